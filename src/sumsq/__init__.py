@@ -1,0 +1,1 @@
+"""Linear regression from exact sums."""

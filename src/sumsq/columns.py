@@ -1,0 +1,100 @@
+"""The values that pass between the stages: typed columns, and the labels of a design's columns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Mask: TypeAlias = NDArray[np.bool_]
+BigInts: TypeAlias = NDArray[Any]  # dtype object, holding Python integers
+Selection: TypeAlias = slice | Mask | Ints
+
+DAY = 86_400 * 10**9  # dates and durations travel as whole nanoseconds
+
+
+@dataclass(frozen=True, slots=True)
+class Numbers:
+    """A numeric column: the exact sum of its float64 parts. NaN in the first part means missing.
+
+    One part is the rule, with any stride. An int64 beyond 2^53 or a time of day takes a second.
+    `stored` is the type that the values came in; it tells how much rounding they may carry.
+    """
+
+    parts: tuple[Floats, ...]
+    stored: Literal["integer", "float32", "float64"] = "float64"
+
+    def take(self, rows: Selection) -> "Numbers":
+        return Numbers(tuple(part[rows] for part in self.parts), self.stored)
+
+    def rounded(self) -> Floats:
+        """The nearest float64 to each value."""
+        return sum(self.parts[1:], self.parts[0])
+
+
+@dataclass(frozen=True, slots=True)
+class Labels:
+    """A column of categories: row i is `levels[codes[i]]`, and a code of -1 means missing.
+
+    Levels are distinct and belong to this batch alone; some may be unused. `declared` says that their
+    order is the user's own, as in a pandas Categorical or a polars Enum.
+    """
+
+    codes: Ints
+    levels: tuple[str, ...]
+    declared: bool = False
+
+    def take(self, rows: Selection) -> "Labels":
+        return Labels(self.codes[rows], self.levels, self.declared)
+
+
+Monomial: TypeAlias = tuple[str, ...]  # a product of variables, sorted: ("x", "x") is x², and () is 1
+Cell: TypeAlias = tuple[tuple[str, str], ...]  # (factor, level) pairs, sorted: the rows where all hold
+
+
+class Label(NamedTuple):
+    """Names a column of numbers: a monomial on the rows of a cell, and zero on the others."""
+
+    cell: Cell
+    monomial: Monomial
+
+
+class Family(NamedTuple):
+    """Names one column for each combination of its factors' levels, whichever the data holds."""
+
+    factors: tuple[str, ...]
+    monomial: Monomial
+
+
+ONE = Label((), ())
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """A batch as the arithmetic sees it: the variables and factors from which labels make columns."""
+
+    n: int
+    variables: Mapping[str, Numbers]
+    factors: Mapping[str, Labels]
+
+    def take(self, rows: Selection) -> "Rows":
+        return Rows(
+            selected(rows, self.n),
+            {name: column.take(rows) for name, column in self.variables.items()},
+            {name: column.take(rows) for name, column in self.factors.items()},
+        )
+
+    def beside(self, variables: Mapping[str, Floats]) -> "Rows":
+        """The same rows with more variables."""
+        more = {name: Numbers((values,)) for name, values in variables.items()}
+        return Rows(self.n, {**self.variables, **more}, self.factors)
+
+
+def selected(rows: Selection, n: int) -> int:
+    """How many of n rows a selection takes."""
+    if isinstance(rows, slice):
+        return len(range(n)[rows])
+    return int(np.count_nonzero(rows)) if rows.dtype == bool else len(rows)
