@@ -1,14 +1,17 @@
 """The contract of this stage: a source hands out re-readable batches of typed columns."""
 
+import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from sumsq.columns import Labels, Numbers
-from sumsq.errors import Note
+from sumsq.errors import Note, SumsqError, quoted, suggestion
 
 Kind: TypeAlias = Literal["number", "date", "duration", "category"]
+
+SMALL = 16 << 20  # bytes of data that a fit keeps its own copy of
 
 
 class Request(NamedTuple):
@@ -41,8 +44,25 @@ class Source(ABC):
     size: int  # its rows, estimated where that takes a pass; this only sizes batches and picks a kernel
 
     def find(self, name: str) -> str | None:
-        """The column that a user means by `name`, if there is one."""
-        return name if name in self.names else None
+        """The column that a user means by `name`, if there is one.
+
+        Where just one column fits, the name may differ from it in Unicode form, spaces or letter case.
+        """
+        if name in self.names:
+            return name
+        for plain in (_tidy, _unspaced, lambda text: _unspaced(text).casefold()):
+            if fits := [each for each in self.names if plain(each) == plain(name)]:
+                return fits[0] if len(fits) == 1 else None
+        return None
+
+    def column(self, name: str) -> str:
+        """As `find`, but a name that fits no column is an error."""
+        found = self.find(name)
+        if found is None:
+            raise SumsqError(
+                f"There is no column {quoted(name)} in {self.name}. {suggestion(name, self.names)}"
+            )
+        return found
 
     @abstractmethod
     def kind(self, name: str) -> Kind:
@@ -53,8 +73,45 @@ class Source(ABC):
         """Read the table in batches of at most `rows` rows; a file may give smaller ones."""
 
     @abstractmethod
-    def keep(self, request: Request) -> "Source":
+    def keep(self, request: Request, *, once: bool = False) -> "Source":
         """A source that a fit can hold on to for later passes.
 
         Small data (some 16 MB) is copied, so that editing the array or deleting the file does no harm.
+        Call this before the first pass. `once` promises that no second pass will follow.
         """
+
+
+class Stray(Exception):
+    """A cell that cannot be read, raised by code that knows its row in a batch but not its place."""
+
+    def __init__(self, row: int, cell: str, why: str, remedy: str = "") -> None:
+        self.row, self.cell, self.why, self.remedy = row, cell, why, remedy
+
+    def error(self, place: str, column: str) -> SumsqError:
+        remedy = (
+            self.remedy
+            or "Correct or empty that cell; for a column of categories, write C(…) around its name."
+        )
+        return SumsqError(f"{place}, column {quoted(column)}: {quoted(self.cell)} {self.why}. {remedy}")
+
+
+def distinct(keys: Iterable[object]) -> list[str]:
+    """Column names as text. A repeat of `x` becomes `x_2`."""
+    names = [" ".join(map(str, key)).strip() if isinstance(key, tuple) else str(key) for key in keys]
+    taken, seen = set(names), dict[str, int]()
+    for at, name in enumerate(names):
+        if name in seen:
+            while names[at] in taken:
+                seen[name] += 1
+                names[at] = f"{name}_{seen[name]}"
+            taken.add(names[at])
+        seen.setdefault(name, 1)
+    return names
+
+
+def _tidy(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).split())
+
+
+def _unspaced(name: str) -> str:
+    return "".join(c for c in _tidy(name) if c != " " and unicodedata.category(c) != "Cf")
