@@ -1,16 +1,27 @@
 """Frames, arrays and dicts of columns as a source. Nothing is copied or converted before it is asked for."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sumsq.columns import Labels, Numbers
 from sumsq.errors import SumsqError, quoted
-from sumsq.sources.source import SMALL, Batch, Kind, Request, Source, Stray, distinct
+from sumsq.sources.source import SMALL, Batch, Kind, Request, Source, Stray, distinct, shifted
 from sumsq.sources.values import Array, Values, to_labels, to_numbers
-from sumsq.sources.vectors import Vector, first_stray, from_numpy, kind_of_cells, library, vector
+from sumsq.sources.vectors import (
+    Vector,
+    as_text,
+    first_stray,
+    from_numpy,
+    glances,
+    kind_of_cells,
+    library,
+    vector,
+)
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 class Table(Source):
@@ -44,6 +55,10 @@ class Table(Source):
         self._columns[name] = column._replace(kind=kind)
         return kind
 
+    def is_empty(self, name: str) -> bool:
+        column = self._column(name)
+        return not column.kind and next(glances(column), None) is None
+
     def batches(self, request: Request, rows: int) -> Iterator[Batch]:
         for start in range(0, self.size, rows):
             stretch = slice(start, min(start + rows, self.size))
@@ -56,7 +71,14 @@ class Table(Source):
                     labels[name] = to_labels(self._column(name).cut(stretch))
             except Stray as stray:
                 raise self._blame(name, stray, start) from None
-            yield Batch(stretch.stop - start, numbers, labels, partial(_shifted, self._place, start))
+            yield Batch(stretch.stop - start, numbers, labels, shifted(self._place, start))
+
+    def with_cells(self, request: Request, rows: int) -> Iterator[tuple[Batch, "pl.DataFrame"]]:
+        import polars as pl
+
+        for start, batch in zip(range(0, self.size, rows), self.batches(request, rows), strict=True):
+            stretch = slice(start, start + batch.n)
+            yield batch, pl.DataFrame({name: as_text(self._column(name).cut(stretch)) for name in self.names})
 
     def _blame(self, name: str, stray: Stray, start: int) -> SumsqError:
         # Where numbers were left as text, the cell to mend is the one that kept them so.
@@ -74,10 +96,6 @@ class Table(Source):
         kept = Table(self.names, self.size, self._fetch, self.name, self._place)
         kept._columns = {name: _copied(self._column(name)) for name in wanted}
         return kept
-
-
-def _shifted(place: Callable[[int], str], start: int, row: int) -> str:
-    return place(start + row)
 
 
 def _copied(column: Vector) -> Vector:

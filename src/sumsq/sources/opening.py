@@ -1,36 +1,107 @@
 """The front door of this stage: picks the source for whatever the user has."""
 
-import glob
+import io
 import os
-import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sized
+from itertools import chain
 from typing import Any
 
-from sumsq.errors import SumsqError
+from sumsq.errors import SumsqError, listed, printable
 from sumsq.sources.memory import Table, parts_of
-from sumsq.sources.source import Source
-from sumsq.sources.streams import Stream
+from sumsq.sources.source import Source, distinct
+from sumsq.sources.vectors import library
 
 
 def read(data: Any, **options: Any) -> Source:
-    """A path, a glob, a list of paths, "-", a frame, a dict of columns or an iterable of batches."""
-    if isinstance(data, Source):
-        return data
+    """Open a table: a path, a glob, a list of paths, "-", an open file, a frame, a dict or batches.
+
+    How a file is read is worked out from its content. These options override that:
+
+    - `sep`, `encoding`, and `sheet` (a name, or a number from 1);
+    - `skip`, `header` and `footer`: the counts of rows above the table, in its header and below it;
+    - `totals`: "keep" or "drop" the rows that look like totals;
+    - `decimal`: "." or ","; `dates`: "dmy", "mdy", "ymd" or "none"; `missing`: the marks for missing.
+    """
+    if isinstance(data, str | os.PathLike) or _is_open_file(data):
+        return _files([data], options)
+    source = data if isinstance(data, Source) else _frame(data)
+    if source is None:
+        if not isinstance(data, Iterable) or isinstance(data, bytes) or hasattr(data, "shape"):
+            raise SumsqError(
+                f"Cannot read a {type(data).__name__} as a table. Give a path, a frame or a dict."
+            )
+        rest = iter(data)
+        first = next(rest, None)
+        if first is None:
+            raise SumsqError(
+                "There are no files or batches in the data. If it is an iterator, it may be used up."
+            )
+        if isinstance(first, str | os.PathLike) or _is_open_file(first):
+            return _files([first, *rest], options)
+        source = _batches(data, first, rest)
+    if given := [name for name, value in options.items() if value is not None]:
+        raise SumsqError(
+            f"Reading options apply to files, not to data that is already read. Leave out {listed(given)}."
+        )
+    return source
+
+
+def _is_open_file(data: Any) -> bool:
+    return isinstance(data, io.IOBase) or type(data).__module__ == "tempfile"
+
+
+def _files(items: Iterable[Any], options: Mapping[str, Any]) -> Source:
+    from sumsq.sources.files import Files, origins_of
+    from sumsq.sources.options import checked
+    from sumsq.sources.origin import from_stream
+
+    origins, settings = [], checked(options)
+    for item in items:
+        if isinstance(item, str | os.PathLike):
+            origins += origins_of(os.fsdecode(item))
+        elif _is_open_file(item):
+            origins.append(from_stream(item, printable(str(getattr(item, "name", "the open file")))))
+        else:
+            raise SumsqError(
+                f"There is a {type(item).__name__} among the paths. Give all paths or all frames."
+            )
+    files = Files(origins, settings)
+    files.inner  # noqa: B018 - a bad first file is refused here and now
+    return files
+
+
+def _frame(data: Any) -> Source | None:
     if parts := parts_of(data):
         return Table(*parts)
-    if isinstance(data, str | os.PathLike):
-        data = [data]
     if hasattr(data, "collect_batches"):
-        return Stream(lambda: iter(data.collect_batches()))
-    if not isinstance(data, Iterable):
-        raise SumsqError(f"Cannot read a {type(data).__name__} as a table. Give a path, a frame or a dict.")
-    items = list(data)
-    if items and isinstance(items[0], str | os.PathLike):
+        from sumsq.sources.arrow import from_lazy
+
+        return from_lazy(data)
+    from sumsq.sources.streams import Stream
+
+    if hasattr(data, "npartitions") and hasattr(data, "columns"):  # Dask
+        parts_in_turn = lambda _: (part.compute() for part in data.partitions)  # noqa: E731
+        return Stream(parts_in_turn, distinct(data.columns), data.npartitions << 18)
+    if library(data) == "pyarrow" and hasattr(data, "count_rows"):  # a dataset
+        return Stream(lambda names: data.to_batches(columns=names), data.schema.names, data.count_rows())
+    if (
+        hasattr(data, "__arrow_c_stream__")
+        and not hasattr(data, "read_next_batch")
+        and not hasattr(data, "dtype")
+    ):
         import polars as pl
 
-        if items == ["-"]:
-            return read(pl.read_csv(sys.stdin.buffer))
-        paths = [path for item in items for path in sorted(glob.glob(str(item))) or [str(item)]]  # noqa: PTH207
-        scans = [pl.scan_parquet(p) if p.endswith(".parquet") else pl.scan_csv(p) for p in paths]
-        return Stream(lambda: (frame for scan in scans for frame in scan.collect_batches()), paths[0])
-    return Stream(lambda: iter(items))
+        return _frame(pl.DataFrame(data))
+    return None
+
+
+def _batches(data: Iterable[Any], first: Any, rest: Any) -> Source:
+    from sumsq.sources.streams import OneShot, from_batches
+
+    if isinstance(first, Mapping) and not any(
+        isinstance(cell, Sized) and not isinstance(cell, str) for cell in first.values()
+    ):
+        records = list(chain([first], rest))  # a dict for each row
+        names = dict.fromkeys(name for record in records for name in record)
+        return read({name: [record.get(name) for record in records] for name in names})
+    return from_batches(list(data)) if isinstance(data, list | tuple) else OneShot(first, rest)

@@ -2,12 +2,16 @@
 
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from functools import partial
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from sumsq.columns import Labels, Numbers
 from sumsq.errors import Note, SumsqError, quoted, suggestion
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Kind: TypeAlias = Literal["number", "date", "duration", "category"]
 
@@ -35,6 +39,34 @@ class Batch:
     place: Callable[[int], str]  # where row i of this batch came from: "wages.csv, line 12" or "row 10"
     notes: tuple[Note, ...] = ()  # guesses made in reading it; a pass keeps each distinct one once
 
+    def split(self, rows: int) -> Iterator["Batch"]:
+        """The same rows in batches of at most `rows`."""
+        for start in range(0, self.n, rows):
+            stretch = slice(start, start + rows)
+            numbers = {name: column.take(stretch) for name, column in self.numbers.items()}
+            labels = {name: column.take(stretch) for name, column in self.labels.items()}
+            yield Batch(min(rows, self.n - start), numbers, labels, shifted(self.place, start), self.notes)
+
+
+def shifted(place: Callable[[int], str], start: int) -> Callable[[int], str]:
+    """The places of the rows from `start` on."""
+    return partial(_place_after, place, start) if start else place
+
+
+def _place_after(place: Callable[[int], str], start: int, row: int) -> str:
+    return place(start + row)
+
+
+@dataclass(frozen=True, slots=True)
+class Places:
+    """Rows that are known by the numbers of their lines in a file."""
+
+    prefix: str
+    lines: Sequence[int]
+
+    def __call__(self, row: int) -> str:
+        return f"{self.prefix}{self.lines[row]}"
+
 
 class Source(ABC):
     """A table that can be read any number of times, in the same order."""
@@ -42,18 +74,11 @@ class Source(ABC):
     name: str  # for messages: "wages.csv", "the data"
     names: tuple[str, ...]  # its columns
     size: int  # its rows, estimated where that takes a pass; this only sizes batches and picks a kernel
+    row_names: str | None = None  # the column, if any, in which R or pandas saved the names of the rows
 
     def find(self, name: str) -> str | None:
-        """The column that a user means by `name`, if there is one.
-
-        Where just one column fits, the name may differ from it in Unicode form, spaces or letter case.
-        """
-        if name in self.names:
-            return name
-        for plain in (_tidy, _unspaced, lambda text: _unspaced(text).casefold()):
-            if fits := [each for each in self.names if plain(each) == plain(name)]:
-                return fits[0] if len(fits) == 1 else None
-        return None
+        """The column that a user means by `name`, if there is one."""
+        return match(name, self.names)
 
     def column(self, name: str) -> str:
         """As `find`, but a name that fits no column is an error."""
@@ -69,8 +94,20 @@ class Source(ABC):
         """What a column holds. Text and truth values are categories."""
 
     @abstractmethod
+    def is_empty(self, name: str) -> bool:
+        """Whether a column has no value to tell its kind by."""
+
+    @abstractmethod
     def batches(self, request: Request, rows: int) -> Iterator[Batch]:
         """Read the table in batches of at most `rows` rows; a file may give smaller ones."""
+
+    @abstractmethod
+    def with_cells(self, request: Request, rows: int) -> Iterator[tuple[Batch, "pl.DataFrame"]]:
+        """As `batches`, each beside all columns of its rows as text. An empty cell is null."""
+
+    def parts(self) -> Sequence["Source"]:
+        """Sources that make up this one, in order. Those of files can be pickled, and open on first use."""
+        return [self]
 
     @abstractmethod
     def keep(self, request: Request, *, once: bool = False) -> "Source":
@@ -79,6 +116,12 @@ class Source(ABC):
         Small data (some 16 MB) is copied, so that editing the array or deleting the file does no harm.
         Call this before the first pass. `once` promises that no second pass will follow.
         """
+
+
+class CellError(SumsqError):
+    """A fault in one column, which leaves the others readable."""
+
+    column: str
 
 
 class Stray(Exception):
@@ -92,7 +135,9 @@ class Stray(Exception):
             self.remedy
             or "Correct or empty that cell; for a column of categories, write C(…) around its name."
         )
-        return SumsqError(f"{place}, column {quoted(column)}: {quoted(self.cell)} {self.why}. {remedy}")
+        error = CellError(f"{place}, column {quoted(column)}: {quoted(self.cell)} {self.why}. {remedy}")
+        error.column = column
+        return error
 
 
 def distinct(keys: Iterable[object]) -> list[str]:
@@ -107,6 +152,16 @@ def distinct(keys: Iterable[object]) -> list[str]:
             taken.add(names[at])
         seen.setdefault(name, 1)
     return names
+
+
+def match(name: str, names: Collection[str]) -> str | None:
+    """Where just one of the names fits, it may differ from `name` in Unicode form, spaces or letter case."""
+    if name in names:
+        return name
+    for plain in (_tidy, _unspaced, lambda text: _unspaced(text).casefold()):
+        if fits := [each for each in names if plain(each) == plain(name)]:
+            return fits[0] if len(fits) == 1 else None
+    return None
 
 
 def _tidy(name: str) -> str:

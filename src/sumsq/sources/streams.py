@@ -1,39 +1,139 @@
 """Tables that arrive a frame at a time: Parquet and Arrow files, lazy frames, iterables of batches."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import chain
-from typing import Any
+import pickle
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from sumsq.errors import SumsqError
+import numpy as np
+
+from sumsq.errors import SumsqError, printable
+from sumsq.sources.kept import Rereadable
 from sumsq.sources.memory import Table, parts_of
-from sumsq.sources.source import Batch, Kind, Request, Source
+from sumsq.sources.origin import scratch
+from sumsq.sources.source import Batch, Kind, Places, Request, Source
+from sumsq.sources.vectors import library
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Frames: TypeAlias = Callable[[Sequence[str]], Iterator[Any]]  # starts a pass over at least these columns
 
 
-class Stream(Source):
-    """`frames(names)` starts a pass, and gives frames that hold at least those columns."""
+class Stream(Rereadable):
+    """Frames whose columns are matched by name. A file's rows count from 1, and others from 0."""
 
-    def __init__(self, frames: Callable[[], Iterator[Any]], name: str = "the data", size: int = 0) -> None:
-        self._frames, self.name = frames, name
-        first = next(self._tables(), None)
-        if first is None:
-            raise SumsqError(f"There are no rows in {name}.")
-        self._first, self.names, self.size = first, first.names, size or first.size
+    def __init__(self, frames: Frames, names: Sequence[str], size: int, file: str | None = None) -> None:
+        self._frames, self._file = frames, file
+        self.name, self.names, self.size = file or "the data", tuple(names), size
+        self._kinds: dict[str, Kind | None] = {}
 
-    def _tables(self) -> Iterator[Table]:
-        start = 0
-        for frame in self._frames():
-            parts = parts_of(frame)
-            if parts is None:
-                raise SumsqError(f"Cannot read a {type(frame).__name__} as a batch. Give frames or dicts.")
-            yield Table(*parts, self.name, partial(lambda start, row: f"row {start + row}", start))
-            start += parts[1]
+    def _tables(self, names: Sequence[str]) -> Iterator[Table]:
+        prefix, start = (f"{self._file}, row ", 1) if self._file else ("row ", 0)
+        for frame in self._frames(list(dict.fromkeys(map(self.column, names))) or self.names[:1]):
+            columns, size, fetch = batch_parts(frame)
+            name = self._file or f"the batch that starts at row {start}"
+            yield Table(columns, size, fetch, name, Places(prefix, range(start, start + size)))
+            start += size
+
+    def _kind(self, name: str) -> Kind | None:
+        if name not in self._kinds:
+            telling = (table for table in self._tables([name]) if table.size and not table.is_empty(name))
+            self._kinds[name] = next((table.kind(name) for table in telling), None)
+        return self._kinds[name]
 
     def kind(self, name: str) -> Kind:
-        return self._first.kind(name)
+        return self._kind(name) or "number"
+
+    def is_empty(self, name: str) -> bool:
+        return self._kind(name) is None
 
     def batches(self, request: Request, rows: int) -> Iterator[Batch]:
-        return chain.from_iterable(table.batches(request, rows) for table in self._tables())
+        for table in self._tables([*request.numbers, *request.labels]):
+            yield from table.batches(request, rows)
+
+    def with_cells(self, request: Request, rows: int) -> Iterator[tuple[Batch, "pl.DataFrame"]]:
+        for table in self._tables(self.names):
+            yield from aligned(table, self.names, request, rows)
+
+
+def aligned(
+    part: Source, names: Sequence[str], request: Request, rows: int
+) -> Iterator[tuple[Batch, "pl.DataFrame"]]:
+    """One part's cells under the names of the whole. A column that it lacks is empty."""
+    import polars as pl
+
+    found = {name: part.find(name) for name in names}
+    columns = {
+        name: pl.nth(part.names.index(own)) if own else pl.lit(None, pl.String) for name, own in found.items()
+    }
+    for batch, cells in part.with_cells(request, rows):
+        yield batch, cells.select(column.alias(name) for name, column in columns.items())
+
+
+def batch_parts(frame: Any) -> Any:
+    parts = parts_of(frame)
+    if parts is None:
+        raise SumsqError(f"Cannot read a {type(frame).__name__} as a batch. Give frames or dicts of columns.")
+    return parts
+
+
+def from_batches(frames: Sequence[Any]) -> Source:
+    sizes = (batch_parts(frame)[1] for frame in frames)
+    return Stream(lambda _: iter(frames), batch_parts(frames[0])[0], sum(sizes))
+
+
+class OneShot(Stream):
+    """An iterator of frames. Each is recorded as it is first drawn, so that any pass can start over."""
+
+    def __init__(self, first: Any, rest: Iterator[Any]) -> None:
+        self._rest, self._tape, self._lock = rest, scratch(self), threading.Lock()
+        self._ends = [0]  # of the frames in the recording
+        self._recording, self._lost = True, False
+        names, size, _ = batch_parts(first)
+        self._record(_pickled(first))
+        # Nothing tells how many frames will come, and a guess that is too small would size the work badly.
+        super().__init__(lambda _: self._play(), names, 16 * size)
 
     def keep(self, request: Request, *, once: bool = False) -> Source:
+        self._recording = not once
         return self
+
+    def _play(self) -> Iterator[Any]:
+        if self._lost:
+            raise SumsqError("The batches have been used up. Make the iterator again, or give a list.")
+        for at in count():
+            with self._lock:
+                data = self._recorded(at) if at + 1 < len(self._ends) else self._draw()
+            if data is None:
+                return
+            yield pickle.loads(data)  # a copy, since a generator may fill the same arrays again
+
+    def _recorded(self, at: int) -> bytes:
+        self._tape.seek(self._ends[at])
+        return self._tape.read(self._ends[at + 1] - self._ends[at])
+
+    def _draw(self) -> bytes | None:
+        # An iterator that fails seems to have ended when it is asked again, so a failure counts as a loss.
+        lost, self._lost = self._lost, True
+        data = next(map(_pickled, self._rest), None)
+        if data and self._recording:
+            self._record(data)
+        self._lost = lost or (data is not None and not self._recording)
+        return data
+
+    def _record(self, data: bytes) -> None:
+        self._tape.seek(self._ends[-1])
+        self._ends.append(self._ends[-1] + self._tape.write(data))
+
+
+def _pickled(frame: Any) -> bytes:
+    if library(frame) == "pyarrow" and hasattr(frame, "filter"):
+        frame = frame.take(np.arange(len(frame)))  # a slice would bring the whole of its parent along
+    try:
+        return pickle.dumps(frame, pickle.HIGHEST_PROTOCOL)
+    except (pickle.PicklingError, TypeError, AttributeError) as error:
+        raise SumsqError(
+            f"Cannot store a batch for a later pass ({printable(str(error))}). Give its columns as arrays or lists."
+        ) from None

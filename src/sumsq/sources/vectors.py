@@ -5,7 +5,7 @@ A library is only touched when the user has handed over one of its objects, so n
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -155,19 +155,36 @@ def _codes(series: "pl.Series") -> NDArray[np.int64]:
     return series.to_physical().cast(int).fill_null(-1).to_numpy()
 
 
-def kind_of_cells(column: Vector) -> Kind:
-    """What most of a column's first cells are. Raises `Stray` for text among numerals."""
+def as_text(values: Values) -> "pl.Series":
+    """Text that reads back as the same values."""
+    import polars as pl
+
+    if isinstance(values, Array) and values.data.dtype.kind in "iuf":
+        numbers = pl.Series(values.data, nan_to_null=True).cast(pl.String)
+        return numbers if values.missing is None else numbers.set(pl.Series(values.missing), None)
+    if isinstance(values, Array) and values.data.dtype == object and values.missing is None:
+        return pl.Series([label(cell) for cell in values.data], dtype=pl.String)  # lists have no levels
+    labels = to_labels(values)
+    return pl.Series([*labels.levels, None], dtype=pl.String).gather(labels.codes)
+
+
+def glances(column: Vector) -> Iterator[Values]:
+    """Short stretches of a column, passing over those in which every cell is missing."""
     for start in range(0, column.length, GLANCE):
         values = column.cut(slice(start, start + GLANCE))
-        if isinstance(values, Array) and values.data.dtype == object:
-            kinds = Counter(kind_of(cell) for cell in values.data if not is_missing(cell))
-            others = [kind for kind, _ in kinds.most_common() if kind != "category"]
-            if others and 2 * kinds["category"] <= kinds.total():
-                return others[0]
-        labels = to_labels(values)
-        if (labels.codes >= 0).any():
-            return "number" if _numerals_with_strays(column) else "category"
-    return "number"
+        if (to_labels(values).codes >= 0).any():
+            yield values
+
+
+def kind_of_cells(column: Vector) -> Kind:
+    """What most of a column's first cells are."""
+    values = next(glances(column), None)
+    if isinstance(values, Array) and values.data.dtype == object:
+        kinds = Counter(kind_of(cell) for cell in values.data if not is_missing(cell))
+        others = [kind for kind, _ in kinds.most_common() if kind != "category"]
+        if others and 2 * kinds["category"] <= kinds.total():
+            return others[0]
+    return "number" if values is None or _numerals_with_strays(column) else "category"
 
 
 def _numerals_with_strays(column: Vector) -> bool:

@@ -1,0 +1,73 @@
+"""What a user can say about a file in place of a guess, and the limits on what is read."""
+
+import codecs
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from sumsq.errors import SumsqError, listed, quoted, suggestion
+
+MOST_COLUMNS = 100_000
+LONGEST_LINE = 16 << 20  # bytes, with any quoted line breaks
+LARGEST_WORKBOOK = 1 << 30  # bytes, unpacked
+MOST_CELLS = 50_000_000  # in the rectangle that holds a sheet's cells
+
+SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " ", "\\t": "\t"}
+CHOICES = {"decimal": (".", ","), "dates": ("dmy", "mdy", "ymd", "none"), "totals": ("keep", "drop")}
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """None leaves a matter to the evidence in the file."""
+
+    sep: str | None = None
+    encoding: str | None = None
+    sheet: str | int | None = None
+    skip: int | None = None
+    header: int | None = None
+    footer: int | None = None
+    totals: str | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    missing: tuple[str, ...] | None = None
+
+
+def checked(given: Mapping[str, Any]) -> Options:
+    known = [field.name for field in fields(Options)]
+    values = {name: value for name, value in given.items() if value is not None}
+    for name, value in values.items():
+        if name not in known:
+            raise SumsqError(f"There is no reading option {quoted(name)}. {suggestion(name, known)}")
+        if name in CHOICES and value not in CHOICES[name]:
+            raise SumsqError(f"{name} is {quoted(str(value))}. Choose from {listed(CHOICES[name])}.")
+        if name in {"skip", "header", "footer"} and not (isinstance(value, int) and value >= 0):
+            raise SumsqError(f"{name} is {quoted(str(value))}. Give a count of rows: 0, 1, 2, …")
+    if "sep" in values:
+        sep = values["sep"] = SEPARATORS.get(str(values["sep"]), str(values["sep"]))
+        if len(sep) != 1 or sep in '"\r\n':
+            raise SumsqError(f"sep is {quoted(sep)}. Give one character, or 'tab' or 'space'.")
+    if "encoding" in values:
+        try:
+            "a".encode(str(values["encoding"]))
+        except (LookupError, ValueError):
+            name = quoted(str(values["encoding"]))
+            raise SumsqError(f"There is no encoding {name}. Give a name such as cp1251 or gbk.") from None
+        values["encoding"] = codecs.lookup(values["encoding"]).name
+    if "missing" in values:
+        marks = values["missing"]
+        values["missing"] = tuple(map(str, marks if isinstance(marks, list | tuple | set) else [marks]))
+    return Options(**values)
+
+
+def option(name: str, value: str | int) -> str:
+    """An option as a message offers it, for the command line and for Python."""
+    word = f"'{value}'" if isinstance(value, str) and not value.isalnum() else value
+    return f"--{name} {word} (in Python, sumsq.read(…, {name}={value!r}))"
+
+
+def check_width(columns: int, name: str) -> None:
+    if columns > MOST_COLUMNS:
+        raise SumsqError(
+            f"{name} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}. "
+            "Save it with a row for each case and only the columns that you need."
+        )

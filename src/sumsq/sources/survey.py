@@ -1,0 +1,90 @@
+"""Reads every column of a source to tell what it holds. A column that cannot be read does not stop the others."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sumsq.columns import Labels, Numbers
+from sumsq.errors import Note, listed
+from sumsq.sources.source import CellError, Kind, Request, Source
+from sumsq.sources.values import time_label
+
+MOST_LEVELS = 10_000  # that are counted
+ROWS = 1 << 16
+
+
+@dataclass(slots=True)
+class Column:
+    name: str
+    kind: Kind = "category"
+    missing: int | None = 0
+    fault: str = ""
+    low: float = math.inf
+    high: float = -math.inf
+    levels: dict[str, None] = field(default_factory=dict)
+
+    def add(self, cells: Numbers | Labels) -> None:
+        if isinstance(cells, Labels):
+            absent = cells.codes < 0
+            if len(self.levels) <= MOST_LEVELS:
+                self.levels.update(
+                    dict.fromkeys(cells.levels[code] for code in np.unique(cells.codes[~absent]))
+                )
+        else:
+            values = cells.rounded()
+            absent = np.isnan(values)
+            self.low = float(np.fmin.reduce(values, initial=self.low))
+            self.high = float(np.fmax.reduce(values, initial=self.high))
+        self.missing = (self.missing or 0) + int(absent.sum())
+
+    @property
+    def values(self) -> str:
+        if self.fault:
+            return "cannot be read: see below"
+        if self.levels:
+            count = f"over {MOST_LEVELS:,}" if len(self.levels) > MOST_LEVELS else f"{len(self.levels):,}"
+            first = listed(list(self.levels)[:3])
+            return f"{count} level{'s' * (count != '1')}: {first}{', …' * (len(self.levels) > 3)}"
+        return " to ".join(map(self._shown, (self.low, self.high))) if self.low <= self.high else ""
+
+    def _shown(self, value: float) -> str:
+        # A float64 of nanoseconds since 1970 is only good to a microsecond.
+        return f"{value:.15g}" if self.kind == "number" else time_label(round(value / 1e6) * 10**6, self.kind)
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    rows: int
+    columns: Sequence[Column]
+    notes: Sequence[Note]
+
+
+def survey(source: Source) -> Survey:
+    faults: dict[str, Column] = {}
+    while True:
+        kinds: dict[str, Kind] = {}
+        try:
+            for name in source.names:
+                if name not in faults:
+                    kinds[name] = source.kind(name)
+            return _survey(source, kinds, faults)
+        except CellError as error:
+            kind = kinds.get(error.column, "category")
+            faults[error.column] = Column(error.column, kind, missing=None, fault=str(error))
+
+
+def _survey(source: Source, kinds: dict[str, Kind], faults: dict[str, Column]) -> Survey:
+    columns = {name: faults.get(name) or Column(name, kinds[name]) for name in source.names}
+    request = Request(
+        {name: kind for name, kind in kinds.items() if kind != "category"},
+        tuple(name for name, kind in kinds.items() if kind == "category"),
+    )
+    rows, notes = 0, dict[Note, None]()
+    for batch in source.batches(request, ROWS):
+        rows += batch.n
+        notes.update(dict.fromkeys(batch.notes))
+        for name, cells in (*batch.numbers.items(), *batch.labels.items()):
+            columns[name].add(cells)
+    return Survey(rows, list(columns.values()), list(notes))

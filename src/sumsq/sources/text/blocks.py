@@ -1,0 +1,140 @@
+"""The short cut for the bulk of a large file: polars splits a block and reads its plain cells.
+
+It takes only blocks in which every line is one full row, and only cells about which there is no doubt.
+Everything else goes back to the Python code, so both ways give the same table.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from sumsq.columns import Numbers
+from sumsq.sources.source import Kind, Stray
+from sumsq.sources.text.cells import Reader, takes_bare
+from sumsq.sources.text.grid import Piece
+from sumsq.sources.text.layout import Layout
+from sumsq.sources.values import EXACT, from_times, to_labels, to_numbers
+from sumsq.sources.vectors import polars_values
+
+DTYPES: dict[str | None, pl.DataType] = {"integer": pl.Int64(), "float": pl.Float64(), None: pl.String()}
+ISO = r"^[1-9]\d{3}-\d\d-\d\d[T ]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?Z?$"  # bare dates repeat, so are cheap
+
+
+@dataclass(slots=True)
+class Splitter:
+    """`plan` maps the position of each wanted column to "integer", "float", or None for text."""
+
+    layout: Layout
+    sep: str
+    plan: Mapping[int, str | None]
+    failures: int = field(default=0, init=False)
+
+    def __call__(self, block: bytes, line: int) -> Piece | None:
+        if b"#" in block and not self._only_errors_start_with_hash(block):
+            return None
+        frame = self._frame(block, self.plan) if self.failures < 3 and any(self.plan.values()) else None
+        if frame is None or any(map(_may_be_rounded, frame)):
+            self.failures += 1
+            frame = self._frame(block, dict.fromkeys(self.plan))
+            if frame is None or self._repeats_header(block):
+                return None
+        # With every column read, polars refuses a long row, and a short one leaves the last column null.
+        checked = frame.width == self.layout.width and not frame[:, -1].has_nulls()
+        if (not checked or b'"' in block or b"\r" in block) and self._even_rows(block) != frame.height:
+            return None
+        return Piece(range(line, line + frame.height), {at: frame[str(at)] for at in self.plan})
+
+    def _frame(self, block: bytes, plan: Mapping[int, str | None]) -> pl.DataFrame | None:
+        schema = {str(at): DTYPES[plan.get(at)] for at in range(self.layout.width)}
+        columns = None if len(plan) == len(schema) else sorted(plan) or [0]
+        try:
+            return pl.read_csv(block, has_header=False, separator=self.sep, schema=schema, columns=columns)
+        except pl.exceptions.PolarsError:
+            return None
+
+    def _only_errors_start_with_hash(self, block: bytes) -> bool:
+        return not block.startswith(b"#") and block.count(b"\n#") == block.count(b"\n#N/A")
+
+    def _repeats_header(self, block: bytes) -> bool:
+        """Whether a header may stand in this block, as where files were joined end to end."""
+        glues = (self.sep, f'"{self.sep}"')
+        return any(glue.join(row).encode() in block for row in self.layout.header for glue in glues)
+
+    def _even_rows(self, block: bytes) -> int | None:
+        """The number of lines, if each has the right number of separators outside quotes and is not blank."""
+        sep = self.sep.encode()
+        marks = block.translate(None, bytes(set(range(256)) - set(sep + b'"\r\n')))
+        if b'"' in marks:
+            if sep + b' "' in block:
+                return None
+            marks = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
+        row = sep * (self.layout.width - 1) + (b"\r\n" if b"\r" in marks else b"\n")
+        lines = block.count(b"\n")
+        return (
+            lines if marks == row * lines and b"\n" + row not in block and not block.startswith(row) else None
+        )
+
+
+def _may_be_rounded(series: pl.Series) -> bool:
+    """Whether a whole number beyond 2^53 may have been read as a float."""
+    if series.dtype != pl.Float64:
+        return False
+    values = series.to_numpy()
+    return bool(np.fmax.reduce(values) >= EXACT or np.fmin.reduce(values) <= -EXACT)
+
+
+def numbers(series: pl.Series, reader: Reader, kind: Kind) -> Numbers:
+    if series.dtype != pl.String:
+        return to_numbers(polars_values(series), kind)
+    plain = PLAIN_CELLS[kind](series, reader)
+    rest = np.flatnonzero(np.isnan(plain.parts[0]) & series.is_not_null().to_numpy())
+    if not len(rest):
+        return plain
+    others = to_labels(polars_values(series[rest]))
+    try:
+        read = reader.numbers(others.levels, kind).take(others.codes)
+    except Stray as stray:
+        stray.row = int(rest[np.argmax(others.codes == stray.row)])
+        raise
+    parts = np.zeros((max(len(plain.parts), len(read.parts)), len(series)))
+    parts[: len(plain.parts)] = plain.parts
+    parts[: len(read.parts), rest] = read.parts
+    return Numbers(tuple(parts), read.stored if len(read.parts) > 1 else plain.stored)
+
+
+def _plain_numbers(series: pl.Series, reader: Reader) -> Numbers:
+    """Numbers in the column's own spelling, and NaN for the cells that need a closer look."""
+    spelling = reader.spelling
+    if spelling.exact and not takes_bare(spelling):
+        return Numbers((np.full(len(series), np.nan),))
+    decimal, unit = spelling.decimal, pl.escape_regex(spelling.unit)
+    thousands = "." if decimal == "," else ","
+    digits = r"[0-9]{1,15}"
+    if decimal:
+        digits = rf"({digits}|[1-9][0-9]{{0,2}}(\{thousands}[0-9]{{3}}){{1,4}})(\{decimal}[0-9]+)?"
+    pattern = (
+        rf"^ *-?({unit}{digits}|{digits} ?{unit}) *$" if unit else rf"^ *-?{digits}([eE][-+]?[0-9]+)? *$"
+    )
+    fitting = series.set(~series.str.contains(pattern).fill_null(False), None)
+    for mark in {spelling.unit, thousands, decimal or ""} - {""}:
+        # The first cell with each mark is read in Python too, for the note that it calls for.
+        if len(found := fitting.filter(fitting.str.contains(mark, literal=True))):
+            reader.number(found[0])
+            fitting = fitting.str.replace_all(mark, "." if mark == decimal else "", literal=True)
+    return Numbers((fitting.str.strip_chars(" ").cast(pl.Float64).to_numpy(),))
+
+
+def _plain_dates(series: pl.Series, reader: Reader) -> Numbers:
+    fitting = series.set(~series.str.contains(ISO).fill_null(False) | reader.spelling.exact, None)
+    fitting = fitting.str.strip_suffix("Z").str.replace(" ", "T", literal=True)
+    times = fitting.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_unit="us", strict=False, cache=False)
+    return from_times(times.to_numpy())
+
+
+PLAIN_CELLS: dict[Kind, Callable[[pl.Series, Reader], Numbers]] = {
+    "number": _plain_numbers,
+    "date": _plain_dates,
+    "duration": lambda series, _: Numbers((np.full(len(series), np.nan),)),
+}

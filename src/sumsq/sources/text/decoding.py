@@ -1,0 +1,82 @@
+"""Turns a file's bytes into blocks of whole lines of UTF-8."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from itertools import chain, repeat
+
+from sumsq.errors import SumsqError
+from sumsq.sources.options import LONGEST_LINE, option
+from sumsq.sources.origin import Origin
+
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp949", "cp1252")
+FIRST = 256 << 10  # bytes in the first block, from which the layout is learnt
+BLOCK = 4 << 20
+TAIL = 32 << 10  # bytes kept for the last block, so that it holds any totals and footnotes
+TELLING = re.compile(rb"[^\x01-\x7f]")  # bytes on which the encodings disagree
+
+
+class Text:
+    """A file as text. Its encoding stays None for as long as it makes no difference."""
+
+    def __init__(self, origin: Origin, encoding: str | None) -> None:
+        self.origin, self.encoding = origin, encoding
+
+    def blocks(self) -> Iterator[tuple[bytes, bool]]:
+        """Each block, and whether it is the last. All others end at a line end."""
+        held = b""
+        for data in self._utf8():
+            if len(data) < FIRST // 2:
+                held += data
+                continue
+            cut = (data.rfind(b"\n", 0, -TAIL) + 1) or (data.rfind(b"\r", 0, -TAIL - 1) + 1)
+            if len(held) > LONGEST_LINE:
+                raise SumsqError(
+                    f"{self.origin.name} has a line longer than the limit of {LONGEST_LINE >> 20} MB. "
+                    "Save the table with a line for each row."
+                )
+            if cut:
+                yield held + memoryview(data)[:cut], False
+                held = b""
+            held += data[cut:]
+        yield held, True
+
+    def _utf8(self) -> Iterator[bytes]:
+        decoder, before = None, 0
+        with self.origin.reading() as stream:
+            for size in chain([FIRST], repeat(BLOCK)):
+                data = stream.read(size)
+                if not self.encoding and not (data.isascii() and b"\0" not in data):
+                    data += stream.read(4096)  # the telling byte may be the very last one
+                    self.encoding = self._detect(data)
+                if self.encoding:
+                    decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
+                    try:
+                        text = decoder.decode(data, final=not data)
+                        yield (text if before else text.removeprefix("\ufeff")).encode()
+                    except UnicodeError as error:
+                        raise self._undecodable(before + getattr(error, "start", 0)) from None
+                else:
+                    yield data
+                if not data:
+                    return
+                before += len(data)
+
+    def _detect(self, data: bytes) -> str:
+        import chardet
+
+        first = next(TELLING.finditer(data)).start()
+        sample = data[max(data.rfind(b"\n", 0, first) + 1, first - 1000) :]
+        encoding = chardet.detect(sample, include_encodings=ENCODINGS, compat_names=False)["encoding"]
+        if encoding is None:
+            raise SumsqError(
+                f"{self.origin.name} is not text, nor a table in a known format. "
+                "Save it as CSV, xlsx or Parquet; if it is text, give its --encoding."
+            )
+        return codecs.lookup(encoding).name
+
+    def _undecodable(self, byte: int) -> SumsqError:
+        return SumsqError(
+            f"{self.origin.name} is not {self.encoding} text at byte {byte:,}. If it is not cut short or damaged, "
+            f"give its encoding, such as {option('encoding', 'cp1252')}."
+        )

@@ -1,0 +1,82 @@
+"""JSON Lines as a grid: an object for each row. An array of such objects will do too."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from sumsq.errors import Note, SumsqError
+from sumsq.sources.options import LONGEST_LINE, check_width
+from sumsq.sources.text.decoding import Text
+from sumsq.sources.text.grid import Grid, Records, Shortcut, Typed
+
+BETWEEN = re.compile(r"[\s,\[\]\x1e]*")
+DECODER = json.JSONDecoder(parse_float=Typed, parse_int=Typed, parse_constant=Typed)
+NAMING = 3  # blocks whose keys become the columns
+
+
+class JsonLines(Grid):
+    names: tuple[str, ...]
+
+    def __init__(self, text: Text, start: bytes) -> None:
+        self._text, self.name = text, text.origin.name
+        self.prefix = f"{self.name}, line "
+        blocks = [objects for _, objects, _ in islice(self._objects(), NAMING)]
+        self.names = tuple(dict.fromkeys(key for objects in blocks for each in objects for key in each))
+        check_width(len(self.names), self.name)
+        self.size = len(blocks[0]) * max(text.origin.size, len(start)) // len(start)
+
+    def notes(self) -> Iterator[Note]:
+        return iter(())
+
+    def chunks(self, shortcut: Shortcut | None = None) -> Iterator[Records]:
+        for lines, objects, last in self._objects():
+            yield Records(lines, [[each.get(name, "") for name in self.names] for each in objects], last)
+
+    def _objects(self) -> Iterator[tuple[list[int], list[dict[str, str]], bool]]:
+        line, text = 1, ""
+        for block, last in self._text.blocks():
+            text, lines, objects, at = text + block.decode(), [], [], 0
+            while (start := _next_value(text, at)) < len(text):
+                line, at = line + text.count("\n", at, start), start
+                try:
+                    value, at = DECODER.raw_decode(text, start)
+                    objects.append(_flat(value))
+                except (ValueError, AttributeError, RecursionError) as error:
+                    # An object that spans lines may go on in the next block.
+                    if (
+                        not last
+                        and getattr(error, "pos", 0) == len(text)
+                        and len(text) - start < LONGEST_LINE
+                    ):
+                        break
+                    raise SumsqError(
+                        f"{self.prefix}{line} is not a whole JSON object. "
+                        "If the file is not cut short, correct or remove that line."
+                    ) from None
+                lines.append(line)
+                line += text.count("\n", start, at)
+            text = text[at:]
+            yield lines, objects, last
+
+
+def _next_value(text: str, at: int) -> int:
+    return next(BETWEEN.finditer(text, at)).end()
+
+
+def _flat(value: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    """{"a": {"b": 1}} has the column a.b."""
+    cells = {}
+    for key, cell in value.items():
+        if isinstance(cell, dict):
+            cells |= _flat(cell, f"{prefix}{key}.")
+        else:
+            cells[prefix + key] = _text(cell)
+    return cells
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell
+    return "" if cell is None else json.dumps(cell, ensure_ascii=False)

@@ -1,0 +1,101 @@
+"""A table in HTML or in Excel's XML of 2003 as a grid. Public portals hand out both under the name .xls."""
+
+from collections.abc import Mapping
+from html.parser import HTMLParser
+
+from sumsq.errors import SumsqError
+from sumsq.sources.options import LARGEST_WORKBOOK, MOST_CELLS
+from sumsq.sources.text.decoding import Text
+from sumsq.sources.text.grid import Row, Typed
+from sumsq.sources.text.pages import Page, chosen
+from sumsq.sources.text.spelling import BARE
+
+CELLS = {"td", "th", "cell"}
+ASIDES = {"script", "style", "comment"}
+
+
+def table_of(text: Text, wanted: str | int | None) -> Page:
+    name, tables = text.origin.name, Tables(text.origin.name)
+    if text.origin.size > LARGEST_WORKBOOK:
+        raise SumsqError(f"{name} is larger than the limit of {LARGEST_WORKBOOK >> 20:,} MB. Save it as CSV.")
+    for block, _ in text.blocks():
+        tables.feed(block.decode())
+    if tables.open:
+        raise SumsqError(f"{name} is cut short: it ends inside a table. Save or download it again.")
+    return chosen(name, list(tables.found), wanted, tables.found.__getitem__)
+
+
+class Tables(HTMLParser):
+    """Collects each table's rows. A cell that spans rows stands in each; one that spans columns, in the first."""
+
+    def __init__(self, file: str) -> None:
+        super().__init__()
+        self.found: dict[str, list[Row]] = {}
+        self.open: list[dict[tuple[int, int], str]] = []  # the cells by row and column; tables may nest
+        self._file, self._sheet, self._room = file, "", MOST_CELLS
+        self._row = self._column = 0
+        self._span = (1, 1)
+        self._words: list[str] | None = None  # of the cell that is being read
+        self._typed = self._aside = False
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        tag, given = tag.removeprefix("ss:"), {key.removeprefix("ss:"): value or "" for key, value in attrs}
+        if tag in {"table", "tr", "row", *CELLS}:
+            self._end_cell()  # HTML need not close them
+        if tag == "worksheet":
+            self._sheet = given.get("name", "")
+        elif tag == "table":
+            self.open.append({})
+            self._row = 0
+        elif tag in {"tr", "row"}:
+            self._row, self._column = _count(given, "index") or self._row + 1, 1
+        elif tag in CELLS and self.open:
+            self._start_cell(given)
+        elif tag == "data":
+            self._typed = given.get("type") == "Number"
+        elif tag == "br":
+            self.handle_data(" ")
+        self._aside |= tag in ASIDES
+
+    def handle_data(self, data: str) -> None:
+        if self._words is not None and not self._aside:
+            self._words.append(data)
+
+    def handle_endtag(self, tag: str) -> None:
+        tag = tag.removeprefix("ss:")
+        self._aside &= tag not in ASIDES
+        if tag in {"table", *CELLS}:
+            self._end_cell()
+        if tag == "table" and self.open and (cells := self.open.pop()):
+            height, width = (max(place[side] for place in cells) for side in (0, 1))
+            self._spend(height * width - len(cells))
+            rows = [[cells.get((row + 1, at + 1), "") for at in range(width)] for row in range(height)]
+            self.found[self._sheet or str(len(self.found) + 1)] = rows
+
+    def _start_cell(self, given: Mapping[str, str]) -> None:
+        self._column = _count(given, "index") or self._column
+        while (self._row, self._column) in self.open[-1]:
+            self._column += 1
+        down = _count(given, "rowspan") or _count(given, "mergedown") + 1
+        across = _count(given, "colspan") or _count(given, "mergeacross") + 1
+        self._spend(down * across)
+        self._span, self._words, self._typed = (down, across), [], False
+
+    def _end_cell(self) -> None:
+        if self._words is None:
+            return
+        text, self._words = " ".join("".join(self._words).split()), None
+        down, across = self._span
+        for row in range(self._row, self._row + down):
+            self.open[-1].update({(row, self._column + at): "" for at in range(across)})
+            self.open[-1][row, self._column] = Typed(text) if self._typed and BARE.fullmatch(text) else text
+
+    def _spend(self, cells: int) -> None:
+        self._room -= cells
+        if self._room < 0:
+            raise SumsqError(f"{self._file} has more than the limit of {MOST_CELLS:,} cells. Save it as CSV.")
+
+
+def _count(given: Mapping[str, str], key: str) -> int:
+    text = given.get(key, "").strip()
+    return int(text[:12]) if text.isascii() and text.isdigit() else 0

@@ -1,0 +1,201 @@
+"""Decides from the evidence in a column what it holds and how it is written."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from sumsq.sources.options import Options
+from sumsq.sources.source import Kind
+from sumsq.sources.text.dates import COMPACT, duration, moment
+from sumsq.sources.text.grid import Typed
+from sumsq.sources.text.numerals import CURRENCY, Numeral, numeral
+
+USUAL = frozenset({"", "NA", "NaN", "nan"})  # marks for missing that are no guess
+ERRORS = frozenset(
+    {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#NV"}
+)
+WORDS = USUAL | ERRORS | {"N/A", "n/a", "NULL", "null", "<NA>", "NaT", "\\N"}  # missing among text too
+SIGNS = frozenset({"?", "-", "--", "---", "–", "—", "−", "－", ".", "..", "...", "…", ":", "*", "**", "***"})
+AMONG_VALUES = {"n.a.", "n.a", "n.d.", "none", "nil", "missing", "-nan", "#na", "#error!", "결측", "없음"}
+FOLDED = frozenset(mark.casefold() for mark in WORDS | SIGNS | AMONG_VALUES)
+TRUTHS = {"true": "True", "false": "False"}
+
+BARE = re.compile(r"[-+]?(\d{1,400}\.?\d{0,400}|\.\d{1,400})([eE][-+]?\d{1,4})?", re.ASCII)
+PLAINLY_POINT = re.compile(r"[-+]?((0|\d{4,})?\.\d+|\d+\.(\d\d?|\d{4,}))")
+CODE = re.compile(r"[A-Z]{2}|APAC|EMEA|LATAM")  # beside these, NA is Namibia or North America
+SEASON = re.compile(r"\d\d(\d\d)[-/](\d\d)")
+DATE_NAME = re.compile(r"date|day|ymd|일자|날짜|일시|일$", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Spelling:
+    kind: Kind
+    missing: frozenset[str]  # the marks for missing; among values, any letter case will do unless `exact`
+    exact: bool
+    decimal: str | None = None  # None until something tells
+    order: str | None = None  # of day, month and year; likewise
+    unit: str = ""
+    bare: Literal["integer", "float"] | None = None  # the cells seen so far are as a program prints them
+    empty: bool = False
+    truths: bool = False
+    compact: bool = False  # dates such as 20240131
+
+
+def is_mark(cell: str) -> bool:
+    """Whether a cell would be missing in a column of values."""
+    return cell.strip().casefold() in FOLDED
+
+
+def kind_of(cell: str) -> Kind:
+    if BARE.fullmatch(cell):
+        return "number"
+    if not any(map(str.isdigit, cell[:80])):
+        return "number" if numeral(cell) else "category"
+    if moment(cell):
+        return "date"
+    return "number" if numeral(cell) else "category" if duration(cell) is None else "duration"
+
+
+def filled(cells: Iterable[str], options: Options) -> Counter[str]:
+    """The cells that are not missing, and how often each occurs."""
+    counts, given = Counter(cells), options.missing
+    for cell in list(counts):
+        if is_mark(cell) if given is None else cell.strip() in ("", *given):
+            del counts[cell]
+    return counts
+
+
+def spelling_of(
+    name: str, cells: Sequence[str], options: Options, sep: str, neighbours: Callable[[], set[str]]
+) -> Spelling:
+    """`neighbours` gives the decimal marks that the table's other columns are known to use."""
+    counts = filled(cells, options)
+    odd = [cell for cell in counts if not BARE.fullmatch(cell)]
+    kinds = dict.fromkeys(counts, "number") | {cell: kind_of(cell) for cell in odd}
+    kind = _commonest(kinds, counts, options)
+    compact = options.dates != "none" and _compact_dates(name, counts, options)
+    numerals = [found for cell in odd if kinds[cell] == "number" and (found := numeral(cell))]
+    given = None if options.missing is None else frozenset({"", *options.missing})
+    return Spelling(
+        kind="date" if compact else kind,
+        missing=given or (_marks_among_text(cells) if kind == "category" else FOLDED),
+        exact=given is not None,
+        decimal=options.decimal or decimal_of(counts) or _presumed_decimal(counts, sep, neighbours),
+        order=options.dates or order_of(cell for cell in odd if kinds[cell] == "date"),
+        unit=_unit(numerals, len(counts)),
+        bare=None if odd or counts.total() + cells.count("") < len(cells) else _bare(counts),
+        empty=not counts,
+        truths=bool(counts) and all(cell.strip().casefold() in TRUTHS for cell in counts),
+        compact=compact,
+    )
+
+
+def _bare(cells: Iterable[str]) -> Literal["integer", "float"]:
+    return "integer" if all(cell.lstrip("+-").isdigit() for cell in cells) else "float"
+
+
+def _commonest(kinds: dict[str, Kind], counts: Counter[str], options: Options) -> Kind:
+    """Values win against text if they are half of the cells, or half of the distinct cells."""
+    distinct = Counter(kinds.values())
+    kind = next((kind for kind, _ in distinct.most_common() if kind != "category"), "number")
+    share = sum(count for cell, count in counts.items() if kinds[cell] == kind)
+    if 2 * share < counts.total() and 2 * distinct[kind] < len(counts):
+        return "category"
+    if kind == "date" and (options.dates == "none" or all(map(_is_season, counts))):
+        return "category"
+    return kind
+
+
+def _is_season(cell: str) -> bool:
+    """2011-12 is two years, not December, if the whole column runs that way."""
+    match = SEASON.fullmatch(cell.strip())
+    return match is not None and (int(match[1]) + 1) % 100 == int(match[2])
+
+
+def _compact_dates(name: str, cells: Collection[str], options: Options) -> bool:
+    # One number of eight digits in thirty is a date by chance.
+    enough = 1 if options.dates == "ymd" or DATE_NAME.search(name) else 8
+    if len(cells) < enough or not all(COMPACT.fullmatch(cell.strip()) for cell in cells):
+        return False
+    round_sums = enough > 1 and len({cell.strip()[4:] for cell in cells}) == 1
+    return not round_sums and all(moment(cell, compact=True) for cell in cells)
+
+
+def _marks_among_text(cells: Iterable[str]) -> frozenset[str]:
+    levels = {cell.strip() for cell in cells} - WORDS
+    marks = WORDS
+    if levels and 2 * sum(1 for level in levels if CODE.fullmatch(level)) >= len(levels) > 0:
+        marks -= {"NA"}
+    # A dash beside a plus is a test result, and stars beside fewer stars are a rating.
+    signs = {level for level in levels if not any(map(str.isalnum, level))}
+    return marks | SIGNS if signs <= SIGNS and sum("*" in sign for sign in signs) < 2 else marks
+
+
+def _unit(numerals: Sequence[Numeral], distinct: int) -> str:
+    """A currency sign may be left off most cells; any other unit changes the scale, so it may not."""
+    units = Counter(each.unit for each in numerals if each.unit).most_common(1)
+    return next((unit for unit, count in units if CURRENCY.fullmatch(unit) or 2 * count >= distinct), "")
+
+
+def decimal_of(cells: Iterable[str]) -> str | None:
+    """The mark that most of the cells need which make sense under only one."""
+    votes = Counter[str]()
+    for cell in cells:
+        if isinstance(cell, Typed) or not ("." in cell or "," in cell or not cell.isascii()):
+            continue
+        if PLAINLY_POINT.fullmatch(cell):
+            votes["."] += 1
+        elif (found := numeral(cell)) and len(found.readings) == 1:
+            votes.update(found.readings.keys())
+        if votes.total() == 200:
+            break
+    return next((mark for mark, _ in votes.most_common()), None)
+
+
+def _presumed_decimal(cells: Collection[str], sep: str, neighbours: Callable[[], set[str]]) -> str | None:
+    """A point, where all else suggests one. This spares a large file a search; a contradiction is refused."""
+    if any("," in cell for cell in cells):
+        return None
+    return "." if neighbours() == {"."} or (sep == "," and not neighbours()) else None
+
+
+def last_resort(cells: Collection[str], sep: str, neighbours: set[str]) -> str | None:
+    """The decimal mark of a column whose only marks are as in 1,234 or 1.234, or None to ask the user."""
+    numerals = [found for cell in cells if (found := numeral(cell))]
+    doubtful = [each for each in numerals if each.ambiguous]
+    commas = any(each.readings["."].thousands for each in doubtful)
+    points = any(each.readings[","].thousands for each in doubtful)
+    if not doubtful or (commas and points):
+        return None if doubtful else "."
+    # 869 beside 1,355 suggests 1355. As decimals, the cells with a mark would be strangely small.
+    small = sorted(abs(float(each.readings["," if commas else "."].text)) for each in doubtful)
+    wholes = [
+        abs(float(each.readings["."].text))
+        for each in numerals
+        if len(each.readings) > 1 and not each.ambiguous
+    ]
+    grouped = max(100, 10 * small[len(small) // 2]) <= max(wholes, default=0) < 1000
+    if len(neighbours) == 1:
+        (mark,) = neighbours
+        return None if mark == "," and sep != ";" and points and not grouped else mark
+    if commas:
+        return "." if grouped or (sep == "," and not neighbours) else None
+    if sep == ";":
+        return "," if grouped else None
+    return None if grouped and sep != "," else "."
+
+
+def orders_of(cells: Iterable[str]) -> Counter[str]:
+    """For each order of day, month and year, how many cells make sense under it."""
+    return Counter(order for cell in cells if (found := moment(cell)) for order in found.readings if order)
+
+
+def order_of(cells: Iterable[str]) -> str | None:
+    return winner(orders_of(cells))
+
+
+def winner(votes: Counter[str]) -> str | None:
+    best = votes.most_common(2)
+    return best[0][0] if len(best) == 1 or (best and best[0][1] > best[1][1]) else None
