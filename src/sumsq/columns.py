@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -69,7 +70,14 @@ class Family(NamedTuple):
     monomial: Monomial
 
 
+Form: TypeAlias = Mapping[Label, Fraction]  # a column that is a linear combination of labelled ones
+
 ONE = Label((), ())
+CONSTANT = Family((), ())
+
+
+def times(a: Monomial, b: Monomial) -> Monomial:
+    return tuple(sorted(a + b))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,9 @@
 """What sumsq says to its users: errors, warnings and notes."""
 
 import difflib
+import sys
 import unicodedata
+import warnings
 from collections.abc import Iterable
 
 
@@ -31,9 +33,25 @@ class Note(str):
         return note
 
 
+def warn(message: str, category: type[Warning] = SumsqWarning) -> None:
+    """A warning that points at the user's own line."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "sumsq":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
 def printable(text: str) -> str:
     """Spell out control characters, so that a user's text cannot steer a terminal."""
     return "".join(ascii(c)[1:-1] if unicodedata.category(c) in {"Cc", "Cf", "Cs"} else c for c in text)
+
+
+def width(text: str) -> int:
+    """The columns that text takes in a terminal: two for a Hangul syllable, none for a combining mark."""
+    if text.isascii():
+        return len(text)
+    letters = (c for c in unicodedata.normalize("NFC", text) if unicodedata.category(c) not in ("Mn", "Me"))
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in letters)
 
 
 def quoted(text: str, most: int = 60) -> str:

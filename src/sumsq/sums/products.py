@@ -1,0 +1,94 @@
+"""From a batch of rows to `Sums`.
+
+A category's columns are never built. The sum of g[a]·x times h[b]·z is the total of x·z over the rows with
+those two levels, so categories cost one keyed total for each product, however many levels they have.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from functools import cache, partial
+
+import numpy as np
+
+from sumsq.columns import Family, Ints, Label, Monomial, Rows, times
+from sumsq.sums import engine, reference
+from sumsq.sums.exact import Exact
+from sumsq.sums.keyed import by_factors, cells, totals
+from sumsq.sums.limbs import table
+from sumsq.sums.sums import Sums
+
+Spans = Mapping[str, tuple[float, float]]
+
+
+def cross(
+    rows: Rows, left: Sequence[Family], right: Sequence[Family] | None = None, weight: Monomial = ()
+) -> Sums:
+    """Σ weight·left_i·right_j, exactly; `right=None` is the symmetric case. Raises NotFinite."""
+    return _cross(rows, left, right, weight)[0] if rows.n else Sums()
+
+
+def total_of(rows: Rows, monomial: Monomial, weight: Monomial = ()) -> Fraction:
+    """Σ weight·monomial, exactly."""
+    return cross(rows, [Family((), weight)], [Family((), monomial)])[Label((), weight), Label((), monomial)]
+
+
+def survey(rows: Rows, families: Sequence[Family], weight: Monomial = ()) -> tuple[Sums, Spans]:
+    """The symmetric sums, and the least and greatest value of each variable, in one reading of the rows."""
+    if not rows.n:
+        return Sums(), {}
+    sums, seen = _cross(rows, families, None, weight)
+    return sums, {name: seen.get(name) or reference.span(column) for name, column in rows.variables.items()}
+
+
+def _cross(
+    rows: Rows, left: Sequence[Family], right: Sequence[Family] | None, weight: Monomial
+) -> tuple[Sums, Spans]:
+    ours, theirs = by_factors(left), by_factors(left if right is None else right)
+    cells_of = cache(partial(cells, rows))
+    spans: Spans = {}
+    blocks: list[tuple[Ints, Ints, Exact]] = []  # where each goes, and its values
+    labels = [
+        tuple(
+            Label(tuple(zip(factors, key, strict=True)), monomial)
+            for factors, monomials in side.items()
+            for key in (cells_of(factors)[1] if factors else [()])
+            for monomial in monomials
+        )
+        for side in (ours, theirs)
+    ]
+
+    def places(side: int, factors: tuple[str, ...], among: tuple[str, ...], first: Monomial) -> Ints:
+        """For each cell of `among`, the place of the first label of `factors` that holds in it."""
+        index = {label: place for place, label in enumerate(labels[side])}
+        picks = [(name, among.index(name)) for name in factors]
+        keys = cells_of(among)[1] if among else [()]
+        return np.array([index[Label(tuple((name, key[i]) for name, i in picks), first)] for key in keys])
+
+    for f, (a, xs) in enumerate(ours.items()):
+        for g, (b, ys) in enumerate(theirs.items()):
+            if right is None and g < f:
+                continue
+            both, weighted = tuple(sorted({*a, *b})), [times(weight, x) for x in xs]
+            if both:
+                codes, keys = cells_of(both)
+                products = dict.fromkeys(times(x, y) for x in weighted for y in ys)
+                order = {m: i for i, m in enumerate(products)}
+                found = table(totals(rows, list(products), codes, len(keys)))
+                values = found[:, [[order[times(x, y)] for y in ys] for x in weighted]]
+            else:
+                chosen = engine.choose(rows.n, xs if right is None else [*xs, *ys])
+                values, spans = chosen.cross(rows, weighted, None if right is None and not weight else ys)
+                if len(ours) == len(theirs) == 1:
+                    return Sums(labels[0], labels[1], values), spans
+            i = places(0, a, both, xs[0])[:, None, None] + np.arange(len(xs))[:, None]
+            j = places(1, b, both, ys[0])[:, None, None] + np.arange(len(ys))
+            blocks.append((i, j, values))
+
+    common = math.lcm(*(values.denominator for _, _, values in blocks))
+    matrix = np.zeros((len(labels[0]), len(labels[1])), dtype=object)
+    for i, j, values in blocks:
+        matrix[i, j] = scaled = values.over(common)
+        if right is None:
+            matrix[j, i] = scaled
+    return Sums(labels[0], labels[1], Exact(matrix, common)), spans

@@ -1,0 +1,199 @@
+"""Explicit SIMD for Numba: a vector of float64 lanes, its operations, and the register tile.
+
+The lane count is part of the vector's type. Code asks for it by passing a tuple of that length, so one
+source compiles, and is cached, for AVX-512 (8), AVX2 (4) and NEON (2).
+"""
+
+import operator
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+RUN = 32  # 32 products of at most 2^46 keep a lane within 2^51 of where it started
+ANCHOR = 1.5 * 2.0**52  # within 2^51 of this, a float64 is whole and its bits count like an integer's
+ANCHOR_BITS = struct.unpack("q", struct.pack("d", ANCHOR))[0]
+F64, I64, I32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
+
+
+class Vector(types.Type):
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        super().__init__(f"Vector{lanes}")
+
+
+@register_model(Vector)
+class VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(F64, vector.lanes))
+
+
+def call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    """Call the LLVM intrinsic `name` on float64 vectors."""
+    signature = ir.FunctionType(result, [arg.type for arg in args])
+    full = f"llvm.{name}.v{args[0].type.count}{'f64' if args[0].type.element == F64 else 'i64'}"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, full), args)
+
+
+def element(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+
+
+def read(builder: Any, pointer: Any, lanes: int) -> Any:
+    return builder.load(builder.bitcast(pointer, ir.VectorType(F64, lanes).as_pointer()), align=1)
+
+
+def pack(builder: Any, values: Sequence[Any]) -> Any:
+    vector = ir.Constant(ir.VectorType(F64, len(values)), ir.Undefined)
+    for lane, value in enumerate(values):
+        vector = builder.insert_element(vector, value, I32(lane))
+    return vector
+
+
+@intrinsic
+def splat(_: Any, value: Any, lanes: Any) -> Any:
+    return Vector(len(lanes))(types.float64, lanes), lambda c, b, s, a: pack(b, [a[0]] * len(lanes))
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    signature = Vector(len(lanes))(array, types.intp, lanes)
+    return signature, lambda c, b, s, a: read(b, element(c, b, array, *a[:2]), len(lanes))
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    def emit(c: Any, b: Any, s: Any, a: Any) -> Any:
+        b.store(a[2], b.bitcast(element(c, b, array, *a[:2]), a[2].type.as_pointer()), align=8)
+        return c.get_dummy_value()
+
+    return types.none(array, types.intp, vector), emit
+
+
+@intrinsic
+def peek(_: Any, address: Any) -> Any:
+    """The float64 at an address."""
+    return types.float64(types.intp), lambda c, b, s, a: b.load(b.inttoptr(a[0], F64.as_pointer()), align=1)
+
+
+@intrinsic
+def fetch(_: Any, address: Any, stride: Any, lanes: Any) -> Any:
+    """A vector of the values that lie `stride` bytes apart from an address."""
+
+    def emit(c: Any, b: Any, s: Any, a: Any) -> Any:
+        places = [b.add(a[0], b.mul(a[1], I64(lane))) for lane in range(len(lanes))]
+        return pack(b, [b.load(b.inttoptr(place, F64.as_pointer()), align=1) for place in places])
+
+    return Vector(len(lanes))(types.intp, types.intp, lanes), emit
+
+
+@intrinsic
+def prefetch(_: Any, address: Any) -> Any:
+    """Start to bring an address into the second-level cache. Any address will do: it cannot fault."""
+
+    def emit(c: Any, b: Any, s: Any, a: Any) -> Any:
+        pointer = b.inttoptr(a[0], cgutils.voidptr_t)
+        signature = ir.FunctionType(ir.VoidType(), [pointer.type, I32, I32, I32])
+        hint = cgutils.get_or_insert_function(b.module, signature, "llvm.prefetch.p0")
+        b.call(hint, [pointer, I32(0), I32(2), I32(1)])
+        return c.get_dummy_value()
+
+    return types.none(types.intp), emit
+
+
+def lanewise(emit: Callable[[Any, Any, Any], Any]) -> Any:
+    """An operation on two vectors, from a function of the IR builder and the two."""
+
+    def operation(_: Any, x: Any, y: Any) -> Any:
+        return x(x, y), lambda c, b, s, a: emit(b, *a)
+
+    return intrinsic(operation)
+
+
+def across(name: str) -> Any:
+    """A reduction of a vector's lanes to one float64."""
+
+    def operation(_: Any, x: Any) -> Any:
+        return types.float64(x), lambda c, b, s, a: call(b, f"vector.reduce.{name}", F64, *a)
+
+    return intrinsic(operation)
+
+
+def give_operator(symbol: Any, operation: Any) -> None:
+    @overload(symbol)
+    def for_vectors(x, y):  # type: ignore[no-untyped-def]  # Numba wants the lambda's very signature
+        return (lambda x, y: operation(x, y)) if isinstance(x, Vector) else None
+
+
+def as_integers(builder: Any, vector: Any) -> Any:
+    return builder.bitcast(vector, ir.VectorType(I64, vector.type.count))
+
+
+give_operator(operator.add, lanewise(lambda b, x, y: b.fadd(x, y)))
+give_operator(operator.mul, lanewise(lambda b, x, y: b.fmul(x, y)))
+give_operator(
+    operator.or_, lanewise(lambda b, x, y: b.bitcast(b.or_(as_integers(b, x), as_integers(b, y)), x.type))
+)
+smaller = lanewise(lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
+larger = lanewise(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
+least, greatest = across("fmin"), across("fmax")
+
+
+@intrinsic
+def muladd(_: Any, x: Any, y: Any, z: Any) -> Any:
+    """x·y + z. Every use is exact, so it is all one whether the CPU fuses the two."""
+    return x(x, y, z), lambda c, b, s, a: call(b, "fmuladd", a[0].type, *a)
+
+
+@intrinsic
+def rint(_: Any, x: Any) -> Any:
+    return x(x), lambda c, b, s, a: call(b, "rint", a[0].type, *a)
+
+
+@intrinsic
+def nonzero(_: Any, x: Any) -> Any:
+    """Whether any lane has a bit set, other than its sign."""
+
+    def emit(c: Any, b: Any, s: Any, a: Any) -> Any:
+        bits = call(b, "vector.reduce.or", I64, as_integers(b, a[0]))
+        return b.icmp_unsigned("!=", b.shl(bits, I64(1)), I64(0))
+
+    return types.boolean(x), emit
+
+
+@intrinsic
+def tile(_: Any, memory: Any, left: Any, right: Any, runs: Any, lanes: Any) -> Any:
+    """The dot products, as int64, of each row of `memory` that starts in `left` with each in `right`.
+
+    The loops over the tile run now, in Python, so each accumulator becomes a register. One starts at
+    ANCHOR, and after a run its bits are added to an integer total: no conversion is needed. The anchors
+    are taken off at the end, modulo 2^64.
+    """
+    count, pairs = len(lanes), [(i, j) for i in range(len(left)) for j in range(len(right))]
+    result = types.UniTuple(types.int64, len(pairs))
+
+    def emit(c: Any, b: Any, s: Any, a: Any) -> Any:
+        xs, ys = ([element(c, b, memory, a[0], i) for i in cgutils.unpack_tuple(b, side)] for side in a[1:3])
+        anchor = ir.Constant(ir.VectorType(F64, count), [ANCHOR] * count)
+        sums = [cgutils.alloca_once(b, anchor.type) for _ in pairs]
+        totals = [cgutils.alloca_once_value(b, ir.Constant(ir.VectorType(I64, count), None)) for _ in pairs]
+        with cgutils.for_range(b, a[3]) as run:
+            for each in sums:
+                b.store(anchor, each)
+            with cgutils.for_range(b, I64(RUN)) as step:
+                row = b.mul(b.add(b.mul(run.index, I64(RUN)), step.index), I64(count))
+                y = [read(b, b.gep(start, [row]), count) for start in ys]
+                for (i, j), each in zip(pairs, sums, strict=True):
+                    x = read(b, b.gep(xs[i], [row]), count)
+                    b.store(call(b, "fmuladd", anchor.type, x, y[j], b.load(each)), each)
+            for each, total in zip(sums, totals, strict=True):
+                b.store(b.add(b.load(total), as_integers(b, b.load(each))), total)
+        anchors = b.mul(b.mul(a[3], I64(count)), I64(ANCHOR_BITS))
+        dots = [b.sub(call(b, "vector.reduce.add", I64, b.load(total)), anchors) for total in totals]
+        return c.make_tuple(b, result, dots)
+
+    return result(memory, left, right, types.intp, lanes), emit
