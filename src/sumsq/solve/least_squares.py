@@ -1,0 +1,139 @@
+"""Solves the normal equations X'X·β = X'y, well enough that each result rounds as the true one does.
+
+For a line they give slope = Sxy/Sxx and intercept = ȳ − slope·x̄; any other model is the same code. A few
+terms are solved exactly. More are enclosed in bounds, and solved exactly only where the bounds straddle a
+rounding: an exact zero or a tie.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sumsq.solve import enclose
+from sumsq.solve.eliminate import Alias, Elimination, eliminate
+from sumsq.solve.rounding import Rounding
+from sumsq.sums import Exact, rounded, rounded_root
+from sumsq.sums.exact import from_flint, to_flint
+
+FEW = 6  # terms up to which an exact inverse is quicker than bounds
+
+
+class Answer(NamedTuple):
+    beta: Exact
+    sse: Fraction
+    variances: list[Fraction]
+
+
+@dataclass(frozen=True)
+class Solution:
+    """β and diag((X'X)⁻¹) for the kept columns, and SSE.
+
+    These are rationals that are either true, or so near it that coefficients, standard errors, SSE and R²
+    round to the same float64. β is then within 2^-150 or so of the truth, relative to ‖y‖/‖x‖.
+    """
+
+    gram: Exact  # of all the columns, and then the response
+    kept: tuple[int, ...]
+    beta: Exact
+    sse: Fraction
+    variances: list[Fraction]
+    aliases: Mapping[int, Alias] = field(default_factory=dict)
+    elimination: Elimination | None = None
+
+    @cached_property
+    def root(self) -> Exact:
+        """The upper triangular W with W·W' = (X'X)⁻¹ over the kept columns: X·W is orthonormal."""
+        if self.elimination:
+            return self.elimination.root[list(self.kept)]
+        return eliminate(self.gram.among(self.kept)).root
+
+    def spread(self, values: Exact) -> Exact:
+        """Values for the kept columns, with zeros put in for the aliased ones."""
+        padded = np.zeros((self.gram.shape[0] - 1, *values.shape[1:]), dtype=object)
+        padded[list(self.kept)] = values.numerators
+        return Exact(padded, values.denominator)
+
+
+def solve(gram: Exact, rounding: Rounding, freedom: int, baseline: Fraction) -> Solution:
+    """Minimise SSE. `gram` is [X y]'[X y].
+
+    `freedom` is n less any absorbed effects, and `baseline` the SSE that R² compares with. They serve only
+    to check that the standard errors and R² round safely too.
+    """
+    size = gram.shape[0] - 1
+    every = tuple(range(size))
+    first = exactly(gram) if size <= FEW else bounded(enclose.from_floats(gram), freedom, baseline)
+    if first and rounding.clears(every, first.variances):
+        return Solution(gram, every, *first)
+
+    found = eliminate(gram[:-1, :-1], rounding)
+    kept, reduced = found.kept, gram.among([*found.kept, size])
+    if first and kept == every:
+        answer: Answer | None = first
+    elif len(kept) > FEW:
+        answer = bounded(enclose.from_root(reduced, found.root[list(kept)]), freedom, baseline)
+    else:
+        answer = exactly(reduced)
+    assert answer, "the kept columns are independent, and their root is accurate"
+    return Solution(gram, kept, *answer, found.aliases, found)
+
+
+def exactly(gram: Exact, columns: Sequence[int] | None = None) -> Answer | None:
+    """The true answer, with the variances of the given columns or of all. None: the matrix is singular."""
+    size = gram.shape[0] - 1
+    columns = list(range(size) if columns is None else columns)
+    b = gram.numerators[:-1, -1]
+    right = np.column_stack([b, np.eye(size, dtype=object)[:, columns]])
+    try:
+        solved: Any = to_flint(gram.numerators[:-1, :-1]).solve(to_flint(right))
+    except ZeroDivisionError:
+        return None
+    above, below = solved.numer_denom()
+    x, denominator = from_flint(above), int(below)
+    sse = Fraction(gram.numerators[-1, -1] * denominator - sum(b * x[:, 0]), gram.denominator * denominator)
+    variances = [Fraction(x[j, i] * gram.denominator, denominator) for i, j in enumerate(columns, 1)]
+    return Answer(Exact(x[:, 0], denominator), sse, variances)
+
+
+def bounded(enclosure: enclose.Enclosure | None, freedom: int, baseline: Fraction) -> Answer | None:
+    """An answer that rounds as the true one does."""
+    if enclosure is None:
+        return None
+    beta, error, sse = enclosure.solution()
+    variances = list(enclosure.variances)
+    freedom = max(freedom - len(variances), 1)
+
+    def figures(sse: Fraction) -> tuple[float, ...]:
+        return rounded(sse), rounded_root(sse, freedom), rounded(baseline - sse, baseline or 1)
+
+    def unsettled() -> list[int]:
+        return [
+            j
+            for j, (low, high) in enumerate(variances)
+            if rounded_root(sse.low * low, freedom) != rounded_root(sse.high * high, freedom)
+        ]
+
+    # A bound that straddles zero rounds to −0.0 and 0.0 at best, and those compare equal.
+    straddles = (np.abs(beta.numerators) <= error.numerators).any() or not sse.low
+    if (
+        straddles
+        or figures(sse.low) != figures(sse.high)
+        or ((beta - error).floats() != (beta + error).floats()).any()
+    ):
+        truth = exactly(enclosure.gram, ())
+        assert truth
+        beta, sse = truth.beta, enclose.Interval(truth.sse, truth.sse)
+    if doubtful := unsettled():
+        for j, interval in zip(doubtful, enclosure.sharper(doubtful), strict=True):
+            variances[j] = interval
+    if doubtful and (doubtful := unsettled()):
+        truth = exactly(enclosure.gram, doubtful)
+        assert truth
+        sse = enclose.Interval(truth.sse, truth.sse)
+        for j, value in zip(doubtful, truth.variances, strict=True):
+            variances[j] = enclose.Interval(value, value)
+    return Answer(beta, (sse.low + sse.high) / 2, [(low + high) / 2 for low, high in variances])
