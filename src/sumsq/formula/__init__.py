@@ -1,0 +1,26 @@
+"""Turns text and column types into a frozen `Design`, and batches into its variables. No code is ever run."""
+
+from sumsq.formula.design import Column, Design, Roles, Variable, bind, design_for, form
+from sumsq.formula.linear import Relation, relations, same_name
+from sumsq.formula.reader import Clean, Reader
+from sumsq.formula.syntax import spelled
+from sumsq.formula.terms import MOST_TERMS, Piece, Term
+
+__all__ = [
+    "MOST_TERMS",
+    "Clean",
+    "Column",
+    "Design",
+    "Piece",
+    "Reader",
+    "Relation",
+    "Roles",
+    "Term",
+    "Variable",
+    "bind",
+    "design_for",
+    "form",
+    "relations",
+    "same_name",
+    "spelled",
+]

@@ -1,0 +1,189 @@
+"""From a batch of a source to the rows of a design: computed variables added, unusable rows left out."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sumsq.columns import Floats, Ints, Mask, Numbers, Rows
+from sumsq.errors import SumsqError, quoted
+from sumsq.formula.algebra import evaluate
+from sumsq.formula.design import Design
+from sumsq.formula.syntax import Node, spelled, written
+from sumsq.sources import Batch, Kind, Request, Source
+
+DOMAINS = {
+    "log": "above 0",
+    "log10": "above 0",
+    "log2": "above 0",
+    "log1p": "above -1",
+    "sqrt": "of 0 or more",
+}
+
+
+class Clean(NamedTuple):
+    """The usable rows of a batch."""
+
+    rows: Rows
+    batch: Batch
+    positions: Ints | None = None  # of the rows in the batch; None: all of them
+    missing: Counter[str] = Counter()  # noqa: RUF012  # missing cells, by column
+    weightless: int = 0  # rows left out for a weight of zero
+
+    def place(self, row: int) -> str:
+        return self.batch.place(row if self.positions is None else int(self.positions[row]))
+
+    def spread(self, values: Floats) -> Floats:
+        """One value for each row of the batch, with NaN for those left out."""
+        if self.positions is None:
+            return values
+        every = np.full(self.batch.n, np.nan)
+        every[self.positions] = values
+        return every
+
+    def only(self, chosen: Mask) -> "Clean":
+        positions = np.flatnonzero(chosen) if self.positions is None else self.positions[chosen]
+        return self._replace(rows=self.rows.take(chosen), positions=positions)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads a design's variables from one source, whose columns may be spelled a little differently."""
+
+    design: Design
+    variables: tuple[str, ...]
+    numbers: Mapping[str, tuple[str, Kind]]  # for each column of the design: its name in the source, and kind
+    labels: Mapping[str, str]
+    weights: tuple[str, ...]
+
+    @classmethod
+    def of(cls, design: Design, source: Source, predicting: bool = False) -> "Reader":
+        """When predicting, the response, weights and clusters are not needed."""
+        roles = design.roles
+        weights = (
+            () if predicting else tuple(name for name in (roles.weights, roles.freq) if name is not None)
+        )
+        polynomials = [design.offset, *(term.polynomial for term in design.terms)]
+        polynomials += [] if predicting else [design.outcome]
+        used = dict.fromkeys(
+            name for polynomial in polynomials for monomial in polynomial for name in monomial
+        )
+        kinds = dict(design.inputs if predicting else design.numeric)
+        kinds |= dict.fromkeys(weights, "number")
+        labels = [*design.factors, *([] if design.absorbed is None else [design.absorbed])]
+        labels += [] if predicting else [*roles.clusters, *roles.groups]
+        return cls(
+            design,
+            tuple(dict.fromkeys([*used, *map(spelled, weights)])),
+            {column: (source.column(column), kind) for column, kind in kinds.items()},
+            {column: source.column(column) for column in labels},
+            weights,
+        )
+
+    @property
+    def request(self) -> Request:
+        return Request(dict(self.numbers.values()), tuple(self.labels.values()))
+
+    @cached_property
+    def _columns(self) -> Mapping[str, str]:
+        return {spelled(column): name for column, (name, _) in self.numbers.items()}
+
+    def _evaluate(self, node: Node, numbers: Mapping[str, Numbers], n: int) -> Floats:
+        def column(written: str) -> tuple[Numbers, Kind]:
+            name, kind = self.numbers[self.design.bound[written].column]
+            return numbers[name], kind
+
+        with np.errstate(all="ignore"):
+            return np.broadcast_to(evaluate(node, column), n)
+
+    def _rows(self, batch: Batch, keep: Ints | None) -> Rows:
+        rows = Rows(
+            batch.n, batch.numbers, {column: batch.labels[name] for column, name in self.labels.items()}
+        )
+        rows = rows if keep is None else rows.take(keep)
+        computed = self.design.computed
+        variables = {
+            name: Numbers((self._evaluate(computed[name], rows.variables, rows.n),))
+            if name in computed
+            else rows.variables[self._columns[name]]
+            for name in self.variables
+        }
+        return Rows(rows.n, variables, rows.factors)
+
+    def hopeful(self, batch: Batch) -> Clean:
+        """The rows, on the hope that every number is finite. The sums find out if not, at no cost."""
+        if self.weights or self.design.computed or any((c.codes < 0).any() for c in batch.labels.values()):
+            return self.clean(batch)
+        return Clean(self._rows(batch, None), batch)
+
+    def clean(self, batch: Batch) -> Clean:
+        """The rows with no missing value and no weight of zero. Infinity is an error."""
+        keep = np.ones(batch.n, bool)
+        for column in self.weights:
+            keep &= self._weighs(batch, column)
+        weightless = batch.n - int(keep.sum())
+        with np.errstate(
+            all="ignore"
+        ):  # a finite total, the usual case, is quicker to see than finite values
+            suspects = {n: c.parts[0] for n, c in batch.numbers.items() if not np.isfinite(c.parts[0].sum())}
+        absent = {name: np.isnan(values) for name, values in suspects.items()}
+        for name, labels in batch.labels.items():
+            absent[name] = absent.get(name, False) | (labels.codes < 0)
+        missing = Counter(
+            {name: count for name, gaps in absent.items() if (count := int((gaps & keep).sum()))}
+        )
+        for name, values in suspects.items():
+            remedy = "Correct it, or empty the cell to leave the row out."
+            refuse(np.isinf(values) & keep, batch.place, f"column {quoted(name)} is infinite. {remedy}")
+        for name in missing:
+            keep &= ~absent[name]
+        positions = None if keep.all() else np.flatnonzero(keep)
+        clean = Clean(self._rows(batch, positions), batch, positions, missing, weightless)
+        for name, node in self.design.computed.items():
+            if (
+                name in self.variables
+                and not (finite := np.isfinite(clean.rows.variables[name].parts[0])).all()
+            ):
+                row = int(finite.argmin())
+                at = row if positions is None else int(positions[row])
+                cells = {name: column.take(slice(at, at + 1)) for name, column in batch.numbers.items()}
+                raise SumsqError(f"{batch.place(at)}: {self._undefined(node, cells)}")
+        return clean
+
+    def _weighs(self, batch: Batch, column: str) -> Mask:
+        """Which rows have a weight other than zero."""
+        values = batch.numbers[self.numbers[column][0]].rounded()
+        remedy = "Correct it, or make it 0 to leave the row out."
+        refuse(values < 0, batch.place, f"the weight in column {quoted(column)} is negative. {remedy}")
+        if column == self.design.roles.freq:
+            problem = (
+                f"the frequency in column {quoted(column)} is not a whole number. Use weights= for such."
+            )
+            refuse(np.floor(values) < values, batch.place, problem)
+        return np.not_equal(values, 0)
+
+    def _undefined(self, node: Node, cells: Mapping[str, Numbers]) -> str:
+        """Say which operation first gives NaN or infinity in one row."""
+        values = [float(self._evaluate(child, cells, 1)[0]) for child in node.children]
+        for child, value in zip(node.children, values, strict=True):
+            if not np.isfinite(value):
+                return self._undefined(child, cells)
+        text, first = quoted(written(node, str)), quoted(written(node.children[0], str))
+        if node.text in DOMAINS:
+            return (
+                f"{text} is undefined, because {first} is {values[0]:g} and {node.text} needs a value "
+                f"{DOMAINS[node.text]}. Leave such rows out, or use another function."
+            )
+        if any(sign == "/" and not value for sign, value in zip(node.signs, values, strict=False)):
+            return f"{text} divides by zero. Leave such rows out, or change the term."
+        if node.kind == "power" and values[0] <= 0:
+            return f"{text} is undefined, because {first} is {values[0]:g}. Use another power."
+        return f"{text} overflows float64. Rescale the column, for instance to larger units."
+
+
+def refuse(wrong: Mask, place: Callable[[int], str], problem: str) -> None:
+    if wrong.any():
+        raise SumsqError(f"{place(int(wrong.argmax()))}: {problem}")

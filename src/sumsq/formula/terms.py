@@ -1,0 +1,219 @@
+"""The right side of a formula as a list of terms: R's operators, but a power of one variable is its power."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import NamedTuple, TypeAlias
+
+from sumsq.errors import Note, quoted
+from sumsq.formula.algebra import UNIT, Algebra, Polynomial, add, multiply, only_argument, whole
+from sumsq.formula.syntax import Mistake, Node, written
+
+MOST_TERMS = 2000
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One factor of a term: a category, or a number. x^2 and I(x*x) are the same piece."""
+
+    identity: object
+    name: str = field(compare=False)
+    node: Node = field(compare=False)
+    polynomial: Polynomial | None = field(default=None, compare=False)
+
+    @property
+    def is_category(self) -> bool:
+        return self.polynomial is None
+
+
+class Term(NamedTuple):
+    """A product of pieces. With none, it is the intercept."""
+
+    pieces: tuple[Piece, ...]
+    polynomial: Polynomial  # the product of its numbers
+    full: frozenset[str]  # the categories that get a column for every level, the reference too
+
+    @property
+    def name(self) -> str:
+        return ":".join(piece.name for piece in self.pieces) or "Intercept"
+
+    @property
+    def factors(self) -> tuple[str, ...]:
+        return tuple(sorted(piece.name for piece in self.pieces if piece.is_category))
+
+
+Products: TypeAlias = dict[frozenset[Piece], tuple[Piece, ...]]  # in written order, each product once
+
+
+@dataclass
+class Expansion:
+    """Multiplies a formula out, and collects what it says on the way."""
+
+    algebra: Algebra
+    dot: Sequence[str]  # the columns that "." stands for
+    intercept: bool = True
+    offset: Polynomial = field(default_factory=dict)
+    offsets: list[str] = field(default_factory=list)  # as they are shown
+    references: dict[str, str] = field(default_factory=dict)
+    notes: list[Note] = field(default_factory=list)
+
+    def products(self, node: Node, sign: int = 1, alone: bool = True) -> Products:
+        """`sign` is −1 under a minus; `alone` is false inside an interaction."""
+        match node.kind:
+            case "sum":
+                found: Products = {}
+                for symbol, child in zip(node.signs, node.children, strict=True):
+                    if child.kind == "sum" and child.signs == ("-",) and symbol == "+":
+                        symbol, child = "-", child.children[0]  # a + -b is a - b
+                    for key, pieces in self.products(child, -sign if symbol == "-" else sign, alone).items():
+                        found.pop(key, None) if symbol == "-" else found.setdefault(key, pieces)
+                    limited(found, node)
+                return found
+            case "group":
+                return self.products(node.children[0], sign, alone)
+            case "number" if alone and whole(node) in (0, 1):
+                self.intercept = (whole(node) == 1) == (sign > 0)
+                return {}
+            case "number":
+                raise Mistake(
+                    node, "A number is not a term, but for 0 and 1. Put arithmetic in I(…), as in I(2*x)."
+                )
+            case "product" if "/" in node.signs:
+                raise Mistake(node, "Write a quotient as I(a/b), and b within a as a + a:b.")
+            case "product" | "cross":
+                parts = (self.products(child, sign, alone=False) for child in node.children)
+                return reduce(lambda a, b: crossed(a, b, node, keep=node.kind == "product"), parts)
+            case "dot":
+                return limited(
+                    each(self.piece(Node("name", node.start, node.end, n)) for n in self.dot), node
+                )
+            case "power" if not self.is_arithmetic(node.children[0]):
+                return self.interactions(node, sign)
+            case "call" if node.text == "poly":
+                return self.powers(node)
+            case "call" if node.text == "offset":
+                if not alone or sign < 0:
+                    raise Mistake(node, "An offset can only be added, as in y ~ x + offset(z).")
+                self.offset = add(self.offset, self.algebra.polynomial(only_argument(node)))
+                self.offsets.append(written(node, self.algebra.plain))
+                return {}
+        return each([self.piece(node)])
+
+    def is_arithmetic(self, base: Node) -> bool:
+        """Whether a power of `base` is arithmetic: it is a function's value, or holds just one variable."""
+        if base.kind == "call":
+            return base.text not in ("C", "factor", "poly")
+        columns = {self.algebra.columns[name.text] for name in base.names()}
+        return not base.has_dot() and len(columns) <= 1 and all(kind != "category" for _, kind in columns)
+
+    def interactions(self, node: Node, sign: int) -> Products:
+        order = whole(node.children[1])
+        if not order:
+            raise Mistake(
+                node, "Terms are crossed to a whole power, as in (a + b)^2. For arithmetic use I(…)."
+            )
+        found = base = self.products(node.children[0], sign, alone=False)
+        for _ in range(min(order, len(base)) - 1):
+            found = crossed(found, base, node, keep=True)
+        names = [":".join(piece.name for piece in pieces) for pieces in found.values()]
+        template = "{power} was expanded as in R, to {terms}. For the arithmetic power, write I({power})."
+        terms = " + ".join(names[:8] + ["…"] * (len(names) > 8))
+        self.notes.append(
+            Note.of("expanded", template, power=written(node, self.algebra.spelled), terms=terms)
+        )
+        return found
+
+    def powers(self, call: Node) -> Products:
+        base, *rest = call.children
+        if rest and rest[-1].text == "raw" and rest[-1].children[0].text in ("TRUE", "True", "T"):
+            rest.pop()
+        last = (
+            rest[0].children[0] if rest and rest[0].kind == "keyword" and rest[0].text == "degree" else None
+        )
+        degree = whole(last or rest[0]) if len(rest) == 1 else None
+        if not degree:
+            raise Mistake(call, "poly() takes a variable and a whole degree, as in poly(x, 3).")
+        first = self.number(base)
+        if base.kind not in ("name", "call", "group"):
+            base = Node("group", base.start, base.end, children=(base,))
+        exponents = (Node("number", call.start, call.end, str(k)) for k in range(2, degree + 1))
+        return each(
+            [first, *(self.number(Node("power", call.start, call.end, "", (base, k))) for k in exponents)]
+        )
+
+    def piece(self, node: Node) -> Piece:
+        if node.kind == "call" and node.text in ("C", "factor"):
+            name, *options = node.children
+            if name.kind != "name" or [(each.kind, each.text) for each in options] not in (
+                [],
+                [("keyword", "ref")],
+            ):
+                raise Mistake(
+                    node, f'{node.text}() takes a column and, if you like, a reference: C(g, ref="a").'
+                )
+            column = self.algebra.plain(name.text)
+            for option in options:
+                level = written(option.children[0], str)
+                level = level[1:-1] if option.children[0].kind == "text" else level
+                if self.references.setdefault(column, level) != level:
+                    raise Mistake(option, f"{quoted(column)} has two different references. Give it one.")
+            return Piece(column, column, node)
+        if node.kind == "name" and self.algebra.columns[node.text][1] == "category":
+            return Piece(self.algebra.plain(node.text), self.algebra.plain(node.text), node)
+        return self.number(node)
+
+    def number(self, node: Node) -> Piece:
+        polynomial = self.algebra.polynomial(node)
+        shown = node
+        if node.kind == "call" and node.text == "I":
+            inside = node.children[0]
+            if inside.kind in ("name", "call") or (
+                inside.kind == "power" and self.is_arithmetic(inside.children[0])
+            ):
+                shown = inside
+        elif node.kind in ("sum", "product"):
+            shown = Node("call", node.start, node.end, "I", (node,))
+        return Piece(frozenset(polynomial.items()), written(shown, self.algebra.plain), node, polynomial)
+
+    def terms(self, node: Node, absorbs: bool) -> tuple[Term, ...]:
+        """The terms in order, each category coded by R's rule.
+
+        A category drops its reference level in a term when the rest of that term is spanned already.
+        """
+        products = sorted(self.products(node).values(), key=len)
+        terms = [Term((), UNIT, frozenset())] if self.intercept and not absorbs else []
+        # For the numbers of each term so far, the sets of categories that have come with them.
+        spanned: dict[frozenset[Piece], list[set[Piece]]] = {}
+        if self.intercept or absorbs:
+            spanned[frozenset()] = [set()]
+        for pieces in products:
+            numbers = [piece for piece in pieces if piece.polynomial is not None]
+            categories = set(pieces) - set(numbers)
+            earlier = spanned.setdefault(frozenset(numbers), [])
+            full = frozenset(c.name for c in categories if not any(categories - {c} <= e for e in earlier))
+            earlier.append(categories)
+            factors = (piece.polynomial or {} for piece in numbers)
+            terms.append(Term(pieces, reduce(lambda a, b: multiply(a, b, node), factors, UNIT), full))
+        return tuple(terms)
+
+
+def each(pieces: Iterable[Piece]) -> Products:
+    return {frozenset([piece]): (piece,) for piece in pieces}
+
+
+def crossed(left: Products, right: Products, where: Node, keep: bool) -> Products:
+    """a:b, or with `keep` a + b + a:b."""
+    found = {**left, **right} if keep else {}
+    for ours, a in left.items():
+        for theirs, b in right.items():
+            found.setdefault(ours | theirs, tuple(dict.fromkeys(a + b)))
+        limited(found, where)
+    return found
+
+
+def limited(products: Products, where: Node) -> Products:
+    if len(products) > MOST_TERMS:
+        raise Mistake(
+            where, f"The formula has more than {MOST_TERMS:,} terms, which is the limit. Use fewer."
+        )
+    return products
