@@ -1,0 +1,52 @@
+"""The `sumsq` command: arguments in, results to standard output, everything else to standard error."""
+
+import argparse
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+import sumsq
+from sumsq.errors import SumsqError, SumsqWarning
+
+EXAMPLE = 'example:\n  sumsq fit "height ~ father" examples/galton.csv --plot line.png'
+
+
+def parser() -> argparse.ArgumentParser:
+    from sumsq.cli import columns, fit, predict, update
+
+    top = argparse.ArgumentParser(
+        prog="sumsq",
+        description="Linear regression from exact sums.",
+        epilog=EXAMPLE,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    top.add_argument("--version", action="version", version=f"sumsq {sumsq.__version__}")
+    commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in (fit, predict, update, columns):
+        command.add_to(commands)
+    return top
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        args = parser().parse_args(arguments)
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", SumsqWarning)
+            warnings.showwarning = lambda message, *_: print(f"sumsq: {message}", file=sys.stderr)
+            args.run(args)
+        sys.stdout.flush()
+    except SumsqError as error:
+        print(f"sumsq: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("sumsq: interrupted", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # as under `| head`; Python would complain again as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return 0

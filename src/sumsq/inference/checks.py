@@ -1,0 +1,151 @@
+"""What the residuals say: MAE, four tests, and plain words where an assumption clearly fails."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from sumsq.columns import ONE, Form
+from sumsq.errors import Note
+from sumsq.inference.distributions import UNDEFINED, Test, chi2_test, f_test, t_tail
+from sumsq.inference.notes import note
+from sumsq.inference.replay import Replay
+from sumsq.inference.residuals import F2, F3, GROWTH, R2, ROOT, SIZE, R, Survey, Totals, logarithm
+from sumsq.inference.whitened import FULL, Scales, Whitener
+from sumsq.solve import DOUBLE, eliminate
+from sumsq.sums import Exact, rounded
+
+CLEAR = 1e-4  # a finding needs a p-value below this, and an effect large enough to matter:
+UNEVEN = 0.01  # the share of the variation in r² that the terms explain
+CURVED = 0.02  # the share of SSE that powers of the fitted value explain
+GROSS = 5.0  # standard errors that an outlier lies from the fit of the other rows
+GAP = 1.5  # and times as far as any row that is not one
+
+
+@dataclass(frozen=True)
+class Checks:
+    mae: float
+    smearing: float  # Duan's factor, the mean of exp(e), if the response is a logarithm
+    tests: Mapping[str, Test] = field(default_factory=dict)
+    findings: tuple[Note, ...] = ()
+
+
+def measure(scales: Scales, beta: Exact, replay: Replay) -> Checks:
+    """For any estimator."""
+    return _measures(scales, replay.total(Survey(scales, beta)))
+
+
+def _measures(scales: Scales, totals: Totals) -> Checks:
+    n, smeared = scales.problem.n, logarithm(scales.problem.design)
+    smearing = rounded(totals.own[GROWTH, ONE], n) if smeared else math.nan
+    return Checks(rounded(totals.own[SIZE, ONE] * scales.unit, n), smearing)
+
+
+def check(whitener: Whitener, replay: Replay, classical: bool) -> Checks:
+    """For least squares. Uneven variance is worth a note only under classical errors."""
+    problem, solution = whitener.problem, whitener.solution
+    totals = replay.total(Survey(whitener.scales, solution.spread(solution.beta), whitener))
+    found = _measures(whitener.scales, totals)
+    tests = dict.fromkeys(("Breusch-Pagan", "Durbin-Watson", "Jarque-Bera", "RESET"), UNDEFINED)
+    if not totals.own[R, R]:
+        return Checks(found.mae, found.smearing, tests)
+    tests["Durbin-Watson"] = Test(rounded(totals.steps, totals.own[R, R]), math.nan)
+    tests["Jarque-Bera"] = jarque_bera(totals, problem.n)
+    if problem.absorbed is None:
+        tests["Breusch-Pagan"], tests["RESET"] = breusch_pagan(totals, whitener), reset(totals, whitener)
+    # Residuals that are only the rounding of y have a pattern, but no meaning.
+    rounding = max([DOUBLE, *map(problem.rounding.of, problem.design.target)])
+    findings = (
+        []
+        if solution.sse <= Fraction(rounding) ** 2 * problem.squares
+        else _findings(totals, whitener, tests)
+    )
+    return Checks(
+        found.mae, found.smearing, tests, tuple(n for n in findings if classical or n.kind != "uneven")
+    )
+
+
+def jarque_bera(totals: Totals, n: int) -> Test:
+    """n/6·(skewness² + (kurtosis − 3)²/4)"""
+    mean, second, third, fourth = (totals.own[pair] / n for pair in ((ONE, R), (R, R), (R, R2), (R2, R2)))
+    m2 = second - mean**2
+    m3 = third - 3 * mean * second + 2 * mean**3
+    m4 = fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4
+    return chi2_test(rounded(n * (4 * m3**2 * m2 + (m4 - 3 * m2**2) ** 2), 24 * m2**4), 2)
+
+
+def _projected(totals: Totals, whitener: Whitener, forms: list[Form]) -> Exact:
+    """The coordinates of some columns along the orthonormal ones of √w·X."""
+    kept = [whitener.problem.forms[j] for j in whitener.solution.kept]
+    return totals.against.between(forms, kept) @ whitener.solution.root * whitener.scales.weight
+
+
+def breusch_pagan(totals: Totals, whitener: Whitener) -> Test:
+    """Koenker's form, as in lmtest's bptest: n·R² of r² on the terms."""
+    problem, df = whitener.problem, len(whitener.solution.kept) - 1
+    mean = totals.own[ONE, R2] / problem.n
+    spread = totals.own[R2, R2] - problem.n * mean**2
+    if spread <= problem.n * mean**2 / 10**18 or (df < 1 and problem.design.intercept):
+        return UNDEFINED
+    along = _projected(
+        totals, whitener, [{R2: Fraction(1), ONE if problem.design.roles.weights is None else ROOT: -mean}]
+    )
+    return chi2_test(rounded(problem.n * (along @ along.T).at(0, 0), spread), max(df, 1))
+
+
+def reset(totals: Totals, whitener: Whitener) -> Test:
+    """Ramsey's, as in lmtest's resettest: F for adding the square and the cube of the fitted value."""
+    powers: list[Form] = [{F2: Fraction(1)}, {F3: Fraction(1)}]
+    along, whole = _projected(totals, whitener, powers), totals.own.between(powers)
+
+    def is_rounding(relation: Exact, size: Fraction) -> bool:
+        return 10**20 * size <= sum(v * v * whole.at(j, j) for j, v in enumerate(relation.fractions()))
+
+    # The residuals are orthogonal to the terms, so they meet only what the terms leave of the powers.
+    left = whole - along @ along.T
+    root = eliminate(left, is_rounding).root
+    gain = totals.own.between([{R: Fraction(1)}], powers) @ root
+    explained, df = (gain @ gain.T).at(0, 0), root.shape[1]
+    if not df or whitener.df <= df:
+        return UNDEFINED
+    rest = max(totals.own[R, R] - explained, Fraction(0))
+    return f_test(rounded(explained * (whitener.df - df), rest * df), df, whitener.df - df)
+
+
+def _findings(totals: Totals, whitener: Whitener, tests: Mapping[str, Test]) -> list[Note]:
+    """The first that holds: an outlier fails both tests, and a curve makes the variance look uneven."""
+    if outliers := max(_outliers(totals, whitener), key=len, default=[]):
+        distance = f"{min(t for t, _ in outliers):.3g}".replace("inf", "countless")
+        if len(outliers) == 1:
+            return [note("outlier", place=outliers[0][1], distance=distance)]
+        places = "; ".join([place for _, place in outliers[:5]] + ["…"] * (len(outliers) > 5))
+        return [note("outliers", count=len(outliers), distance=distance, places=places)]
+    f, p, df, rest = tests["RESET"]
+    if p < CLEAR and df and rest and f * df >= CURVED / (1 - CURVED) * rest:
+        return [note("curved", p=_small(p))]
+    statistic, p, df, _ = tests["Breusch-Pagan"]
+    if p < CLEAR and df and statistic - df >= UNEVEN * whitener.problem.n:
+        return [note("uneven", p=_small(p))]
+    return []
+
+
+def _outliers(totals: Totals, whitener: Whitener) -> Iterator[list[tuple[float, str]]]:
+    """Each run of the largest residuals that stands far from the rest, with their distances and places.
+
+    A run is judged by the spread of the other rows alone, so that two outliers cannot hide each other.
+    """
+    n, sse = whitener.problem.n, float(totals.own[R, R])
+    sized = [(abs(r) / math.sqrt(1 - h), r, place) for r, h, place in totals.extremes if h < FULL]
+    sized.sort(key=lambda each: -each[0])
+    for count in range(1, min(len(sized), max(n // 8, 1) + 1, whitener.df - 3)):
+        size, df = sized[count - 1][0], whitener.df - count
+        rest = sse - (size**2 if count == 1 else sum(r * r for _, r, _ in sized[:count]))
+        sigma = math.sqrt(rest / df) if rest > 1e-12 * sse else 0.0
+        distances = [(each / sigma if sigma else math.inf, place) for each, _, place in sized[:count]]
+        t = distances[-1][0]
+        if size >= GAP * sized[count][0] and t >= GROSS and n * t_tail(t, df) < CLEAR:
+            yield distances
+
+
+def _small(p: float) -> str:
+    return f"= {p:.1e}" if p >= 1e-16 else "< 1e-16"

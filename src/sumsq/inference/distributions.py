@@ -1,0 +1,47 @@
+"""Tail areas and critical values. SciPy is slow to import, so it loads when the first one is asked for."""
+
+import math
+from numbers import Real
+from typing import Any, NamedTuple
+
+from sumsq.errors import SumsqError, quoted
+
+
+class Test(NamedTuple):
+    """A test's result. `df_residual` is the second degrees of freedom of an F test."""
+
+    statistic: float
+    p_value: float
+    df: int | None = None
+    df_residual: int | None = None
+
+
+UNDEFINED = Test(math.nan, math.nan)
+
+
+def special() -> Any:
+    import scipy.special
+
+    return scipy.special
+
+
+def t_tail(statistic: Any, df: Any) -> Any:
+    """The two-sided p-value of t."""
+    return 2 * special().stdtr(df, -abs(statistic))
+
+
+def t_critical(level: float, df: Any) -> Any:
+    """Half the width of an interval, in standard errors."""
+    if not isinstance(level, Real) or not 0 < level < 1:
+        raise SumsqError(f"level is {quoted(str(level))}. Give a number between 0 and 1, such as 0.95.")
+    return -special().stdtrit(df, (1 - level) / 2)
+
+
+def f_test(statistic: float, df: int, df_residual: int) -> Test:
+    if df <= 0 or df_residual <= 0:
+        return Test(math.nan, math.nan, df, df_residual)
+    return Test(statistic, float(special().fdtrc(df, df_residual, statistic)), df, df_residual)
+
+
+def chi2_test(statistic: float, df: int) -> Test:
+    return Test(statistic, float(special().chdtrc(df, statistic)), df)

@@ -1,0 +1,240 @@
+"""Multiplies rows by unrounded coefficients, with as much precision as each row's cancellation needs.
+
+Residuals, leverages and intervals all come from here. A row is tried in float64, then in pairs of float64,
+and last in integers, until its own error bound is small enough. The order of operations is fixed and BLAS
+is not used, so a row's result depends on that row and the fit alone.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property, reduce
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from sumsq.columns import Family, Floats, Ints, Label, Mask, Monomial, Rows
+from sumsq.inference.absorbed import Absorbed
+from sumsq.sums import Exact, cells
+
+CLOSE = 2.0**-36  # the error allowed in a value whose typical size is 1
+NOISE = 2.0**-120  # below this, after cancellation, a value is what the solution's own error makes of zero
+TINY = 2.0**-900  # stands in a bound for whatever underflows
+CHUNK = 1 << 16  # values in the arrays that are worked on, which then stay in cache
+
+Pair: TypeAlias = tuple[Floats, Floats]  # an unevaluated sum
+
+
+class Effects(NamedTuple):
+    """A constant for each level of a fixed effect: the mean there of Z·matrix."""
+
+    absorbed: Absorbed
+    labels: Sequence[Label]
+    matrix: Exact
+
+    def at(self, places: Ints) -> Iterator[Exact]:
+        return self.absorbed.means(self.labels, self.matrix, places)
+
+
+class Table(NamedTuple):
+    """Coefficients as pairs of float64: a row for each output, and a column for each label or level."""
+
+    high: Floats
+    low: Floats
+    size: Floats  # the largest in each column
+
+    @classmethod
+    def of(cls, blocks: Iterator[Exact]) -> "Table":
+        highs, lows = [], []
+        for block in blocks:
+            highs.append(high := block.floats())
+            lows.append((block - Exact.of_floats(np.nan_to_num(high))).floats())
+        high, low = (np.ascontiguousarray(np.concatenate(parts).T) for parts in (highs, lows))
+        return cls(high, low, np.abs(high).max(axis=0, initial=0))
+
+
+class Addend(NamedTuple):
+    """A monomial times the coefficients at `picks`: the same for all rows, or one for each."""
+
+    monomial: Monomial
+    table: Table
+    picks: Ints
+    first: int  # the outputs before this one get nothing
+
+    def take(self, rows: slice | Ints) -> "Addend":
+        return self if len(self.picks) == 1 else self._replace(picks=self.picks[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Product:
+    """Z·matrix, where `matrix` has a row for each label. Results have a row for each column of it."""
+
+    labels: Sequence[Label]
+    matrix: Exact
+    spans: Mapping[str, tuple[float, float]]  # variables are scaled by these, so that no power overflows
+    effects: Effects | None = None
+
+    def rough(self, rows: Rows) -> tuple[Floats, Floats]:
+        """The values in plain float64, and for each row the sum of the sizes of what was added."""
+        return self._in_chunks(self._single, rows, self._addends(rows))
+
+    def close(self, rows: Rows) -> Floats:
+        """Values to within CLOSE: for a matrix scaled so that they are typically near 1."""
+        addends = self._addends(rows)
+        values, sizes = self._in_chunks(self._single, rows, addends)
+        doubtful = np.flatnonzero(~(sizes * self.roundoff <= CLOSE))
+        if len(doubtful):
+            some = [addend.take(doubtful) for addend in addends]
+            pairs, _ = self._in_chunks(self._double, rows.take(doubtful), some)
+            values[:, doubtful] = pairs
+            self._mend(values, rows, addends, ~(sizes * self.roundoff**2 <= CLOSE), 1.0)
+        return values
+
+    def nearest(self, rows: Rows, typical: float) -> Floats:
+        """The nearest float64 to each value."""
+        addends = self._addends(rows)
+        values, doubts = self._in_chunks(self._double, rows, addends)
+        self._mend(values, rows, addends, doubts != 0, typical)
+        return values
+
+    @cached_property
+    def roundoff(self) -> float:
+        """The relative error of a row in float64. In pairs it is the square of this."""
+        degree = max((len(label.monomial) for label in self.labels), default=0)
+        return (len(self._families) + 4 * degree + 4) * 2.0**-53
+
+    @cached_property
+    def _scales(self) -> dict[str, float]:
+        sizes = {name: max(-low, high) for name, (low, high) in self.spans.items()}
+        return {name: 2.0 ** min(-math.frexp(size)[1], 1000) for name, size in sizes.items()}
+
+    @cached_property
+    def _table(self) -> Table:
+        """Coefficients on the scaled variables. The last column is zero, for cells that have no label."""
+        units = Exact.of([math.prod(1 / Fraction(self._scales[v]) for v in m) for _, m in self.labels])
+        return Table.of(iter([self.matrix * units[:, None], Exact.zeros(1, self.matrix.shape[1])]))
+
+    @cached_property
+    def _effects(self) -> Table:
+        assert self.effects
+        return Table.of(self.effects.at(np.arange(len(self.effects.absorbed.totals))))
+
+    @cached_property
+    def _families(self) -> dict[Family, tuple[dict[tuple[str, ...], int], int]]:
+        """For each family: the place of each of its cells among the labels, and its first output."""
+        places: dict[Family, dict[tuple[str, ...], int]] = {}
+        used = self.matrix.numerators != 0
+        for place, (cell, monomial) in enumerate(self.labels):
+            if used[place].any():
+                family = Family(tuple(name for name, _ in cell), monomial)
+                places.setdefault(family, {})[tuple(level for _, level in cell)] = place
+        return {f: (at, int(used[list(at.values())].any(axis=0).argmax())) for f, at in places.items()}
+
+    def _addends(self, rows: Rows) -> list[Addend]:
+        found = {factors: cells(rows, factors) for factors in {f.factors for f in self._families} if factors}
+        addends = []
+        for (factors, monomial), (places, first) in self._families.items():
+            codes, keys = found.get(factors, (np.zeros(1, np.int64), [()]))
+            picks = np.array([places.get(key, -1) for key in keys], np.int64)[codes]
+            addends.append(Addend(monomial, self._table, picks, first))
+        if self.effects:
+            absorbed = self.effects.absorbed
+            addends.append(Addend((), self._effects, absorbed.places(rows.factors[absorbed.name]), 0))
+        return addends
+
+    def _in_chunks(
+        self, work: Callable[[Rows, list[Addend]], Pair], rows: Rows, addends: list[Addend]
+    ) -> Pair:
+        outputs = self.matrix.shape[1]
+        values, extra = np.empty((outputs, rows.n)), np.empty(rows.n)
+        step, rows = max(256, CHUNK // max(outputs, 2)), Rows(rows.n, rows.variables, {})
+        with np.errstate(all="ignore"):  # what overflows fails its bound, and is left to the integers
+            for start in range(0, rows.n, step):
+                some = slice(start, start + step)
+                values[:, some], extra[some] = work(rows.take(some), [each.take(some) for each in addends])
+        return values, extra
+
+    def _single(self, rows: Rows, addends: list[Addend]) -> Pair:
+        """The values, and the size of each row."""
+        total, size = np.zeros((self.matrix.shape[1], rows.n)), np.zeros(rows.n)
+        known: dict[Monomial, Floats] = {(): np.ones(1)}
+        for monomial, table, picks, first in addends:
+            for name in monomial:
+                if (name,) not in known:
+                    known[name,] = rows.variables[name].rounded() * self._scales[name]
+            z = reduce(np.multiply, [known[name,] for name in monomial] or [known[()]])
+            total[first:] += table.high[first:, picks] * z
+            size += table.size[picks] * np.abs(z)
+        return total, size
+
+    def _double(self, rows: Rows, addends: list[Addend]) -> Pair:
+        """The values, and for each row a number that is zero only if they are surely the nearest."""
+        high, low = np.zeros((2, self.matrix.shape[1], rows.n))
+        size = np.full(rows.n, TINY)
+        known: dict[Monomial, Pair] = {(): (np.ones(1), np.zeros(1))}
+
+        def value(monomial: Monomial) -> Pair:
+            if monomial not in known and len(monomial) > 1:
+                known[monomial] = two_sum(*times(value(monomial[:-1]), value(monomial[-1:])))
+            elif monomial not in known:
+                first, *rest = (p * self._scales[monomial[0]] for p in rows.variables[monomial[0]].parts)
+                known[monomial] = two_sum(first, *rest) if rest else (first, np.zeros(1))
+            return known[monomial]
+
+        for monomial, table, picks, first in addends:
+            z = value(monomial)
+            product, rest = times((table.high[first:, picks], table.low[first:, picks]), z)
+            high[first:], error = two_sum(high[first:], product)
+            low[first:] += error + rest
+            size += (table.size[picks] + TINY) * (np.abs(z[0]) + TINY)
+        doubt = size * self.roundoff**2
+        return high + low, ((high + (low + doubt)) - (high + (low - doubt))).sum(axis=0)
+
+    def _mend(self, values: Floats, rows: Rows, addends: list[Addend], wrong: Mask, typical: float) -> None:
+        """Work out some rows in integers."""
+        chosen, step = np.flatnonzero(wrong), max(1, CHUNK // (len(values) * (len(addends) + 1)))
+        for start in range(0, len(chosen), step):
+            some = chosen[start : start + step]
+            found, size = self._exact(rows.take(some), [addend.take(some) for addend in addends])
+            values[:, some] = np.where(np.abs(found) < NOISE * np.minimum(size, typical), 0.0, found)
+
+    def _exact(self, rows: Rows, addends: list[Addend]) -> Pair:
+        """The values, and the size of the largest addend in each."""
+        padded = Exact.beside(self.matrix.T, Exact.zeros(self.matrix.shape[1]))
+        total, size = (
+            Exact.zeros(self.matrix.shape[1], rows.n),
+            np.zeros((self.matrix.shape[1], rows.n), object),
+        )
+        names = {name for addend in addends for name in addend.monomial}
+        known = {n: reduce(Exact.__add__, map(Exact.of_floats, rows.variables[n].parts)) for n in names}
+        for monomial, table, picks, _ in addends:
+            if self.effects and table is self._effects:
+                coefficients = Exact.beside(*(block.T for block in self.effects.at(picks)))
+            else:
+                coefficients = padded[:, picks]
+            addend = reduce(Exact.__mul__, (known[name] for name in monomial), coefficients)
+            before, total = total.denominator, total + addend
+            size = np.maximum(size * (total.denominator // before), np.abs(addend.over(total.denominator)))
+        return total.floats(), Exact(size, total.denominator).floats()
+
+
+def two_sum(a: Floats, b: Floats) -> Pair:
+    """a + b, and exactly what its rounding lost (Knuth)."""
+    total = a + b
+    share = total - a
+    return total, (a - (total - share)) + (b - share)
+
+
+def halves(a: Floats) -> Pair:
+    """Two numbers of 26 bits that add up to a, so that their products are exact (Veltkamp)."""
+    spread = a * (2.0**27 + 1)
+    high = spread - (spread - a)
+    return high, a - high
+
+
+def times(a: Pair, b: Pair) -> Pair:
+    """The product of two pairs, good to about 2^-104 (Dekker)."""
+    (a1, a2), (b1, b2), product = halves(a[0]), halves(b[0]), a[0] * b[0]
+    lost = ((a1 * b1 - product) + a1 * b2 + a2 * b1) + a2 * b2
+    return product, lost + (a[0] * b[1] + a[1] * b[0])

@@ -1,0 +1,1 @@
+"""Turns one call by the user into an immutable fit."""

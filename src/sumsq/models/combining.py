@@ -1,0 +1,73 @@
+"""Updates and merges: the tallies of two sets of rows add up to the tally of both."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from sumsq.errors import SumsqError, quoted
+from sumsq.formula import Design
+from sumsq.inference.covariance import Covariance
+from sumsq.inference.problem import Problem
+from sumsq.passes import Data, Tally, opened, tally_of
+from sumsq.solve import Solution
+
+if TYPE_CHECKING:
+    from sumsq.models.fit import Fit
+
+NO_ROWS = (
+    "This fit was put together from sums, and does not have all its rows. Fit them at once to get these."
+)
+
+
+class Fields(NamedTuple):
+    problem: Problem
+    data: str
+    stored: None
+    solution: Solution
+    covariance: Covariance
+
+
+def updated(fit: "Fit", rows: Any, vcov: str | None) -> Fields:
+    kind = _kind([fit], vcov)
+    more = tally_of(Data.of(fit.design, opened(rows), once=True))
+    return _solved(fit.problem.tally + more if more else fit.problem.tally, kind, fit.covariance.lags)
+
+
+def merged(fit: "Fit", others: Sequence["Fit"], vcov: str | None) -> Fields:
+    total = fit.problem.tally
+    for other in others:
+        if type(other) is not type(fit):
+            raise SumsqError(
+                f"Only least-squares fits merge, and one is a {type(other).__name__}. Give fits of ols."
+            )
+        if _meaning(other.design) != _meaning(fit.design):
+            raise SumsqError(
+                f"The fits of {quoted(fit.formula)} and {quoted(other.formula)} differ in their terms, the "
+                "types "
+                "of their columns, or their weights. Fit every part with the same formula and options."
+            )
+        total += replace(other.problem.tally, design=fit.design)
+    return _solved(total, _kind([fit, *others], vcov), fit.covariance.lags)
+
+
+def _meaning(design: Design) -> object:
+    terms = {(term.factors, frozenset(term.polynomial.items())) for term in design.terms}
+    return terms, design.target, design.numeric, design.absorbed, design.weight, design.frequency
+
+
+def _kind(fits: Sequence["Fit"], vcov: str | None) -> str:
+    """A robust covariance stays the one in use, though it is unavailable, unless the user gives it up."""
+    if vcov is None:
+        return next((fit.covariance.kind for fit in fits if not fit.covariance.is_classical), "classical")
+    if vcov != "classical":
+        raise SumsqError(
+            f"vcov is {quoted(str(vcov))}, but only 'classical' errors can be had without the rows."
+        )
+    return vcov
+
+
+def _solved(tally: Tally, kind: str, lags: int | None) -> Fields:
+    problem = Problem(tally)
+    solution = problem.least_squares()
+    covariance = Covariance(kind, problem.freedom - len(solution.kept), lags=lags if kind == "HAC" else None)
+    return Fields(problem, NO_ROWS, None, solution, covariance)

@@ -1,0 +1,221 @@
+"""The parts of a model as JSON values, and back. Reading checks every type: a file is data, never code."""
+
+import base64
+import math
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from sumsq.columns import Label
+from sumsq.errors import Note
+from sumsq.formula import Design, Roles, Variable, bind
+from sumsq.inference.checks import Checks
+from sumsq.inference.covariance import KINDS, Covariance
+from sumsq.inference.distributions import Test
+from sumsq.passes import Tally
+from sumsq.sums import Exact, Key, Keyed, Sums
+from sumsq.sums.limbs import BITS, Limbs, carried
+
+Json = Mapping[str, Any]
+Value = TypeVar("Value")
+
+COUNTS = ("n", "read", "incomplete", "weightless", "gaps")
+
+
+def typed(kind: type[Value], value: Any) -> Value:
+    if type(value) is not kind:
+        raise TypeError(f"a {kind.__name__} is needed")
+    return value
+
+
+def texts(values: Any) -> tuple[str, ...]:
+    return tuple(typed(str, each) for each in typed(list, values))
+
+
+def float_to(value: float) -> float | str:
+    """Strict JSON has no NaN or infinity, so those are text."""
+    return value if math.isfinite(value) else str(value)
+
+
+def exact_to(values: Exact) -> Json:
+    """Integers are hexadecimal text, which every JSON reader leaves whole."""
+    common = math.gcd(values.denominator, *values.numerators.ravel())
+    return {
+        "shape": list(values.shape),
+        "numerators": [f"{each // common:x}" for each in values.numerators.ravel()],
+        "denominator": f"{values.denominator // common:x}",
+    }
+
+
+def exact_from(saved: Json) -> Exact:
+    numerators = np.array([int(each, 16) for each in saved["numerators"]], dtype=object)
+    if (denominator := int(saved["denominator"], 16)) <= 0:
+        raise ValueError("a denominator is not positive")
+    return Exact(numerators.reshape(saved["shape"]), denominator)
+
+
+def label_to(label: Label) -> Json:
+    return {"levels": dict(label.cell), "product": list(label.monomial)}
+
+
+def label_from(saved: Json) -> Label:
+    return Label(
+        tuple(sorted((f, typed(str, level)) for f, level in saved["levels"].items())), texts(saved["product"])
+    )
+
+
+def sums_to(sums: Sums) -> Json:
+    """The upper triangle of symmetric sums, row by row."""
+    labels = sorted(sums.left)
+    upper = sums.block(labels, labels)[np.triu_indices(len(labels))]
+    return {"columns": list(map(label_to, labels)), "upper": exact_to(upper)}
+
+
+def sums_from(saved: Json) -> Sums:
+    labels, upper = tuple(map(label_from, saved["columns"])), exact_from(saved["upper"])
+    if upper.shape != (len(labels) * (len(labels) + 1) // 2,):
+        raise ValueError("the sums do not match their columns")
+    values, places = np.zeros((len(labels), len(labels)), dtype=object), np.triu_indices(len(labels))
+    values[places] = values.T[places] = upper.numerators
+    return Sums(labels, labels, Exact(values, upper.denominator))
+
+
+def keyed_to(keyed: Keyed) -> Json:
+    def column(label: Label) -> Json:
+        limbs = carried(keyed[label].limbs, BITS).astype("<i4")
+        digits = base64.b64encode(zlib.compress(limbs.tobytes(), 1)).decode()
+        return {**label_to(label), "lowest": keyed[label].lowest, "depth": len(limbs), "digits": digits}
+
+    return {"keys": [key[0] for key in keyed.keys], "columns": list(map(column, sorted(keyed.columns)))}
+
+
+def keyed_from(saved: Json) -> Keyed:
+    keys: dict[Key, int] = {(key,): place for place, key in enumerate(texts(saved["keys"]))}
+
+    def column(each: Json) -> Limbs:
+        depth, lowest = typed(int, each["depth"]), typed(int, each["lowest"])
+        if not (0 < depth < 10**5 and abs(lowest) < 10**5):
+            raise ValueError("a total is out of range")
+        packed = zlib.decompressobj().decompress(base64.b64decode(each["digits"]), 4 * depth * len(keys) + 1)
+        return Limbs(np.frombuffer(packed, "<i4").reshape(depth, len(keys)).astype(np.int64), lowest)
+
+    return Keyed(keys, {label_from(each): column(each) for each in saved["columns"]})
+
+
+def notes_to(notes: Sequence[Note]) -> list[Json]:
+    return [{"kind": note.kind, "text": str(note), "facts": note.facts} for note in notes]
+
+
+def notes_from(saved: Sequence[Json]) -> tuple[Note, ...]:
+    notes = tuple(Note(typed(str, each["text"])) for each in saved)
+    for note, each in zip(notes, saved, strict=True):
+        note.kind, note.facts = typed(str, each["kind"]), typed(dict, each["facts"])
+    return notes
+
+
+def design_to(design: Design) -> Json:
+    return {
+        "formula": design.formula,
+        "variables": [variable._asdict() for variable in design.variables],
+        "dot": list(design.dot),
+        "weights": design.roles.weights,
+        "freq": design.roles.freq,
+        "clusters": list(design.roles.clusters),
+    }
+
+
+def design_from(saved: Json) -> Design:
+    variables = tuple(
+        Variable(typed(str, v["name"]), typed(str, v["column"]), v["kind"]) for v in saved["variables"]
+    )
+    if not {kind for _, _, kind in variables} <= {"number", "date", "duration", "category"}:
+        raise ValueError("a column is of an unknown kind")
+    weights, freq = (None if saved[role] is None else typed(str, saved[role]) for role in ("weights", "freq"))
+    return bind(
+        typed(str, saved["formula"]),
+        variables,
+        texts(saved["dot"]),
+        Roles(weights, freq, texts(saved["clusters"])),
+    )
+
+
+def tally_to(tally: Tally) -> Json:
+    return {
+        **{name: getattr(tally, name) for name in COUNTS},
+        "missing": dict(sorted(tally.missing.items())),
+        "spans": {name: [low + 0.0, high + 0.0] for name, (low, high) in sorted(tally.spans.items())},
+        "grains": dict(sorted(tally.grains.items())),
+        "levels": {name: sorted(levels) for name, levels in tally.levels.items()},
+        "declared": {name: list(levels) for name, levels in tally.declared.items()},
+        "log_weights": exact_to(Exact.of([tally.log_weights])),
+        "sums": sums_to(tally.sums),
+        "groups": keyed_to(tally.groups),
+        "sizes": keyed_to(tally.sizes),
+        "notes": notes_to(tally.notes),
+    }
+
+
+def tally_from(design: Design, saved: Json) -> Tally:
+    return Tally(
+        design=design,
+        sums=sums_from(saved["sums"]),
+        **{name: typed(int, saved[name]) for name in COUNTS},
+        missing={name: typed(int, count) for name, count in saved["missing"].items()},
+        spans={name: (float(low), float(high)) for name, (low, high) in saved["spans"].items()},
+        grains={name: typed(int, grain) for name, grain in saved["grains"].items()},
+        levels={name: texts(levels) for name, levels in saved["levels"].items()},
+        declared={name: texts(levels) for name, levels in saved["declared"].items()},
+        log_weights=exact_from(saved["log_weights"]).at(0),
+        groups=keyed_from(saved["groups"]),
+        sizes=keyed_from(saved["sizes"]),
+        notes=notes_from(saved["notes"]),
+    )
+
+
+def checks_to(checks: Checks | str) -> Json | str:
+    if isinstance(checks, str):
+        return checks
+    tests = {
+        name: [float_to(t.statistic), float_to(t.p_value), t.df, t.df_residual]
+        for name, t in checks.tests.items()
+    }
+    return {
+        "mae": float_to(checks.mae),
+        "smearing": float_to(checks.smearing),
+        "tests": tests,
+        "findings": notes_to(checks.findings),
+    }
+
+
+def checks_from(saved: Json | str) -> Checks | str:
+    if isinstance(saved, str):
+        return saved
+    tests = {
+        name: Test(float(s), float(p), *(d and typed(int, d) for d in df))
+        for name, (s, p, *df) in saved["tests"].items()
+    }
+    return Checks(float(saved["mae"]), float(saved["smearing"]), tests, notes_from(saved["findings"]))
+
+
+def covariance_to(covariance: Covariance) -> dict[str, Any]:
+    return {
+        "vcov": covariance.kind,
+        "df": covariance.df,
+        "meat": covariance.meat and exact_to(covariance.meat),
+        "lags": covariance.lags,
+        "clusters": list(covariance.clusters),
+    }
+
+
+def covariance_from(saved: Json) -> Covariance:
+    if saved["vcov"] not in (*KINDS, "cluster"):
+        raise ValueError("the covariance is of an unknown kind")
+    return Covariance(
+        saved["vcov"],
+        typed(int, saved["df"]),
+        saved["meat"] and exact_from(saved["meat"]),
+        saved["lags"] and typed(int, saved["lags"]),
+        tuple(typed(int, count) for count in saved["clusters"]),
+    )

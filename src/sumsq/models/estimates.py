@@ -1,0 +1,62 @@
+"""Numbers by term name, and the tables that a fit hands out."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sumsq.columns import Floats
+from sumsq.errors import printable, quoted, suggestion, width
+from sumsq.formula import same_name
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Estimates(Mapping[str, float]):
+    """One number for each term, read-only. `numpy.asarray` gives them in order; an aliased term's is NaN."""
+
+    __slots__ = ("_names", "_values")
+
+    def __init__(self, names: Sequence[str], values: Iterable[float]) -> None:
+        self._names, self._values = tuple(names), tuple(map(float, values))
+
+    def __getitem__(self, name: str | int) -> float:
+        if not isinstance(name, str):
+            return self._values[name]
+        place = same_name(name, self._names)
+        if place is None:
+            raise KeyError(f"The model has no term {quoted(name)}. {suggestion(name, self._names)}")
+        return self._values[place]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and same_name(name, self._names) is not None
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.array(self._values, dtype or np.float64)
+
+    def __repr__(self) -> str:
+        names = [printable(name) for name in self._names]
+        widest = max(map(width, names), default=0)
+        return "\n".join(
+            f"{n}{' ' * (widest - width(n))}  {v!r}" for n, v in zip(names, self._values, strict=True)
+        )
+
+
+def table(columns: Mapping[str, Any]) -> "pl.DataFrame":
+    """A polars frame, in which an undefined number is null."""
+    import polars as pl
+
+    return pl.DataFrame(dict(columns)).fill_nan(None)
+
+
+def frozen(parts: Iterable[Floats]) -> Floats:
+    values = np.concatenate([np.empty(0), *parts])
+    values.flags.writeable = False
+    return values

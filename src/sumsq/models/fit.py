@@ -1,0 +1,357 @@
+"""A least-squares fit, and the inference that is valid for it."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from sumsq.columns import Floats
+from sumsq.errors import Note, SumsqError, listed, quoted, warn
+from sumsq.formula import Clean, relations
+from sumsq.inference.checks import Checks, check
+from sumsq.inference.covariance import Covariance
+from sumsq.inference.distributions import Test, t_critical, t_tail
+from sumsq.inference.hypotheses import Tester
+from sumsq.inference.notes import note
+from sumsq.inference.prediction import standard_errors
+from sumsq.inference.problem import Problem, residual
+from sumsq.inference.whitened import Whitener
+from sumsq.models import analysis, combining, encoding
+from sumsq.models.estimates import Estimates, frozen, table
+from sumsq.models.inputs import new_rows
+from sumsq.models.model import Model
+from sumsq.solve import Alias, Solution
+from sumsq.sums import Exact, rounded, rounded_root
+
+if TYPE_CHECKING:
+    import polars as pl
+
+INTERVALS = ("prediction", "confidence")
+CHECKED_TERMS = 400  # beyond these, the summary does not wait for the checks of the residuals
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Model):
+    """The result of `sumsq.ols`."""
+
+    solution: Solution
+    covariance: Covariance
+
+    estimator = "ols"
+
+    @property
+    def method(self) -> str:
+        return "Least squares" if self.design.roles.weights is None else "Weighted least squares"
+
+    @cached_property
+    def beta(self) -> Exact:
+        return self.solution.spread(self.solution.beta)
+
+    @property
+    def aliases(self) -> Mapping[int, Alias]:
+        return self.solution.aliases
+
+    @property
+    def exact_sse(self) -> Fraction:
+        return self.solution.sse
+
+    def state(self) -> dict[str, Any]:
+        return encoding.covariance_to(self.covariance)
+
+    @classmethod
+    def restore(cls, problem: Problem, data: str, stored: Checks | str, state: Mapping[str, Any]) -> Self:
+        return cls(problem, data, stored, problem.least_squares(), encoding.covariance_from(state))
+
+    @cached_property
+    def whitener(self) -> Whitener:
+        return Whitener(self.problem, self.solution)
+
+    @cached_property
+    def tester(self) -> Tester:
+        return Tester(self.problem, self.solution, self.covariance)
+
+    @property
+    def df_residual(self) -> int:
+        """n less the coefficients that were estimated, absorbed ones too."""
+        return self.problem.freedom - len(self.solution.kept)
+
+    @property
+    def sigma(self) -> float:
+        """√(SSE / (n − k))"""
+        return rounded_root(self.exact_sse, self.df_residual) if self.df_residual else math.nan
+
+    @cached_property
+    def _variances(self) -> list[Fraction | None]:
+        """Of each coefficient; None where it is undefined."""
+        found: list[Fraction | None] = [None] * len(self.problem.names)
+        solution, meat = self.solution, self.covariance.meat
+        if meat is not None:
+            values = (solution.root @ meat * solution.root).sum(axis=1).fractions()
+        elif self.covariance.is_classical and self.df_residual:
+            sigma2 = solution.sse / self.df_residual
+            values = [sigma2 * each for each in solution.variances]
+        else:
+            return found
+        for j, value in zip(solution.kept, values, strict=True):
+            found[j] = value if value >= 0 else None
+        return found
+
+    @cached_property
+    def se(self) -> Estimates:
+        """Standard errors, under the covariance in use."""
+        return Estimates(
+            self.problem.names, (math.nan if v is None else rounded_root(v) for v in self._variances)
+        )
+
+    @cached_property
+    def t(self) -> Estimates:
+        pairs = zip(self.beta.fractions(), self._variances, strict=True)
+        sizes = (math.nan if v is None else rounded_root(b * b, v) * (-1 if b < 0 else 1) for b, v in pairs)
+        return Estimates(self.problem.names, sizes)
+
+    @cached_property
+    def p(self) -> Estimates:
+        """Two-sided, from t."""
+        return Estimates(self.problem.names, t_tail(np.asarray(self.t), self.covariance.df))
+
+    def conf_int(self, level: float = 0.95) -> Floats:
+        """A row for each term: the low and the high end of its confidence interval."""
+        half = t_critical(level, self.covariance.df) * np.asarray(self.se)
+        return np.column_stack([np.asarray(self.coef) - half, np.asarray(self.coef) + half])
+
+    def vcov(self) -> Floats:
+        """The covariance matrix of the coefficients, with NaN for an aliased term."""
+        size, root, meat = len(self.problem.names), self.solution.root, self.covariance.meat
+        matrix = np.full((size, size), math.nan)
+        if meat is not None:
+            matrix[np.ix_(self.solution.kept, self.solution.kept)] = (root @ meat @ root.T).floats()
+        elif self.covariance.is_classical and self.df_residual:
+            classical = root @ root.T * (self.exact_sse / self.df_residual)
+            matrix[np.ix_(self.solution.kept, self.solution.kept)] = classical.floats()
+        return matrix
+
+    @property
+    def adj_r2(self) -> float:
+        total, df = self.problem.total * self.df_residual, self.n - self.design.centred
+        return rounded(total - self.exact_sse * df, total) if total else math.nan
+
+    @property
+    def within_r2(self) -> float:
+        """Under a fixed effect: the share of the variation within its levels that the terms explain."""
+        baseline = self.problem.baseline
+        return (
+            rounded(baseline - self.exact_sse, baseline) if self.problem.absorbed and baseline else math.nan
+        )
+
+    @cached_property
+    def f_test(self) -> Test:
+        """That every term but the intercept is zero, under the covariance in use."""
+        return self.tester.overall()
+
+    @property
+    def f(self) -> float:
+        return self.f_test.statistic
+
+    @property
+    def log_likelihood(self) -> float:
+        """R's logLik."""
+        return analysis.log_likelihood(self.problem, self.exact_sse)
+
+    @property
+    def aic(self) -> float:
+        return 2 * (self.n - self.df_residual + 1) - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        return math.log(self.n) * (self.n - self.df_residual + 1) - 2 * self.log_likelihood
+
+    def _check(self) -> Checks:
+        return self._diagnose() if len(self.solution.kept) <= CHECKED_TERMS else super()._check()
+
+    def _diagnose(self) -> Checks:
+        return check(self.whitener, self.replay, self.covariance.is_classical)
+
+    def remarks(self) -> list[Note]:
+        notes, covariance = super().remarks(), self.covariance
+        if not self.df_residual:
+            notes.append(note("saturated"))
+        elif not self.exact_sse:
+            notes.append(note("perfect"))
+        elif covariance.meat is None and not covariance.is_classical and self.solution.kept:
+            notes.append(note("stale", kind="Clustered" if covariance.kind == "cluster" else covariance.kind))
+        elif len(covariance.clusters) == 2 and (
+            negative := [j for j in self.solution.kept if self._variances[j] is None]
+        ):
+            notes.append(note("negative_variance", terms=listed(self.problem.names[j] for j in negative)))
+        return notes
+
+    def term_columns(self, level: float = 0.95) -> dict[str, Any]:
+        low, high = self.conf_int(level).T
+        errors = {
+            "std_error": self.se,
+            "statistic": self.t,
+            "p_value": self.p,
+            "conf_low": low,
+            "conf_high": high,
+        }
+        return super().term_columns() | {name: np.asarray(values) for name, values in errors.items()}
+
+    def measures(self) -> dict[str, float]:
+        names = ["sigma", "adj_r2", *["within_r2"] * bool(self.problem.absorbed), "f"]
+        more = {name: getattr(self, name) for name in ("df_residual", "log_likelihood", "aic", "bic")}
+        return (
+            super().measures()
+            | {name: getattr(self, name) for name in names}
+            | {"f_p_value": self.f_test.p_value}
+            | more
+        )
+
+    def _needs_errors(self) -> None:
+        if self.covariance.meat is None and not self.covariance.is_classical and self.df_residual:
+            raise SumsqError(next(each for each in self.remarks() if each.kind == "stale"))
+
+    def test(self, *hypotheses: str) -> Test:
+        """The F test that some equations all hold, like "a = b" or "2*a + b = 1"."""
+        self._needs_errors()
+        texts = [text for each in hypotheses for text in (each if isinstance(each, list | tuple) else [each])]
+        if not texts:
+            raise SumsqError('Give at least one equation to test, like "a = b".')
+        return self.tester.relations(relations(texts, self.problem.names))
+
+    def anova(self, other: "Fit | None" = None, *, type: int | str = 1) -> "pl.DataFrame":
+        """F for each term, sequential or of type 2; or, given a nested fit, F between the two."""
+        self._needs_errors()
+        return table(analysis.terms(self, type) if other is None else analysis.nested(self, other))
+
+    def vif(self) -> "pl.DataFrame":
+        """How much the others inflate each term's variance. `adjusted` is vif^(1/(2·df)), as in car."""
+        rows = list(self.tester.inflation())
+        names, counts, values = ([row[i] for row in rows] for i in range(3))
+        return table(
+            {"term": names, "vif": values, "df": counts, "adjusted": [v ** (0.5 / c) for _, c, v in rows]}
+        )
+
+    @cached_property
+    def std_coef(self) -> Estimates:
+        """Standardised coefficients: standard deviations of y for one of each term."""
+        found = dict(self.tester.standardized())
+        names = [column.name for column in self.problem.columns if column.term.pieces]
+        return Estimates(names, (found.get(name, math.nan) for name in names))
+
+    def diagnostics(self) -> "pl.DataFrame":
+        """The tests of Breusch–Pagan, Durbin–Watson, Jarque–Bera and Ramsey (RESET)."""
+        tests = self._checked().tests or self._diagnose().tests
+        return table(
+            {"test": list(tests), **{f: [getattr(each, f) for each in tests.values()] for f in Test._fields}}
+        )
+
+    def augment(self) -> "pl.DataFrame":
+        """A row for each of the input's: its fitted value, residuals, leverage and Cook's distance."""
+
+        def job(clean: Clean) -> dict[str, Floats]:
+            return {
+                name: clean.spread(values) for name, values in self.whitener.influence(clean.rows).items()
+            }
+
+        parts = list(self.replay.scan(job))
+        influence = {name: frozen(part[name] for part in parts) for name in parts[0]}
+        return table({"fitted": self.fitted, "residual": self.residuals, **influence})
+
+    def effects(self) -> "pl.DataFrame":
+        """The absorbed effect of each level, with its count of rows."""
+        return table(analysis.effects(self.problem, residual(self.beta)))
+
+    def predict_interval(
+        self,
+        new: Any,
+        kind: str = "prediction",
+        level: float = 0.95,
+        *,
+        weights: Any = None,
+        scale: str = "model",
+    ) -> "pl.DataFrame":
+        """A table of fit, low, high, and `outside` for a row beyond the fitted range.
+
+        kind="prediction" is for one new observation, of weight `weights` in a weighted fit: a number, or one
+        for each row. kind="confidence" is for the mean.
+        """
+        data, parts, start = new_rows(self.design, new), [], 0
+        job = self._forecast(kind, level, scale, given=weights is not None)
+        each = analysis.new_weights(weights)
+        for clean in data.scan(lambda clean: clean):
+            parts.append(job(clean, each[start : start + clean.batch.n] if len(each) > 1 else each))
+            start += clean.batch.n
+        if len(each) not in (1, start):
+            raise SumsqError(
+                f"There are {len(each):,} weights for {start:,} new rows. Give one for each, or one in all."
+            )
+        empty = {"fit": np.empty(0), "low": np.empty(0), "high": np.empty(0), "outside": np.empty(0, bool)}
+        return table(
+            {name: np.concatenate([none, *(part[name] for part in parts)]) for name, none in empty.items()}
+        )
+
+    def forecast(
+        self, *, scale: str = "model", interval: str | None = None, level: float = 0.95
+    ) -> Callable[[Clean], dict[str, Any]]:
+        if interval is None:
+            return super().forecast(scale=scale)
+        job = self._forecast(interval, level, scale, given=False)
+        return lambda clean: job(clean, np.ones(1))
+
+    def _forecast(
+        self, kind: str, level: float, scale: str, given: bool
+    ) -> Callable[[Clean, Floats], dict[str, Any]]:
+        if kind not in INTERVALS:
+            raise SumsqError(f"kind is {quoted(str(kind))}. Choose from {listed(INTERVALS)}.")
+        self._needs_errors()
+        if self.problem.absorbed and not self.covariance.is_classical:
+            raise SumsqError(
+                "Under a fixed effect, only classical errors give intervals. Fit without vcov or cluster."
+            )
+        if kind == "prediction" and self.design.roles.weights is not None and not given:
+            warn(
+                "The fit is weighted, and this interval is for a new row of weight 1. "
+                "Give weights= for another."
+            )
+        t, restore, single = (
+            t_critical(level, self.covariance.df),
+            self._restorer(scale),
+            kind == "prediction",
+        )
+
+        def job(clean: Clean, weights: Floats) -> dict[str, Any]:
+            self.predictor.vet(clean)
+            weights = np.resize(weights, clean.batch.n)[
+                slice(None) if clean.positions is None else clean.positions
+            ]
+            fit = self.predictor.values(clean.rows)
+            half = t * standard_errors(
+                self.whitener, self.covariance, clean.rows, weights if single else None
+            )
+            low, high = restore(fit - half, not single), restore(fit + half, not single)
+            found = {"fit": restore(fit, True), "low": low, "high": high}
+            return {name: clean.spread(values) for name, values in found.items()} | self._flags(clean)
+
+        return job
+
+    def inverse_predict(
+        self, y: Any, level: float = 0.95, *, replicates: int = 1, weights: Any = None
+    ) -> "pl.DataFrame":
+        """For a calibration curve: the x that gives each y, with its interval.
+
+        Each y is the mean of `replicates` readings, each of weight `weights` in a weighted fit.
+        """
+        self._needs_errors()
+        return table(analysis.inverse(self, y, level, replicates, weights))
+
+    def update(self, rows: Any, *, vcov: str | None = None) -> "Fit":
+        """The fit of the earlier rows and these together, from the sums alone. This one stays as it is."""
+        return Fit(*combining.updated(self, rows, vcov)).announced()
+
+    def merge(self, *others: "Fit", vcov: str | None = None) -> "Fit":
+        """The fit of all the rows of some fits of one formula."""
+        return Fit(*combining.merged(self, others, vcov)).announced()

@@ -1,0 +1,114 @@
+"""From the arguments of a call to rows that a design can read."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from sumsq.errors import SumsqError, listed, quoted
+from sumsq.formula import Design, Reader, Roles, design_for, spelled
+from sumsq.passes import Data, opened
+from sumsq.sources import Source, read, read_arrays
+from sumsq.sources.beside import Beside
+
+
+def prepare(
+    formula: str | None,
+    data: Any,
+    *,
+    x: Any = None,
+    y: Any = None,
+    intercept: bool = True,
+    weights: Any = None,
+    freq: Any = None,
+    cluster: Any = None,
+    by: Any = None,
+    scheduler: Any = None,
+) -> tuple[Design, Source]:
+    """A formula with data, or arrays. Weights, frequencies, clusters and groups are names or arrays."""
+    arrays: dict[str, Any] = {}
+
+    def column(role: str, value: Any) -> str:
+        if isinstance(value, str):
+            return value
+        arrays[f"({role})"] = value
+        return f"({role})"
+
+    def columns(role: str, value: Any) -> tuple[str, ...]:
+        if value is None:
+            return ()
+        several = isinstance(value, list | tuple) and (len(value) <= 2 or role == "by")
+        if several and all(isinstance(each, str) or np.ndim(each) for each in value):
+            return tuple(column(f"{role} {i + 1}", each) for i, each in enumerate(value))
+        return (column(role, value),)
+
+    roles = Roles(
+        None if weights is None else column("weights", weights),
+        None if freq is None else column("freq", freq),
+        columns("cluster", cluster),
+        columns("by", by),
+    )
+    if x is None and y is None and formula is not None and isinstance(formula, str) and data is not None:
+        source = opened(data, scheduler)
+        source = Beside(source, read(arrays)) if arrays else source
+        if not intercept:
+            raise SumsqError('intercept=False goes with arrays. In a formula, write "y ~ 0 + x".')
+    elif x is not None and y is not None and formula is None and data is None:
+        source = read_arrays(x, y, **arrays)
+        taken = {"y", roles.weights, roles.freq, *roles.clusters, *roles.groups}
+        terms = [spelled(name) for name in source.names if name not in taken]
+        formula = f"y ~ {' + '.join(['0'] * (not intercept) + terms) or '1'}"
+    else:
+        raise SumsqError(
+            'Give a formula and data, as in ("y ~ x", data), or else arrays by name: (x=X, y=y).'
+        )
+    return design_for(formula, source, roles), source
+
+
+def new_rows(design: Design, new: Any) -> Data:
+    """Rows to predict for. Columns are matched by name; a bare array serves only where its order is plain."""
+    needed = [
+        v.column for v in design.variables if v.column in (*design.inputs, *design.factors, design.absorbed)
+    ]
+    if isinstance(new, Mapping):
+        length = max((len(v) for v in new.values() if _is_column(v)), default=1)
+        new = {name: values if _is_column(values) else [values] * length for name, values in new.items()}
+    elif _is_bare(new):
+        new = _by_position(list(dict.fromkeys(needed)), new)
+    source = read(new)
+    return Data(source, Reader.of(design, source, predicting=True))
+
+
+def _is_column(values: Any) -> bool:
+    return (
+        hasattr(values, "__len__") and not isinstance(values, str | bytes) and getattr(values, "ndim", 1) > 0
+    )
+
+
+def _is_bare(new: Any) -> bool:
+    if isinstance(new, np.ndarray):
+        return not new.dtype.names
+    if isinstance(new, list | tuple):
+        return not any(
+            isinstance(each, str | os.PathLike | Mapping) or hasattr(each, "columns") for each in new[:1]
+        )
+    return isinstance(new, int | float | np.generic | range) or (
+        hasattr(new, "dtype") and not hasattr(new, "columns")
+    )
+
+
+def _by_position(names: Sequence[str], new: Any) -> Mapping[str, Any]:
+    if len(names) > 1 and list(names) != [f"x{j + 1}" for j in range(len(names))]:
+        raise SumsqError(
+            f"An array has no column names. Give a frame or a dict with the columns {listed(names)}."
+        )
+    if len(names) <= 1 and np.ndim(new) == 1:
+        return {names[0] if names else "": new}
+    matrix = np.atleast_2d(new if isinstance(new, np.ndarray) else np.array(new, dtype=object))
+    if matrix.ndim > 2 or matrix.shape[1] != len(names):
+        raise SumsqError(
+            f"The new rows have the shape {np.shape(new)}, but the fit has {len(names)} predictors, "
+            f"{quoted(', '.join(names))}. Give a row for each case and a column for each predictor."
+        )
+    return dict(zip(names, matrix.T, strict=True))

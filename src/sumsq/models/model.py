@@ -1,0 +1,271 @@
+"""What every fitted model can do, whichever estimator made it: measure itself, predict, show and save."""
+
+import math
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from sumsq.columns import Floats
+from sumsq.errors import Note, SumsqError, listed, quoted, warn
+from sumsq.formula import Clean, Design
+from sumsq.inference.checks import Checks, measure
+from sumsq.inference.notes import WARNINGS, note
+from sumsq.inference.prediction import Predictor
+from sumsq.inference.problem import Problem, residual
+from sumsq.inference.replay import Replay
+from sumsq.inference.residuals import logarithm
+from sumsq.inference.whitened import Scales
+from sumsq.models import storage
+from sumsq.models.doors import Doors
+from sumsq.models.estimates import Estimates, frozen, table
+from sumsq.models.inputs import new_rows
+from sumsq.passes import Data
+from sumsq.solve import Alias
+from sumsq.sums import Exact, rounded, rounded_root
+
+if TYPE_CHECKING:
+    import polars as pl
+
+SCALES = ("model", "original")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Doors, ABC):
+    """A subclass gives `beta`, and adds the statistics that are valid for its estimator."""
+
+    problem: Problem
+    data: Data | str  # the rows, or a sentence that says why they cannot be read again
+    stored: Checks | str | None  # in a loaded model, what the second pass had found
+
+    estimator: ClassVar[str]  # its name in a saved file
+
+    @property
+    @abstractmethod
+    def method(self) -> str:
+        """The estimator's name for a reader: "Least squares"."""
+
+    @property
+    @abstractmethod
+    def beta(self) -> Exact:
+        """The unrounded coefficient of every column; zero for an aliased one."""
+
+    @property
+    def aliases(self) -> Mapping[int, Alias]:
+        return {}
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """What `restore` needs beyond the problem, as JSON."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, problem: Problem, data: str, stored: Checks | str, state: Mapping[str, Any]) -> Self: ...
+
+    @property
+    def design(self) -> Design:
+        return self.problem.design
+
+    @property
+    def formula(self) -> str:
+        return self.design.formula
+
+    @property
+    def n(self) -> int:
+        """The rows that were used."""
+        return self.problem.n
+
+    @cached_property
+    def coef(self) -> Estimates:
+        values = self.beta.floats()
+        values[list(self.aliases)] = math.nan
+        return Estimates(self.problem.names, values)
+
+    @cached_property
+    def exact_sse(self) -> Fraction:
+        return self.problem.sse(self.beta)
+
+    @property
+    def sse(self) -> float:
+        """Σ w·e²"""
+        return rounded(self.exact_sse)
+
+    @property
+    def mse(self) -> float:
+        return rounded(self.exact_sse, self.n)
+
+    @property
+    def rmse(self) -> float:
+        return rounded_root(self.exact_sse, self.n)
+
+    @property
+    def mae(self) -> float:
+        """Σ √w·|e| / n. It takes a second pass, and is NaN, with a note, where there can be none."""
+        return math.nan if isinstance(self.checks, str) else self.checks.mae
+
+    @property
+    def r2(self) -> float:
+        """1 − SSE/SST. With no intercept SST is Σ y², as in R."""
+        total = self.problem.total
+        return rounded(total - self.exact_sse, total) if total else math.nan
+
+    @cached_property
+    def replay(self) -> Replay:
+        return Replay(self.problem, self.data)
+
+    def _check(self) -> Checks:
+        return measure(Scales(self.problem, self.exact_sse), self.beta, self.replay)
+
+    @cached_property
+    def checks(self) -> Checks | str:
+        """What the second pass finds, or why there is none."""
+        try:
+            return self._check() if self.stored is None else self.stored
+        except SumsqError as error:
+            return str(error)
+
+    def _checked(self) -> Checks:
+        if isinstance(self.checks, str):
+            raise SumsqError(f"This needs the residuals. {self.checks}")
+        return self.checks
+
+    def remarks(self) -> list[Note]:
+        """The notes that take no second pass."""
+        return [*self.problem.notes, *self.problem.aliased(self.aliases)]
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """Sentences on how the data was read, what was left out, and what the residuals show."""
+        checks = self.checks
+        return (
+            *self.remarks(),
+            *([note("no_rows", reason=checks)] if isinstance(checks, str) else checks.findings),
+        )
+
+    def announced(self) -> Self:
+        """The last step of a fit: refuse a result that float64 cannot hold, and warn of what was left out."""
+        if overflowing := [
+            name for name, b in zip(self.coef, np.asarray(self.coef), strict=True) if math.isinf(b)
+        ]:
+            raise SumsqError(
+                f"The coefficient of {listed(overflowing)} overflows float64. Rescale the columns."
+            )
+        if said := [each for each in self.remarks() if each.kind.partition(".")[0] in WARNINGS]:
+            warn(" ".join(said[:10] + ["See fit.notes for more."] * (len(said) > 10)))
+        return self
+
+    def term_columns(self, level: float = 0.95) -> dict[str, Any]:
+        """The columns of `tidy`."""
+        return {"term": self.problem.names, "estimate": np.asarray(self.coef)}
+
+    def measures(self) -> dict[str, float]:
+        """The columns of `glance`."""
+        return {name: getattr(self, name) for name in ("n", "sse", "mse", "rmse", "mae", "r2")}
+
+    def tidy(self, level: float = 0.95) -> "pl.DataFrame":
+        """A row for each term."""
+        return table(self.term_columns(level))
+
+    def glance(self) -> "pl.DataFrame":
+        """One row for the model."""
+        return table({name: [value] for name, value in self.measures().items()})
+
+    def to_dict(self, level: float = 0.95) -> dict[str, Any]:
+        """What `--json` prints. An undefined value is None."""
+        columns = self.term_columns(level)
+        terms = [
+            dict(zip(columns, map(plain, row), strict=True)) for row in zip(*columns.values(), strict=True)
+        ]
+        measures = {name: plain(value) for name, value in self.measures().items()}
+        return {"formula": self.formula, **measures, "terms": terms, "notes": list(map(str, self.notes))}
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(self.problem, self.beta, self.aliases)
+
+    def _per_row(self, job: Callable[[Clean], Floats]) -> Floats:
+        return frozen(self.replay.scan(lambda clean: clean.spread(job(clean))))
+
+    @cached_property
+    def fitted(self) -> Floats:
+        """One for each row of the input, with NaN for those left out."""
+        return self._per_row(lambda clean: self.predictor.values(clean.rows))
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """y less the fitted value, for each row of the input."""
+        product, typical = self.problem.product(residual(self.beta) * bool(self.exact_sse)), self.rmse
+        return self._per_row(lambda clean: product.nearest(clean.rows, typical)[0])
+
+    def augment(self) -> "pl.DataFrame":
+        """A row for each of the input's."""
+        return table({"fitted": self.fitted, "residual": self.residuals})
+
+    def predict(self, new: Any, scale: str = "model") -> Floats:
+        """One value for each row of `new`, with NaN where an input is missing.
+
+        If the response is a logarithm, scale="original" gives the mean of y itself, by Duan's smearing.
+        """
+        job = self.forecast(scale=scale)
+        return np.concatenate([np.empty(0), *(each["fit"] for each in new_rows(self.design, new).scan(job))])
+
+    def forecast(self, *, scale: str = "model") -> Callable[[Clean], dict[str, Any]]:
+        """The job behind `predict`: columns for one batch, lined up with its rows."""
+        restore = self._restorer(scale)
+
+        def job(clean: Clean) -> dict[str, Any]:
+            self.predictor.vet(clean)
+            return {"fit": clean.spread(restore(self.predictor.values(clean.rows), True))} | self._flags(
+                clean
+            )
+
+        return job
+
+    def _flags(self, clean: Clean) -> dict[str, Any]:
+        return {"outside": clean.spread(self.predictor.outside(clean.rows).astype(np.float64)) > 0}
+
+    def _restorer(self, scale: str) -> Callable[[Floats, bool], Floats]:
+        """Takes values to the scale that was asked for; a mean is smeared, and a quantile is not."""
+        if scale not in SCALES:
+            raise SumsqError(f"scale is {quoted(str(scale))}. Choose from {listed(SCALES)}.")
+        log, response = logarithm(self.design), self.design.response
+        if scale == "model" or response.kind == "name":
+            return lambda values, mean: values
+        if log is None:
+            name = quoted(self.design.response_name)
+            raise SumsqError(f"Only a logarithm can be undone, and the response is {name}. Leave scale= out.")
+        smearing = self._smearing()
+
+        def restore(values: Floats, mean: bool) -> Floats:
+            with np.errstate(over="ignore"):
+                return np.exp(values * log.base) * (smearing if mean else 1) - log.shift
+
+        return restore
+
+    def _smearing(self) -> float:
+        return self._checked().smearing
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the design, the exact sums and the results as JSON, atomically."""
+        storage.save(self, Path(path))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return storage.revive, (storage.document(self),)
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self
+
+    def __copy__(self) -> Self:
+        return self
+
+
+def plain(value: Any) -> Any:
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    return value.item() if isinstance(value, np.generic) else value

@@ -1,0 +1,62 @@
+"""The front door for least squares."""
+
+from typing import Any
+
+from sumsq.errors import SumsqError
+from sumsq.inference import covariance
+from sumsq.inference.problem import Problem
+from sumsq.inference.replay import Replay
+from sumsq.inference.whitened import Whitener
+from sumsq.models.fit import Fit
+from sumsq.models.inputs import prepare
+from sumsq.passes import Data, first_pass
+
+ONE_PASS = "The rows were read just once, as asked. Fit again without one_pass (--one-pass) to get these."
+
+
+def ols(
+    formula: str | None = None,
+    data: Any = None,
+    *,
+    x: Any = None,
+    y: Any = None,
+    intercept: bool = True,
+    weights: Any = None,
+    freq: Any = None,
+    vcov: str | None = None,
+    lags: int | None = None,
+    cluster: Any = None,
+    one_pass: bool = False,
+    scheduler: Any = None,
+) -> Fit:
+    """Minimise Σ w·(y − Xβ)², from exact sums: R's lm.
+
+    Give a formula and data, or arrays as `x` and `y`. `data` is a path, a glob, a list of paths, a frame, a
+    dict of columns or an iterable of batches.
+
+    `weights` are inverse variances and `freq` counts rows. `vcov` is "classical", "HC0" to "HC3", or "HAC"
+    with `lags`; `cluster` is one column or two. Weights and clusters are names or arrays. `one_pass` gives
+    up what needs residuals. `scheduler` is a Dask scheduler's address, for a list of files.
+
+    >>> ols("y ~ x", {"x": [1, 2, 3, 4], "y": [3, 5, 8, 9]}).coef["x"]
+    2.1
+    """
+    design, source = prepare(
+        formula,
+        data,
+        x=x,
+        y=y,
+        intercept=intercept,
+        weights=weights,
+        freq=freq,
+        cluster=cluster,
+        scheduler=scheduler,
+    )
+    choice = covariance.choose(vcov, lags, design.roles)
+    if one_pass and choice.kind != "classical":
+        raise SumsqError("Robust and clustered errors need a second pass. Leave out one_pass (--one-pass).")
+    rows = Data.of(design, source, once=one_pass)
+    problem = Problem(first_pass(rows))
+    solution = problem.least_squares()
+    errors = covariance.estimate(choice, Whitener(problem, solution), Replay(problem, rows))
+    return Fit(problem, ONE_PASS if one_pass else rows, None, solution, errors).announced()

@@ -1,0 +1,79 @@
+"""A source as a design reads it, and the two shapes of a pass over its rows."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from sumsq.formula import Clean, Design, Reader
+from sumsq.passes import threads
+from sumsq.passes.threads import Result, Total
+from sumsq.sources import Batch, Source, read
+from sumsq.sums import NotFinite, foresee
+
+READING, WORKING = 1 << 23, 1 << 20  # cells in a batch, for a job that only reads it and one that makes more
+
+
+class Partitioned(Source):
+    """A table whose parts lie on other machines."""
+
+    @abstractmethod
+    def total(self, job: Callable[[Source], Total | None]) -> Total | None:
+        """Run the job on each part where it lies, and add the results in the order of the parts."""
+
+
+def opened(data: Any, scheduler: Any = None) -> Source:
+    """The source for whatever the user has."""
+    return read(data)
+
+
+@dataclass(frozen=True)
+class Data:
+    source: Source
+    reader: Reader
+
+    @classmethod
+    def of(cls, design: Design, source: Source, *, once: bool = False) -> "Data":
+        """Rows to fit. `once` promises that there will be just one pass."""
+        reader = Reader.of(design, source)
+        return cls(source.keep(reader.request, once=once), reader)
+
+    @property
+    def design(self) -> Design:
+        return self.reader.design
+
+    def total(
+        self, job: Callable[[Clean], Total | None], *, cells: int = WORKING, hopeful: bool = False
+    ) -> Total | None:
+        """Add up a job's results over the batches, in order. For Dask's sake the job must pickle.
+
+        A `hopeful` job raises NotFinite if it meets NaN or infinity, so nobody need look for them first.
+        """
+        if isinstance(self.source, Partitioned):
+            return self.source.total(partial(_on_part, self.design, job, cells, hopeful))
+        return threads.total(partial(_on_batch, self.reader, job, hopeful), self._batches(cells))
+
+    def scan(self, job: Callable[[Clean], Result], *, cells: int = WORKING) -> Iterator[Result]:
+        """A job's result for each batch, in order."""
+        return threads.mapped(partial(_on_batch, self.reader, job, False), self._batches(cells))
+
+    def _batches(self, cells: int) -> Iterator[Batch]:
+        families, size = self.design.families, self.source.size
+        foresee(size, [family.monomial for family in families])
+        return self.source.batches(self.reader.request, threads.batch_rows(size, len(families), cells))
+
+
+def _on_batch(reader: Reader, job: Callable[[Clean], Result], hopeful: bool, batch: Batch) -> Result:
+    if hopeful:
+        try:
+            return job(reader.hopeful(batch))
+        except NotFinite:
+            pass
+    return job(reader.clean(batch))
+
+
+def _on_part(
+    design: Design, job: Callable[[Clean], Total | None], cells: int, hopeful: bool, part: Source
+) -> Total | None:
+    return Data(part, Reader.of(design, part)).total(job, cells=cells, hopeful=hopeful)

@@ -1,0 +1,170 @@
+"""The first pass: all that a fit needs to know of its rows, as one value that adds."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from sumsq.columns import CONSTANT, ONE, Floats, Labels, Mask, Numbers, Rows
+from sumsq.errors import Note, SumsqError, listed
+from sumsq.formula import Clean, Design, spelled
+from sumsq.passes.data import READING, Data
+from sumsq.solve import DOUBLE, SINGLE, WHOLE
+from sumsq.sums import Keyed, Sums, survey, total_of, totals_by
+
+Value = TypeVar("Value")
+
+# What all of a variable's values have in common. These combine by AND.
+IS_WHOLE, IS_SINGLE = 1, 2
+GLANCE = 8  # values that are enough to show that most columns are neither
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    design: Design
+    sums: Sums
+    n: int  # rows used, each as often as its frequency says
+    read: int  # rows seen
+    incomplete: int  # rows left out for a missing value
+    weightless: int  # and for a weight of zero
+    gaps: int  # the positions of the rows left out, added up: it tells two fits' rows apart
+    missing: Mapping[str, int]  # cells, by column
+    spans: Mapping[str, tuple[float, float]]  # the least and greatest value of each variable
+    grains: Mapping[str, int]
+    levels: Mapping[str, tuple[str, ...]]  # of each category, as they occur
+    declared: Mapping[str, tuple[str, ...]]  # the user's own order of levels, where there is one
+    log_weights: Fraction  # Σ log w, for the likelihood
+    groups: Keyed  # for a fixed effect: the weighted total of each column at each level
+    sizes: Keyed  # and the count of rows at each
+    notes: tuple[Note, ...]  # on how the data was read
+
+    def __add__(self, other: "Tally") -> "Tally":
+        levels = merged(self.levels, other.levels, joined)
+        self.design.check_width({name: len(each) for name, each in levels.items()})
+        left_out = other.incomplete + other.weightless
+        return Tally(
+            self.design,
+            self.sums + other.sums,
+            self.n + other.n,
+            self.read + other.read,
+            self.incomplete + other.incomplete,
+            self.weightless + other.weightless,
+            self.gaps + other.gaps + self.read * left_out,
+            Counter(self.missing) + Counter(other.missing),
+            merged(self.spans, other.spans, lambda a, b: (min(a[0], b[0]), max(a[1], b[1]))),
+            merged(self.grains, other.grains, int.__and__),
+            levels,
+            merged(self.declared, other.declared, joined),
+            self.log_weights + other.log_weights,
+            self.groups + other.groups,
+            self.sizes + other.sizes,
+            joined(self.notes, other.notes),
+        )
+
+
+def joined(ours: tuple[Value, ...], theirs: tuple[Value, ...]) -> tuple[Value, ...]:
+    return tuple(dict.fromkeys(ours + theirs))
+
+
+def merged(
+    ours: Mapping[str, Value], theirs: Mapping[str, Value], both: Callable[[Value, Value], Value]
+) -> dict[str, Value]:
+    return {**ours, **{name: both(ours[name], v) if name in ours else v for name, v in theirs.items()}}
+
+
+def tally_of(data: Data) -> Tally | None:
+    """Read the rows once. None: there was not even a batch."""
+    return data.total(partial(of_batch, data.design), cells=READING, hopeful=True)
+
+
+def first_pass(data: Data) -> Tally:
+    """The tally of rows to fit. Having no usable one is an error."""
+    found = tally_of(data)
+    if found is None or not found.read:
+        raise SumsqError(f"There are no rows in {data.source.name}. A fit needs at least one.")
+    if not found.n:
+        why = [f"a missing value in {listed(sorted(found.missing))}"] * bool(found.incomplete)
+        why += ["a weight of zero"] * bool(found.weightless)
+        raise SumsqError(
+            f"No rows of {data.source.name} are left to fit: each has {' or '.join(why)}. "
+            "Fill in the values, or use other columns."
+        )
+    return found
+
+
+def of_batch(design: Design, clean: Clean) -> Tally:
+    rows, batch, roles = clean.rows, clean.batch, design.roles
+    levels = {name: occurring(rows.factors[name]) for name in design.factors}
+    if levels:
+        design.check_width({name: len(each) for name, each in levels.items()})
+    sums, spans = survey(rows, design.families, design.weight)
+    log_weights, groups, sizes = Fraction(0), Keyed(), Keyed()
+    if roles.weights is not None:
+        logs = np.log(rows.variables[spelled(roles.weights)].rounded())
+        log_weights = total_of(rows.beside({" log": logs}), (" log",), design.frequency)
+    if design.absorbed is not None:
+        groups = totals_by(rows, [design.absorbed], design.families, design.weight)
+        if roles.weights is None:
+            sizes = Keyed(groups.keys, {ONE: groups[ONE]})
+        else:
+            sizes = totals_by(rows, [design.absorbed], [CONSTANT], design.frequency)
+    return Tally(
+        design,
+        sums,
+        int(total_of(rows, design.frequency)) if design.frequency else rows.n,
+        batch.n,
+        batch.n - rows.n - clean.weightless,
+        clean.weightless,
+        0 if clean.positions is None else batch.n * (batch.n - 1) // 2 - int(clean.positions.sum()),
+        clean.missing,
+        spans,
+        grains(rows),
+        levels,
+        {name: rows.factors[name].levels for name in design.factors if rows.factors[name].declared},
+        log_weights,
+        groups,
+        sizes,
+        batch.notes,
+    )
+
+
+def occurring(labels: Labels) -> tuple[str, ...]:
+    return tuple(labels.levels[code] for code in np.flatnonzero(np.bincount(labels.codes)).tolist())
+
+
+def grains(rows: Rows) -> dict[str, int]:
+    """For each variable, whether all its values are whole, and whether all are float32 to 15 digits."""
+    if not rows.n or not rows.variables:
+        return {}
+    heads = np.array([column.parts[0][:GLANCE] for column in rows.variables.values()])
+    with np.errstate(over="ignore"):
+        hints = np.transpose([is_whole(heads).all(axis=1), is_single(heads).all(axis=1)]).tolist()
+        return {name: grain(c, *hint) for (name, c), hint in zip(rows.variables.items(), hints, strict=True)}
+
+
+def grain(column: Numbers, maybe_whole: bool, maybe_single: bool) -> int:
+    values = column.parts[0]
+    if column.stored == "float32":  # from 2^24 on, every float32 is whole, however it was rounded
+        return IS_SINGLE | IS_WHOLE * (maybe_whole and bool(is_whole(values, 2.0**24).all()))
+    whole = column.stored == "integer" or (maybe_whole and bool(is_whole(values).all()))
+    single = maybe_single and len(column.parts) == 1 and bool(is_single(values).all())
+    return IS_WHOLE * whole | IS_SINGLE * single
+
+
+def is_whole(values: Floats, below: float = 2.0**53) -> Mask:
+    return np.equal(np.rint(values), values) & (np.abs(values) < below)
+
+
+def is_single(values: Floats) -> Mask:
+    return np.abs(values.astype(np.float32) - values) <= DOUBLE * np.abs(values)
+
+
+def epsilons(grains: Mapping[str, int]) -> dict[str, float]:
+    """The relative rounding that each variable may carry."""
+    return {
+        name: WHOLE if g & IS_WHOLE else SINGLE if g & IS_SINGLE else DOUBLE for name, g in grains.items()
+    }

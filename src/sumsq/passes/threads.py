@@ -1,0 +1,76 @@
+"""Map and add, on threads. The kernel and NumPy let go of the interpreter lock while they work."""
+
+import operator
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import reduce
+from itertools import chain, islice
+from typing import Protocol, Self, TypeVar
+
+from sumsq.errors import SumsqError, quoted
+
+MOST_ROWS = 1 << 20  # in a batch
+FEWEST_CELLS = 1 << 17  # that repay a thread
+
+
+class Addable(Protocol):
+    def __add__(self, other: Self, /) -> Self: ...
+
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Total = TypeVar("Total", bound=Addable)
+
+
+def threads() -> int:
+    """SUMSQ_THREADS, or else the cores that this process may use."""
+    asked = os.environ.get("SUMSQ_THREADS")
+    if not asked:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if not asked.isdecimal() or not int(asked):
+        raise SumsqError(f"SUMSQ_THREADS is {quoted(asked)}. Set it to a count of 1 or more, or unset it.")
+    return int(asked)
+
+
+def batch_rows(size: int, width: int, cells: int) -> int:
+    """Rows in a batch of at most `cells` numbers, such that every thread gets the same share of the table."""
+    most = min(max(cells // width, 1024), MOST_ROWS)
+    if size * width <= FEWEST_CELLS:
+        return most
+    share = min(threads(), size * width // FEWEST_CELLS)
+    count = share * -(-size // (most * share))
+    return -(-size // count)
+
+
+def mapped(job: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """job(item) for each item, in order. Only one item waits for a thread, so memory stays bounded."""
+    rest = iter(items)
+    first = list(islice(rest, 2))
+    if len(first) < 2 or (count := threads()) == 1:
+        yield from map(job, chain(first, rest))
+        return
+    pool, running = ThreadPoolExecutor(count, "sumsq"), deque[Future[Result]]()
+    try:
+        while first:
+            running.append(pool.submit(job, first.pop(0)))
+        for item in rest:
+            running.append(pool.submit(job, item))
+            if len(running) > count:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def added(results: Iterable[Total | None]) -> Total | None:
+    """The sum, from left to right, of the results that there are."""
+    present = (result for result in results if result is not None)
+    first = next(present, None)
+    return None if first is None else reduce(operator.add, present, first)
+
+
+def total(job: Callable[[Item], Total | None], items: Iterable[Item]) -> Total | None:
+    return added(mapped(job, items))

@@ -1,0 +1,1 @@
+"""Turns a fit into a summary, a comparison, plots, an explanation or a report."""

@@ -1,0 +1,40 @@
+"""Users' text stays text, in each language that sumsq writes."""
+
+import re
+from html import escape
+
+from sumsq.errors import printable
+
+OPENING = '<div class="sumsq tex2jax_ignore mathjax_ignore">'  # a notebook leaves what is in this as it is
+LATEX = {
+    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "-": "{-}",
+    "`": "{`}",  # these mean something after \\ or in pairs
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "²": r"\textsuperscript{2}",
+    "–": "--",
+}
+
+
+def html(text: str) -> str:
+    """A notebook would pair up dollar signs as mathematics, but not across elements."""
+    return escape(printable(text)).replace("$", "<span>$</span>")
+
+
+def latex(text: str) -> str:
+    """For text mode."""
+    return "".join(LATEX.get(letter, letter) for letter in printable(text))
+
+
+def markdown(text: str) -> str:
+    """Also keeps an address from turning into a link."""
+    escaped = re.sub(r"[\\`*_\[\]|$~#!@]|:(?=//)|(?<=www)\.", r"\\\g<0>", printable(text))
+    return escape(escaped, quote=False)

@@ -1,0 +1,177 @@
+"""The summary of a model: its equation, its terms, its error measures and its notes. As text, or as HTML."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from sumsq.errors import printable, width
+from sumsq.inference.covariance import Covariance
+from sumsq.models.fit import Fit
+from sumsq.models.model import Model
+from sumsq.present import equation, escaping
+from sumsq.present.numbers import figure, on_the_point, padded, probability, resolving, wrapped
+
+COLUMNS = 80
+MEASURES = {
+    "sse": ("SSE", "sum of squared errors"),
+    "mse": ("MSE", "SSE / n"),
+    "rmse": ("RMSE", "√MSE, a typical error in the units of the response"),
+    "mae": ("MAE", "mean absolute error"),
+    "sigma": ("Sigma", "√(SSE / {df_residual:,}), the estimated spread of the errors"),
+    "r2": ("R²", "share of the variation that the fit explains"),
+    "adj_r2": ("Adjusted R²", "R², less what so many terms explain by chance"),
+    "within_r2": ("Within R²", "share explained within the levels of the fixed effect"),
+    "f": ("F", "on {df} and {df_test:,} degrees of freedom, p {p}"),
+    "check_loss": ("Check loss", "the sum that a quantile fit minimises"),
+    "pseudo_r2": ("Pseudo-R²", "share of the check loss that the terms remove"),
+    "alpha": ("Alpha", "the strength of the penalty"),
+    "cv_mse": ("CV MSE", "MSE on rows that were held out of the fit"),
+    "aic": ("AIC", "of two fits to the same rows, the lower is better"),
+    "bic": ("BIC", "like AIC, but harder on extra terms"),
+}
+UNCENTRED = ("R² (uncentred)", "no intercept, so it compares with 0 and not the mean")
+
+
+class Measure(NamedTuple):
+    label: str
+    value: str
+    meaning: str
+
+
+def covariance_name(covariance: Covariance, clusters: Sequence[str], brief: bool = False) -> str:
+    if brief:
+        return f"by {', '.join(clusters)}" if covariance.kind == "cluster" else covariance.kind
+    if covariance.kind == "cluster":
+        counts = [f" ({count:,} clusters)" for count in covariance.clusters] or [""] * len(clusters)
+        return "clustered by " + " and ".join(map(str.__add__, clusters, counts))
+    if covariance.kind == "HAC":
+        return "Newey–West (HAC)" + ("" if covariance.lags is None else f", {covariance.lags:,} lags")
+    return "classical" if covariance.is_classical else f"robust ({covariance.kind})"
+
+
+def heading(model: Model) -> str:
+    """The estimator, the rows and the kind of errors."""
+    roles, absorbed = model.design.roles, model.problem.absorbed
+    parts = [f"{model.method} on {model.n:,} row{'s' * (model.n != 1)}"]
+    parts += [
+        f"{role} from {name}"
+        for role, name in (("weights", roles.weights), ("frequencies", roles.freq))
+        if name
+    ]
+    if absorbed:
+        parts.append(f"{absorbed.count:,} levels of {absorbed.name} absorbed")
+    errors = (
+        f" Standard errors: {covariance_name(model.covariance, roles.clusters)}."
+        if isinstance(model, Fit)
+        else ""
+    )
+    return f"{', '.join(parts)}.{errors}"
+
+
+def cells(model: Model, level: float = 0.95, digits: int = 10) -> dict[str, list[str]]:
+    """The table of terms, under its headings."""
+    columns: Mapping[str, Any] = model.term_columns(level)
+    estimates = [
+        figure(b, digits) if j not in model.aliases else "aliased" for j, b in enumerate(columns["estimate"])
+    ]
+    found = {"Term": list(columns["term"]), "Estimate": estimates}
+    if "std_error" in columns:
+        errors, share = columns["std_error"], f"{100 * level:g}%"
+        found["Std. error"] = [figure(each, 4) for each in errors]
+        found["t"] = [f"{t:.2f}" if abs(t) < 1000 else figure(t, 3) for t in columns["statistic"]]
+        found["p"] = list(map(probability, columns["p_value"]))
+        for name, ends in (f"{share} low", columns["conf_low"]), (f"{share} high", columns["conf_high"]):
+            found[name] = [
+                figure(end, min(resolving(end, e), digits)) for end, e in zip(ends, errors, strict=True)
+            ]
+    return found
+
+
+def measures(model: Model) -> Iterator[Measure]:
+    values: dict[str, Any] = model.measures()
+    if isinstance(model, Fit):
+        _, p, values["df"], values["df_test"] = model.f_test
+        values["p"] = probability(p).replace("<", "< ") if p < 1e-16 else f"= {probability(p)}"
+    for name, (label, meaning) in MEASURES.items():
+        if name == "r2" and not model.design.centred:
+            label, meaning = UNCENTRED
+        if name not in values or (name == "f" and not values["df"]):
+            continue
+        value = values[name]
+        if name == "mae" and math.isnan(value):
+            yield Measure(label, "unavailable", "see the notes")
+        elif not math.isfinite(value):
+            yield Measure(label, figure(value), "undefined")
+        else:
+            # An R² just short of 1 must not read as a perfect fit.
+            digits = resolving(value, 1 - value, 6) if name.endswith("r2") else 6
+            yield Measure(label, figure(value, digits), meaning.format(**values))
+
+
+def table_lines(model: Model, level: float) -> list[str]:
+    """The fullest layout that fits. Last of all, a long name gets a line to itself."""
+    for digits, aligned in (10, True), (10, False), (7, False), (6, False):
+        names, *columns = ([title, *column] for title, column in cells(model, level, digits).items())
+        if aligned:
+            columns = [[c[0], *on_the_point(c[1:])] if c[0] != "p" else c for c in columns]
+        widths = [max(map(len, column)) for column in columns]
+        rows = [
+            "".join(f"  {cell:>{w}}" for cell, w in zip(row, widths, strict=True))
+            for row in zip(*columns, strict=True)
+        ]
+        room, names = COLUMNS - len(rows[0]), list(map(printable, names))
+        needed = max(map(width, names))
+        if needed <= room or (needed > 30 and room >= 9 and not aligned):
+            break
+    room, lines = min(room, needed), []
+    for name, row in zip(names, rows, strict=True):
+        if width(name) > room:
+            lines += wrapped([name], COLUMNS)
+        lines.append((padded(name if width(name) <= room else "", room) + row).rstrip())
+    return lines
+
+
+def text(model: Model, level: float = 0.95) -> str:
+    found = list(measures(model))
+    labels, values = (max(width(each[side]) for each in found) for side in (0, 1))
+    blocks = [
+        wrapped(equation.pieces(model), COLUMNS, indent="    "),
+        wrapped(heading(model).split(" "), COLUMNS),
+        table_lines(model, level) if model.problem.names else [],
+        [
+            line
+            for label, value, meaning in found
+            for line in wrapped(
+                meaning.split(),
+                COLUMNS,
+                f"{padded(label, labels)}  {value:>{values}}  ",
+                " " * (labels + values + 4),
+            )
+        ],
+    ]
+    if model.notes:
+        blocks.append(
+            ["Notes", *(line for n in model.notes for line in wrapped(n.split(), COLUMNS, "- ", "  "))]
+        )
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def html(model: Model, level: float = 0.95) -> str:
+    def row(items: Sequence[str], tag: str = "td", left: Sequence[int] = (0,)) -> str:
+        sides = ["left" if i in left else "right" for i in range(len(items))]
+        inner = (
+            f'<{tag} style="text-align:{s}">{escaping.html(item)}</{tag}>'
+            for item, s in zip(items, sides, strict=True)
+        )
+        return f"<tr>{''.join(inner)}</tr>"
+
+    table = cells(model, level)
+    body = "".join(row(each) for each in zip(*table.values(), strict=True))
+    notes = "".join(f"<li>{escaping.html(note)}</li>" for note in model.notes)
+    return (
+        f"{escaping.OPENING}"
+        f"<p><strong>{escaping.html(equation.equation(model))}</strong></p><p>{escaping.html(heading(model))}</p>"
+        f"<table><thead>{row(list(table), 'th')}</thead><tbody>{body}</tbody></table>"
+        f"<table><tbody>{''.join(row(each, left=(0, 2)) for each in measures(model))}</tbody></table>"
+        f"{f'<ul>{notes}</ul>' if notes else ''}</div>"
+    )

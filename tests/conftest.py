@@ -1,0 +1,38 @@
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from sumsq.cli import main
+
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture
+def shared():
+    """Public reference data that is kept outside the project."""
+    if not SHARED.is_dir():
+        pytest.skip("the reference data in ../shared/data is absent")
+    return SHARED
+
+
+class Result(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def run(capsys):
+    """Run the command in this process."""
+
+    def run(*arguments):
+        try:
+            code = main([str(argument) for argument in arguments])
+        except SystemExit as exit:
+            code = exit.code
+        sys.stdout.flush()
+        return Result(code, *capsys.readouterr())
+
+    return run
