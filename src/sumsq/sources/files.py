@@ -71,7 +71,7 @@ class Files(Relay):
 
 
 def _briefly(batch: Batch, file: str, named: defaultdict[str, list[str]]) -> Batch:
-    """A thousand files must not bring a thousand notes. `named` has the files told of, for each kind of note."""
+    """A thousand files must not bring a thousand notes. `named` has the files told of, by kind of note."""
     notes = []
     for each in batch.notes:
         files = named[each.kind]

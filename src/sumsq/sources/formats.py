@@ -1,4 +1,4 @@
-"""Tells a file's format from its first bytes, never from its name, and loads only the code for that format."""
+"""Tells a file's format from its first bytes, never its name, and loads only the code for that format."""
 
 import re
 
@@ -6,7 +6,7 @@ from sumsq.errors import SumsqError
 from sumsq.sources.options import Options
 from sumsq.sources.origin import Origin, unpacked
 from sumsq.sources.source import Source
-from sumsq.sources.text.decoding import Text
+from sumsq.sources.text.decoding import Text, not_a_table
 from sumsq.sources.text.delimited import Delimited
 from sumsq.sources.text.grid import Grid
 from sumsq.sources.text.table import TextTable
@@ -20,8 +20,9 @@ SIGNATURES = {
     "sav": rb"\$FL[23]",
     "sas7bdat": rb"\0{12}\xc2\xea\x81\x60",
     "xport": rb"HEADER RECORD\*{7}LIB",
+    "document": rb"%PDF-|\{\\rtf",  # these start as text
 }
-JSON = re.compile(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+JSON = re.compile(rb'(?:\s*+(?:#|//|```).*+)*+\s*+(\[\s*)?\{\s*"[^"\n]*"\s*:')
 MARKUP = re.compile(
     rb"\s*<(\?xml|!doctype|!--|html|head|meta|body|table|style|div|script|workbook)", re.IGNORECASE
 )
@@ -34,6 +35,8 @@ def opened(origin: Origin, options: Options) -> Source:
     match form:
         case None:
             return TextTable(_grid(Text(origin, options.encoding), options), options)
+        case "document":
+            raise not_a_table(origin.name)
         case "workbook":
             from sumsq.sources.text.sheets import sheet_of
 

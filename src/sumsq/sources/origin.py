@@ -1,8 +1,7 @@
-"""Where a file's bytes come from: a path, a pipe or an open file, read again at will and unpacked on the way."""
+"""Where a file's bytes come from: a path, a pipe or an open file, unpacked and read again at will."""
 
 import io
 import os
-import stat
 import sys
 import threading
 import weakref
@@ -63,15 +62,17 @@ def from_path(path: str) -> Origin:
     try:
         file = Path(path).expanduser().absolute()
         status = file.stat()
-        if not stat.S_ISREG(status.st_mode):
-            pipe = file.open("rb")
-            origin = from_stream(pipe, name)
-            weakref.finalize(origin.open, pipe.close)
-            return origin
+        pipe = None if file.is_file() or file.is_dir() else file.open("rb")
     except (FileNotFoundError, ValueError, RuntimeError):
         raise _absent(path, name) from None
     except OSError as error:
         raise damaged(name, error) from None
+    if file.is_dir():
+        raise SumsqError(f"{name} is a folder. Name a file in it, or many, as in '{Path(name, '*.csv')}'.")
+    if pipe:
+        origin = from_stream(pipe, name)
+        weakref.finalize(origin.open, pipe.close)
+        return origin
     return Origin(name, partial(_unchanged, file, name, status), status.st_size, str(file))
 
 
@@ -85,11 +86,16 @@ def _absent(path: str, name: str) -> SumsqError:
     return SumsqError(f"There is no file {name}. {hint}")
 
 
-def _unchanged(file: Path, name: str, before: os.stat_result) -> IO[bytes]:
-    now = file.stat()
-    if (now.st_size, now.st_mtime_ns) != (before.st_size, before.st_mtime_ns):
-        raise SumsqError(f"{name} has changed since it was opened. Read it again once it is complete.")
-    return file.open("rb")
+@contextmanager
+def _unchanged(file: Path, name: str, before: os.stat_result) -> Iterator[IO[bytes]]:
+    def check(now: os.stat_result) -> None:
+        if (now.st_size, now.st_mtime_ns) != (before.st_size, before.st_mtime_ns):
+            raise SumsqError(f"{name} has changed since it was opened. Read it again once it is complete.")
+
+    with file.open("rb") as stream:
+        check(os.fstat(stream.fileno()))
+        yield stream
+        check(os.fstat(stream.fileno()))
 
 
 def from_stream(stream: IO[Any], name: str) -> Origin:
@@ -154,7 +160,7 @@ class Playback(io.RawIOBase):
 
 
 def unpacked(origin: Origin) -> Origin:
-    """What is inside a gzip, zstd, xz or bzip2 file, or a zip archive of one file. Others stay as they are."""
+    """What is inside a gzip, zstd, xz or bzip2 file, or a zip archive of one file; else the file itself."""
     start = origin.start(8)
     if module := next((module for magic, module in PACKINGS.items() if start.startswith(magic)), None):
         return _inside(origin, import_module(module).open, 4 * origin.size)

@@ -135,5 +135,5 @@ def _pickled(frame: Any) -> bytes:
         return pickle.dumps(frame, pickle.HIGHEST_PROTOCOL)
     except (pickle.PicklingError, TypeError, AttributeError) as error:
         raise SumsqError(
-            f"Cannot store a batch for a later pass ({printable(str(error))}). Give its columns as arrays or lists."
+            f"Cannot store a batch ({printable(str(error))}). Give its columns as arrays or lists."
         ) from None

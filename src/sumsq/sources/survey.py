@@ -1,4 +1,4 @@
-"""Reads every column of a source to tell what it holds. A column that cannot be read does not stop the others."""
+"""Reads every column of a source to tell what it holds. A bad column does not stop the others."""
 
 import math
 from collections.abc import Sequence
@@ -85,6 +85,6 @@ def _survey(source: Source, kinds: dict[str, Kind], faults: dict[str, Column]) -
     for batch in source.batches(request, ROWS):
         rows += batch.n
         notes.update(dict.fromkeys(batch.notes))
-        for name, cells in (*batch.numbers.items(), *batch.labels.items()):
-            columns[name].add(cells)
+        for name in kinds:
+            columns[name].add(batch.labels.get(name) or batch.numbers[name])
     return Survey(rows, list(columns.values()), list(notes))

@@ -95,7 +95,7 @@ def from_objects(cells: Sequence[Any], kind: Kind) -> Numbers:
             row for row, cell in enumerate(cells) if isinstance(cell, int) and cell.bit_length() > 1023
         )
         raise Stray(row, hex(cells[row]), "is too large for a float64") from None
-    rests = {int(row): cells[row] for row in np.flatnonzero(np.abs(parts[0]) >= EXACT)}
+    rests = {row: cells[row] for row in np.flatnonzero(np.abs(parts[0]) >= EXACT).tolist()}
     while rests := {
         row: rest
         for row, cell in rests.items()

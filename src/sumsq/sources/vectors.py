@@ -19,7 +19,14 @@ from sumsq.sources.values import Array, Values, is_missing, kind_of, label, labe
 if TYPE_CHECKING:
     import polars as pl
 
-KINDS: dict[str, Kind] = {"M": "date", "m": "duration"} | dict.fromkeys("iufc", "number")
+KINDS: dict[str, Kind] = {
+    "M": "date",
+    "m": "duration",
+    "i": "number",
+    "u": "number",
+    "f": "number",
+    "c": "number",
+}
 GLANCE = 1000  # cells that tell what a column of objects or text holds
 NUMERAL = re.compile(r"\s*[-+]?[$€£₩]?(\d[\d,]*\.?\d*|\.\d+)([eE][-+]?\d+)?%?\s*")
 

@@ -4,7 +4,7 @@ It takes only blocks in which every line is one full row, and only cells about w
 Everything else goes back to the Python code, so both ways give the same table.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,22 +13,23 @@ import polars as pl
 from sumsq.columns import Numbers
 from sumsq.sources.source import Kind, Stray
 from sumsq.sources.text.cells import Reader, takes_bare
-from sumsq.sources.text.grid import Piece
+from sumsq.sources.text.grid import Piece, Plan
 from sumsq.sources.text.layout import Layout
 from sumsq.sources.values import EXACT, from_times, to_labels, to_numbers
 from sumsq.sources.vectors import polars_values
 
 DTYPES: dict[str | None, pl.DataType] = {"integer": pl.Int64(), "float": pl.Float64(), None: pl.String()}
-ISO = r"^[1-9]\d{3}-\d\d-\d\d[T ]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?Z?$"  # bare dates repeat, so are cheap
+ISO = r"^[1-9]\d{3}-\d\d-\d\d([T ]([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,6})?)?Z?)?$"
+MIDNIGHT = "T00:00:00"
 
 
 @dataclass(slots=True)
 class Splitter:
-    """`plan` maps the position of each wanted column to "integer", "float", or None for text."""
+    """Splits the blocks of one pass. After a few that do not fit the plan, it takes all cells as text."""
 
     layout: Layout
     sep: str
-    plan: Mapping[int, str | None]
+    plan: Plan
     failures: int = field(default=0, init=False)
 
     def __call__(self, block: bytes, line: int) -> Piece | None:
@@ -46,7 +47,7 @@ class Splitter:
             return None
         return Piece(range(line, line + frame.height), {at: frame[str(at)] for at in self.plan})
 
-    def _frame(self, block: bytes, plan: Mapping[int, str | None]) -> pl.DataFrame | None:
+    def _frame(self, block: bytes, plan: Plan) -> pl.DataFrame | None:
         schema = {str(at): DTYPES[plan.get(at)] for at in range(self.layout.width)}
         columns = None if len(plan) == len(schema) else sorted(plan) or [0]
         try:
@@ -107,34 +108,44 @@ def numbers(series: pl.Series, reader: Reader, kind: Kind) -> Numbers:
 def _plain_numbers(series: pl.Series, reader: Reader) -> Numbers:
     """Numbers in the column's own spelling, and NaN for the cells that need a closer look."""
     spelling = reader.spelling
-    if spelling.exact and not takes_bare(spelling):
-        return Numbers((np.full(len(series), np.nan),))
+    if spelling.decimal == "." and takes_bare(spelling):
+        values = series.cast(pl.Float64, strict=False).to_numpy()
+        values = np.where(np.abs(values) < EXACT, values, np.nan)
+        if np.isnan(values).mean() < 0.01 or series.filter(np.isnan(values)).n_unique() < 100:
+            return Numbers((values,))
     decimal, unit = spelling.decimal, pl.escape_regex(spelling.unit)
     thousands = "." if decimal == "," else ","
     digits = r"[0-9]{1,15}"
     if decimal:
         digits = rf"({digits}|[1-9][0-9]{{0,2}}(\{thousands}[0-9]{{3}}){{1,4}})(\{decimal}[0-9]+)?"
-    pattern = (
-        rf"^ *-?({unit}{digits}|{digits} ?{unit}) *$" if unit else rf"^ *-?{digits}([eE][-+]?[0-9]+)? *$"
-    )
-    fitting = series.set(~series.str.contains(pattern).fill_null(False), None)
-    for mark in {spelling.unit, thousands, decimal or ""} - {""}:
+    exponent = rf"[0-9](\{decimal}[0-9]+)?[eE][-+]?[0-9]+" if decimal else digits
+    body = f"{unit}{digits}|{digits} ?{unit}" if unit else f"{digits}|{exponent}"
+    fitting = series.set(~series.str.contains(f"^ *-?({body}) *$").fill_null(False), None)
+    # The separator of thousands goes before a decimal comma becomes a point.
+    for mark in filter(None, (spelling.unit, thousands, decimal)):
         # The first cell with each mark is read in Python too, for the note that it calls for.
-        if len(found := fitting.filter(fitting.str.contains(mark, literal=True))):
-            reader.number(found[0])
+        if len(found := fitting.str.contains(mark, literal=True).arg_true()):
+            reader.number(series[found[0]])
             fitting = fitting.str.replace_all(mark, "." if mark == decimal else "", literal=True)
     return Numbers((fitting.str.strip_chars(" ").cast(pl.Float64).to_numpy(),))
 
 
 def _plain_dates(series: pl.Series, reader: Reader) -> Numbers:
-    fitting = series.set(~series.str.contains(ISO).fill_null(False) | reader.spelling.exact, None)
-    fitting = fitting.str.strip_suffix("Z").str.replace(" ", "T", literal=True)
-    times = fitting.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_unit="us", strict=False, cache=False)
-    return from_times(times.to_numpy())
+    if reader.spelling.given:
+        return _nothing_plain(series, reader)
+    cell = pl.first().str.strip_suffix("Z").str.replace(" ", "T", literal=True)
+    full = cell + pl.lit(MIDNIGHT).str.slice(cell.str.len_bytes().cast(pl.Int64) - 10)
+    times = pl.when(pl.first().str.contains(ISO)).then(full)
+    times = times.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_unit="us", strict=False, cache=False)
+    return from_times(series.to_frame().select(times).to_series().to_numpy())
+
+
+def _nothing_plain(series: pl.Series, reader: Reader) -> Numbers:
+    return Numbers((np.full(len(series), np.nan),))
 
 
 PLAIN_CELLS: dict[Kind, Callable[[pl.Series, Reader], Numbers]] = {
     "number": _plain_numbers,
     "date": _plain_dates,
-    "duration": lambda series, _: Numbers((np.full(len(series), np.nan),)),
+    "duration": _nothing_plain,
 }

@@ -11,13 +11,15 @@ from sumsq.columns import Labels, Numbers
 from sumsq.sources.options import option
 from sumsq.sources.source import Kind, Stray
 from sumsq.sources.text.dates import duration, moment
+from sumsq.sources.text.grid import Typed
 from sumsq.sources.text.numerals import CURRENCY, numeral, value
-from sumsq.sources.text.spelling import SIGNS, TRUTHS, USUAL, WORDS, Spelling
+from sumsq.sources.text.spelling import FLAGS, SIGNS, TRUTHS, USUAL, WORDS, Spelling
 from sumsq.sources.values import EXACT, NOUNS, from_nanoseconds, from_objects, label, labelled, time_label
 
 ORDERS = {"dmy": "day_first", "mdy": "month_first", "ymd": "year_first"}
 MARKS = {".": "point", ",": "comma"}
 ONLY_BARE = re.compile(r"[-+.0-9eE]*")
+CODES = {-99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999, -999999}  # often stand for missing
 IDENTIFIER = re.compile(r"0\d+|\d+[eE]\d+")  # as labels, 007 is not 7, nor 12E3 12000
 
 
@@ -48,7 +50,7 @@ class Reader:
         joined = "".join(cells)
         if not takes_bare(self.spelling) or not ONLY_BARE.fullmatch(joined):
             return None
-        if "." in joined and self.spelling.decimal != ".":
+        if self.spelling.decimal != "." and any("." in cell and type(cell) is not Typed for cell in cells):
             return None
         try:
             values = np.array([float(cell or "nan") for cell in cells])
@@ -56,14 +58,30 @@ class Reader:
             return None
         return None if (np.abs(values) >= EXACT).any() else Numbers((values,))
 
+    def without_codes(self, numbers: Numbers) -> Numbers:
+        """Blank the numbers that stand for missing. One that only looks like such a code gets a note."""
+        values = numbers.parts[0]
+        for code in self.spelling.codes:
+            if (coded := values == code).any():
+                values = np.where(coded, np.nan, values)
+                if not self.spelling.given:
+                    self.guess("missing", f"{code:.15g}")
+        lowest = float(np.fmin.reduce(values))
+        if lowest in CODES and not np.any((values > lowest) & (values < lowest / 2)):
+            self.guess("code", f"{lowest:.15g}")
+        return Numbers((values, *numbers.parts[1:]), numbers.stored)
+
     def is_missing(self, cell: str) -> bool:
         mark, spelling = cell.strip(), self.spelling
-        missing = mark in spelling.missing or (not spelling.exact and mark.casefold() in spelling.missing)
-        if missing and not spelling.exact and mark not in USUAL:
+        missing = (mark if spelling.kind == "category" else mark.casefold()) in spelling.missing
+        if missing and mark not in USUAL and mark not in spelling.given:
             self.guess("missing", mark)
         return missing
 
     def number(self, cell: str, row: int = 0) -> int | float | None:
+        if self.spelling.flagged and (flags := FLAGS.search(cell)):
+            self.guess("flags")
+            cell = cell[: flags.start()]
         if self.is_missing(cell):
             return None
         spelling, found = self.spelling, numeral(cell)
@@ -131,28 +149,31 @@ class Reader:
 
     def _level(self, cell: str) -> str | None:
         """The same level for the same value, however it is spelt."""
-        text, spelling = unicodedata.normalize("NFC", cell.replace("\0", "").strip()), self.spelling
+        spelling = self.spelling
+        if cell.isascii() and cell.isdigit() and not (spelling.given or spelling.codes):
+            return cell
+        text = unicodedata.normalize("NFC", cell.replace("\0", "").strip())
+        if self.is_missing(text):
+            return None
         if spelling.kind == "category":
-            if text in spelling.missing:
-                return None if self.is_missing(text) else text
-            if not spelling.exact and (text in WORDS or text in SIGNS):
+            if not spelling.given and (text in WORDS or text in SIGNS):
                 self.guess("level", text)
             return TRUTHS.get(text.casefold(), text) if spelling.truths else text
-        if text.isascii() and text.isdigit() and text not in spelling.missing:
+        if spelling.compact or IDENTIFIER.fullmatch(text):
             return text
         try:
             if spelling.kind == "number":
-                return text if IDENTIFIER.fullmatch(text) else label(self.number(cell))
-            time = self.time(cell, spelling.kind)
-        except Stray:
+                return None if (number := self.number(cell)) in spelling.codes else label(number)
+            return time_label(self.time(cell, spelling.kind) or 0, spelling.kind)
+        except Stray as stray:
+            if isinstance(stray, Undecided) and not spelling.searched:
+                raise
             return text
-        return None if time is None else time_label(time, spelling.kind)
 
 
 def takes_bare(spelling: Spelling) -> bool:
-    """Whether a cell such as -12 can only be that number."""
-    marked = spelling.exact and any(any(map(str.isdigit, mark)) for mark in spelling.missing)
-    return not marked and (not spelling.unit or CURRENCY.fullmatch(spelling.unit) is not None)
+    """Whether a number may stand in the column without a unit."""
+    return not spelling.unit or CURRENCY.fullmatch(spelling.unit) is not None
 
 
 def _first_rows(cells: Sequence[str]) -> dict[str, int]:
@@ -163,5 +184,8 @@ def _first_rows(cells: Sequence[str]) -> dict[str, int]:
 
 
 def _stray(row: int, cell: str, kind: Kind) -> Stray:
-    remedy = "Correct that cell, or name it with --missing; for a column of categories, write C(…) around its name."
+    remedy = (
+        "Correct that cell, or name it with --missing if it stands for no value. "
+        "For a column of categories, write C(…) around its name."
+    )
     return Stray(row, cell, f"is not {NOUNS[kind]}", remedy)

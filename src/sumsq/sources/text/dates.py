@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from sumsq.columns import DAY
@@ -36,7 +37,8 @@ CLOCK = re.compile(
     r"(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?$"
 )
 DURATION = re.compile(r"(-?)(?:(\d{1,6}) days?,? )?(\d{1,6}):([0-5]\d)(?::([0-5]\d)(?:[.,](\d{1,9}))?)?")
-COMPACT = re.compile(r"(?P<y>(?:19|20)\d\d)(?P<m>\d\d)(?P<d>\d\d)")
+COMPACT = re.compile(r"(?P<y>(?:19|20)\d\d)(?:\.(?=\d\d$))?(?P<m>\d\d)(?P<d>\d\d)?")
+QUARTER = re.compile(r"(\d{4})(?:[- .]?q([1-4])|[. ] ?([1-4])/4|년 ?([1-4])(?:/4)? ?분기)")
 MONTH, YEAR, NTH = r"(?P<m>[a-z]{3,9})\.?", r"(?P<y>\d{4}|\d\d)", r"(?P<d>\d\d?)(?:st|nd|rd|th)?"
 SPELLINGS = [
     re.compile(pattern)
@@ -59,8 +61,9 @@ class Moment(NamedTuple):
     short_year: bool = False
 
 
+@lru_cache(maxsize=1 << 15)  # the days of a century, as a long file repeats them
 def moment(cell: str, compact: bool = False) -> Moment | None:
-    """A date, in UTC if it names a zone. `compact` admits 20240131."""
+    """A date, in UTC if it names a zone. `compact` admits 20240131, 202401 and 2024.01."""
     if len(cell) > 80:
         return None
     text, time = WEEKDAY.sub("", " ".join(cell.translate(PLAIN).lower().split())), 0
@@ -71,6 +74,9 @@ def moment(cell: str, compact: bool = False) -> Moment | None:
     for spelling in [*SPELLINGS, COMPACT] if compact else SPELLINGS:
         if match := spelling.fullmatch(text):
             return _moment({"": (match["y"], match["m"], match.groupdict().get("d") or "1")}, time)
+    if match := QUARTER.fullmatch(text):
+        year, quarter = filter(None, match.groups())
+        return _moment({"": (year, str(3 * int(quarter) - 2), "1")}, time)
     if match := THREE_NUMBERS.fullmatch(text):
         a, _, b, c = match.groups()
         return _moment({"dmy": (c, b, a), "mdy": (c, a, b), "ymd": (a, b, c)}, time)

@@ -65,18 +65,21 @@ class Text:
     def _detect(self, data: bytes) -> str:
         import chardet
 
-        first = next(TELLING.finditer(data)).start()
-        sample = data[max(data.rfind(b"\n", 0, first) + 1, first - 1000) :]
+        sample = b"".join(filter(TELLING.search, data.splitlines(keepends=True)))
         encoding = chardet.detect(sample, include_encodings=ENCODINGS, compat_names=False)["encoding"]
         if encoding is None:
-            raise SumsqError(
-                f"{self.origin.name} is not text, nor a table in a known format. "
-                "Save it as CSV, xlsx or Parquet; if it is text, give its --encoding."
-            )
+            raise not_a_table(self.origin.name)
         return codecs.lookup(encoding).name
 
     def _undecodable(self, byte: int) -> SumsqError:
         return SumsqError(
-            f"{self.origin.name} is not {self.encoding} text at byte {byte:,}. If it is not cut short or damaged, "
-            f"give its encoding, such as {option('encoding', 'cp1252')}."
+            f"{self.origin.name} is not {self.encoding} text at byte {byte:,}. "
+            f"If it is not cut short or damaged, give its encoding, such as {option('encoding', 'cp1252')}."
         )
+
+
+def not_a_table(name: str) -> SumsqError:
+    return SumsqError(
+        f"{name} is not text, nor a table in a known format. "
+        "Save it as CSV, xlsx or Parquet; if it is text, give its --encoding."
+    )

@@ -8,8 +8,9 @@ from sumsq.errors import Note, SumsqError, quoted
 from sumsq.sources.notes import note
 from sumsq.sources.options import LONGEST_LINE, MOST_COLUMNS, Options, check_width
 from sumsq.sources.text.decoding import Text
-from sumsq.sources.text.dialect import BrokenQuote, dialect_of, lines_of
+from sumsq.sources.text.dialect import BrokenQuote, lines_of
 from sumsq.sources.text.grid import Grid, Piece, Records, Shortcut
+from sumsq.sources.text.sniffing import UNSPLIT, dialect_of
 
 SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 WORTH_POLARS = 3 << 20  # bytes; Python reads fewer than these before polars is imported
@@ -26,13 +27,14 @@ class Delimited(Grid):
         sep = options.sep or (self._declared[1] if self._declared else None)
         self._dialect = dialect_of(lines[options.skip or 0 :], sep)
         self.sep = self._dialect.sep
+        self.quotes_first = lines[len(lines) // 2].startswith('"') if lines else False
         self.size = max(len(lines), len(lines) * text.origin.size // len(start))
 
     def notes(self) -> Iterator[Note]:
         encoding = self._text.encoding or "utf-8"
         if not self._given.encoding and not encoding.startswith("utf"):
             yield note("encoding", self.name, encoding=encoding)
-        if not self._given.sep and not self._declared and self.sep not in ",\t":
+        if not self._given.sep and not self._declared and self.sep not in f",\t{UNSPLIT.sep}":
             kind = "spaces" if self.sep == " " else "separator"
             yield note(kind, self.name, separator=quoted(self.sep))
 

@@ -1,5 +1,6 @@
 """The contract between a format and the table that is read from it."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,25 @@ if TYPE_CHECKING:
     import polars as pl
 
 Row: TypeAlias = list[str]
+Plan: TypeAlias = Mapping[
+    int, str | None
+]  # the wanted columns by position: "integer", "float", or None for text
 Cells: TypeAlias = "list[str] | pl.Series"
+
+RULE = re.compile(r"(?=.*[-=_]{3})[-=_:+| ]*|```\w*")  # drawn under a header, or a fence around a table
+
+
+def is_blank(row: Row) -> bool:
+    return not "".join(row).strip()
+
+
+def is_rule(row: Row) -> bool:
+    return RULE.fullmatch("".join(row).strip()[:5000]) is not None and "-" not in map(str.strip, row)
+
+
+def filled(row: Row) -> list[int]:
+    """The positions of the cells that are not blank."""
+    return [at for at, cell in enumerate(row) if cell.strip()]
 
 
 class Typed(str):
@@ -51,6 +70,7 @@ class Grid(ABC):
     name: str
     prefix: str  # of a place: "wages.csv, line "
     sep: str = ""  # of delimited text
+    quotes_first: bool = False  # its rows start with a quoted cell
     names: tuple[str, ...] | None = None  # where the format itself names the columns
     size: int  # rows, roughly
 

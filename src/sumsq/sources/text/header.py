@@ -8,11 +8,15 @@ from sumsq.sources.text.grid import Row
 from sumsq.sources.text.numerals import CURRENCY, MEASURE
 from sumsq.sources.text.spelling import is_mark
 
-SYMBOL = r"([kMGmcnµμud]?([gmsLlVAWJNK]|Hz|Pa|mol|Wh|bar|Ω|ohm|eV|cal|B)|[htd]|ha|hrs?|min|sec|in|ft|mi|oz|psi|rpm|°?[CF]|yrs?)"
+SYMBOL = (
+    "([kMGmcnµμud]?([gmsLlVAWJNK]|Hz|Pa|mol|Wh|bar|Ω|ohm|eV|cal|B)"
+    "|[htd]|ha|hrs?|min|sec|in|ft|mi|oz|psi|rpm|°?[CF]|yrs?|mo|dy|mn)"
+)
 WORDS = (
-    "units?|count|number|n|no|percent|pct|ratio|index|score|points|years?|months?|weeks?|days?|hours?|minutes?|seconds?"
-    "|persons?|people|pcs|dollars?|euros?|won|thousands?|millions?|billions?|tonnes?|tons?|met(er|re)s?|deg(rees?)? ?[CF]?"
-    "|mph|mpg|hp|ppb|dB|YYYY.*|[Hh]{2}:[Mm]{2}.*|UTC|단위|[천만]?[명개건톤]|백만원|[년월일회점대호]|시간|가구|세대"
+    "units?|count|number|n|no|percent|pct|ratio|index|score|points|years?|months?|weeks?|days?|hours?"
+    "|minutes?|seconds?|persons?|people|pcs|dollars?|euros?|won|thousands?|millions?|billions?|tonnes?|tons?"
+    "|met(er|re)s?|deg(rees?)? ?[CFT]?|mph|mpg|hp|ppb|dB|YYYY.*|hh:mm.*|UTC"
+    "|단위|[천만]?[명개건톤]|백만원|[년월일회점대호]|시간|가구|세대"
 )
 UNIT = re.compile(
     rf"[(\[].*[)\]]|{CURRENCY.pattern}|{MEASURE.pattern}|(?i:{WORDS})|{SYMBOL}(\^?[23²³])?|[^\s\d/]{{1,6}}/[^\s/]{{1,6}}"
@@ -31,13 +35,13 @@ def is_units(row: Row, valued: Collection[int]) -> bool:
     ]
     return (
         bool(units)
-        and 2 * len(units) >= len(cells)
+        and 2 * len(units) > len(cells)
         and not any(re.match(r"[-+.$]?\d", cell) for cell in cells)
     )
 
 
 def joined(header: Sequence[Row], width: int) -> list[str]:
-    """Each column's cells from the top down, without repeats. A group's name spreads over the blanks to its right."""
+    """Each column's cells from the top down, without repeats. A group's name spreads over blanks after it."""
     rows = [[tidy(cell) for cell in row[:width]] + [""] * (width - len(row)) for row in header]
     if len(rows) == 1 and (bare := re.fullmatch(r"#+ ?(?!of )([^ ].*)", rows[0][0])) and bare[1] != "#":
         rows[0][0] = bare[1]

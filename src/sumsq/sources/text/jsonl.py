@@ -11,7 +11,7 @@ from sumsq.sources.options import LONGEST_LINE, check_width
 from sumsq.sources.text.decoding import Text
 from sumsq.sources.text.grid import Grid, Records, Shortcut, Typed
 
-BETWEEN = re.compile(r"[\s,\[\]\x1e]*")
+BETWEEN = re.compile(r"(?:[\s,\[\]\x1e]+|(?:#|//|```).*)*")  # an array's marks, comments and fences
 DECODER = json.JSONDecoder(parse_float=Typed, parse_int=Typed, parse_constant=Typed)
 NAMING = 3  # blocks whose keys become the columns
 
@@ -67,7 +67,7 @@ def _next_value(text: str, at: int) -> int:
 
 def _flat(value: dict[str, Any], prefix: str = "") -> dict[str, str]:
     """{"a": {"b": 1}} has the column a.b."""
-    cells = {}
+    cells: dict[str, str] = {}
     for key, cell in value.items():
         if isinstance(cell, dict):
             cells |= _flat(cell, f"{prefix}{key}.")

@@ -26,7 +26,7 @@ def table_of(text: Text, wanted: str | int | None) -> Page:
 
 
 class Tables(HTMLParser):
-    """Collects each table's rows. A cell that spans rows stands in each; one that spans columns, in the first."""
+    """Collects each table's rows. A cell stands in each row that it spans, but only in its first column."""
 
     def __init__(self, file: str) -> None:
         super().__init__()

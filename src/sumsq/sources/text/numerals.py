@@ -18,6 +18,7 @@ MEASURE = re.compile(
 SHAPE = re.compile(r"([^\d.,]*)([\d.,](?:[\d.,' ]*[\d.,])?)([eE][-+]?\d+|[dD][-+]\d+)?([^\d.,]*)", re.ASCII)
 SIGNS = {"0": "", "+0": "", "-0": "-", "0-": "-", "(0)": "-"}
 INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
+AS_TEXT = re.compile(r"'(.+)|=\"(.+)\"")  # two ways to keep Excel from reformatting a number
 LONGEST = 400  # characters; float64 ends near 1e308
 
 
@@ -47,6 +48,7 @@ class Numeral(NamedTuple):
 def numeral(cell: str) -> Numeral | None:
     if isinstance(cell, Typed) or INFINITY.fullmatch(cell := cell.translate(PLAIN).strip()):
         return Numeral(dict.fromkeys(GRAMMARS, Reading(cell)))
+    cell = guarded[1] or guarded[2] if (guarded := AS_TEXT.fullmatch(cell)) else cell
     shape = SHAPE.fullmatch(cell) if len(cell) < LONGEST else None
     if not shape:
         return None

@@ -28,7 +28,7 @@ def chosen(
     load: Callable[[str], list[Row]],
     hidden: Collection[str] = (),
 ) -> Page:
-    """The sheet that is asked for, or else the first with a table of values: covers and contents have none."""
+    """The sheet that is asked for, or else the first with a table of values, which a cover is not."""
     shown = [name for name in names if name not in hidden] or names
     if not names:
         raise SumsqError(f"{file} has no table in it. Save the data as CSV or xlsx.")

@@ -2,13 +2,13 @@
 
 import datetime as dt
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import IO, Any
 from zipfile import ZipFile
 
 from python_calamine import CalamineSheet, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
-from sumsq.errors import SumsqError, listed, quoted
+from sumsq.errors import SumsqError, listed
 from sumsq.sources.options import LARGEST_WORKBOOK, MOST_CELLS
 from sumsq.sources.origin import Origin
 from sumsq.sources.text.grid import Row, Typed
@@ -16,25 +16,30 @@ from sumsq.sources.text.pages import Page, chosen
 from sumsq.sources.values import EXACT, label
 
 FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>')
-PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}  # one of which makes a zip archive a workbook
+ODS = "content.xml"
+PARTS = {"xl/workbook.xml", "xl/workbook.bin", ODS}  # one of which makes a zip archive a workbook
 
 
 def sheet_of(origin: Origin, wanted: str | int | None) -> Page:
     with origin.reading() as stream:
-        if stream.read(2) == b"PK":
-            _check_archive(ZipFile(stream), origin.name)
+        is_ods = stream.read(2) == b"PK" and ODS in _checked(ZipFile(stream), origin.name).namelist()
         stream.seek(0)
         try:
-            book = CalamineWorkbook.from_filelike(stream)
+            book = CalamineWorkbook.from_filelike(stream, load_merged_cells=not is_ods)
         except PasswordError:
             raise SumsqError(f"{origin.name} is locked with a password. Save a copy without one.") from None
+
+        def load(name: str) -> list[Row]:
+            sheet = book.get_sheet_by_name(name)
+            return _rows(sheet, [] if is_ods else sheet.merged_cell_ranges or [])
+
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         hidden = {sheet.name for sheet in sheets if sheet.visible != SheetVisibleEnum.Visible}
         names = [sheet.name for sheet in sheets]
-        return chosen(origin.name, names, wanted, lambda name: _rows(book.get_sheet_by_name(name)), hidden)
+        return chosen(origin.name, names, wanted, load, hidden)
 
 
-def _check_archive(archive: ZipFile, name: str) -> None:
+def _checked(archive: ZipFile, name: str) -> ZipFile:
     """A sheet is unpacked whole, as a rectangle, so its size has to be known before it is opened."""
     members = archive.infolist()
     if not PARTS & {each.filename for each in members}:
@@ -49,9 +54,10 @@ def _check_archive(archive: ZipFile, name: str) -> None:
             width = sum(26**place * (letter - 64) for place, letter in enumerate(reversed(column)))
             if rows * width > MOST_CELLS:
                 raise SumsqError(
-                    f"{name} has cells as far as column {quoted(column.decode())} and row {rows:,}, and the limit is "
-                    f"{MOST_CELLS:,} cells. Clear any stray cells, or save the sheet as CSV."
+                    f"{name} has cells as far as column {column.decode()} and row {rows:,}, and the limit "
+                    f"is {MOST_CELLS:,} cells. Clear any stray cells, or save the sheet as CSV."
                 )
+    return archive
 
 
 def _extent(xml: IO[bytes]) -> tuple[int, bytes]:
@@ -65,10 +71,9 @@ def _extent(xml: IO[bytes]) -> tuple[int, bytes]:
     return rows, max(columns, key=lambda column: (len(column), column))
 
 
-def _rows(sheet: CalamineSheet) -> list[Row]:
+def _rows(sheet: CalamineSheet, merged: Sequence[Any]) -> list[Row]:
     rows = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)]
-    # A cell that is merged downwards stands in each of its rows. One merged sideways is for the header to spread.
-    merged: Sequence[Any] = sheet.merged_cell_ranges or []
+    # A cell that is merged downwards stands in each of its rows. Sideways, only a header spreads it.
     for (top, left), (bottom, right) in merged:
         for row in rows[top + 1 : bottom + 1] if left == right else []:
             row[left : left + 1] = rows[top][left : left + 1]

@@ -8,39 +8,87 @@ from typing import Literal
 
 from sumsq.sources.options import Options
 from sumsq.sources.source import Kind
-from sumsq.sources.text.dates import COMPACT, duration, moment
+from sumsq.sources.text.dates import duration, moment
 from sumsq.sources.text.grid import Typed
 from sumsq.sources.text.numerals import CURRENCY, Numeral, numeral
 
 USUAL = frozenset({"", "NA", "NaN", "nan"})  # marks for missing that are no guess
 ERRORS = frozenset(
-    {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#NV"}
+    [
+        "#N/A",
+        "#DIV/0!",
+        "#VALUE!",
+        "#REF!",
+        "#NAME?",
+        "#NUM!",
+        "#NULL!",
+        "#SPILL!",
+        "#CALC!",
+        "#NV",
+        "#WERT!",
+        "#N/D",
+    ]
 )
 WORDS = USUAL | ERRORS | {"N/A", "n/a", "NULL", "null", "<NA>", "NaT", "\\N"}  # missing among text too
-SIGNS = frozenset({"?", "-", "--", "---", "–", "—", "−", "－", ".", "..", "...", "…", ":", "*", "**", "***"})
-AMONG_VALUES = {"n.a.", "n.a", "n.d.", "none", "nil", "missing", "-nan", "#na", "#error!", "결측", "없음"}
-FOLDED = frozenset(mark.casefold() for mark in WORDS | SIGNS | AMONG_VALUES)
+SIGNS = frozenset(
+    [
+        "?",
+        "-",
+        "--",
+        "---",
+        "–",
+        "—",
+        "−",
+        "－",
+        ".",
+        "..",
+        "...",
+        "…",
+        ":",
+        "*",
+        "**",
+        "***",
+        "****",
+        "*****",
+    ]
+)
+AMONG_VALUES = ["n.a.", "n.a", "n.d.", "none", "nil", "missing", "-nan", "#na", "#error!", "결측", "없음"]
+FOLDED = frozenset(mark.casefold() for mark in (*WORDS, *SIGNS, *AMONG_VALUES))
 TRUTHS = {"true": "True", "false": "False"}
 
-BARE = re.compile(r"[-+]?(\d{1,400}\.?\d{0,400}|\.\d{1,400})([eE][-+]?\d{1,4})?", re.ASCII)
+BARE = re.compile(r"[-+]?(\d{1,400}(\.\d{0,400})?|\.\d{1,400})([eE][-+]?\d{1,4})?", re.ASCII)
+FLAGS = re.compile(r"(?<=[\d:]) @?[a-zA-Z]{1,4} *$")
 PLAINLY_POINT = re.compile(r"[-+]?((0|\d{4,})?\.\d+|\d+\.(\d\d?|\d{4,}))")
+POINT_UNITS = {"$", "US$", "£", "¥", "₩", "\\", "원", "円", "元"}  # of countries that write 1,234.5
 CODE = re.compile(r"[A-Z]{2}|APAC|EMEA|LATAM")  # beside these, NA is Namibia or North America
 SEASON = re.compile(r"\d\d(\d\d)[-/](\d\d)")
-DATE_NAME = re.compile(r"date|day|ymd|일자|날짜|일시|일$", re.IGNORECASE)
+DATE_NAME = re.compile(r"date|day|month|period|ymd?$|일자|날짜|일시|시점|기간|[일월]$", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Customs:
+    """What the text above a table says about how its cells are written."""
+
+    missing: tuple[str, ...] = ()  # as in "Missing: -999"
+    flagged: bool = False  # letters follow the values, as in Eurostat's "6.2 p"
+    point: bool = False  # it is in a language whose decimal mark is the point
 
 
 @dataclass(frozen=True, slots=True)
 class Spelling:
     kind: Kind
-    missing: frozenset[str]  # the marks for missing; among values, any letter case will do unless `exact`
-    exact: bool
+    missing: frozenset[str]  # the marks for missing; among values, any letter case will do
+    given: frozenset[str]  # those of them that the user named
+    codes: tuple[float, ...] = ()  # the numbers among them
     decimal: str | None = None  # None until something tells
     order: str | None = None  # of day, month and year; likewise
     unit: str = ""
     bare: Literal["integer", "float"] | None = None  # the cells seen so far are as a program prints them
     empty: bool = False
     truths: bool = False
-    compact: bool = False  # dates such as 20240131
+    compact: bool = False  # dates that look like numbers: 20240131, 2024.01
+    flagged: bool = False
+    searched: bool = False  # the whole column has been asked about `decimal` or `order`
 
 
 def is_mark(cell: str) -> bool:
@@ -58,37 +106,50 @@ def kind_of(cell: str) -> Kind:
     return "number" if numeral(cell) else "category" if duration(cell) is None else "duration"
 
 
-def filled(cells: Iterable[str], options: Options) -> Counter[str]:
+def is_value(cell: str) -> bool:
+    return kind_of(cell.strip()) != "category"
+
+
+def present(cells: Iterable[str], options: Options) -> Counter[str]:
     """The cells that are not missing, and how often each occurs."""
-    counts, given = Counter(cells), options.missing
-    for cell in list(counts):
-        if is_mark(cell) if given is None else cell.strip() in ("", *given):
-            del counts[cell]
-    return counts
+    counts, given = Counter(cells), options.missing or ()
+    return Counter({cell: n for cell, n in counts.items() if not is_mark(cell) and cell.strip() not in given})
 
 
 def spelling_of(
-    name: str, cells: Sequence[str], options: Options, sep: str, neighbours: Callable[[], set[str]]
+    name: str, cells: Sequence[str], options: Options, customs: Customs, presumed: Callable[[], str | None]
 ) -> Spelling:
-    """`neighbours` gives the decimal marks that the table's other columns are known to use."""
-    counts = filled(cells, options)
-    odd = [cell for cell in counts if not BARE.fullmatch(cell)]
-    kinds = dict.fromkeys(counts, "number") | {cell: kind_of(cell) for cell in odd}
-    kind = _commonest(kinds, counts, options)
+    """`presumed` gives the decimal mark that the rest of the table suggests."""
+    if customs.flagged:
+        cells = [FLAGS.sub("", cell) for cell in cells]
+    counts = present(cells, options)
+    odd = {cell: kind_of(cell) for cell in counts if not BARE.fullmatch(cell)}
     compact = options.dates != "none" and _compact_dates(name, counts, options)
-    numerals = [found for cell in odd if kinds[cell] == "number" and (found := numeral(cell))]
-    given = None if options.missing is None else frozenset({"", *options.missing})
+    kind = "date" if compact else _commonest(odd, counts, options)
+    given = frozenset(options.missing or ())
+    if kind != "category":
+        missing = FOLDED | {mark.casefold() for mark in given}
+    else:
+        missing = _marks_among_text(cells) if options.missing is None else given | {""}
+    named = customs.missing if options.missing is None else options.missing
+    decimal = options.decimal or decimal_of(counts)
+    if decimal is None and kind == "number" and not any("," in cell for cell in counts):
+        decimal = presumed()
     return Spelling(
-        kind="date" if compact else kind,
-        missing=given or (_marks_among_text(cells) if kind == "category" else FOLDED),
-        exact=given is not None,
-        decimal=options.decimal or decimal_of(counts) or _presumed_decimal(counts, sep, neighbours),
-        order=options.dates or order_of(cell for cell in odd if kinds[cell] == "date"),
-        unit=_unit(numerals, len(counts)),
+        kind,
+        missing,
+        given,
+        codes=tuple(float(mark) for mark in named if BARE.fullmatch(mark)),
+        decimal=decimal,
+        order=options.dates or winner(orders_of(cell for cell in odd if odd[cell] == "date")),
+        unit=_unit(
+            [found for cell in odd if odd[cell] == "number" and (found := numeral(cell))], len(counts)
+        ),
         bare=None if odd or counts.total() + cells.count("") < len(cells) else _bare(counts),
         empty=not counts,
         truths=bool(counts) and all(cell.strip().casefold() in TRUTHS for cell in counts),
         compact=compact,
+        flagged=customs.flagged,
     )
 
 
@@ -96,11 +157,12 @@ def _bare(cells: Iterable[str]) -> Literal["integer", "float"]:
     return "integer" if all(cell.lstrip("+-").isdigit() for cell in cells) else "float"
 
 
-def _commonest(kinds: dict[str, Kind], counts: Counter[str], options: Options) -> Kind:
+def _commonest(odd: dict[str, Kind], counts: Counter[str], options: Options) -> Kind:
     """Values win against text if they are half of the cells, or half of the distinct cells."""
-    distinct = Counter(kinds.values())
-    kind = next((kind for kind, _ in distinct.most_common() if kind != "category"), "number")
-    share = sum(count for cell, count in counts.items() if kinds[cell] == kind)
+    distinct = Counter[Kind](odd.get(cell, "number") for cell in counts)
+    del distinct["category"]
+    kind = max(distinct, key=distinct.__getitem__) if distinct else "number"
+    share = sum(count for cell, count in counts.items() if odd.get(cell, "number") == kind)
     if 2 * share < counts.total() and 2 * distinct[kind] < len(counts):
         return "category"
     if kind == "date" and (options.dates == "none" or all(map(_is_season, counts))):
@@ -115,18 +177,22 @@ def _is_season(cell: str) -> bool:
 
 
 def _compact_dates(name: str, cells: Collection[str], options: Options) -> bool:
-    # One number of eight digits in thirty is a date by chance.
-    enough = 1 if options.dates == "ymd" or DATE_NAME.search(name) else 8
-    if len(cells) < enough or not all(COMPACT.fullmatch(cell.strip()) for cell in cells):
+    if not cells or not all(BARE.fullmatch(cell.strip()) and moment(cell, compact=True) for cell in cells):
         return False
-    round_sums = enough > 1 and len({cell.strip()[4:] for cell in cells}) == 1
-    return not round_sums and all(moment(cell, compact=True) for cell in cells)
+    if options.dates == "ymd" or DATE_NAME.search(name):
+        return True
+    # Without a telling name it takes many, as one number of eight digits in thirty is a date by chance.
+    # Round sums all end alike, and six digits may be the serial numbers of a year.
+    endings = {cell.strip()[4:] for cell in cells}
+    years = {cell.strip()[:4] for cell in cells}
+    days = all(len(ending) == 4 for ending in endings)
+    return len(cells) >= 8 and len(endings) > 1 and (days or len(years) > 1)
 
 
 def _marks_among_text(cells: Iterable[str]) -> frozenset[str]:
     levels = {cell.strip() for cell in cells} - WORDS
     marks = WORDS
-    if levels and 2 * sum(1 for level in levels if CODE.fullmatch(level)) >= len(levels) > 0:
+    if levels and 2 * sum(1 for level in levels if CODE.fullmatch(level)) >= len(levels):
         marks -= {"NA"}
     # A dash beside a plus is a test result, and stars beside fewer stars are a rating.
     signs = {level for level in levels if not any(map(str.isalnum, level))}
@@ -154,13 +220,6 @@ def decimal_of(cells: Iterable[str]) -> str | None:
     return next((mark for mark, _ in votes.most_common()), None)
 
 
-def _presumed_decimal(cells: Collection[str], sep: str, neighbours: Callable[[], set[str]]) -> str | None:
-    """A point, where all else suggests one. This spares a large file a search; a contradiction is refused."""
-    if any("," in cell for cell in cells):
-        return None
-    return "." if neighbours() == {"."} or (sep == "," and not neighbours()) else None
-
-
 def last_resort(cells: Collection[str], sep: str, neighbours: set[str]) -> str | None:
     """The decimal mark of a column whose only marks are as in 1,234 or 1.234, or None to ask the user."""
     numerals = [found for cell in cells if (found := numeral(cell))]
@@ -171,17 +230,13 @@ def last_resort(cells: Collection[str], sep: str, neighbours: set[str]) -> str |
         return None if doubtful else "."
     # 869 beside 1,355 suggests 1355. As decimals, the cells with a mark would be strangely small.
     small = sorted(abs(float(each.readings["," if commas else "."].text)) for each in doubtful)
-    wholes = [
-        abs(float(each.readings["."].text))
-        for each in numerals
-        if len(each.readings) > 1 and not each.ambiguous
-    ]
-    grouped = max(100, 10 * small[len(small) // 2]) <= max(wholes, default=0) < 1000
+    wholes = [each.readings["."].text for each in numerals if len(each.readings) > 1 and not each.ambiguous]
+    grouped = max(100, 10 * small[len(small) // 2]) <= max(map(abs, map(float, wholes)), default=0) < 1000
     if len(neighbours) == 1:
         (mark,) = neighbours
         return None if mark == "," and sep != ";" and points and not grouped else mark
     if commas:
-        return "." if grouped or (sep == "," and not neighbours) else None
+        return "." if grouped or doubtful[0].unit in POINT_UNITS else None
     if sep == ";":
         return "," if grouped else None
     return None if grouped and sep != "," else "."
@@ -190,10 +245,6 @@ def last_resort(cells: Collection[str], sep: str, neighbours: set[str]) -> str |
 def orders_of(cells: Iterable[str]) -> Counter[str]:
     """For each order of day, month and year, how many cells make sense under it."""
     return Counter(order for cell in cells if (found := moment(cell)) for order in found.readings if order)
-
-
-def order_of(cells: Iterable[str]) -> str | None:
-    return winner(orders_of(cells))
 
 
 def winner(votes: Counter[str]) -> str | None:

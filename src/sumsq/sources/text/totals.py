@@ -1,51 +1,74 @@
 """Finds the rows that sum up other rows. It takes both a label and a sum to leave one out."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from sumsq.columns import Floats
-from sumsq.errors import Note, listed, quoted
+from sumsq.errors import Note, SumsqError, listed, quoted
 from sumsq.sources.notes import note
 
-LABEL = re.compile(
-    r"(grand|sub|overall)?-?totals?(?![a-z]).{0,30}|.{0,30}total|totaux|totale|totaal|sum|summe|suma|soma|(ins)?gesamt(summe)?"
-    r"|all|overall|world|average|avg|mean|[총합소누]?계|총합계?|전체(합계)?|전국|평균|.{0,10}(합계|소계|총계)"
-    r"|[合総總总小][計计]|計|итого|всего",
+TOTAL = re.compile(
+    r"(grand|sub|overall)?-?totals?(?![a-z]).{0,30}|.{0,30}total|totaux|totale|totaal|summe|suma|soma"
+    r"|(ins)?gesamt(summe)?|[총합소누]?계|총합계?|전체(합계)?|전국|.{0,10}(합계|소계|총계)"
+    r"|[合総總总小][計计]|計|итого|всего"
 )
 MEAN = re.compile(r"average|avg|mean|평균")
+LOOSE = re.compile(rf"sum|all|overall|world|{MEAN.pattern}")  # as often an ordinary level
 EDGE = 3  # rows at either end that may be summaries: a total, then a mean
+MOST_LABELLED = 20_000
 
 
-def plain(cell: str) -> str:
-    return "".join(cell[:80].split()).casefold().strip(":：()[]<>*.")
+def _plain(cell: str) -> str:
+    """Without spaces, ornaments, and a code or a translation in brackets after it."""
+    return re.sub(r"(?<=.)\(.*\)$", "", "".join(cell[:80].split())).casefold().strip(":：()[]<>*.")
+
+
+def _is_total(cell: str) -> bool:
+    return TOTAL.fullmatch(_plain(cell)) is not None or cell.casefold().startswith("total ")
 
 
 def is_label(cell: str) -> bool:
-    return LABEL.fullmatch(plain(cell)) is not None or cell.casefold().startswith("total ")
+    return _is_total(cell) or LOOSE.fullmatch(_plain(cell)) is not None
+
+
+def labels_among(cells: Sequence[str]) -> tuple[set[str], set[str]]:
+    """The labels in a column that may mark totals, and those that are too common for that."""
+    counts = {cell: count for cell, count in Counter(cells).items() if is_label(cell)}
+    common = {cell for cell, n in counts.items() if n > 1 and (2 * n > len(cells) or not _is_total(cell))}
+    if 2 * sum(counts.values()) > max(len(cells), 2 * EDGE):  # "Total assets", "Total debt", …
+        common = set(counts)
+    return counts.keys() - common, common
 
 
 class Stretch(NamedTuple):
     """Consecutive rows, summed up for each column."""
 
     sum: Floats
-    count: Floats  # of values
+    n: Floats  # of values
     largest: Floats  # in size
 
     @classmethod
     def of(cls, values: Floats) -> "Stretch":
         known = np.isfinite(values)
         zeroed = np.where(known, values, 0)
-        with np.errstate(over="ignore", invalid="ignore"):
-            return cls(zeroed.sum(0), known.sum(0) * 1.0, np.abs(zeroed).max(0, initial=0))
+        return cls(zeroed.sum(0), known.sum(0) * 1.0, np.abs(zeroed).max(0, initial=0))
 
     def then(self, later: "Stretch") -> "Stretch":
-        return Stretch(
-            self.sum + later.sum, self.count + later.count, np.maximum(self.largest, later.largest)
-        )
+        return Stretch(self.sum + later.sum, self.n + later.n, np.maximum(self.largest, later.largest))
+
+
+class Tally(NamedTuple):
+    """Consecutive rows: their lines, the labels of those that have one, and a row of numbers for each."""
+
+    lines: Sequence[int]
+    labels: Mapping[int, str]
+    values: Floats
 
 
 class Labelled(NamedTuple):
@@ -61,70 +84,90 @@ class Verdict(NamedTuple):
     notes: tuple[Note, ...] = ()
 
 
-def judge(
-    pieces: Iterable[tuple[Sequence[int], Mapping[int, str], Floats]], file: str, force: bool
-) -> Verdict:
-    """Each piece has its lines, the labels of those rows that have one, and a row of numbers for each line."""
-    marked, stretches, n = list[Labelled](), list[Stretch](), 0
-    for lines, labels, values in pieces:
-        stretches, start = stretches or [Stretch.of(values[:0])], 0
+@np.errstate(over="ignore", invalid="ignore")
+def judge(tallies: Iterable[Tally], file: str, force: bool) -> Verdict:
+    """`force` also leaves out the rows for which only the label or only the sum speaks."""
+    marked, between, watch, n = list[Labelled](), list[Stretch](), Watch(), 0
+    for lines, labels, values in tallies:
+        between, start = between or [Stretch.of(values[:0])], 0
         for row, label in sorted(labels.items()):
-            if len(marked) == 10_000:  # so many are a level of a category, and must not fill the memory
-                break
-            stretches[-1] = stretches[-1].then(Stretch.of(values[start:row]))
-            stretches.append(Stretch.of(values[:0]))
+            between[-1] = between[-1].then(Stretch.of(values[start:row]))
+            between.append(Stretch.of(values[:0]))
             marked.append(Labelled(lines[row], n + row, label, values[row].copy()))
             start = row + 1
-        stretches[-1] = stretches[-1].then(Stretch.of(values[start:]))
+        between[-1] = between[-1].then(Stretch.of(values[start:]))
+        watch.add(lines, {str(at): column for at, column in enumerate(values.T)})
         n += len(lines)
-    if not marked:
-        return Verdict()
-    dropped, notes = _decide(marked, stretches, n, file, force)
+        if len(marked) > MOST_LABELLED:
+            return _too_many(marked[0], file, force)
+    dropped, notes = _decide(marked, between, n, file, force) if marked else ([], [])
+    for line, _ in watch.suspects() if force else ():
+        if line not in dropped:
+            dropped.append(line)
+            notes.append(note("total_dropped", file, row=line, count=1))
     return Verdict(frozenset(dropped), frozenset(row.line for row in marked), tuple(notes))
 
 
+def _too_many(first: Labelled, file: str, force: bool) -> Verdict:
+    if force:
+        raise SumsqError(
+            f"{file} has more rows labelled as totals than the limit of {MOST_LABELLED:,}. Filter them out first."
+        )
+    return Verdict(notes=(note("total_labels", file, row=first.line, label=quoted(first.label)),))
+
+
 def _decide(
-    marked: list[Labelled], stretches: list[Stretch], n: int, file: str, force: bool
+    marked: list[Labelled], between: list[Stretch], n: int, file: str, force: bool
 ) -> tuple[list[int], list[Note]]:
-    others = stretches[0]
-    for stretch in stretches[1:]:
-        others = others.then(stretch)
     ends = [at for at, row in enumerate(marked) if row.position in (at, n - len(marked) + at)]
     ends = [at for at in ends if min(at, len(marked) - 1 - at) < EDGE]
     # A row in the middle may bear such a label by chance, and count towards the total like any other.
-    middle = np.array([row.values for at, row in enumerate(marked) if at not in ends]).reshape(
-        -1, len(others.sum)
-    )
-    wholes = (others, others.then(Stretch.of(middle)))
+    others = reduce(Stretch.then, between)
+    middle = [Stretch.of(row.values[None]) for at, row in enumerate(marked) if at not in ends]
+    wholes = (others, reduce(Stretch.then, middle, others))
     grand = [at for at in ends if any(_sums_up(marked[at], whole) for whole in wholes)]
+    dropped = [marked[at].line for at in grand]
     notes = [note("total", file, row=marked[at].line, label=quoted(marked[at].label)) for at in grand]
-    rest = [at for at in range(len(marked)) if at not in grand]
-    if rest and any(all(_sums_up(marked[at], stretches[at + side]) for at in rest) for side in (0, 1)):
-        notes.append(note("subtotals", file, count=len(rest), row=marked[rest[0]].line))
-        return [row.line for row in marked], notes
-    doubtful = [at for at in rest if at in ends]
-    kind = "total_dropped" if force else "total_label"
-    notes += [note(kind, file, row=marked[at].line, label=quoted(marked[at].label)) for at in doubtful]
-    return [marked[at].line for at in grand + doubtful * force], notes
+    rest = [
+        at for at in range(len(marked)) if at not in grand and (at in ends or _is_total(marked[at].label))
+    ]
+    if not rest:
+        return dropped, notes
+    first = marked[rest[0]]
+    if any(_are_subtotals([(marked[at], between[at + side]) for at in rest]) for side in (0, 1)):
+        kind = "subtotals"
+    elif force:
+        kind = "total_dropped"
+    else:
+        kind = "total_labels" if rest[1:] or rest[0] not in ends else "total_label"
+        return dropped, [*notes, note(kind, file, row=first.line, label=quoted(first.label))]
+    return dropped + [marked[at].line for at in rest], [
+        *notes,
+        note(kind, file, row=first.line, count=len(rest)),
+    ]
+
+
+def _are_subtotals(groups: list[tuple[Labelled, Stretch]]) -> bool:
+    """Whether each row sums up its group. A group of one row agrees with that, but cannot show it."""
+    sums = [_sums_up(row, group) for row, group in groups]
+    copies = [np.array_equal(np.nan_to_num(row.values), group.sum) for row, group in groups]
+    return any(sums) and all(is_sum or is_copy for is_sum, is_copy in zip(sums, copies, strict=True))
 
 
 def _sums_up(row: Labelled, others: Stretch) -> bool:
     """Whether a row is the sum (or the mean) of others in some column. Rates and years never add up."""
-    if MEAN.fullmatch(plain(row.label)):
-        close = np.abs(others.sum / np.maximum(others.count, 1) - row.values) <= _last_place(row.values) / 2
-        return bool(np.any(others.count > 1) and 2 * close.sum() > np.isfinite(row.values).sum())
+    if MEAN.fullmatch(_plain(row.label)):
+        close = np.abs(others.sum / np.maximum(others.n, 1) - row.values) <= _last_place(row.values) / 2
+        return bool(np.any(others.n > 1) and 2 * close.sum() > np.isfinite(row.values).sum())
     # A total is often rounded apart from its terms, each by half a unit in the last place.
-    slack = np.minimum(_last_place(row.values) * (others.count + 1) / 2, 0.005 * np.abs(row.values))
+    slack = np.minimum(_last_place(row.values) * (others.n + 1) / 2, 0.005 * np.abs(row.values))
     close = np.abs(others.sum - row.values) <= slack + 1e-9 * others.largest
-    return bool(
-        np.any(close & (others.count > 1) & (row.values != 0) & (np.abs(row.values) != others.largest))
-    )
+    return bool(np.any(close & (others.n > 1) & (row.values != 0) & (np.abs(row.values) != others.largest)))
 
 
 def _last_place(values: Floats) -> Floats:
-    return np.array([10.0 ** -len(f"{value:.9f}".rstrip("0").partition(".")[2]) for value in values]) * (
-        1 + 1e-9
-    )
+    places = [len(f"{value:.9f}".rstrip("0").partition(".")[2]) for value in values]
+    return np.array([(1 + 1e-9) / 10**each for each in places])
 
 
 @dataclass(slots=True)
@@ -136,14 +179,12 @@ class Watch:
     lasts: dict[str, Floats] = field(default_factory=dict)
     ends: tuple[int, int] = (0, 0)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def add(self, lines: Sequence[int], columns: Mapping[str, Floats]) -> None:
         self.ends = (self.ends[0] or lines[0], lines[-1])
         for name, values in columns.items():
-            with np.errstate(over="ignore", invalid="ignore"):
-                total = values.sum()
-                self.sums[name] = self.sums.get(name, 0) + float(
-                    np.nansum(values) if np.isnan(total) else total
-                )
+            total = values.sum()
+            self.sums[name] = self.sums.get(name, 0) + float(np.nansum(values) if np.isnan(total) else total)
             self.firsts.setdefault(name, values[:100])
             self.lasts[name] = values[-100:][::-1]
 
@@ -152,7 +193,7 @@ class Watch:
         for line, near in zip(self.ends, (self.firsts, self.lasts), strict=True):
             names = [name for name, values in near.items() if _is_half(values, self.sums[name])]
             # Among a few small numbers, one column adds up by chance.
-            if names and (len(names) > 1 or np.count_nonzero(near[names[0]]) > 5):
+            if names and (names[1:] or np.count_nonzero(near[names[0]]) > 5 or abs(near[names[0]][0]) > 100):
                 yield line, names
 
     def notes(self, file: str, known: frozenset[int]) -> Iterator[Note]:
@@ -166,6 +207,6 @@ def _is_half(values: Floats, total: float) -> bool:
     value, others = float(values[0]), np.abs(values[1:][np.isfinite(values[1:])])
     if np.count_nonzero(others) < 3 or not abs(total - 2 * value) <= 1e-9 * abs(value):
         return False
-    return abs(value) > others.max() and (
-        len(f"{abs(value):g}") > 3 or not np.any(values * np.sign(value) < 0)
-    )
+    # Small numbers of both signs cancel to anything.
+    telling = len(f"{abs(value):g}") > 3 or not np.any(values * np.sign(value) < 0)
+    return bool(abs(value) > others.max() and telling)

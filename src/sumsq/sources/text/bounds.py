@@ -1,0 +1,155 @@
+"""Finds where a table's header starts and ends. It is the rows of names just above the first row of data."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sumsq.sources.text.grid import Row, filled
+from sumsq.sources.text.header import is_units
+from sumsq.sources.text.yardstick import Yardstick
+
+REACH = 100  # rows, besides comments and blank ones, within which the data must start
+TALLEST = 5  # rows of a header
+REMARK = re.compile(r"[(\[]?\s*(단위|units?)\s*:|.*:$", re.IGNORECASE)
+
+
+class Bounds(NamedTuple):
+    """The rows at which the names, any units and the data start."""
+
+    names: int
+    units: int
+    data: int
+
+
+@dataclass(frozen=True, slots=True)
+class Top:
+    """The first rows of a grid, without blank ones, rules and comments."""
+
+    lines: Sequence[int]
+    rows: Sequence[Row]
+    stick: Yardstick
+
+    def bounds(self, titled: bool) -> Bounds:
+        """`titled` allows for text above the header."""
+        rows, stick = self.rows, self.stick
+        first = self._first_data()
+        if first is None:
+            top = next((at for at, row in enumerate(rows) if len(filled(row)) >= stick.usual), 0)
+            return Bounds(top, top + 1, top + 1)
+        main = self._main_names(first)
+        if main is None:
+            top = next((at + 1 for at in reversed(range(first)) if not _may_be_data(rows[at], stick)), 0)
+            return Bounds(top, top, top)
+        # Sparse or spoilt rows under the names are data, and must not be swallowed by the header.
+        units = main + 1
+        while units < first and not is_units(rows[units], stick.kinds) and self._is_lower(units):
+            units += 1
+        data = units
+        while data < len(rows) and is_units(rows[data], stick.kinds):
+            data += 1
+        top = main
+        while units - top < TALLEST and self._is_joined(top):
+            if titled and not _is_upper(rows[top - 1], rows[top], stick):
+                break
+            top -= 1
+        return Bounds(top, units, data)
+
+    def _is_joined(self, at: int) -> bool:
+        """Whether a row follows another with no blank line between them."""
+        return at > 0 and self.lines[at] - self.lines[at - 1] <= 1 + "".join(self.rows[at - 1]).count("\n")
+
+    def _first_data(self) -> int | None:
+        """The first row of data, past any details of an export that look a little like data."""
+        rows, stick = self.rows, self.stick
+        first, run = None, 0
+        for at, row in enumerate(rows[:REACH]):
+            if stick.is_data(row):
+                first, run = at if first is None else first, run + (len(filled(row)) >= stick.usual)
+            elif first is not None and stick.is_names(row) and row not in rows[:at]:
+                headed = any(map(stick.is_complete, rows[:first]))
+                longer = not self._is_joined(at) and run < len(rows) - at - 1
+                if (not run and not headed) or (longer and (run < 3 or not headed)):
+                    first, run = None, 0
+            if run > 20:
+                break
+        return first
+
+    def _main_names(self, first: int) -> int | None:
+        """The lowest row that names every column, or else the lowest that names any."""
+        rows, stick = self.rows, self.stick
+        lowest = next((at for at in reversed(range(first)) if _may_name(rows[at], stick)), None)
+        if lowest is None:
+            return None
+        block = [lowest]
+        while self._is_joined(block[-1]) and not _is_sentence(rows[block[-1] - 1], rows[block[-1]]):
+            block.append(block[-1] - 1)
+        complete = [at for at in block if stick.is_complete(rows[at])]
+        for at in complete:
+            if at - 1 not in complete or not _is_subordinate(rows[at], rows[at - 1], stick):
+                return at
+        while (
+            is_units(rows[lowest], stick.kinds) and lowest - 1 in block and stick.is_names(rows[lowest - 1])
+        ):
+            lowest -= 1
+        return lowest
+
+    def _is_lower(self, at: int) -> bool:
+        """Whether a row divides some of the names above it, or names the index as pandas does."""
+        row = self.rows[at]
+        values, texts = self.stick.count(row)
+        if filled(row) == [0] and self.stick.width > 1:
+            return texts == 1 and (at > 1 or not self.rows[0][0].strip()) and not re.search(r"\d", row[0])
+        numbered = all(
+            row[place].strip().startswith("(") for place in self.stick.kinds if 0 < place < len(row)
+        )
+        if self.stick.is_series(row):
+            return numbered
+        return texts > 1 and not values and not any(re.search(r"(?<!\w)\d+$", cell) for cell in row)
+
+
+def _may_name(row: Row, stick: Yardstick) -> bool:
+    cells = len(filled(row))
+    several = cells > 1 or stick.usual == 1 or (len(row) == stick.width == 2 and not row[0].strip())
+    wordy = stick.count(row)[1] > 0 or stick.is_series(row)
+    wide = len(row) >= stick.width - 1 or stick.is_names(row)
+    return several and wordy and wide and 2 * cells >= stick.usual - 1
+
+
+def _may_be_data(row: Row, stick: Yardstick) -> bool:
+    values, texts = stick.count(row)
+    return len(row) == stick.width and not texts and bool(values or len(filled(row)) > 1)
+
+
+def _is_sentence(row: Row, below: Row) -> bool:
+    """Whether a row is a title that its commas have split: each is followed by a space."""
+    spaced = [len(each) > 1 and all(cell.startswith(" ") for cell in each[1:]) for each in (row, below)]
+    return spaced == [True, False]
+
+
+def _is_subordinate(row: Row, above: Row, stick: Yardstick) -> bool:
+    """Whether a row that looks like names is more likely units, or spoilt data, under the real ones."""
+    if stick.width == 1:
+        return bool(re.search(r"(?<!\w)\d|^[(\[]", row[0]))  # nothing else tells a name from a title
+    if is_units(row, stick.kinds):
+        return True
+    if len(filled(above)) < len(filled(row)) or stick.is_series(above):
+        return False
+    values, texts = stick.count(row)
+    with_digits = all(re.search(r"(?<!\w)\d", row[at]) for at in stick.kinds if at < len(row))
+    return values > 0 or texts == 1 or with_digits
+
+
+def _is_upper(row: Row, below: Row, stick: Yardstick) -> bool:
+    """Whether a row groups the names below it, and is not a title or a detail of the export."""
+    places = filled(row)
+    repeats_one_title = len({row[at] for at in places}) == 1 and len(places) >= max(stick.usual, 2)
+    if REMARK.match(row[places[0]].strip()) or repeats_one_title or _is_sentence(row, below):
+        return False
+    if places in ([0], filled(below)[:1]):
+        return False
+    if not stick.is_complete(below):
+        return len(row) >= stick.width or (len(places) > 1 and places[0] > 0)
+    has_values = stick.count(row)[0] > 0 and not stick.is_series(row)
+    is_detail = places == [0, 1] and below[0].strip() not in {"", row[0].strip()}  # as in "Device,A17"
+    return len(row) >= stick.width and not has_values and not is_detail and places != [len(row) - 1]

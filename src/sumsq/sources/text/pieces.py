@@ -1,0 +1,41 @@
+"""The cells of a column, whether Python split them into a list or polars into a series."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from sumsq.columns import Labels, Numbers
+from sumsq.sources.source import Kind
+from sumsq.sources.text.cells import Reader
+from sumsq.sources.text.grid import Cells, Piece
+from sumsq.sources.values import factorize, to_labels
+from sumsq.sources.vectors import polars_values
+
+
+def numbers_in(cells: Cells, reader: Reader, kind: Kind) -> Numbers:
+    if isinstance(cells, list):
+        numbers = reader.numbers(cells, kind)
+    else:
+        from sumsq.sources.text import blocks
+
+        numbers = blocks.numbers(cells, reader, kind)
+    return reader.without_codes(numbers) if kind == "number" else numbers
+
+
+def factorized(cells: Cells) -> Labels:
+    if not isinstance(cells, list):
+        return to_labels(polars_values(cells))
+    codes, levels = factorize(cells)
+    return Labels(codes, tuple(levels))
+
+
+def without(piece: Piece, lines: Collection[int]) -> Piece:
+    inside = [line for line in lines if piece.lines[0] <= line <= piece.lines[-1]]
+    if not inside:
+        return piece
+    kept = np.flatnonzero(~np.isin(piece.lines, inside)).tolist()
+    columns = {
+        at: [cells[row] for row in kept] if isinstance(cells, list) else cells.gather(kept)
+        for at, cells in piece.columns.items()
+    }
+    return Piece([piece.lines[row] for row in kept], columns)

@@ -1,0 +1,48 @@
+"""Rows that sum up the others."""
+
+import pytest
+from sources.reading import content
+
+ROWS = "a,10,0.5\nb,25,0.25\nc,40,0.75\nd,55,0.5\n"
+X = [10, 25, 40, 55]
+
+
+def x_and_guesses(saved, rows, **options):
+    found = content(saved("g,x,rate\n" + rows), "x", **options)
+    return found.columns["x"], found.guesses
+
+
+@pytest.mark.parametrize(
+    "label", ["Total", "TOTAL:", "Grand total", "합계", "합 계", "계", "총계", "전국", "Summe"]
+)
+def test_a_labelled_sum_at_either_end_is_left_out(saved, label):
+    total = f"{label},130,0.51\n"
+    assert x_and_guesses(saved, ROWS + total) == x_and_guesses(saved, total + ROWS) == (X, {"total"})
+
+
+@pytest.mark.parametrize(
+    ("rows", "x", "guesses"),
+    [
+        (ROWS + "Total,130,2\nAverage,32.5,0.5\n", X, {"total"}),
+        (ROWS + "\nTotal,130,\n\nSource: a survey\n", X, {"total", "footnotes"}),
+        (ROWS + "Total,90,0.1\n", [*X, 90], {"total_label"}),
+        (ROWS + "Seoul,130,0.1\n", [*X, 130], {"total_sum"}),
+        (ROWS + "Totally,7,0.1\n", [*X, 7], set()),
+        ("a,10,1\nb,25,2\nSubtotal,35,3\nc,40,4\nSubtotal,40,4\nTotal,75,7\n", X[:3], {"total", "subtotals"}),
+        ("계,35,1\n남,10,1\n여,25,1\n계,95,1\n남,40,1\n여,55,1\n", X, {"subtotals"}),
+        ("전국,7,1\n전국,8,1\na,10,1\na,25,1\nb,40,1\nb,55,1\n", [7, 8, *X], {"total_labels"}),
+        ("average,10,1\npoor,25,2\ngood,40,3\naverage,55,4\n", X, set()),
+    ],
+)
+def test_it_takes_both_a_label_and_a_sum(saved, rows, x, guesses):
+    assert x_and_guesses(saved, rows) == (x, guesses)
+
+
+@pytest.mark.parametrize("last", ["Total,130,2\n", "Total,90,0.1\n", "Seoul,130,0.1\n"])
+def test_the_option_decides_either_way(saved, last):
+    assert x_and_guesses(saved, ROWS + last, totals="drop")[0] == X
+    assert x_and_guesses(saved, ROWS + last, totals="keep") == ([*X, int(last.split(",")[1])], set())
+
+
+def test_a_stray_in_an_unused_column_does_not_hide_the_total(saved):
+    assert x_and_guesses(saved, ROWS.replace("0.25", "oops") + "Total,130,2\n") == (X, {"total"})
