@@ -98,9 +98,7 @@ def main() -> None:
         print(
             f"  --one-pass takes {one_pass.seconds / polars.seconds:.2f}× polars' time (target: 1.7 or less)"
         )
-        print(
-            f"  the default is {statsmodels.seconds / default.seconds:.2f}× as fast as statsmodels (2.5 or more)"
-        )
+        print(f"  statsmodels takes {statsmodels.seconds / default.seconds:.2f}× the default's (2.5 or more)")
         print(
             f"  peak memory is {default.megabytes / statsmodels.megabytes:.2f}× statsmodels' (under 500 MB)"
         )

@@ -82,7 +82,8 @@ def excel_2003():
         return "<Cell/>" if value is None else f'<Cell><Data ss:Type="{kind}">{value}</Data></Cell>'
 
     rows = "".join(f"<Row>{''.join(map(cell, row))}</Row>" for row in ROWS)
-    return f'<?xml version="1.0"?><Workbook><Worksheet ss:Name="data"><Table>{rows}</Table></Worksheet></Workbook>'
+    sheet = f'<Worksheet ss:Name="data"><Table>{rows}</Table></Worksheet>'
+    return f'<?xml version="1.0"?><Workbook>{sheet}</Workbook>'
 
 
 def by_pyreadstat(write):

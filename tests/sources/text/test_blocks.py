@@ -1,4 +1,4 @@
-"""Long files, whose middle goes through polars: a late surprise is read right or refused, as an early one is."""
+"""Long files, whose middle goes through polars: a late surprise is read right or refused."""
 
 from datetime import datetime, timedelta
 

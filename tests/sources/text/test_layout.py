@@ -68,8 +68,10 @@ def test_the_same_table_however_it_is_dressed(saved, text, guesses):
 
 EXPORTS = {
     "KOSIS, with years over measures": (
-        '"행정구역별(1)",2022,2022,2023,2023\n"행정구역별(1)","인구 (명)","가구 (가구)","인구 (명)","가구 (가구)"\n'
-        '"전국",600,60,630,66\n"서울특별시",300,30,310,31\n"부산광역시",200,20,210,22\n"대구광역시",100,10,110,13\n',
+        '"행정구역별(1)",2022,2022,2023,2023\n'
+        '"행정구역별(1)","인구 (명)","가구 (가구)","인구 (명)","가구 (가구)"\n'
+        '"전국",600,60,630,66\n"서울특별시",300,30,310,31\n"부산광역시",200,20,210,22\n'
+        '"대구광역시",100,10,110,13\n',
         {"행정구역별(1)": ["서울특별시", "부산광역시", "대구광역시"], "2023 가구 (가구)": [31, 22, 13]},
     ),
     "KOSIS, with months over measures": (
@@ -96,11 +98,13 @@ EXPORTS = {
     "Seoul, with 합계 down the first column": (
         '"동별(1)","동별(2)",2023,2023,2023\n"동별(1)","동별(2)","세대 (세대)","계 (명)","계 (명)"\n'
         '"동별(1)","동별(2)","소계","남자","여자"\n"합계","소계",100,210,220\n'
-        '"합계","종로구",10,21,22\n"합계","중구",20,42,44\n"합계","용산구",30,63,66\n"합계","성동구",40,84,88\n',
+        '"합계","종로구",10,21,22\n"합계","중구",20,42,44\n"합계","용산구",30,63,66\n'
+        '"합계","성동구",40,84,88\n',
         {"동별(2)": ["종로구", "중구", "용산구", "성동구"], "2023 계 (명) 남자": [21, 42, 63, 84]},
     ),
     "Seoul, with a subtotal over each district": (
-        "자치구,동,인구\n합계,합계,210\n종로구,소계,60\n종로구,사직동,10\n종로구,삼청동,20\n종로구,부암동,30\n"
+        "자치구,동,인구\n합계,합계,210\n종로구,소계,60\n종로구,사직동,10\n종로구,삼청동,20\n"
+        "종로구,부암동,30\n"
         "중구,소계,150\n중구,소공동,70\n중구,명동,80\n",
         {"인구": [10, 20, 30, 70, 80]},
     ),
@@ -112,23 +116,28 @@ EXPORTS = {
     ),
     "Korea's weather service": (
         "기온분석\n[검색조건]\n자료구분 : 일\n지역/지점 : 서울\n기간 : 20240101~20240103\n\n"
-        "날짜,지점,평균기온(℃),최저기온(℃)\n\t2024-01-01,108,3.3,-0.3\n\t2024-01-02,108,2.9,1.8\n\t2024-01-03,108,,0.4\n\t\n",
+        "날짜,지점,평균기온(℃),최저기온(℃)\n\t2024-01-01,108,3.3,-0.3\n\t2024-01-02,108,2.9,1.8\n"
+        "\t2024-01-03,108,,0.4\n\t\n",
         {"평균기온(℃)": [3.3, 2.9, None]},
     ),
     "World Bank": (
         '\ufeff"Data Source","World Development Indicators",\n\n"Last Updated Date","2024-06-28",\n\n'
         '"Country Name","Country Code","Indicator Name","1960","1961","1962","1963",\n'
-        '"Aruba","ABW","GDP (current US$)","","","","",\n"Angola","AGO","GDP (current US$)","","","7.5","8",\n'
-        '"Korea, Rep.","KOR","GDP (current US$)","3.9","2.4","2.8","3.9",\n"Namibia","NAM","GDP (current US$)","","1","2","3",\n',
+        '"Aruba","ABW","GDP (current US$)","","","","",\n'
+        '"Angola","AGO","GDP (current US$)","","","7.5","8",\n'
+        '"Korea, Rep.","KOR","GDP (current US$)","3.9","2.4","2.8","3.9",\n'
+        '"Namibia","NAM","GDP (current US$)","","1","2","3",\n',
         {"Country Code": ["ABW", "AGO", "KOR", "NAM"], "1962": [None, 7.5, 2.8, 2]},
     ),
     "World Bank's DataBank": (
-        "Country Name,Country Code,2020 [YR2020],2021 [YR2021]\nAruba,ABW,..,3.5\nAngola,AGO,1.5,2.5\nChad,TCD,4,..\n"
+        "Country Name,Country Code,2020 [YR2020],2021 [YR2021]\nAruba,ABW,..,3.5\nAngola,AGO,1.5,2.5\n"
+        "Chad,TCD,4,..\n"
         ",,,\n,,,\nData from database: World Development Indicators,,,\nLast Updated: 06/28/2024,,,\n",
         {"2020 [YR2020]": [None, 1.5, 4]},
     ),
     "Eurostat, with flags": (
-        "freq,unit,geo\\TIME_PERIOD\t2020 \t2021 \t2022 \nA,PC,AT\t6.0 \t6.2 b\t4.8 \nA,PC,BE\t5.8 \t6.3 \t5.6 p\n"
+        "freq,unit,geo\\TIME_PERIOD\t2020 \t2021 \t2022 \nA,PC,AT\t6.0 \t6.2 b\t4.8 \n"
+        "A,PC,BE\t5.8 \t6.3 \t5.6 p\n"
         "A,PC,BG\t: \t5.3 \t: c\nA,PC,CY\t7.6 e\t7.5 \t6.8 ep\n",
         {"2020": [6, 5.8, None, 7.6], "2022": [4.8, 5.6, None, 6.8]},
     ),
@@ -138,7 +147,8 @@ EXPORTS = {
         {"year": [1959, 1960, 1961], "mean": [315.98, 316.91, 317.64]},
     ),
     "NOAA's series": (
-        "Global Land and Ocean Temperature Anomalies, January\nUnits: Degrees Celsius\nBase Period: 1901-2000\n"
+        "Global Land and Ocean Temperature Anomalies, January\nUnits: Degrees Celsius\n"
+        "Base Period: 1901-2000\n"
         "Year,Value\n1880,-0.03\n1881,0.01\n1882,0.09\n",
         {"Year": [1880, 1881, 1882], "Value": [-0.03, 0.01, 0.09]},
     ),
@@ -165,11 +175,13 @@ EXPORTS = {
         {"0": [0.5, 0.25, 1.5]},
     ),
     "pandas, with two levels of names": (
-        "Price,Close,Volume\nTicker,AAPL,AAPL\nDate,,\n2024-01-02,184.5,824\n2024-01-03,183.1,584\n2024-01-04,180.8,719\n",
+        "Price,Close,Volume\nTicker,AAPL,AAPL\nDate,,\n2024-01-02,184.5,824\n2024-01-03,183.1,584\n"
+        "2024-01-04,180.8,719\n",
         {"Close": [184.5, 183.1, 180.8], "Volume": [824, 584, 719]},
     ),
     "Excel in Germany": (
-        "Umsatz nach Filiale;;\r\n;;\r\nFiliale;Fläche;Umsatz\r\nKöln;1.200;1.234,50 €\r\nBonn;850;987,00 €\r\n"
+        "Umsatz nach Filiale;;\r\n;;\r\nFiliale;Fläche;Umsatz\r\nKöln;1.200;1.234,50 €\r\n"
+        "Bonn;850;987,00 €\r\n"
         "Ulm;2.400;12.000,25 €\r\nSumme;4.450;14.221,75 €\r\n",
         {"Fläche": [1200, 850, 2400], "Umsatz": [1234.5, 987, 12000.25]},
     ),
@@ -186,7 +198,8 @@ EXPORTS = {
         {"unit price": [1, 2], "note": ["two\nlines", 'say "hi"']},
     ),
     "names with spaces, aligned": (
-        "State            Pop  Area\nNew York        19.5   141\nNorth Carolina  10.7   139\nOhio            11.8\n",
+        "State            Pop  Area\nNew York        19.5   141\nNorth Carolina  10.7   139\n"
+        "Ohio            11.8\n",
         {"State": ["New York", "North Carolina", "Ohio"], "Area": [141, 139, None]},
     ),
     "levels of two words, aligned": (

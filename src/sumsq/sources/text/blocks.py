@@ -135,8 +135,8 @@ def _plain_dates(series: pl.Series, reader: Reader) -> Numbers:
         return _nothing_plain(series, reader)
     cell = pl.first().str.strip_suffix("Z").str.replace(" ", "T", literal=True)
     full = cell + pl.lit(MIDNIGHT).str.slice(cell.str.len_bytes().cast(pl.Int64) - 10)
-    times = pl.when(pl.first().str.contains(ISO)).then(full)
-    times = times.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_unit="us", strict=False, cache=False)
+    fitting = pl.when(pl.first().str.contains(ISO)).then(full)
+    times = fitting.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_unit="us", strict=False, cache=False)
     return from_times(series.to_frame().select(times).to_series().to_numpy())
 
 

@@ -89,7 +89,7 @@ class Evidence:
         return set(filter(None, marks)) or ({"."} if self.layout.customs.point else set())
 
     def _presumed(self) -> str | None:
-        """A point, where all else suggests one. This spares a large file a search; a contradiction is refused."""
+        """A point, where all else suggests one. It spares a search, and a contradiction is refused."""
         return "." if self._decimals == {"."} or (self.grid.sep == "," and not self._decimals) else None
 
     def numbers(self, at: int, cells: Cells, reader: Reader, kind: Kind) -> Numbers:

@@ -134,7 +134,7 @@ def _lacks_corner(names: Row, body: Sequence[Row], stick: Yardstick, grid: Grid)
     first = [row[0] for row in body if len(row) == stick.width and row[-1].strip()]
     if len(names) != stick.width - 1 or not first or len(set(first)) < len(first):
         return False
-    numbered = grid.sep != "," and all(map(str.isdigit, first))
+    numbered = grid.sep != "," and first[0] in {"0", "1"} and all(map(str.isdigit, first))
     # Between spaces, the extra cell may just as well be the second word of a last one.
     worded = not any(map(is_value, first)) and (grid.sep != " " or stick.width - 1 in stick.kinds)
     return grid.quotes_first or numbered or worded

@@ -25,12 +25,12 @@ def sheet_of(origin: Origin, wanted: str | int | None) -> Page:
         is_ods = stream.read(2) == b"PK" and ODS in _checked(ZipFile(stream), origin.name).namelist()
         stream.seek(0)
         try:
-            book = CalamineWorkbook.from_filelike(stream, load_merged_cells=not is_ods)
+            book = CalamineWorkbook.from_filelike(stream)
         except PasswordError:
             raise SumsqError(f"{origin.name} is locked with a password. Save a copy without one.") from None
 
         def load(name: str) -> list[Row]:
-            sheet = book.get_sheet_by_name(name)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
             return _rows(sheet, [] if is_ods else sheet.merged_cell_ranges or [])
 
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]

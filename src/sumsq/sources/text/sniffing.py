@@ -48,7 +48,8 @@ def _candidates(lines: list[str], given: str | None) -> Iterator[Dialect]:
 def _spans(lines: list[str]) -> tuple[Span, ...]:
     """Where aligned columns stand: the stretches that the rows of values and their header put ink on."""
     rows = [at for at, line in enumerate(lines) if any(map(is_value, line.split()))]
-    padded = [at for at in rows if "  " in lines[at]]
+    lengths = {len(line) for line in lines if "  " in line}  # the widest cells leave a row no padding
+    padded = [at for at in rows if len(lines[at]) in lengths]
     if not padded:
         return ()
     above = lines[padded[0] - 1] if padded[0] else ""

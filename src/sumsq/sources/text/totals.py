@@ -111,7 +111,7 @@ def judge(tallies: Iterable[Tally], file: str, force: bool) -> Verdict:
 def _too_many(first: Labelled, file: str, force: bool) -> Verdict:
     if force:
         raise SumsqError(
-            f"{file} has more rows labelled as totals than the limit of {MOST_LABELLED:,}. Filter them out first."
+            f"{file} has more rows labelled as totals than the limit of {MOST_LABELLED:,}. Remove them."
         )
     return Verdict(notes=(note("total_labels", file, row=first.line, label=quoted(first.label)),))
 
