@@ -8,13 +8,15 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, TypeVar
 
 from sumsq.sources import Batch, Request, Source, read
-from sumsq.sources.kept import Relay
+from sumsq.sources.kept import Kept, Relay
 from sumsq.sources.options import CHOICES, Options
 
 if TYPE_CHECKING:
     import polars as pl
 
 PATIENCE = 1.0  # seconds that a pass may take before it shows a bar
+# A command soon ends, so it can afford a larger copy than a fit in Python does, and parse text just once.
+ROOM = 512 << 20
 
 T = TypeVar("T")
 
@@ -40,7 +42,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def source_from(args: argparse.Namespace) -> Source:
     source = read(args.files, **{field.name: getattr(args, field.name) for field in fields(Options)})
-    return Watched(source) if sys.stderr.isatty() else source
+    return Kept(Watched(source) if sys.stderr.isatty() else source, ROOM)
 
 
 class Watched(Relay):

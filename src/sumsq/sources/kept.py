@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from sumsq.columns import Numbers
+from sumsq.sources.scratch import Recording
 from sumsq.sources.source import SMALL, Batch, Kind, Request, Source
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ class Rereadable(Source):
     """A source that reads its rows anew for each pass."""
 
     def keep(self, request: Request, *, once: bool = False) -> Source:
-        return self if once else Kept(self)
+        return self if once else Kept(self, SMALL)
 
 
 class Relay(Rereadable):
@@ -62,35 +62,45 @@ class Relay(Rereadable):
 
 
 class Kept(Relay):
-    """Copies the first whole pass as it goes by, and gives up if that turns out not to be small."""
+    """Copies the first whole pass as it goes by, and gives up if that takes more bytes than `room`."""
 
-    def __init__(self, inner: Source) -> None:
-        self._inner = inner
-        self._copy: tuple[Request, list[Batch]] | None = None
-        self._large = False
+    def __init__(self, inner: Source, room: int) -> None:
+        self._inner, self._room = inner, room
+        self._copy: tuple[Request, Recording] | None = None
 
     @property
     def inner(self) -> Source:
         return self._inner
 
+    def keep(self, request: Request, *, once: bool = False) -> Source:
+        return self._inner if once else Kept(self._inner, self._room)
+
     def batches(self, request: Request, rows: int) -> Iterator[Batch]:
-        if self._copy is None and not self._large:
-            return self._copying(request, rows)
         if self._copy and _covers(self._copy[0], request):
             return (part for batch in self._copy[1] for part in _only(batch, request).split(rows))
-        return self._inner.batches(request, rows)
+        # The size is an estimate, so only one that is far too large rules a copy out.
+        if self._copy or 4 * self.size * (len(request.numbers) + len(request.labels)) > self._room:
+            return self._inner.batches(request, rows)
+        return self._copying(request, rows)
 
     def _copying(self, request: Request, rows: int) -> Iterator[Batch]:
-        copies, room = list[Batch](), SMALL
-        for batch in self._inner.batches(request, rows):
-            room -= _bytes(batch)
-            if room < 0:
-                copies.clear()
-            else:
-                copies.append(_copied(batch))
+        copy, batches = Recording(), self._inner.batches(request, rows)
+        for batch in batches:
             yield batch
-        self._large = room < 0
-        self._copy = None if self._large else (request, copies)
+            if not _fits(batch, copy, self._room):
+                self._room = -1
+                del copy
+                yield from batches
+                return
+        self._copy = request, copy
+
+
+def _fits(batch: Batch, copy: Recording, room: int) -> bool:
+    try:
+        copy.append(batch)
+    except OSError:  # with no room on the disk, the source can still be read again
+        return False
+    return copy.size <= room
 
 
 def _covers(held: Request, wanted: Request) -> bool:
@@ -100,19 +110,3 @@ def _covers(held: Request, wanted: Request) -> bool:
 def _only(batch: Batch, request: Request) -> Batch:
     numbers = {name: batch.numbers[name] for name in request.numbers}
     return replace(batch, numbers=numbers, labels={name: batch.labels[name] for name in request.labels})
-
-
-def _bytes(batch: Batch) -> int:
-    arrays = len(batch.labels) + sum(len(column.parts) for column in batch.numbers.values())
-    levels = sum(len(column.levels) for column in batch.labels.values())
-    return 8 * batch.n * arrays + 64 * levels + 1000
-
-
-def _copied(batch: Batch) -> Batch:
-    """A batch may be a view of the user's own arrays."""
-    numbers = {
-        name: Numbers(tuple(part.copy() for part in column.parts), column.stored)
-        for name, column in batch.numbers.items()
-    }
-    labels = {name: replace(column, codes=column.codes.copy()) for name, column in batch.labels.items()}
-    return replace(batch, numbers=numbers, labels=labels)

@@ -3,7 +3,6 @@
 import io
 import os
 import sys
-import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from sumsq.errors import SumsqError, printable, suggestion
-from sumsq.sources.source import SMALL
+from sumsq.sources.scratch import Playback, Tape
 
 PACKINGS = {
     b"\x1f\x8b": "gzip",
@@ -101,62 +100,6 @@ def _unchanged(file: Path, name: str, before: os.stat_result) -> Iterator[IO[byt
 def from_stream(stream: IO[Any], name: str) -> Origin:
     tape = Tape(stream)
     return Origin(name, lambda: io.BufferedReader(Playback(tape)), tape.record(1 << 20))
-
-
-def scratch(owner: object) -> IO[bytes]:
-    """Memory at first, then a private file without a name, which goes with its owner or with the process."""
-    import tempfile
-
-    file = tempfile.SpooledTemporaryFile(SMALL)  # noqa: SIM115
-    weakref.finalize(owner, file.close)
-    return file
-
-
-class Tape:
-    """Records a stream that can be read only once, as far as anyone has asked for it."""
-
-    def __init__(self, stream: IO[Any]) -> None:
-        self._stream: IO[Any] | None = stream
-        self._file, self._length, self._lock = scratch(self), 0, threading.RLock()
-
-    def record(self, length: float) -> int:
-        with self._lock:
-            self._file.seek(self._length)
-            while self._stream and self._length < length:
-                data = self._stream.read(1 << 16)
-                self._length += self._file.write(data.encode() if isinstance(data, str) else data)
-                self._stream = self._stream if data else None
-            return self._length
-
-    def play(self, at: int, size: int) -> bytes:
-        with self._lock:
-            self.record(at + size)
-            self._file.seek(at)
-            return self._file.read(size)
-
-
-class Playback(io.RawIOBase):
-    """One reader's position on a tape."""
-
-    def __init__(self, tape: Tape) -> None:
-        self._tape, self._at = tape, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        end = self._tape.record(float("inf")) if whence == os.SEEK_END else 0
-        self._at = offset + (self._at if whence == os.SEEK_CUR else end)
-        return self._at
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._tape.play(self._at, len(buffer))
-        buffer[: len(data)] = data
-        self._at += len(data)
-        return len(data)
 
 
 def unpacked(origin: Origin) -> Origin:

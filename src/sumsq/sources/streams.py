@@ -3,7 +3,7 @@
 import pickle
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count
+from itertools import chain, count
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from sumsq.errors import SumsqError, printable
 from sumsq.sources.kept import Rereadable
 from sumsq.sources.memory import Table, parts_of
-from sumsq.sources.origin import scratch
+from sumsq.sources.scratch import Recording
 from sumsq.sources.source import Batch, Kind, Places, Request, Source
 from sumsq.sources.vectors import library
 
@@ -88,16 +88,16 @@ class OneShot(Stream):
     """An iterator of frames. Each is recorded as it is first drawn, so that any pass can start over."""
 
     def __init__(self, first: Any, rest: Iterator[Any]) -> None:
-        self._rest, self._tape, self._lock = rest, scratch(self), threading.Lock()
-        self._ends = [0]  # of the frames in the recording
-        self._recording, self._lost = True, False
         names, size, _ = batch_parts(first)
-        self._record(_pickled(first))
+        self._rest = map(_pickled, chain([first], rest))
+        self._recording, self._lock = Recording(), threading.Lock()
+        self._once = self._lost = False
+        self._draw()
         # Nothing tells how many frames will come, and a guess that is too small would size the work badly.
         super().__init__(lambda _: self._play(), names, 16 * size)
 
     def keep(self, request: Request, *, once: bool = False) -> Source:
-        self._recording = not once
+        self._once = once
         return self
 
     def _play(self) -> Iterator[Any]:
@@ -105,27 +105,19 @@ class OneShot(Stream):
             raise SumsqError("The batches have been used up. Make the iterator again, or give a list.")
         for at in count():
             with self._lock:
-                data = self._recorded(at) if at + 1 < len(self._ends) else self._draw()
+                data = self._recording[at] if at < len(self._recording) else self._draw()
             if data is None:
                 return
             yield pickle.loads(data)  # a copy, since a generator may fill the same arrays again
 
-    def _recorded(self, at: int) -> bytes:
-        self._tape.seek(self._ends[at])
-        return self._tape.read(self._ends[at + 1] - self._ends[at])
-
     def _draw(self) -> bytes | None:
         # An iterator that fails seems to have ended when it is asked again, so a failure counts as a loss.
         lost, self._lost = self._lost, True
-        data = next(map(_pickled, self._rest), None)
-        if data and self._recording:
-            self._record(data)
-        self._lost = lost or (data is not None and not self._recording)
+        data = next(self._rest, None)
+        if data and not self._once:
+            self._recording.append(data)
+        self._lost = lost or (data is not None and self._once)
         return data
-
-    def _record(self, data: bytes) -> None:
-        self._tape.seek(self._ends[-1])
-        self._ends.append(self._ends[-1] + self._tape.write(data))
 
 
 def _pickled(frame: Any) -> bytes:

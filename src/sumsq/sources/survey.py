@@ -82,7 +82,7 @@ def _survey(source: Source, kinds: dict[str, Kind], faults: dict[str, Column]) -
         tuple(name for name, kind in kinds.items() if kind == "category"),
     )
     rows, notes = 0, dict[Note, None]()
-    for batch in source.batches(request, ROWS):
+    for batch in source.keep(request, once=True).batches(request, ROWS):
         rows += batch.n
         notes.update(dict.fromkeys(batch.notes))
         for name in kinds:

@@ -131,3 +131,7 @@ def test_cells_come_as_written_and_line_up_with_their_batch(saved):
         assert cells["i"].to_list() == [f"{value:.0f}" for value in batch.numbers["i"].rounded()]
     written = [cell for _, cells in pairs for cell in cells["v"]]
     assert written == ["2.50"] * LATE + ["$1,000"] + ["2.50"] * (N - LATE - 1)
+
+
+def test_rows_to_skip_may_fill_many_blocks(saved):
+    assert content(saved(long_file("2.5")), skip=LATE + 1, header=0).columns["col1"] == list(range(LATE, N))

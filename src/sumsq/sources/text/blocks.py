@@ -32,7 +32,7 @@ class Splitter:
     plan: Plan
     failures: int = field(default=0, init=False)
 
-    def __call__(self, block: bytes, line: int) -> Piece | None:
+    def __call__(self, block: bytes) -> Piece | None:
         if b"#" in block and not self._only_errors_start_with_hash(block):
             return None
         frame = self._frame(block, self.plan) if self.failures < 3 and any(self.plan.values()) else None
@@ -45,15 +45,16 @@ class Splitter:
         checked = frame.width == self.layout.width and not frame[:, -1].has_nulls()
         if (not checked or b'"' in block or b"\r" in block) and self._even_rows(block) != frame.height:
             return None
-        return Piece(range(line, line + frame.height), {at: frame[str(at)] for at in self.plan})
+        return Piece(range(frame.height), {at: frame[str(at)] for at in self.plan})
 
     def _frame(self, block: bytes, plan: Plan) -> pl.DataFrame | None:
         schema = {str(at): DTYPES[plan.get(at)] for at in range(self.layout.width)}
         columns = None if len(plan) == len(schema) else sorted(plan) or [0]
         try:
-            return pl.read_csv(block, has_header=False, separator=self.sep, schema=schema, columns=columns)
+            frame = pl.read_csv(block, has_header=False, separator=self.sep, schema=schema, columns=columns)
         except pl.exceptions.PolarsError:
             return None
+        return frame.rechunk()
 
     def _only_errors_start_with_hash(self, block: bytes) -> bool:
         return not block.startswith(b"#") and block.count(b"\n#") == block.count(b"\n#N/A")

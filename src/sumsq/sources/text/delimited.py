@@ -1,8 +1,10 @@
 """CSV and its kin as a grid."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from sumsq.errors import Note, SumsqError, quoted
 from sumsq.sources.notes import note
@@ -12,8 +14,13 @@ from sumsq.sources.text.dialect import BrokenQuote, lines_of
 from sumsq.sources.text.grid import Grid, Piece, Records, Shortcut
 from sumsq.sources.text.sniffing import UNSPLIT, dialect_of
 
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
 SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 WORTH_POLARS = 3 << 20  # bytes; Python reads fewer than these before polars is imported
+AHEAD = 192 << 20  # bytes of blocks, and of their cells, that may wait for a pass to take them
+DOS_END = b"\x1a"
 
 
 class Delimited(Grid):
@@ -22,12 +29,15 @@ class Delimited(Grid):
         self._text, self._given = text, options
         self.name = text.origin.name
         self.prefix = f"{self.name}, line "
-        lines = lines_of(start.removesuffix(b"\x1a"))
+        lines = lines_of(start.removesuffix(DOS_END))
         self._declared = SEP_LINE.fullmatch(lines[0]) if lines else None
         sep = options.sep or (self._declared[1] if self._declared else None)
         self._dialect = dialect_of(lines[options.skip or 0 :], sep)
         self.sep = self._dialect.sep
         self.quotes_first = lines[len(lines) // 2].startswith('"') if lines else False
+        self._swelling = 1 + 16 * (start.count(self.sep.encode()) + len(lines)) / len(
+            start
+        )  # 16 bytes a cell
         self.size = max(len(lines), len(lines) * text.origin.size // len(start))
 
     def notes(self) -> Iterator[Note]:
@@ -39,30 +49,52 @@ class Delimited(Grid):
             yield note(kind, self.name, separator=quoted(self.sep))
 
     def chunks(self, shortcut: Shortcut | None = None) -> Iterator[Records | Piece]:
-        if self.sep == " " or not self.sep.isascii() or self._dialect.padded:
-            shortcut = None
-        line, unfinished, done = 1, list[str](), 0
-        for block, last in self._text.blocks():
-            large = done and max(done + len(block), self._text.origin.size) > WORTH_POLARS
-            if shortcut and large and not (last or unfinished) and (piece := shortcut(block, line)):
-                line += len(piece.lines)
-                yield piece
+        line, unfinished = 1, list[str]()
+        for block, last, taken in self._blocks(shortcut):
+            if taken and not unfinished:
+                yield Piece(range(line, line + len(taken.lines)), taken.columns)
+                line += len(taken.lines)
                 continue
-            lines = unfinished + lines_of(block.removesuffix(b"\x1a") if last else block)  # DOS's end of file
-            if self._declared and not done:
+            lines = unfinished + lines_of(block.removesuffix(DOS_END) if last else block)
+            if self._declared and line == 1:
                 lines[0] = "\n"
-            if len(longest := max(lines, key=len, default="")) > MOST_COLUMNS and '"' not in longest:
-                check_width(
-                    len(longest.split()) if self.sep == " " else longest.count(self.sep) + 1, self.name
-                )
-            try:
-                records, unfinished = self._dialect.split(lines, line)
-            except BrokenQuote as broken:
-                raise self._unclosed(broken.line) from None
-            line, done = line + len(lines) - len(unfinished), done + len(block)
+            records, unfinished = self._split(lines, line)
+            line += len(lines) - len(unfinished)
             if unfinished and (last or sum(map(len, unfinished)) > LONGEST_LINE):
                 raise self._unclosed(line)
             yield replace(records, last=last, unended=last and not block.endswith((b"\n", b"\r")))
+
+    def _blocks(self, shortcut: Shortcut | None) -> Iterator[tuple[bytes, bool, Piece | None]]:
+        """Each block, whether it is the last, and what the short cut made of it, working ahead on threads."""
+        blocks, done = self._text.blocks(), 0
+        plain = self.sep != " " and self.sep.isascii() and not self._dialect.padded
+        for block, last in blocks:
+            yield block, last, None
+            done += len(block)
+            if shortcut and plain and not last and max(done, self._text.origin.size) > WORTH_POLARS:
+                break
+        else:
+            return
+        from concurrent.futures import ThreadPoolExecutor
+
+        pool, waiting = ThreadPoolExecutor(2), deque[tuple[bytes, bool, "Future[Piece | None] | None"]]()
+        try:
+            for block, last in blocks:
+                waiting.append((block, last, None if last else pool.submit(shortcut, block)))
+                while waiting and (last or len(waiting) * len(block) * self._swelling > AHEAD):
+                    text, is_last, work = waiting.popleft()
+                    yield text, is_last, work.result() if work else None
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _split(self, lines: list[str], first: int) -> tuple[Records, list[str]]:
+        # Splitting a line of millions of cells would take much memory before it could be refused.
+        if len(longest := max(lines, key=len, default="")) > MOST_COLUMNS and '"' not in longest:
+            check_width(len(longest.split()) if self.sep == " " else longest.count(self.sep) + 1, self.name)
+        try:
+            return self._dialect.split(lines, first)
+        except BrokenQuote as broken:
+            raise self._unclosed(broken.line) from None
 
     def _unclosed(self, line: int) -> SumsqError:
         return SumsqError(

@@ -20,7 +20,7 @@ from sumsq.sources.text.body import Body
 from sumsq.sources.text.cells import Reader, Undecided
 from sumsq.sources.text.grid import Cells, Grid, Piece, Plan, Records, Shortcut
 from sumsq.sources.text.layout import Layout, layout_of
-from sumsq.sources.text.pieces import factorized, numbers_in
+from sumsq.sources.text.pieces import factorized, numbers_in, without
 from sumsq.sources.text.spelling import Spelling
 
 HEAD = 300  # rows that the first chunks must hold, however long they are
@@ -47,7 +47,8 @@ class Evidence:
         chunks = [self._head] if self.whole else self.grid.chunks(_shortcut(self.layout, self.grid.sep, plan))
         for chunk in chunks:
             if isinstance(chunk, Piece):
-                yield chunk, None
+                if chunk.lines[-1] >= (start := self.layout.start):
+                    yield without(chunk, range(chunk.lines[0], start)), None
             elif (records := body.rows(chunk)).rows:
                 columns = {at: [row[at] for row in records.rows] for at in plan}
                 yield Piece(records.lines, columns), records if chunk.last and not self.whole else None
@@ -197,4 +198,4 @@ def _shortcut(layout: Layout, sep: str, plan: Plan) -> Shortcut:
         return Splitter(layout, sep, plan)
 
     splitter = cache(make)  # polars is imported only once a file has proved large
-    return lambda block, line: splitter()(block, line)
+    return lambda block: splitter()(block)

@@ -61,7 +61,7 @@ class Piece:
     columns: Mapping[int, Cells]
 
 
-Shortcut: TypeAlias = Callable[[bytes, int], Piece | None]  # whole lines of UTF-8, and the first one's number
+Shortcut: TypeAlias = Callable[[bytes], Piece | None]  # splits whole lines of UTF-8, if they are all plain
 
 
 class Grid(ABC):
