@@ -36,3 +36,15 @@ def run(capsys):
         return Result(code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(params=["reference", "kernel"])
+def engine(request, monkeypatch):
+    """Run a test on each implementation of exact sums."""
+    monkeypatch.setattr("sumsq.sums.engine.LOADING", float("inf") if request.param == "reference" else 0)
+
+
+@pytest.fixture
+def pitfall_a():
+    """Intercept 1.25, slope 2, SSE 1.5."""
+    return {"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [3, 5, 8, 9, 11, 14, 15, 17]}

@@ -80,6 +80,7 @@ def polyfit(
             np.exceptions.RankWarning,
         )
     if cov:
+        fits = fits[:1] if cov == "unscaled" and n == len(x) else fits  # numpy gives the one they share
         return coefficients, stacked([_covariance(fit, n, cov != "unscaled") for fit, n in fits])
     return coefficients
 

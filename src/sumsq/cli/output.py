@@ -21,9 +21,15 @@ FORMULA = r"^(?:\s*[=+\-@＝＋－＠]|[\t\r])"  # a spreadsheet runs a cell tha
 NUMBER = r"^\s*[+\-][\s\d.,'$€£₩¥]*(?:[eE][+\-]?\d+)?\s*[%원]?\s*$"  # unless it is just a signed number
 
 
+def level(text: str) -> float:
+    if not 0 < float(text) < 1:
+        raise argparse.ArgumentTypeError("give a number between 0 and 1, such as 0.95")
+    return float(text)
+
+
 def add_options(parser: Any) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    parser.add_argument("--level", type=float, default=0.95, help="of the confidence intervals (0.95)")
+    parser.add_argument("--level", type=level, default=0.95, help="of the confidence intervals (0.95)")
 
 
 def check_target(path: str, inputs: Iterable[str]) -> None:

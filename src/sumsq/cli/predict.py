@@ -18,7 +18,7 @@ def add_to(subparsers: Any) -> None:
     add("model", metavar="MODEL", help="a file that --save wrote")
     add("files", nargs="+", metavar="FILE", help="a table, or - for standard input")
     add("--interval", choices=("prediction", "confidence"), help="for a new observation, or for the mean")
-    add("--level", type=float, default=0.95, help="of the interval (0.95)")
+    add("--level", type=output.level, default=0.95, help="of the interval (0.95)")
     add("--scale", choices=("model", "original"), default="model", help="original undoes a log response")
     add("--bom", action="store_true", help="start with a byte-order mark, which Excel needs to see UTF-8")
     reading.add_options(parser)

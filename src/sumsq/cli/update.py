@@ -31,9 +31,6 @@ def run(args: argparse.Namespace) -> None:
             f"Only a least-squares fit can be updated. {model.method} must be fitted to all the rows."
         )
     output.check_target(target, args.files)
-    model.conf_int(
-        args.level
-    )  # a bad level must fail before the file changes, or a second try would count twice
     with output.quietly():
         model = model.update(reading.source_from(args), vcov=args.vcov)
     model.save(target)

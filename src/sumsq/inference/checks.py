@@ -10,7 +10,7 @@ from sumsq.errors import Note
 from sumsq.inference.distributions import UNDEFINED, Test, chi2_test, f_test, t_tail
 from sumsq.inference.notes import note
 from sumsq.inference.replay import Replay
-from sumsq.inference.residuals import F2, F3, GROWTH, R2, ROOT, SIZE, R, Survey, Totals, logarithm
+from sumsq.inference.residuals import E0, E2, F2, F3, GROWTH, R2, SIZE, E, R, Survey, Totals, logarithm
 from sumsq.inference.whitened import FULL, Scales, Whitener
 from sumsq.solve import DOUBLE, eliminate
 from sumsq.sums import Exact, rounded
@@ -77,7 +77,7 @@ def jarque_bera(totals: Totals, n: int) -> Test:
 def _projected(totals: Totals, whitener: Whitener, forms: list[Form]) -> Exact:
     """The coordinates of some columns along the orthonormal ones of √w·X."""
     kept = [whitener.problem.forms[j] for j in whitener.solution.kept]
-    return totals.against.between(forms, kept) @ whitener.solution.root * whitener.scales.weight
+    return totals.against.between(forms, kept) @ whitener.solution.root * (1 / whitener.scales.weight)
 
 
 def breusch_pagan(totals: Totals, whitener: Whitener) -> Test:
@@ -87,16 +87,15 @@ def breusch_pagan(totals: Totals, whitener: Whitener) -> Test:
     spread = totals.own[R2, R2] - problem.n * mean**2
     if spread <= problem.n * mean**2 / 10**18 or (df < 1 and problem.design.intercept):
         return UNDEFINED
-    along = _projected(
-        totals, whitener, [{R2: Fraction(1), ONE if problem.design.roles.weights is None else ROOT: -mean}]
-    )
+    along = _projected(totals, whitener, [{E2: Fraction(1), E0: -mean}])
     return chi2_test(rounded(problem.n * (along @ along.T).at(0, 0), spread), max(df, 1))
 
 
 def reset(totals: Totals, whitener: Whitener) -> Test:
     """Ramsey's, as in lmtest's resettest: F for adding the square and the cube of the fitted value."""
     powers: list[Form] = [{F2: Fraction(1)}, {F3: Fraction(1)}]
-    along, whole = _projected(totals, whitener, powers), totals.own.between(powers)
+    along, unit = _projected(totals, whitener, powers), whitener.scales.weight**-2
+    whole = totals.against.between(powers) * unit
 
     def is_rounding(relation: Exact, size: Fraction) -> bool:
         return 10**20 * size <= sum(v * v * whole.at(j, j) for j, v in enumerate(relation.fractions()))
@@ -104,8 +103,8 @@ def reset(totals: Totals, whitener: Whitener) -> Test:
     # The residuals are orthogonal to the terms, so they meet only what the terms leave of the powers.
     left = whole - along @ along.T
     root = eliminate(left, is_rounding).root
-    gain = totals.own.between([{R: Fraction(1)}], powers) @ root
-    explained, df = (gain @ gain.T).at(0, 0), root.shape[1]
+    gain = root.T @ totals.against.between(powers, [{E: unit}])
+    explained, df = (gain.T @ gain).at(0, 0), root.shape[1]
     if not df or whitener.df <= df:
         return UNDEFINED
     rest = max(totals.own[R, R] - explained, Fraction(0))

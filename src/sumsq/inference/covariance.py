@@ -42,6 +42,11 @@ class Covariance:
     def is_classical(self) -> bool:
         return self.kind == "classical"
 
+    @property
+    def stale(self) -> bool:
+        """Whether it would take rows that the fit no longer has."""
+        return self.meat is None and not self.is_classical and self.df > 0
+
 
 def choose(vcov: str | None, lags: int | None, roles: Roles) -> Choice:
     """Check the options, before any rows are read."""
@@ -72,8 +77,10 @@ def choose(vcov: str | None, lags: int | None, roles: Roles) -> Choice:
 
 def estimate(choice: Choice, whitener: Whitener, replay: Replay) -> Covariance:
     problem, df = whitener.problem, whitener.df
-    if choice.kind == "classical" or df <= 0 or not whitener.solution.kept:
+    if choice.kind == "classical" or df <= 0:
         return Covariance(choice.kind, df, lags=choice.lags)
+    if not whitener.solution.kept:
+        return Covariance(choice.kind, df, Exact.zeros(0, 0), choice.lags)
     squared_unit = whitener.scales.unit**2
     if choice.kind == "cluster":
         meat, counts = clustered(whitener, replay)

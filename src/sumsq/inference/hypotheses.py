@@ -53,20 +53,21 @@ class Tester:
         df = self.covariance.df
         return f_test(rounded(squares * df, self.solution.sse * count), count, df)
 
-    def _test(self, distance: Exact, directions: Exact | list[int]) -> Test:
-        """Wald's F = d'·C⁻¹·d / q. It is undefined if C is singular, as with too few clusters."""
-        count, meat = distance.shape[0], self.covariance.meat
+    def _test(self, distance: Exact, directions: Exact | list[int], given: int = 0) -> Test:
+        """Wald's F = d'·C⁻¹·d / q, less what the first `given` directions have of it.
+
+        It is undefined if C is singular, as with fewer clusters than restrictions.
+        """
+        count, meat = distance.shape[0] - given, self.covariance.meat
         if self.covariance.is_classical:
-            return self._classical((distance @ distance).at(), count)
+            return self._classical(squared(distance[given:]), count)
         if meat is None or not count:
             return f_test(math.nan, count, self.covariance.df)
         spread = meat.among(directions) if isinstance(directions, list) else directions.T @ meat @ directions
         floor = max(meat.diagonal().fractions()) / 10**18  # the square of the scores' own error
-        found = eliminate(spread, lambda v, size: size <= floor * (v @ v).at())
-        along = distance @ found.root
-        return f_test(
-            math.nan if found.aliases else rounded((along @ along).at(), count), count, self.covariance.df
-        )
+        found = eliminate(spread, lambda v, size: size <= floor * squared(v))
+        statistic = math.nan if found.aliases else rounded(squared(distance @ found.root[:, given:]), count)
+        return f_test(statistic, count, self.covariance.df)
 
     def overall(self) -> Test:
         """That every term but the intercept is zero."""
@@ -100,16 +101,16 @@ class Tester:
         """Each term after those before it: R's anova. W is triangular, so its directions are coordinates."""
         for term, places in self.terms:
             distance = self.theta[places]
-            yield Line(term.name, (distance @ distance).at(), self._test(distance, places))
+            yield Line(term.name, squared(distance), self._test(distance, places))
 
     def marginal(self) -> Iterator[Line]:
         """Each term after all that do not contain it: car's Anova of type II."""
         for term, places in self.terms:
             above = [i for other, at in self.terms if set(term.pieces) < set(other.pieces) for i in at]
             rows = self.solution.root[above + places]
-            directions = rows.T @ eliminate(rows @ rows.T).root[:, len(above) :]
-            distance = self.theta @ directions
-            yield Line(term.name, (distance @ distance).at(), self._test(distance, directions))
+            directions = rows.T @ eliminate(rows @ rows.T).root
+            distance, given = self.theta @ directions, len(above)
+            yield Line(term.name, squared(distance[given:]), self._test(distance, directions, given))
 
     def against(self, smaller: Problem, inner: Solution) -> Test:
         """That the terms which a nested fit lacks add nothing."""
@@ -119,7 +120,7 @@ class Tester:
         # The smaller fit's orthonormal columns in our coordinates. They keep their length if we span them.
         inside = self.solution.root.T @ self.problem.sums.between(ours, theirs) @ inner.root
         count = len(ours) - len(theirs)
-        if count <= 0 or abs((inside * inside).sum().at() - len(theirs)) > Fraction(1, 10**12):
+        if count <= 0 or abs(squared(inside) - len(theirs)) > Fraction(1, 10**12):
             raise SumsqError(
                 "The fits are not nested: one must have all the terms of the other, and more. "
                 "Compare others by AIC, with sumsq.compare."
@@ -127,7 +128,7 @@ class Tester:
         if self.covariance.is_classical:
             return self._classical(inner.sse - self.solution.sse, count)
         outside = Exact(np.eye(len(ours), dtype=object)) - inside @ inside.T
-        directions = outside @ eliminate(outside, lambda v, size: 10**9 * size < (v @ v).at()).root
+        directions = outside @ eliminate(outside, lambda v, size: 10**9 * size < squared(v)).root
         return self._test(self.theta @ directions, directions)
 
     @cached_property
@@ -158,3 +159,7 @@ class Tester:
                     self.problem.names[j],
                     rounded_root(beta * beta * square, squares[-1]) * (-1 if beta < 0 else 1),
                 )
+
+
+def squared(values: Exact) -> Fraction:
+    return (values * values).sum().at()

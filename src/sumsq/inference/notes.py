@@ -16,8 +16,8 @@ TEMPLATES = {
     "saturated": "There are as many terms as rows, so the fit is perfect and its errors are undefined.",
     "perfect": "The fit is perfect: every residual is zero, so t and p tell nothing.",
     "no_rows": "MAE and the checks of the residuals are unavailable. {reason}",
-    "stale": "{kind} standard errors are unavailable: they need the earlier rows. Fit all the rows again, "
-    "or update with vcov='classical' (--vcov classical).",
+    "stale": "The standard errors ({kind}) are unavailable: they need the earlier rows. "
+    "Fit all the rows again, or update with vcov='classical' (--vcov classical).",
     "negative_variance": "The two-way clustered variance of {terms} came out negative, so it is undefined. "
     "Cluster one way.",
     "outlier": "{place} is a gross outlier: it lies {distance} standard errors from the fit of the others. "

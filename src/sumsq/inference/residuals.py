@@ -1,6 +1,6 @@
 """The second pass: every total of the residuals that a summary needs, in one reading of the rows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sumsq.columns import CONSTANT, Family, Floats, Label
+from sumsq.columns import CONSTANT, Family, Floats, Label, Rows
 from sumsq.formula import Clean, Design
 from sumsq.inference.problem import Problem
 from sumsq.inference.rows import Product
@@ -31,11 +31,12 @@ LOGARITHMS: Mapping[str, Logarithm] = {
     "log1p": Logarithm(np.log1p, 1.0, 1.0),
 }
 
-# The columns that this pass makes from r = √w·e and f = √w·ŷ: r, r², |r|, f², f³, √w and exp(e). No name of
-# a user's starts with a space.
-R, R2, SIZE, F2, F3, ROOT, GROWTH = (
-    Label((), (f" {name}",)) for name in ("r", "r2", "size", "f2", "f3", "w", "exp")
-)
+# The columns that this pass makes; no name of a user's starts with a space.
+# From r = √w·e: r, r², |r|, and exp(e).
+R, R2, SIZE, GROWTH = (Label((), (f" {name}",)) for name in ("r", "r2", "size", "exp"))
+# The tests regress r, r², f², f³ and 1 on √w·X, where f = √w·ŷ. These are those columns over √w, so that
+# their sums take the same exact weights as X'X did, and nothing is rounded between the two.
+E, E2, F2, F3, E0 = (Label((), (f" {name}",)) for name in ("e", "e2", "f2", "f3", "e0"))
 
 
 def logarithm(design: Design) -> Logarithm | None:
@@ -50,8 +51,8 @@ class Extreme(NamedTuple):
 
 @dataclass(frozen=True)
 class Totals:
-    own: Sums  # between the columns above, counting frequencies
-    against: Sums  # between √w times those and the design's
+    own: Sums  # between the columns made from r, counting frequencies
+    against: Sums  # between the tests' columns and the design's, weighted
     steps: Fraction  # Σ (r_i − r_{i−1})²
     first: float
     last: float
@@ -94,32 +95,29 @@ class Survey:
         design, rows = self.scales.problem.design, clean.rows
         values, roots = self._product.close(rows), self.scales.roots(rows)
         r = values[0] * roots
-        made = {SIZE: np.abs(r)}
+        own = {SIZE: np.abs(r)}
         if log := logarithm(design):
-            made[GROWTH] = np.exp(np.minimum(values[0] * (float(self.scales.error) * log.base), 700))
+            own[GROWTH] = np.exp(np.minimum(values[0] * (float(self.scales.error) * log.base), 700))
         if self.whitener is None:
-            return Totals(self._sums(clean, made, [CONSTANT]), Sums(), Fraction(0), 0.0, 0.0, ())
+            sums = cross(_beside(rows, own), _families(own), [CONSTANT], design.frequency)
+            return Totals(sums, Sums(), Fraction(0), 0.0, 0.0, ())
 
-        f = values[1] * roots
-        powers = {R2: r * r, F2: (square := f * f), F3: square * f}
-        tested = (
-            powers
-            if design.roles.weights is None
-            else {k: v * roots for k, v in powers.items()} | {ROOT: roots}
-        )
+        own |= {R: r, R2: r * r}
+        against = Sums()
+        if design.absorbed is None:
+            f = values[1] * roots
+            tested = {E: values[0], F2: (square := values[1] * f), F3: square * f}
+            more = {E2: values[0] * r, E0: np.broadcast_to(1 / roots, rows.n)}
+            left, right = _families([F2, F3, *more]), [*design.families, *_families(tested)]
+            against = cross(_beside(rows, tested | more), left, right, design.weight)
         return Totals(
-            self._sums(clean, {**made, R: r, **powers}, None),
-            Sums() if design.absorbed is not None else self._sums(clean, tested, design.families),
+            cross(_beside(rows, own), [CONSTANT, *_families(own)], weight=design.frequency),
+            against,
             total_of(rows.beside({" step": np.diff(r, prepend=r[0])}), (" step",), (" step",)),
             float(r[0]),
             float(r[-1]),
-            self._extremes(clean, r, made[SIZE]),
+            self._extremes(clean, r, own[SIZE]),
         )
-
-    def _sums(self, clean: Clean, columns: Mapping[Label, Floats], others: Sequence[Family] | None) -> Sums:
-        rows = clean.rows.beside({label.monomial[0]: values for label, values in columns.items()})
-        families = [CONSTANT, *(Family((), label.monomial) for label in columns)]
-        return cross(rows, families, others, self.scales.problem.design.frequency)
 
     def _extremes(self, clean: Clean, r: Floats, sizes: Floats) -> tuple[Extreme, ...]:
         """The largest residuals; of equal ones, the first."""
@@ -130,3 +128,11 @@ class Survey:
         rows = clean.rows.take(chosen)
         leverages = self.whitener.leverage(rows, self.whitener.rows(rows)[0])
         return tuple(map(Extreme, r[chosen].tolist(), leverages.tolist(), map(clean.place, chosen.tolist())))
+
+
+def _beside(rows: Rows, columns: Mapping[Label, Floats]) -> Rows:
+    return rows.beside({label.monomial[0]: values for label, values in columns.items()})
+
+
+def _families(labels: Iterable[Label]) -> list[Family]:
+    return [Family((), label.monomial) for label in labels]

@@ -181,8 +181,8 @@ class Fit(Model):
             notes.append(note("saturated"))
         elif not self.exact_sse:
             notes.append(note("perfect"))
-        elif covariance.meat is None and not covariance.is_classical and self.solution.kept:
-            notes.append(note("stale", kind="Clustered" if covariance.kind == "cluster" else covariance.kind))
+        elif covariance.stale:
+            notes.append(note("stale", kind=covariance.kind))
         elif len(covariance.clusters) == 2 and (
             negative := [j for j in self.solution.kept if self._variances[j] is None]
         ):
@@ -211,8 +211,8 @@ class Fit(Model):
         )
 
     def _needs_errors(self) -> None:
-        if self.covariance.meat is None and not self.covariance.is_classical and self.df_residual:
-            raise SumsqError(next(each for each in self.remarks() if each.kind == "stale"))
+        if self.covariance.stale:
+            raise SumsqError(note("stale", kind=self.covariance.kind))
 
     def test(self, *hypotheses: str) -> Test:
         """The F test that some equations all hold, like "a = b" or "2*a + b = 1"."""

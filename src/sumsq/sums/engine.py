@@ -10,6 +10,7 @@ from sumsq.sums.exact import Exact
 from sumsq.sums.limbs import Limbs
 
 LOADING = 0.5  # seconds to import Numba and read the kernel from its cache
+PASSES = 4  # a fit and the checks of its residuals cost about this many times its first pass
 
 
 class Engine(Protocol):
@@ -33,7 +34,7 @@ def cost(rows: int, monomials: Sequence[Monomial]) -> float:
 def foresee(rows: int, monomials: Sequence[Monomial]) -> None:
     """Announce a whole job, so that its first batch already gets the kernel if the job repays it."""
     global _spent
-    if cost(rows, monomials) >= LOADING:
+    if PASSES * cost(rows, monomials) >= LOADING:
         _spent = LOADING
 
 

@@ -1,0 +1,89 @@
+import unicodedata
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+
+import sumsq
+
+pytestmark = pytest.mark.filterwarnings("ignore::sumsq.SumsqWarning")
+RNG = np.random.default_rng(1)
+HOSTILE = "<b>$a_1$ & \\x|%#\x1b[2J"
+
+
+def columns(line):
+    return sum(1 + (unicodedata.east_asian_width(c) == "W") for c in line)
+
+
+def fit_of(names, scale=1.0, **options):
+    return sumsq.ols("y ~ .", {name: RNG.normal(size=40) * scale for name in [*names, "y"]}, **options)
+
+
+def test_the_equation_comes_first(pitfall_a):
+    lines = str(sumsq.ols("y ~ x", pitfall_a)).splitlines()
+    assert lines[0] == "y = 1.25 + 2·x"
+    assert lines[6].split() == ["x", "2", "0.07715", "25.92", "2.2e-7", "1.811", "2.189"]
+
+
+def test_the_printed_equation_reproduces_a_fit_to_timestamps():
+    x = 1.7e9 + np.arange(60)
+    fit = sumsq.ols(x=x, y=np.arange(60) / 3 + RNG.normal(size=60))
+    _, _, intercept, _, slope = str(fit).splitlines()[0].removesuffix("·x1").split()
+    assert float(intercept) + float(slope) * x == pytest.approx(fit.fitted, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    "names", [["경력", "교육 연수", "x"], ["아주 긴 열 이름" * 12, "b" * 200], [f"x{j}" for j in range(20)]]
+)
+@pytest.mark.parametrize("scale", [1, 1e-120, 1e150])
+def test_eighty_columns_that_line_up(names, scale):
+    text = str(fit_of(names, scale, vcov="HC1"))
+    assert max(map(columns, text.splitlines())) <= 80
+    assert len({columns(line) for line in text.split("\n\n")[2].splitlines() if "." in line}) == 1
+
+
+def test_r2_without_an_intercept_is_labelled(pitfall_a):
+    assert "R² (uncentred)" in str(sumsq.ols("y ~ 0 + x", pitfall_a))
+
+
+def tags_and_text(page):
+    class Reader(HTMLParser):
+        def handle_starttag(self, tag, attrs):
+            tags.add(tag)
+
+        def handle_data(self, data):
+            texts.append(data)
+
+    tags, texts = set(), []
+    Reader().feed(page)
+    return tags, "".join(texts)
+
+
+def test_names_stay_text():
+    fit = fit_of([HOSTILE])
+    table = sumsq.compare(fit, names=[HOSTILE])
+    assert "\x1b" not in str(fit) + str(table) + repr(fit.coef)
+    for page in fit._repr_html_(), table.html():
+        tags, text = tags_and_text(page)
+        assert "b" not in tags
+        assert "<b>$a_1$ & \\x|%#" in text
+    assert r"\textless{}b\textgreater{}\$a\_1\$ \& \textbackslash{}x\textbar{}\%\#" in table.latex()
+    assert r"&lt;b&gt;\$a\_1\$ &amp; \\x\|%\#" in table.markdown()
+
+
+def test_a_comparison(pitfall_a):
+    line, curve = sumsq.ols("y ~ x", pitfall_a), sumsq.ols("y ~ x + x^2", pitfall_a, vcov="HC1")
+    rows = [each.split() for each in str(sumsq.compare({"line": line, "curve": curve})).splitlines()]
+    assert rows[0] == ["line", "curve"]
+    assert rows[5][:2] == ["x", "2***"]
+    assert rows[6][0] == "(0.07715)"
+    assert ["Std.", "errors", "classical", "HC1"] in rows
+
+
+def test_a_comparison_says_when_the_rows_differ(pitfall_a):
+    data = pitfall_a | {"a": [None, 1, 4, 2, 8, 5, 7, 3], "b": [1, None, 4, 2, 8, 5, 7, 3]}
+    fits = [sumsq.ols(formula, data) for formula in ("y ~ a", "log(y) ~ b", "y ~ x", "y ~ a + x")]
+    for other, differs in zip(fits[1:], [True, True, False], strict=True):
+        assert ("different rows" in str(sumsq.compare(fits[0], other))) == differs
+    reordered = sumsq.ols("y ~ x", {"x": pitfall_a["x"], "y": pitfall_a["y"][::-1]})
+    assert "different rows" in sumsq.compare(fits[2], reordered).latex()

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from oracle import fractions, invert
+
+from sumsq.solve import eliminate, enclose
+from sumsq.sums import Exact
+
+
+def gram_of(matrix):
+    values = Exact.of_floats(matrix)
+    return values.T @ values
+
+
+@pytest.mark.parametrize("closeness", [1, 1e-3, 1e-5, 1e-14])
+def test_bounds_hold_the_truth(closeness):
+    rng = np.random.default_rng(1)
+    matrix = (rng.normal(size=(20, 1)) + closeness * rng.normal(size=(20, 8))) * 10.0 ** rng.integers(
+        -30, 30, 8
+    )
+    gram = gram_of(matrix)
+    rows = [gram[i].fractions() for i in range(8)]
+    inverse = invert([row[:-1] for row in rows[:-1]])
+    beta = [sum(a * b for a, b in zip(row, rows[-1], strict=False)) for row in inverse]
+    enclosures = [enclose.from_floats(gram), enclose.from_root(gram, eliminate(gram[:-1, :-1]).root)]
+    assert (enclosures[0] is None) == (closeness < 1e-10)
+    for enclosure in filter(None, enclosures):
+        middle, error, sse = enclosure.solution()
+        assert all(
+            abs(m - b) <= e < abs(b) / 2**100
+            for m, b, e in zip(middle.fractions(), beta, error.fractions(), strict=True)
+        )
+        assert sse.low <= rows[-1][-1] - sum(a * b for a, b in zip(beta, rows[-1], strict=False)) <= sse.high
+        for variances in enclosure.variances, enclosure.sharper(list(range(7))):
+            assert all(low <= inverse[j][j] <= high for j, (low, high) in enumerate(variances))
+
+
+def test_the_root_whitens_and_skips_what_is_dependent():
+    matrix = np.random.default_rng(2).integers(-9, 9, (30, 21)) * 1.0
+    matrix[:, 7], matrix[:, 12] = matrix[:, 2] - 3 * matrix[:, 5], 0
+    gram = gram_of(matrix)
+    found = eliminate(gram)
+    assert {j: alias.partners for j, alias in found.aliases.items()} == {7: (2, 5), 12: ()}
+    product = (found.root.T @ gram @ found.root).fractions()
+    assert max(abs(a - b) for a, b in zip(product, fractions(np.eye(19).ravel()), strict=True)) < 2.0**-140

@@ -1,0 +1,148 @@
+"""The kernel equals the reference, and the reference equals Fractions."""
+
+import math
+import os
+import shutil
+import subprocess
+import sys
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import sumsq
+from sumsq.columns import Numbers, Rows
+from sumsq.sums import NotFinite, compiled, reference
+from sumsq.sums.limbs import table
+
+LANES = [8, 4, 2]
+MONOMIALS = [(), ("a",), ("b",), ("a", "b"), ("a", "a", "a")]
+
+
+def rows_of(**columns):
+    numbers = {name: Numbers(c if isinstance(c, tuple) else (c,)) for name, c in columns.items()}
+    return Rows(len(next(iter(numbers.values())).parts[0]), numbers, {})
+
+
+def samples(n):
+    rng = np.random.default_rng(n)
+    normal = rng.normal(size=(n, 2))
+    late = np.where(np.arange(n) == n - 2, 1e200, normal[:, 0])
+    return {
+        "row-major": rows_of(a=normal[:, 0], b=normal[:, 1]),
+        "reversed": rows_of(a=normal[::-1, 0], b=np.broadcast_to(0.1, n)),
+        "heavy tails": rows_of(a=rng.standard_cauchy(n) ** 5, b=rng.integers(0, 2, n) * 1.0),
+        "every scale": rows_of(a=normal[:, 0] * 10.0 ** rng.integers(-90, 90, n), b=normal[:, 1] * 1e300),
+        "subnormal": rows_of(a=normal[:, 0] * 1e-320, b=np.zeros(n)),
+        "both ends": rows_of(a=normal[:, 0], b=rng.choice([5e-324, -1.7976931348623157e308, 1.0], n)),
+        "late outlier": rows_of(a=late, b=1.7e9 + np.arange(n)),
+        "two parts": rows_of(a=(np.full(n, 1.7e18), np.arange(n) * 1.0), b=normal[:, 1]),
+    }
+
+
+def values(rows, monomial):
+    columns = [
+        [sum(map(Fraction, parts)) for parts in zip(*rows.variables[name].parts, strict=True)]
+        for name in monomial
+    ]
+    return [math.prod(column[i] for column in columns) for i in range(rows.n)]
+
+
+def assert_same(ours, theirs):
+    assert not (ours - theirs).numerators.any()
+
+
+@pytest.mark.parametrize("name", samples(1))
+def test_the_reference_equals_fractions(name):
+    rows = samples(23)[name]
+    columns = [values(rows, monomial) for monomial in MONOMIALS]
+    expected = [sum(p * q for p, q in zip(a, b, strict=True)) for a in columns for b in columns]
+    assert reference.cross(rows, MONOMIALS, None)[0].fractions() == expected
+    keys = np.arange(23) % 3
+    found = table(reference.totals(rows, MONOMIALS, keys, 3))
+    assert found.fractions() == [sum(column[key::3]) for key in range(3) for column in columns]
+
+
+@pytest.mark.parametrize("lanes", LANES)
+def test_the_kernel_equals_the_reference(lanes):
+    for n in (1, 7, 256, 1301):
+        keys = np.arange(n) % 5
+        for rows in samples(n).values():
+            for right in (None, [("b",), ("a", "a")]):
+                found, spans = compiled.cross(rows, MONOMIALS, right, lanes)
+                expected, expected_spans = reference.cross(rows, MONOMIALS, right)
+                assert_same(found, expected)
+                assert spans == expected_spans
+            ours = compiled.totals(rows, MONOMIALS, keys, 5, lanes)
+            assert_same(table(ours), table(reference.totals(rows, MONOMIALS, keys, 5)))
+
+
+@pytest.mark.parametrize("lanes", LANES)
+def test_every_width_of_tile(lanes):
+    matrix = np.random.default_rng(3).normal(size=(700, 15))
+    rows = rows_of(**{str(j): matrix[:, j] for j in range(15)})
+    for width in range(1, 16):
+        left = [(str(j),) for j in range(width)]
+        for right in (None, left[:2]):
+            assert_same(compiled.cross(rows, left, right, lanes)[0], reference.cross(rows, left, right)[0])
+
+
+@pytest.mark.parametrize("lanes", LANES)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_every_digit_at_its_extreme(lanes, sign):
+    """Halves round to even, so 1/2 and 3/2 − 2^-k of a unit leave the next digit its largest size."""
+    n = 5000
+    for top in (2**22 - 1, 2**22 - 2, 2**21, 1):
+        for second in (2**22, 2**22 - 1):
+            for shift in range(0, 69, 4):
+                value = sign * (top * 2.0**46 + second * 2.0**23 + 2**22) * 2.0**-shift
+                # The first row sets the scale, from which the others are cut.
+                a = np.concatenate([[2.0**66], np.full(n, value)])
+                rows = rows_of(a=a, b=np.abs(a))
+                square, first = n * Fraction(value) ** 2, 2**132
+                mixed = first + sign * square
+                found = compiled.cross(rows, [("a",), ("b",)], None, lanes)[0]
+                assert found.fractions() == [first + square, mixed, mixed, first + square]
+
+
+@pytest.mark.parametrize("lanes", LANES)
+def test_the_tile_is_exact_at_its_bound(lanes):
+    """A value just under the top of its slab, which a sample of the column does not see, fills all planes."""
+    value = 2.0**68 - 2.0**46 + 2.0**45 - 2.0**23 + 2.0**22 - 2.0**15
+    a = np.full(100_000, value)
+    a[:: len(a) // 256] = 2.0**66
+    for b in (a, -a):
+        rows = rows_of(a=a, b=b)
+        both = [("a",), ("b",)]
+        assert_same(compiled.cross(rows, both, None, lanes)[0], reference.cross(rows, both, None)[0])
+
+
+@pytest.mark.parametrize("bad", [math.nan, math.inf, -math.inf])
+@pytest.mark.parametrize("place", [0, 1001, 2999])
+@pytest.mark.parametrize("implementation", [reference, compiled])
+def test_a_value_that_is_not_finite_is_noticed(implementation, bad, place):
+    a = np.ones(3000)
+    a[place] = bad
+    with pytest.raises(NotFinite):
+        implementation.cross(rows_of(a=a), [("a",)], None)
+    with pytest.raises(NotFinite):
+        implementation.totals(rows_of(a=a), [("a",)], np.zeros(3000, np.int64), 1)
+
+
+def test_the_kernel_runs_where_it_cannot_be_cached(tmp_path):
+    """A file in the place of each folder stops even root from writing a cache."""
+    shutil.copytree(
+        Path(sumsq.__file__).parent, tmp_path / "sumsq", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    blocker = tmp_path / "sumsq" / "sums" / "__pycache__"
+    blocker.touch()
+    script = (
+        "import sys, numpy, sumsq; x = numpy.arange(1e6);"
+        "print(sumsq.ols(x=x, y=3 * x).coef['x1'], 'numba' in sys.modules, sumsq.__file__)"
+    )
+    places = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocker))
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | places, capture_output=True, text=True
+    )
+    assert done.stdout.startswith(f"3.0 True {tmp_path}"), done.stderr

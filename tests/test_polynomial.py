@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from oracle import fractions, least_squares
+
+import sumsq
+
+RNG = np.random.default_rng(1)
+X, Y, W = RNG.normal(size=40), RNG.normal(size=(40, 20)), RNG.random(40) - 0.2
+
+
+def test_a_noisy_line():
+    x, e = np.linspace(1, 10, 10), np.random.RandomState(42).randn(40)
+    assert sumsq.polyfit(x, 2 * x + 1 + e[:10], 1).round(8).tolist() == [1.99309963, 1.48601316]
+    assert sumsq.polyfit(x, 2 * x + 1 + e[-10:], 1).round(8).tolist() == [1.86029898, 1.45824895]
+
+
+@pytest.mark.parametrize("y", [Y[:, 0], Y[:, :1], Y])
+@pytest.mark.parametrize("degree", [0, 1, 4])
+@pytest.mark.parametrize(
+    "options", [{}, {"w": W}, {"full": True, "w": W}, {"cov": True}, {"cov": "unscaled", "w": W}]
+)
+def test_results_have_numpys_shapes_and_values(y, degree, options):
+    ours, theirs = sumsq.polyfit(X, y, degree, **options), np.polyfit(X, y, degree, **options)
+    assert type(ours) is type(theirs)
+    for a, b in zip(ours, theirs, strict=True) if isinstance(ours, tuple) else [(ours, theirs)]:
+        assert np.shape(a) == np.shape(b)
+        np.testing.assert_allclose(a, b, rtol=1e-9)
+
+
+def test_years_and_weights_are_exact(engine):
+    t = np.arange(1990, 2030)
+    truth = least_squares(
+        [[v**k for v in t.tolist()] for k in range(1, 8)], Y[:, 0], [w * w for w in fractions(W)]
+    )
+    assert sumsq.polyfit(t, Y[:, 0], 7, w=W).tolist() == truth.coef[::-1]
+
+
+def test_a_masked_value_costs_its_row_only_in_its_own_column():
+    y = np.ma.array(Y[:, :2], copy=True)
+    y[5, 0] = np.ma.masked
+    with pytest.warns(sumsq.SumsqWarning, match="1 row"):
+        found = sumsq.polyfit(X, y, 1)
+    assert found[:, 0].tolist() == least_squares([np.delete(X, 5)], np.delete(Y[:, 0], 5)).coef[::-1]
+    assert found[:, 1].tolist() == least_squares([X], Y[:, 1]).coef[::-1]
+
+
+def test_too_few_points():
+    with pytest.warns(np.exceptions.RankWarning):
+        assert sumsq.polyfit([1, 2], [3, 5], 3).tolist() == [0, 0, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([], [], 1), "empty"),
+        (([1, 2], [1], 1), "1 values"),
+        (([1, 2], [1, 2], -1), "deg"),
+        (([1, 2], [1, np.inf], 1), "row 1: y is infinite"),
+        (([np.nan], [1], 0), "No points"),
+    ],
+)
+def test_bad_input(arguments, message):
+    with pytest.raises(sumsq.SumsqError, match=message):
+        sumsq.polyfit(*arguments)
