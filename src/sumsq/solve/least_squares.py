@@ -110,11 +110,14 @@ def bounded(enclosure: enclose.Enclosure | None, freedom: int, baseline: Fractio
     def figures(sse: Fraction) -> tuple[float, ...]:
         return rounded(sse), rounded_root(sse, freedom), rounded(baseline - sse, baseline or 1)
 
+    def error_and_t(b: Fraction, variance: Fraction) -> tuple[float, float]:
+        return rounded_root(variance, freedom), rounded_root(b * b * freedom, variance or 1)
+
     def unsettled() -> list[int]:
         return [
             j
-            for j, (low, high) in enumerate(variances)
-            if rounded_root(sse.low * low, freedom) != rounded_root(sse.high * high, freedom)
+            for j, (b, (low, high)) in enumerate(zip(beta.fractions(), variances, strict=True))
+            if error_and_t(b, sse.low * low) != error_and_t(b, sse.high * high)
         ]
 
     # A bound that straddles zero rounds to −0.0 and 0.0 at best, and those compare equal.
