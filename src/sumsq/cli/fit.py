@@ -1,9 +1,17 @@
 """`sumsq fit`: from files to a summary, and to whatever else is asked for."""
 
 import argparse
+from dataclasses import fields
+from functools import partial
 from typing import Any
 
 from sumsq.cli import objectives, output, pictures, reading
+from sumsq.errors import SumsqError, warn
+from sumsq.sources import Source
+from sumsq.sources.options import Options
+
+READING = [field.name for field in fields(Options)]
+WITH_GROUPS = {"formula", "files", "by", "json", "csv", "level", "weights", "freq", "one_pass", "scheduler"}
 
 
 def add_to(subparsers: Any) -> None:
@@ -13,6 +21,8 @@ def add_to(subparsers: Any) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="a table or a glob, or - for standard input")
     results = parser.add_argument_group("results")
     output.add_options(results)
+    results.add_argument("--csv", action="store_true", help="print the table of terms as CSV")
+    results.add_argument("--by", action="append", metavar="COL", help="one fit for each group; repeatable")
     results.add_argument("--save", metavar="MODEL", help="write the model, for predict and update")
     pictures.add_options(parser)
     add = parser.add_argument_group("weights and standard errors").add_argument
@@ -26,17 +36,21 @@ def add_to(subparsers: Any) -> None:
     add(
         "--one-pass", action="store_true", help="read once, and leave out MAE and the checks of the residuals"
     )
+    add("--scheduler", metavar="ADDRESS", help="read the files on the workers of this Dask scheduler")
     reading.add_options(parser)
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=partial(run, parser))
 
 
-def run(args: argparse.Namespace) -> None:
+def run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
+    refuse_clashes(parser, args)
+    if args.by:
+        run_groups(args)
+        return
     if args.save:
         output.check_target(args.save, args.files)
-    source = reading.source_from(args)
+    source = source_from(args)
     pictures.check(args, source)
-    if args.cluster and len(args.cluster) == 1 and source.find(args.cluster[0]) is None:
-        args.cluster = args.cluster[0].split(",")
+    args.cluster = args.cluster and columns_in(args.cluster, source)
     options = {
         name: getattr(args, name) for name in ("weights", "freq", "vcov", "lags", "cluster", "one_pass")
     }
@@ -45,4 +59,59 @@ def run(args: argparse.Namespace) -> None:
     if args.save:
         model.save(args.save)
     pictures.write(model, args)
-    output.show(model, args)
+    if args.csv:
+        output.write_csv(model.tidy(args.level))
+        for note in model.remarks():
+            warn(note)
+    else:
+        output.show(model, args)
+
+
+def refuse_clashes(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
+    """Before any rows are read."""
+    vcov = (args.vcov or "classical").lower()
+    if args.json and args.csv:
+        raise SumsqError("--json and --csv both say what to print. Give one or the other.")
+    if args.scheduler is not None and vcov == "hac":
+        raise SumsqError(
+            "Newey–West errors need the rows in order, on one machine. Leave out --scheduler, "
+            "or use --vcov HC3 or --cluster."
+        )
+    allowed = {*WITH_GROUPS, *READING, *["vcov"] * (vcov == "classical")}
+    for action in parser._actions if args.by else ():
+        if action.dest not in allowed and getattr(args, action.dest, action.default) != action.default:
+            raise SumsqError(
+                f"{action.option_strings[0]} cannot go with --by, which gives a table of least-squares fits "
+                "with classical errors. Leave one of them out."
+            )
+
+
+def source_from(args: argparse.Namespace) -> Source:
+    from sumsq.passes import opened
+
+    if args.scheduler is None:
+        return reading.source_from(args)
+    return opened(args.files, args.scheduler, **{name: getattr(args, name) for name in READING})
+
+
+def columns_in(given: list[str], source: Source) -> list[str]:
+    """A repeated option may also be given once, with commas, unless a column has just that name."""
+    return given[0].split(",") if len(given) == 1 and source.find(given[0]) is None else given
+
+
+def run_groups(args: argparse.Namespace) -> None:
+    from sumsq.models.groups import grouped
+    from sumsq.models.inputs import prepare
+    from sumsq.present import groups
+
+    source = source_from(args)
+    by = columns_in(args.by, source)
+    found = grouped(*prepare(args.formula, source, weights=args.weights, freq=args.freq, by=by), args.level)
+    if args.json:
+        output.write_json(groups.document(found))
+    elif args.csv:
+        output.write_csv(found.table)
+        for note in found.notes:
+            warn(note)
+    else:
+        print(groups.text(found))

@@ -23,9 +23,13 @@ class Partitioned(Source):
         """Run the job on each part where it lies, and add the results in the order of the parts."""
 
 
-def opened(data: Any, scheduler: Any = None) -> Source:
-    """The source for whatever the user has."""
-    return read(data)
+def opened(data: Any, scheduler: Any = None, **options: Any) -> Source:
+    """The source for whatever the user has. The options are those of `read`."""
+    if scheduler is None and not hasattr(type(data), "npartitions"):
+        return read(data, **options)
+    from sumsq.passes.cluster import spread
+
+    return spread(data, scheduler, options)
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ class Data:
         A `hopeful` job raises NotFinite if it meets NaN or infinity, so nobody need look for them first.
         """
         if isinstance(self.source, Partitioned):
-            return self.source.total(partial(_on_part, self.design, job, cells, hopeful))
+            return self.source.total(partial(_on_part, self.reader, job, cells, hopeful))
         return threads.total(partial(_on_batch, self.reader, job, hopeful), self._batches(cells))
 
     def scan(self, job: Callable[[Clean], Result], *, cells: int = WORKING) -> Iterator[Result]:
@@ -74,6 +78,8 @@ def _on_batch(reader: Reader, job: Callable[[Clean], Result], hopeful: bool, bat
 
 
 def _on_part(
-    design: Design, job: Callable[[Clean], Total | None], cells: int, hopeful: bool, part: Source
+    reader: Reader, job: Callable[[Clean], Total | None], cells: int, hopeful: bool, part: Source
 ) -> Total | None:
-    return Data(part, Reader.of(design, part)).total(job, cells=cells, hopeful=hopeful)
+    """On one thread, since Dask already runs a task on each."""
+    batches = Data(part, reader)._batches(cells)
+    return threads.added(_on_batch(reader, job, hopeful, batch) for batch in batches)

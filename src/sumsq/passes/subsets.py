@@ -1,0 +1,160 @@
+"""One pass that gives the sums of many subsets of the rows: groups, or windows.
+
+Beside its sums, a subset counts its rows, and those in which each variable is whole or a float32. Unlike the
+flags of a `Tally`, counts subtract, so the rank rule judges a window by its own rows alone.
+"""
+
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from sumsq.columns import Family, Floats, Ints, Label, Labels, Mask, Numbers, Rows
+from sumsq.errors import SumsqError, quoted
+from sumsq.formula import Clean, Design
+from sumsq.passes.data import Data
+from sumsq.passes.tally import Tally, is_single, is_whole, of_batch
+from sumsq.solve import DOUBLE, SINGLE, WHOLE
+from sumsq.sums import Keyed, cells, foresee, totals_by
+from sumsq.sums.stack import Stack, pairs_of
+
+ROWS, USED = " rows", " used"  # the second counts frequencies. No name of a user's starts with a space.
+MOST_PAIRS = 20_000_000  # of a group and a category's column
+TOTALS = 1 << 18  # of windows' columns that are held at a time
+
+
+def keyed_sums(design: Design, rows: Rows, by: Sequence[str]) -> Keyed:
+    """All that a fit needs, for each combination of the levels of `by`."""
+    marks = {ROWS: np.ones(rows.n, bool)}
+    for name in predictors(design):
+        marks[f" whole {name}"], marks[f" single {name}"] = grains(rows.variables[name])
+    counted = {name: Numbers((mark.astype(np.float64),)) for name, mark in marks.items() if mark.any()}
+    if design.frequency:
+        counted[USED] = rows.variables[design.frequency[0]]
+    counts = totals_by(Rows(rows.n, counted, rows.factors), by, [Family((), (name,)) for name in counted])
+    sums = totals_by(rows, by, pairs_of(design.families), design.weight)
+    return Keyed(sums.keys, {**sums.columns, **counts.columns})
+
+
+def predictors(design: Design) -> list[str]:
+    return list(dict.fromkeys(name for term in design.terms for each in term.polynomial for name in each))
+
+
+def grains(column: Numbers) -> tuple[Mask, Mask]:
+    """Row by row, what `tally.grain` asks of a whole column."""
+    values, every = column.parts[0], np.ones(len(column.parts[0]), bool)
+    if column.stored == "float32":
+        return is_whole(values, 2.0**24), every
+    with np.errstate(over="ignore"):
+        single = is_single(values) & (len(column.parts) == 1)
+    return every if column.stored == "integer" else is_whole(values), single
+
+
+def counted(stack: Stack, name: str) -> Floats:
+    return stack[Label((), (name,))].floats()
+
+
+def sizes(design: Design, stack: Stack) -> Ints:
+    """Each subset's n."""
+    return counted(stack, USED if design.frequency else ROWS).astype(np.int64)
+
+
+def epsilons_of(design: Design, stack: Stack) -> dict[str, Floats]:
+    """The relative rounding that each predictor may carry, in each subset."""
+    rows = counted(stack, ROWS)
+    return {
+        name: np.select(
+            [counted(stack, f" {grain} {name}") == rows for grain in ("whole", "single")],
+            [WHOLE, SINGLE],
+            DOUBLE,
+        )
+        for name in predictors(design)
+    }
+
+
+def group_pass(data: Data) -> Tally | None:
+    """The tally of all the rows, with each group's sums as its `groups`."""
+    foresee(data.source.size, [family.monomial for family in pairs_of(data.design.families)])
+    tally = data.total(partial(_groups_of, data.reader.labels, data.design), cells=1 << 21, hopeful=True)
+    if tally:
+        check_size(tally, len(tally.groups))
+    return tally
+
+
+def _groups_of(columns: Mapping[str, str], design: Design, clean: Clean) -> Tally:
+    tally, by = of_batch(design, clean), design.roles.groups
+    if design.factors and clean.rows.n:
+        check_size(tally, len(cells(clean.rows, by)[1]))
+    groups = keyed_sums(design, clean.rows, by)
+    every = Rows(clean.batch.n, {}, {name: clean.batch.labels[columns[name]] for name in by})
+    if clean.positions is not None:  # a group is listed even if none of its rows can be used
+        named = every.take(np.all([labels.codes >= 0 for labels in every.factors.values()], axis=0))
+        groups += Keyed({key: place for place, key in enumerate(cells(named, by)[1])})
+    declared = {name: labels.levels for name, labels in every.factors.items() if labels.declared}
+    return replace(tally, groups=groups, declared={**tally.declared, **declared})
+
+
+def check_size(tally: Tally, groups: int) -> None:
+    """Every group holds totals for every level, even for those that it lacks."""
+    columns = sum(bool(label.cell) for label in tally.sums.left)
+    if groups * columns > MOST_PAIRS:
+        name = max(tally.levels, key=lambda name: len(tally.levels[name]))
+        raise SumsqError(
+            f"There are at least {groups:,} groups and {columns:,} columns for levels, as of {quoted(name)}, "
+            f"and the limit on their product is {MOST_PAIRS:,}. Fit some of the groups at a time."
+        )
+
+
+class Stretch(NamedTuple):
+    """Some usable rows, and their positions in the whole input."""
+
+    rows: Rows
+    positions: Ints
+
+    def between(self, start: int, stop: int) -> "Stretch":
+        some = slice(*np.searchsorted(self.positions, [start, stop]).tolist())
+        return Stretch(self.rows.take(some), self.positions[some])
+
+    def singly(self, design: Design) -> Stack:
+        """The sums of each row by itself."""
+        n = self.rows.n
+        own = Labels(np.arange(n), tuple(map(str, range(n))))
+        rows = Rows(n, self.rows.variables, {**self.rows.factors, ROWS: own})
+        return Stack(n, keyed_sums(design, rows, [ROWS]).columns)
+
+
+def window_pass(data: Data, window: int | None) -> Iterator[tuple[Tally, Ints, Stack]]:
+    """Some windows at a time: the tally of the rows so far, each window's last row, and its sums.
+
+    A window's sums are those of the one before, plus the row that enters and less the row that leaves.
+    Nothing is rounded, so nothing drifts. Only the rows that have yet to leave are held.
+    """
+    design, tally, latest = data.design, None, Stack(1)
+    waiting: deque[Stretch] = deque()  # each row at the position where it leaves
+    for clean, more in data.scan(lambda clean: (clean, of_batch(design, clean))):
+        first, tally = (tally.read, tally + more) if tally else (0, more)
+        positions = np.arange(clean.rows.n) if clean.positions is None else clean.positions
+        batch = Stretch(clean.rows, first + positions)
+        if window and batch.rows.n:
+            waiting.append(Stretch(batch.rows, batch.positions + window))
+        step = max(16, TOTALS // max(len(tally.sums.left) * len(design.families), 1))
+        for start in range(first, tally.read, step):
+            stop = min(start + step, tally.read)
+            changes = Stack(stop - start).plus(latest, np.zeros(1, np.int64))
+            for sign, stretch in [(1, batch), *((-1, each) for each in _due(waiting, stop))]:
+                some = stretch.between(start, stop)
+                changes = changes.plus(some.singly(design), some.positions - start, sign)
+            windows = changes.running()
+            latest = windows.last()
+            yield tally, np.arange(start, stop), windows
+
+
+def _due(waiting: deque[Stretch], stop: int) -> Iterator[Stretch]:
+    """The stretches with a row that leaves before `stop`. Those with no later one are let go."""
+    while waiting and waiting[0].positions[-1] < stop:
+        yield waiting.popleft()
+    if waiting and waiting[0].positions[0] < stop:
+        yield waiting[0]

@@ -1,0 +1,224 @@
+"""Solves a stack of small least-squares problems, each to the bits that `solve` would give it alone.
+
+Sweeping the terms out of [X y]'[X y] leaves −(X'X)⁻¹, β and SSE in its place. There are three ways to do so,
+each slower than the last and each given only what that left open:
+
+1. all at once in pairs of float64, which settles a problem if every error bound is within a rounding;
+2. all at once in integers, for exact zeros, exact dependences and heavy cancellation, as of timestamps;
+3. one by one through `solve`, where the rank rule must judge whether a term is more than rounding.
+"""
+
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache, cached_property, reduce
+from itertools import combinations_with_replacement, starmap
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sumsq.columns import ONE, BigInts, Family, Floats, Form, Ints, Mask
+from sumsq.solve.balls import TINY, Balls
+from sumsq.solve.least_squares import solve
+from sumsq.solve.rounding import Rounding
+from sumsq.sums import nearest, nearest_root, rounded
+from sumsq.sums.stack import Stack, multiplied, paired
+
+UNIT: Form = {ONE: Fraction(1)}
+CHUNK = 1 << 15  # entries that are swept at a time, which then stay in cache
+BALL_TERMS, INTEGER_TERMS = 64, 10  # beyond which `solve` is the quicker way
+
+
+class Figures(NamedTuple):
+    """A column for each problem, and in the first four a row for each term. What is undefined is NaN."""
+
+    kept: Mask
+    estimate: Floats
+    std_error: Floats
+    statistic: Floats
+    sse: Floats
+    sigma: Floats
+    r2: Floats
+
+
+class Ratios(NamedTuple):
+    above: BigInts
+    below: BigInts
+
+    @classmethod
+    def of(cls, values: Any) -> "Ratios":
+        return cls(*np.frompyfunc(Fraction.as_integer_ratio, 1, 2)(np.array(values, object)))
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """What the problems share. Each matrix is held as its upper triangle, an entry to a row."""
+
+    forms: Sequence[Form]
+    target: Form
+    centred: bool  # whether R² compares with the mean
+    families: Sequence[Family]  # that were summed
+
+    @cached_property
+    def triangle(self) -> tuple[Ints, ...]:
+        return np.triu_indices(len(self.forms) + 1)
+
+    @cached_property
+    def at(self) -> Ints:
+        """The row that holds entry (i, j)."""
+        i, j = self.triangle
+        rows = np.empty((len(self.forms) + 1,) * 2, np.int64)
+        rows[i, j] = rows[j, i] = np.arange(len(i))
+        return rows
+
+    @cached_property
+    def entries(self) -> list[Form]:
+        """The triangle, followed by Σ w and Σ w·y."""
+        forms = [*self.forms, self.target]
+        return [*starmap(multiplied, combinations_with_replacement(forms, 2)), UNIT, self.target]
+
+
+@dataclass(frozen=True, eq=False)
+class Many:
+    layout: Layout
+    stack: Stack
+    n: Ints
+    epsilon: Mapping[str, Floats]  # the relative rounding of each variable, in each problem
+
+    def take(self, places: Ints) -> "Many":
+        epsilon = {name: each[places] for name, each in self.epsilon.items()}
+        return Many(self.layout, self.stack.take(places), self.n[places], epsilon)
+
+    def clears(self, spreads: Floats, kept: Mask) -> Mask:
+        """`Rounding.clears`, given the roots of the diagonal of the inverse. It has a margin of 2."""
+        total = np.zeros(len(self.n))
+        for form, spread, counts in zip(self.layout.forms, spreads, kept, strict=True):
+            for label, c in form.items():
+                if label.monomial:
+                    epsilon = np.max([self.epsilon[name] for name in label.monomial], axis=0)
+                    norm = np.sqrt(self.stack[paired(label, label)].floats() + TINY) * abs(rounded(c))
+                    total += np.where(counts & (epsilon > 0), epsilon * norm * spread, 0)
+        return total < 0.5
+
+
+def solve_many(many: Many) -> Figures:
+    terms, count = len(many.layout.forms), len(many.n)
+    found = Figures(
+        np.zeros((terms, count), bool), *np.full((3, terms, count), np.nan), *np.full((3, count), np.nan)
+    )
+    ways = [in_balls] * (terms <= BALL_TERMS) + [in_integers] * (terms <= INTEGER_TERMS) + [one_by_one]
+    pending, step = many.n > 0, max(64, 2 * CHUNK // (terms + 2) ** 2)
+    for way in ways:
+        places = np.flatnonzero(pending)
+        for start in range(0, len(places), step):
+            some = places[start : start + step]
+            with np.errstate(all="ignore"):
+                figures, settled = way(many.take(some))
+            for whole, part in zip(found, figures, strict=True):
+                whole[..., some] = part
+            pending[some] = ~settled
+    return found
+
+
+def in_balls(many: Many) -> tuple[Figures, Mask]:
+    layout, stack = many.layout, many.stack
+    (i, j), at, terms = layout.triangle, layout.at, len(layout.forms)
+    zeros, known = Balls.of(np.zeros(stack.count)), cache(lambda label: Balls.of_limbs(stack[label]))
+
+    def total(form: Form) -> Balls:
+        present = [(known(label), c) for label, c in form.items() if label in stack.columns]
+        return reduce(
+            operator.add, [b if c == 1 else b * Balls.of_fraction(c) for b, c in present] or [zeros]
+        )
+
+    *entries, weight, response = map(total, layout.entries)
+    matrix = Balls.stacked(entries)
+    baseline = entries[-1] - response * response * weight.reciprocal() if layout.centred else entries[-1]
+
+    # A term that is zero in every row meets no other, so a 1 on its diagonal sweeps it out of the way.
+    kept = np.array([_is_used(stack, form) for form in layout.forms])
+    for p in range(terms):
+        matrix[at[p, p], ~kept[p]] = Balls.of(np.ones(1))
+        column = matrix[at[p]]
+        inverse = column[p].reciprocal()
+        ratios = column * inverse
+        matrix -= ratios[i] * column[j]
+        matrix[at[p]], matrix[at[p, p]] = ratios, -inverse
+
+    beta, spreads, sse = matrix[at[-1, :-1]], (-matrix[at.diagonal()[:-1]]).root(), matrix[-1]
+    sigma = (sse * Balls.of((many.n - kept.sum(axis=0)).astype(np.float64)).reciprocal()).root()
+    errors = spreads * sigma
+    each = [beta, errors, beta * errors.reciprocal()]
+    overall = [sse, sigma, (baseline - sse) * baseline.reciprocal()]
+    settled = [*((b.settled() | ~kept).all(axis=0) for b in each), *(b.settled() for b in overall)]
+    figures = Figures(kept, *(np.where(kept, b.high, np.nan) for b in each), *(b.high for b in overall))
+    return figures, np.all(settled, axis=0) & many.clears(spreads.high, kept)
+
+
+def _is_used(stack: Stack, form: Form) -> Mask:
+    return reduce(operator.or_, (stack.nonzero(paired(x, x)) for x in form), np.zeros(stack.count, bool))
+
+
+def in_integers(many: Many) -> tuple[Figures, Mask]:
+    """Bareiss's way: the matrix is kept multiplied by the determinant so far, so every division is exact."""
+    layout, totals = many.layout, many.stack.exact(many.layout.entries)
+    (i, j), at, unit = layout.triangle, layout.at, totals.denominator
+    matrix, (squares, weight, response) = totals.numerators[:-2].copy(), totals.numerators[-3:]
+    baseline = Ratios(squares * weight - response * response * layout.centred, weight * unit)
+
+    kept, determinant = np.zeros((len(layout.forms), len(many.n)), bool), np.ones(len(many.n), object)
+    for p in range(len(kept)):
+        kept[p] = matrix[at[p, p]] != 0
+        some, before = matrix[:, kept[p]], determinant[kept[p]]
+        column, rest = some[at[p]], (i != p) & (j != p)
+        some[rest] = (some[rest] * column[p] - column[i[rest]] * column[j[rest]]) // before
+        some[at[p, p]] = -before
+        matrix[:, kept[p]], determinant[kept[p]] = some, column[p]
+
+    beta, sse = Ratios(matrix[at[-1, :-1]], determinant), Ratios(matrix[-1], determinant * unit)
+    variances = Ratios(matrix[at.diagonal()[:-1]] * -unit, determinant)
+    figures = _rounded(kept, many.n, beta, variances, sse, baseline)
+    return figures, many.clears(_each(nearest_root, *variances, kept), kept)
+
+
+def one_by_one(many: Many) -> tuple[Figures, Mask]:
+    layout, count = many.layout, len(many.n)
+    kept = np.zeros((len(layout.forms), count), bool)
+    (beta, variances), (sse, baseline) = (
+        np.full((2, *shape), Fraction(0)) for shape in (kept.shape, [count])
+    )
+    for place, sums in enumerate(many.stack.each(layout.families)):
+        used = np.flatnonzero([not form.keys().isdisjoint(sums.left) for form in layout.forms])
+        forms = [layout.forms[j] for j in used.tolist()]
+        weight, response, _, squares = sums.between([UNIT, layout.target]).fractions()
+        baseline[place] = squares - response**2 / weight * layout.centred
+        rounding = Rounding(sums, forms, {name: float(each[place]) for name, each in many.epsilon.items()})
+        found = solve(sums.between([*forms, layout.target]), rounding, int(many.n[place]), baseline[place])
+        rows, sse[place] = used[list(found.kept)], found.sse
+        kept[rows, place], beta[rows, place] = True, found.beta.fractions()
+        variances[rows, place] = found.variances
+    return _rounded(kept, many.n, *map(Ratios.of, (beta, variances, sse, baseline))), np.ones(count, bool)
+
+
+def _rounded(kept: Mask, n: Ints, beta: Ratios, variances: Ratios, sse: Ratios, baseline: Ratios) -> Figures:
+    df = n - kept.sum(axis=0)
+    noise = Ratios(sse.above, sse.below * df.astype(object))
+    errors = Ratios(variances.above * noise.above, variances.below * noise.below)
+    sizes = _each(nearest_root, beta.above**2 * errors.below, beta.below**2 * errors.above, kept & (df > 0))
+    whole = baseline.above * sse.below
+    return Figures(
+        kept,
+        _each(nearest, *beta, kept),
+        _each(nearest_root, *errors, kept & (df > 0)),
+        np.where(beta.above < 0, -sizes, sizes),
+        _each(nearest, *sse, n > 0),
+        _each(nearest_root, *noise, df > 0),
+        _each(nearest, whole - sse.above * baseline.below, whole, whole != 0),
+    )
+
+
+def _each(rounding: Callable[[int, int], float], above: BigInts, below: BigInts, defined: Mask) -> Floats:
+    values = np.full(defined.shape, np.nan)
+    values[defined] = list(map(rounding, above[defined], np.broadcast_to(below, defined.shape)[defined]))
+    return values
