@@ -91,6 +91,9 @@ def main() -> None:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
+        # Every contestant gets compiled bytecode, as after an ordinary install.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = str(Path(folder, "bytecode"))
         run(WRITE, str(path), str(args.rows))
         run(SUMSQ, "fit", "y ~ .", str(path))  # the kernel is compiled once, and cached
         costs = measure(path, args.repeats, peers=True)

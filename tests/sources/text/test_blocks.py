@@ -60,6 +60,14 @@ def long_file(usual, late=None, sep=",", end="\n"):
             "1 Feb 2024",
             datetime(2024, 2, 1),
         ),
+        (
+            "2/13/2024 12:05 AM",
+            datetime(2024, 2, 13, 0, 5),
+            "2/1/2024 1:05:09 PM",
+            datetime(2024, 2, 1, 13, 5, 9),
+        ),
+        ("2024. 2. 1. 오후 1:05", datetime(2024, 2, 1, 13, 5), "2024-02-01 24:00", datetime(2024, 2, 2)),
+        ("01/02/24 10:30", datetime(2024, 2, 1, 10, 30), "13/02/99", datetime(1999, 2, 13)),
         ("1:00:00", timedelta(hours=1), "0:00:30", timedelta(seconds=30)),
         ("a", "a", "서울", "서울"),
     ],
@@ -83,6 +91,8 @@ def test_a_late_cell_is_read_right(saved, taken, usual, value, late, late_value)
         ("5%", "0.05"),
         ("13/02/2024", "02/13/2024"),
         ("2024-02-01", "2024-02-30"),
+        ("2024-02-01 10:30", "2024-02-30 10:30"),
+        ("2024-02-01 10:30", "2024-02-01 13:30 PM"),
     ],
 )
 def test_a_late_contradiction_is_refused_at_its_line(saved, usual, late, names):
@@ -135,3 +145,15 @@ def test_cells_come_as_written_and_line_up_with_their_batch(saved):
 
 def test_rows_to_skip_may_fill_many_blocks(saved):
     assert content(saved(long_file("2.5")), skip=LATE + 1, header=0).columns["col1"] == list(range(LATE, N))
+
+
+@pytest.mark.parametrize(("sep", "end"), [(" ", "\n"), ("   ", " \r\n  "), (" \t", "\n")])
+def test_cells_between_spaces(saved, taken, sep, end):
+    found = content(saved(long_file("a", '"two  words"', sep, end))).columns
+    assert (found["i"], found["v"][LATE - 1 : LATE + 1]) == (list(range(N)), ["a", "two  words"])
+    assert any(taken)
+
+
+def test_a_late_gap_between_spaces_is_refused(saved):
+    with pytest.raises(SumsqError, match=f"line {LATE + 2} has 2 cells"):
+        content(saved(long_file("2.5", "", " ")))

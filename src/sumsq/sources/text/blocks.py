@@ -5,6 +5,7 @@ Everything else goes back to the Python code, so both ways give the same table.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,12 +16,14 @@ from sumsq.sources.source import Kind, Stray
 from sumsq.sources.text.cells import Reader, takes_bare
 from sumsq.sources.text.grid import Piece, Plan
 from sumsq.sources.text.layout import Layout
-from sumsq.sources.values import EXACT, from_times, to_labels, to_numbers
+from sumsq.sources.values import EXACT, to_labels, to_numbers
 from sumsq.sources.vectors import polars_values
 
 DTYPES: dict[str | None, pl.DataType] = {"integer": pl.Int64(), "float": pl.Float64(), None: pl.String()}
-ISO = r"^[1-9]\d{3}-\d\d-\d\d([T ]([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,6})?)?Z?)?$"
-MIDNIGHT = "T00:00:00"
+STAMP = (
+    r"^(?<date>[^:시]+?)[T ](?:(?<before>오전|오후) )?(?<hour>[01]?[0-9]|2[0-3]):(?<minute>[0-5][0-9])"
+    r"(?::(?<second>[0-5][0-9])(?:\.(?<finer>[0-9]{1,9}))?)?(?: ?(?<after>[AP]M)|Z)?$"
+)
 
 
 @dataclass(slots=True)
@@ -33,6 +36,11 @@ class Splitter:
     failures: int = field(default=0, init=False)
 
     def __call__(self, block: bytes) -> Piece | None:
+        if self.sep == " ":
+            squeezed = _squeezed(block)
+            if b'"' in block and squeezed != block.replace(b"\r\n", b"\n"):
+                return None  # spaces inside quotes count
+            block = squeezed
         if b"#" in block and not self._only_errors_start_with_hash(block):
             return None
         frame = self._frame(block, self.plan) if self.failures < 3 and any(self.plan.values()) else None
@@ -79,6 +87,14 @@ class Splitter:
         )
 
 
+def _squeezed(block: bytes) -> bytes:
+    """With one space between the words of a line, and none around them."""
+    text = np.frombuffer(block.replace(b"\r\n", b"\n").replace(b"\t", b" "), np.uint8)
+    before_a_word = (text[1:] != ord(" ")) & (text[1:] != ord("\n"))
+    kept = np.append((text[:-1] != ord(" ")) | before_a_word, True)
+    return text[kept].tobytes().replace(b"\n ", b"\n").lstrip(b" ")
+
+
 def _may_be_rounded(series: pl.Series) -> bool:
     """Whether a whole number beyond 2^53 may have been read as a float."""
     if series.dtype != pl.Float64:
@@ -102,7 +118,9 @@ def numbers(series: pl.Series, reader: Reader, kind: Kind) -> Numbers:
         raise
     parts = np.zeros((max(len(plain.parts), len(read.parts)), len(series)))
     parts[: len(plain.parts)] = plain.parts
+    parts[:, rest] = 0
     parts[: len(read.parts), rest] = read.parts
+    parts = parts if parts[1:].any() else parts[:1]
     return Numbers(tuple(parts), read.stored if len(read.parts) > 1 else plain.stored)
 
 
@@ -132,13 +150,24 @@ def _plain_numbers(series: pl.Series, reader: Reader) -> Numbers:
 
 
 def _plain_dates(series: pl.Series, reader: Reader) -> Numbers:
-    if reader.spelling.given:
-        return _nothing_plain(series, reader)
-    cell = pl.first().str.strip_suffix("Z").str.replace(" ", "T", literal=True)
-    full = cell + pl.lit(MIDNIGHT).str.slice(cell.str.len_bytes().cast(pl.Int64) - 10)
-    fitting = pl.when(pl.first().str.contains(ISO)).then(full)
-    times = fitting.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_unit="us", strict=False, cache=False)
-    return from_times(series.to_frame().select(times).to_series().to_numpy())
+    """Dates with a time of day. The dates alone repeat, so Python reads each of them just once."""
+    hour, half = pl.col("hour").cast(int), pl.coalesce("before", "after")
+    hours = (
+        pl.when(half.is_null()).then(hour).when(hour <= 12).then(hour % 12 + 12 * half.is_in(["PM", "오후"]))
+    )
+    seconds = (60 * hours + pl.col("minute").cast(int)) * 60 + pl.col("second").cast(int).fill_null(0)
+    finer = pl.col("finer").str.pad_end(9, "0").cast(int).fill_null(0)
+    parts = series.str.extract_groups(STAMP).struct.unnest().select("date", time=seconds * 10**9 + finer)
+    dates = to_labels(polars_values(parts["date"]))
+    days = np.full(len(dates.levels) + 1, np.nan)
+    for code, date in enumerate(dates.levels):
+        with suppress(Stray):
+            days[code] = np.nan if (day := reader.time(date, "date")) is None else day
+    times = parts["time"].to_numpy()
+    unread = np.isnan(times) | bool(reader.spelling.given)
+    return Numbers(
+        (np.where(unread, np.nan, days[dates.codes]), np.nan_to_num(times).astype(float)), "integer"
+    )
 
 
 def _nothing_plain(series: pl.Series, reader: Reader) -> Numbers:

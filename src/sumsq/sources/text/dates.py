@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from sumsq.columns import DAY
 from sumsq.sources.text.numerals import PLAIN
+from sumsq.sources.values import nanoseconds
 
 NAMES = "january february march april may june july august september october november december"
 MONTHS = {name[:cut]: at + 1 for at, name in enumerate(NAMES.split()) for cut in (3, None)} | {"sept": 9}
@@ -26,6 +27,7 @@ ZONES = {
 }
 SECOND = 10**9
 
+ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?Z?)?", re.ASCII)
 WEEKDAY = re.compile(
     r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? | ?\([월화수목금토일]\)| [월화수목금토일]요일"
 )
@@ -66,6 +68,9 @@ def moment(cell: str, compact: bool = False) -> Moment | None:
     """A date, in UTC if it names a zone. `compact` admits 20240131, 202401 and 2024.01."""
     if len(cell) > 80:
         return None
+    if ISO.fullmatch(cell):
+        with suppress(ValueError):  # the usual spelling, at a tenth of the cost
+            return Moment({"": nanoseconds(dt.datetime.fromisoformat(cell))})
     text, time = WEEKDAY.sub("", " ".join(cell.translate(PLAIN).lower().split())), 0
     if clock := CLOCK.search(text):
         if (since_midnight := _time(clock)) is None:

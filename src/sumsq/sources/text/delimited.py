@@ -4,6 +4,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from sumsq.errors import Note, SumsqError, quoted
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 WORTH_POLARS = 3 << 20  # bytes; Python reads fewer than these before polars is imported
-AHEAD = 192 << 20  # bytes of blocks, and of their cells, that may wait for a pass to take them
+AHEAD = 64 << 20  # bytes of blocks, and of their cells, that may wait for a pass to take them
 DOS_END = b"\x1a"
 
 
@@ -32,9 +33,10 @@ class Delimited(Grid):
         lines = lines_of(start.removesuffix(DOS_END))
         self._declared = SEP_LINE.fullmatch(lines[0]) if lines else None
         sep = options.sep or (self._declared[1] if self._declared else None)
-        self._dialect = dialect_of(lines[options.skip or 0 :], sep)
+        top = lines if not options.skip else _lines_after(text, options.skip)
+        self._dialect = dialect_of(top, sep)
         self.sep = self._dialect.sep
-        self.quotes_first = lines[len(lines) // 2].startswith('"') if lines else False
+        self.quotes_first = bool(top) and top[len(top) // 2].startswith('"')
         self._swelling = 1 + 16 * (start.count(self.sep.encode()) + len(lines)) / len(
             start
         )  # 16 bytes a cell
@@ -67,7 +69,7 @@ class Delimited(Grid):
     def _blocks(self, shortcut: Shortcut | None) -> Iterator[tuple[bytes, bool, Piece | None]]:
         """Each block, whether it is the last, and what the short cut made of it, working ahead on threads."""
         blocks, done = self._text.blocks(), 0
-        plain = self.sep != " " and self.sep.isascii() and not self._dialect.padded
+        plain = self.sep.isascii() and not self._dialect.padded and not self._dialect.spans
         for block, last in blocks:
             yield block, last, None
             done += len(block)
@@ -101,3 +103,8 @@ class Delimited(Grid):
             f"{self.prefix}{line}: a quote opens here and is not closed at the end of a cell. "
             "If the file is not cut short, close the quote or remove it."
         )
+
+
+def _lines_after(text: Text, skip: int) -> list[str]:
+    lines = chain.from_iterable(lines_of(block) for block, _ in text.blocks())
+    return list(islice(lines, skip, skip + 1000))

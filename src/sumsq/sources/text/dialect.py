@@ -3,11 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sumsq.sources.options import LONGEST_LINE
-from sumsq.sources.text.grid import Records, Row, is_rule
+from sumsq.sources.text.grid import Records, Row
 
 END = "\0end\0"  # a line put after the others: if it does not come back as a row, a quote is open
 WORD = re.compile(r'"((?:[^"]|"")*)"(?=[ \t]|$)|([^ \t]+)')
@@ -55,9 +54,7 @@ class Dialect:
         if line.lstrip().startswith("# "):
             first, *rest = self._words(line.lstrip().lstrip("# ")) or [""]
             return [f"# {first}", *rest]
-        if line.lstrip().startswith("#") or is_rule([line]):
-            return line.split()
-        if self.spans and (placed := _placed(line.expandtabs(), self.spans)):
+        if self.spans and not line.lstrip().startswith("#") and (placed := self._placed(line.expandtabs())):
             return placed
         words = line.split()
         if '"' in line:
@@ -66,16 +63,18 @@ class Dialect:
             return phrases
         return words
 
-
-def _placed(line: str, spans: Sequence[Span]) -> Row | None:
-    """Each word goes to the column that it stands in or nearest to. None if one stands in two."""
-    cells: list[list[str]] = [[] for _ in spans]
-    for word in re.finditer(r"[^ ]+", line):
-        gaps = [max(start - word.end(), word.start() - end) for start, end in spans]
-        if sum(gap < 0 for gap in gaps) > 1:
-            return None
-        cells[gaps.index(min(gaps))].append(word[0])
-    return [" ".join(words) for words in cells]
+    def _placed(self, line: str) -> Row | None:
+        """Each word goes to the column that it stands in or nearest to. None if one stands in two."""
+        cells = [line[start:end].strip() for start, end in self.spans]
+        if " ".join(cells).split() == line.split():
+            return cells
+        words: list[list[str]] = [[] for _ in self.spans]
+        for word in re.finditer(r"[^ ]+", line):
+            gaps = [max(start - word.end(), word.start() - end) for start, end in self.spans]
+            if sum(gap < 0 for gap in gaps) > 1:
+                return None
+            words[gaps.index(min(gaps))].append(word[0])
+        return [" ".join(each) for each in words]
 
 
 def lines_of(block: bytes) -> list[str]:

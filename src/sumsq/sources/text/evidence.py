@@ -24,6 +24,7 @@ from sumsq.sources.text.pieces import factorized, numbers_in, without
 from sumsq.sources.text.spelling import Spelling
 
 HEAD = 300  # rows that the first chunks must hold, however long they are
+TOP = 20_000  # rows from which the layout is learnt
 CELLS = 2000  # from which a column's spelling is learnt
 COLUMNS = 50  # that are consulted about the decimal mark or a total
 
@@ -32,7 +33,7 @@ class Evidence:
     def __init__(self, grid: Grid, options: Options) -> None:
         self.grid, self.options = grid, options
         self._head = _head(grid, HEAD + (options.skip or 0))
-        self.layout = layout_of(self._head, grid, options)
+        self.layout = layout_of(self._head[: (options.skip or 0) + TOP], grid, options)
         self.sample = self.body().rows(self._head)
         self.whole = self._head.last  # the sample is all there is
         self._names = {at: name for name, at in self.layout.columns.items()}

@@ -36,6 +36,8 @@ def filled(row: Row) -> list[int]:
 class Typed(str):
     """A number that the format stored as a number, so that its point is a decimal point in any country."""
 
+    __slots__ = ()
+
 
 @dataclass(frozen=True, slots=True)
 class Records:

@@ -13,7 +13,7 @@ from sumsq.sources.text.grid import Grid, Records, Shortcut, Typed
 
 BETWEEN = re.compile(r"(?:[\s,\[\]\x1e]+|(?:#|//|```).*)*")  # an array's marks, comments and fences
 DECODER = json.JSONDecoder(parse_float=Typed, parse_int=Typed, parse_constant=Typed)
-NAMING = 3  # blocks whose keys become the columns
+NAMING = 2  # blocks whose keys become the columns
 
 
 class JsonLines(Grid):
@@ -38,7 +38,7 @@ class JsonLines(Grid):
         line, text = 1, ""
         for block, last in self._text.blocks():
             text, lines, objects, at = text + block.decode(), [], [], 0
-            while (start := _next_value(text, at)) < len(text):
+            while (start := BETWEEN.match(text, at).end()) < len(text):  # type: ignore[union-attr]
                 line, at = line + text.count("\n", at, start), start
                 try:
                     value, at = DECODER.raw_decode(text, start)
@@ -61,22 +61,14 @@ class JsonLines(Grid):
             yield lines, objects, last
 
 
-def _next_value(text: str, at: int) -> int:
-    return next(BETWEEN.finditer(text, at)).end()
-
-
-def _flat(value: dict[str, Any], prefix: str = "") -> dict[str, str]:
+def _flat(value: dict[str, Any]) -> dict[str, str]:
     """{"a": {"b": 1}} has the column a.b."""
     cells: dict[str, str] = {}
     for key, cell in value.items():
-        if isinstance(cell, dict):
-            cells |= _flat(cell, f"{prefix}{key}.")
+        if isinstance(cell, str):  # numbers too, as they were written
+            cells[key] = cell
+        elif isinstance(cell, dict):
+            cells |= {f"{key}.{inner}": text for inner, text in _flat(cell).items()}
         else:
-            cells[prefix + key] = _text(cell)
+            cells[key] = "" if cell is None else json.dumps(cell, ensure_ascii=False)
     return cells
-
-
-def _text(cell: Any) -> str:
-    if isinstance(cell, str):
-        return cell
-    return "" if cell is None else json.dumps(cell, ensure_ascii=False)

@@ -13,7 +13,7 @@ from sumsq.sources.options import LARGEST_WORKBOOK, MOST_CELLS
 from sumsq.sources.origin import Origin
 from sumsq.sources.text.grid import Row, Typed
 from sumsq.sources.text.pages import Page, chosen
-from sumsq.sources.values import EXACT, label
+from sumsq.sources.values import EXACT, nanoseconds, time_label
 
 FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 ODS = "content.xml"
@@ -81,8 +81,6 @@ def _rows(sheet: CalamineSheet, merged: Sequence[Any]) -> list[Row]:
 
 
 def _text(cell: Any) -> str:
-    if isinstance(cell, str | bool):
-        return str(cell)
-    if isinstance(cell, dt.date | dt.time | dt.timedelta):
-        return label(cell) or ""
-    return Typed(int(cell) if abs(cell) < EXACT and cell == int(cell) else cell)
+    if isinstance(cell, float | int) and not isinstance(cell, bool):
+        return Typed(int(cell) if abs(cell) < EXACT and cell == int(cell) else cell)
+    return time_label(nanoseconds(cell), "duration") if isinstance(cell, dt.timedelta) else str(cell)
