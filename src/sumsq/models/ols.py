@@ -1,12 +1,14 @@
 """The front door for least squares."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, overload
 
 from sumsq.errors import SumsqError
 from sumsq.inference import covariance
 from sumsq.inference.problem import Problem
 from sumsq.inference.replay import Replay
 from sumsq.inference.whitened import Whitener
+from sumsq.models.constrained import ConstrainedFit, constrained, texts_of
 from sumsq.models.fit import Fit
 from sumsq.models.inputs import prepare
 from sumsq.passes import Data, first_pass
@@ -14,7 +16,13 @@ from sumsq.passes import Data, first_pass
 ONE_PASS = "The rows were read just once, as asked. Fit again without one_pass (--one-pass) to get these."
 
 
+@overload
+def ols(formula: str | None = None, data: Any = None, *, subject_to: None = None, **options: Any) -> Fit: ...
+@overload
 def ols(
+    formula: str | None = None, data: Any = None, *, subject_to: str | Sequence[str], **options: Any
+) -> ConstrainedFit: ...
+def ols(  # type: ignore[misc]
     formula: str | None = None,
     data: Any = None,
     *,
@@ -26,9 +34,10 @@ def ols(
     vcov: str | None = None,
     lags: int | None = None,
     cluster: Any = None,
+    subject_to: str | Sequence[str] | None = None,
     one_pass: bool = False,
     scheduler: Any = None,
-) -> Fit:
+) -> Fit | ConstrainedFit:
     """Minimise Σ w·(y − Xβ)², from exact sums: R's lm.
 
     Give a formula and data, or arrays as `x` and `y`. `data` is a path, a glob, a list of paths, a frame, a
@@ -37,6 +46,9 @@ def ols(
     `weights` are inverse variances and `freq` counts rows. `vcov` is "classical", "HC0" to "HC3", or "HAC"
     with `lags`; `cluster` is one column or two. Weights and clusters are names or arrays. `one_pass` gives
     up what needs residuals. `scheduler` is a Dask scheduler's address, for a list of files.
+
+    `subject_to` holds linear relations in term names, like ["a >= 0", "a + b = 1"]; ". >= 0" is non-negative
+    least squares. The result is then a `ConstrainedFit`.
 
     >>> ols("y ~ x", {"x": [1, 2, 3, 4], "y": [3, 5, 8, 9]}).coef["x"]
     2.1
@@ -55,8 +67,16 @@ def ols(
     choice = covariance.choose(vcov, lags, design.roles)
     if one_pass and choice.kind != "classical":
         raise SumsqError("Robust and clustered errors need a second pass. Leave out one_pass (--one-pass).")
+    constraints = texts_of(subject_to)
+    if constraints and choice.kind != "classical":
+        raise SumsqError(
+            "A constrained fit has no robust or clustered errors. Leave out vcov and cluster, or write an "
+            "equality into the formula: y ~ I(a + b) for a = b."
+        )
     rows = Data.of(design, source, once=one_pass)
     problem = Problem(first_pass(rows))
+    if constraints:
+        return constrained(problem, ONE_PASS if one_pass else rows, constraints).announced()
     solution = problem.least_squares()
     errors = covariance.estimate(choice, Whitener(problem, solution), Replay(problem, rows))
     return Fit(problem, ONE_PASS if one_pass else rows, None, solution, errors).announced()

@@ -1,0 +1,115 @@
+"""A first pass that also keeps the sums of each fold, for cross-validation.
+
+The usable rows are dealt like cards: each round of k rows gives one to each fold, in an order drawn from the
+seed and the number of the round. So the folds are even, equal rows part ways, no period in the data lines up
+with them, and a row's fold depends on nothing but how many usable rows came before it.
+"""
+
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from sumsq.columns import Floats, Ints, Rows
+from sumsq.errors import SumsqError
+from sumsq.formula import Clean, Design, spelled
+from sumsq.passes import threads
+from sumsq.passes.data import READING, Data
+from sumsq.passes.tally import Tally, of_batch
+from sumsq.sums import Sums, cross
+
+SHARE = " share"  # how many of a row's copies are in a fold. No name of a user's starts with a space.
+MOST_ROWS = 2**53  # that frequencies may add up to
+
+
+class Deal(NamedTuple):
+    folds: int
+    seed: int
+
+    def orders(self, rounds: Ints) -> Ints:
+        """For each round, the place in it of each fold's row."""
+        cards = rounds.astype(np.uint64)[:, None] * np.uint64(self.folds) + np.arange(self.folds, dtype="u8")
+        return mixed(cards + mixed(np.array([self.seed], np.uint64))).argsort(axis=1)
+
+    def members(self, start: int, count: int) -> list[Ints]:
+        """For each fold, its rows among `count` that follow `start` others."""
+        rounds = np.arange(start // self.folds, -(-(start + count) // self.folds))
+        places = self.orders(rounds).T + (rounds * self.folds - start)
+        return [each[(each >= 0) & (each < count)] for each in places]
+
+    def shares(self, start: int, frequencies: Ints) -> Floats:
+        """For each fold, how many copies of each row it gets: the same as if they were written out."""
+        rounds, begun = np.divmod(start + np.append(0, np.cumsum(frequencies)), self.folds)
+        return np.diff(rounds + (begun > self.orders(rounds).T), axis=1).astype(np.float64)
+
+
+def mixed(values: np.ndarray) -> np.ndarray:
+    """SplitMix64. It is one to one, so a round has no ties; and unlike a generator it can start anywhere."""
+    values = (values + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        values = (values ^ values >> np.uint64(shift)) * np.uint64(factor)
+    return values ^ values >> np.uint64(31)
+
+
+@dataclass(frozen=True)
+class Folded:
+    tally: Tally
+    folds: tuple[Sums, ...]
+
+    def __add__(self, other: "Folded") -> "Folded":
+        return Folded(self.tally + other.tally, tuple(map(operator.add, self.folds, other.folds)))
+
+
+def folded_pass(data: Data, deal: Deal) -> Folded:
+    """Read the rows once, in order."""
+    job = _of_copies if data.design.frequency else _of_rows
+    found = threads.total(partial(job, data.design, deal), _counted(data))
+    if found is None or found.tally.n < deal.folds:
+        raise SumsqError(
+            f"Cross-validation in {deal.folds} folds needs at least {deal.folds} usable rows, and there are "
+            f"{found.tally.n if found else 0} in {data.source.name}. Give more rows, fewer folds, or an alpha."
+        )
+    return found
+
+
+def _frequencies(design: Design, rows: Rows) -> Floats:
+    return rows.variables[design.frequency[0]].rounded()
+
+
+def _counted(data: Data) -> Iterator[tuple[int, Clean]]:
+    """Each batch, after the count of the usable rows before it."""
+    start = 0
+    for clean in data.scan(lambda clean: clean, cells=READING):
+        count = _frequencies(data.design, clean.rows).sum() if data.design.frequency else clean.rows.n
+        if start + count >= MOST_ROWS:
+            raise SumsqError(
+                "The frequencies add up to 2^53 or more, too many rows to deal into folds. Give an alpha."
+            )
+        yield start, clean
+        start += int(count)
+
+
+def _of_rows(design: Design, deal: Deal, item: tuple[int, Clean]) -> Folded:
+    """The folds' tallies add up to the batch's, so no product is summed twice."""
+    start, clean = item
+    rows = clean.rows
+    parts = [of_batch(design, Clean(rows.take(each), clean.batch)) for each in deal.members(start, rows.n)]
+    # What was read and left out is a fact about the batch, which a tally of none of its rows records.
+    read = of_batch(design, clean._replace(rows=rows.take(slice(0))))
+    facts = {name: getattr(read, name) for name in ("read", "weightless", "gaps", "missing")}
+    whole = replace(reduce(operator.add, parts), incomplete=read.incomplete - rows.n, **facts)
+    return Folded(whole, tuple(part.sums for part in parts))
+
+
+def _of_copies(design: Design, deal: Deal, item: tuple[int, Clean]) -> Folded:
+    start, clean = item
+    rows, weights = clean.rows, design.roles.weights
+    weight = (SHARE,) if weights is None else (SHARE, spelled(weights))
+    folds = (
+        cross(rows.beside({SHARE: share}).take(share > 0), design.families, weight=weight)
+        for share in deal.shares(start, _frequencies(design, rows).astype(np.int64))
+    )
+    return Folded(of_batch(design, clean), tuple(folds))

@@ -1,0 +1,157 @@
+"""Least squares subject to linear equalities and inequalities.
+
+With W'·X'X·W = I, SSE grows by |θ|² when β moves from the free solution by W·θ. So the answer is the
+shortest θ that meets the constraints. It is N·λ, where N = W'A' holds their normals and λ solves the dual:
+
+    minimise  λ'·N'N·λ/2 − λ'(c − A·β),   with λ ≥ 0 for an inequality.
+
+The dual is unbounded just where no β meets the constraints. N is exact, so that is decided exactly.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sumsq.columns import Floats, Mask
+from sumsq.solve.active import NOISE, fractions, minimise
+from sumsq.solve.eliminate import Alias, eliminate
+from sumsq.solve.least_squares import Solution
+from sumsq.sums import Exact, root_scale, rounded_root
+from sumsq.sums.exact import from_flint, to_flint
+
+# A move along an alias changes no fitted value. It is charged 1/LOOSE² of what the aliased column alone
+# would cost, which makes the answer unique and changes no digit of float64. MILD is what float64 can bear.
+LOOSE, MILD = 2**64, 2**12
+
+
+class Constraints(NamedTuple):
+    """matrix·β ≥ bounds, or = where `equal`."""
+
+    matrix: Exact
+    bounds: Exact
+    equal: Mask
+
+
+class Projection(NamedTuple):
+    beta: Exact
+    multipliers: Exact  # half of what SSE gains for each unit that a bound rises
+    converged: bool
+
+
+def squares(matrix: Exact) -> list[Fraction]:
+    """The squared length of each row."""
+    return (matrix * matrix).sum(axis=1).fractions()
+
+
+def dual(
+    centre: Exact, root: Exact, constraints: Constraints, start: Exact | None = None, sure: bool = True
+) -> Projection:
+    """The point centre + root·θ with the shortest θ that meets the constraints. Raises Unbounded."""
+    matrix, bounds, equal = constraints
+    normals, free = matrix @ root, Exact.zeros(len(equal))
+    multipliers, converged = minimise(
+        normals @ normals.T, bounds - matrix @ centre, free, ~equal, start, sure
+    )
+    return Projection(centre + root @ (multipliers @ normals), multipliers, converged)
+
+
+def project(centre: Exact, root: Exact, constraints: Constraints, start: Exact | None = None) -> Projection:
+    """As `dual`, but what holds to the solver's 40 digits holds exactly: a bound of 0 gives 0, not 1e-45."""
+    found, (matrix, bounds, equal) = dual(centre, root, constraints, start), constraints
+    if not found.converged:
+        return found
+    normals = matrix @ root
+    noise = squares((found.multipliers @ normals)[None])[0] * (4 * NOISE) ** 2
+
+    def is_noise(values: Exact, directions: Exact) -> Mask:
+        return np.array(fractions(values) ** 2 <= np.array(squares(directions)) * noise, bool)
+
+    beta = found.beta * Exact((~is_noise(found.beta, root)).astype(object))
+    tight = equal | (found.multipliers.numerators != 0) | is_noise(matrix @ found.beta - bounds, normals)
+    return found._replace(beta=onto(beta, matrix[tight], bounds[tight]))
+
+
+def onto(beta: Exact, matrix: Exact, bounds: Exact) -> Exact:
+    """β, with one entry solved for from each independent equation."""
+    missed = bounds - matrix @ beta
+    if not missed.numerators.any():
+        return beta
+    reduced: Any = to_flint(np.column_stack([matrix.numerators, missed.numerators])).rref()
+    echelon, change = from_flint(reduced[0]), np.zeros(beta.shape[0], dtype=object)
+    for row in echelon[echelon[:, :-1].astype(bool).any(axis=1)]:
+        change[np.flatnonzero(row)[0]] = row[-1]
+    return beta + Exact(change) * Fraction(matrix.denominator, int(reduced[1]) * missed.denominator)
+
+
+@dataclass(frozen=True)
+class Restricted:
+    """A free solution, and the constraints that it is to meet."""
+
+    solution: Solution
+    constraints: Constraints
+
+    @cached_property
+    def _root(self) -> Exact:
+        return self.solution.spread(self.solution.root)
+
+    @cached_property
+    def openings(self) -> Mapping[int, Exact]:
+        """The aliases that some constraint can tell apart, each as a direction that changes no fitted value.
+
+        Such a term cannot just be dropped: with z = −x and both at least 0, it may be z that does the work.
+        """
+        found = {j: self._opening(alias) for j, alias in self.solution.aliases.items()}
+        return {j: direction for j, direction in found.items() if direction}
+
+    @cached_property
+    def _reaches(self) -> list[Fraction]:
+        return squares(self.constraints.matrix @ self._root)
+
+    def _opening(self, alias: Alias) -> Exact | None:
+        matrix = self.constraints.matrix
+        moves = fractions(matrix @ alias.relation)
+        # The test by which `eliminate` names an alias's partners, for a combination of terms.
+        blind = np.array(moves**2 <= np.array(self._reaches) * (10**4 * alias.size), bool)
+        if blind.all():
+            return None
+        if not moves[blind].any():
+            return alias.relation
+        # The rounding in an alias must not let a huge move along it slip past another constraint.
+        count = int(blind.sum())
+        unmoved = Constraints(matrix[blind], Exact.zeros(count), np.ones(count, bool))
+        return project(alias.relation, self._root, unmoved).beta
+
+    def root(self, looseness: int = LOOSE) -> Exact:
+        gram = self.solution.gram
+        loose = (v * (looseness / root_scale(gram.at(j, j))) for j, v in self.openings.items())
+        return Exact.beside(self._root, *loose)
+
+    def best(self) -> Projection:
+        """Raises Unbounded, with constraints that contradict each other."""
+        centre, start = self.solution.spread(self.solution.beta), None
+        if self.openings:
+            start = dual(centre, self.root(MILD), self.constraints, sure=False).multipliers
+        return project(centre, self.root(), self.constraints, start)
+
+    def errors(self, sse: Fraction, freedom: int) -> tuple[Floats, int]:
+        """For equalities alone: classical standard errors, and their degrees of freedom.
+
+        β varies as σ·W·(I − QQ'), where Q is an orthonormal basis of the normals. A coefficient that the
+        constraints fix gets NaN, and so does one that an alias still leaves open.
+        """
+        root, kept = self.root(), len(self.solution.kept)
+        normals = self.constraints.matrix @ root
+        basis = normals.T @ eliminate(normals @ normals.T).root
+        left = root - root @ basis @ basis.T
+        df = freedom - kept + round(sum(squares(basis[:kept])))
+        parts = zip(squares(left[:, :kept]), squares(left[:, kept:]), squares(root), strict=True)
+        errors = [
+            rounded_root(sse * seen, df) if df > 0 and seen > max(loose, whole * NOISE**2) else math.nan
+            for seen, loose, whole in parts
+        ]
+        return np.array(errors), df
