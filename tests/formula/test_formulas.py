@@ -90,14 +90,7 @@ def test_a_formula_runs_no_code(tmp_path):
 
 @pytest.mark.filterwarnings("ignore::sumsq.SumsqWarning")
 def test_any_text_gives_a_fit_or_a_clear_error():
-    pieces = [
-        *["a", "b", "g", "0", "1", "2", ".", "+", "-", "*", ":", "/", "^", "(", ")", ")", ",", "|", "`", "'", "=", "~", "1e400", "0.5"],
-        "log(",
-        "I(",
-        "C(",
-        "poly(",
-        "offset(",
-    ]
+    pieces = [*"abg012.+-*:/^()),|`'=~", "1e400", "0.5", "log(", "I(", "C(", "poly(", "offset("]
     rng, fitted = np.random.default_rng(2), 0
     for _ in range(1500):
         try:

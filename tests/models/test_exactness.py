@@ -2,6 +2,7 @@
 
 import re
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -83,10 +84,7 @@ def test_order_batches_and_threads_change_no_bit(monkeypatch, options):
     expected, order = results(data), rng.permutation(n)
     assert results({name: column[order] for name, column in data.items()}) == expected
     cuts = [0, 1, 8, 5000, 5001, 41_234, n]
-    assert (
-        results([{k: c[a:b] for k, c in data.items()} for a, b in zip(cuts, cuts[1:], strict=False)])
-        == expected
-    )
+    assert results([{k: c[a:b] for k, c in data.items()} for a, b in pairwise(cuts)]) == expected
     for count in ("1", "3"):
         monkeypatch.setenv("SUMSQ_THREADS", count)
         assert results(data) == expected

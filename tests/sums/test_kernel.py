@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from fractions import Fraction
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -146,3 +147,10 @@ def test_the_kernel_runs_where_it_cannot_be_cached(tmp_path):
         [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | places, capture_output=True, text=True
     )
     assert done.stdout.startswith(f"3.0 True {tmp_path}"), done.stderr
+
+
+def test_the_ordered_product_rounds_as_plain_python_does():
+    rng = np.random.default_rng(4)
+    matrix, columns = np.triu(rng.normal(size=(5, 9))), rng.normal(size=(9, 601))
+    expected = [[list(accumulate(row * column))[-1] for column in columns.T] for row in matrix]
+    assert compiled.dot(matrix, columns).tolist() == reference.dot(matrix, columns).tolist() == expected

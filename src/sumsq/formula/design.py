@@ -137,6 +137,11 @@ class Design:
             seen[column.name] += 1
         return tuple(columns)
 
+    @cached_property
+    def plain_columns(self) -> tuple[Column, ...]:
+        """With no categories, the columns are the same for any data."""
+        return self.columns({})
+
     def check_width(self, levels: Mapping[str, int]) -> None:
         """Refuse a design that would be too wide with so many levels of each category."""
         width = sum(

@@ -51,7 +51,7 @@ class Problem:
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
-        return self.design.columns(self.levels)
+        return self.design.columns(self.levels) if self.levels else self.design.plain_columns
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -110,7 +110,10 @@ class Problem:
     @cached_property
     def total(self) -> Fraction:
         """The SSE that R² compares with: that of the mean, or of zero if the model has no constant."""
-        return self.squares - self.weight * self.mean**2 if self.design.centred else self.squares
+        (weight, total), (_, squares) = self._response.numerators.tolist()
+        return Fraction(
+            squares * weight - total**2 * self.design.centred, weight * self._response.denominator
+        )
 
     @property
     def baseline(self) -> Fraction:
@@ -204,7 +207,7 @@ class Problem:
     def _check_size(self, name: str, column: Form) -> None:
         """The sums could hold a term that float64 cannot, but its coefficient would be out of reach."""
         for label, c in column.items():
-            if len(label.monomial) < 2 and abs(c) <= 1:
+            if len(label.monomial) < 2 and abs(c.numerator) <= c.denominator:
                 continue
             sizes = {name: max(self.tally.spans[name], key=abs) for name in label.monomial}
             largest = Fraction(sys.float_info.max)

@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, reduce
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from sumsq.columns import Family, Floats, Ints, Label, Mask, Monomial, Rows
 from sumsq.inference.absorbed import Absorbed
-from sumsq.sums import Exact, cells
+from sumsq.sums import Exact, cells, dot
 
 CLOSE = 2.0**-36  # the error allowed in a value whose typical size is 1
 NOISE = 2.0**-120  # below this, after cancellation, a value is what the solution's own error makes of zero
@@ -35,6 +35,13 @@ class Effects(NamedTuple):
 
     def at(self, places: Ints) -> Iterator[Exact]:
         return self.absorbed.means(self.labels, self.matrix, places)
+
+    def rough(self) -> Pair:
+        """At every level in plain float64, and a size that covers the rounding of the totals too."""
+        totals = np.array([self.absorbed.totals[label].floats() for label in self.labels])
+        matrix, weights = self.matrix.T.floats(), self.absorbed.weights
+        sizes = dot(np.abs(matrix).max(axis=0, initial=0)[None] + TINY, (np.abs(totals) + TINY) / weights)
+        return dot(matrix, totals / weights), 4 * sizes[0]
 
 
 class Table(NamedTuple):
@@ -55,15 +62,15 @@ class Table(NamedTuple):
 
 
 class Addend(NamedTuple):
-    """A monomial times the coefficients at `picks`: the same for all rows, or one for each."""
+    """A monomial times the coefficients at `picks`: one for all rows, or one by each row's cell or effect."""
 
+    by: Literal["all", "cell", "effect"]
     monomial: Monomial
-    table: Table
     picks: Ints
-    first: int  # the outputs before this one get nothing
+    first: int = 0  # the outputs before this one get nothing
 
     def take(self, rows: slice | Ints) -> "Addend":
-        return self if len(self.picks) == 1 else self._replace(picks=self.picks[rows])
+        return self if self.by == "all" else self._replace(picks=self.picks[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +93,7 @@ class Product:
         doubtful = np.flatnonzero(~(sizes * self.roundoff <= CLOSE))
         if len(doubtful):
             some = [addend.take(doubtful) for addend in addends]
-            pairs, _ = self._in_chunks(self._double, rows.take(doubtful), some)
-            values[:, doubtful] = pairs
+            values[:, doubtful], _ = self._in_chunks(self._double, rows.take(doubtful), some)
             self._mend(values, rows, addends, ~(sizes * self.roundoff**2 <= CLOSE), 1.0)
         return values
 
@@ -121,6 +127,11 @@ class Product:
         return Table.of(self.effects.at(np.arange(len(self.effects.absorbed.totals))))
 
     @cached_property
+    def _rough_effects(self) -> Pair:
+        assert self.effects
+        return self.effects.rough()
+
+    @cached_property
     def _families(self) -> dict[Family, tuple[dict[tuple[str, ...], int], int]]:
         """For each family: the place of each of its cells among the labels, and its first output."""
         places: dict[Family, dict[tuple[str, ...], int]] = {}
@@ -137,18 +148,18 @@ class Product:
         for (factors, monomial), (places, first) in self._families.items():
             codes, keys = found.get(factors, (np.zeros(1, np.int64), [()]))
             picks = np.array([places.get(key, -1) for key in keys], np.int64)[codes]
-            addends.append(Addend(monomial, self._table, picks, first))
+            addends.append(Addend("cell" if factors else "all", monomial, picks, first))
         if self.effects:
             absorbed = self.effects.absorbed
-            addends.append(Addend((), self._effects, absorbed.places(rows.factors[absorbed.name]), 0))
-        return addends
+            addends.append(Addend("effect", (), absorbed.places(rows.factors[absorbed.name])))
+        return sorted(addends, key=lambda addend: addend.by != "all")
 
     def _in_chunks(
         self, work: Callable[[Rows, list[Addend]], Pair], rows: Rows, addends: list[Addend]
     ) -> Pair:
         outputs = self.matrix.shape[1]
         values, extra = np.empty((outputs, rows.n)), np.empty(rows.n)
-        step, rows = max(256, CHUNK // max(outputs, 2)), Rows(rows.n, rows.variables, {})
+        step, rows = max(2048, CHUNK // max(outputs, 4)), Rows(rows.n, rows.variables, {})
         with np.errstate(all="ignore"):  # what overflows fails its bound, and is left to the integers
             for start in range(0, rows.n, step):
                 some = slice(start, start + step)
@@ -157,15 +168,24 @@ class Product:
 
     def _single(self, rows: Rows, addends: list[Addend]) -> Pair:
         """The values, and the size of each row."""
-        total, size = np.zeros((self.matrix.shape[1], rows.n)), np.zeros(rows.n)
-        known: dict[Monomial, Floats] = {(): np.ones(1)}
-        for monomial, table, picks, first in addends:
-            for name in monomial:
-                if (name,) not in known:
-                    known[name,] = rows.variables[name].rounded() * self._scales[name]
-            z = reduce(np.multiply, [known[name,] for name in monomial] or [known[()]])
-            total[first:] += table.high[first:, picks] * z
-            size += table.size[picks] * np.abs(z)
+        values, scaled = np.empty((len(addends), rows.n)), dict[str, Floats]()
+        for z, addend in zip(values, addends, strict=True):
+            if len(addend.monomial) == 1:
+                name = addend.monomial[0]
+                scaled[name] = np.multiply(rows.variables[name].rounded(), self._scales[name], z)
+                continue
+            z[:] = 1
+            for name in addend.monomial:
+                if name not in scaled:
+                    scaled[name] = rows.variables[name].rounded() * self._scales[name]
+                z *= scaled[name]
+        shared = [int(addend.picks[0]) for addend in addends if addend.by == "all"]
+        total = dot(self._table.high[:, shared], values[: len(shared)])
+        (size,) = dot(self._table.size[None, shared], np.abs(values[: len(shared)]))
+        for z, (by, _, picks, first) in zip(values[len(shared) :], addends[len(shared) :], strict=True):
+            high, sizes = self._rough_effects if by == "effect" else (self._table.high, self._table.size)
+            total[first:] += high[first:].take(picks, axis=1) * z
+            size += sizes[picks] * np.abs(z)
         return total, size
 
     def _double(self, rows: Rows, addends: list[Addend]) -> Pair:
@@ -182,8 +202,8 @@ class Product:
                 known[monomial] = two_sum(first, *rest) if rest else (first, np.zeros(1))
             return known[monomial]
 
-        for monomial, table, picks, first in addends:
-            z = value(monomial)
+        for by, monomial, picks, first in addends:
+            z, table = value(monomial), self._effects if by == "effect" else self._table
             product, rest = times((table.high[first:, picks], table.low[first:, picks]), z)
             high[first:], error = two_sum(high[first:], product)
             low[first:] += error + rest
@@ -208,8 +228,8 @@ class Product:
         )
         names = {name for addend in addends for name in addend.monomial}
         known = {n: reduce(Exact.__add__, map(Exact.of_floats, rows.variables[n].parts)) for n in names}
-        for monomial, table, picks, _ in addends:
-            if self.effects and table is self._effects:
+        for by, monomial, picks, _ in addends:
+            if self.effects and by == "effect":
                 coefficients = Exact.beside(*(block.T for block in self.effects.at(picks)))
             else:
                 coefficients = padded[:, picks]

@@ -10,16 +10,16 @@ are judged with their variables centred: t⁷ in calendar years is then no harde
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from itertools import product
+from itertools import product, starmap
 
 import numpy as np
 
-from sumsq.columns import ONE, Floats, Form, Label
-from sumsq.sums import Exact, Sums, nearest_root, rounded_root
+from sumsq.columns import ONE, Form, Label
+from sumsq.sums import Exact, Sums, rounded_root
 
 WHOLE, SINGLE, DOUBLE = 0.0, 1e-7, 5e-15  # ε of whole numbers, of float32, and of float64 or 15 digits
 
@@ -37,45 +37,36 @@ class Rounding:
         return max([self.floor, *(self.epsilon[name] for name in label.monomial)])
 
     @cached_property
-    def _slack(self) -> list[tuple[float, Fraction]]:
-        """Σ |c|·ε·‖x‖ over each form's labels, as a float times the square root of a Fraction."""
-        slack: list[tuple[float, Fraction]] = []
-        for form in self.forms:
-            squares = [(self.of(label), c * c * self.sums[label, label]) for label, c in form.items()]
-            largest = max((square for _, square in squares), default=Fraction(0)) or Fraction(1)
-            slack.append((sum(e * rounded_root(square, largest) for e, square in squares), largest))
-        return slack
+    def _slack(self) -> list[float]:
+        """log₂ of a bound on Σ |c|·ε·‖x‖ over each form's labels. Logarithms, because any scale may occur."""
+        diagonal, below = self.sums.values.numerators.diagonal().tolist(), self.sums.values.denominator
+        norms = {
+            label: log2(square, below) / 2 for label, square in zip(self.sums.left, diagonal, strict=True)
+        }
+
+        def size(label: Label, c: Fraction) -> float:
+            return log2(c.numerator, c.denominator) + log2(self.of(label)) + norms.get(label, -math.inf)
+
+        return [max(starmap(size, form.items()), default=-math.inf) + log2(len(form)) for form in self.forms]
 
     def clears(self, columns: Sequence[int], variances: Sequence[Fraction]) -> bool:
         """Whether, given the diagonal of the inverse, it is plain that the rule aliases none of the columns.
 
         A remainder of unit norm has |v_i| ≤ √variance_i, which bounds the rule's right side for all at once.
         """
-        slack = [self._slack[j] for j in columns]
-        return (
-            sum(e * rounded_root(square * v) for (e, square), v in zip(slack, variances, strict=True) if e)
-            < 0.5
-        )
+        pairs = zip(columns, variances, strict=True)
+        return not may_reach(self._slack[j] + log2(v.numerator, v.denominator) / 2 for j, v in pairs)
 
     def __call__(self, relation: Exact, size: Fraction) -> bool:
-        if self._weights(relation, size).sum() < 1:
+        unit = log2(size.numerator, size.denominator) / 2 + log2(relation.denominator)
+        pairs = zip(self._slack, relation.numerators.tolist(), strict=True)
+        if not may_reach(slack + log2(v) - unit for slack, v in pairs if v):
             return False
         plain: dict[Label, Fraction] = defaultdict(Fraction)
         for j in np.flatnonzero(relation.numerators).tolist():
             for label, c in self.forms[j].items():
                 plain[label] += c * relation.at(j)
         return self._allowance(plain, size, centred=False) >= 1 <= self._allowance(plain, size, centred=True)
-
-    def _weights(self, relation: Exact, size: Fraction) -> Floats:
-        """Each column's share of the rule's right side, over its left: a quick bound from above."""
-        below = relation.denominator**2 * size.numerator
-        return np.array(
-            [
-                e * nearest_root(v * v * square.numerator * size.denominator, square.denominator * below)
-                for (e, square), v in zip(self._slack, relation.numerators, strict=True)
-                if e and v
-            ]
-        )
 
     def _allowance(self, plain: Form, size: Fraction, centred: bool) -> float:
         """The rule's right side over its left."""
@@ -113,3 +104,12 @@ class Rounding:
                 mean = self.sums[ONE, Label(label.cell, (name,))] / count
                 form[lower] *= math.comb(power, k) * (-mean) ** (power - k)
         return form
+
+
+def log2(above: float, below: int = 1) -> float:
+    return math.log2(abs(above)) - math.log2(below) if above else -math.inf
+
+
+def may_reach(shares: Iterable[float]) -> bool:
+    """Whether numbers, given by their log₂, could add up to 1. The margin covers their rounding."""
+    return sum(2.0 ** min(share, 0) for share in shares) >= 0.5

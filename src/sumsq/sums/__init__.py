@@ -1,6 +1,6 @@
 """Turns labelled numeric columns into exact sums that add and subtract. Knows nothing of files."""
 
-from sumsq.sums.engine import foresee
+from sumsq.sums.engine import dot, foresee
 from sumsq.sums.exact import Exact, NotFinite, nearest, nearest_root, root_scale, rounded, rounded_root
 from sumsq.sums.keyed import Key, Keyed, cells, totals_by
 from sumsq.sums.limbs import Limbs
@@ -16,6 +16,7 @@ __all__ = [
     "Sums",
     "cells",
     "cross",
+    "dot",
     "foresee",
     "nearest",
     "nearest_root",

@@ -6,15 +6,15 @@ The same contract as `reference`. Importing this module loads Numba.
 import math
 import platform
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numba.core.registry import cpu_target
 
 from sumsq.columns import Floats, Ints, Monomial, Numbers, Rows
-from sumsq.sums import kernel, reference
+from sumsq.sums import digits, kernel, reference
+from sumsq.sums.digits import ADD, CUT, FIRST, LAST, MULTIPLY, ORIGIN, SLAB, TOP
 from sumsq.sums.exact import Exact, NotFinite
-from sumsq.sums.kernel import ADD, CUT, FIRST, LAST, MULTIPLY, ORIGIN, SLAB
 from sumsq.sums.limbs import BITS, Limbs, integers, scaled
 
 ONE = Numbers((np.broadcast_to(1.0, 1),))
@@ -29,9 +29,12 @@ def native_lanes() -> int:
     return 8 if "+avx512f" in features else 4 if "+avx" in features else 2
 
 
-def tile_shape(lanes: int) -> tuple[int, int]:
+def tile_width(lanes: int) -> int:
     """With 16 registers: 12 accumulators, 3 right columns and a left one. With 32 there is room for more."""
-    return (4, 4) if lanes == 8 or platform.machine().lower() in {"arm64", "aarch64"} else (4, 3)
+    return 4 if lanes == 8 or platform.machine().lower() in {"arm64", "aarch64"} else 3
+
+
+triangle = lru_cache(maxsize=8)(np.triu_indices)
 
 
 class Program:
@@ -106,9 +109,9 @@ class Program:
 
     def planes(self, lanes: int) -> Floats:
         """Memory for every window, starting on a cache line. What a job leaves untouched costs nothing."""
-        memory = np.empty(kernel.row(self.slots, 0, (0,) * lanes) + 8)
+        memory = np.empty(digits.row(self.slots, 0, (0,) * lanes) + 8)
         aligned = memory[-(memory.ctypes.data // 8) % 8 :]
-        aligned[: kernel.block_rows((0,) * lanes)] = 0
+        aligned[: digits.block_rows((0,) * lanes)] = 0
         return aligned
 
     def spans(self, found: Floats) -> dict[str, tuple[float, float]]:
@@ -116,7 +119,7 @@ class Program:
         ranges = found.tolist()
         return {
             monomial[0]: (ranges[node][0], ranges[node][1])
-            if self.nodes[node][0] == CUT and self.nodes[node][kernel.TOP] == self.tops[node]
+            if self.nodes[node][0] == CUT and self.nodes[node][TOP] == self.tops[node]
             else reference.span(self.rows.variables[monomial[0]])
             for monomial, node in self.known.items()
             if len(monomial) == 1
@@ -133,7 +136,7 @@ def cross(
 ) -> tuple[Exact, Mapping[str, tuple[float, float]]]:
     """Σ left_i·right_j, with `right=None` for the symmetric case; and the range of each variable."""
     lanes = lanes or native_lanes()
-    shapes = [(0,) * size for size in (lanes, *tile_shape(lanes))]
+    shapes = [(0,) * size for size in (lanes, tile_width(lanes))]
     for program in programs(rows):
         xs, ys = (np.array([program.node(m) for m in side]) for side in (left, right or left))
         nodes = program.table()
@@ -141,14 +144,27 @@ def cross(
         depth = base + 3 * int(nodes[xs, LAST].max() + nodes[ys, LAST].max()) + 6
         limbs, used = np.zeros((depth, len(xs), len(ys)), np.int64), np.zeros(depth, bool)
         spans, planes = np.full((len(nodes), 2), (math.inf, -math.inf)), program.planes(lanes)
-        if kernel.cross(nodes, rows.n, xs, ys, right is None, planes, spans, limbs, base, used, *shapes):
+        if kernel.cross(
+            nodes,
+            rows.n,
+            xs,
+            ys,
+            np.array(list({*xs.tolist(), *ys.tolist()})),
+            right is None,
+            planes,
+            spans,
+            limbs,
+            base,
+            used,
+            *shapes,
+        ):
             break
     else:
         raise AssertionError("a measured window holds every value")
     first, last = np.flatnonzero(used)[[0, -1]].tolist()
     limbs, exponent = limbs[first : last + 6][::-1], -BITS * (last + 6 - base)
     if right is None:
-        upper = np.triu_indices(len(xs))
+        upper = triangle(len(xs))
         values = np.empty(limbs.shape[1:], dtype=object)
         values[upper] = values.T[upper] = integers(limbs[:, *upper] + limbs[:, *upper[::-1]], BITS)
         exponent -= 1
@@ -176,7 +192,14 @@ def totals(
     def read(node: int) -> Limbs:
         first, last, origin = nodes[node, [FIRST, LAST, ORIGIN]].tolist()
         slabs = [slab for slab in range(first, last + 1) if used[origin + slab]]
-        digits = limbs[origin + slabs[0] : origin + slabs[-1] + 1].reshape(-1, count)
-        return Limbs.of(digits[::-1], program.tops[node] - SLAB * (slabs[-1] + 1))
+        found = limbs[origin + slabs[0] : origin + slabs[-1] + 1].reshape(-1, count)
+        return Limbs.of(found[::-1], program.tops[node] - SLAB * (slabs[-1] + 1))
 
     return [read(node) for node in columns]
+
+
+def dot(matrix: Floats, values: Floats) -> Floats:
+    """matrix·values in float64, with the same roundings as the reference."""
+    total = np.zeros((len(matrix), values.shape[1]))
+    kernel.dot(np.ascontiguousarray(matrix), values, total)
+    return total

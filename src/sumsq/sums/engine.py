@@ -4,7 +4,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-from sumsq.columns import Ints, Monomial, Rows
+from sumsq.columns import Floats, Ints, Monomial, Rows
 from sumsq.sums import reference
 from sumsq.sums.exact import Exact
 from sumsq.sums.limbs import Limbs
@@ -19,6 +19,8 @@ class Engine(Protocol):
     ) -> tuple[Exact, Mapping[str, tuple[float, float]]]: ...
 
     def totals(self, rows: Rows, monomials: Sequence[Monomial], keys: Ints, count: int) -> list[Limbs]: ...
+
+    def dot(self, matrix: Floats, values: Floats) -> Floats: ...
 
 
 _lock = threading.Lock()
@@ -39,10 +41,19 @@ def foresee(rows: int, monomials: Sequence[Monomial]) -> None:
 
 
 def choose(rows: int, monomials: Sequence[Monomial]) -> Engine:
+    return _for_work(cost(rows, monomials))
+
+
+def dot(matrix: Floats, values: Floats) -> Floats:
+    """matrix·values for C-ordered values. Unlike BLAS, it rounds alike for any batch on any machine."""
+    return _for_work(len(matrix) * values.size * 2e-9).dot(matrix, values)
+
+
+def _for_work(seconds: float) -> Engine:
     """The kernel, once the work done in this process would have paid for loading it."""
     global _spent
     with _lock:
-        _spent += cost(rows, monomials)
+        _spent += seconds
         if _spent < LOADING:
             return reference
         from sumsq.sums import compiled

@@ -1,56 +1,27 @@
-"""The compiled loops: cut a block of rows into digits, and add up their products or their totals by key.
+"""The compiled loops: add up the products of a block's digits, or their totals by key.
 
-Digits. A column is Σ d_t·2^(top − 23(t + 1)) with whole |d_t| ≤ 2^22, held in float64. Three digits make
-a slab of 69 bits; slab s holds t = 3s, 3s + 1, 3s + 2. Ordinary data fits slab 0. A block of rows uses the
-slabs above and below only for the columns that need them in that block.
+A slab's three planes, d0, d1 and d2, are multiplied each by its like. They then become d0 + d1, d0 + d2 and
+d1 + d2, and are multiplied again. Those six products give the five coefficients of a product of slabs, where
+long multiplication takes nine (Karatsuba).
 
-Planes. A slab is stored as six rows: d0, d1, d2, d0 + d1, d0 + d2 and d1 + d2. Multiplying each plane by
-its like gives the five coefficients of a product of slabs in six multiplications, not nine (Karatsuba).
-
-Nodes. The columns are made by a straight-line program: a node cuts a float64 array, or adds or multiplies
-two earlier nodes. Each node has a window of slabs in `planes`; `live` holds those in use in this block.
+Numba renews its cache when this file changes, and not when `digits` or `vectors` does: touch it then.
 """
 
-import math
-from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import cast
 
 import numba
 import numpy as np
 from numba.cpython.unsafe.tuple import tuple_setitem
-from numba.extending import register_jitable
 
 from sumsq.columns import Floats, Ints, Mask
+from sumsq.sums.digits import ORIGIN, RUNS, Function, Lanes, block_rows, expand, inner, put, row
 from sumsq.sums.limbs import BITS
 from sumsq.sums.vectors import (
-    RUN,
-    fetch,
-    greatest,
-    larger,
-    least,
     load,
-    muladd,
-    nonzero,
-    peek,
-    prefetch,
-    rint,
-    smaller,
-    splat,
-    store,
     tile,
 )
 
-Lanes: TypeAlias = tuple[int, ...]  # only its length counts
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-SLAB = 3 * BITS
-PLANES = 6
-RUNS = 2  # in a block
-CUT, ADD, MULTIPLY = range(3)
-# The fields of a node. A and B are its operands, or the address and the stride of an array. The array's
-# values are cut as if TOP were their column's top. FIRST ≤ s ≤ LAST is the window, and slab s is in slot
-# ORIGIN + s. Slot 0 is for scratch: its first row stays zero, to pad tiles.
-OPERATION, A, B, TOP, FIRST, LAST, ORIGIN = range(7)
+STRIP, NARROW = (0,) * 4, (0,) * 2  # the height of a tile, and the width of one at the end of a strip
 
 
 def compiled(function: Function) -> Function:
@@ -59,157 +30,6 @@ def compiled(function: Function) -> Function:
         return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
     except RuntimeError:
         return cast(Function, numba.njit(nogil=True, error_model="numpy")(function))
-
-
-def inner(function: Function) -> Function:
-    """A step of an entry point. It allocates nothing, so it can do without reference counts."""
-    return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
-
-
-@inner
-def block_rows(lanes: Lanes) -> int:
-    return RUNS * RUN * len(lanes)
-
-
-@inner
-def row(slot: int, plane: int, lanes: Lanes) -> int:
-    """Where a plane starts. A cache line between rows keeps them out of each other's cache sets."""
-    return (slot * PLANES + plane) * (block_rows(lanes) + 8)
-
-
-@inner
-def gather(address: int, stride: int, count: int, rest: Floats, lanes: Lanes) -> tuple[float, float]:
-    """Copy a block of an array to `rest`, padded with zeros, and return its range."""
-    low, high = splat(math.inf, lanes), splat(-math.inf, lanes)
-    whole, ahead = count - count % len(lanes), block_rows(lanes) * stride
-    for i in range(0, whole, len(lanes)):
-        at = address + i * stride
-        values = fetch(at, 8, lanes) if stride == 8 else fetch(at, stride, lanes)
-        prefetch(at + ahead)
-        store(rest, i, values)
-        low, high = smaller(values, low), larger(values, high)
-    for i in range(whole, block_rows(lanes)):
-        rest[i] = peek(address + i * stride) if i < count else 0.0
-        if i < count:
-            low, high = smaller(splat(rest[i], lanes), low), larger(splat(rest[i], lanes), high)
-    return least(low), greatest(high)
-
-
-@inner
-def peel(rest: Any, unit: float, lanes: Lanes) -> tuple[Any, Any]:
-    """The nearest whole number of units, and what it leaves. With a power of two as unit, both are exact."""
-    digit = rint(rest * splat(1 / unit, lanes))
-    return digit, muladd(digit, splat(-unit, lanes), rest)
-
-
-@inner
-def put(planes: Floats, slot: int, i: int, d0: Any, d1: Any, d2: Any, lanes: Lanes) -> None:
-    store(planes, row(slot, 0, lanes) + i, d0)
-    store(planes, row(slot, 1, lanes) + i, d1)
-    store(planes, row(slot, 2, lanes) + i, d2)
-    store(planes, row(slot, 3, lanes) + i, d0 + d1)
-    store(planes, row(slot, 4, lanes) + i, d0 + d2)
-    store(planes, row(slot, 5, lanes) + i, d1 + d2)
-
-
-@inner
-def cut(rest: Floats, unit: float, planes: Floats, slot: int, lanes: Lanes) -> bool:
-    """Move one slab out of `rest`, and say whether anything is left. NaN is always left."""
-    left = splat(0.0, lanes)
-    for i in range(0, block_rows(lanes), len(lanes)):
-        d0, values = peel(load(rest, i, lanes), unit, lanes)
-        d1, values = peel(values, unit * 2.0**-BITS, lanes)
-        d2, values = peel(values, unit * 2.0 ** (-2 * BITS), lanes)
-        put(planes, slot, i, d0, d1, d2, lanes)
-        store(rest, i, values)
-        left = left | values
-    return bool(nonzero(left))
-
-
-@inner
-def digit_row(origin: int, t: int, lanes: Lanes) -> int:
-    return row(origin + t // 3, t % 3, lanes)
-
-
-@inner
-def accumulate(planes: Floats, z: int, x: int, y: int, lanes: Lanes) -> None:
-    """Row z gains row x times row y, or row x itself if y is negative."""
-    for i in range(0, block_rows(lanes), len(lanes)):
-        factor = load(planes, y + i, lanes) if y >= 0 else splat(1.0, lanes)
-        store(planes, z + i, muladd(load(planes, x + i, lanes), factor, load(planes, z + i, lanes)))
-
-
-@inner
-def combine(nodes: Ints, node: int, live: Ints, planes: Floats, lanes: Lanes) -> None:
-    """Add or multiply two nodes digit by digit."""
-    a, b, origin = nodes[node, A], nodes[node, B], nodes[node, ORIGIN]
-    adding = nodes[node, OPERATION] == ADD
-    first = min(live[a, 0], live[b, 0]) - 1 if adding else live[a, 0] + live[b, 0]
-    last = max(live[a, 1], live[b, 1]) if adding else live[a, 1] + live[b, 1] + 1
-    for t in range(3 * first, 3 * last + 3):
-        z = digit_row(origin, t, lanes)
-        for i in range(0, block_rows(lanes), len(lanes)):
-            store(planes, z + i, splat(0.0, lanes))
-    if adding:
-        for operand in (a, b):
-            for t in range(3 * live[operand, 0], 3 * live[operand, 1] + 3):
-                x = digit_row(nodes[operand, ORIGIN], t, lanes)
-                accumulate(planes, digit_row(origin, t, lanes), x, -1, lanes)
-    else:
-        # b is a variable, with about 100 digits at most: products of 2^44 add up well within 2^53.
-        for s in range(3 * live[a, 0], 3 * live[a, 1] + 3):
-            for t in range(3 * live[b, 0], 3 * live[b, 1] + 3):
-                x, y = digit_row(nodes[a, ORIGIN], s, lanes), digit_row(nodes[b, ORIGIN], t, lanes)
-                accumulate(planes, digit_row(origin, s + t + 1, lanes), x, y, lanes)
-    live[node, 0], live[node, 1] = normalise(planes, origin, first, last, lanes)
-
-
-@inner
-def normalise(planes: Floats, origin: int, first: int, last: int, lanes: Lanes) -> tuple[int, int]:
-    """Carry from the last slab up to the first, and return the first and last that are not all zero."""
-    highest, lowest = last, first
-    for slab in range(last, first - 1, -1):
-        slot, seen = origin + slab, splat(0.0, lanes)
-        above = row(slot - 1, 2, lanes)
-        for i in range(0, block_rows(lanes), len(lanes)):
-            carry, d2 = peel(load(planes, row(slot, 2, lanes) + i, lanes), 2.0**BITS, lanes)
-            carry, d1 = peel(load(planes, row(slot, 1, lanes) + i, lanes) + carry, 2.0**BITS, lanes)
-            d0 = load(planes, row(slot, 0, lanes) + i, lanes) + carry
-            if slab > first:
-                carry, d0 = peel(d0, 2.0**BITS, lanes)
-                store(planes, above + i, load(planes, above + i, lanes) + carry)
-            put(planes, slot, i, d0, d1, d2, lanes)
-            seen = seen | d0 | d1 | d2
-        if nonzero(seen):
-            highest, lowest = slab, max(lowest, slab)
-    return min(highest, lowest), lowest  # a column of zeros keeps one slab
-
-
-@inner
-def expand(nodes: Ints, start: int, n: int, live: Ints, spans: Floats, planes: Floats, lanes: Lanes) -> bool:
-    """Run the program on the block at `start`. False: a value is outside its window, or not finite."""
-    count, rest = min(block_rows(lanes), n - start), planes[row(0, 1, lanes) :]
-    for node in range(len(nodes)):
-        if nodes[node, OPERATION] != CUT:
-            combine(nodes, node, live, planes, lanes)
-            continue
-        stride, top = nodes[node, B], nodes[node, TOP]
-        if stride == 0 and start > 0 and count == block_rows(lanes):
-            continue  # a constant: its digits stand from the block before
-        low, high = gather(nodes[node, A] + start * stride, stride, count, rest, lanes)
-        spans[node, 0], spans[node, 1] = min(spans[node, 0], low), max(spans[node, 1], high)
-        largest = max(high, -low)
-        first, last = nodes[node, FIRST], nodes[node, LAST]
-        slab = (top - 1 - math.frexp(largest)[1]) // SLAB if largest > 0 else min(max(0, first), last)
-        if largest == math.inf or not first <= slab <= last:
-            return False
-        live[node, 0] = slab
-        while cut(rest, math.ldexp(1.0, top - SLAB * slab - BITS), planes, nodes[node, ORIGIN] + slab, lanes):
-            slab += 1
-            if slab > last:
-                return False
-        live[node, 1] = slab
-    return True
 
 
 @inner
@@ -225,12 +45,46 @@ def enlist(columns: Ints, nodes: Ints, live: Ints, slabs: Ints) -> int:
 
 
 @inner
-def starts(slabs: Ints, first: int, count: int, plane: int, side: Lanes, lanes: Lanes) -> Lanes:
+def starts(slabs: Ints, first: int, plane: int, side: Lanes, lanes: Lanes) -> Lanes:
     """Where the rows on one side of a tile start."""
     for i in range(len(side)):
-        start = row(slabs[first + i, 0], plane, lanes) if first + i < count else row(0, 0, lanes)
+        start = row(slabs[first + i, 0], plane, lanes) if first + i < len(slabs) else row(0, 0, lanes)
         side = tuple_setitem(side, i, start)
     return side
+
+
+@inner
+def pair_up(columns: Ints, nodes: Ints, live: Ints, planes: Floats, lanes: Lanes) -> None:
+    """Turn the digits of some nodes into their sums."""
+    for node in columns:
+        for slot in range(nodes[node, ORIGIN] + live[node, 0], nodes[node, ORIGIN] + live[node, 1] + 1):
+            for i in range(0, block_rows(lanes), len(lanes)):
+                d0 = load(planes, row(slot, 0, lanes) + i, lanes)
+                d1 = load(planes, row(slot, 1, lanes) + i, lanes)
+                d2 = load(planes, row(slot, 2, lanes) + i, lanes)
+                put(planes, slot, i, d0 + d1, d0 + d2, d1 + d2, lanes)
+
+
+@inner
+def multiply(
+    planes: Floats, plane: int, xs: Ints, ys: Ints, symmetric: bool, dots: Ints, width: Lanes, lanes: Lanes
+) -> None:
+    """dots[a, b] for one plane of each pair of slabs. A strip is a triangle, wide tiles, then narrow ones."""
+    pitch = dots.shape[1]
+    for a in range(0, len(xs), len(STRIP)):
+        x, b = starts(xs, a, plane, STRIP, lanes), 0
+        if symmetric and len(xs) - a < len(STRIP):
+            tile(planes, x[:3], (), RUNS, dots, a * pitch + a, pitch, lanes)
+            return
+        if symmetric:
+            tile(planes, x, (), RUNS, dots, a * pitch + a, pitch, lanes)
+            b = a + len(STRIP)
+        while len(ys) - b >= len(width) and len(ys) - b != len(width) + 1:
+            tile(planes, x, starts(ys, b, plane, width, lanes), RUNS, dots, a * pitch + b, pitch, lanes)
+            b += len(width)
+        while b < len(ys):
+            tile(planes, x, starts(ys, b, plane, NARROW, lanes), RUNS, dots, a * pitch + b, pitch, lanes)
+            b += len(NARROW)
 
 
 @compiled
@@ -239,6 +93,7 @@ def cross(
     n: int,
     left: Ints,
     right: Ints,
+    both: Ints,
     symmetric: bool,
     planes: Floats,
     spans: Floats,
@@ -246,31 +101,26 @@ def cross(
     base: int,
     used: Mask,
     lanes: Lanes,
-    height: Lanes,
     width: Lanes,
 ) -> bool:
     """Add Σ left_i·right_j to limbs[:, i, j], where limb `base` is the top one of slab 0 times slab 0.
 
-    In the symmetric case the limbs hold a matrix that, plus its transpose, is twice the answer.
+    `both` lists each node of either side once. In the symmetric case the limbs hold a matrix that, plus
+    its transpose, is twice the answer.
     """
     live = np.zeros((len(nodes), 2), np.int64)
     xs, ys = np.empty((2, len(planes) // row(1, 0, lanes), 3), np.int64)
-    dots = np.empty((PLANES, 0, 0), np.int64)
+    dots = np.empty((6, 0, 0), np.int64)
     for start in range(0, n, block_rows(lanes)):
         if not expand(nodes, start, n, live, spans, planes, lanes):
             return False
         rows, columns = enlist(left, nodes, live, xs), enlist(right, nodes, live, ys)
-        if rows + len(height) > dots.shape[1] or columns + len(width) > dots.shape[2]:
-            dots = np.empty((PLANES, rows + 4 * len(height), columns + 4 * len(width)), np.int64)
-
-        for plane in range(PLANES):
-            for a in range(0, rows, len(height)):
-                x = starts(xs, a, rows, plane, height, lanes)
-                for b in range(a if symmetric else 0, columns, len(width)):
-                    found = tile(planes, x, starts(ys, b, columns, plane, width, lanes), RUNS, lanes)
-                    for i in range(len(height)):
-                        for j in range(len(width)):
-                            dots[plane, a + i, b + j] = found[i * len(width) + j]
+        if rows + len(STRIP) > dots.shape[1] or columns + len(STRIP) > dots.shape[2]:
+            dots = np.empty((6, rows + 4 * len(STRIP), columns + 4 * len(STRIP)), np.int64)
+        for plane in range(6):
+            if plane == 3:
+                pair_up(both, nodes, live, planes, lanes)
+            multiply(planes, plane % 3, xs[:rows], ys[:columns], symmetric, dots[plane], width, lanes)
 
         for a in range(rows):
             for b in range(a if symmetric else 0, columns):
@@ -307,3 +157,16 @@ def totals(
                 for i in range(len(block)):
                     target[np.uint64(block[i])] += np.int64(digits[i])
     return True
+
+
+@compiled
+def dot(matrix: Floats, values: Floats, total: Floats) -> None:
+    """total += matrix·values, a term at a time. Numba fuses nothing unless asked, so each step rounds."""
+    for start in range(0, values.shape[1], 256):
+        for i in range(len(matrix)):
+            target = total[i, start : start + 256]
+            for j in range(len(values)):
+                factor, source = matrix[i, j], values[j, start : start + 256]
+                if factor:
+                    for k in range(len(target)):
+                        target[k] += factor * source[k]

@@ -116,3 +116,11 @@ def totals(rows: Rows, monomials: Sequence[Monomial], keys: Ints, count: int) ->
         return [a.merged(b, np.arange(count), count) for a, b in zip(ours, theirs, strict=True)]
 
     return reduce(add, map(chunk, range(0, rows.n, KEYED_ROWS)))
+
+
+def dot(matrix: Floats, values: Floats) -> Floats:
+    """matrix·values in float64, a term at a time, so that a column's result depends on no other column."""
+    total = np.zeros((len(matrix), values.shape[1]))
+    for factors, each in zip(matrix.T, values, strict=True):
+        total += factors[:, None] * each
+    return total

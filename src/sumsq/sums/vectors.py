@@ -166,15 +166,17 @@ def nonzero(_: Any, x: Any) -> Any:
 
 
 @intrinsic
-def tile(_: Any, memory: Any, left: Any, right: Any, runs: Any, lanes: Any) -> Any:
-    """The dot products, as int64, of each row of `memory` that starts in `left` with each in `right`.
+def tile(
+    _: Any, memory: Any, left: Any, right: Any, runs: Any, dots: Any, at: Any, pitch: Any, lanes: Any
+) -> Any:
+    """dots[at + i·pitch + j] = the dot product of the rows of `memory` that start at left[i] and right[j].
 
-    The loops over the tile run now, in Python, so each accumulator becomes a register. One starts at
-    ANCHOR, and after a run its bits are added to an integer total: no conversion is needed. The anchors
-    are taken off at the end, modulo 2^64.
+    With no `right`, it is the upper triangle of `left` with itself. The loops over the tile run now, in
+    Python, so each accumulator becomes a register. One starts at ANCHOR, and after a run its bits are added
+    to an integer total: no conversion is needed. The anchors are taken off at the end, modulo 2^64.
     """
-    count, pairs = len(lanes), [(i, j) for i in range(len(left)) for j in range(len(right))]
-    result = types.UniTuple(types.int64, len(pairs))
+    count = len(lanes)
+    pairs = [(i, j) for i in range(len(left)) for j in (range(len(right)) or range(i, len(left)))]
 
     def emit(c: Any, b: Any, s: Any, a: Any) -> Any:
         xs, ys = ([element(c, b, memory, a[0], i) for i in cgutils.unpack_tuple(b, side)] for side in a[1:3])
@@ -186,14 +188,16 @@ def tile(_: Any, memory: Any, left: Any, right: Any, runs: Any, lanes: Any) -> A
                 b.store(anchor, each)
             with cgutils.for_range(b, I64(RUN)) as step:
                 row = b.mul(b.add(b.mul(run.index, I64(RUN)), step.index), I64(count))
-                y = [read(b, b.gep(start, [row]), count) for start in ys]
+                y = [read(b, b.gep(start, [row]), count) for start in ys or xs]
                 for (i, j), each in zip(pairs, sums, strict=True):
                     x = read(b, b.gep(xs[i], [row]), count)
                     b.store(call(b, "fmuladd", anchor.type, x, y[j], b.load(each)), each)
             for each, total in zip(sums, totals, strict=True):
                 b.store(b.add(b.load(total), as_integers(b, b.load(each))), total)
         anchors = b.mul(b.mul(a[3], I64(count)), I64(ANCHOR_BITS))
-        dots = [b.sub(call(b, "vector.reduce.add", I64, b.load(total)), anchors) for total in totals]
-        return c.make_tuple(b, result, dots)
+        for (i, j), total in zip(pairs, totals, strict=True):
+            place = element(c, b, dots, a[4], b.add(a[5], b.add(b.mul(a[6], I64(i)), I64(j))))
+            b.store(b.sub(call(b, "vector.reduce.add", I64, b.load(total)), anchors), place)
+        return c.get_dummy_value()
 
-    return result(memory, left, right, types.intp, lanes), emit
+    return types.none(memory, left, right, types.intp, dots, types.intp, types.intp, lanes), emit

@@ -1,0 +1,221 @@
+"""Inside the compiled kernel: cuts a block of rows into digits, and multiplies out its monomials.
+
+Digits. A column is Σ d_t·2^(top − 23(t + 1)) with whole |d_t| ≤ 2^22, held in float64. Three digits make
+a slab of 69 bits; slab s holds t = 3s, 3s + 1, 3s + 2, in three rows of `planes`. Ordinary data fits slab 0.
+A block of rows uses the slabs above and below only for the columns that need them in that block.
+
+Nodes. The columns are made by a straight-line program: a node cuts a float64 array, or adds or multiplies
+two earlier nodes. Each node has a window of slabs in `planes`; `live` holds those in use in this block.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar, cast
+
+from numba.extending import register_jitable
+
+from sumsq.columns import Floats, Ints
+from sumsq.sums.limbs import BITS
+from sumsq.sums.vectors import (
+    RUN,
+    fetch,
+    greatest,
+    larger,
+    least,
+    load,
+    muladd,
+    nonzero,
+    peek,
+    prefetch,
+    rint,
+    smaller,
+    splat,
+    store,
+)
+
+Lanes: TypeAlias = tuple[int, ...]  # only its length counts
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+SLAB = 3 * BITS
+RUNS = 2  # in a block
+CUT, ADD, MULTIPLY = range(3)
+# The fields of a node. A and B are its operands, or the address and the stride of an array. The array's
+# values are cut as if TOP were their column's top. FIRST ≤ s ≤ LAST is the window, and slab s is in slot
+# ORIGIN + s. Slot 0 is for scratch: its first row stays zero, to pad tiles.
+OPERATION, A, B, TOP, FIRST, LAST, ORIGIN = range(7)
+
+
+def inner(function: Function) -> Function:
+    """A step of an entry point. It allocates nothing, so it can do without reference counts."""
+    return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
+
+
+@inner
+def block_rows(lanes: Lanes) -> int:
+    return RUNS * RUN * len(lanes)
+
+
+@inner
+def row(slot: int, plane: int, lanes: Lanes) -> int:
+    """Where a plane starts. A cache line between rows keeps them out of each other's cache sets."""
+    return (slot * 3 + plane) * (block_rows(lanes) + 8)
+
+
+@inner
+def gather(address: int, stride: int, count: int, rest: Floats, lanes: Lanes) -> tuple[float, float]:
+    """Copy a block of an array to `rest`, padded with zeros, and return its range."""
+    low, high = splat(math.inf, lanes), splat(-math.inf, lanes)
+    whole = count - count % len(lanes)
+    for i in range(0, whole, len(lanes)):
+        values = fetch(address + i * stride, stride, lanes)
+        store(rest, i, values)
+        low, high = smaller(values, low), larger(values, high)
+    for i in range(whole, block_rows(lanes)):
+        rest[i] = peek(address + i * stride) if i < count else 0.0
+        if i < count:
+            low, high = smaller(splat(rest[i], lanes), low), larger(splat(rest[i], lanes), high)
+    return least(low), greatest(high)
+
+
+@inner
+def peel(rest: Any, unit: float, lanes: Lanes) -> tuple[Any, Any]:
+    """The nearest whole number of units, and what it leaves. With a power of two as unit, both are exact."""
+    digit = rint(rest * splat(1 / unit, lanes))
+    return digit, muladd(digit, splat(-unit, lanes), rest)
+
+
+@inner
+def put(planes: Floats, slot: int, i: int, d0: Any, d1: Any, d2: Any, lanes: Lanes) -> None:
+    store(planes, row(slot, 0, lanes) + i, d0)
+    store(planes, row(slot, 1, lanes) + i, d1)
+    store(planes, row(slot, 2, lanes) + i, d2)
+
+
+@inner
+def split(values: Any, unit: float, planes: Floats, slot: int, i: int, lanes: Lanes) -> Any:
+    """Put one slab of the values in a slot, and return what is left. NaN is always left."""
+    d0, values = peel(values, unit, lanes)
+    d1, values = peel(values, unit * 2.0**-BITS, lanes)
+    d2, values = peel(values, unit * 2.0 ** (-2 * BITS), lanes)
+    put(planes, slot, i, d0, d1, d2, lanes)
+    return values
+
+
+@inner
+def cut(rest: Floats, unit: float, planes: Floats, slot: int, lanes: Lanes) -> bool:
+    """Move one slab out of `rest`, and say whether anything is left."""
+    left = splat(0.0, lanes)
+    for i in range(0, block_rows(lanes), len(lanes)):
+        values = split(load(rest, i, lanes), unit, planes, slot, i, lanes)
+        store(rest, i, values)
+        left = left | values
+    return bool(nonzero(left))
+
+
+@inner
+def cut_whole(
+    address: int, stride: int, ahead: int, unit: float, planes: Floats, slot: int, lanes: Lanes
+) -> tuple[float, float, bool]:
+    """Cut a full block straight from its array: its range, and whether one slab left anything."""
+    low, high, left = splat(math.inf, lanes), splat(-math.inf, lanes), splat(0.0, lanes)
+    for i in range(0, block_rows(lanes), len(lanes)):
+        at = address + i * stride
+        values = fetch(at, 8, lanes) if stride == 8 else fetch(at, stride, lanes)
+        prefetch(at + ahead)
+        low, high = smaller(values, low), larger(values, high)
+        left = left | split(values, unit, planes, slot, i, lanes)
+    return least(low), greatest(high), bool(nonzero(left))
+
+
+@inner
+def digit_row(origin: int, t: int, lanes: Lanes) -> int:
+    return row(origin + t // 3, t % 3, lanes)
+
+
+@inner
+def accumulate(planes: Floats, z: int, x: int, y: int, lanes: Lanes) -> None:
+    """Row z gains row x times row y, or row x itself if y is negative."""
+    for i in range(0, block_rows(lanes), len(lanes)):
+        factor = load(planes, y + i, lanes) if y >= 0 else splat(1.0, lanes)
+        store(planes, z + i, muladd(load(planes, x + i, lanes), factor, load(planes, z + i, lanes)))
+
+
+@inner
+def combine(nodes: Ints, node: int, live: Ints, planes: Floats, lanes: Lanes) -> None:
+    """Add or multiply two nodes digit by digit."""
+    a, b, origin = nodes[node, A], nodes[node, B], nodes[node, ORIGIN]
+    adding = nodes[node, OPERATION] == ADD
+    first = min(live[a, 0], live[b, 0]) - 1 if adding else live[a, 0] + live[b, 0]
+    last = max(live[a, 1], live[b, 1]) if adding else live[a, 1] + live[b, 1] + 1
+    for t in range(3 * first, 3 * last + 3):
+        z = digit_row(origin, t, lanes)
+        for i in range(0, block_rows(lanes), len(lanes)):
+            store(planes, z + i, splat(0.0, lanes))
+    if adding:
+        for operand in (a, b):
+            for t in range(3 * live[operand, 0], 3 * live[operand, 1] + 3):
+                x = digit_row(nodes[operand, ORIGIN], t, lanes)
+                accumulate(planes, digit_row(origin, t, lanes), x, -1, lanes)
+    else:
+        # b is a variable, with about 100 digits at most: products of 2^44 add up well within 2^53.
+        for s in range(3 * live[a, 0], 3 * live[a, 1] + 3):
+            for t in range(3 * live[b, 0], 3 * live[b, 1] + 3):
+                x, y = digit_row(nodes[a, ORIGIN], s, lanes), digit_row(nodes[b, ORIGIN], t, lanes)
+                accumulate(planes, digit_row(origin, s + t + 1, lanes), x, y, lanes)
+    live[node, 0], live[node, 1] = normalise(planes, origin, first, last, lanes)
+
+
+@inner
+def normalise(planes: Floats, origin: int, first: int, last: int, lanes: Lanes) -> tuple[int, int]:
+    """Carry from the last slab up to the first, and return the first and last that are not all zero."""
+    highest, lowest = last, first
+    for slab in range(last, first - 1, -1):
+        slot, seen = origin + slab, splat(0.0, lanes)
+        above = row(slot - 1, 2, lanes)
+        for i in range(0, block_rows(lanes), len(lanes)):
+            carry, d2 = peel(load(planes, row(slot, 2, lanes) + i, lanes), 2.0**BITS, lanes)
+            carry, d1 = peel(load(planes, row(slot, 1, lanes) + i, lanes) + carry, 2.0**BITS, lanes)
+            d0 = load(planes, row(slot, 0, lanes) + i, lanes) + carry
+            if slab > first:
+                carry, d0 = peel(d0, 2.0**BITS, lanes)
+                store(planes, above + i, load(planes, above + i, lanes) + carry)
+            put(planes, slot, i, d0, d1, d2, lanes)
+            seen = seen | d0 | d1 | d2
+        if nonzero(seen):
+            highest, lowest = slab, max(lowest, slab)
+    return min(highest, lowest), lowest  # a column of zeros keeps one slab
+
+
+@inner
+def expand(nodes: Ints, start: int, n: int, live: Ints, spans: Floats, planes: Floats, lanes: Lanes) -> bool:
+    """Run the program on the block at `start`. False: a value is outside its window, or not finite."""
+    count, rest = min(block_rows(lanes), n - start), planes[row(0, 1, lanes) :]
+    for node in range(len(nodes)):
+        if nodes[node, OPERATION] != CUT:
+            combine(nodes, node, live, planes, lanes)
+            continue
+        address, stride, top = nodes[node, A] + start * nodes[node, B], nodes[node, B], nodes[node, TOP]
+        first, last, origin = nodes[node, FIRST], nodes[node, LAST], nodes[node, ORIGIN]
+        more = True  # most blocks fit slab 0, so that is tried first
+        if count == block_rows(lanes) and first <= 0 <= last:
+            # Neighbouring columns of a row-major array share cache lines, so each asks for other rows.
+            ahead, unit = (count + node % len(lanes)) * stride, math.ldexp(1.0, top - BITS)
+            low, high, more = cut_whole(address, stride, ahead, unit, planes, origin, lanes)
+            more |= max(high, -low) >= unit * 2.0 ** (BITS - 1)
+        if more:
+            low, high = gather(address, stride, count, rest, lanes)
+        spans[node, 0], spans[node, 1] = min(spans[node, 0], low), max(spans[node, 1], high)
+        if not more:
+            live[node, 0] = live[node, 1] = 0
+            continue
+        largest = max(high, -low)
+        slab = (top - 1 - math.frexp(largest)[1]) // SLAB if largest > 0 else min(max(0, first), last)
+        if largest == math.inf or not first <= slab <= last:
+            return False
+        live[node, 0] = slab
+        while cut(rest, math.ldexp(1.0, top - SLAB * slab - BITS), planes, origin + slab, lanes):
+            slab += 1
+            if slab > last:
+                return False
+        live[node, 1] = slab
+    return True
