@@ -6,7 +6,9 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import IO, Any
+from functools import partial
+from itertools import count, takewhile
+from typing import IO, Any, TypeAlias
 
 import polars as pl
 
@@ -18,38 +20,51 @@ from sumsq.sources.streams import Stream
 
 CELLS = 1 << 20  # in a frame
 RECORD_BATCH = 3  # Arrow's code for a message that holds rows
+PANDAS_INDEX = "__index_level_0__"
+
+Cutter: TypeAlias = Callable[[pl.LazyFrame, int], Iterator[pl.DataFrame]]  # gives frames of so many rows
 
 
 def from_lazy(lazy: pl.LazyFrame) -> Source:
     # Counting the rows could mean running the whole query.
-    return Stream(lambda names: _frames(lazy, names), lazy.collect_schema().names(), CELLS)
-
-
-def _frames(lazy: pl.LazyFrame, names: Sequence[str]) -> Iterator[pl.DataFrame]:
-    every = lazy.collect_schema().names()
-    chosen = lazy.select(pl.nth([every.index(name) for name in names]))  # a name such as ^a$ is no pattern
-    yield from chosen.collect_batches(chunk_size=max(1024, CELLS // len(names)))
+    return Stream(lambda names: _frames(lazy, names, _streamed), lazy.collect_schema().names(), CELLS)
 
 
 def from_parquet(origin: Origin) -> Source:
-    return _scanned(origin, pl.scan_parquet)
+    return _scanned(origin, partial(pl.scan_parquet, glob=False, hive_partitioning=False), _streamed)
 
 
 def from_arrow_file(origin: Origin) -> Source:
-    return _scanned(origin, pl.scan_ipc)
+    return _scanned(origin, partial(pl.scan_ipc, glob=False, hive_partitioning=False), _sliced)
 
 
-def _scanned(origin: Origin, scan: Callable[..., pl.LazyFrame]) -> Source:
+def _frames(lazy: pl.LazyFrame, names: Sequence[str], cut: Cutter) -> Iterator[pl.DataFrame]:
+    every = {name: at for at, name in enumerate(lazy.collect_schema())}
+    chosen = lazy.select(pl.nth([every[name] for name in names]))  # a name such as ^a$ is no pattern
+    return cut(chosen, max(1024, CELLS // len(names)))
+
+
+def _streamed(lazy: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
+    return iter(lazy.collect_batches(chunk_size=rows))
+
+
+def _sliced(lazy: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
+    """An Arrow file is mapped into memory, where all that was read stays until the query ends."""
+    slices = (lazy.slice(start, 4 * rows).collect() for start in count(0, 4 * rows))
+    return takewhile(len, slices)
+
+
+def _scanned(origin: Origin, scan: Callable[[str | IO[bytes]], pl.LazyFrame], cut: Cutter) -> Source:
     def frames(names: Sequence[str]) -> Iterator[pl.DataFrame]:
         with origin.reading(), _blaming(origin):
-            yield from _frames(lazy, names)
+            yield from _frames(lazy, names, cut)
 
     with _blaming(origin):
-        lazy = scan(origin.path or _on_disk(origin, frames), glob=False, hive_partitioning=False)
+        lazy = scan(origin.path or _on_disk(origin, frames))
         names, size = lazy.collect_schema().names(), lazy.select(pl.len()).collect().item()
     check_width(len(names), origin.name)
     source = Stream(frames, names, size, origin.name)
-    source.row_names = "__index_level_0__" if "__index_level_0__" in names else None
+    source.row_names = PANDAS_INDEX if PANDAS_INDEX in names else None
     return source
 
 

@@ -32,6 +32,8 @@ TEMPLATES = {
     "but is not labelled as a total, so it was kept (--totals drop).",
     "read.total_dropped": "{file}: totals were left out, as asked: {count} in all, the first in row {row}.",
     "read.decimal_comma": "{file}: a comma was read as the decimal mark in {columns} (--decimal).",
+    "read.decimal_point": "{file}: the point in numbers such as 1.234 was read as the decimal mark "
+    "in {columns} (--decimal).",
     "read.thousands": "{file}: {mark} was read as a thousands separator in {columns} (--decimal).",
     "read.unit": "{file}: {mark} was dropped from the numbers in {columns}, with no change of scale.",
     "read.flags": "{file}: letters after the numbers were dropped as Eurostat's flags in {columns}.",

@@ -2,14 +2,16 @@
 
 import io
 import os
-from collections.abc import Iterable, Mapping, Sized
-from itertools import chain
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from sumsq.errors import SumsqError, listed, printable
 from sumsq.sources.memory import Table, parts_of
 from sumsq.sources.source import Source, distinct
+from sumsq.sources.streams import OneShot, Stream, from_batches
 from sumsq.sources.vectors import library
+
+PARTITION = 1 << 18  # a guess at the rows in a partition of a Dask frame
 
 
 def read(data: Any, **options: Any) -> Source:
@@ -71,37 +73,32 @@ def _files(items: Iterable[Any], options: Mapping[str, Any]) -> Source:
 
 
 def _frame(data: Any) -> Source | None:
+    """A table that knows its columns, whether it is in memory or not."""
     if parts := parts_of(data):
         return Table(*parts)
     if hasattr(data, "collect_batches"):
         from sumsq.sources.arrow import from_lazy
 
         return from_lazy(data)
-    from sumsq.sources.streams import Stream
-
     if hasattr(data, "npartitions") and hasattr(data, "columns"):  # Dask
-        parts_in_turn = lambda _: (part.compute() for part in data.partitions)  # noqa: E731
-        return Stream(parts_in_turn, distinct(data.columns), data.npartitions << 18)
+        size = data.npartitions * PARTITION
+        return Stream(lambda _: (part.compute() for part in data.partitions), distinct(data.columns), size)
     if library(data) == "pyarrow" and hasattr(data, "count_rows"):  # a dataset
         return Stream(lambda names: data.to_batches(columns=names), data.schema.names, data.count_rows())
-    if (
-        hasattr(data, "__arrow_c_stream__")
-        and not hasattr(data, "read_next_batch")
-        and not hasattr(data, "dtype")
-    ):
+    if hasattr(data, "__arrow_c_stream__") and not library(data):
         import polars as pl
 
         return _frame(pl.DataFrame(data))
     return None
 
 
-def _batches(data: Iterable[Any], first: Any, rest: Any) -> Source:
-    from sumsq.sources.streams import OneShot, from_batches
+def _batches(data: Iterable[Any], first: Any, rest: Iterator[Any]) -> Source:
+    if isinstance(first, Mapping) and all(map(_is_cell, first.values())):  # a dict for each row
+        rows = [first, *rest]
+        names = dict.fromkeys(name for row in rows for name in row)
+        return read({name: [row.get(name) for row in rows] for name in names})
+    return from_batches(data) if isinstance(data, list | tuple) else OneShot(first, rest)
 
-    if isinstance(first, Mapping) and not any(
-        isinstance(cell, Sized) and not isinstance(cell, str) for cell in first.values()
-    ):
-        records = list(chain([first], rest))  # a dict for each row
-        names = dict.fromkeys(name for record in records for name in record)
-        return read({name: [record.get(name) for record in records] for name in names})
-    return from_batches(list(data)) if isinstance(data, list | tuple) else OneShot(first, rest)
+
+def _is_cell(value: Any) -> bool:
+    return isinstance(value, str | bytes) or not isinstance(value, Iterable)

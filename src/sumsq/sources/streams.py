@@ -13,7 +13,7 @@ from sumsq.sources.kept import Rereadable
 from sumsq.sources.memory import Table, parts_of
 from sumsq.sources.scratch import Recording
 from sumsq.sources.source import Batch, Kind, Places, Request, Source
-from sumsq.sources.vectors import library
+from sumsq.sources.vectors import Vector, library
 
 if TYPE_CHECKING:
     import polars as pl
@@ -32,7 +32,7 @@ class Stream(Rereadable):
     def _tables(self, names: Sequence[str]) -> Iterator[Table]:
         prefix, start = (f"{self._file}, row ", 1) if self._file else ("row ", 0)
         for frame in self._frames(list(dict.fromkeys(map(self.column, names))) or self.names[:1]):
-            columns, size, fetch = batch_parts(frame)
+            columns, size, fetch = _parts(frame)
             name = self._file or f"the batch that starts at row {start}"
             yield Table(columns, size, fetch, name, Places(prefix, range(start, start + size)))
             start += size
@@ -72,7 +72,7 @@ def aligned(
         yield batch, cells.select(column.alias(name) for name, column in columns.items())
 
 
-def batch_parts(frame: Any) -> Any:
+def _parts(frame: Any) -> tuple[list[str], int, Callable[[str], Vector]]:
     parts = parts_of(frame)
     if parts is None:
         raise SumsqError(f"Cannot read a {type(frame).__name__} as a batch. Give frames or dicts of columns.")
@@ -80,15 +80,15 @@ def batch_parts(frame: Any) -> Any:
 
 
 def from_batches(frames: Sequence[Any]) -> Source:
-    sizes = (batch_parts(frame)[1] for frame in frames)
-    return Stream(lambda _: iter(frames), batch_parts(frames[0])[0], sum(sizes))
+    sizes = (_parts(frame)[1] for frame in frames)
+    return Stream(lambda _: iter(frames), _parts(frames[0])[0], sum(sizes))
 
 
 class OneShot(Stream):
     """An iterator of frames. Each is recorded as it is first drawn, so that any pass can start over."""
 
     def __init__(self, first: Any, rest: Iterator[Any]) -> None:
-        names, size, _ = batch_parts(first)
+        names, size, _ = _parts(first)
         self._rest = map(_pickled, chain([first], rest))
         self._recording, self._lock = Recording(), threading.Lock()
         self._once = self._lost = False

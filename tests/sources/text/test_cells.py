@@ -39,6 +39,7 @@ def column(cells, sep=",", name="v", **options):
         (["$1,234", "-$2,000", "($3,500)"], [1234, -2000, -3500]),
         (["₩1,000", "₩25,000"], [1000, 25000]),
         (["3,000원", "500원"], [3000, 500]),
+        (["2020년", "2021년"], [2020, 2021]),
         (["9.70%", "-1.5 %", "0"], [9.7, -1.5, 0]),
         (["−5", "１２", "7-"], [-5, 12, -7]),
         (["'12", '="7"', "3"], [12, 7, 3]),
@@ -82,6 +83,7 @@ def test_marks_for_missing(mark):
         (["1.234", "2.345"], ";", "could be"),
         (["1.5", "2.5", "3,5"], ";", "line 4.*not a number with a decimal point"),
         (["1", "2", "about 7"], ",", "line 4, column 'v': 'about 7' is not a number"),
+        (["1.2M", "900.5K"], ",", "'1.2M' is not a number"),
         (["5%", "6%", "0.07"], ",", "not in the unit"),
         (["$5", "$6", "€7"], ",", "not in the unit"),
         (["1", "2", "1_000"], ",", "is not a number"),
@@ -100,6 +102,14 @@ def test_the_rest_of_the_table_tells_the_decimal_mark(saved):
     assert content(saved("x;y\n1,234;0,5\n2,345;1,5\n")).columns["x"] == [1.234, 2.345]
     assert content(saved('x,y\n"1,234",0.5\n"2,345",1.5\n')).columns["x"] == [1234, 2345]
     assert content(saved('구,인구\n중구,"1,234"\n서구,"2,345"\n')).columns["인구"] == [1234, 2345]
+
+
+def test_points_that_may_separate_thousands_are_never_decimals_in_silence(saved):
+    assert content(saved("구;수\na;3.238\nb;831\nc;1.010\n")).columns["수"] == [3238, 831, 1010]
+    with pytest.raises(SumsqError, match="could be"):
+        content(saved("x;y\n3.238;0.5\n831;1.5\n1.010;2.5\n"))
+    found = content(saved("x\ty\n3.238\t1\n1.010\t2\n"))
+    assert (found.columns["x"], found.guesses) == ([3.238, 1.01], {"decimal_point"})
 
 
 def test_options_settle_a_doubt():
@@ -161,6 +171,9 @@ def test_one_date_tells_the_order_of_all():
     [
         (["US", "NA", "KR", ""], ["US", "NA", "KR", None]),
         (["public", "NA", "private", "?"], ["public", None, "private", None]),
+        (["YES", "NO", "NA"], ["YES", "NO", None]),
+        (["AA", "AG", "NA"], ["AA", "AG", None]),
+        (["2.0 L", "1.6 L", "2.0 L"], ["2.0 L", "1.6 L", "2.0 L"]),
         (["+", "-", "+"], ["+", "-", "+"]),
         (["None", "Mild", "Severe"], ["None", "Mild", "Severe"]),
         (["TRUE", "false"], ["True", "False"]),

@@ -210,6 +210,12 @@ EXPORTS = {
     "one decimal comma in each row": ("a;b;c\n5,1;8;x\n4,9;9;y\n", {"a": [5.1, 4.9]}),
     "lists in a column": ("id,tags,x\n1,a|b,2.5\n2,c|d,3.5\n", {"x": [2.5, 3.5]}),
     "names like units, under a title": ("Diet, 2024\n\nDays,Weight\n0,184\n4,182\n", {"Days": [0, 4]}),
+    "years in Korean as names": (
+        "구,2020년,2021년\n중구,2019,2100\n서구,1990,2050\n",
+        {"2020년": [2019, 1990]},
+    ),
+    "a first row of words": ("x,y\nunknown,unknown\n1,2\n3,4\n5,6\n", {"x": [1, 3, 5]}),
+    "an oscilloscope": ("t,V\nSecond,Volt\n0,1.5\n0.1,1.6\n", {"t": [0, 0.1]}),
     "names given twice": ("x,x,y\n1,2,3\n4,5,6\n", {"x": [1, 4], "x_2": [2, 5]}),
     "one column": ("y\n1.5\n2\n", {"y": [1.5, 2]}),
     "one column of decimal commas": ("y\n1,5\n2,25\n3,75\n", {"y": [1.5, 2.25, 3.75]}),

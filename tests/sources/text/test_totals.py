@@ -27,6 +27,8 @@ def test_a_labelled_sum_at_either_end_is_left_out(saved, label):
         (ROWS + "\nTotal,130,\n\nSource: a survey\n", X, {"total", "footnotes"}),
         (ROWS + "Total,90,0.1\n", [*X, 90], {"total_label"}),
         (ROWS + "Seoul,130,0.1\n", [*X, 130], {"total_sum"}),
+        (ROWS + "All,130,0.1\n", [*X, 130], {"total_label"}),
+        (ROWS + "All,130,2\n", X, {"total"}),
         (ROWS + "Totally,7,0.1\n", [*X, 7], set()),
         ("a,10,1\nb,25,2\nSubtotal,35,3\nc,40,4\nSubtotal,40,4\nTotal,75,7\n", X[:3], {"total", "subtotals"}),
         ("계,35,1\n남,10,1\n여,25,1\n계,95,1\n남,40,1\n여,55,1\n", X, {"subtotals"}),

@@ -92,7 +92,7 @@ def _squeezed(block: bytes) -> bytes:
     text = np.frombuffer(block.replace(b"\r\n", b"\n").replace(b"\t", b" "), np.uint8)
     before_a_word = (text[1:] != ord(" ")) & (text[1:] != ord("\n"))
     kept = np.append((text[:-1] != ord(" ")) | before_a_word, True)
-    return text[kept].tobytes().replace(b"\n ", b"\n").lstrip(b" ")
+    return bytes(text[kept]).replace(b"\n ", b"\n").lstrip(b" ")
 
 
 def _may_be_rounded(series: pl.Series) -> bool:

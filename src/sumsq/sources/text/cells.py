@@ -41,6 +41,8 @@ class Reader:
         if kind != "number":
             times = {cell: self.time(cell, kind, row) for cell, row in _first_rows(cells).items()}
             return from_nanoseconds([times[cell] for cell in cells])
+        if self.spelling.assumed:
+            self.guess("decimal_point")
         if (bare := self._bare(cells)) is not None:
             return bare
         return from_objects([self.number(cell, row) for row, cell in enumerate(cells)], kind)

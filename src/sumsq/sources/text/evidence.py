@@ -84,15 +84,15 @@ class Evidence:
 
     @cached_property
     def _decimals(self) -> set[str]:
-        """The decimal marks that the columns of numbers are known to use, or else the language does."""
+        """The decimal marks that the columns of numbers are known to use."""
         rows, kinds = self.sample.rows[:HEAD], self.layout.kinds
         numeric = (at for at in range(self.layout.width) if not kinds or kinds.get(at) == "number")
         marks = (spelling.decimal_of(row[at] for row in rows) for at in islice(numeric, COLUMNS))
-        return set(filter(None, marks)) or ({"."} if self.layout.customs.point else set())
+        return set(filter(None, marks))
 
     def _presumed(self) -> str | None:
-        """A point, where all else suggests one. It spares a search, and a contradiction is refused."""
-        return "." if self._decimals == {"."} or (self.grid.sep == "," and not self._decimals) else None
+        """Between commas, a point is the decimal mark unless the table says otherwise."""
+        return "." if self.grid.sep == "," and self._decimals <= {"."} else None
 
     def numbers(self, at: int, cells: Cells, reader: Reader, kind: Kind) -> Numbers:
         try:
@@ -115,7 +115,7 @@ class Evidence:
         if not known.searched and kind == "date":
             self._spellings[at] = replace(known, order=self._order(at), searched=True)
         elif not known.searched:
-            self._spellings[at] = replace(known, decimal=self._decimal(at), searched=True)
+            self._spellings[at] = replace(self._with_decimal(at, known), searched=True)
         return self._spellings[at]
 
     def _order(self, at: int) -> str | None:
@@ -126,15 +126,17 @@ class Evidence:
                 return order
         return None
 
-    def _decimal(self, at: int) -> str | None:
+    def _with_decimal(self, at: int, known: Spelling) -> Spelling:
         marked, plain = set[str](), set[str]()
         for cells in self._distinct(at):
             if decimal := spelling.decimal_of(cells):
-                return decimal
+                return replace(known, decimal=decimal)
             for cell in cells:
                 if len(kept := marked if "." in cell or "," in cell else plain) < CELLS:
                     kept.add(cell)
-        return spelling.last_resort(marked | plain, self.grid.sep, self._decimals)
+        decimal = spelling.last_resort(marked | plain, self.grid.sep, self._decimals, self.layout.customs)
+        assumed = decimal == "." and not self._decimals and any("." in cell for cell in marked)
+        return replace(known, decimal=decimal, assumed=assumed)
 
     def verdict(self, records: Records) -> totals.Verdict | None:
         """Which rows to leave out, if any of these is labelled as a total. That takes a pass of its own."""

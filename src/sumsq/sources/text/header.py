@@ -15,7 +15,7 @@ SYMBOL = (
 WORDS = (
     "units?|count|number|n|no|percent|pct|ratio|index|score|points|years?|months?|weeks?|days?|hours?"
     "|minutes?|seconds?|persons?|people|pcs|dollars?|euros?|won|thousands?|millions?|billions?|tonnes?|tons?"
-    "|met(er|re)s?|deg(rees?)? ?[CFT]?|mph|mpg|hp|ppb|dB|YYYY.*|hh:mm.*|UTC"
+    "|met(er|re)s?|deg(rees?)? ?[CFT]?|volts?|amps?|watts?|mph|mpg|hp|ppb|dB|YYYY.*|hh:mm.*|UTC"
     "|단위|[천만]?[명개건톤]|백만원|[년월일회점대호]|시간|가구|세대"
 )
 UNIT = re.compile(

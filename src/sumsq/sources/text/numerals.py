@@ -13,7 +13,7 @@ CURRENCY = re.compile(
     r"(US|[ACRS]|HK|NT|NZ)?\$|[€£¥₩₹₽₺₪₫฿₱\\]|USD|EUR|GBP|JPY|KRW|CNY|CHF|CAD|AUD|INR|kr|zł|Kč|원|円|元"
 )
 MEASURE = re.compile(
-    r"%p?|‰|°[CF]?|[℃℉㎡㎏㎝㎞]|[mk]?g|[mck]?m|[mk]?m²|m[lL]|lbs?|ms|kWh|ppm|[천만억]원|[명건개세]"
+    r"%p?|‰|°[CF]?|[℃℉㎡㎏㎝㎞]|[mk]?g|[mck]?m|[mk]?m²|m[lL]|lbs?|ms|kWh|ppm|[천만억]원|[명건개세년]"
 )
 SHAPE = re.compile(r"([^\d.,]*)([\d.,](?:[\d.,' ]*[\d.,])?)([eE][-+]?\d+|[dD][-+]\d+)?([^\d.,]*)", re.ASCII)
 SIGNS = {"0": "", "+0": "", "-0": "-", "0-": "-", "(0)": "-"}

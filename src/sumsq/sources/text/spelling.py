@@ -11,6 +11,7 @@ from sumsq.sources.source import Kind
 from sumsq.sources.text.dates import duration, moment
 from sumsq.sources.text.grid import Typed
 from sumsq.sources.text.numerals import CURRENCY, Numeral, numeral
+from sumsq.sources.text.regions import REGIONS
 
 USUAL = frozenset({"", "NA", "NaN", "nan"})  # marks for missing that are no guess
 ERRORS = frozenset(
@@ -60,7 +61,8 @@ BARE = re.compile(r"[-+]?(\d{1,400}(\.\d{0,400})?|\.\d{1,400})([eE][-+]?\d{1,4})
 FLAGS = re.compile(r"(?<=[\d:]) @?[a-zA-Z]{1,4} *$")
 PLAINLY_POINT = re.compile(r"[-+]?((0|\d{4,})?\.\d+|\d+\.(\d\d?|\d{4,}))")
 POINT_UNITS = {"$", "US$", "£", "¥", "₩", "\\", "원", "円", "元"}  # of countries that write 1,234.5
-CODE = re.compile(r"[A-Z]{2}|APAC|EMEA|LATAM")  # beside these, NA is Namibia or North America
+YEAR = re.compile(r"\d{4} ?년")
+QUANTITY = re.compile(r"[<>≤≥~]? ?[-+$]?\d+[.,]\d+ ?\D{0,8}")  # <0.01, 1.2M, 5.1 km/h
 SEASON = re.compile(r"\d\d(\d\d)[-/](\d\d)")
 DATE_NAME = re.compile(r"date|day|month|period|ymd?$|일자|날짜|일시|시점|기간|[일월]$", re.IGNORECASE)
 
@@ -88,6 +90,7 @@ class Spelling:
     truths: bool = False
     compact: bool = False  # dates that look like numbers: 20240131, 2024.01
     flagged: bool = False
+    assumed: bool = False  # 1.234 is a decimal only for want of evidence
     searched: bool = False  # the whole column has been asked about `decimal` or `order`
 
 
@@ -99,6 +102,8 @@ def is_mark(cell: str) -> bool:
 def kind_of(cell: str) -> Kind:
     if BARE.fullmatch(cell):
         return "number"
+    if YEAR.fullmatch(cell):
+        return "category"  # more often the name of a column than a value; a column of them is another matter
     if not any(map(str.isdigit, cell[:80])):
         return "number" if numeral(cell) else "category"
     if moment(cell):
@@ -123,7 +128,7 @@ def spelling_of(
     if customs.flagged:
         cells = [FLAGS.sub("", cell) for cell in cells]
     counts = present(cells, options)
-    odd = {cell: kind_of(cell) for cell in counts if not BARE.fullmatch(cell)}
+    odd = _odd_kinds(counts)
     compact = options.dates != "none" and _compact_dates(name, counts, options)
     kind = "date" if compact else _commonest(odd, counts, options)
     given = frozenset(options.missing or ())
@@ -151,6 +156,21 @@ def spelling_of(
         compact=compact,
         flagged=customs.flagged,
     )
+
+
+def _odd_kinds(counts: Counter[str]) -> dict[str, Kind]:
+    """The kinds of the cells that are not plain numbers."""
+    # Measurements that cannot be read must be refused as numbers, and not fitted as a level each.
+    varied = len(counts) > 0.8 * counts.total()
+    return {
+        cell: "number" if YEAR.fullmatch(cell) or (varied and _is_quantity(cell)) else kind_of(cell)
+        for cell in counts
+        if not BARE.fullmatch(cell)
+    }
+
+
+def _is_quantity(cell: str) -> bool:
+    return QUANTITY.fullmatch(cell.strip()) is not None and kind_of(cell) == "category"
 
 
 def _bare(cells: Iterable[str]) -> Literal["integer", "float"]:
@@ -192,7 +212,7 @@ def _compact_dates(name: str, cells: Collection[str], options: Options) -> bool:
 def _marks_among_text(cells: Iterable[str]) -> frozenset[str]:
     levels = {cell.strip() for cell in cells} - WORDS
     marks = WORDS
-    if levels and 2 * sum(1 for level in levels if CODE.fullmatch(level)) >= len(levels):
+    if levels and len(levels & REGIONS) >= 0.8 * len(levels):
         marks -= {"NA"}
     # A dash beside a plus is a test result, and stars beside fewer stars are a rating.
     signs = {level for level in levels if not any(map(str.isalnum, level))}
@@ -220,7 +240,7 @@ def decimal_of(cells: Iterable[str]) -> str | None:
     return next((mark for mark, _ in votes.most_common()), None)
 
 
-def last_resort(cells: Collection[str], sep: str, neighbours: set[str]) -> str | None:
+def last_resort(cells: Collection[str], sep: str, neighbours: set[str], customs: Customs) -> str | None:
     """The decimal mark of a column whose only marks are as in 1,234 or 1.234, or None to ask the user."""
     numerals = [found for cell in cells if (found := numeral(cell))]
     doubtful = [each for each in numerals if each.ambiguous]
@@ -232,14 +252,14 @@ def last_resort(cells: Collection[str], sep: str, neighbours: set[str]) -> str |
     small = sorted(abs(float(each.readings["," if commas else "."].text)) for each in doubtful)
     wholes = [each.readings["."].text for each in numerals if len(each.readings) > 1 and not each.ambiguous]
     grouped = max(100, 10 * small[len(small) // 2]) <= max(map(abs, map(float, wholes)), default=0) < 1000
-    if len(neighbours) == 1:
-        (mark,) = neighbours
-        return None if mark == "," and sep != ";" and points and not grouped else mark
+    told = next(iter(neighbours)) if len(neighbours) == 1 else None
     if commas:
-        return "." if grouped or doubtful[0].unit in POINT_UNITS else None
+        return told or ("." if grouped or customs.point or doubtful[0].unit in POINT_UNITS else None)
+    if grouped:
+        return "," if told == "," or (sep == ";" and not told) else None
     if sep == ";":
-        return "," if grouped else None
-    return None if grouped and sep != "," else "."
+        return told
+    return None if told == "," else "."
 
 
 def orders_of(cells: Iterable[str]) -> Counter[str]:

@@ -162,7 +162,9 @@ def _sums_up(row: Labelled, others: Stretch) -> bool:
     # A total is often rounded apart from its terms, each by half a unit in the last place.
     slack = np.minimum(_last_place(row.values) * (others.n + 1) / 2, 0.005 * np.abs(row.values))
     close = np.abs(others.sum - row.values) <= slack + 1e-9 * others.largest
-    return bool(np.any(close & (others.n > 1) & (row.values != 0) & (np.abs(row.values) != others.largest)))
+    close &= (others.n > 1) & (row.values != 0) & (np.abs(row.values) != others.largest)
+    # A label that is often an ordinary level needs most of the columns to speak for it.
+    return bool(close.any() if _is_total(row.label) else 2 * close.sum() > np.isfinite(row.values).sum())
 
 
 def _last_place(values: Floats) -> Floats:

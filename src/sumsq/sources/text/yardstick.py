@@ -48,7 +48,8 @@ class Yardstick:
     def is_complete(self, row: Row) -> bool:
         """Whether a row could be the whole header: it has a name of its own for each column of values."""
         names = [row[at].strip() if at < len(row) else "" for at in self.kinds if at or len(self.kinds) == 1]
-        return all(names) and len(set(names)) == len(names) and self.is_names(row)
+        distinct = len(set(names)) == len(names) and (0 not in self.kinds or row.count(row[0]) == 1)
+        return all(names) and distinct and self.is_names(row)
 
     def is_series(self, row: Row) -> bool:
         """Whether a row's numbers name the columns, as years or wavelengths do."""
