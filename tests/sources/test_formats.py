@@ -23,7 +23,7 @@ from sources.reading import content, levels
 
 from sumsq.errors import SumsqError
 from sumsq.sources import Request, read
-from sumsq.sources.text import sheets
+from sumsq.sources.text import extents
 
 zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
@@ -220,11 +220,27 @@ def test_a_stray_in_a_sheet_is_placed_by_the_row_that_excel_shows(saved):
 def test_a_workbook_past_a_limit_is_refused_unopened(saved, monkeypatch):
     book = workbook(data=ROWS)
     book["data"]["XFD1048576"] = 1
-    with pytest.raises(SumsqError, match="column XFD and row 1,048,576"):
+    with pytest.raises(SumsqError, match="row 1,048,576 and column 16,384"):
         read(saved(written(book.save)))
-    monkeypatch.setattr(sheets, "LARGEST_WORKBOOK", 1000)
+    monkeypatch.setattr(extents, "LARGEST_WORKBOOK", 1000)
     with pytest.raises(SumsqError, match="unpacks to more than the limit"):
         read("t.csv")
+
+
+def test_repeated_cells_of_an_ods_count_towards_the_limit_unless_they_are_empty(saved):
+    def with_run(attributes):
+        row = (
+            '<table:table-row table:number-rows-repeated="1000000">'
+            f'<table:table-cell table:number-columns-repeated="90" {attributes}/></table:table-row>'
+        )
+        archive, end = zipfile.ZipFile(io.BytesIO(FORMATS["ods"]())), b"</table:table>"
+        return saved(
+            zipped(**{n: archive.read(n).replace(end, row.encode() + end) for n in archive.namelist()})
+        )
+
+    assert content(with_run("")).columns == TABLE
+    with pytest.raises(SumsqError, match="row 1,000,005 and column 90"):
+        read(with_run('office:value-type="float" office:value="1"'))
 
 
 def test_spans_in_html_make_a_header_of_two_rows(saved):
