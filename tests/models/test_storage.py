@@ -58,14 +58,15 @@ def test_a_model_holds_no_rows(tmp_path):
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("v*/*.json")), ids=lambda p: f"{p.parent.name}/{p.name}")
 def test_models_of_every_format_version_open_whole(path):
-    def numbers(results):
-        measures = {name: value for name, value in results.items() if name not in ("terms", "notes")}
-        return measures | {
-            (term["term"], key): value for term in results["terms"] for key, value in term.items()
-        }
+    def close(saved):
+        if isinstance(saved, dict):
+            return {name: close(value) for name, value in saved.items()}
+        if isinstance(saved, list):
+            return list(map(close, saved))
+        return pytest.approx(saved, rel=1e-12) if isinstance(saved, float) else saved
 
     results = json.loads(path.read_text(encoding="utf-8"))["results"]
-    assert numbers(sumsq.load(path).to_dict()) == pytest.approx(numbers(results), rel=1e-12)
+    assert sumsq.load(path).to_dict() | {"notes": []} == close(results) | {"notes": []}
 
 
 def test_each_format_version_has_a_saved_model():

@@ -76,7 +76,8 @@ def fitted(args: argparse.Namespace, source: Source, options: Mapping[str, Any])
         settings["alpha"] = args.alpha and one_or_more(args.alpha)
         return cast("Model", getattr(sumsq, penalty)(args.formula, source, **settings, **options))
     if args.quantile:
-        return sumsq.quantile(args.formula, source, q=one_or_more(args.quantile), **options)
+        # The fits of several quantiles print, tidy and save as one does.
+        return cast("Model", sumsq.quantile(args.formula, source, q=one_or_more(args.quantile), **options))
     return cast("Model", sumsq.ols(args.formula, source, subject_to=args.subject_to, **options))
 
 

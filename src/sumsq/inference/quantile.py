@@ -19,7 +19,7 @@ from sumsq.formula import spelled
 from sumsq.inference.problem import UNIT, Problem, residual
 from sumsq.inference.whitened import Whitener
 from sumsq.passes import threads
-from sumsq.solve import Solution
+from sumsq.solve import DOUBLE, Solution
 from sumsq.solve.interior import approach, gram
 from sumsq.solve.simplex import Vertex, simplex
 from sumsq.sums import Exact, cross, root_scale, rounded, rounded_root
@@ -38,7 +38,7 @@ class Quantile(NamedTuple):
     loss: float  # Σ w·ρ_q(e)
     pseudo_r2: float
     errors: Floats
-    on_fit: int  # rows whose residual is zero, as far as float64 can tell
+    on_fit: int  # rows whose residual is zero, or mere rounding
     optimal: bool
     flat: bool
 
@@ -68,7 +68,7 @@ class Sample:
     def _column(self, name: str | None) -> Floats:
         if name is None:
             return np.ones(1)
-        return np.concatenate([rows.variables[spelled(name)].rounded() for rows in self.batches])
+        return self._gathered(lambda rows: rows.variables[spelled(name)].rounded()).ravel()
 
     @cached_property
     def _counts(self) -> Floats:
@@ -78,7 +78,7 @@ class Sample:
     def _weights(self) -> Floats:
         """Times the frequencies, in units of a typical weight."""
         root = float(self._whitener.scales.weight)
-        return self._column(self.problem.design.roles.weights) / root / root * self._counts
+        return np.asarray(self._column(self.problem.design.roles.weights) / root / root * self._counts)
 
     @cached_property
     def _z(self) -> Floats:
@@ -87,11 +87,13 @@ class Sample:
 
     @cached_property
     def _lengths(self) -> Floats:
-        return np.maximum(np.sqrt(np.einsum("ij,ij->j", self._z, self._z)), 1e-150)
+        squares: Floats = np.einsum("ij,ij->j", self._z, self._z)
+        return np.sqrt(squares + 1e-300)  # a row of zeros can still be divided by its length
 
     def _residuals(self, beta: Exact, unit: Fraction, centre: Fraction = Fraction(0)) -> Floats:
         product = self.problem.product(residual(beta) * (1 / unit), Exact.of([-centre / unit]))
-        return np.clip(self._gathered(product.close).ravel(), -FAR, FAR)
+        r = self._gathered(product.close).ravel()
+        return r.clip(-FAR, FAR, out=r)
 
     def _typical(self, beta: Exact) -> Fraction | None:
         """A power of two near the median size of the residuals that are not zero."""
@@ -103,6 +105,13 @@ class Sample:
         sizes = np.abs(np.concatenate(list(some)))
         sizes = np.sort(sizes[(sizes > 0) & (sizes < math.inf)])
         return root_scale(Fraction(sizes[(len(sizes) - 1) // 2]) ** 2) if len(sizes) else None
+
+    @cached_property
+    def _rounding(self) -> Fraction:
+        """The residual that rounding alone may give a row that lies on the fit, as 0.1 + 0.2 lies on 0.3."""
+        if not any(self.problem.rounding.epsilon.values()):
+            return Fraction(0)
+        return Fraction(DOUBLE) * (self._typical(Exact.zeros(len(self.problem.names))) or 0)
 
     def _through(self, chosen: Ints) -> Exact:
         """The coefficients of the plane through some rows."""
@@ -147,7 +156,8 @@ class Sample:
                 break
         whole, wide = (r, unit) if np.abs(r).max() < FAR else (self._residuals(beta, coarse), coarse)
         loss, null = self._loss(q, whole) * wide, self._null_loss(q)
-        on_fit = int(((np.abs(r) <= NUDGE) * self._counts).sum())
+        r = r * (np.abs(r) > max(NUDGE, rounded(self._rounding, unit)))
+        on_fit = int(((r == 0) * self._counts).sum())
         pseudo_r2 = rounded(null - loss, null) if null else math.nan
         return Quantile(q, beta, rounded(loss), pseudo_r2, self._errors(q, r, unit), on_fit, optimal, flat)
 
@@ -208,4 +218,4 @@ def spread(r: Floats, counts: Floats) -> float:
     n, largest = counts.sum(), np.abs(r).max()
     centred = (r - counts @ r / n) / largest
     deviation = largest * math.sqrt(counts @ centred**2 / max(n - 1, 1))
-    return float(min(deviation, (high - low) / 1.34 if high - low > NUDGE else math.inf) or largest)
+    return float(min(deviation, (high - low) / 1.34 or math.inf) or largest)

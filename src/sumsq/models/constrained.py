@@ -140,10 +140,11 @@ def read(problem: Problem, texts: Sequence[str]) -> list[Relation]:
     slopes = [column.name for column in problem.columns if column.term.pieces]
     found = []
     for text in texts:
-        if not re.search("[<>=≤≥]", text):
-            raise SumsqError(f'The constraint {quoted(text)} has no =, <= or >=. Write it like "a >= 0".')
         pieces = EVERY.split(text)
         found += relations([name.join(pieces) for name in slopes] if len(pieces) > 1 else text, problem.names)
+    for *_, text in found:  # a test reads a bare "a" as "a = 0", but here it is more likely a slip
+        if not re.search("[<>=≤≥]", text):
+            raise SumsqError(f'The constraint {quoted(text)} has no =, <= or >=. Write it like "a >= 0".')
     if not found:
         raise SumsqError("The model has no terms for the dot to stand for. Leave out subject_to.")
     return found

@@ -1,5 +1,6 @@
 """Quantile regression: the front door, the fit of one quantile, and the fits of several."""
 
+import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -63,6 +64,11 @@ class QuantileFit(WithErrors):
     def check_loss(self) -> float:
         """Σ w·ρ_q(e), the minimum. For the median it is half of Σ w·|e|."""
         return self.found.loss
+
+    @property
+    def r2(self) -> float:
+        """NaN: this fit makes no attempt on the variance. See `pseudo_r2`."""
+        return math.nan
 
     @property
     def pseudo_r2(self) -> float:

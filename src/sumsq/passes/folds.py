@@ -12,6 +12,7 @@ from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sumsq.columns import Floats, Ints, Rows
 from sumsq.errors import SumsqError
@@ -43,15 +44,16 @@ class Deal(NamedTuple):
     def shares(self, start: int, frequencies: Ints) -> Floats:
         """For each fold, how many copies of each row it gets: the same as if they were written out."""
         rounds, begun = np.divmod(start + np.append(0, np.cumsum(frequencies)), self.folds)
-        return np.diff(rounds + (begun > self.orders(rounds).T), axis=1).astype(np.float64)
+        dealt: Ints = rounds + (begun > self.orders(rounds).T)  # before each row, and after the last
+        return np.diff(dealt, axis=1).astype(np.float64)
 
 
-def mixed(values: np.ndarray) -> np.ndarray:
+def mixed(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """SplitMix64. It is one to one, so a round has no ties; and unlike a generator it can start anywhere."""
     values = (values + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
         values = (values ^ values >> np.uint64(shift)) * np.uint64(factor)
-    return values ^ values >> np.uint64(31)
+    return np.asarray(values ^ values >> np.uint64(31))
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def folded_pass(data: Data, deal: Deal) -> Folded:
     if found is None or found.tally.n < deal.folds:
         raise SumsqError(
             f"Cross-validation in {deal.folds} folds needs at least {deal.folds} usable rows, and there are "
-            f"{found.tally.n if found else 0} in {data.source.name}. Give more rows, fewer folds, or an alpha."
+            f"{found.tally.n if found else 0} in {data.source.name}. Give fewer folds, or an alpha."
         )
     return found
 

@@ -76,7 +76,7 @@ class Precise:
     def pull(self, x: Vector) -> tuple[Vector, Vector]:
         active = np.flatnonzero(x)
         pushed = fractions(self.matrix[:, active] @ Exact.of(x[active]))
-        energy = Fraction(pushed[active] @ x[active])
+        energy = sum(pushed[active] * x[active], Fraction(0))
         return self.right - pushed, (np.abs(self.right) + root_scale(energy) * bool(energy)) * NOISE
 
     def step(self, active: Ints, right: Vector, x: Vector) -> tuple[Vector, bool]:

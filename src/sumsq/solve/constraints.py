@@ -27,6 +27,7 @@ from sumsq.sums.exact import from_flint, to_flint
 # A move along an alias changes no fitted value. It is charged 1/LOOSE² of what the aliased column alone
 # would cost, which makes the answer unique and changes no digit of float64. MILD is what float64 can bear.
 LOOSE, MILD = 2**64, 2**12
+BLUR = Fraction(16, LOOSE**2)  # relative to θ: what that charge, or the solver's own error, makes of a zero
 
 
 class Constraints(NamedTuple):
@@ -61,12 +62,12 @@ def dual(
 
 
 def project(centre: Exact, root: Exact, constraints: Constraints, start: Exact | None = None) -> Projection:
-    """As `dual`, but what holds to the solver's 40 digits holds exactly: a bound of 0 gives 0, not 1e-45."""
+    """As `dual`, but what holds to the solver's 37 digits holds exactly: a bound of 0 gives 0, not 1e-45."""
     found, (matrix, bounds, equal) = dual(centre, root, constraints, start), constraints
     if not found.converged:
         return found
     normals = matrix @ root
-    noise = squares((found.multipliers @ normals)[None])[0] * (4 * NOISE) ** 2
+    noise = squares((found.multipliers @ normals)[None])[0] * BLUR**2
 
     def is_noise(values: Exact, directions: Exact) -> Mask:
         return np.array(fractions(values) ** 2 <= np.array(squares(directions)) * noise, bool)

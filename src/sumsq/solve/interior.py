@@ -61,7 +61,7 @@ def dot(vector: Floats, other: Floats) -> Floats:
 
 def newton(z: Floats, normal: Floats, ease: Floats, right: Floats) -> tuple[Floats, Floats]:
     """The steps in b and in a: a weighted least-squares fit, and its weighted residuals."""
-    db = np.linalg.solve(normal, dot(ease * right, z.T))
+    db = np.asarray(np.linalg.solve(normal, dot(ease * right, z.T)), np.float64)
     return db, ease * (right - dot(db, z))
 
 

@@ -1,0 +1,107 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from oracle import least_squares
+from sklearn import linear_model
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
+from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
+
+from sumsq.sklearn import LinearRegression
+
+pytestmark = pytest.mark.filterwarnings("error::sumsq.SumsqWarning")
+
+
+def sample(n=40, k=4, targets=()):
+    rng = np.random.default_rng(0)
+    return rng.normal(size=(n, k)), rng.normal(size=(n, *targets)), rng.integers(0, 4, n)
+
+
+@parametrize_with_checks(
+    [LinearRegression(), LinearRegression(positive=True), LinearRegression(fit_intercept=False)]
+)
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+def test_column_names_are_checked():
+    check_dataframe_column_names_consistency("LinearRegression", LinearRegression())
+
+
+@pytest.mark.parametrize("targets", [(), (1,), (3,)])
+@pytest.mark.parametrize("options", [{}, {"fit_intercept": False}, {"positive": True}])
+def test_it_is_a_drop_in(targets, options):
+    x, y, w = sample(targets=targets)
+    ours, theirs = (
+        kind(**options).fit(x, y, w) for kind in (LinearRegression, linear_model.LinearRegression)
+    )
+    assert ours.get_params() == theirs.get_params()
+    for name, value in vars(theirs).items():
+        assert np.shape(getattr(ours, name)) == np.shape(value)
+        assert getattr(ours, name) == pytest.approx(value, abs=1e-12)
+    assert ours.predict(x) == pytest.approx(theirs.predict(x), abs=1e-12)
+
+
+@pytest.mark.parametrize("kind", ["dummies", "wide"])
+def test_collinear_columns_get_the_least_norm(kind):
+    x, y, _ = sample(8, 20) if kind == "wide" else sample(k=1)
+    if kind == "dummies":
+        x = np.column_stack([x, np.eye(3)[np.arange(40) % 3]])
+    ours, theirs = LinearRegression().fit(x, y), linear_model.LinearRegression().fit(x, y)
+    assert ours.coef_ == pytest.approx(theirs.coef_, abs=1e-12)
+    assert ours.predict(x + np.eye(*x.shape)) == pytest.approx(
+        theirs.predict(x + np.eye(*x.shape)), abs=1e-12
+    )
+    assert ours.rank_ == theirs.rank_
+    assert np.isfinite(ours.coef_se_).sum() == (kind == "dummies")
+
+
+def test_coefficients_and_errors_are_exact():
+    x, y, w = sample()
+    model, truth = LinearRegression().fit(x, y, w + 1), least_squares(x.T, y, w + 1)
+    assert [model.intercept_, *model.coef_] == truth.coef
+    assert [model.intercept_se_, *model.coef_se_] == truth.se
+    assert LinearRegression().fit(scipy.sparse.csr_array(x), y, w + 1).coef_.tolist() == truth.coef[1:]
+
+
+def test_predictions_from_timestamps_do_not_cancel():
+    _, y, _ = sample()
+    stamps, truth = 17 * 10**17 + np.arange(40)[:, None], least_squares([range(40)], y)
+    model = LinearRegression().fit(stamps, y)
+    assert model.predict(stamps).tolist() == [float(truth.beta[0] + truth.beta[1] * i) for i in range(40)]
+    model.coef_, model.intercept_ = np.array([0.0]), 5.0
+    assert model.predict(stamps).tolist() == [5] * 40
+
+
+def test_the_summary_has_the_names_of_the_columns():
+    x, y, _ = sample(k=3)
+    model = LinearRegression().fit(pd.DataFrame(x, columns=["y", "a b", "나이"]), y)
+    assert all(word in model.summary() for word in ("a b", "나이", "Std. error"))
+    assert pickle.loads(pickle.dumps(model)).summary() == model.summary()
+
+
+def test_it_works_in_a_pipeline_and_a_grid_search():
+    x, noise, _ = sample(k=2)
+    grid = {"polynomialfeatures__degree": [1, 2, 4], "linearregression__positive": [False, True]}
+    ours, theirs = (
+        GridSearchCV(make_pipeline(PolynomialFeatures(), kind()), grid, cv=3).fit(
+            x, x[:, 0] ** 2 - x[:, 1] + noise / 9
+        )
+        for kind in (LinearRegression, linear_model.LinearRegression)
+    )
+    assert ours.best_params_ == theirs.best_params_
+    assert ours.cv_results_["mean_test_score"] == pytest.approx(
+        theirs.cv_results_["mean_test_score"], abs=1e-8
+    )
+
+
+def test_bad_input_is_a_value_error():
+    x, y, w = sample()
+    with pytest.raises(ValueError, match="negative"):
+        LinearRegression().fit(x, y, w - 1)
+    with pytest.raises(ValueError, match="positive is 'yes'"):
+        LinearRegression(positive="yes").fit(x, y)
