@@ -12,7 +12,7 @@ import sumsq
 @pytest.fixture
 def folder(tmp_path, monkeypatch, pitfall_a):
     rows = [f"{x},{y}\n" for x, y in zip(*pitfall_a.values(), strict=True)]
-    for name, some in {"a.csv": rows, "first.csv": rows[:5], "rest.csv": rows[5:]}.items():
+    for name, some in {"a.csv": rows, "a[1].csv": rows, "first.csv": rows[:5], "rest.csv": rows[5:]}.items():
         (tmp_path / name).write_text("x,y\n" + "".join(some))
     monkeypatch.chdir(tmp_path)
     return tmp_path
@@ -72,6 +72,7 @@ def test_help_and_version(run):
         ["fit", "y ~ x", "a.csv", "--level", "95", "--save", "m.json"],
         ["fit", "y ~ x", "a.csv", "--save", "no/m.json"],
         ["fit", "y ~ x", "a.csv", "--save", "a.csv"],
+        ["fit", "y ~ x", "a[1].csv", "--save", "./a[1].csv"],
         ["fit", "y ~ x", "*.csv", "--save", "a.csv"],
         ["predict", "a.csv", "a.csv"],
         ["update", "none.json", "a.csv"],
@@ -113,3 +114,15 @@ def test_update(run, folder):
     assert "unavailable" in run("update", "m.json", "rest.csv").out
     fit = sumsq.load("m.json")
     assert (fit.n, fit.coef["x"], fit.se["x"]) == (8, 2, 0.07715167498104596)
+
+
+def test_weights_of_new_rows(run, folder):
+    run("fit", "y ~ x", "a.csv", "--weights", "x", "--save", "m.json")
+    assert "weight 1" in run("predict", "m.json", "rest.csv", "--interval", "prediction").err
+    rows = csv.DictReader(
+        io.StringIO(run("predict", "m.json", "rest.csv", "--interval", "prediction", "--weights", "x").out)
+    )
+    fit = sumsq.load("m.json")
+    assert [float(row["low"]) for row in rows] == [
+        fit.predict_interval([x], weights=x)["low"][0] for x in (6, 7, 8)
+    ]

@@ -58,3 +58,14 @@ def test_fits_that_do_not_go_together():
             fit.merge(other)
     with pytest.raises(SumsqError, match="row 0, column 'w'"):
         fit.update({"x": [1], "y": [1], "w": ["high"]})
+
+
+def test_a_fit_of_arrays_is_updated_with_arrays():
+    X, y, w = RNG.normal(size=(20, 2)), RNG.normal(size=20), RNG.random(20)
+    fit = sumsq.ols(x=X[:9], y=y[:9], weights=w[:9], cluster=np.arange(9) % 3)
+    updated = fit.update(x=X[9:], y=y[9:], weights=w[9:], vcov="classical")
+    assert updated.se == sumsq.ols(x=X, y=y, weights=w).se
+    with pytest.raises(SumsqError, match="no column 'x3'"):
+        fit.update(x=np.ones((2, 3)), y=[1, 2], weights=[1, 1])
+    with pytest.raises(SumsqError, match=r"no column '\(weights\)'"):
+        fit.update(x=X, y=y)

@@ -1,6 +1,7 @@
 """What the commands write: a model as text or JSON, and tables as CSV in which text stays text."""
 
 import argparse
+import glob
 import json
 import sys
 import warnings
@@ -36,7 +37,8 @@ def check_target(path: str, inputs: Iterable[str]) -> None:
     """Before any long work: the path can be written, and is not one of the files to be read."""
     target = Path(path)
     check_writable(target)
-    if target.exists() and any(target.resolve().match(str(Path(each).resolve())) for each in inputs):
+    paths = (Path(path) for each in inputs for path in (each, *glob.glob(each, recursive=True)))  # noqa: PTH207
+    if target.exists() and any(each.exists() and each.samefile(target) for each in paths):
         raise SumsqError(f"{printable(path)} is also a file to read, and would be lost. Give another path.")
 
 

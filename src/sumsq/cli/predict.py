@@ -19,6 +19,7 @@ def add_to(subparsers: Any) -> None:
     add("files", nargs="+", metavar="FILE", help="a table, or - for standard input")
     add("--interval", choices=("prediction", "confidence"), help="for a new observation, or for the mean")
     add("--level", type=output.level, default=0.95, help="of the interval (0.95)")
+    add("--weights", metavar="COL", help="of the new rows, for a weighted fit's prediction interval")
     add("--scale", choices=("model", "original"), default="model", help="original undoes a log response")
     add("--bom", action="store_true", help="start with a byte-order mark, which Excel needs to see UTF-8")
     reading.add_options(parser)
@@ -36,9 +37,11 @@ def run(args: argparse.Namespace) -> None:
         raise SumsqError(
             f"Only a least-squares fit gives intervals. {model.method} does not: leave out --interval."
         )
-    interval = {"interval": args.interval, "level": args.level} if args.interval else {}
+    interval = (
+        {"interval": args.interval, "level": args.level, "weights": args.weights} if args.interval else {}
+    )
     job, source = model.forecast(scale=args.scale, **interval), reading.source_from(args)
-    reader, first = Reader.of(model.design, source, predicting=True), True
+    reader, first = Reader.of(model.design, source, predicting=True, weight=interval.get("weights")), True
     notes: dict[str, None] = {}
     for batch, cells in source.with_cells(reader.request, ROWS):
         found = job(reader.clean(batch))

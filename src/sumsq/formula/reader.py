@@ -60,12 +60,13 @@ class Reader:
     weights: tuple[str, ...]
 
     @classmethod
-    def of(cls, design: Design, source: Source, predicting: bool = False) -> "Reader":
-        """When predicting, the response, weights and clusters are not needed."""
+    def of(
+        cls, design: Design, source: Source, predicting: bool = False, weight: str | None = None
+    ) -> "Reader":
+        """When predicting, the response and the roles are not needed, but new rows may have a `weight`."""
         roles = design.roles
-        weights = (
-            () if predicting else tuple(name for name in (roles.weights, roles.freq) if name is not None)
-        )
+        named = [weight] if predicting else [roles.weights, roles.freq]
+        weights = tuple(name for name in named if name is not None)
         polynomials = [design.offset, *(term.polynomial for term in design.terms)]
         polynomials += [] if predicting else [design.outcome]
         used = dict.fromkeys(

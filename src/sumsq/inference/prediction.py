@@ -78,8 +78,9 @@ class Predictor:
     def outside(self, rows: Rows) -> Mask:
         """Which rows have a number beyond the range that was fitted."""
         found = np.zeros(rows.n, bool)
-        for name, column in rows.variables.items():
-            (low, high), values = self.problem.tally.spans[name], column.rounded()
+        design = self.problem.design
+        for name in {v for p in (design.offset, *(t.polynomial for t in design.terms)) for m in p for v in m}:
+            (low, high), values = self.problem.tally.spans[name], rows.variables[name].rounded()
             found |= (values < low) | (values > high)
         return found
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from sumsq.columns import ONE, Floats
 from sumsq.errors import SumsqError, quoted, warn
-from sumsq.formula import spelled
+from sumsq.formula import Design, spelled
 from sumsq.inference.calibration import Curve
 from sumsq.inference.distributions import t_critical
 from sumsq.inference.hypotheses import Line
@@ -100,7 +100,9 @@ def numbers(name: str, values: Any) -> Floats:
         raise SumsqError(f"{name} is {quoted(str(values))}. Give a number, or a list of numbers.") from None
 
 
-def new_weights(weights: Any) -> Floats:
+def new_weights(design: Design, weights: Any) -> Floats:
+    if design.roles.weights is not None and weights is None:
+        warn("The fit is weighted, and this interval is for a new row of weight 1. Give weights for another.")
     values = np.ones(1) if weights is None else numbers("weights", weights)
     if not (len(values) and (values > 0).all() and np.isfinite(values).all()):
         raise SumsqError(
@@ -116,11 +118,11 @@ def inverse(fit: "Fit", y: Any, level: float, replicates: int, weights: Any) -> 
         raise SumsqError(
             f"replicates is {quoted(str(replicates))}. Give the count of readings behind each y."
         )
-    if design.roles.weights is not None and weights is None:
-        warn(
-            "The fit is weighted, and this interval is for a reading of weight 1. Give weights= for another."
-        )
-    readings, each, t = numbers("y", y), new_weights(weights), float(t_critical(level, fit.covariance.df))
+    readings, each, t = (
+        numbers("y", y),
+        new_weights(design, weights),
+        float(t_critical(level, fit.covariance.df)),
+    )
     if len(each) not in (1, len(readings)) or np.isinf(readings).any():
         raise SumsqError("Give finite readings, and either one weight or one for each reading.")
     log = logarithm(design)

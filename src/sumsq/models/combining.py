@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sumsq.errors import SumsqError, quoted
 from sumsq.formula import Design
 from sumsq.inference.covariance import Covariance
 from sumsq.inference.problem import Problem
-from sumsq.passes import Data, Tally, opened, tally_of
+from sumsq.passes import Data, Tally, tally_of
 from sumsq.solve import Solution
 
 if TYPE_CHECKING:
@@ -27,9 +27,9 @@ class Fields(NamedTuple):
     covariance: Covariance
 
 
-def updated(fit: "Fit", rows: Any, vcov: str | None) -> Fields:
+def updated(fit: "Fit", rows: Data, vcov: str | None) -> Fields:
     kind = _kind([fit], vcov)
-    more = tally_of(Data.of(fit.design, opened(rows), once=True))
+    more = tally_of(rows)
     return _solved(fit.problem.tally + more if more else fit.problem.tally, kind, fit.covariance.lags)
 
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from sumsq.columns import Floats
-from sumsq.errors import Note, SumsqError, listed, quoted, warn
-from sumsq.formula import Clean, relations
+from sumsq.errors import Note, SumsqError, listed, quoted
+from sumsq.formula import Clean, relations, spelled
 from sumsq.inference.checks import Checks, check
 from sumsq.inference.covariance import Covariance
 from sumsq.inference.distributions import Test, t_critical, t_tail
@@ -22,7 +22,7 @@ from sumsq.inference.problem import Problem, residual
 from sumsq.inference.whitened import Whitener
 from sumsq.models import analysis, combining, encoding
 from sumsq.models.estimates import Estimates, frozen, table
-from sumsq.models.inputs import new_rows
+from sumsq.models.inputs import more_rows, new_rows
 from sumsq.models.model import Model
 from sumsq.solve import Alias, Solution
 from sumsq.sums import Exact, rounded, rounded_root
@@ -276,63 +276,47 @@ class Fit(Model):
     ) -> "pl.DataFrame":
         """A table of fit, low, high, and `outside` for a row beyond the fitted range.
 
-        kind="prediction" is for one new observation, of weight `weights` in a weighted fit: a number, or one
-        for each row. kind="confidence" is for the mean.
+        kind="confidence" is for the mean, and kind="prediction" for one new observation. In a weighted fit
+        that has `weights`: one number, one for each row, or the name of a column of `new`.
         """
-        data, parts, start = new_rows(self.design, new), [], 0
-        job = self._forecast(kind, level, scale, given=weights is not None)
-        each = analysis.new_weights(weights)
-        for clean in data.scan(lambda clean: clean):
-            parts.append(job(clean, each[start : start + clean.batch.n] if len(each) > 1 else each))
-            start += clean.batch.n
-        if len(each) not in (1, start):
-            raise SumsqError(
-                f"There are {len(each):,} weights for {start:,} new rows. Give one for each, or one in all."
-            )
+        arrays = {"(weights)": weights} if np.ndim(weights) else {}
+        weights = "(weights)" if arrays else weights
+        job = self.forecast(scale=scale, interval=str(kind), level=level, weights=weights)
+        parts = list(
+            new_rows(self.design, new, weights if isinstance(weights, str) else None, **arrays).scan(job)
+        )
         empty = {"fit": np.empty(0), "low": np.empty(0), "high": np.empty(0), "outside": np.empty(0, bool)}
         return table(
-            {name: np.concatenate([none, *(part[name] for part in parts)]) for name, none in empty.items()}
+            {name: np.concatenate([none, *(p[name] for p in parts)]) for name, none in empty.items()}
         )
 
     def forecast(
-        self, *, scale: str = "model", interval: str | None = None, level: float = 0.95
+        self,
+        *,
+        scale: str = "model",
+        interval: str | None = None,
+        level: float = 0.95,
+        weights: str | float | None = None,
     ) -> Callable[[Clean], dict[str, Any]]:
         if interval is None:
             return super().forecast(scale=scale)
-        job = self._forecast(interval, level, scale, given=False)
-        return lambda clean: job(clean, np.ones(1))
-
-    def _forecast(
-        self, kind: str, level: float, scale: str, given: bool
-    ) -> Callable[[Clean, Floats], dict[str, Any]]:
-        if kind not in INTERVALS:
-            raise SumsqError(f"kind is {quoted(str(kind))}. Choose from {listed(INTERVALS)}.")
+        if interval not in INTERVALS:
+            raise SumsqError(f"kind is {quoted(interval)}. Choose from {listed(INTERVALS)}.")
         self._needs_errors()
         if self.problem.absorbed and not self.covariance.is_classical:
             raise SumsqError(
                 "Under a fixed effect, only classical errors give intervals. Fit without vcov or cluster."
             )
-        if kind == "prediction" and self.design.roles.weights is not None and not given:
-            warn(
-                "The fit is weighted, and this interval is for a new row of weight 1. "
-                "Give weights= for another."
-            )
-        t, restore, single = (
-            t_critical(level, self.covariance.df),
-            self._restorer(scale),
-            kind == "prediction",
-        )
+        t, restore = t_critical(level, self.covariance.df), self._restorer(scale)
+        of_mean = interval == "confidence"
+        same = None if of_mean or isinstance(weights, str) else analysis.new_weights(self.design, weights)
 
-        def job(clean: Clean, weights: Floats) -> dict[str, Any]:
+        def job(clean: Clean) -> dict[str, Any]:
             self.predictor.vet(clean)
-            weights = np.resize(weights, clean.batch.n)[
-                slice(None) if clean.positions is None else clean.positions
-            ]
-            fit = self.predictor.values(clean.rows)
-            half = t * standard_errors(
-                self.whitener, self.covariance, clean.rows, weights if single else None
-            )
-            low, high = restore(fit - half, not single), restore(fit + half, not single)
+            rows, fit = clean.rows, self.predictor.values(clean.rows)
+            own = rows.variables[spelled(weights)].rounded() if isinstance(weights, str) else same
+            half = t * standard_errors(self.whitener, self.covariance, rows, None if of_mean else own)
+            low, high = restore(fit - half, of_mean), restore(fit + half, of_mean)
             found = {"fit": restore(fit, True), "low": low, "high": high}
             return {name: clean.spread(values) for name, values in found.items()} | self._flags(clean)
 
@@ -348,9 +332,20 @@ class Fit(Model):
         self._needs_errors()
         return table(analysis.inverse(self, y, level, replicates, weights))
 
-    def update(self, rows: Any, *, vcov: str | None = None) -> "Fit":
+    def update(
+        self,
+        rows: Any = None,
+        *,
+        x: Any = None,
+        y: Any = None,
+        weights: Any = None,
+        freq: Any = None,
+        vcov: str | None = None,
+        scheduler: Any = None,
+    ) -> "Fit":
         """The fit of the earlier rows and these together, from the sums alone. This one stays as it is."""
-        return Fit(*combining.updated(self, rows, vcov)).announced()
+        more = more_rows(self.design, rows, x, y, weights, freq, scheduler)
+        return Fit(*combining.updated(self, more, vcov)).announced()
 
     def merge(self, *others: "Fit", vcov: str | None = None) -> "Fit":
         """The fit of all the rows of some fits of one formula."""

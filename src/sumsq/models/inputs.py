@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ def prepare(
     return design_for(formula, source, roles), source
 
 
-def new_rows(design: Design, new: Any) -> Data:
+def new_rows(design: Design, new: Any, weight: str | None = None, **arrays: Any) -> Data:
     """Rows to predict for. Columns are matched by name; a bare array serves only where its order is plain."""
     needed = [
         v.column for v in design.variables if v.column in (*design.inputs, *design.factors, design.absorbed)
@@ -76,8 +77,29 @@ def new_rows(design: Design, new: Any) -> Data:
         new = {name: values if _is_column(values) else [values] * length for name, values in new.items()}
     elif _is_bare(new):
         new = _by_position(list(dict.fromkeys(needed)), new)
-    source = read(new)
-    return Data(source, Reader.of(design, source, predicting=True))
+    source = Beside(read(new), read(arrays)) if arrays else read(new)
+    return Data(source, Reader.of(design, source, predicting=True, weight=weight))
+
+
+def more_rows(design: Design, rows: Any, x: Any, y: Any, weights: Any, freq: Any, scheduler: Any) -> Data:
+    """Rows to update with. They need no clusters, since clustered errors would take the earlier rows too."""
+    given = [(design.roles.weights, weights), (design.roles.freq, freq)]
+    if any(values is not None and (name is None or isinstance(values, str)) for name, values in given):
+        raise SumsqError("An update keeps the fit's own weights. Give an array here only if the fit had one.")
+    arrays = {name: values for name, values in given if name is not None and values is not None}
+    if rows is not None and x is None and y is None:
+        source = Beside(opened(rows, scheduler), read(arrays)) if arrays else opened(rows, scheduler)
+    elif rows is None and x is not None and y is not None:
+        source = read_arrays(x, y, **arrays)
+        if extra := {*source.names} - {*arrays, *(variable.column for variable in design.variables)}:
+            raise SumsqError(
+                f"The fit has no column {listed(sorted(extra))}. Give x the columns that it had."
+            )
+    else:
+        raise SumsqError("Give the new rows as a table, or else as arrays by name: (x=X, y=y).")
+    if any(source.find(name) is None for name in design.roles.clusters):
+        design = replace(design, roles=design.roles._replace(clusters=()))
+    return Data.of(design, source, once=True)
 
 
 def _is_column(values: Any) -> bool:
