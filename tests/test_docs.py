@@ -1,0 +1,47 @@
+"""Every example in the manual runs, and every link leads somewhere."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.md")])
+BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def text(page):
+    return page.read_text(encoding="utf-8")
+
+
+def name(page):
+    return str(page.relative_to(ROOT))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(text(page))], ids=name)
+@pytest.mark.filterwarnings("ignore::sumsq.SumsqWarning")
+def test_examples_run(page, run, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    names = {}
+    for language, block in BLOCK.findall(text(page)):
+        if language == "python":
+            exec(compile(block, name(page), "exec"), names)
+            continue
+        for line in re.findall(r"(?:^|\.venv/bin/)sumsq (.*)", block.replace("\\\n", " "), re.MULTILINE):
+            result = run(*shlex.split(line.partition(" > ")[0], comments=True))
+            assert result.code == 0, f"sumsq {line}: {result.err}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_links(page):
+    for target in re.findall(r"\]\((?!https?:)([^)\s]+)\)", BLOCK.sub("", text(page))):
+        path, _, anchor = target.partition("#")
+        linked = page.parent / path if path else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", text(linked), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
