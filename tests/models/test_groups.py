@@ -120,6 +120,8 @@ def test_rows_with_no_group_are_left_out_with_a_warning():
 def test_arrays_and_names_that_clash():
     table = sumsq.by_group(x=X, y=Y, by=[1] * 8)
     assert table.select("group", "term", "estimate").rows() == [(1, "Intercept", 1.25), (1, "x1", 2.0)]
+    table = sumsq.by_group("y ~ x", {"x": X, "y": Y}, by=[[1] * 8, ["a"] * 8])
+    assert table.select("group1", "group2", "estimate").rows() == [(1, "a", 1.25), (1, "a", 2.0)]
     table = sumsq.by_group("y ~ .", {"x": X, "y": Y, "status": ["new"] * 8}, by="status")
     assert table.select("status_2", "term", "status").rows() == [
         ("new", "Intercept", "ok"),

@@ -4,13 +4,15 @@ import pickle
 import socket
 import subprocess
 import sys
+from concurrent.futures import CancelledError
 
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 from cluster import away_from, die_once, running, wait_until
-from distributed import Client
+from dask import delayed
+from distributed import Client, KilledWorker
 from subsets import quietly
 
 import sumsq
@@ -211,10 +213,34 @@ def test_a_scheduler_with_no_workers(files, tmp_path, monkeypatch):
         sumsq.ols("y ~ x", files, scheduler=empty.address)
 
 
-def test_an_unreachable_scheduler_is_named(files, run, monkeypatch):
+@pytest.mark.parametrize(
+    ("failure", "message"),
+    [
+        (KilledWorker("key", None, 3), "Every worker that read a\\.csv died"),
+        (CancelledError(), "stopped, or cancelled"),
+        (KeyError("price"), r"could not finish a pass \(KeyError: 'price'\)"),
+    ],
+)
+def test_other_failures_are_explained(failure, message):
+    def fail():
+        raise failure
+
+    with pytest.raises(sumsq.SumsqError, match=message):
+        Scheduler(None).compute(delayed(fail)(), {"key": "a.csv"}.get)
+
+
+def test_a_worker_is_no_scheduler(cluster, files):
+    with pytest.raises(sumsq.SumsqError, match="Cannot reach a Dask scheduler"):
+        sumsq.ols("y ~ x", files, scheduler=min(cluster.client.nthreads()))
+
+
+@pytest.mark.parametrize("listening", [False, True])
+def test_an_unreachable_scheduler_is_named(listening, files, run, monkeypatch):
     monkeypatch.setattr(scheduler, "CONNECTING", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
+        if listening:
+            deaf.listen()
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         code, _, error = run("fit", "y ~ x", *files, "--scheduler", address)
     assert code == 2

@@ -130,8 +130,8 @@ class OnDask(Partitioned):
     def _refusal(self) -> SumsqError:
         return SumsqError(
             f"This needs each row in turn, but the rows stay on the workers of {self._scheduler.address}. "
-            "That rules out Newey–West errors, rolling windows, a result for each row, and weights or groups "
-            "given as arrays. For those, read the data on one machine, with no scheduler or client."
+            "That rules out Newey–West errors, rolling windows, quantile fits, cross-validation, a result "
+            "for each row, and arrays beside the data. For those, read it with no scheduler or client."
         )
 
 

@@ -4,11 +4,13 @@ A fit reads its rows again when it is first printed, perhaps much later. So noth
 pass connects, and lets go when it is done.
 """
 
+import asyncio
 import pkgutil
 import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -59,12 +61,16 @@ class Scheduler:
                 return self._run(client, task)
         except SumsqError as error:
             raise error from None
+        except CancelledError as error:
+            raise SumsqError(
+                f"The Dask scheduler at {self.address} stopped, or cancelled the work. Try again."
+            ) from error
         except Exception as error:
-            cause = printable(str(error).strip().partition("\n")[0][:300].rstrip("."))
             if name := name_of(getattr(error, "task", None)):  # as KilledWorker has
                 raise SumsqError(
                     f"Every worker that read {name} died. Split it, or give the workers more memory."
                 ) from error
+            cause = printable(str(error).strip().partition("\n")[0][:300].rstrip("."))
             where = "Dask" if self.address is None else f"The Dask cluster at {printable(self.address)}"
             raise SumsqError(
                 f"{where} could not finish a pass ({type(error).__name__}: {cause}). "
@@ -80,14 +86,13 @@ class Scheduler:
             return
         if self.client is not None and self.client.cluster is not None:
             raise SumsqError("The Dask client has been closed. Fit again, and keep it open.")
-        try:
-            client = distributed.Client(self.address, timeout=CONNECTING, set_as_default=False)  # type: ignore[no-untyped-call]
-        except (OSError, ValueError, RuntimeError):
-            raise SumsqError(
-                f"Cannot reach a Dask scheduler at {printable(str(self.address))}. "
-                "Check the address, and that `dask scheduler` is running there."
-            ) from None
-        with client:
+        with ThreadPoolExecutor(1) as aside:  # a notebook's thread has an event loop already
+            if not aside.submit(asyncio.run, _answers(self.address)).result():
+                raise SumsqError(
+                    f"Cannot reach a Dask scheduler at {printable(str(self.address))}. "
+                    "Check the address, and that `dask scheduler` is running there."
+                )
+        with distributed.Client(self.address, timeout=CONNECTING, set_as_default=False) as client:  # type: ignore[no-untyped-call]
             yield client
 
     def _run(self, client: Any, task: Any) -> Any:
@@ -110,6 +115,18 @@ class Scheduler:
             return future.result()
         finally:
             future.release()
+
+
+async def _answers(address: str | None) -> bool:
+    """A client would wait for ever on a port that is open but silent."""
+    from distributed import Security, rpc
+
+    try:
+        options = Security().get_connection_args("client")  # type: ignore[no-untyped-call]
+        async with asyncio.timeout(CONNECTING), rpc(address, connection_args=options) as peer:  # type: ignore[no-untyped-call]
+            return bool((await peer.identity())["type"] == "Scheduler")
+    except Exception:  # whatever else listens there, its answer can fail in any way
+        return False
 
 
 def _finishes(future: Any) -> bool:

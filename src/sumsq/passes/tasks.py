@@ -14,10 +14,9 @@ from sumsq.passes.tally import Tally
 from sumsq.passes.threads import Total, added
 from sumsq.sources import Kind, Request, Source
 from sumsq.sources.files import Files, origins_of
-from sumsq.sources.memory import Table
+from sumsq.sources.memory import Table, parts_of
 from sumsq.sources.options import Options
 from sumsq.sources.source import Places
-from sumsq.sources.streams import batch_parts
 
 
 class Parcel:
@@ -86,7 +85,9 @@ def summed(*outcomes: Outcome[Total]) -> Outcome[Total] | None:
 
 def frame_part(frame: Any, number: int, start: int | None) -> Source:
     """Until a pass has counted the rows of every partition, a row is known by its place in its own."""
-    names, size, fetch = batch_parts(frame)
+    if (parts := parts_of(frame)) is None:
+        raise SumsqError(f"Partition {number} is a {type(frame).__name__}. Give a Dask frame of pandas ones.")
+    names, size, fetch = parts
     prefix, first = (f"partition {number}, row ", 0) if start is None else ("row ", start)
     return Table(names, size, fetch, f"partition {number}", Places(prefix, range(first, first + size)))
 

@@ -179,7 +179,7 @@ def in_integers(many: Many) -> tuple[Figures, Mask]:
     beta, sse = Ratios(matrix[at[-1, :-1]], determinant), Ratios(matrix[-1], determinant * unit)
     variances = Ratios(matrix[at.diagonal()[:-1]] * -unit, determinant)
     figures = _rounded(kept, many.n, beta, variances, sse, baseline)
-    return figures, many.clears(_each(nearest_root, *variances, kept), kept)
+    return figures, many.clears(np.sqrt(_each(nearest, *variances, kept) + TINY), kept)
 
 
 def one_by_one(many: Many) -> tuple[Figures, Mask]:
