@@ -38,6 +38,7 @@ class Table(Source):
         self.name, self.names, self.size = name, tuple(names), size
         self._fetch, self._place = fetch, place
         self._columns: dict[str, Vector] = {}
+        self._copy_of: tuple[Table, set[str]] | None = None  # and the columns that were copied
 
     def _column(self, name: str) -> Vector:
         if name not in self._columns:
@@ -60,6 +61,10 @@ class Table(Source):
         return not column.kind and next(glances(column), None) is None
 
     def batches(self, request: Request, rows: int) -> Iterator[Batch]:
+        if self._copy_of and not {*request.numbers, *request.labels} <= self._copy_of[1]:
+            # The user's arrays may have been shuffled since, so their columns never go beside copied ones.
+            yield from self._copy_of[0].batches(request, rows)
+            return
         for start in range(0, self.size, rows):
             stretch = slice(start, min(start + rows, self.size))
             numbers: dict[str, Numbers] = {}
@@ -95,6 +100,7 @@ class Table(Source):
             return self
         kept = Table(self.names, self.size, self._fetch, self.name, self._place)
         kept._columns = {name: _copied(self._column(name)) for name in wanted}
+        kept._copy_of = self, wanted
         return kept
 
 
