@@ -14,7 +14,7 @@ EXAMPLE = 'example:\n  sumsq fit "height ~ father" examples/galton.csv --plot li
 
 
 def parser() -> argparse.ArgumentParser:
-    from sumsq.cli import columns, fit, predict, update
+    from sumsq.cli import columns, explain, fit, predict, update
 
     top = argparse.ArgumentParser(
         prog="sumsq",
@@ -24,7 +24,7 @@ def parser() -> argparse.ArgumentParser:
     )
     top.add_argument("--version", action="version", version=f"sumsq {sumsq.__version__}")
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (fit, predict, update, columns):
+    for command in (fit, explain, predict, update, columns):
         command.add_to(commands)
     return top
 

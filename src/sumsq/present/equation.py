@@ -1,11 +1,15 @@
 """The fitted equation, with as many digits as it takes to reproduce the fit."""
 
 import math
+from datetime import datetime, timedelta
 from fractions import Fraction
 
+from sumsq.formula import Design
+from sumsq.inference.line import Line
 from sumsq.models.model import Model
+from sumsq.present.language import catalogue
 from sumsq.present.numbers import figure
-from sumsq.sums import rounded_root
+from sumsq.sums import rounded, rounded_root
 
 
 def digits(model: Model, least: int = 6) -> int:
@@ -16,7 +20,7 @@ def digits(model: Model, least: int = 6) -> int:
     return max(least, min(17, 4 + math.ceil(math.log10(min(max(ratio, 1), 1e20)))))
 
 
-def pieces(model: Model, least: int = 6, most: int = 12) -> list[str]:
+def pieces(model: Model, least: int = 6, most: int = 12, lang: str = "en") -> list[str]:
     """["y =", "1.25", "+ 2·x"], with at most `most` terms: a line may break between any two."""
     design, shown = model.design, digits(model, least)
     terms = [(c, b) for c, b in zip(model.problem.columns, model.beta.floats().tolist(), strict=True) if b]
@@ -25,13 +29,31 @@ def pieces(model: Model, least: int = 6, most: int = 12) -> list[str]:
         name = f"·{column.name}" if column.term.pieces else ""
         found.append(f"{'-' if b < 0 else '+'} {figure(abs(b), shown)}{name}")
     if len(terms) > most:
-        found.append(f"+ … ({len(terms) - most + 1:,} more terms)")
+        found.append(catalogue("summary", lang)("more_terms", count=len(terms) - most + 1))
     found += [f"+ {offset}" for offset in design.offsets]
     if design.absorbed is not None:
-        found.append(f"+ effect[{design.absorbed}]")
+        found.append(f"+ {effect(design, lang)}")
     first, *rest = found or ["+ 0"]
     return [f"{design.response_name} =", first[2:] if first[0] == "+" else f"-{first[2:]}", *rest]
 
 
-def equation(model: Model, least: int = 6, most: int = 12) -> str:
-    return " ".join(pieces(model, least, most))
+def equation(model: Model, least: int = 6, most: int = 12, lang: str = "en") -> str:
+    return " ".join(pieces(model, least, most, lang))
+
+
+def effect(design: Design, lang: str) -> str:
+    return catalogue("summary", lang)("effect", name=design.absorbed)
+
+
+def height(model: Model, line: Line, lang: str) -> str:
+    """The name of a line's height at its pivot."""
+    say, name = catalogue("summary", lang), model.problem.names[1]
+    pivot = rounded(line.pivot)
+    if pivot and model.design.inputs.get(name) == "date":
+        moment = datetime(1970, 1, 1) + timedelta(microseconds=round(line.pivot * 86_400 * 10**6))
+        return say("height", name=name, pivot=str(moment).removesuffix(" 00:00:00"))
+    return (
+        say("height", name=name, pivot=figure(pivot, 15) if pivot % 1 else round(line.pivot))
+        if pivot
+        else say("intercept")
+    )

@@ -9,6 +9,7 @@ from sumsq.inference.covariance import Covariance
 from sumsq.models.fit import Fit
 from sumsq.models.model import Model
 from sumsq.present import equation, escaping
+from sumsq.present.language import catalogue, phrase
 from sumsq.present.numbers import figure, on_the_point, padded, probability, resolving, wrapped
 
 COLUMNS = 80
@@ -38,74 +39,82 @@ class Measure(NamedTuple):
     meaning: str
 
 
-def covariance_name(covariance: Covariance, clusters: Sequence[str], brief: bool = False) -> str:
+def covariance_name(
+    covariance: Covariance, clusters: Sequence[str], brief: bool = False, lang: str = "en"
+) -> str:
+    say = catalogue("summary", lang)
     if brief:
         return f"by {', '.join(clusters)}" if covariance.kind == "cluster" else covariance.kind
     if covariance.kind == "cluster":
-        counts = [f" ({count:,} clusters)" for count in covariance.clusters] or [""] * len(clusters)
-        return "clustered by " + " and ".join(map(str.__add__, clusters, counts))
+        counts = [say("clusters", count=count) for count in covariance.clusters] or [""] * len(clusters)
+        return say("clustered", columns=say("and").join(map(str.__add__, clusters, counts)))
     if covariance.kind == "HAC":
-        return "Newey–West (HAC)" + ("" if covariance.lags is None else f", {covariance.lags:,} lags")
-    return "classical" if covariance.is_classical else f"robust ({covariance.kind})"
+        return say("hac") + ("" if covariance.lags is None else say("lags", lags=covariance.lags))
+    return say("classical" if covariance.is_classical else "robust", kind=covariance.kind)
 
 
-def heading(model: Model) -> str:
+def heading(model: Model, lang: str = "en") -> str:
     """The estimator, the rows and the kind of errors."""
-    roles, absorbed = model.design.roles, model.problem.absorbed
-    parts = [f"{model.method} on {model.n:,} row{'s' * (model.n != 1)}"]
+    say, roles, absorbed = catalogue("summary", lang), model.design.roles, model.problem.absorbed
+    parts = [
+        say("one_row" if model.n == 1 else "rows", method=phrase("method", model.method, lang), n=model.n)
+    ]
     parts += [
-        f"{role} from {name}"
-        for role, name in (("weights", roles.weights), ("frequencies", roles.freq))
-        if name
+        say(role, name=name) for role, name in (("weights", roles.weights), ("freq", roles.freq)) if name
     ]
     if absorbed:
-        parts.append(f"{absorbed.count:,} levels of {absorbed.name} absorbed")
-    errors = (
-        f" Standard errors: {covariance_name(model.covariance, roles.clusters)}."
-        if isinstance(model, Fit)
-        else ""
-    )
-    return f"{', '.join(parts)}.{errors}"
+        parts.append(say("absorbed", count=absorbed.count, name=absorbed.name))
+    if not isinstance(model, Fit):
+        return f"{', '.join(parts)}."
+    errors = covariance_name(model.covariance, roles.clusters, lang=lang)
+    return f"{', '.join(parts)}. {say('errors', kind=errors)}"
 
 
-def cells(model: Model, level: float = 0.95, digits: int = 10) -> dict[str, list[str]]:
+def cells(model: Model, level: float = 0.95, digits: int = 10, lang: str = "en") -> dict[str, list[str]]:
     """The table of terms, under its headings."""
+    say = catalogue("summary", lang)
     columns: Mapping[str, Any] = model.term_columns(level)
     estimates = [
-        figure(b, digits) if j not in model.aliases else "aliased" for j, b in enumerate(columns["estimate"])
+        say("aliased") if j in model.aliases else figure(b, digits) for j, b in enumerate(columns["estimate"])
     ]
-    found = {"Term": list(columns["term"]), "Estimate": estimates}
+    found = {say("term"): list(columns["term"]), say("estimate"): estimates}
     if "std_error" in columns:
         errors, share = columns["std_error"], f"{100 * level:g}%"
-        found["Std. error"] = [figure(each, 4) for each in errors]
+        found[say("std_error")] = [figure(each, 4) for each in errors]
         found["t"] = [f"{t:.2f}" if abs(t) < 1000 else figure(t, 3) for t in columns["statistic"]]
         found["p"] = list(map(probability, columns["p_value"]))
-        for name, ends in (f"{share} low", columns["conf_low"]), (f"{share} high", columns["conf_high"]):
-            found[name] = [
-                figure(end, min(resolving(end, e), digits)) for end, e in zip(ends, errors, strict=True)
-            ]
+        for side in "low", "high":
+            ends = zip(columns[f"conf_{side}"], errors, strict=True)
+            found[say(side, share=share)] = [figure(end, min(resolving(end, e), digits)) for end, e in ends]
     return found
 
 
-def measures(model: Model) -> Iterator[Measure]:
+def measures(model: Model, lang: str = "en") -> Iterator[Measure]:
+    say = catalogue("summary", lang)
     values: dict[str, Any] = model.measures()
     if isinstance(model, Fit):
         _, p, values["df"], values["df_test"] = model.f_test
-        values["p"] = probability(p).replace("<", "< ") if p < 1e-16 else f"= {probability(p)}"
-    for name, (label, meaning) in MEASURES.items():
-        if name == "r2" and not model.design.centred:
-            label, meaning = UNCENTRED
+        values["p"] = equals_probability(p)
+    wording = {**MEASURES, "uncentred": UNCENTRED, **say.messages["measures"]}
+    for name in MEASURES:
         if name not in values or (name == "f" and not values["df"]):
             continue
-        value = values[name]
+        (label, meaning), value = (
+            wording["uncentred" if name == "r2" and not model.design.centred else name],
+            values[name],
+        )
         if name == "mae" and math.isnan(value):
-            yield Measure(label, "unavailable", "see the notes")
+            yield Measure(label, say("unavailable"), say("see_notes"))
         elif not math.isfinite(value):
-            yield Measure(label, figure(value), "undefined")
+            yield Measure(label, figure(value), say("undefined"))
         else:
             # An R² just short of 1 must not read as a perfect fit.
             digits = resolving(value, 1 - value, 6) if name.endswith("r2") else 6
             yield Measure(label, figure(value, digits), meaning.format(**values))
+
+
+def equals_probability(p: float) -> str:
+    return probability(p).replace("<", "< ") if p < 1e-16 else f"= {probability(p)}"
 
 
 def table_lines(model: Model, level: float) -> list[str]:
@@ -113,7 +122,9 @@ def table_lines(model: Model, level: float) -> list[str]:
     for digits, aligned in (10, True), (10, False), (7, False), (6, False):
         names, *columns = ([title, *column] for title, column in cells(model, level, digits).items())
         if aligned:
-            columns = [[c[0], *on_the_point(c[1:])] if c[0] != "p" else c for c in columns]
+            columns = [
+                [c[0], *on_the_point(c[1:])] if c[0] in ("Estimate", "Std. error") else c for c in columns
+            ]
         widths = [max(map(len, column)) for column in columns]
         rows = [
             "".join(f"  {cell:>{w}}" for cell, w in zip(row, widths, strict=True))

@@ -1,0 +1,38 @@
+"""The step that every explanation has: from SSE to MSE, RMSE, MAE and R²."""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+
+from sumsq.models.model import Model
+from sumsq.present.explain.document import Block, Chain, prose
+from sumsq.present.explain.figures import DIGITS, Figure, Sheet
+from sumsq.present.language import Catalogue
+from sumsq.present.numbers import resolving
+
+NOISE = Fraction(1, 10**12)  # of the data's spread: less than this comes from storing decimals in binary
+
+
+def measures(
+    say: Catalogue, sheet: Sheet, model: Model, sse: Figure, total: Figure, symbol: str
+) -> Iterator[Block]:
+    """`total` is the SSE that R² compares with, and `symbol` its name."""
+    n = sheet.figure(model.n)
+    mse = sheet.figure(sse / n)
+    rmse = sheet.figure(mse.root())
+    yield prose(say, "mse")
+    yield Chain("MSE", "{SSE}/{n}", mse.working, mse)
+    yield Chain("RMSE", "√{MSE}", rmse.working, rmse)
+    formula = "{Σ|eᵢ|}/{n}" if model.design.roles.weights is None else "{Σ√{wᵢ}·|eᵢ|}/{n}"
+    if math.isfinite(model.mae):
+        mae = sheet.figure(sheet.figure(Fraction(model.mae) * model.n * bool(sse.exact)) / n)
+        yield prose(say, "mae")
+        yield Chain("MAE", formula, mae.working, mae)
+    else:
+        yield prose(say, "no_mae")
+        yield Chain("MAE", formula)
+    if total.exact and "r2" in model.measures():
+        digits = resolving(model.r2, (1 - model.r2) * bool(sse.exact), DIGITS)
+        r2 = sheet.figure(sheet.figure(1) - sse / total, digits, NOISE**2)
+        yield prose(say, "r2_step" if model.design.centred else "r2_step_uncentred", total=symbol)
+        yield Chain("R²", f"1 − {{SSE}}/{{{symbol}}}", r2.working, r2)

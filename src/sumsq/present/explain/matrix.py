@@ -1,0 +1,121 @@
+"""Any least-squares fit, worked in matrices."""
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from functools import reduce
+
+import flint
+
+from sumsq.errors import listed
+from sumsq.models.fit import Fit
+from sumsq.present import equation
+from sumsq.present.explain.document import Block, Chain, Heading, Matrix, Side, prose
+from sumsq.present.explain.errors import NOISE, measures
+from sumsq.present.explain.figures import Figure, Sheet, Working, root
+from sumsq.present.language import Catalogue, phrase
+from sumsq.sums import Exact
+
+WHOLE = 7  # columns up to which a matrix is printed whole
+CORNER = 3  # and beyond that, those that are printed before the last
+
+Table = list[list[Figure]]
+
+
+def derivation(say: Catalogue, sheet: Sheet, fit: Fit, response: str) -> Iterator[Block]:
+    problem, kept = fit.problem, fit.solution.kept
+    k, w = len(kept), "" if fit.design.roles.weights is None else "W"
+    xx, xy, yy = f"X'{w}X", f"X'{w}y", f"y'{w}y"
+    names = phrase("columns", listed([problem.names[j] for j in kept], 12), say.lang)
+    yield Heading(say("model"))
+    yield prose(say, "matrix_model", n=fit.n, k=k)
+    yield Chain("y", "Xβ + ε")
+    yield prose(say, "shape_y", item=True, n=fit.n, y=response)
+    yield prose(say, "shape_x", item=True, n=fit.n, k=k, names=names)
+    yield prose(say, "shape_beta", item=True, k=k)
+    yield prose(say, "shape_error", item=True, n=fit.n)
+    yield Heading(say("sse"))
+    yield prose(say, "matrix_surface")
+    yield Chain("SSE(β)", f"(y − Xβ)'{w}(y − Xβ)", f"{yy} − 2β'{xy} + β'{xx}β")
+    yield Heading(say("normal"))
+    yield prose(say, "gradient")
+    yield Chain("∇SSE", f"−2{xy} + 2{xx}β", "0")
+    yield Chain(f"{xx}β", xy)
+
+    shown = list(range(k)) if k <= WHOLE else [*range(CORNER), k - 1]
+    gram, corner = problem.gram.among([*(kept[j] for j in shown), -1]), fit.solution.root[shown]
+    sums, inverse = _table(sheet, gram), _table(sheet, corner @ corner.T)
+    square, right = [row[:-1] for row in sums[:-1]], sums[-1][:-1]
+    beta = [
+        sheet.figure(
+            fit.solution.beta.at(j), equation.digits(fit), NOISE * root(problem.baseline / gram.at(i, i))
+        )
+        for i, j in enumerate(shown)
+    ]
+    explained = sheet.figure(sums[-1][-1].exact - fit.exact_sse, noise=NOISE**2 * problem.baseline)
+    sse = sheet.figure(sums[-1][-1] - explained, noise=NOISE**2 * problem.baseline)
+    total = sheet.figure(problem.total)
+    errors = list(measures(say, sheet, fit, sse, total, "SST"))
+    if k <= WHOLE:
+        for row, b in zip(inverse, beta, strict=True):
+            sheet.check(_dot(row, right), b)
+        sheet.check(_dot(beta, right), explained)
+        sheet.settle()
+        _sharpen(square, inverse)
+
+    yield prose(say, "matrix_sums" if k <= WHOLE else "matrix_elided", k=k, first=CORNER)
+    yield Matrix(xx, _elided(square, k))
+    yield Matrix(xy, _elided([[each] for each in right], k))
+    yield Heading(say("solution"))
+    yield prose(say, "matrix_solution", xx=xx)
+    yield Matrix(f"({xx})⁻¹", _elided(inverse, k))
+    yield Matrix(f"β = ({xx})⁻¹{xy}", _elided([[b] for b in beta], k))
+    yield Heading(say("minimum"))
+    yield prose(say, "matrix_convex", xx=xx)
+    yield Heading(say("errors"))
+    yield prose(say, "matrix_sse")
+    yield Chain("SSE", f"{yy} − β'{xy}", sse.working, sse)
+    yield from errors
+
+
+def _table(sheet: Sheet, matrix: Exact) -> Table:
+    """A symmetric matrix, whose two halves share their figures."""
+    size = matrix.shape[0]
+    lower = [
+        [
+            sheet.figure(matrix.at(i, j), noise=NOISE * root(matrix.at(i, i) * matrix.at(j, j)))
+            for j in range(i + 1)
+        ]
+        for i in range(size)
+    ]
+    return [[lower[max(i, j)][min(i, j)] for j in range(size)] for i in range(size)]
+
+
+def _dot(a: Sequence[Figure], b: Sequence[Figure]) -> Working:
+    return reduce(Working.__add__, map(Working.__mul__, a, b))
+
+
+def _sharpen(square: Table, inverse: Table) -> None:
+    """Add digits to a matrix until inverting it gives the printed inverse, to the last place."""
+    figures = {figure for row in square for figure in row}
+    while not _inverts(square, inverse) and max(each.digits for each in figures) < 200:
+        fewest = min(each.digits for each in figures)
+        for each in figures:
+            each.digits = max(each.digits, fewest + 1)
+
+
+def _inverts(square: Table, inverse: Table) -> bool:
+    matrix = flint.fmpq_mat(
+        [[flint.fmpq(*each.printed.as_integer_ratio()) for each in row] for row in square]
+    )
+    if not matrix.det():
+        return False
+    found = (Fraction(int(each.p), int(each.q)) for each in matrix.inv().entries())
+    wanted = (each for row in inverse for each in row)
+    return all(abs(a - b.printed) <= b.last_place for a, b in zip(found, wanted, strict=True) if b.exact)
+
+
+def _elided(rows: Table, size: int) -> Sequence[Sequence[Side]]:
+    if size <= WHOLE:
+        return rows
+    found: list[list[Side]] = [[*row[:-1], *["⋯"] * (len(row) > 1), row[-1]] for row in rows]
+    return [*found[:-1], ["⋱" if cell == "⋯" else "⋮" for cell in found[0]], found[-1]]

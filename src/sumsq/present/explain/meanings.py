@@ -1,0 +1,227 @@
+"""Plain sentences on what each coefficient means, how sure it is, and what R² says. None claims a cause."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from sumsq.errors import listed, quoted
+from sumsq.formula import Column, Piece, Term
+from sumsq.formula.syntax import Node, written
+from sumsq.inference.line import Line
+from sumsq.inference.residuals import LOGARITHMS, Logarithm, logarithm
+from sumsq.models.model import Model
+from sumsq.present import equation
+from sumsq.present.explain.document import Block, Prose, prose
+from sumsq.present.language import Catalogue, phrase
+from sumsq.present.numbers import figure, resolving
+from sumsq.present.summary import equals_probability
+from sumsq.sums import rounded, rounded_root
+
+MOST = 20  # coefficients that get a sentence
+
+
+@dataclass(frozen=True)
+class Reading:
+    say: Catalogue
+    model: Model
+
+    def sentence(self, j: int) -> str:
+        column, b = self.model.problem.columns[j], self.model.coef[j]
+        term = column.term
+        if not term.pieces or (len(term.pieces) == 1 and term.full):
+            return self._baseline(column, b)
+        if shared := self._shared(term):
+            return self._curve(term, b) or self.say("entangled", columns=listed(shared))
+        wider = [t for t in self.model.design.terms if set(t.pieces) > set(term.pieces)]
+        partners = list(dict.fromkeys(p for t in wider for p in t.pieces if p not in term.pieces))
+        if len(term.pieces) > 2 or any(p.name in t.full for t in wider for p in partners):
+            return self.say("adjustment")
+        said = self._main(column, b) if len(term.pieces) == 1 else self._interaction(column, b)
+        return f"{said} {self.say('only_where', where=self._where(partners))}" if partners else said
+
+    def _baseline(self, column: Column, b: float) -> str:
+        """The intercept, or with none, a level's own."""
+        design, say = self.model.design, self.say
+        others = list(dict.fromkeys(p for t in design.terms for p in t.pieces if p.name not in column.levels))
+        if any(t.full - column.levels.keys() and len(t.factors) == len(t.pieces) for t in design.terms):
+            return say("adjustment")
+        where = [say("is", name=quoted(name), value=quoted(level)) for name, level in column.levels.items()]
+        where += [self._where(others)] * bool(others)
+        where += [say("is", name=quoted(offset), value=0) for offset in design.offsets]
+        value = figure(b, self.digits)
+        if self._log:
+            value = figure(_exp(b * self._log.base) - self._log.shift, 4)
+        y = self._inside(design.response) if self._log else quoted(design.response_name)
+        said = say("baseline" if where else "constant", where=say("and").join(where), y=y, value=value)
+        return f"{said} {say('extrapolated')}" if any(map(self._never_zero, others)) else said
+
+    def _main(self, column: Column, b: float) -> str:
+        (piece,), design, say = column.term.pieces, self.model.design, self.say
+        name = quoted(piece.name)
+        if piece.is_category:
+            step = say(
+                "step_level", name=name, level=quoted(column.levels[piece.name]), base=self._base(piece)
+            )
+        elif piece.node.kind == "call" and piece.node.text in LOGARITHMS:
+            log = LOGARITHMS[piece.node.text]
+            step, b = (
+                say("step_percent", name=self._inside(piece.node, log.shift)),
+                b * math.log(1.01) / log.base,
+            )
+        else:
+            kind = design.bound[piece.node.text].kind if piece.node.kind == "name" else "number"
+            step = say(f"step_{kind}" if kind in ("date", "duration") else "step_number", name=name)
+        y, change = quoted(design.response_name), self._change(b)
+        if self._log:
+            y, change = (
+                self._inside(design.response, self._log.shift),
+                self._change(_exp(b * self._log.base) - 1, True),
+            )
+        alone = sum(bool(t.pieces) for t in design.terms) == 1 and not design.offsets and not design.absorbed
+        return say("compare" if alone else "compare_holding", step=step, y=y, change=change)
+
+    def _interaction(self, column: Column, b: float) -> str:
+        first, second = sorted(column.term.pieces, key=lambda piece: piece.is_category)
+        facts = {
+            "y": quoted(self.model.design.response_name),
+            "change": self._change(b),
+            "value": figure(b, 4),
+        }
+        for role, piece in ("a", first), ("b", second):
+            facts[role] = quoted(piece.name)
+            if piece.is_category:
+                facts |= {
+                    f"{role}_level": quoted(column.levels[piece.name]),
+                    f"{role}_base": self._base(piece),
+                }
+        if first.is_category:
+            return self.say("adjustment" if column.term.full else "gap_differs", **facts)
+        if second.is_category:
+            return self.say("own_slope" if column.term.full else "slope_differs", **facts)
+        return self.say("slope_grows", **facts)
+
+    def _curve(self, term: Term, b: float) -> str | None:
+        """For x + x^2, where x is in nothing else."""
+        columns, own = self.model.problem.columns, self._columns(term)
+        family = [j for j, c in enumerate(columns) if own & self._columns(c.term)]
+        family.sort(key=lambda j: max(map(len, columns[j].term.polynomial), default=0))
+        if len(family) != 2 or any(
+            len(columns[j].term.pieces) > 1 or j in self.model.aliases for j in family
+        ):
+            return None
+        linear, square = (columns[j].term for j in family)
+        if len(linear.polynomial) != 1 or square.polynomial != {
+            tuple(sorted(m + m)): c * c for m, c in linear.polynomial.items()
+        }:
+            return None
+        x, y, (b1, b2) = (
+            quoted(linear.name),
+            quoted(self.model.design.response_name),
+            self.model.beta[family].fractions(),
+        )
+        if term == linear:
+            return self.say("slope_at_zero", x=x, y=y)
+        if not b2:
+            return self.say("unbent")
+        turn = figure(rounded(-b1, 2 * b2), max(4, self.digits // 2 + 2))
+        return self.say("bends_up" if b > 0 else "bends_down", x=x, turn=turn)
+
+    @cached_property
+    def digits(self) -> int:
+        return equation.digits(self.model, 4)
+
+    @property
+    def _log(self) -> Logarithm | None:
+        return logarithm(self.model.design)
+
+    def _inside(self, call: Node, shift: float = 0) -> str:
+        bound = self.model.design.bound
+        return quoted("1 + " * bool(shift) + written(call.children[0], lambda name: bound[name].column))
+
+    def _columns(self, of: Term | Piece) -> set[str]:
+        return set(self.model.design.columns_of([of.polynomial or {}]))
+
+    def _shared(self, term: Term) -> list[str]:
+        """The columns of a term that are also in another form elsewhere, as x is in x^2."""
+        pieces = {p for t in self.model.design.terms for p in t.pieces if not p.is_category}
+        return sorted(
+            {c for a in term.pieces for b in pieces - {a} for c in self._columns(a) & self._columns(b)}
+        )
+
+    def _base(self, piece: Piece) -> str:
+        """The value at which a piece adds nothing."""
+        if piece.is_category:
+            return quoted(self.model.problem.levels[piece.name][0])
+        return "1970-01-01" if self.model.design.inputs.get(piece.name) == "date" else "0"
+
+    def _where(self, pieces: Sequence[Piece]) -> str:
+        if len(pieces) > 4:
+            return self.say("all_at_base" if any(p.is_category for p in pieces) else "all_zero")
+        parts = (self.say("is", name=quoted(p.name), value=self._base(p)) for p in pieces)
+        return self.say("and").join(parts)
+
+    def _never_zero(self, piece: Piece) -> bool:
+        monomials, spans = list(piece.polynomial or {}), self.model.problem.tally.spans
+        return len(monomials) == 1 and not any(spans[name][0] <= 0 <= spans[name][1] for name in monomials[0])
+
+    def _change(self, amount: float, share: bool = False) -> str:
+        size = self.say("percent" if share else "amount", size=figure(abs(amount) * (100 if share else 1), 4))
+        return self.say("higher" if amount > 0 else "lower" if amount else "same", size=size)
+
+
+def _exp(value: float) -> float:
+    return math.exp(value) if value < 700 else math.inf
+
+
+def coefficients(say: Catalogue, model: Model, level: float) -> Iterator[Block]:
+    reading, table, names = Reading(say, model), model.term_columns(level), model.problem.names
+    for j, name in enumerate(map(quoted, names[:MOST])):
+        if j in model.aliases:
+            yield prose(say, "no_estimate", item=True, name=name)
+            continue
+        b = model.coef[j]
+        said = [f"{name} = {figure(b, reading.digits)}.", reading.sentence(j)]
+        if carried := [names[i] for i, alias in model.aliases.items() if j in alias.partners]:
+            said.append(say("carries", names=phrase("columns", listed(carried), say.lang)))
+        if "std_error" in table and (error := table["std_error"][j]) > 0:
+            low, high, p = (table[column][j] for column in ("conf_low", "conf_high", "p_value"))
+            ends = {"low": figure(low, resolving(low, error)), "high": figure(high, resolving(high, error))}
+            said.append(say("interval", error=figure(error, 4), level=f"{100 * level:g}", **ends))
+            said.append(say("unsure" if low <= 0 <= high else "sure", p=equals_probability(p)))
+        yield Prose([" ".join(said)], item=True)
+    if len(names) > MOST:
+        yield prose(say, "more_terms", item=True, count=len(names) - MOST)
+    if model.estimator == "quantile":
+        yield prose(say, "quantile", share=f"{100 * model.measures()['q']:g}")
+    elif logarithm(model.design):
+        yield prose(say, "geometric")
+    if any(error > 0 for error in table.get("std_error", ())):
+        yield prose(say, "intervals", level=f"{100 * level:g}")
+    else:
+        yield prose(say, "no_intervals")
+
+
+def fit_quality(say: Catalogue, model: Model, response: str) -> Iterator[Block]:
+    r2 = model.r2
+    kind = "r2_absorbed" if model.problem.absorbed else "r2" if model.design.centred else "r2_uncentred"
+    kind = "r2_undefined" if math.isnan(r2) else "r2_negative" if r2 < 0 else kind
+    digits = resolving(r2, 1 - r2, 3)
+    if "r2" in model.measures():
+        yield prose(say, kind, y=response, r2=figure(r2, digits), share=figure(100 * r2, digits))
+    yield prose(say, "no_cause")
+
+
+def to_the_mean(say: Catalogue, model: Model, response: str) -> Block:
+    line = Line.of(model.problem)
+    r = rounded_root(line.sxy**2, line.sxx * line.syy)
+    return prose(
+        say,
+        "on_the_line" if r == 1 else "to_the_mean",
+        x=quoted(model.problem.names[1]),
+        y=response,
+        sx=figure(line.spread_x, 4),
+        r=figure(r, resolving(r, 1 - r)),
+        step=figure(r * line.spread_y, 4),
+        side=say("below" if line.sxy < 0 else "above"),
+    )

@@ -1,0 +1,142 @@
+"""SSE over intercept and slope, as contours or in three dimensions, and the way down it."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.colors import BoundaryNorm, ListedColormap
+from matplotlib.ticker import LogFormatter, MaxNLocator
+
+from sumsq.columns import Floats
+from sumsq.errors import SumsqError, quoted
+from sumsq.inference.line import Line
+from sumsq.models.descent import DescentFit
+from sumsq.models.fit import Fit
+from sumsq.models.model import Model
+from sumsq.present import equation
+from sumsq.present.numbers import figure, resolving
+from sumsq.present.plots.canvas import BLUE, GREY, INK, RED, Canvas, lettering
+from sumsq.present.plots.kinds import Options
+from sumsq.sums import rounded
+
+RINGS = 9
+
+
+class Ground(NamedTuple):
+    """A patch of the bowl around its minimum, and the fit's own way over it."""
+
+    heights: Floats
+    slopes: Floats
+    sse: Floats
+    way: tuple[Floats, Floats, Floats]
+
+
+def line_of(model: Model) -> Line:
+    line = Line.of(model.problem)
+    if model.aliases or not line.sxx:
+        name = quoted(model.problem.names[1])
+        raise SumsqError(
+            f"{name} is constant, so SSE has no single minimum to draw. Use a column that varies."
+        )
+    return line
+
+
+def ground(model: Model, line: Line, points: int) -> Ground:
+    """Worked out as differences from the minimum, which stay accurate however far from 0 that is."""
+    own = model.trail.points if isinstance(model, DescentFit) else model.beta.floats()[None]
+    own = own[: 0 if isinstance(model, Fit) else None]
+    higher = np.array(
+        [rounded(Fraction(a) + Fraction(b) * line.pivot - line.height) for a, b in own.tolist()]
+    )
+    steeper = own[:, 1] - rounded(line.slope)
+    tilt = max(line.spread_y / line.spread_x, 1.15 * np.abs(steeper).max(initial=0))
+    lift = max(math.hypot(line.arm, line.spread_x) * tilt, 1.15 * np.abs(higher).max(initial=0))
+    a, b = np.meshgrid(np.linspace(-lift, lift, points), np.linspace(-tilt, tilt, points))
+    height, slope = rounded(line.height), rounded(line.slope)
+    with np.errstate(over="ignore", invalid="ignore"):
+        sse = line.sse(a, b)
+    if not (np.isfinite(sse).all() and sse.max() > 1e-300):
+        raise SumsqError("SSE is beyond the range of float64, so it cannot be drawn. Rescale the columns.")
+    return Ground(height + a, slope + b, sse, (height + higher, slope + steeper, line.sse(higher, steeper)))
+
+
+def shades() -> ListedColormap:
+    return ListedColormap(mpl.colormaps["Blues"](np.linspace(0.02, 0.7, 256)))
+
+
+def contours(canvases: Sequence[Canvas], model: Model, options: Options) -> None:
+    (canvas,), line = canvases, line_of(model)
+    patch, least = ground(model, line, 301), rounded(line.least)
+    # Rings that grow by a constant factor show both the floor of a thin valley and its walls.
+    lowest = min(rounded(line.weight) * line.spread_y**2 / 16, (patch.sse.max() - least) / 100)
+    rises = np.geomspace(max(lowest, (patch.sse.max() - least) / 1e5), patch.sse.max() - least, RINGS)
+    levels = least + np.append(0, rises * 1.000001)
+    filled = canvas.ax.contourf(*patch[:3], levels, cmap=shades(), norm=BoundaryNorm(levels, 256))
+    canvas.ax.contour(*patch[:3], levels[1:-1], colors=GREY, linewidths=0.3)
+    bar = canvas.ax.figure.colorbar(filled, canvas.ax.inset_axes((1.03, 0, 0.035, 1)))
+    bar.set_ticks(
+        levels.tolist(),
+        labels=[
+            figure(level, resolving(level, 10 * rises[0], 3) if level < 2 * least else 3) for level in levels
+        ],
+        **lettering(8),
+    )
+    bar.set_label("SSE", **lettering(9))
+    canvas.ax.margins(0)
+    _mark(canvas, model, line, patch.way[:2], options)
+
+
+def surface(canvases: Sequence[Canvas], model: Model, options: Options) -> None:
+    (canvas,), line = canvases, line_of(model)
+    patch, ax = ground(model, line, 41), canvas.ax
+    solid: Any = ax
+    solid.computed_zorder = False
+    solid.plot_surface(*patch[:3], cmap=shades(), edgecolor=GREY, linewidth=0.15, alpha=0.85, zorder=1)
+    solid.view_init(28, -58 if line.arm >= 0 else -122)  # along the valley, so that its floor shows
+    solid.set_box_aspect(None, zoom=0.92)
+    power = math.floor(math.log10(patch.sse.max()))
+    power *= not -1 <= power <= 3
+    solid.set_zlabel(f"SSE / 1e{power}" if power else "SSE", labelpad=10, rotation=90, **lettering(10))
+    for axis in solid.xaxis, solid.yaxis, solid.zaxis:
+        axis.set_major_locator(MaxNLocator(4))
+    solid.zaxis.set_major_formatter(lambda value, _: figure(value / 10.0**power, 3))
+    solid.tick_params(axis="z", pad=4, labelsize=9)
+    _mark(canvas, model, line, patch.way, options)
+
+
+def _mark(canvas: Canvas, model: Model, line: Line, way: Sequence[Floats], options: Options) -> None:
+    say, lowest = canvas.say, [rounded(each) for each in (line.height, line.slope, line.least)]
+    if isinstance(model, DescentFit):
+        canvas.ax.plot(*way, ".-", color=INK, linewidth=0.9, markersize=4, zorder=3)
+        canvas.ax.plot(*(each[:1] for each in way), "s", color=INK, markeredgecolor="white", zorder=3)
+        canvas.captions.append(say("way" if model.converged else "way_short", steps=model.steps))
+    elif len(way[0]):
+        canvas.ax.plot(*way, "D", color=INK, markeredgecolor="white", zorder=3)
+        canvas.captions.append(say("this_fit"))
+    star = {"color": RED, "markersize": 15, "markeredgecolor": "white", "zorder": 4}
+    canvas.ax.plot(*([each] for each in lowest[: len(way)]), "*", **star)  # type: ignore[arg-type]
+    height = equation.height(model, line, options.lang)
+    canvas.name(say("bowl"), height, say("slope_of", name=model.problem.names[1]))
+    a = figure(lowest[0], resolving(lowest[0], line.spread_y, 4))
+    canvas.title.append([say("minimum", sse=figure(lowest[2])), f"({a}, {figure(lowest[1], 4)})"])
+    if line.pivot:
+        canvas.captions.append(say("pivot", name=model.problem.names[1]))
+
+
+def loss(canvases: Sequence[Canvas], model: Model, options: Options) -> None:
+    assert isinstance(model, DescentFit)
+    (canvas,), (steps, losses, _), least = canvases, model.trail, rounded(model.minimum.sse, model.n)
+    ax = canvas.ax
+    ax.plot(steps, losses, ".-" if len(steps) <= 60 else "-", color=BLUE)
+    ax.axhline(least, color=RED, linewidth=1, linestyle="--")
+    if 0 < 30 * losses.min() < losses.max():
+        ax.set_yscale("log")
+        ax.yaxis.set_major_formatter(lambda value, _: figure(value))
+        ax.yaxis.set_minor_formatter(LogFormatter(labelOnlyBase=True))
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    title = canvas.say("loss" if model.converged else "loss_short", steps=model.steps)
+    canvas.name(title, canvas.say("step"), "MSE")
+    canvas.captions.append(canvas.say("least", mse=figure(least), rate=figure(model.learning_rate, 3)))

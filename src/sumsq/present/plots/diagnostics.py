@@ -1,0 +1,71 @@
+"""The four usual checks of the residuals, as in R's plot.lm."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sumsq.errors import SumsqError
+from sumsq.inference.cloud import Cloud
+from sumsq.inference.views import DiagnosticView, normal_quantiles
+from sumsq.models.fit import Fit
+from sumsq.models.model import Model
+from sumsq.present.plots import marks
+from sumsq.present.plots.canvas import BLUE, GREY, RED, Canvas, from_days
+from sumsq.present.plots.kinds import PANELS, Options
+from sumsq.present.plots.trend import clouds, errors_of, is_date, top
+
+
+def diagnostics(canvases: Sequence[Canvas], model: Model, options: Options) -> None:
+    panels = PANELS if options.kind == "diagnostics" else (str(options.kind),)
+    whitener = model.whitener if isinstance(model, Fit) and panels != ("residuals",) else None
+    if whitener and not (model.exact_sse and whitener.df):
+        raise SumsqError(
+            "The fit is perfect, so there are no residuals to diagnose. Choose another kind of plot."
+        )
+    found = clouds(model, DiagnosticView(errors_of(model), whitener, panels), options)
+    for canvas, panel, cloud in zip(canvases, panels, found, strict=True):
+        title, across, up = canvas.say.messages["panels"][panel]
+        weighted = panel == "residuals" and model.design.roles.weights is not None
+        canvas.name(title, across, canvas.say("weighted_residual") if weighted else up)
+        if lost := model.n - int(cloud.masses()[2].sum()):
+            canvas.captions.append(canvas.say("full_leverage", count=lost))
+        if panel == "qq":
+            _quantiles(canvas, cloud, top(options))
+            continue
+        dated = is_date(model.design) and panel != "leverage"
+        shift = from_days(0.0) * dated
+        marks.cloud(canvas, cloud, (shift, 0))
+        marks.name_farthest(canvas, marks.moved(cloud.points, (shift, 0)), top(options))
+        if panel != "scale":
+            canvas.ax.axhline(0, color=GREY, linewidth=0.8, linestyle=":")
+        if panel == "leverage":
+            assert whitener
+            _cook(canvas, model.n - whitener.df)
+        else:
+            marks.local_trend(canvas, cloud, shift)
+        if dated:
+            canvas.as_dates(canvas.ax.xaxis)
+
+
+def _quantiles(canvas: Canvas, cloud: Cloud, count: int) -> None:
+    normal, found = normal_quantiles(cloud)
+    size = 26 if len(found) <= 100 else 10
+    canvas.ax.scatter(normal, found, size, BLUE, alpha=0.8, linewidths=0, rasterized=len(found) > 1000)
+    ends = np.linspace(normal[0], normal[-1], 100)
+    canvas.ax.plot(ends, ends, color=RED, linewidth=1.2, zorder=3)
+    z = np.sinh(cloud.points.x)
+    marks.name_farthest(canvas, cloud.points._replace(x=np.interp(z, found, normal), y=z), count)
+
+
+def _cook(canvas: Canvas, terms: int) -> None:
+    """Where Cook's distance, z²·h / (k·(1 − h)), is 0.5 and 1. The rows alone set the view."""
+    ax = canvas.ax
+    ax.update_datalim([(0, 0)])
+    ax.set(xlim=ax.get_xlim(), ylim=(view := ax.get_ylim()))
+    h = np.linspace(0, min(ax.get_xlim()[1], 1), 200)[1:]
+    half = np.sqrt(0.5 * terms * (1 - h) / h)
+    if terms and half[-1] < max(map(abs, view)):
+        for sign in 1, -1:
+            ax.plot(h, sign * half, color=RED, linewidth=1, linestyle="--")
+            ax.plot(h, sign * half * 2**0.5, color=RED, linewidth=1)
+        canvas.captions.append(canvas.say("cook"))

@@ -1,0 +1,148 @@
+"""From a model and its options to a finished figure."""
+
+import io
+import math
+from collections.abc import Callable, Mapping, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+
+from sumsq.errors import SumsqError, quoted
+from sumsq.models.files import replacing
+from sumsq.models.model import Model
+from sumsq.present import path as penalty_path
+from sumsq.present.language import catalogue
+from sumsq.present.plots import bowl, diagnostics, marks, terms, trend
+from sumsq.present.plots.canvas import Canvas
+from sumsq.present.plots.kinds import PANELS, Options, check_picture, settled
+
+SIZE, PANEL, DPI = (7.0, 5.0), (4.2, 3.5), 150  # inches
+
+
+PAINTERS: Mapping[str, Callable[[Sequence[Canvas], Model, Options], None]] = {
+    "trend": trend.trend,
+    "fitted": trend.fitted,
+    "coefficients": terms.coefficients,
+    "added": terms.added,
+    **dict.fromkeys(("diagnostics", *PANELS), diagnostics.diagnostics),
+    "bowl": bowl.contours,
+    "bowl3d": bowl.surface,
+    "loss": bowl.loss,
+    "path": lambda canvases, model, _: penalty_path.draw(model, canvases[0]),
+}
+
+
+def plot(model: Model, options: Options, ax: Any, path: Path | None) -> Any:
+    """What `fit.plot` does."""
+    if path is not None:
+        check_picture(path)
+    options = suited(model, options)
+    count = panels(model, options)
+    if ax is not None:
+        axes = _given(ax, count, str(options.kind))
+        paint(model, options, axes, roomy=False)
+    else:
+        axes = _own_axes(blank(), model, options, count)
+        paint(model, options, axes, roomy=True)
+    figure = axes[0].get_figure(root=True)
+    assert figure
+    if path is not None:
+        with replacing(path) as file:
+            file.write(rendered(figure, path.suffix[1:].lower()))
+    elif ax is None:
+        # Only a finished picture goes to pyplot, so that a refusal leaves no empty window behind.
+        import matplotlib.pyplot as plt
+
+        plt.figure(FigureClass=lambda **_: figure)  # type: ignore[arg-type]
+    return np.array(axes, object) if options.kind in ("added", "diagnostics") else axes[0]
+
+
+def apart(model: Model, options: Options, size: tuple[float, float]) -> list[Figure]:
+    """The panels of a plot, each in a figure of its own."""
+    options = suited(model, options)
+    figures = [blank(size_of(model, options, size)) for _ in range(panels(model, options))]
+    paint(model, options, [figure.add_subplot() for figure in figures], roomy=True)
+    return figures
+
+
+def blank(size: tuple[float, float] = SIZE) -> Figure:
+    return Figure(size, layout=ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.08))
+
+
+def suited(model: Model, options: Options) -> Options:
+    return settled(options, model.design, model.estimator, no_rows(model))
+
+
+def no_rows(model: Model) -> str | None:
+    return model.data if isinstance(model.data, str) else None
+
+
+def panels(model: Model, options: Options) -> int:
+    if options.kind == "added":
+        return len(terms.chosen(model, options))
+    return len(PANELS) if options.kind == "diagnostics" else 1
+
+
+def size_of(model: Model, options: Options, usual: tuple[float, float]) -> tuple[float, float]:
+    if options.kind == "coefficients":
+        return usual[0], 1.4 + 0.3 * max(len(terms.chosen(model, options)), 2)
+    return usual
+
+
+def _own_axes(figure: Figure, model: Model, options: Options, count: int) -> list[Axes]:
+    across = count if count <= 3 else 2 if count == 4 else 3
+    down = math.ceil(count / across)
+    figure.set_size_inches(
+        size_of(model, options, SIZE) if count == 1 else (PANEL[0] * across, PANEL[1] * down)
+    )
+    projection = "3d" if options.kind == "bowl3d" else None
+    return [figure.add_subplot(down, across, i + 1, projection=projection) for i in range(count)]
+
+
+def _given(ax: Any, count: int, kind: str) -> list[Axes]:
+    axes = list(np.array(ax, object).flat)
+    if len(axes) < count or not all(isinstance(each, Axes) for each in axes):
+        raise SumsqError(
+            f"This {quoted(kind)} plot needs {count} matplotlib Axes as ax=. Make them with plt.subplots."
+        )
+    if (axes[0].name == "3d") != (kind == "bowl3d"):
+        raise SumsqError(
+            "A 'bowl3d' plot needs 3-D axes, and no other kind takes them: add_subplot(projection='3d')."
+        )
+    return axes[:count]
+
+
+def paint(model: Model, options: Options, axes: Sequence[Axes], roomy: bool) -> None:
+    """Draw, then letter. Lines are broken, and labels placed, to suit the room that the layout gives."""
+    canvases = [Canvas(ax, catalogue("plots", options.lang), roomy) for ax in axes]
+    PAINTERS[str(options.kind)](canvases, model, options)
+    for step in Canvas.letter_axes, Canvas.letter_rest, marks.place_labels:
+        _lay_out(canvases)
+        for canvas in canvases:
+            step(canvas)
+
+
+def _lay_out(canvases: Sequence[Canvas]) -> None:
+    for figure, own in groupby(canvases, lambda canvas: canvas.ax.get_figure(root=True)):
+        if figure and (engine := figure.get_layout_engine()):
+            engine.execute(figure)
+        else:
+            for canvas in own:
+                canvas.keep_inside()
+
+
+def rendered(figure: Figure, form: str) -> bytes:
+    """The same bytes each time, with letters as outlines so that a reader needs no font."""
+    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(form)
+    with (
+        mpl.rc_context({"svg.fonttype": "path", "svg.hashsalt": "sumsq", "pdf.fonttype": 3}),
+        io.BytesIO() as file,
+    ):
+        figure.savefig(file, format=form, dpi=DPI, metadata=undated)
+        return file.getvalue()

@@ -1,0 +1,80 @@
+"""Plots with a part for each term: coefficients with their intervals, and added-variable plots."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sumsq.errors import SumsqError, quoted, suggestion
+from sumsq.formula import same_name
+from sumsq.inference.views import AddedView
+from sumsq.models.fit import Fit
+from sumsq.models.model import Model
+from sumsq.present.numbers import figure
+from sumsq.present.plots import marks
+from sumsq.present.plots.canvas import BLUE, GREY, RED, Canvas, lettering, plain
+from sumsq.present.plots.kinds import Options, check_count
+from sumsq.present.plots.trend import clouds, errors_of, top
+
+
+def candidates(model: Model, kind: str | None) -> list[int]:
+    """The intercept is left out, as its size would squeeze the rest, unless it stands alone."""
+    columns = model.problem.columns
+    found = [j for j, c in enumerate(columns) if c.term.pieces or len(columns) == 1]
+    return [j for j in found if kind != "added" or j not in model.aliases]
+
+
+def chosen(model: Model, options: Options) -> list[int]:
+    """The columns to draw. The name of a category stands for all its columns."""
+    problem, found = model.problem, candidates(model, options.kind)
+    if options.terms is not None:
+        found = []
+        for name in map(str, options.terms):
+            place = same_name(name, problem.names)
+            places = [j for j, c in enumerate(problem.columns) if j == place or c.term.name == name]
+            if not places:
+                raise SumsqError(f"The model has no term {quoted(name)}. {suggestion(name, problem.names)}")
+            if options.kind == "added" and place in model.aliases:
+                raise SumsqError(
+                    f"{quoted(name)} is aliased, so it adds nothing to plot. Choose another term."
+                )
+            found += [j for j in places if options.kind != "added" or j not in model.aliases]
+    if not found:
+        raise SumsqError(
+            f"There is no estimated term to put in the {quoted(str(options.kind))} plot. Choose another kind."
+        )
+    check_count(str(options.kind), len(found))
+    return found
+
+
+def coefficients(canvases: Sequence[Canvas], model: Model, options: Options) -> None:
+    (canvas,), columns, table = canvases, chosen(model, options), model.term_columns(options.level)
+    ax, rows, estimates = canvas.ax, np.arange(len(columns)), table["estimate"][columns]
+    ax.axvline(0, color=GREY, linewidth=0.8, linestyle="--")
+    ax.plot(estimates, rows, "o", color=BLUE, zorder=3)
+    bounded = "conf_low" in table and bool(np.isfinite(table["conf_low"][columns]).any())
+    if bounded:
+        ax.hlines(rows, table["conf_low"][columns], table["conf_high"][columns], BLUE, linewidth=2)
+    ax.set_yticks(rows, [plain(model.problem.names[j], 28) for j in columns], **lettering(9))
+    ax.set_ylim(len(columns) - 0.4, -0.6)
+    # Terms in different units differ in size by too much for all to be read off one axis.
+    for row, j, estimate in zip(rows, columns, estimates, strict=True):
+        text = canvas.say("aliased") if j in model.aliases else figure(estimate, 4)
+        place = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points", "va": "center"}
+        ax.annotate(text, (1, row), (6, 0), **place, **lettering(9))  # type: ignore[arg-type]
+    title = canvas.say("intervals" if bounded else "coefficients", level=f"{100 * options.level:g}")
+    canvas.name(title, canvas.say("per_unit", name=model.design.response_name), "")
+
+
+def added(canvases: Sequence[Canvas], model: Model, options: Options) -> None:
+    assert isinstance(model, Fit)
+    columns = chosen(model, options)
+    found = clouds(model, AddedView(errors_of(model), model.whitener, columns), options)
+    for canvas, j, cloud in zip(canvases, columns, found, strict=True):
+        marks.cloud(canvas, cloud)
+        ends = np.linspace(*cloud.reach[""], 100)
+        canvas.ax.plot(ends, model.coef[j] * ends, color=RED, linewidth=1.5, zorder=3)
+        marks.name_farthest(canvas, cloud.points, top(options))
+        across, up = (
+            canvas.say("others", name=n) for n in (model.problem.names[j], model.design.response_name)
+        )
+        canvas.name(canvas.say("slope_is", slope=figure(model.coef[j], 4)), across, up)

@@ -1,0 +1,77 @@
+"""What the page needs to let a reader move a line: some points, and the sums that give SSE over all rows."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+from sumsq.inference.line import Line
+from sumsq.inference.scatter import sample
+from sumsq.inference.views import LineView
+from sumsq.models.model import Model
+from sumsq.present import equation
+from sumsq.present.numbers import figure, resolving
+from sumsq.sums import Exact, rounded
+
+POINTS = 600  # that a phone redraws smoothly
+
+
+def sliders(model: Model, lang: str) -> dict[str, Any] | None:
+    """Points are measured from the pivot and the best line, so the script subtracts no large numbers."""
+    line = Line.of(model.problem)
+    best = Exact.of([line.mean_y - line.slope * line.mean_x, line.slope])
+    u = e = np.empty(0)
+    if not isinstance(model.data, str):
+        u, e, *_ = sample(model.replay, LineView(model.problem, best, line.pivot), POINTS)
+    slope, tilt = rounded(line.slope), 2 * line.spread_y / line.spread_x
+    across = _padded(np.append(u, line.arm + np.array([-1.5, 1.5]) * line.spread_x))
+    up = _padded(np.append(slope * u + e, slope * line.arm + np.array([-2, 2]) * line.spread_y))
+    lift, height = abs(line.arm) * tilt + 2 * line.spread_y, rounded(line.height)
+    numbers = {
+        "height": height,
+        "slope": slope,
+        "lift": lift,
+        "tilt": tilt,
+        "arm": line.arm,
+        "least": rounded(line.least),
+        "weight": rounded(line.weight),
+        "sxx": rounded(line.sxx),
+    }
+    if not all(map(math.isfinite, [*numbers.values(), rounded(line.syy)])) or not numbers["sxx"]:
+        return None
+    name = model.problem.names[1]
+    dated = model.design.inputs.get(name) == "date"
+    return {
+        "data": numbers | {"u": u.tolist(), "e": e.tolist(), "across": across, "up": up},
+        "across": _ticks(across, rounded(line.pivot), dated),
+        "up": _ticks(up, height, False),
+        "x": name,
+        "y": " − ".join([model.design.response_name, *model.design.offsets]),
+        "height": equation.height(model, line, lang),
+        "shown": len(u),
+        "n": model.n,
+        "some": len(u) > 0 and not model.design.frequency and len(u) < model.n,
+        "swings": abs(line.arm) > 3 * line.spread_x,
+    }
+
+
+def _padded(values: Any) -> list[float]:
+    low, high = float(values.min()), float(values.max())
+    return [low - (high - low) / 15, high + (high - low) / 15]
+
+
+def _ticks(span: list[float], origin: float, dated: bool) -> list[tuple[float, str]]:
+    """Round values, each with the share of the axis that lies before it."""
+    low, high = origin + span[0], origin + span[1]
+    if high - low < 1e-12 * abs(origin):
+        return []
+    ticks = [float(t) for t in MaxNLocator(4, integer=dated).tick_values(low, high) if low <= t <= high]
+    names = [_moment(t, high - low) if dated else figure(t, resolving(t, high - low, 3) + 1) for t in ticks]
+    step = 1 if max(map(len, names), default=0) <= 8 else 2
+    return [((t - low) / (high - low), name) for t, name in zip(ticks, names, strict=True)][::step]
+
+
+def _moment(days: float, span: float) -> str:
+    moment = np.datetime64(round(days * 86_400), "s")
+    return str(np.datetime_as_string(moment, "D" if span > 2 else "s")).replace("T", " ")
