@@ -1,0 +1,38 @@
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+
+import sumsq
+
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("script", "printed", "files"),
+    [
+        ("galton.py", "Regression to the mean", ["galton.png"]),
+        ("line.py", "converged at step", ["descent.png", "line.png"]),
+        ("salary.py", "·경력", ["salary.html"]),
+    ],
+)
+def test_an_example_runs(tmp_path, monkeypatch, capsys, script, printed, files):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(EXAMPLES / script))
+    assert printed in capsys.readouterr().out
+    assert sorted(path.name for path in tmp_path.iterdir()) == files
+
+
+def test_galton_is_the_published_data():
+    """The coefficients of childHeight ~ father on the sons of HistData's GaltonFamilies."""
+    fit = sumsq.ols("height ~ father", EXAMPLES / "galton.csv")
+    assert (fit.n, *fit.coef.values()) == (481, 38.36258103239869, 0.44652260468787536)
+
+
+def test_the_synthetic_data_comes_from_its_script(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["make_data.py", str(tmp_path)])
+    runpy.run_path(str(EXAMPLES / "make_data.py"))
+    for name in "line.csv", "salary_synthetic.csv":
+        assert (tmp_path / name).read_text(encoding="utf-8") == (EXAMPLES / name).read_text(encoding="utf-8")
