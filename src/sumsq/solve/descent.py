@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sumsq.columns import Floats, Ints
-from sumsq.sums import Exact, rounded, rounded_root
+from sumsq.sums import Exact, root_scale, rounded, rounded_root
 
 LEG = 128  # steps in float64 between two exact gradients
 FLOOR = 1e-4  # a coefficient is judged as if it were at least this share of its natural size
@@ -51,9 +51,9 @@ class Bowl:
 
     @cached_property
     def _spreads(self) -> list[Fraction]:
-        """And what it divides each by."""
+        """And what it divides each by: the reciprocal of a float64, which keeps denominators small."""
         variances = (self.gram.at(j, j) - m * self.gram.at(0, j) for j, m in enumerate(self._means))
-        return [Fraction(rounded_root(v) or 1 if self.standardize else 1) for v in variances]
+        return [1 / _inverse_root(v) if self.standardize else Fraction(1) for v in variances]
 
     @cached_property
     def basis(self) -> Exact:
@@ -96,6 +96,11 @@ class Bowl:
     def stable_rate(self, momentum: float) -> float:
         """From this rate on, each step overshoots the steepest direction by as much as the last, or more."""
         return self.safe_rate * 2 * (1 + momentum) / (1 + 2 * momentum)
+
+
+def _inverse_root(value: Fraction) -> Fraction:
+    scale = root_scale(value)
+    return Fraction(rounded_root(scale**2, value)) / scale
 
 
 def descend(

@@ -145,6 +145,13 @@ def test_the_printed_matrices_give_the_printed_coefficients(k, origin, weighted)
     assert max(map(len, text.splitlines())) <= 80 or origin
 
 
+def test_sums_of_decimals_are_printed_as_decimals():
+    random = np.random.default_rng(0)
+    tenths, y = random.integers(600, 750, (40, 3)), random.integers(600, 750, 40) / 10
+    square = matrices(sumsq.ols(x=tenths / 10, y=y).explain())["X'X"]
+    assert [[Fraction(cell) * 100 for cell in row[1:]] for row in square[1:]] == (tenths.T @ tenths).tolist()
+
+
 def test_large_matrices_are_elided():
     random = np.random.default_rng(0)
     x, y = random.normal(size=(60, 24)), random.normal(size=60)

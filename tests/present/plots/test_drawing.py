@@ -269,6 +269,7 @@ def assert_legible(figure):
     figure.draw_without_rendering()
     axes = [each for ax in figure.axes for each in (ax, *ax.child_axes)]
     texts = [t for ax in axes for t in (ax.title, ax.xaxis.label, ax.yaxis.label, *ax.texts)]
+    texts += [axis.get_offset_text() for ax in axes for axis in (ax.xaxis, ax.yaxis)]
     texts += [t for ax in axes if ax.get_legend() for t in ax.get_legend().get_texts()]
     for axis in (axis for ax in axes for axis in (ax.xaxis, ax.yaxis)):
         low, high = sorted(axis.get_view_interval())
@@ -306,6 +307,12 @@ def test_text_fits_on_axes_that_have_no_layout(data, kind, shape):
     figure = Figure((9, 7) if shape > 1 else None)
     sumsq.ols("y ~ x * g", data, weights="w").plot(kind, ax=figure.subplots(shape, shape))
     assert_legible(figure)
+
+
+def test_a_long_name_keeps_clear_of_the_offset_of_timestamps(data):
+    name = "the moment of the reading, in seconds since the epoch"
+    fit = sumsq.ols(f"y ~ `{name}`", {name: 1.7e9 + np.arange(N), "y": 1.7e9 + data["y"]})
+    assert_legible(drawn(fit).figure)
 
 
 def test_seoul(shared, tmp_path):

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import reduce
-
-import flint
+from typing import Any
 
 from sumsq.errors import listed
 from sumsq.models.fit import Fit
@@ -13,7 +12,9 @@ from sumsq.present.explain.document import Block, Chain, Heading, Matrix, Side, 
 from sumsq.present.explain.errors import NOISE, measures
 from sumsq.present.explain.figures import Figure, Sheet, Working, root
 from sumsq.present.language import Catalogue, phrase
+from sumsq.solve.least_squares import exactly
 from sumsq.sums import Exact
+from sumsq.sums.exact import from_flint, to_flint
 
 WHOLE = 7  # columns up to which a matrix is printed whole
 CORNER = 3  # and beyond that, those that are printed before the last
@@ -42,16 +43,23 @@ def derivation(say: Catalogue, sheet: Sheet, fit: Fit, response: str) -> Iterato
     yield Chain(f"{xx}β", xy)
 
     shown = list(range(k)) if k <= WHOLE else [*range(CORNER), k - 1]
-    gram, corner = problem.gram.among([*(kept[j] for j in shown), -1]), fit.solution.root[shown]
-    sums, inverse = _table(sheet, gram), _table(sheet, corner @ corner.T)
+    gram, solved, least = (
+        problem.gram.among([*(kept[j] for j in shown), -1]),
+        fit.solution.beta,
+        fit.exact_sse,
+    )
+    if k <= WHOLE:
+        gram, solved, least = _in_decimals(gram, solved, least)
+        inverse = _table(sheet, _inverted(gram[:-1, :-1]))
+    else:
+        inverse = _table(sheet, fit.solution.root[shown] @ fit.solution.root[shown].T)
+    sums = _table(sheet, gram)
     square, right = [row[:-1] for row in sums[:-1]], sums[-1][:-1]
     beta = [
-        sheet.figure(
-            fit.solution.beta.at(j), equation.digits(fit), NOISE * root(problem.baseline / gram.at(i, i))
-        )
+        sheet.figure(solved.at(j), equation.digits(fit), NOISE * root(problem.baseline / gram.at(i, i)))
         for i, j in enumerate(shown)
     ]
-    explained = sheet.figure(sums[-1][-1].exact - fit.exact_sse, noise=NOISE**2 * problem.baseline)
+    explained = sheet.figure(sums[-1][-1].exact - least, noise=NOISE**2 * problem.baseline)
     sse = sheet.figure(sums[-1][-1] - explained, noise=NOISE**2 * problem.baseline)
     total = sheet.figure(problem.total)
     errors = list(measures(say, sheet, fit, sse, total, "SST"))
@@ -104,14 +112,32 @@ def _sharpen(square: Table, inverse: Table) -> None:
 
 
 def _inverts(square: Table, inverse: Table) -> bool:
-    matrix = flint.fmpq_mat(
-        [[flint.fmpq(*each.printed.as_integer_ratio()) for each in row] for row in square]
-    )
-    if not matrix.det():
+    try:
+        found = _inverted(Exact.of([[each.printed for each in row] for row in square])).fractions()
+    except ZeroDivisionError:
         return False
-    found = (Fraction(int(each.p), int(each.q)) for each in matrix.inv().entries())
     wanted = (each for row in inverse for each in row)
     return all(abs(a - b.printed) <= b.last_place for a, b in zip(found, wanted, strict=True) if b.exact)
+
+
+def _inverted(matrix: Exact) -> Exact:
+    inverse: Any = to_flint(matrix.numerators).inv()
+    above, below = inverse.numer_denom()
+    return Exact(from_flint(above), int(below)) * matrix.denominator
+
+
+def _in_decimals(gram: Exact, beta: Exact, sse: Fraction) -> tuple[Exact, Exact, Fraction]:
+    """The sums of the decimals as they were written, with their β and SSE, unless that changes the answer.
+
+    An inverse needs so many digits that a sum such as 1626.9 would else be printed with its binary noise.
+    """
+    tidy = Exact.of([Figure(each, 15).printed for each in gram.fractions()])
+    tidy = Exact(tidy.numerators.reshape(gram.shape), tidy.denominator)
+    if answer := exactly(tidy):
+        pairs = zip([*answer.beta.fractions(), answer.sse], [*beta.fractions(), sse], strict=True)
+        if all(abs(ours - true) <= NOISE * abs(true) for ours, true in pairs):
+            return tidy, answer.beta, answer.sse
+    return gram, beta, sse
 
 
 def _elided(rows: Table, size: int) -> Sequence[Sequence[Side]]:

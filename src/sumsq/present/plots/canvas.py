@@ -105,7 +105,11 @@ class Canvas:
 
     def letter_axes(self) -> None:
         box = self.ax.get_window_extent()
-        self.ax.set_xlabel(self._lines(self.across.split(), box.width, 10, 3), **lettering(10))
+        # An offset such as +1.7e9 stands at the right end of the name's line, so a long name goes below it.
+        self.ax.xaxis.get_majorticklabels()  # which brings the offset up to date
+        crowded = self.ax.xaxis.get_major_formatter().get_offset() and width(self.across) > 12
+        across = self._lines(self.across.split(), box.width, 10, 3)
+        self.ax.set_xlabel(across, labelpad=15 if crowded else None, **lettering(10))
         self.ax.set_ylabel(self._lines(self.up.split(), 0.85 * box.height, 10, 3), **lettering(10))
 
     def letter_rest(self) -> None:

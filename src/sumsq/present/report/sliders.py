@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from sumsq.inference.line import Line
-from sumsq.inference.scatter import sample
+from sumsq.inference.scatter import sample, stored_rows
 from sumsq.inference.views import LineView
 from sumsq.models.model import Model
 from sumsq.present import equation
@@ -50,8 +50,8 @@ def sliders(model: Model, lang: str) -> dict[str, Any] | None:
         "y": " − ".join([model.design.response_name, *model.design.offsets]),
         "height": equation.height(model, line, lang),
         "shown": len(u),
-        "n": model.n,
-        "some": len(u) > 0 and not model.design.frequency and len(u) < model.n,
+        "n": stored_rows(model.replay),
+        "some": 0 < len(u) < stored_rows(model.replay),
         "swings": abs(line.arm) > 3 * line.spread_x,
     }
 
@@ -68,10 +68,10 @@ def _ticks(span: list[float], origin: float, dated: bool) -> list[tuple[float, s
         return []
     ticks = [float(t) for t in MaxNLocator(4, integer=dated).tick_values(low, high) if low <= t <= high]
     names = [_moment(t, high - low) if dated else figure(t, resolving(t, high - low, 3) + 1) for t in ticks]
-    step = 1 if max(map(len, names), default=0) <= 8 else 2
+    step = 1 if max(map(len, names), default=0) <= 6 else 2
     return [((t - low) / (high - low), name) for t, name in zip(ticks, names, strict=True)][::step]
 
 
 def _moment(days: float, span: float) -> str:
-    moment = np.datetime64(round(days * 86_400), "s")
-    return str(np.datetime_as_string(moment, "D" if span > 2 else "s")).replace("T", " ")
+    day, _, time = str(np.datetime64(round(days * 86_400), "s")).partition("T")
+    return day if span > 2 else time
