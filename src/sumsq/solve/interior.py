@@ -1,7 +1,7 @@
 """A point near the minimum of the check loss Σ ρ_q(y − z·b), by an interior-point method.
 
-It is the Frisch–Newton method with the preprocessing of Portnoy and Koenker ("The Gaussian hare and the
-Laplacian tortoise", 1997). `z` has a row for each term, and its rows should be near orthonormal.
+It is the Frisch–Newton method with the preprocessing of Portnoy and Koenker. `z` has a row for each term, and
+its rows should be near orthonormal.
 """
 
 import numpy as np
