@@ -34,5 +34,7 @@ def test_galton_is_the_published_data():
 def test_the_synthetic_data_comes_from_its_script(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["make_data.py", str(tmp_path)])
     runpy.run_path(str(EXAMPLES / "make_data.py"))
-    for name in "line.csv", "salary_synthetic.csv":
+    made = {path.name for path in tmp_path.iterdir()}
+    assert made == {path.name for path in EXAMPLES.glob("*.csv")} - {"galton.csv"}
+    for name in made:
         assert (tmp_path / name).read_text(encoding="utf-8") == (EXAMPLES / name).read_text(encoding="utf-8")

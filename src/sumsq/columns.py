@@ -74,6 +74,7 @@ Form: TypeAlias = Mapping[Label, Fraction]  # a column that is a linear combinat
 
 ONE = Label((), ())
 CONSTANT = Family((), ())
+UNIT: Form = {ONE: Fraction(1)}
 
 
 def times(a: Monomial, b: Monomial) -> Monomial:

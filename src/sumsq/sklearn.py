@@ -9,7 +9,7 @@ try:
     from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 except ModuleNotFoundError as error:
     raise ImportError(
-        "sumsq.sklearn needs scikit-learn. Install it with: pip install 'sumsq[sklearn]'"
+        "sumsq.sklearn needs scikit-learn. Install it with: pip install scikit-learn"
     ) from error
 
 from sumsq.columns import Floats

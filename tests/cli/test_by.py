@@ -66,7 +66,6 @@ def test_csv_of_one_fit(run, tmp_path):
         (["--by", "site", "--save", "model.json"], "--save cannot go with --by"),
         (["--by", "sight"], "Did you mean 'site'"),
         (["--json", "--csv"], "one or the other"),
-        (["--scheduler", "tcp://127.0.0.1:0", "--vcov", "HAC"], "Leave out --scheduler"),
         (["--scheduler", ""], "an address like"),
     ],
 )

@@ -56,6 +56,13 @@ def test_standard_input_and_a_legacy_locale(folder):
     assert (done.returncode, done.stderr) == (0, b"")
 
 
+def test_a_korean_formula_in_an_ascii_locale(tmp_path):
+    (tmp_path / "키.csv").write_text("나이,키\n1,2\n2,4\n3,7\n", encoding="utf-8")
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-m", "sumsq", "fit", "키 ~ 나이", "키.csv"]
+    assert "+ 2.5·나이" in subprocess.check_output(command, cwd=tmp_path, env=locale).decode()
+
+
 def test_help_and_version(run):
     assert run("--version").out == f"sumsq {sumsq.__version__}\n"
     for command in "fit", "explain", "predict", "update", "columns":

@@ -37,7 +37,7 @@ def test_an_outlier_is_named_by_its_line(tmp_path):
     y[17] *= 10
     path.write_text("x,y\n,3\n" + "".join(f"{i},{value}\n" for i, value in enumerate(y)))
     with pytest.warns(sumsq.SumsqWarning):
-        assert "doses.csv, line 20 is a gross outlier" in sumsq.ols("y ~ x", path).notes[-1]
+        assert sumsq.ols("y ~ x", path).notes[-1].startswith("doses.csv, line 20 is a gross outlier")
 
 
 def test_outliers_do_not_hide_each_other():

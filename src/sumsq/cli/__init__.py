@@ -11,6 +11,7 @@ import sumsq
 from sumsq.errors import SumsqError, SumsqWarning
 
 EXAMPLE = 'example:\n  sumsq fit "height ~ father" examples/galton.csv --plot line.png'
+PATHS = ("files", "model", "save", "plot", "report")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -29,12 +30,22 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
+def as_text(value: object) -> object:
+    """In an ASCII locale, Python hands over other letters as escaped bytes. Only a path needs them so."""
+    if isinstance(value, list):
+        return list(map(as_text, value))
+    if isinstance(value, str):
+        return value.encode(errors="surrogateescape").decode(errors="replace")
+    return value
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         args = parser().parse_args(arguments)
+        vars(args).update({name: as_text(value) for name, value in vars(args).items() if name not in PATHS})
         with warnings.catch_warnings():
             warnings.simplefilter("always", SumsqWarning)
             warnings.showwarning = lambda message, *_: print(f"sumsq: {message}", file=sys.stderr)

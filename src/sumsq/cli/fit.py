@@ -5,7 +5,7 @@ from dataclasses import fields
 from functools import partial
 from typing import Any
 
-from sumsq.cli import objectives, output, pictures, reading
+from sumsq.cli import arguments, objectives, output, pictures, reading
 from sumsq.errors import SumsqError, warn
 from sumsq.sources import Source
 from sumsq.sources.options import Options
@@ -17,20 +17,14 @@ WITH_GROUPS = {"formula", "files", "by", "json", "csv", "level", "weights", "fre
 def add_to(subparsers: Any) -> None:
     summary = "fit a model to one or more files"
     parser = subparsers.add_parser("fit", help=summary, description=f"{summary.capitalize()}.")
-    parser.add_argument("formula", metavar="FORMULA", help='such as "y ~ x + x^2 + region"')
-    parser.add_argument("files", nargs="+", metavar="FILE", help="a table or a glob, or - for standard input")
+    arguments.add_data(parser)
     results = parser.add_argument_group("results")
     output.add_options(results)
     results.add_argument("--csv", action="store_true", help="print the table of terms as CSV")
     results.add_argument("--by", action="append", metavar="COL", help="one fit for each group; repeatable")
     results.add_argument("--save", metavar="MODEL", help="write the model, for predict and update")
     pictures.add_options(parser)
-    add = parser.add_argument_group("weights and standard errors").add_argument
-    add("--weights", metavar="COL", help="inverse variances")
-    add("--freq", metavar="COL", help="how many times each row counts")
-    add("--vcov", metavar="KIND", help="classical (the default), HC0, HC1, HC2, HC3 or HAC")
-    add("--lags", type=int, metavar="N", help="for --vcov HAC (Newey–West)")
-    add("--cluster", action="append", metavar="COL", help="cluster the errors; twice for two ways")
+    arguments.add_errors(parser)
     objectives.add_options(parser)
     add = parser.add_argument_group("large data").add_argument
     add(
@@ -50,10 +44,7 @@ def run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
         output.check_target(args.save, args.files)
     source = source_from(args)
     pictures.check(args, source)
-    args.cluster = args.cluster and columns_in(args.cluster, source)
-    options = {
-        name: getattr(args, name) for name in ("weights", "freq", "vcov", "lags", "cluster", "one_pass")
-    }
+    options = arguments.errors(args, source) | {"one_pass": args.one_pass}
     with output.quietly():
         model = objectives.fitted(args, source, options)
     if args.save:
@@ -72,11 +63,6 @@ def refuse_clashes(parser: argparse.ArgumentParser, args: argparse.Namespace) ->
     vcov = (args.vcov or "classical").lower()
     if args.json and args.csv:
         raise SumsqError("--json and --csv both say what to print. Give one or the other.")
-    if args.scheduler is not None and vcov == "hac":
-        raise SumsqError(
-            "Newey–West errors need the rows in order, on one machine. Leave out --scheduler, "
-            "or use --vcov HC3 or --cluster."
-        )
     allowed = {*WITH_GROUPS, *READING, *["vcov"] * (vcov == "classical")}
     for action in parser._actions if args.by else ():
         if action.dest not in allowed and getattr(args, action.dest, action.default) != action.default:
@@ -94,18 +80,13 @@ def source_from(args: argparse.Namespace) -> Source:
     return opened(args.files, args.scheduler, **{name: getattr(args, name) for name in READING})
 
 
-def columns_in(given: list[str], source: Source) -> list[str]:
-    """A repeated option may also be given once, with commas, unless a column has just that name."""
-    return given[0].split(",") if len(given) == 1 and source.find(given[0]) is None else given
-
-
 def run_groups(args: argparse.Namespace) -> None:
     from sumsq.models.groups import grouped
     from sumsq.models.inputs import prepare
     from sumsq.present import groups
 
     source = source_from(args)
-    by = columns_in(args.by, source)
+    by = arguments.columns_in(args.by, source)
     found = grouped(*prepare(args.formula, source, weights=args.weights, freq=args.freq, by=by), args.level)
     if args.json:
         output.write_json(groups.document(found))

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sumsq.cli import objectives, output
+from sumsq.cli import arguments, objectives, output
 from sumsq.errors import SumsqError
 from sumsq.sources import Source
 
@@ -48,7 +48,6 @@ def check(args: argparse.Namespace, source: Source) -> None:
             )
         return
 
-    from sumsq.cli.fit import columns_in
     from sumsq.formula import Roles, design_for
     from sumsq.models.ols import ONE_PASS
     from sumsq.present.plots import kinds
@@ -62,7 +61,7 @@ def check(args: argparse.Namespace, source: Source) -> None:
         raise SumsqError("A plot or a report shows one fit. Give --quantile a single number.")
     if args.labels is not None:
         source.column(args.labels)
-    clusters = tuple(columns_in(args.cluster, source)) if args.cluster else ()
+    clusters = tuple(arguments.columns_in(args.cluster, source)) if args.cluster else ()
     design = design_for(args.formula, source, Roles(args.weights, args.freq, clusters))
     model = design, estimator(args), ONE_PASS if args.one_pass else None
     if args.plot is not None:

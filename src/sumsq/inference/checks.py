@@ -1,6 +1,7 @@
 """What the residuals say: MAE, four tests, and plain words where an assumption clearly fails."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -115,6 +116,8 @@ def _findings(totals: Totals, whitener: Whitener, tests: Mapping[str, Test]) -> 
     """The first that holds: an outlier fails both tests, and a curve makes the variance look uneven."""
     if outliers := max(_outliers(totals, whitener), key=len, default=[]):
         distance = f"{min(t for t, _ in outliers):.3g}".replace("inf", "countless")
+        # Notes travel in reports and saved models, where a user's own folders do not belong.
+        outliers = [(t, re.sub(r"^(?:[/\\~]|\w:).*[/\\]", "", place)) for t, place in outliers]
         if len(outliers) == 1:
             return [note("outlier", place=outliers[0][1], distance=distance)]
         places = "; ".join([place for _, place in outliers[:5]] + ["…"] * (len(outliers) > 5))

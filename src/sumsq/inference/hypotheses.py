@@ -14,11 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sumsq.columns import UNIT
 from sumsq.errors import SumsqError, quoted
 from sumsq.formula import Relation, Term
 from sumsq.inference.covariance import Covariance
 from sumsq.inference.distributions import Test, f_test
-from sumsq.inference.problem import UNIT, Problem
+from sumsq.inference.problem import Problem
 from sumsq.solve import Solution, eliminate
 from sumsq.sums import Exact, rounded, rounded_root
 from sumsq.sums.exact import to_flint

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sumsq.columns import ONE, Form
+from sumsq.columns import UNIT, Form
 from sumsq.errors import Note, SumsqError, listed, quoted, suggestion
 from sumsq.formula import Column, Design, form
 from sumsq.inference.absorbed import FLOOR, Absorbed
@@ -18,8 +18,6 @@ from sumsq.inference.rows import Effects, Product
 from sumsq.passes import Tally, epsilons
 from sumsq.solve import Alias, Rounding, Solution, solve
 from sumsq.sums import Exact, Sums, on_labels
-
-UNIT: Form = {ONE: Fraction(1)}
 
 
 @dataclass(frozen=True, eq=False)

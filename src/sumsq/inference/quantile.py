@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sumsq.columns import CONSTANT, Floats, Ints, Rows
+from sumsq.columns import CONSTANT, UNIT, Floats, Ints, Rows
 from sumsq.formula import spelled
-from sumsq.inference.problem import UNIT, Problem, residual
+from sumsq.inference.problem import Problem, residual
 from sumsq.inference.whitened import Whitener
 from sumsq.passes import threads
 from sumsq.solve import DOUBLE, Solution

@@ -10,20 +10,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, reduce
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from sumsq.columns import Family, Floats, Ints, Label, Mask, Monomial, Rows
 from sumsq.inference.absorbed import Absorbed
+from sumsq.solve.balls import TINY, Pair, two_product, two_sum
 from sumsq.sums import Exact, cells, dot
 
 CLOSE = 2.0**-36  # the error allowed in a value whose typical size is 1
 NOISE = 2.0**-120  # below this, after cancellation, a value is what the solution's own error makes of zero
-TINY = 2.0**-900  # stands in a bound for whatever underflows
 CHUNK = 1 << 16  # values in the arrays that are worked on, which then stay in cache
-
-Pair: TypeAlias = tuple[Floats, Floats]  # an unevaluated sum
 
 
 class Effects(NamedTuple):
@@ -239,22 +237,7 @@ class Product:
         return total.floats(), Exact(size, total.denominator).floats()
 
 
-def two_sum(a: Floats, b: Floats) -> Pair:
-    """a + b, and exactly what its rounding lost (Knuth)."""
-    total = a + b
-    share = total - a
-    return total, (a - (total - share)) + (b - share)
-
-
-def halves(a: Floats) -> Pair:
-    """Two numbers of 26 bits that add up to a, so that their products are exact (Veltkamp)."""
-    spread = a * (2.0**27 + 1)
-    high = spread - (spread - a)
-    return high, a - high
-
-
 def times(a: Pair, b: Pair) -> Pair:
-    """The product of two pairs, good to about 2^-104 (Dekker)."""
-    (a1, a2), (b1, b2), product = halves(a[0]), halves(b[0]), a[0] * b[0]
-    lost = ((a1 * b1 - product) + a1 * b2 + a2 * b1) + a2 * b2
+    """The product of two pairs, good to about 2^-104."""
+    product, lost = two_product(a[0], b[0])
     return product, lost + (a[0] * b[1] + a[1] * b[0])

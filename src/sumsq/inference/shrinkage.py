@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from sumsq.columns import Floats, Form
-from sumsq.inference.problem import UNIT, Problem
+from sumsq.columns import UNIT, Floats, Form
+from sumsq.inference.problem import Problem
 from sumsq.solve.penalty import Curve, Moments, Net, Penalty, Point, cross_validate
 from sumsq.sums import Exact, Sums
 

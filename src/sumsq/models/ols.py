@@ -11,7 +11,7 @@ from sumsq.inference.whitened import Whitener
 from sumsq.models.constrained import ConstrainedFit, constrained, texts_of
 from sumsq.models.fit import Fit
 from sumsq.models.inputs import prepare
-from sumsq.passes import Data, first_pass
+from sumsq.passes import Data, Partitioned, first_pass
 
 ONE_PASS = "The rows were read just once, as asked. Fit again without one_pass (--one-pass) to get these."
 
@@ -67,6 +67,8 @@ def ols(  # type: ignore[misc]
     choice = covariance.choose(vcov, lags, design.roles)
     if one_pass and choice.kind != "classical":
         raise SumsqError("Robust and clustered errors need a second pass. Leave out one_pass (--one-pass).")
+    if choice.kind == "HAC" and isinstance(source, Partitioned):
+        source.check_in_turn()
     constraints = texts_of(subject_to)
     if constraints and choice.kind != "classical":
         raise SumsqError(

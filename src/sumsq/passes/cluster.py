@@ -25,7 +25,7 @@ from sumsq.passes.scheduler import Scheduler
 from sumsq.passes.tally import Tally
 from sumsq.passes.threads import Total
 from sumsq.sources import Batch, Kind, Request, Source, read
-from sumsq.sources.files import Files, _briefly
+from sumsq.sources.files import Files, briefly
 from sumsq.sources.options import checked
 from sumsq.sources.source import distinct, match
 
@@ -127,6 +127,10 @@ class OnDask(Partitioned):
     def with_cells(self, request: Request, rows: int) -> Iterator[tuple[Batch, "pl.DataFrame"]]:
         raise self._refusal()
 
+    def check_in_turn(self) -> None:
+        if self._scheduler.address is not None:
+            raise self._refusal()
+
     def _refusal(self) -> SumsqError:
         return SumsqError(
             f"This needs each row in turn, but the rows stay on the workers of {self._scheduler.address}. "
@@ -157,7 +161,7 @@ class DaskFiles(OnDask):
             return found.result
         # One machine would have cut short the notes that many files share.
         named = defaultdict[str, list[str]](list)
-        brief = (_briefly(Batch(0, {}, {}, str, notes), name, named).notes for name, notes in found.notes)
+        brief = (briefly(Batch(0, {}, {}, str, notes), name, named).notes for name, notes in found.notes)
         return cast(
             Total, replace(found.result, notes=tuple(dict.fromkeys(n for each in brief for n in each)))
         )

@@ -22,6 +22,10 @@ class Partitioned(Source):
     def total(self, job: Callable[[Source], Total | None]) -> Total | None:
         """Run the job on each part where it lies, and add the results in the order of the parts."""
 
+    @abstractmethod
+    def check_in_turn(self) -> None:
+        """Refuse, if the rows cannot be had here one after another."""
+
 
 def opened(data: Any, scheduler: Any = None, **options: Any) -> Source:
     """The source for whatever the user has. The options are those of `read`."""

@@ -36,7 +36,7 @@ class Scheduler:
         try:
             import distributed
         except ImportError:
-            raise SumsqError("A scheduler needs Dask. Install it: pip install 'sumsq[dask]'.") from None
+            raise SumsqError("A scheduler needs Dask. Install it: pip install 'dask[distributed]'.") from None
         try:
             given = distributed.default_client() if given is None else given  # type: ignore[no-untyped-call]
         except ValueError:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sumsq.columns import Family, Floats, Ints, Label, Labels, Mask, Numbers, Rows
+from sumsq.columns import Family, Floats, Ints, Label, Labels, Numbers, Rows
 from sumsq.errors import SumsqError, quoted
 from sumsq.formula import Clean, Design
 from sumsq.passes.data import Data
@@ -30,7 +30,8 @@ def keyed_sums(design: Design, rows: Rows, by: Sequence[str]) -> Keyed:
     """All that a fit needs, for each combination of the levels of `by`."""
     marks = {ROWS: np.ones(rows.n, bool)}
     for name in predictors(design):
-        marks[f" whole {name}"], marks[f" single {name}"] = grains(rows.variables[name])
+        column = rows.variables[name]
+        marks |= {f" whole {name}": is_whole(column), f" single {name}": is_single(column)}
     counted = {name: Numbers((mark.astype(np.float64),)) for name, mark in marks.items() if mark.any()}
     if design.frequency:
         counted[USED] = rows.variables[design.frequency[0]]
@@ -41,16 +42,6 @@ def keyed_sums(design: Design, rows: Rows, by: Sequence[str]) -> Keyed:
 
 def predictors(design: Design) -> list[str]:
     return list(dict.fromkeys(name for term in design.terms for each in term.polynomial for name in each))
-
-
-def grains(column: Numbers) -> tuple[Mask, Mask]:
-    """Row by row, what `tally.grain` asks of a whole column."""
-    values, every = column.parts[0], np.ones(len(column.parts[0]), bool)
-    if column.stored == "float32":
-        return is_whole(values, 2.0**24), every
-    with np.errstate(over="ignore"):
-        single = is_single(values) & (len(column.parts) == 1)
-    return every if column.stored == "integer" else is_whole(values), single
 
 
 def counted(stack: Stack, name: str) -> Floats:

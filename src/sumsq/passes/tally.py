@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from sumsq.columns import CONSTANT, ONE, Floats, Labels, Mask, Numbers, Rows
+from sumsq.columns import CONSTANT, ONE, Labels, Mask, Numbers, Rows
 from sumsq.errors import Note, SumsqError, listed
 from sumsq.formula import Clean, Design, spelled
 from sumsq.passes.data import READING, Data
@@ -140,27 +140,31 @@ def grains(rows: Rows) -> dict[str, int]:
     """For each variable, whether all its values are whole, and whether all are float32 to 15 digits."""
     if not rows.n or not rows.variables:
         return {}
-    heads = np.array([column.parts[0][:GLANCE] for column in rows.variables.values()])
-    with np.errstate(over="ignore"):
-        hints = np.transpose([is_whole(heads).all(axis=1), is_single(heads).all(axis=1)]).tolist()
-        return {name: grain(c, *hint) for (name, c), hint in zip(rows.variables.items(), hints, strict=True)}
+    heads = Numbers((np.array([column.parts[0][:GLANCE] for column in rows.variables.values()]),))
+    hints = np.transpose([is_whole(heads).all(axis=1), is_single(heads).all(axis=1)]).tolist()
+    return {
+        name: IS_WHOLE * bool((whole or column.stored == "integer") and is_whole(column).all())
+        | IS_SINGLE * bool(single and is_single(column).all())
+        for (name, column), (whole, single) in zip(rows.variables.items(), hints, strict=True)
+    }
 
 
-def grain(column: Numbers, maybe_whole: bool, maybe_single: bool) -> int:
+def is_whole(column: Numbers) -> Mask:
+    """From 2^53 on every float64 is whole, however it was rounded, and every float32 from 2^24."""
     values = column.parts[0]
-    if column.stored == "float32":  # from 2^24 on, every float32 is whole, however it was rounded
-        return IS_SINGLE | IS_WHOLE * (maybe_whole and bool(is_whole(values, 2.0**24).all()))
-    whole = column.stored == "integer" or (maybe_whole and bool(is_whole(values).all()))
-    single = maybe_single and len(column.parts) == 1 and bool(is_single(values).all())
-    return IS_WHOLE * whole | IS_SINGLE * single
+    if column.stored == "integer":
+        return np.ones(values.shape, bool)
+    return np.equal(np.rint(values), values) & (
+        np.abs(values) < 2.0 ** (24 if column.stored == "float32" else 53)
+    )
 
 
-def is_whole(values: Floats, below: float = 2.0**53) -> Mask:
-    return np.equal(np.rint(values), values) & (np.abs(values) < below)
-
-
-def is_single(values: Floats) -> Mask:
-    return np.abs(values.astype(np.float32) - values) <= DOUBLE * np.abs(values)
+def is_single(column: Numbers) -> Mask:
+    values = column.parts[0]
+    if column.stored == "float32" or len(column.parts) > 1:
+        return np.full(values.shape, column.stored == "float32")
+    with np.errstate(over="ignore"):
+        return np.abs(values.astype(np.float32) - values) <= DOUBLE * np.abs(values)
 
 
 def epsilons(grains: Mapping[str, int]) -> dict[str, float]:

@@ -15,7 +15,7 @@ def figure(value: float, digits: int = 6) -> str:
         return UNDEFINED
     text = f"{value + 0.0:.{digits}g}"
     if "e" in text and 1 <= abs(value) < 10 ** max(digits, 9):
-        return f"{float(text):.0f}"
+        return f"{value if digits >= 6 else float(text):.0f}"  # padding would pass for digits
     return re.sub(r"e\+?(-?)0*", r"e\1", text)
 
 
@@ -38,7 +38,7 @@ def padded(text: str, columns: int, right: bool = False) -> str:
 
 
 def on_the_point(figures: Sequence[str]) -> list[str]:
-    """Figures padded so that their decimal points line up, unless their sizes differ too much for that to help."""
+    """Figures padded so that their decimal points line up, unless their sizes differ too much."""
     halves = [re.match(r"([^.e]*)(.*)", text).groups() for text in figures]  # type: ignore[union-attr]
     before, after = (max((len(half[side]) for half in halves), default=0) for side in (0, 1))
     if before + after > max(map(len, figures), default=0) + 3:

@@ -18,14 +18,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sumsq.columns import ONE, BigInts, Family, Floats, Form, Ints, Mask
+from sumsq.columns import UNIT, BigInts, Family, Floats, Form, Ints, Mask
 from sumsq.solve.balls import TINY, Balls
 from sumsq.solve.least_squares import solve
 from sumsq.solve.rounding import Rounding
 from sumsq.sums import nearest, nearest_root, rounded
 from sumsq.sums.stack import Stack, multiplied, paired
 
-UNIT: Form = {ONE: Fraction(1)}
 CHUNK = 1 << 15  # entries that are swept at a time, which then stay in cache
 BALL_TERMS, INTEGER_TERMS = 64, 10  # beyond which `solve` is the quicker way
 

@@ -57,7 +57,7 @@ class Files(Relay):
         named = defaultdict[str, list[str]](list)
         for file in self._each():
             for batch in file.batches(request, rows):
-                yield _briefly(batch, file.name, named)
+                yield briefly(batch, file.name, named)
 
     def with_cells(self, request: Request, rows: int) -> Iterator[tuple[Batch, "pl.DataFrame"]]:
         names = list(self.names)
@@ -67,10 +67,10 @@ class Files(Relay):
         named = defaultdict[str, list[str]](list)
         for file in self._each():
             for batch, cells in aligned(file, names, request, rows):
-                yield _briefly(batch, file.name, named), cells
+                yield briefly(batch, file.name, named), cells
 
 
-def _briefly(batch: Batch, file: str, named: defaultdict[str, list[str]]) -> Batch:
+def briefly(batch: Batch, file: str, named: defaultdict[str, list[str]]) -> Batch:
     """A thousand files must not bring a thousand notes. `named` has the files told of, by kind of note."""
     notes = []
     for each in batch.notes:

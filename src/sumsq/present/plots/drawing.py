@@ -16,9 +16,9 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from sumsq.errors import SumsqError, quoted
 from sumsq.models.files import replacing
 from sumsq.models.model import Model
-from sumsq.present import path as penalty_path
 from sumsq.present.language import catalogue
 from sumsq.present.plots import bowl, diagnostics, marks, terms, trend
+from sumsq.present.plots import path as penalty_path
 from sumsq.present.plots.canvas import Canvas
 from sumsq.present.plots.kinds import PANELS, Options, check_picture, settled
 

@@ -17,7 +17,7 @@ from fontTools import subset
 from fontTools.ttLib import TTFont
 
 import sumsq
-from sumsq.errors import Note, SumsqError, printable
+from sumsq.errors import SumsqError, printable
 from sumsq.inference.line import Line, is_line
 from sumsq.models.files import replacing
 from sumsq.models.fit import Fit
@@ -69,7 +69,7 @@ def page(model: Model, options: Options) -> str:
         "heading": summary.heading(model, lang),
         "table": summary.cells(model, level, 7, lang),
         "measures": list(summary.measures(model, lang)),
-        "notes": [_shared(note, lang) for note in model.notes],
+        "notes": [str(translated(note, lang)) for note in model.notes],
         "explanation": joined(blocks(model, lang, level), "html"),
         "groups": dict(_pictures(model, options, sloped)),
         "sliders": sliders(model, lang) if sloped else None,
@@ -79,15 +79,6 @@ def page(model: Model, options: Options) -> str:
     }
     text = environment.from_string(_asset("page.html")).render(facts)
     return text.replace("/* font */", _font_face(text), 1)
-
-
-def _shared(note: Note, lang: str) -> str:
-    """A report is for passing on, so the place of a row keeps its file's name but not its folders."""
-    text = str(translated(note, lang))
-    places = str(note.facts.get("place", note.facts.get("places", ""))).split("; ")
-    for folder in sorted((re.sub(r"[^/\\]*$", "", place) for place in places), key=len, reverse=True):
-        text = text.replace(folder, "")
-    return text
 
 
 def _asset(name: str) -> str:

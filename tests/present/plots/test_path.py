@@ -3,12 +3,10 @@ import pytest
 from matplotlib.figure import Figure
 
 import sumsq
-from sumsq.present.path import draw
 
 
 def drawn(fit):
-    draw(fit, ax := Figure().add_subplot())
-    return ax
+    return fit.plot("path", ax=Figure().add_subplot())
 
 
 def test_the_lines_are_soft_thresholds_on_orthogonal_terms():

@@ -1,7 +1,6 @@
 """The path of a penalised fit: how each coefficient shrinks as alpha grows."""
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from sumsq.errors import SumsqError
@@ -15,13 +14,7 @@ NAMED = 12  # terms that get a colour and a place in the legend
 HUES = 6  # of the colours, those that stand out from the grey of the other terms
 
 
-def draw(model: Model, ax: Axes | Canvas) -> None:
-    """Draw on a Canvas, whose owner letters it in its language; or on bare Axes, in English."""
-    if not isinstance(ax, Canvas):
-        draw(model, canvas := Canvas(ax, catalogue("plots", "en"), roomy=False))
-        canvas.letter_axes()
-        canvas.letter_rest()
-        return
+def draw(model: Model, ax: Canvas) -> None:
     assert isinstance(model, PenalisedFit)
     if not model.shrinkage.slopes:
         raise SumsqError(
