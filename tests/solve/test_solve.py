@@ -1,8 +1,11 @@
+import random
+
 import numpy as np
 import pytest
 from oracle import fractions, invert
 
 from sumsq.solve import eliminate, enclose
+from sumsq.solve.planes import Planes
 from sumsq.sums import Exact
 
 
@@ -42,3 +45,16 @@ def test_the_root_whitens_and_skips_what_is_dependent():
     assert {j: alias.partners for j, alias in found.aliases.items()} == {7: (2, 5), 12: ()}
     product = (found.root.T @ gram @ found.root).fractions()
     assert max(abs(a - b) for a, b in zip(product, fractions(np.eye(19).ravel()), strict=True)) < 2.0**-140
+
+
+@pytest.mark.parametrize("bits", [1, 15, 16, 17, 300])
+def test_products_by_planes_are_exact(bits):
+    rng = random.Random(bits)
+    edges = [0, -(1 << bits), (1 << bits) - 1]
+    left, right = (
+        np.array(
+            [[rng.choice([*edges, rng.getrandbits(bits)]) for _ in range(30)] for _ in range(30)], object
+        )
+        for _ in range(2)
+    )
+    assert (Planes.of(left) @ Planes.of(right)).tolist() == left.dot(right).tolist()

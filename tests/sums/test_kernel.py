@@ -154,3 +154,12 @@ def test_the_ordered_product_rounds_as_plain_python_does():
     matrix, columns = np.triu(rng.normal(size=(5, 9))), rng.normal(size=(9, 601))
     expected = [[list(accumulate(row * column))[-1] for column in columns.T] for row in matrix]
     assert compiled.dot(matrix, columns).tolist() == reference.dot(matrix, columns).tolist() == expected
+
+
+def test_columns_whose_scale_changes_from_block_to_block():
+    rng = np.random.default_rng(5)
+    scales = np.repeat(2.0 ** rng.choice([0, 0, 0, -80, 60], (20, 30)), 300, axis=1)
+    rows = rows_of(**{str(j): rng.normal(size=9000) * each for j, each in enumerate(scales)})
+    left = [(str(j),) for j in range(20)]
+    for right in (None, left[3:9]):
+        assert_same(compiled.cross(rows, left, right)[0], reference.cross(rows, left, right)[0])

@@ -11,7 +11,7 @@ from typing import Protocol, Self, TypeVar
 
 from sumsq.errors import SumsqError, quoted
 
-MOST_ROWS = 1 << 20  # in a batch
+MOST_ROWS = 1 << 22  # in a batch
 FEWEST_CELLS = 1 << 17  # that repay a thread
 
 

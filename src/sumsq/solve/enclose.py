@@ -12,15 +12,16 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
-import flint
 import numpy as np
 
 from sumsq.columns import BigInts
 from sumsq.solve.fixed import Fixed
+from sumsq.solve.planes import Planes
 from sumsq.sums import Exact
-from sumsq.sums.exact import from_flint, product, to_flint
+from sumsq.sums.exact import product
 
 BITS = 256  # of the fixed point, for a matrix that float64 can invert
+SPARED = 128  # of those, the bits that only β needs, and R does not
 ROUGH = 60  # bits after the point in a float64 inverse
 GAIN = 10  # the fewest bits that a step must gain
 
@@ -36,8 +37,8 @@ class Enclosure:
 
     gram: Exact
     fixed: Fixed
-    matrix: flint.fmpz_mat  # G, in fixed point
-    rough: flint.fmpz_mat  # X, with `places` bits after the point
+    matrix: Planes  # G, in fixed point
+    rough: Planes  # X, with `places` bits after the point
     places: int
     norm: int  # at least ‖G⁻¹‖
     variances: list[Interval]
@@ -47,8 +48,8 @@ class Enclosure:
         bits = self.fixed.bits
         x, residual, last = np.zeros_like(right), right << bits, None
         while (size := np.abs(residual).max()) and (last is None or 4 * size < last):
-            x = x + (from_flint(self.rough * to_flint(residual >> bits)) >> self.places)
-            residual, last = (right << bits) - from_flint(self.matrix * to_flint(x)), size
+            x = x + (self.rough @ Planes.of(residual >> bits) >> self.places)
+            residual, last = (right << bits) - self.matrix @ Planes.of(x), size
         # Each entry of G and of the right side was cut short by less than one last place.
         return x, self.norm * ((size + np.abs(x).sum(axis=0).max() >> bits) + 2)
 
@@ -106,9 +107,9 @@ def from_root(gram: Exact, root: Exact) -> Enclosure | None:
 
 
 def enclose(gram: Exact, fixed: Fixed, rough: BigInts, places: int) -> Enclosure | None:
-    size, point = len(rough), fixed.bits + places
-    matrix, inverse = to_flint(fixed.entries[:-1, :-1]), to_flint(rough)
-    residual = -from_flint(matrix * inverse)
+    size, point = len(rough), fixed.bits - SPARED + places
+    matrix, inverse = Planes.of(fixed.entries[:-1, :-1]), Planes.of(rough)
+    residual = -(matrix.above(SPARED) @ inverse)
     residual[np.diag_indices(size)] += 1 << point
     sizes = np.abs(rough)
     norm = sizes.sum(axis=0).max()

@@ -16,7 +16,7 @@ import numpy as np
 from sumsq.solve import enclose
 from sumsq.solve.eliminate import Alias, Elimination, eliminate
 from sumsq.solve.rounding import Rounding
-from sumsq.sums import Exact, rounded, rounded_root
+from sumsq.sums import Exact, nearest_root, rounded, rounded_root
 from sumsq.sums.exact import from_flint, to_flint
 
 FEW = 6  # terms up to which an exact inverse is quicker than bounds
@@ -110,14 +110,15 @@ def bounded(enclosure: enclose.Enclosure | None, freedom: int, baseline: Fractio
     def figures(sse: Fraction) -> tuple[float, ...]:
         return rounded(sse), rounded_root(sse, freedom), rounded(baseline - sse, baseline or 1)
 
-    def error_and_t(b: Fraction, variance: Fraction) -> tuple[float, float]:
-        return rounded_root(variance, freedom), rounded_root(b * b * freedom, variance or 1)
+    def error_and_t(b: int, sse: Fraction, variance: Fraction) -> tuple[float, float]:
+        above, below = sse.numerator * variance.numerator, sse.denominator * variance.denominator * freedom
+        return nearest_root(above, below), nearest_root(b * b * below, beta.denominator**2 * (above or 1))
 
     def unsettled() -> list[int]:
         return [
             j
-            for j, (b, (low, high)) in enumerate(zip(beta.fractions(), variances, strict=True))
-            if error_and_t(b, sse.low * low) != error_and_t(b, sse.high * high)
+            for j, (b, (low, high)) in enumerate(zip(beta.numerators, variances, strict=True))
+            if error_and_t(b, sse.low, low) != error_and_t(b, sse.high, high)
         ]
 
     # A bound that straddles zero rounds to −0.0 and 0.0 at best, and those compare equal.

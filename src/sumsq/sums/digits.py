@@ -57,8 +57,8 @@ def block_rows(lanes: Lanes) -> int:
 
 @inner
 def row(slot: int, plane: int, lanes: Lanes) -> int:
-    """Where a plane starts. A cache line between rows keeps them out of each other's cache sets."""
-    return (slot * 3 + plane) * (block_rows(lanes) + 8)
+    """Where a plane starts. A cache line between slots keeps them out of each other's cache sets."""
+    return (slot * 3 + plane) * block_rows(lanes) + slot * 8
 
 
 @inner

@@ -3,10 +3,10 @@
 A slab's three planes, d0, d1 and d2, are multiplied each by its like. They then become d0 + d1, d0 + d2 and
 d1 + d2, and are multiplied again. Those six products give the five coefficients of a product of slabs, where
 long multiplication takes nine (Karatsuba).
-
-Numba renews its cache when this file changes, and not when `digits` or `vectors` does: touch it then.
 """
 
+import zlib
+from pathlib import Path
 from typing import cast
 
 import numba
@@ -16,16 +16,19 @@ from numba.cpython.unsafe.tuple import tuple_setitem
 from sumsq.columns import Floats, Ints, Mask
 from sumsq.sums.digits import ORIGIN, RUNS, Function, Lanes, block_rows, expand, inner, put, row
 from sumsq.sums.limbs import BITS
-from sumsq.sums.vectors import (
-    load,
-    tile,
-)
+from sumsq.sums.vectors import load, tile
 
+INLINED = ("digits.py", "limbs.py", "vectors.py")
+HELD = 1 << 15  # rows whose dots may add up: with products of 2^46, twice a coefficient stays below 2^62
+SPARE = 16  # slabs beyond the first of each column, for which `dots` has room at first
 STRIP, NARROW = (0,) * 4, (0,) * 2  # the height of a tile, and the width of one at the end of a strip
 
 
 def compiled(function: Function) -> Function:
     """Compile an entry point on first use, and keep it on disk if any folder can be written to."""
+    # Numba would notice a change to this file alone, so the name in its cache vouches for the others.
+    sources = b"".join(Path(__file__).with_name(name).read_bytes() for name in INLINED)
+    function.__qualname__ += f"_{zlib.crc32(sources):08x}"
     try:
         return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
     except RuntimeError:
@@ -34,14 +37,24 @@ def compiled(function: Function) -> Function:
 
 @inner
 def enlist(columns: Ints, nodes: Ints, live: Ints, slabs: Ints) -> int:
-    """List the live slabs of some nodes as (slot, column, slab), and count them."""
-    count = 0
+    """List the live slabs of some nodes as (slot, column, slab), each one's first before any other."""
+    count = len(columns)
     for column in range(len(columns)):
         node = columns[column]
         for slab in range(live[node, 0], live[node, 1] + 1):
-            slabs[count, 0], slabs[count, 1], slabs[count, 2] = nodes[node, ORIGIN] + slab, column, slab
-            count += 1
+            at = column if slab == live[node, 0] else count
+            slabs[at, 0], slabs[at, 1], slabs[at, 2] = nodes[node, ORIGIN] + slab, column, slab
+            count += at == count
     return count
+
+
+@inner
+def has_moved(columns: Ints, live: Ints, slabs: Ints) -> bool:
+    """Whether the first slab of any column is another than when they were listed."""
+    moved = False
+    for column in range(len(columns)):
+        moved |= slabs[column, 2] != live[columns[column], 0]
+    return moved
 
 
 @inner
@@ -69,7 +82,7 @@ def pair_up(columns: Ints, nodes: Ints, live: Ints, planes: Floats, lanes: Lanes
 def multiply(
     planes: Floats, plane: int, xs: Ints, ys: Ints, symmetric: bool, dots: Ints, width: Lanes, lanes: Lanes
 ) -> None:
-    """dots[a, b] for one plane of each pair of slabs. A strip is a triangle, wide tiles, then narrow ones."""
+    """Add to dots[a, b] for one plane of each pair of slabs. A strip: a triangle, wide tiles, narrow ones."""
     pitch = dots.shape[1]
     for a in range(0, len(xs), len(STRIP)):
         x, b = starts(xs, a, plane, STRIP, lanes), 0
@@ -85,6 +98,30 @@ def multiply(
         while b < len(ys):
             tile(planes, x, starts(ys, b, plane, NARROW, lanes), RUNS, dots, a * pitch + b, pitch, lanes)
             b += len(NARROW)
+
+
+@inner
+def fold(
+    dots: Ints, xs: Ints, ys: Ints, spared: bool, symmetric: bool, limbs: Ints, base: int, used: Mask
+) -> None:
+    """Move the dots of each pair of slabs into the limbs; if `spared`, not those of two first slabs."""
+    for a in range(len(xs)):
+        first = max(a * symmetric, limbs.shape[2] * (spared and a < limbs.shape[1]))
+        for b in range(first, len(ys)):
+            p0, p1, p2 = dots[0, a, b], dots[1, a, b], dots[2, a, b]
+            p01, p02, p12 = dots[3, a, b], dots[4, a, b], dots[5, a, b]
+            for plane in range(6):
+                dots[plane, a, b] = 0
+            coefficients = (p0, p01 - p0 - p1, p02 - p0 - p2 + p1, p12 - p1 - p2, p2)
+            twice, top = int(symmetric and a < b), base + 3 * (xs[a, 2] + ys[b, 2])
+            # Carrying at once leaves each limb room for more blocks than a batch can have.
+            carry = 0
+            for t in range(4, -1, -1):
+                total = (coefficients[t] << twice) + carry
+                limbs[top + t + 1, xs[a, 1], ys[b, 1]] += total & (2**BITS - 1)
+                carry = total >> BITS
+            limbs[top, xs[a, 1], ys[b, 1]] += carry
+            used[top] = True
 
 
 @compiled
@@ -109,33 +146,26 @@ def cross(
     its transpose, is twice the answer.
     """
     live = np.zeros((len(nodes), 2), np.int64)
-    xs, ys = np.empty((2, len(planes) // row(1, 0, lanes), 3), np.int64)
-    dots = np.empty((6, 0, 0), np.int64)
+    xs, ys = np.zeros((2, len(planes) // row(1, 0, lanes), 3), np.int64)
+    dots = np.zeros((6, len(left) + SPARE, len(right) + SPARE), np.int64)
+    # The first slabs seldom change from block to block, so their dots stay where they are and add up.
+    held_x, held_y = xs[: len(left)], ys[: len(right)]
     for start in range(0, n, block_rows(lanes)):
         if not expand(nodes, start, n, live, spans, planes, lanes):
             return False
+        if start and (start % HELD == 0 or has_moved(left, live, xs) or has_moved(right, live, ys)):
+            fold(dots, held_x, held_y, False, symmetric, limbs, base, used)
         rows, columns = enlist(left, nodes, live, xs), enlist(right, nodes, live, ys)
         if rows + len(STRIP) > dots.shape[1] or columns + len(STRIP) > dots.shape[2]:
-            dots = np.empty((6, rows + 4 * len(STRIP), columns + 4 * len(STRIP)), np.int64)
+            fold(dots, held_x, held_y, False, symmetric, limbs, base, used)
+            dots = np.zeros((6, rows + SPARE, columns + SPARE), np.int64)
         for plane in range(6):
             if plane == 3:
                 pair_up(both, nodes, live, planes, lanes)
             multiply(planes, plane % 3, xs[:rows], ys[:columns], symmetric, dots[plane], width, lanes)
-
-        for a in range(rows):
-            for b in range(a if symmetric else 0, columns):
-                p0, p1, p2 = dots[0, a, b], dots[1, a, b], dots[2, a, b]
-                p01, p02, p12 = dots[3, a, b], dots[4, a, b], dots[5, a, b]
-                coefficients = (p0, p01 - p0 - p1, p02 - p0 - p2 + p1, p12 - p1 - p2, p2)
-                twice, top = int(symmetric and a < b), base + 3 * (xs[a, 2] + ys[b, 2])
-                # Carrying at once leaves each limb room for more blocks than a batch can have.
-                carry = 0
-                for t in range(4, -1, -1):
-                    total = (coefficients[t] << twice) + carry
-                    limbs[top + t + 1, xs[a, 1], ys[b, 1]] += total & (2**BITS - 1)
-                    carry = total >> BITS
-                limbs[top, xs[a, 1], ys[b, 1]] += carry
-                used[top] = True
+        if rows > len(left) or columns > len(right):
+            fold(dots, xs[:rows], ys[:columns], True, symmetric, limbs, base, used)
+    fold(dots, held_x, held_y, False, symmetric, limbs, base, used)
     return True
 
 

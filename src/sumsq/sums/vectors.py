@@ -169,7 +169,7 @@ def nonzero(_: Any, x: Any) -> Any:
 def tile(
     _: Any, memory: Any, left: Any, right: Any, runs: Any, dots: Any, at: Any, pitch: Any, lanes: Any
 ) -> Any:
-    """dots[at + i·pitch + j] = the dot product of the rows of `memory` that start at left[i] and right[j].
+    """dots[at + i·pitch + j] += the dot product of the rows of `memory` at left[i] and right[j].
 
     With no `right`, it is the upper triangle of `left` with itself. The loops over the tile run now, in
     Python, so each accumulator becomes a register. One starts at ANCHOR, and after a run its bits are added
@@ -197,7 +197,8 @@ def tile(
         anchors = b.mul(b.mul(a[3], I64(count)), I64(ANCHOR_BITS))
         for (i, j), total in zip(pairs, totals, strict=True):
             place = element(c, b, dots, a[4], b.add(a[5], b.add(b.mul(a[6], I64(i)), I64(j))))
-            b.store(b.sub(call(b, "vector.reduce.add", I64, b.load(total)), anchors), place)
+            found = b.sub(call(b, "vector.reduce.add", I64, b.load(total)), anchors)
+            b.store(b.add(b.load(place), found), place)
         return c.get_dummy_value()
 
     return types.none(memory, left, right, types.intp, dots, types.intp, types.intp, lanes), emit
