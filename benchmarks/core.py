@@ -11,7 +11,7 @@ import pyfixest
 import scipy.stats
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from harness import heading, race, wanted
+from harness import best_times, heading, race, wanted
 from sklearn.linear_model import LinearRegression
 
 import sumsq
@@ -54,6 +54,21 @@ def dense(name, rows, predictors, against_lstsq, against_polars):
     }
     race(f"{name}, row-major", lambda: sumsq.ols(x=X, y=y).se, peers | others)
     race(f"{name}, frame", lambda: sumsq.ols("y ~ .", frame).se, peers)
+
+
+def shares(name):
+    """Where a wide fit's time goes, and how near the kernel comes to the rate of BLAS."""
+    (X, y), square = sample(100_000, 200), sample(2000, 2000)[0]
+    problem = sumsq.ols(x=X, y=y).problem
+    work = {
+        "fit": lambda: sumsq.ols(x=X, y=y).se,
+        "solve": problem.least_squares,
+        "BLAS": lambda: square @ square,
+    }
+    fit, solve, blas = best_times(work).values()
+    rate, peak = 6 * 100_000 * 202 * 203 / 2 / (fit - solve) / 1e9, 2000**3 / blas / 1e9
+    print(f"\n{name}: solve and inverse take {solve / fit:.0%} of the fit (target: under 25%).")
+    print(f"The sums make {rate:.0f} billion multiply-adds a second: {rate / peak:.0%} of BLAS's rate.")
 
 
 def polynomial(name):
@@ -113,6 +128,7 @@ RACES = {
     "1M × 10, robust": robust,
     "1M × 10, 10,000 absorbed levels": absorbed,
     "1M × 10, printed summary": summary,
+    "100k × 200, shares": shares,
 }
 
 if __name__ == "__main__":

@@ -51,10 +51,8 @@ def test_the_root_whitens_and_skips_what_is_dependent():
 def test_products_by_planes_are_exact(bits):
     rng = random.Random(bits)
     edges = [0, -(1 << bits), (1 << bits) - 1]
-    left, right = (
-        np.array(
-            [[rng.choice([*edges, rng.getrandbits(bits)]) for _ in range(30)] for _ in range(30)], object
-        )
-        for _ in range(2)
+    left, right = np.reshape(
+        np.array(rng.choices([*edges, rng.getrandbits(bits)], k=3200), object), (2, 40, 40)
     )
-    assert (Planes.of(left) @ Planes.of(right)).tolist() == left.dot(right).tolist()
+    assert Planes(left).times(Planes(right)).tolist() == left.dot(right).tolist()
+    assert Planes(left << 40).times(Planes(right), 32).tolist() == (left << 8).dot(right).tolist()

@@ -1,6 +1,8 @@
 """The `sumsq` command: arguments in, results to standard output, everything else to standard error."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -40,6 +42,10 @@ def as_text(value: object) -> object:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:
+        # The process is ours. Searching all that imports made for garbage would take a tenth of a short run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

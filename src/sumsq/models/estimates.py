@@ -1,6 +1,6 @@
 """Numbers by term name, and the tables that a fit hands out."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import ItemsView, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,6 +28,9 @@ class Estimates(Mapping[str, float]):
         if place is None:
             raise KeyError(f"The model has no term {quoted(name)}. {suggestion(name, self._names)}")
         return self._values[place]
+
+    def items(self) -> ItemsView[str, float]:
+        return dict(zip(self._names, self._values, strict=True)).items()
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)

@@ -28,7 +28,7 @@ from sumsq.models.estimates import Estimates, frozen, table
 from sumsq.models.inputs import new_rows
 from sumsq.passes import Data
 from sumsq.solve import Alias
-from sumsq.sums import Exact, rounded, rounded_root
+from sumsq.sums import Exact, nearest, rounded, rounded_root
 
 if TYPE_CHECKING:
     import polars as pl
@@ -83,8 +83,8 @@ class Model(Doors, ABC):
 
     @cached_property
     def coef(self) -> Estimates:
-        values = self.beta.floats()
-        values[list(self.aliases)] = math.nan
+        above, below = self.beta.numerators.tolist(), self.beta.denominator
+        values = (math.nan if j in self.aliases else nearest(b, below) for j, b in enumerate(above))
         return Estimates(self.problem.names, values)
 
     @cached_property
@@ -150,9 +150,7 @@ class Model(Doors, ABC):
 
     def announced(self) -> Self:
         """The last step of a fit: refuse a result that float64 cannot hold, and warn of what was left out."""
-        if overflowing := [
-            name for name, b in zip(self.coef, np.asarray(self.coef), strict=True) if math.isinf(b)
-        ]:
+        if overflowing := [name for name, b in self.coef.items() if math.isinf(b)]:
             raise SumsqError(
                 f"The coefficient of {listed(overflowing)} overflows float64. Rescale the columns."
             )

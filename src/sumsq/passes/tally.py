@@ -141,7 +141,7 @@ def grains(rows: Rows) -> dict[str, int]:
     if not rows.n or not rows.variables:
         return {}
     heads = Numbers((np.array([column.parts[0][:GLANCE] for column in rows.variables.values()]),))
-    hints = np.transpose([is_whole(heads).all(axis=1), is_single(heads).all(axis=1)]).tolist()
+    hints = np.logical_and.reduce([is_whole(heads), is_single(heads)], axis=2).T.tolist()
     return {
         name: IS_WHOLE * bool((whole or column.stored == "integer") and is_whole(column).all())
         | IS_SINGLE * bool(single and is_single(column).all())

@@ -48,8 +48,8 @@ class Enclosure:
         bits = self.fixed.bits
         x, residual, last = np.zeros_like(right), right << bits, None
         while (size := np.abs(residual).max()) and (last is None or 4 * size < last):
-            x = x + (self.rough @ Planes.of(residual >> bits) >> self.places)
-            residual, last = (right << bits) - self.matrix @ Planes.of(x), size
+            x = x + (self.rough.times(Planes(residual >> bits)) >> self.places)
+            residual, last = (right << bits) - self.matrix.times(Planes(x)), size
         # Each entry of G and of the right side was cut short by less than one last place.
         return x, self.norm * ((size + np.abs(x).sum(axis=0).max() >> bits) + 2)
 
@@ -108,8 +108,8 @@ def from_root(gram: Exact, root: Exact) -> Enclosure | None:
 
 def enclose(gram: Exact, fixed: Fixed, rough: BigInts, places: int) -> Enclosure | None:
     size, point = len(rough), fixed.bits - SPARED + places
-    matrix, inverse = Planes.of(fixed.entries[:-1, :-1]), Planes.of(rough)
-    residual = -(matrix.above(SPARED) @ inverse)
+    matrix, inverse = Planes(fixed.entries[:-1, :-1]), Planes(rough)
+    residual = -matrix.times(inverse, SPARED)
     residual[np.diag_indices(size)] += 1 << point
     sizes = np.abs(rough)
     norm = sizes.sum(axis=0).max()

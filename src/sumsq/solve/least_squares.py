@@ -5,19 +5,20 @@ terms are solved exactly. More are enclosed in bounds, and solved exactly only w
 rounding: an exact zero or a tie.
 """
 
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import flint
 import numpy as np
 
 from sumsq.solve import enclose
 from sumsq.solve.eliminate import Alias, Elimination, eliminate
 from sumsq.solve.rounding import Rounding
 from sumsq.sums import Exact, nearest_root, rounded, rounded_root
-from sumsq.sums.exact import from_flint, to_flint
 
 FEW = 6  # terms up to which an exact inverse is quicker than bounds
 
@@ -53,6 +54,8 @@ class Solution:
 
     def spread(self, values: Exact) -> Exact:
         """Values for the kept columns, with zeros put in for the aliased ones."""
+        if len(self.kept) == self.gram.shape[0] - 1:
+            return values
         padded = np.zeros((self.gram.shape[0] - 1, *values.shape[1:]), dtype=object)
         padded[list(self.kept)] = values.numerators
         return Exact(padded, values.denominator)
@@ -86,17 +89,18 @@ def exactly(gram: Exact, columns: Sequence[int] | None = None) -> Answer | None:
     """The true answer, with the variances of the given columns or of all. None: the matrix is singular."""
     size = gram.shape[0] - 1
     columns = list(range(size) if columns is None else columns)
-    b = gram.numerators[:-1, -1]
-    right = np.column_stack([b, np.eye(size, dtype=object)[:, columns]])
+    *rows, (*b, squares) = gram.numerators.tolist()
+    matrix = flint.fmpz_mat(size, size, [value for row in rows for value in row[:-1]])
+    right = [value for i in range(size) for value in (b[i], *(int(i == j) for j in columns))]
     try:
-        solved: Any = to_flint(gram.numerators[:-1, :-1]).solve(to_flint(right))
+        solved: Any = matrix.solve(flint.fmpz_mat(size, len(columns) + 1, right))
     except ZeroDivisionError:
         return None
-    above, below = solved.numer_denom()
-    x, denominator = from_flint(above), int(below)
-    sse = Fraction(gram.numerators[-1, -1] * denominator - sum(b * x[:, 0]), gram.denominator * denominator)
-    variances = [Fraction(x[j, i] * gram.denominator, denominator) for i, j in enumerate(columns, 1)]
-    return Answer(Exact(x[:, 0], denominator), sse, variances)
+    x, below = solved.numer_denom()
+    beta, denominator = [int(x[i, 0]) for i in range(size)], int(below)
+    sse = Fraction(squares * denominator - sum(map(operator.mul, b, beta)), gram.denominator * denominator)
+    variances = [Fraction(int(x[j, i]) * gram.denominator, denominator) for i, j in enumerate(columns, 1)]
+    return Answer(Exact(np.array(beta, dtype=object), denominator), sse, variances)
 
 
 def bounded(enclosure: enclose.Enclosure | None, freedom: int, baseline: Fraction) -> Answer | None:

@@ -77,7 +77,7 @@ class Program:
 
     def variable(self, column: Numbers) -> int:
         step = 1 if self.measured else max(1, self.rows.n // 256)
-        sizes = [float(np.abs(part[::step]).max()) for part in column.parts]
+        sizes = [float(np.maximum.reduce(np.abs(part[::step]))) for part in column.parts]
         if not all(map(math.isfinite, sizes)):
             raise NotFinite
         # One bit for the sign, and one for the values that the sample missed.

@@ -15,7 +15,7 @@ def integers(limbs: Ints, bits: int) -> BigInts:
     """Σ limbs[t]·2^(bits·t) as Python integers."""
     if limbs.size < 512 or limbs.dtype == object:
         weights = np.array([1 << bits * t for t in range(len(limbs))], dtype=object)
-        return np.asarray(np.dot(np.moveaxis(limbs, 0, -1).astype(object), weights), dtype=object)
+        return np.asarray(np.dot(limbs.T.astype(object), weights).T, dtype=object)
     # Pack the limbs into two's-complement words, so that each integer is made by one call.
     digits = carried(limbs, bits).reshape(-1, limbs[0].size)
     words = np.zeros((bits * (len(digits) - 1) // 64 + 2, digits.shape[1]), dtype="<i8")

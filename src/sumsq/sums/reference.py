@@ -28,11 +28,11 @@ class Digits(NamedTuple):
 
 def cut(column: Numbers, bits: int) -> Digits:
     rest = np.array(column.parts)
-    largest = float(np.abs(rest).max())
+    largest = float(np.maximum.reduce(np.abs(rest), None))
     if not math.isfinite(largest):
         raise NotFinite
     exponent, digits = math.frexp(largest)[1], list[Floats]()
-    while not digits or rest.any():
+    while not digits or np.count_nonzero(rest):
         exponent -= bits
         digits.append(np.trunc(np.ldexp(rest, -exponent)))
         rest -= np.ldexp(digits[-1], exponent)
@@ -93,13 +93,14 @@ def cross(
         return scaled(integers(limbs, CROSS_BITS), left_exponents, right_exponents)
 
     chunks = (rows.take(slice(start, start + CROSS_ROWS)) for start in range(0, rows.n, CROSS_ROWS))
-    total = reduce(Exact.__add__, map(chunk, chunks))
-    return total, {name: span(rows.variables[name]) for m in (*left, *(right or ())) for name in m}
+    total = reduce(Exact.__add__, map(chunk, chunks if rows.n > CROSS_ROWS else [rows]))
+    names = {name for monomial in (*left, *(right or ())) for name in monomial}
+    return total, {name: span(rows.variables[name]) for name in names}
 
 
 def span(column: Numbers) -> tuple[float, float]:
     values = column.rounded()
-    return float(values.min()), float(values.max())
+    return float(np.minimum.reduce(values)), float(np.maximum.reduce(values))
 
 
 def totals(rows: Rows, monomials: Sequence[Monomial], keys: Ints, count: int) -> list[Limbs]:

@@ -50,6 +50,8 @@ class Sums:
     def between(self, left: Sequence[Form], right: Sequence[Form] | None = None) -> Exact:
         """The sums between linear combinations of the labelled columns: X'X, given the columns of X."""
         rows, columns = self._places
+        if right is None and (plain := plain_labels(left)) is not None:
+            return self.block(plain, plain)
         half = combine(self.values, rows, left)
         return combine(half.T, columns, left if right is None else right).T
 
@@ -72,6 +74,12 @@ class Sums:
         values = self.block(left, right)
         common = math.gcd(values.denominator, *values.numerators.ravel())
         return Sums(left, right, Exact(values.numerators // common, values.denominator // common))
+
+
+def plain_labels(forms: Sequence[Form]) -> list[Label] | None:
+    """The usual case, in which each form is just one label."""
+    labels = [label for form in forms for label, c in form.items() if len(form) == 1 and c == 1]
+    return labels if len(labels) == len(forms) else None
 
 
 def union(first: Iterable[Label], second: Iterable[Label]) -> tuple[Label, ...]:

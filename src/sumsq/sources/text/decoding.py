@@ -11,7 +11,7 @@ from sumsq.sources.origin import Origin
 
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp949", "cp1252")
 FIRST = 256 << 10  # bytes in the first block, from which the layout is learnt
-BLOCK = 4 << 20
+BLOCK = 8 << 20
 TAIL = 32 << 10  # bytes kept for the last block, so that it holds any totals and footnotes
 TELLING = re.compile(rb"[^\x01-\x7f]")  # bytes on which the encodings disagree
 

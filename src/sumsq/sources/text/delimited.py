@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 WORTH_POLARS = 3 << 20  # bytes; Python reads fewer than these before polars is imported
-AHEAD = 64 << 20  # bytes of blocks, and of their cells, that may wait for a pass to take them
+AHEAD = 160 << 20  # bytes of blocks, and of their cells, that may wait for a pass to take them
 DOS_END = b"\x1a"
 
 
