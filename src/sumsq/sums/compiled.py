@@ -142,7 +142,7 @@ def cross(
         nodes = program.table()
         base = -3 * int(nodes[xs, FIRST].min() + nodes[ys, FIRST].min())
         depth = base + 3 * int(nodes[xs, LAST].max() + nodes[ys, LAST].max()) + 6
-        limbs, used = np.zeros((depth, len(xs), len(ys)), np.int64), np.zeros(depth, bool)
+        limbs, used = np.zeros((depth, len(ys), len(xs)), np.int64), np.zeros(depth, bool)
         spans, planes = np.full((len(nodes), 2), (math.inf, -math.inf)), program.planes(lanes)
         if kernel.cross(
             nodes,
@@ -169,7 +169,7 @@ def cross(
         values[upper] = values.T[upper] = integers(limbs[:, *upper] + limbs[:, *upper[::-1]], BITS)
         exponent -= 1
     else:
-        values = integers(limbs, BITS)
+        values = integers(limbs, BITS).T
     tops = np.array(program.tops)
     return scaled(values, (tops[xs] + exponent).tolist(), tops[ys].tolist()), program.spans(spans)
 

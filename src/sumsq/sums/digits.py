@@ -17,7 +17,7 @@ from numba.extending import register_jitable
 from sumsq.columns import Floats, Ints
 from sumsq.sums.limbs import BITS
 from sumsq.sums.vectors import (
-    RUN,
+    STEPS,
     fetch,
     greatest,
     larger,
@@ -37,7 +37,6 @@ Lanes: TypeAlias = tuple[int, ...]  # only its length counts
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 SLAB = 3 * BITS
-RUNS = 2  # in a block
 CUT, ADD, MULTIPLY = range(3)
 # The fields of a node. A and B are its operands, or the address and the stride of an array. The array's
 # values are cut as if TOP were their column's top. FIRST ≤ s ≤ LAST is the window, and slab s is in slot
@@ -52,7 +51,7 @@ def inner(function: Function) -> Function:
 
 @inner
 def block_rows(lanes: Lanes) -> int:
-    return RUNS * RUN * len(lanes)
+    return STEPS * len(lanes)
 
 
 @inner

@@ -14,13 +14,15 @@ import numpy as np
 from numba.cpython.unsafe.tuple import tuple_setitem
 
 from sumsq.columns import Floats, Ints, Mask
-from sumsq.sums.digits import ORIGIN, RUNS, Function, Lanes, block_rows, expand, inner, put, row
+from sumsq.sums.digits import ORIGIN, Function, Lanes, block_rows, expand, inner, put, row
 from sumsq.sums.limbs import BITS
 from sumsq.sums.vectors import load, tile
 
 INLINED = ("digits.py", "limbs.py", "vectors.py")
 HELD = 1 << 15  # rows whose dots may add up: with products of 2^46, twice a coefficient stays below 2^62
 SPARE = 16  # slabs beyond the first of each column, for which `dots` has room at first
+# A lane must stay within 2^51 of its anchor: 64 products of digits (2^44) do, and 32 of their sums (2^46).
+ONE_RUN, TWO_RUNS = (0,), (0, 0)
 STRIP, NARROW = (0,) * 4, (0,) * 2  # the height of a tile, and the width of one at the end of a strip
 
 
@@ -80,23 +82,31 @@ def pair_up(columns: Ints, nodes: Ints, live: Ints, planes: Floats, lanes: Lanes
 
 @inner
 def multiply(
-    planes: Floats, plane: int, xs: Ints, ys: Ints, symmetric: bool, dots: Ints, width: Lanes, lanes: Lanes
+    planes: Floats,
+    plane: int,
+    xs: Ints,
+    ys: Ints,
+    symmetric: bool,
+    dots: Ints,
+    runs: Lanes,
+    width: Lanes,
+    lanes: Lanes,
 ) -> None:
-    """Add to dots[a, b] for one plane of each pair of slabs. A strip: a triangle, wide tiles, narrow ones."""
+    """Add to dots[b, a] for one plane of each pair of slabs. A strip: a triangle, wide tiles, narrow ones."""
     pitch = dots.shape[1]
     for a in range(0, len(xs), len(STRIP)):
         x, b = starts(xs, a, plane, STRIP, lanes), 0
         if symmetric and len(xs) - a < len(STRIP):
-            tile(planes, x[:3], (), RUNS, dots, a * pitch + a, pitch, lanes)
+            tile(planes, x[:3], (), runs, dots, a * pitch + a, pitch, lanes)
             return
         if symmetric:
-            tile(planes, x, (), RUNS, dots, a * pitch + a, pitch, lanes)
+            tile(planes, x, (), runs, dots, a * pitch + a, pitch, lanes)
             b = a + len(STRIP)
         while len(ys) - b >= len(width) and len(ys) - b != len(width) + 1:
-            tile(planes, x, starts(ys, b, plane, width, lanes), RUNS, dots, a * pitch + b, pitch, lanes)
+            tile(planes, x, starts(ys, b, plane, width, lanes), runs, dots, b * pitch + a, pitch, lanes)
             b += len(width)
         while b < len(ys):
-            tile(planes, x, starts(ys, b, plane, NARROW, lanes), RUNS, dots, a * pitch + b, pitch, lanes)
+            tile(planes, x, starts(ys, b, plane, NARROW, lanes), runs, dots, b * pitch + a, pitch, lanes)
             b += len(NARROW)
 
 
@@ -105,22 +115,22 @@ def fold(
     dots: Ints, xs: Ints, ys: Ints, spared: bool, symmetric: bool, limbs: Ints, base: int, used: Mask
 ) -> None:
     """Move the dots of each pair of slabs into the limbs; if `spared`, not those of two first slabs."""
-    for a in range(len(xs)):
-        first = max(a * symmetric, limbs.shape[2] * (spared and a < limbs.shape[1]))
-        for b in range(first, len(ys)):
-            p0, p1, p2 = dots[0, a, b], dots[1, a, b], dots[2, a, b]
-            p01, p02, p12 = dots[3, a, b], dots[4, a, b], dots[5, a, b]
+    for b in range(len(ys)):
+        first = limbs.shape[2] if spared and b < limbs.shape[1] else 0
+        for a in range(first, b + 1 if symmetric else len(xs)):
+            p0, p1, p2 = dots[0, b, a], dots[1, b, a], dots[2, b, a]
+            p01, p02, p12 = dots[3, b, a], dots[4, b, a], dots[5, b, a]
             for plane in range(6):
-                dots[plane, a, b] = 0
+                dots[plane, b, a] = 0
             coefficients = (p0, p01 - p0 - p1, p02 - p0 - p2 + p1, p12 - p1 - p2, p2)
             twice, top = int(symmetric and a < b), base + 3 * (xs[a, 2] + ys[b, 2])
             # Carrying at once leaves each limb room for more blocks than a batch can have.
             carry = 0
             for t in range(4, -1, -1):
                 total = (coefficients[t] << twice) + carry
-                limbs[top + t + 1, xs[a, 1], ys[b, 1]] += total & (2**BITS - 1)
+                limbs[top + t + 1, ys[b, 1], xs[a, 1]] += total & (2**BITS - 1)
                 carry = total >> BITS
-            limbs[top, xs[a, 1], ys[b, 1]] += carry
+            limbs[top, ys[b, 1], xs[a, 1]] += carry
             used[top] = True
 
 
@@ -140,14 +150,14 @@ def cross(
     lanes: Lanes,
     width: Lanes,
 ) -> bool:
-    """Add Σ left_i·right_j to limbs[:, i, j], where limb `base` is the top one of slab 0 times slab 0.
+    """Add Σ left_i·right_j to limbs[:, j, i], where limb `base` is the top one of slab 0 times slab 0.
 
     `both` lists each node of either side once. In the symmetric case the limbs hold a matrix that, plus
     its transpose, is twice the answer.
     """
     live = np.zeros((len(nodes), 2), np.int64)
     xs, ys = np.zeros((2, len(planes) // row(1, 0, lanes), 3), np.int64)
-    dots = np.zeros((6, len(left) + SPARE, len(right) + SPARE), np.int64)
+    dots = np.zeros((6, len(right) + SPARE, len(left) + SPARE), np.int64)
     # The first slabs seldom change from block to block, so their dots stay where they are and add up.
     held_x, held_y = xs[: len(left)], ys[: len(right)]
     for start in range(0, n, block_rows(lanes)):
@@ -156,13 +166,16 @@ def cross(
         if start and (start % HELD == 0 or has_moved(left, live, xs) or has_moved(right, live, ys)):
             fold(dots, held_x, held_y, False, symmetric, limbs, base, used)
         rows, columns = enlist(left, nodes, live, xs), enlist(right, nodes, live, ys)
-        if rows + len(STRIP) > dots.shape[1] or columns + len(STRIP) > dots.shape[2]:
+        if rows + len(STRIP) > dots.shape[2] or columns + len(STRIP) > dots.shape[1]:
             fold(dots, held_x, held_y, False, symmetric, limbs, base, used)
-            dots = np.zeros((6, rows + SPARE, columns + SPARE), np.int64)
-        for plane in range(6):
-            if plane == 3:
-                pair_up(both, nodes, live, planes, lanes)
-            multiply(planes, plane % 3, xs[:rows], ys[:columns], symmetric, dots[plane], width, lanes)
+            dots = np.zeros((6, columns + SPARE, rows + SPARE), np.int64)
+        for plane in range(3):
+            multiply(planes, plane, xs[:rows], ys[:columns], symmetric, dots[plane], ONE_RUN, width, lanes)
+        pair_up(both, nodes, live, planes, lanes)
+        for plane in range(3):
+            multiply(
+                planes, plane, xs[:rows], ys[:columns], symmetric, dots[3 + plane], TWO_RUNS, width, lanes
+            )
         if rows > len(left) or columns > len(right):
             fold(dots, xs[:rows], ys[:columns], True, symmetric, limbs, base, used)
     fold(dots, held_x, held_y, False, symmetric, limbs, base, used)

@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-RUN = 32  # 32 products of at most 2^46 keep a lane within 2^51 of where it started
+STEPS = 64  # vectors in a block of rows
 ANCHOR = 1.5 * 2.0**52  # within 2^51 of this, a float64 is whole and its bits count like an integer's
 ANCHOR_BITS = struct.unpack("q", struct.pack("d", ANCHOR))[0]
 F64, I64, I32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
@@ -165,40 +165,62 @@ def nonzero(_: Any, x: Any) -> Any:
     return types.boolean(x), emit
 
 
+def lane_totals(builder: Any, vectors: Sequence[Any]) -> Any:
+    """One vector of the totals of each of four, by adding halves."""
+
+    def pick(x: Any, y: Any, places: Sequence[int]) -> Any:
+        return builder.shuffle_vector(x, y, ir.Constant(ir.VectorType(I32, len(places)), list(places)))
+
+    def fold(x: Any, y: Any, group: int) -> Any:
+        """Add neighbouring groups of lanes, and take the sums from x and from y in turn."""
+        starts = range(0, x.type.count, 2 * group)
+        places = [side + start + i for start in starts for side in (0, x.type.count) for i in range(group)]
+        return builder.add(pick(x, y, places), pick(x, y, [place + group for place in places]))
+
+    first, second = fold(*vectors[:2], 1), fold(*vectors[2:], 1)
+    if first.type.count == 2:
+        return pick(first, second, range(4))
+    both = fold(first, second, 2)
+    return (
+        both
+        if both.type.count == 4
+        else builder.add(pick(both, both, range(4)), pick(both, both, range(4, 8)))
+    )
+
+
 @intrinsic
 def tile(
     _: Any, memory: Any, left: Any, right: Any, runs: Any, dots: Any, at: Any, pitch: Any, lanes: Any
 ) -> Any:
-    """dots[at + i·pitch + j] += the dot product of the rows of `memory` at left[i] and right[j].
+    """dots[at + j·pitch + i] += the dot product of the rows of `memory` at left[i] and right[j], for i < 4.
 
     With no `right`, it is the upper triangle of `left` with itself. The loops over the tile run now, in
-    Python, so each accumulator becomes a register. One starts at ANCHOR, and after a run its bits are added
-    to an integer total: no conversion is needed. The anchors are taken off at the end, modulo 2^64.
+    Python, so each accumulator becomes a register. One starts at ANCHOR, and after each of the `runs` its
+    bits count as an integer: no conversion is needed. The anchors are taken off at the end, modulo 2^64.
     """
-    count = len(lanes)
-    pairs = [(i, j) for i in range(len(left)) for j in (range(len(right)) or range(i, len(left)))]
+    count, columns = len(lanes), len(right) or len(left)
+    pairs = [(i, j) for i in range(len(left)) for j in range(0 if len(right) else i, columns)]
+    steps = STEPS // len(runs)
 
     def emit(c: Any, b: Any, s: Any, a: Any) -> Any:
         xs, ys = ([element(c, b, memory, a[0], i) for i in cgutils.unpack_tuple(b, side)] for side in a[1:3])
         anchor = ir.Constant(ir.VectorType(F64, count), [ANCHOR] * count)
-        sums = [cgutils.alloca_once(b, anchor.type) for _ in pairs]
-        totals = [cgutils.alloca_once_value(b, ir.Constant(ir.VectorType(I64, count), None)) for _ in pairs]
-        with cgutils.for_range(b, a[3]) as run:
-            for each in sums:
+        sums = {pair: cgutils.alloca_once(b, anchor.type) for pair in pairs}
+        anchors = ir.Constant(ir.VectorType(I64, 4), [count * ANCHOR_BITS % 2**64] * 4)
+        for run in range(len(runs)):
+            for each in sums.values():
                 b.store(anchor, each)
-            with cgutils.for_range(b, I64(RUN)) as step:
-                row = b.mul(b.add(b.mul(run.index, I64(RUN)), step.index), I64(count))
+            with cgutils.for_range(b, I64(steps)) as step:
+                row = b.mul(b.add(step.index, I64(run * steps)), I64(count))
                 y = [read(b, b.gep(start, [row]), count) for start in ys or xs]
-                for (i, j), each in zip(pairs, sums, strict=True):
+                for (i, j), each in sums.items():
                     x = read(b, b.gep(xs[i], [row]), count)
                     b.store(call(b, "fmuladd", anchor.type, x, y[j], b.load(each)), each)
-            for each, total in zip(sums, totals, strict=True):
-                b.store(b.add(b.load(total), as_integers(b, b.load(each))), total)
-        anchors = b.mul(b.mul(a[3], I64(count)), I64(ANCHOR_BITS))
-        for (i, j), total in zip(pairs, totals, strict=True):
-            place = element(c, b, dots, a[4], b.add(a[5], b.add(b.mul(a[6], I64(i)), I64(j))))
-            found = b.sub(call(b, "vector.reduce.add", I64, b.load(total)), anchors)
-            b.store(b.add(b.load(place), found), place)
+            for j in range(columns):
+                four = [as_integers(b, b.load(sums[i, j]) if (i, j) in sums else anchor) for i in range(4)]
+                start = element(c, b, dots, a[4], b.add(a[5], b.mul(a[6], I64(j))))
+                place = b.bitcast(start, anchors.type.as_pointer())
+                b.store(b.add(b.load(place, align=8), b.sub(lane_totals(b, four), anchors)), place, align=8)
         return c.get_dummy_value()
 
-    return types.none(memory, left, right, types.intp, dots, types.intp, types.intp, lanes), emit
+    return types.none(memory, left, right, runs, dots, types.intp, types.intp, lanes), emit
