@@ -177,7 +177,7 @@ def lane_totals(builder: Any, vectors: Sequence[Any]) -> Any:
         places = [side + start + i for start in starts for side in (0, x.type.count) for i in range(group)]
         return builder.add(pick(x, y, places), pick(x, y, [place + group for place in places]))
 
-    first, second = fold(*vectors[:2], 1), fold(*vectors[2:], 1)
+    first, second = fold(vectors[0], vectors[1], 1), fold(vectors[2], vectors[3], 1)
     if first.type.count == 2:
         return pick(first, second, range(4))
     both = fold(first, second, 2)
