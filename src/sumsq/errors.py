@@ -11,6 +11,10 @@ class SumsqError(ValueError):
     """Bad input. The message gives the cause, the place and the remedy."""
 
 
+class NotOffered(SumsqError, AttributeError):
+    """Something that one kind of model has was asked of another."""
+
+
 class SumsqWarning(UserWarning):
     """A result that differs from what was asked for: rows left out, an aliased term, no convergence."""
 

@@ -57,8 +57,10 @@ def check(args: argparse.Namespace, source: Source) -> None:
     written = [Path(path).resolve() for path in (*paths, args.save) if path]
     if len(set(written)) < len(written):
         raise SumsqError("Two of --plot, --report and --save name the same file. Give each its own.")
-    if args.quantile and len(args.quantile) > 1:
-        raise SumsqError("A plot or a report shows one fit. Give --quantile a single number.")
+    if is_fan(args) and (args.report is not None or {*given(args, FOR_PLOT | FOR_BOTH)} - {"lang"}):
+        raise SumsqError(
+            "Several quantiles have just a plain --plot. For more, give --quantile a single number."
+        )
     if args.labels is not None:
         source.column(args.labels)
     clusters = tuple(arguments.columns_in(args.cluster, source)) if args.cluster else ()
@@ -66,10 +68,16 @@ def check(args: argparse.Namespace, source: Source) -> None:
     model = design, estimator(args), ONE_PASS if args.one_pass else None
     if args.plot is not None:
         kinds.check_picture(Path(args.plot))
+        if is_fan(args):
+            kinds.check_fan(design)
         kinds.settled(kinds.Options(level=args.level, **given(args, FOR_PLOT | FOR_BOTH)), *model)
     if args.report is not None:
         kinds.check_page(Path(args.report))
         kinds.check_report(kinds.Options(level=args.level, **given(args, FOR_BOTH)), *model)
+
+
+def is_fan(args: argparse.Namespace) -> bool:
+    return len(args.quantile or ()) > 1
 
 
 def estimator(args: argparse.Namespace) -> str:
@@ -80,6 +88,7 @@ def estimator(args: argparse.Namespace) -> str:
 
 def write(model: "Model", args: argparse.Namespace) -> None:
     if args.plot is not None:
-        model.plot(path=args.plot, level=args.level, **given(args, FOR_PLOT | FOR_BOTH))
+        band = {} if is_fan(args) else {"level": args.level}
+        model.plot(path=args.plot, **band, **given(args, FOR_PLOT | FOR_BOTH))
     if args.report is not None:
         model.report(args.report, level=args.level, **given(args, FOR_BOTH))

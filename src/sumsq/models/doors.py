@@ -1,12 +1,13 @@
 """The ways from a model into `present`. Each imports on use: the one exemption from the import rule."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
     from sumsq.models.model import Model
+    from sumsq.models.quantiles import QuantileFit
     from sumsq.present.explain.outline import Explanation
 
 
@@ -86,3 +87,13 @@ class Doors:
         from sumsq.present.report.page import write
 
         return write(self._model, Options(None, residuals, labels, top, None, level, lang), Path(path))
+
+
+class FanDoor:
+    def plot(self, *, ax: Any = None, path: str | os.PathLike[str] | None = None, lang: str = "en") -> Any:
+        """Draw the points and a line for each quantile, and return the matplotlib Axes."""
+        from sumsq.present.plots.drawing import plot
+        from sumsq.present.plots.kinds import Options
+
+        fits = tuple(cast("Iterable[QuantileFit]", self))
+        return plot(fits[0], Options("trend", lang=lang, fan=fits), ax, None if path is None else Path(path))

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from sumsq.columns import Floats
-from sumsq.errors import Note, SumsqError, listed, quoted, warn
+from sumsq.errors import Note, NotOffered, SumsqError, listed, quoted, warn
 from sumsq.formula import Clean, Design
 from sumsq.inference.checks import Checks, measure
 from sumsq.inference.notes import WARNINGS, note
@@ -252,6 +252,17 @@ class Model(Doors, ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the design, the exact sums and the results as JSON, atomically."""
         storage.save(self, Path(path))
+
+    if not TYPE_CHECKING:  # or mypy would take any name for a member
+
+        def __getattr__(self, name: str) -> Any:
+            from sumsq.models.fit import Fit
+
+            if name[0] != "_" and hasattr(Fit, name) and not hasattr(type(self), name):
+                raise NotOffered(
+                    f"{self.method} has no valid {name!r}. That needs plain least squares: sumsq.ols."
+                )
+            return object.__getattribute__(self, name)  # which fails again, in its own words
 
     def __reduce__(self) -> tuple[Any, ...]:
         return storage.revive, (storage.document(self),)

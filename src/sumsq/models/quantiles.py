@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, NoReturn, Unpack, cast, overload
 import numpy as np
 
 from sumsq.columns import Floats
-from sumsq.errors import Note, SumsqError, quoted, warn
+from sumsq.errors import Note, NotOffered, SumsqError, quoted, warn
 from sumsq.formula import Clean, Design
 from sumsq.inference.checks import Checks
 from sumsq.inference.objective_notes import note
 from sumsq.inference.problem import Problem
 from sumsq.inference.quantile import Quantile, Sample
 from sumsq.models import encoding, storage
+from sumsq.models.doors import FanDoor
 from sumsq.models.estimates import table
 from sumsq.models.inputs import new_rows
 from sumsq.models.model import Model
@@ -127,7 +128,7 @@ class QuantileFit(WithErrors):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class QuantileFits:
+class QuantileFits(FanDoor):
     """The result of `sumsq.quantile` for several q. `fits[0.9]` is one of them, and so is `fits[0]`."""
 
     fits: tuple[QuantileFit, ...]
@@ -155,7 +156,7 @@ class QuantileFits:
             if hasattr(QuantileFit, name) and name[0] != "_"
             else ""
         )
-        raise AttributeError(f"The fits of several quantiles have no {name!r}.{hint}")
+        raise NotOffered(f"The fits of several quantiles have no {name!r}.{hint}")
 
     @property
     def q(self) -> tuple[float, ...]:

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from sumsq.errors import SumsqError, printable, width
 from sumsq.models.fit import Fit
 from sumsq.models.model import Model
+from sumsq.models.quantiles import QuantileFits
 from sumsq.present import escaping
 from sumsq.present.numbers import figure, padded, resolving, wrapped
 from sumsq.present.summary import COLUMNS, MEASURES, UNCENTRED, covariance_name
@@ -99,7 +100,7 @@ def compare(*fits: Any, names: Sequence[str] | None = None, digits: int = 4) -> 
     """A column for each model. Give the fits, or one list of them, or a dict of them by name."""
     if len(fits) == 1 and isinstance(fits[0], Mapping):
         names, fits = list(fits[0]), tuple(fits[0].values())
-    elif len(fits) == 1 and isinstance(fits[0], list | tuple):
+    elif len(fits) == 1 and isinstance(fits[0], list | tuple | QuantileFits):
         fits = tuple(fits[0])
     if not fits or not all(isinstance(fit, Model) for fit in fits):
         raise SumsqError("compare takes fitted models, as in sumsq.compare(fit1, fit2).")

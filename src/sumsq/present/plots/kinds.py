@@ -11,6 +11,7 @@ from sumsq.inference.curve import variables
 from sumsq.inference.distributions import t_critical
 from sumsq.inference.line import is_line
 from sumsq.models.files import check_writable
+from sumsq.models.quantiles import QuantileFit
 from sumsq.present.language import check_language
 
 PANELS = ("residuals", "qq", "scale", "leverage")
@@ -38,6 +39,7 @@ class Options:
     terms: Sequence[str] | None = None
     level: float = 0.95
     lang: str = "en"
+    fan: Sequence[QuantileFit] = ()  # fits of several quantiles, whose lines share a trend plot
 
 
 def has_trend(design: Design) -> bool:
@@ -69,6 +71,8 @@ def settled(options: Options, design: Design, estimator: str, no_rows: str | Non
             "For this fit, choose 'trend', 'fitted', 'residuals' or 'coefficients'."
         )
     kind = "bowl" if (kind, estimator) == ("path", "descent") else kind
+    if options.fan:
+        check_fan(design)
     _check_design(kind, design)
     _check_options(kind, options)
     bare = kind == usual_kind(design, False) and not options.residuals and options.labels is None
@@ -89,6 +93,14 @@ def check_report(options: Options, design: Design, estimator: str, no_rows: str 
     """A report chooses its own terms, so only the options of its first plot can be wrong."""
     first = usual_kind(design, not no_rows)
     settled(replace(options, terms=() if first == "coefficients" else None), design, estimator, no_rows)
+
+
+def check_fan(design: Design) -> None:
+    if not has_trend(design) or design.factors:
+        raise SumsqError(
+            "Several quantiles share a plot only with one numeric variable and no category. "
+            "Plot one at a time."
+        )
 
 
 def _check_design(kind: str, design: Design) -> None:

@@ -1,6 +1,7 @@
 """The usual picture of a fit: its rows about its curve, or with several variables, about the diagonal."""
 
 from collections.abc import Sequence
+from itertools import cycle
 
 import numpy as np
 from matplotlib.lines import Line2D
@@ -75,7 +76,7 @@ def trend(canvases: Sequence[Canvas], model: Model, options: Options) -> None:
         marks.cloud(canvas, found, shift, grey=told_apart)
 
     handles, banded = [], False
-    for i, level in enumerate(levels):
+    for i, level in enumerate(() if options.fan else levels):
         span = found.reach.get(level) if found else axis.span
         if span is None:  # all its rows were singletons of the fixed effect
             continue
@@ -119,11 +120,25 @@ def trend(canvases: Sequence[Canvas], model: Model, options: Options) -> None:
     across = across if axis.kind == "number" or dated[0] else canvas.say("days", name=across)
     canvas.name("", across, " − ".join([design.response_name, *taken_off]))
     canvas.title = [equation.pieces(model, 4, 6, options.lang), score(canvas, model)]
+    if options.fan and (span := found.reach[""] if found else axis.span):
+        _fan(canvas, options.fan, axis, knots(span), shift)
     if axis.kind == "date":
         canvas.captions.append(canvas.say("epoch", name=axis.column))
     for each, is_dated in zip((canvas.ax.xaxis, canvas.ax.yaxis), dated, strict=True):
         if is_dated:
             canvas.as_dates(each)
+
+
+def _fan(
+    canvas: Canvas, fits: Sequence[QuantileFit], axis: Axis, x: Floats, shift: tuple[float, float]
+) -> None:
+    """A line for each quantile, listed from the top down as they lie. The points have the first colour."""
+    fits, handles = sorted(fits, key=lambda fit: -fit.q), []
+    for fit, colour, dashes in zip(fits, cycle(COLOURS[1:]), cycle(DASHES)):
+        line = curve(fit.problem, fit.beta, axis, x, "")
+        handles += canvas.ax.plot(line.x + shift[0], line.y + shift[1], dashes, color=colour, lw=2, zorder=3)
+    canvas.legend(handles, [figure(fit.q) for fit in fits], "q")
+    canvas.title = [[f"{canvas.say('quantiles')},", f"n = {fits[0].n:,}"]]
 
 
 def _band(
