@@ -133,3 +133,19 @@ def test_hypotheses_that_cannot_be_tested():
     with pytest.raises(SumsqError, match="different rows"):
         fit.anova(sumsq.ols("y ~ a", {name: column[1:] for name, column in DATA.items()}))
     assert math.isnan(sumsq.ols("y ~ a + b + a:b", DATA, cluster="g").f)
+
+
+def test_a_row_of_a_pandas_frame_is_one_row(pitfall_a):
+    frame = pd.DataFrame(pitfall_a)
+    assert sumsq.ols("y ~ x", frame).predict(frame.iloc[2]).tolist() == [7.25]
+    assert sumsq.ols("y ~ x", frame).predict(frame.x[:2]).tolist() == [3.25, 5.25]
+
+
+def test_a_date_may_be_given_as_iso_text():
+    fit = sumsq.ols("y ~ day", {"day": pd.date_range("2024-01-01", periods=3), "y": [1, 3, 5]})
+    assert fit.predict({"day": ["2024-01-11", "2024-01-01 12:00"]}).tolist() == [21, 2]
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_interval_beyond_float64(pitfall_a):
+    assert sumsq.ols("y ~ x", pitfall_a).predict_interval([1e200])["high"][0] == math.inf

@@ -96,5 +96,5 @@ def standard_errors(whitener: Whitener, covariance: Covariance, rows: Rows, weig
             variance += each * sum(c * other for c, other in zip(row, q, strict=True))
     if weights is not None:
         variance += whitener.sigma**2 * float(scales.weight**2) / weights
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore"):  # a two-way clustered variance can be negative
         return np.sqrt(variance) * float(scales.error)

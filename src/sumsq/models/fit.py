@@ -120,8 +120,9 @@ class Fit(Model):
 
     def conf_int(self, level: float = 0.95) -> Floats:
         """A row for each term: the low and the high end of its confidence interval."""
-        half = t_critical(level, self.covariance.df) * np.asarray(self.se)
-        return np.column_stack([np.asarray(self.coef) - half, np.asarray(self.coef) + half])
+        with np.errstate(over="ignore"):
+            half = t_critical(level, self.covariance.df) * np.asarray(self.se)
+            return np.column_stack([np.asarray(self.coef) - half, np.asarray(self.coef) + half])
 
     def vcov(self) -> Floats:
         """The covariance matrix of the coefficients, with NaN for an aliased term."""
@@ -311,6 +312,7 @@ class Fit(Model):
         of_mean = interval == "confidence"
         same = None if of_mean or isinstance(weights, str) else analysis.new_weights(self.design, weights)
 
+        @np.errstate(all="ignore")  # far beyond the data, an interval is infinite
         def job(clean: Clean) -> dict[str, Any]:
             self.predictor.vet(clean)
             rows, fit = clean.rows, self.predictor.values(clean.rows)

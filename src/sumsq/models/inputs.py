@@ -12,6 +12,7 @@ from sumsq.formula import Design, Reader, Roles, design_for, spelled
 from sumsq.passes import Data, opened
 from sumsq.sources import Source, read, read_arrays
 from sumsq.sources.beside import Beside
+from sumsq.sources.vectors import library
 
 
 def prepare(
@@ -50,6 +51,7 @@ def prepare(
         columns("cluster", cluster),
         columns("by", by),
     )
+    _check_order([data, x, y, *arrays.values()])
     if x is None and y is None and formula is not None and isinstance(formula, str) and data is not None:
         source = opened(data, scheduler)
         source = Beside(source, read(arrays)) if arrays else source
@@ -67,11 +69,24 @@ def prepare(
     return design_for(formula, source, roles), source
 
 
+def _check_order(given: Sequence[Any]) -> None:
+    """Rows are paired by position. That is a mistake where pandas has the same rows in two orders."""
+    indexes = [each.index for each in given if library(each) == "pandas" and hasattr(each, "index")]
+    for index in indexes[1:]:
+        if len(index) == len(indexes[0]) and not index.equals(indexes[0]) and index.isin(indexes[0]).all():
+            raise SumsqError(
+                "The pandas objects have the same index in different orders. Put them in one order with "
+                ".loc, or give .to_numpy() to pair their rows by position."
+            )
+
+
 def new_rows(design: Design, new: Any, weight: str | None = None, **arrays: Any) -> Data:
     """Rows to predict for. Columns are matched by name; a bare array serves only where its order is plain."""
     needed = [
         v.column for v in design.variables if v.column in (*design.inputs, *design.factors, design.absorbed)
     ]
+    if getattr(new, "ndim", 0) == 1 and hasattr(new, "to_dict") and needed and all(n in new for n in needed):
+        new = new.to_dict()  # one row of a pandas frame
     if isinstance(new, Mapping):
         length = max((len(v) for v in new.values() if _is_column(v)), default=1)
         new = {name: values if _is_column(values) else [values] * length for name, values in new.items()}
@@ -83,6 +98,7 @@ def new_rows(design: Design, new: Any, weight: str | None = None, **arrays: Any)
 
 def more_rows(design: Design, rows: Any, x: Any, y: Any, weights: Any, freq: Any, scheduler: Any) -> Data:
     """Rows to update with. They need no clusters, since clustered errors would take the earlier rows too."""
+    _check_order([rows, x, y, weights, freq])
     given = [(design.roles.weights, weights), (design.roles.freq, freq)]
     if any(values is not None and (name is None or isinstance(values, str)) for name, values in given):
         raise SumsqError("An update keeps the fit's own weights. Give an array here only if the fit had one.")

@@ -97,6 +97,8 @@ class Sweep:
             # Without column i the squared norm would rise by vector[i]² / variances[i].
             bar = 10**4 * (max(pivot, 0) + self.noise)
             partners = tuple(i for i in self.kept if vector[i, 0] ** 2 > bar * self.variances[i])
+            # Among many near-dependent columns any one can be spared, so then all that are large take part.
+            partners = partners or tuple(i for i in self.kept if vector[i, 0] ** 2 > bar << self.bits)
             self.aliases[j] = Alias(relation, size, partners)
             return vector[:, :0]
         if pivot < self.least:

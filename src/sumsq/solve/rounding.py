@@ -10,18 +10,24 @@ are judged with their variables centred: t⁷ in calendar years is then no harde
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from itertools import product, starmap
-
-import numpy as np
+from typing import NamedTuple
 
 from sumsq.columns import ONE, Form, Label
-from sumsq.sums import Exact, Sums, rounded_root
+from sumsq.sums import Exact, Sums
 
 WHOLE, SINGLE, DOUBLE = 0.0, 1e-7, 5e-15  # ε of whole numbers, of float32, and of float64 or 15 digits
+
+
+class Share(NamedTuple):
+    """One label's |v|·ε·‖x‖, where v is Σ c·relation[j] over its uses."""
+
+    slack: float  # log₂ of ε·‖x‖, over the denominator of the c
+    uses: list[tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -59,50 +65,62 @@ class Rounding:
 
     def __call__(self, relation: Exact, size: Fraction) -> bool:
         unit = log2(size.numerator, size.denominator) / 2 + log2(relation.denominator)
-        pairs = zip(self._slack, relation.numerators.tolist(), strict=True)
-        if not may_reach(slack + log2(v) - unit for slack, v in pairs if v):
+        v = relation.numerators.tolist()
+        if not may_reach(
+            slack + log2(each) - unit for slack, each in zip(self._slack, v, strict=True) if each
+        ):
             return False
-        plain: dict[Label, Fraction] = defaultdict(Fraction)
-        for j in np.flatnonzero(relation.numerators).tolist():
-            for label, c in self.forms[j].items():
-                plain[label] += c * relation.at(j)
-        return self._allowance(plain, size, centred=False) >= 1 <= self._allowance(plain, size, centred=True)
 
-    def _allowance(self, plain: Form, size: Fraction, centred: bool) -> float:
-        """The rule's right side over its left."""
-        coefficients = dict(plain)
-        allowance = 0.0
-        while coefficients:
-            # From the highest degree down: x = (its centred form) − (lower terms).
-            degree = max(len(label.monomial) for label in coefficients)
-            for label in [label for label in coefficients if len(label.monomial) == degree]:
-                v, form = coefficients.pop(label), self._centred(label) if centred else {label: Fraction(1)}
-                for lower, c in form.items():
-                    if lower != label:
-                        coefficients[lower] = coefficients.get(lower, 0) - v * c
-                if self.of(label):
-                    square = sum(a * b * self.sums[x, y] for x, a in form.items() for y, b in form.items())
-                    allowance += self.of(label) * rounded_root(v * v * square, size)
-        return allowance
+        def reaches(shares: list[Share]) -> bool:
+            sizes = (slack + log2(sum(c * v[j] for j, c in uses)) - unit for slack, uses in shares)
+            return sum(2.0 ** min(each, 0) for each in sizes) >= 1
 
-    def _centred(self, label: Label) -> Form:
-        """A product with its variables centred, if all its lower terms were summed; else the label itself."""
-        powers, known = Counter(label.monomial), set(self.sums.left)
-        itself = {label: Fraction(1)}
-        if len(label.monomial) < 2 or math.prod(p + 1 for p in powers.values()) > len(known):
+        return reaches(self._plain) and reaches(self._centred)
+
+    @cached_property
+    def _plain(self) -> list[Share]:
+        return self._shares(lambda label, sign: {label: Fraction(1)})
+
+    @cached_property
+    def _centred(self) -> list[Share]:
+        return self._shares(self._shifted)
+
+    def _shares(self, shifted: Callable[[Label, int], Form]) -> list[Share]:
+        """The terms of the rule's right side, once the forms are written in shifted labels."""
+        uses: dict[Label, dict[int, Fraction]] = defaultdict(lambda: defaultdict(Fraction))
+        for j, form in enumerate(self.forms):
+            for label, c in form.items():
+                for lower, d in shifted(label, 1).items():
+                    uses[lower][j] += c * d
+        shares = []
+        for label, cs in uses.items():
+            form = shifted(label, -1) if len(label.monomial) > 1 else {label: Fraction(1)}
+            v, exact = Exact.of(list(form.values())), Exact.of(list(cs.values()))
+            square = v @ self.sums.block(list(form), list(form)) @ v
+            slack = (
+                log2(self.of(label), exact.denominator)
+                + log2(square.numerators.item(), square.denominator) / 2
+            )
+            shares.append(Share(slack, list(zip(cs, exact.numerators, strict=True))))
+        return shares
+
+    def _shifted(self, label: Label, sign: int) -> Form:
+        """Π (x + sign·mean) over a product, if all its lower terms were summed; else the label itself."""
+        powers, itself = Counter(label.monomial), {label: Fraction(1)}
+        if len(label.monomial) < 2 or math.prod(p + 1 for p in powers.values()) > len(self.sums.left):
             return itself
         count = self.sums[Label(label.cell, ()), Label(label.cell, ())]
+        if not count:
+            return itself
+        means = {name: sign * self.sums[ONE, Label(label.cell, (name,))] / count for name in powers}
         form = {}
         for kept in product(*(range(power + 1) for power in powers.values())):
-            lower = Label(
-                label.cell, tuple(name for name, k in zip(powers, kept, strict=True) for _ in range(k))
-            )
-            if lower not in known or not count:
+            lower = Label(label.cell, tuple(n for n, k in zip(powers, kept, strict=True) for _ in range(k)))
+            if lower not in self.sums:
                 return itself
             form[lower] = Fraction(1)
             for (name, power), k in zip(powers.items(), kept, strict=True):
-                mean = self.sums[ONE, Label(label.cell, (name,))] / count
-                form[lower] *= math.comb(power, k) * (-mean) ** (power - k)
+                form[lower] *= math.comb(power, k) * means[name] ** (power - k)
         return form
 
 

@@ -6,6 +6,7 @@ Every in-memory column and every typed file ends up here, so each conversion is 
 import datetime as dt
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from numbers import Integral, Number
 from typing import Any, NamedTuple, TypeAlias
 
@@ -114,6 +115,9 @@ def _plain(cell: Any, row: int, kind: Kind) -> int | float | None:
         return None
     if isinstance(cell, bool | np.bool_) and kind == "number":
         return int(cell)
+    if isinstance(cell, str) and kind == "date":  # as in new rows that were typed by hand
+        with suppress(ValueError):
+            cell = dt.datetime.fromisoformat(cell)
     if kind_of(cell) != kind or isinstance(cell, complex | np.complexfloating):
         raise Stray(row, str(cell), f"is not {'a real number' if kind_of(cell) == kind else NOUNS[kind]}")
     if kind != "number":

@@ -37,15 +37,21 @@ class Sums:
             return self.values.at(rows[pair[0]], columns[pair[1]])
         return Fraction(0)
 
+    def __contains__(self, label: Label) -> bool:
+        return label in self._places[0]
+
     def block(self, left: Sequence[Label], right: Sequence[Label]) -> Exact:
         """The sums between the given labels."""
         if (tuple(left), tuple(right)) == (self.left, self.right):
             return self.values
-        padded = np.zeros((len(self.left) + 1, len(self.right) + 1), dtype=object)
-        padded[:-1, :-1] = self.values.numerators
         rows, columns = self._places
-        i, j = [rows.get(a, -1) for a in left], [columns.get(b, -1) for b in right]
-        return Exact(padded.take(i, axis=0).take(j, axis=1), self.values.denominator)
+        i = np.array([rows.get(a, -1) for a in left], np.intp)
+        j = np.array([columns.get(b, -1) for b in right], np.intp)
+        if not self.values.numerators.size:
+            return Exact.zeros(len(i), len(j))
+        chosen = self.values.numerators.take(i, axis=0).take(j, axis=1)
+        chosen[i < 0] = chosen[:, j < 0] = 0
+        return Exact(chosen, self.values.denominator)
 
     def between(self, left: Sequence[Form], right: Sequence[Form] | None = None) -> Exact:
         """The sums between linear combinations of the labelled columns: X'X, given the columns of X."""
@@ -67,13 +73,6 @@ class Sums:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sums) and not (self - other).values.numerators.any()
-
-    def canonical(self) -> "Sums":
-        """Equal sums with sorted labels and the lowest denominator, whichever batches made them."""
-        left, right = tuple(sorted(self.left)), tuple(sorted(self.right))
-        values = self.block(left, right)
-        common = math.gcd(values.denominator, *values.numerators.ravel())
-        return Sums(left, right, Exact(values.numerators // common, values.denominator // common))
 
 
 def plain_labels(forms: Sequence[Form]) -> list[Label] | None:
