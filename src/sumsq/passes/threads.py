@@ -35,8 +35,9 @@ def threads() -> int:
 
 
 def batch_rows(size: int, width: int, cells: int) -> int:
-    """Rows in a batch of at most `cells` numbers, such that every thread gets the same share of the table."""
-    most = min(max(cells // width, 1024), MOST_ROWS)
+    """Rows in a batch of about `cells` numbers, such that every thread gets the same share of the table."""
+    # Each batch of a wide table costs a matrix of big integers, so its rows must not become too few.
+    most = min(cells // min(width, 128), MOST_ROWS)
     if size * width <= FEWEST_CELLS:
         return most
     share = min(threads(), size * width // FEWEST_CELLS)
