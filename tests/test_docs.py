@@ -1,5 +1,7 @@
 """Every example in the manual runs, and every link leads somewhere."""
 
+import doctest
+import importlib
 import re
 import shlex
 import shutil
@@ -45,3 +47,13 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", text(linked), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+DOCUMENTED = [path for path in sorted(ROOT.glob("src/**/*.py")) if ">>> " in text(path)]
+
+
+@pytest.mark.parametrize("path", DOCUMENTED, ids=name)
+def test_docstring_examples(path):
+    module = ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
+    failed, tried = doctest.testmod(importlib.import_module(module))
+    assert tried and not failed

@@ -117,6 +117,11 @@ def cut_whole(
 ) -> tuple[float, float, bool]:
     """Cut a full block straight from its array: its range, and whether one slab left anything."""
     low, high, left = splat(math.inf, lanes), splat(-math.inf, lanes), splat(0.0, lanes)
+    if stride == 0:  # the same loop, but the compiler can now work out the digits just once
+        values = fetch(address, 0, lanes)
+        for i in range(0, block_rows(lanes), len(lanes)):
+            left = split(values, unit, planes, slot, i, lanes)
+        return least(values), greatest(values), bool(nonzero(left))
     for i in range(0, block_rows(lanes), len(lanes)):
         at = address + i * stride
         values = fetch(at, 8, lanes) if stride == 8 else fetch(at, stride, lanes)

@@ -83,31 +83,35 @@ def pair_up(columns: Ints, nodes: Ints, live: Ints, planes: Floats, lanes: Lanes
 @inner
 def multiply(
     planes: Floats,
-    plane: int,
     xs: Ints,
+    rows: int,
     ys: Ints,
+    columns: int,
     symmetric: bool,
     dots: Ints,
+    first: int,
     runs: Lanes,
     width: Lanes,
     lanes: Lanes,
 ) -> None:
-    """Add to dots[b, a] for one plane of each pair of slabs. A strip: a triangle, wide tiles, narrow ones."""
-    pitch = dots.shape[1]
-    for a in range(0, len(xs), len(STRIP)):
-        x, b = starts(xs, a, plane, STRIP, lanes), 0
-        if symmetric and len(xs) - a < len(STRIP):
-            tile(planes, x[:3], (), runs, dots, a * pitch + a, pitch, lanes)
-            return
-        if symmetric:
-            tile(planes, x, (), runs, dots, a * pitch + a, pitch, lanes)
-            b = a + len(STRIP)
-        while len(ys) - b >= len(width) and len(ys) - b != len(width) + 1:
-            tile(planes, x, starts(ys, b, plane, width, lanes), runs, dots, b * pitch + a, pitch, lanes)
-            b += len(width)
-        while b < len(ys):
-            tile(planes, x, starts(ys, b, plane, NARROW, lanes), runs, dots, b * pitch + a, pitch, lanes)
-            b += len(NARROW)
+    """Add each plane's products to dots[first + plane, b, a], in strips of four slabs."""
+    xs, ys, pitch = xs[:rows], ys[:columns], dots.shape[2]
+    for plane in range(3):
+        out = dots[first + plane]
+        for a in range(0, rows, len(STRIP)):
+            x, b = starts(xs, a, plane, STRIP, lanes), 0
+            if symmetric and rows - a < len(STRIP):
+                tile(planes, x[:3], (), runs, out, a * pitch + a, pitch, lanes)
+                break
+            if symmetric:
+                tile(planes, x, (), runs, out, a * pitch + a, pitch, lanes)
+                b = a + len(STRIP)
+            while columns - b >= len(width) and columns - b != len(width) + 1:
+                tile(planes, x, starts(ys, b, plane, width, lanes), runs, out, b * pitch + a, pitch, lanes)
+                b += len(width)
+            while b < columns:
+                tile(planes, x, starts(ys, b, plane, NARROW, lanes), runs, out, b * pitch + a, pitch, lanes)
+                b += len(NARROW)
 
 
 @inner
@@ -169,13 +173,9 @@ def cross(
         if rows + len(STRIP) > dots.shape[2] or columns + len(STRIP) > dots.shape[1]:
             fold(dots, held_x, held_y, False, symmetric, limbs, base, used)
             dots = np.zeros((6, columns + SPARE, rows + SPARE), np.int64)
-        for plane in range(3):
-            multiply(planes, plane, xs[:rows], ys[:columns], symmetric, dots[plane], ONE_RUN, width, lanes)
+        multiply(planes, xs, rows, ys, columns, symmetric, dots, 0, ONE_RUN, width, lanes)
         pair_up(both, nodes, live, planes, lanes)
-        for plane in range(3):
-            multiply(
-                planes, plane, xs[:rows], ys[:columns], symmetric, dots[3 + plane], TWO_RUNS, width, lanes
-            )
+        multiply(planes, xs, rows, ys, columns, symmetric, dots, 3, TWO_RUNS, width, lanes)
         if rows > len(left) or columns > len(right):
             fold(dots, xs[:rows], ys[:columns], True, symmetric, limbs, base, used)
     fold(dots, held_x, held_y, False, symmetric, limbs, base, used)

@@ -7,6 +7,7 @@ source compiles, and is cached, for AVX-512 (8), AVX2 (4) and NEON (2).
 import operator
 import struct
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any
 
 from llvmlite import ir
@@ -200,24 +201,25 @@ def tile(
     """
     count, columns = len(lanes), len(right) or len(left)
     pairs = [(i, j) for i in range(len(left)) for j in range(0 if len(right) else i, columns)]
-    steps = STEPS // len(runs)
+    # Six accumulators would wait for their own results, so such a tile takes both halves of a block at once.
+    rounds = [[0, 1]] if len(pairs) <= 6 else [[run] for run in range(len(runs))]
+    steps = STEPS // sum(map(len, rounds))
 
     def emit(c: Any, b: Any, s: Any, a: Any) -> Any:
         xs, ys = ([element(c, b, memory, a[0], i) for i in cgutils.unpack_tuple(b, side)] for side in a[1:3])
         anchor = ir.Constant(ir.VectorType(F64, count), [ANCHOR] * count)
-        sums = {pair: cgutils.alloca_once(b, anchor.type) for pair in pairs}
         anchors = ir.Constant(ir.VectorType(I64, 4), [count * ANCHOR_BITS % 2**64] * 4)
-        for run in range(len(runs)):
-            for each in sums.values():
-                b.store(anchor, each)
+        for together in rounds:
+            sums = {run: {pair: cgutils.alloca_once_value(b, anchor) for pair in pairs} for run in together}
             with cgutils.for_range(b, I64(steps)) as step:
-                row = b.mul(b.add(step.index, I64(run * steps)), I64(count))
-                y = [read(b, b.gep(start, [row]), count) for start in ys or xs]
-                for (i, j), each in sums.items():
-                    x = read(b, b.gep(xs[i], [row]), count)
-                    b.store(call(b, "fmuladd", anchor.type, x, y[j], b.load(each)), each)
-            for j in range(columns):
-                four = [as_integers(b, b.load(sums[i, j]) if (i, j) in sums else anchor) for i in range(4)]
+                for run, own in sums.items():
+                    row = b.mul(b.add(step.index, I64(run * steps)), I64(count))
+                    y = [read(b, b.gep(start, [row]), count) for start in ys or xs]
+                    for (i, j), each in own.items():
+                        x = read(b, b.gep(xs[i], [row]), count)
+                        b.store(call(b, "fmuladd", anchor.type, x, y[j], b.load(each)), each)
+            for own, j in product(sums.values(), range(columns)):
+                four = [as_integers(b, b.load(own[i, j]) if (i, j) in own else anchor) for i in range(4)]
                 start = element(c, b, dots, a[4], b.add(a[5], b.mul(a[6], I64(j))))
                 place = b.bitcast(start, anchors.type.as_pointer())
                 b.store(b.add(b.load(place, align=8), b.sub(lane_totals(b, four), anchors)), place, align=8)
