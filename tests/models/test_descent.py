@@ -134,3 +134,9 @@ def test_columns_too_large_to_step_on():
     np.testing.assert_allclose(
         gradient_descent("y ~ x", data).coef, least_squares([data["x"]], data["y"]).coef, 1e-9
     )
+
+
+def test_one_pass(pitfall_a):
+    fit = sumsq.gradient_descent("y ~ x", iter([pitfall_a]), one_pass=True)
+    assert fit.coef["x"] == pytest.approx(2)
+    assert np.isnan(fit.mae)

@@ -16,8 +16,8 @@ from sumsq.inference.checks import Checks
 from sumsq.inference.objective_notes import note
 from sumsq.inference.problem import Problem
 from sumsq.models import encoding
-from sumsq.models.estimates import table
-from sumsq.models.objectives import WithErrors, records
+from sumsq.models.estimates import records, table
+from sumsq.models.objectives import WithErrors
 from sumsq.passes import Data
 from sumsq.solve import Alias
 from sumsq.solve.active import Unbounded

@@ -19,6 +19,7 @@ from sumsq.models import encoding
 from sumsq.models.estimates import table
 from sumsq.models.inputs import prepare
 from sumsq.models.model import Model
+from sumsq.models.ols import ONE_PASS
 from sumsq.passes import Data, first_pass
 from sumsq.solve import Alias, Solution
 from sumsq.solve.descent import Bowl, Trail, descend
@@ -114,6 +115,7 @@ def gradient_descent(
     start: Any = None,
     max_steps: int = 100_000,
     tolerance: float = 1e-10,
+    one_pass: bool = False,
     scheduler: Any = None,
 ) -> DescentFit:
     """Minimise MSE by steps of β ← β − learning_rate·∇MSE. The rows are read once, whatever the steps.
@@ -138,7 +140,7 @@ def gradient_descent(
     design, source = prepare(
         formula, data, x=x, y=y, intercept=intercept, weights=weights, freq=freq, scheduler=scheduler
     )
-    rows = Data.of(design, source)
+    rows = Data.of(design, source, once=one_pass)
     problem = Problem(first_pass(rows))
     minimum = problem.least_squares()
     if not minimum.kept:
@@ -160,7 +162,9 @@ def gradient_descent(
         raise SumsqError(
             "The steps are beyond the range of float64. Rescale the columns, or leave standardize=True."
         ) from None
-    fit = DescentFit(problem, rows, None, minimum, beta, converged, rate, trail).announced()
+    fit = DescentFit(
+        problem, ONE_PASS if one_pass else rows, None, minimum, beta, converged, rate, trail
+    ).announced()
     if not converged:
         warn(fit.remarks()[-1])
     return fit

@@ -1,5 +1,6 @@
 """Numbers by term name, and the tables that a fit hands out."""
 
+import math
 from collections.abc import ItemsView, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -57,6 +58,18 @@ def table(columns: Mapping[str, Any]) -> "pl.DataFrame":
     import polars as pl
 
     return pl.DataFrame(dict(columns)).fill_nan(None)
+
+
+def records(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """A table as JSON."""
+    return [dict(zip(columns, map(plain, row), strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def plain(value: Any) -> Any:
+    """A value as JSON, in which an undefined number is None."""
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def frozen(parts: Iterable[Floats]) -> Floats:

@@ -24,7 +24,7 @@ from sumsq.inference.residuals import logarithm
 from sumsq.inference.whitened import Scales
 from sumsq.models import storage
 from sumsq.models.doors import Doors
-from sumsq.models.estimates import Estimates, frozen, table
+from sumsq.models.estimates import Estimates, frozen, plain, records, table
 from sumsq.models.inputs import new_rows
 from sumsq.passes import Data
 from sumsq.solve import Alias
@@ -176,10 +176,7 @@ class Model(Doors, ABC):
 
     def to_dict(self, level: float = 0.95) -> dict[str, Any]:
         """What `--json` prints. An undefined value is None."""
-        columns = self.term_columns(level)
-        terms = [
-            dict(zip(columns, map(plain, row), strict=True)) for row in zip(*columns.values(), strict=True)
-        ]
+        terms = records(self.term_columns(level))
         measures = {name: plain(value) for name, value in self.measures().items()}
         return {"formula": self.formula, **measures, "terms": terms, "notes": list(map(str, self.notes))}
 
@@ -272,9 +269,3 @@ class Model(Doors, ABC):
 
     def __copy__(self) -> Self:
         return self
-
-
-def plain(value: Any) -> Any:
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else None
-    return value.item() if isinstance(value, np.generic) else value

@@ -16,7 +16,7 @@ from sumsq.inference.distributions import t_critical, t_tail
 from sumsq.inference.objective_notes import note
 from sumsq.models.estimates import Estimates
 from sumsq.models.inputs import prepare
-from sumsq.models.model import Model, plain
+from sumsq.models.model import Model
 from sumsq.sources import Source
 
 
@@ -49,11 +49,6 @@ def numbers(name: str, given: Any, remedy: str, low: float, high: float) -> list
         if isinstance(value, bool) or not isinstance(value, Real) or not low < float(value) < high:
             raise SumsqError(f"{name} {'holds' if len(values) > 1 else 'is'} {quoted(str(value))}. {remedy}")
     return list(dict.fromkeys(float(value) + 0.0 for value in values))
-
-
-def records(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """A table as JSON."""
-    return [dict(zip(columns, map(plain, row), strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -15,8 +15,8 @@ from sumsq.inference.objective_notes import note
 from sumsq.inference.problem import Problem
 from sumsq.inference.shrinkage import Shrinkage
 from sumsq.models import encoding
-from sumsq.models.estimates import table
-from sumsq.models.objectives import Inputs, Searched, numbers, prepared, records
+from sumsq.models.estimates import records, table
+from sumsq.models.objectives import Inputs, Searched, numbers, prepared
 from sumsq.models.ols import ONE_PASS
 from sumsq.passes import Data, first_pass
 from sumsq.passes.folds import Deal, folded_pass

@@ -8,8 +8,8 @@ from typing import Any
 
 from sumsq.errors import printable, width
 from sumsq.inference.subsets import OK
+from sumsq.models.estimates import plain
 from sumsq.models.groups import Groups
-from sumsq.models.model import plain
 from sumsq.present.numbers import figure, padded, probability, wrapped
 from sumsq.present.summary import COLUMNS
 from sumsq.sources.values import label
