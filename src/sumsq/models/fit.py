@@ -25,7 +25,7 @@ from sumsq.models.estimates import Estimates, frozen, table
 from sumsq.models.inputs import more_rows, new_rows
 from sumsq.models.model import Model
 from sumsq.solve import Alias, Solution
-from sumsq.sums import Exact, rounded, rounded_root
+from sumsq.sums import Exact, nearest_root, rounded, rounded_root
 
 if TYPE_CHECKING:
     import polars as pl
@@ -85,33 +85,37 @@ class Fit(Model):
         return rounded_root(self.exact_sse, self.df_residual) if self.df_residual else math.nan
 
     @cached_property
-    def _variances(self) -> list[Fraction | None]:
-        """Of each coefficient; None where it is undefined."""
-        found: list[Fraction | None] = [None] * len(self.problem.names)
+    def _variances(self) -> dict[int, tuple[int, int]]:
+        """Of each coefficient that has one, as a ratio. Reducing it would cost more than rounding it."""
         solution, meat = self.solution, self.covariance.meat
         if meat is not None:
-            values = (solution.root @ meat * solution.root).sum(axis=1).fractions()
+            values = (solution.root @ meat * solution.root).sum(axis=1)
+            ratios = [(above, values.denominator) for above in values.numerators.tolist()]
         elif self.covariance.is_classical and self.df_residual:
-            sigma2 = solution.sse / self.df_residual
-            values = [sigma2 * each for each in solution.variances]
+            above, below = solution.sse.numerator, solution.sse.denominator * self.df_residual
+            ratios = [(above * each.numerator, below * each.denominator) for each in solution.variances]
         else:
-            return found
-        for j, value in zip(solution.kept, values, strict=True):
-            found[j] = value if value >= 0 else None
-        return found
+            return {}
+        return {j: ratio for j, ratio in zip(solution.kept, ratios, strict=True) if ratio[0] >= 0}
+
+    def _by_term(self, values: Mapping[int, float]) -> Estimates:
+        names = self.problem.names
+        return Estimates(names, [values.get(j, math.nan) for j in range(len(names))])
 
     @cached_property
     def se(self) -> Estimates:
         """Standard errors, under the covariance in use."""
-        return Estimates(
-            self.problem.names, (math.nan if v is None else rounded_root(v) for v in self._variances)
-        )
+        return self._by_term({j: nearest_root(*ratio) for j, ratio in self._variances.items()})
 
     @cached_property
     def t(self) -> Estimates:
-        pairs = zip(self.beta.fractions(), self._variances, strict=True)
-        sizes = (math.nan if v is None else rounded_root(b * b, v) * (-1 if b < 0 else 1) for b, v in pairs)
-        return Estimates(self.problem.names, sizes)
+        b, unit = self.beta.numerators.tolist(), self.beta.denominator
+        return self._by_term(
+            {
+                j: nearest_root(b[j] ** 2 * below, unit**2 * above) * (-1 if b[j] < 0 else 1)
+                for j, (above, below) in self._variances.items()
+            }
+        )
 
     @cached_property
     def p(self) -> Estimates:
@@ -185,7 +189,7 @@ class Fit(Model):
         elif covariance.stale:
             notes.append(note("stale", kind=covariance.kind))
         elif len(covariance.clusters) == 2 and (
-            negative := [j for j in self.solution.kept if self._variances[j] is None]
+            negative := [j for j in self.solution.kept if j not in self._variances]
         ):
             notes.append(note("negative_variance", terms=listed(self.problem.names[j] for j in negative)))
         return notes
