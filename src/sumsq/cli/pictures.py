@@ -49,7 +49,7 @@ def check(args: argparse.Namespace, source: Source) -> None:
         return
 
     from sumsq.formula import Roles, design_for
-    from sumsq.models.ols import ONE_PASS
+    from sumsq.models.inputs import ONE_PASS
     from sumsq.present.plots import kinds
 
     for path in paths:

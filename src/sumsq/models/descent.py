@@ -17,10 +17,9 @@ from sumsq.inference.checks import Checks
 from sumsq.inference.problem import Problem
 from sumsq.models import encoding
 from sumsq.models.estimates import table
-from sumsq.models.inputs import prepare
+from sumsq.models.inputs import prepare, rows_to_fit
 from sumsq.models.model import Model
-from sumsq.models.ols import ONE_PASS
-from sumsq.passes import Data, first_pass
+from sumsq.passes import first_pass
 from sumsq.solve import Alias, Solution
 from sumsq.solve.descent import Bowl, Trail, descend
 from sumsq.sums import Exact, NotFinite
@@ -140,7 +139,7 @@ def gradient_descent(
     design, source = prepare(
         formula, data, x=x, y=y, intercept=intercept, weights=weights, freq=freq, scheduler=scheduler
     )
-    rows = Data.of(design, source, once=one_pass)
+    rows, kept = rows_to_fit(design, source, one_pass)
     problem = Problem(first_pass(rows))
     minimum = problem.least_squares()
     if not minimum.kept:
@@ -162,9 +161,7 @@ def gradient_descent(
         raise SumsqError(
             "The steps are beyond the range of float64. Rescale the columns, or leave standardize=True."
         ) from None
-    fit = DescentFit(
-        problem, ONE_PASS if one_pass else rows, None, minimum, beta, converged, rate, trail
-    ).announced()
+    fit = DescentFit(problem, kept, None, minimum, beta, converged, rate, trail).announced()
     if not converged:
         warn(fit.remarks()[-1])
     return fit

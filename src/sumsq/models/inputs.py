@@ -14,6 +14,8 @@ from sumsq.sources import Source, read, read_arrays
 from sumsq.sources.beside import Beside
 from sumsq.sources.vectors import library
 
+ONE_PASS = "The rows were read just once, as asked. Fit again without one_pass (--one-pass) to get these."
+
 
 def prepare(
     formula: str | None,
@@ -67,6 +69,12 @@ def prepare(
             'Give a formula and data, as in ("y ~ x", data), or else arrays by name: (x=X, y=y).'
         )
     return design_for(formula, source, roles), source
+
+
+def rows_to_fit(design: Design, source: Source, one_pass: bool) -> tuple[Data, Data | str]:
+    """The rows, and what the model keeps: the same rows, or why it cannot read them again."""
+    rows = Data.of(design, source, once=one_pass)
+    return rows, ONE_PASS if one_pass else rows
 
 
 def _check_order(given: Sequence[Any]) -> None:

@@ -10,10 +10,8 @@ from sumsq.inference.replay import Replay
 from sumsq.inference.whitened import Whitener
 from sumsq.models.constrained import ConstrainedFit, constrained, texts_of
 from sumsq.models.fit import Fit
-from sumsq.models.inputs import prepare
-from sumsq.passes import Data, Partitioned, first_pass
-
-ONE_PASS = "The rows were read just once, as asked. Fit again without one_pass (--one-pass) to get these."
+from sumsq.models.inputs import prepare, rows_to_fit
+from sumsq.passes import Partitioned, first_pass
 
 
 @overload
@@ -75,10 +73,10 @@ def ols(  # type: ignore[misc]
             "A constrained fit has no robust or clustered errors. Leave out vcov and cluster, or write an "
             "equality into the formula: y ~ I(a + b) for a = b."
         )
-    rows = Data.of(design, source, once=one_pass)
+    rows, kept = rows_to_fit(design, source, one_pass)
     problem = Problem(first_pass(rows))
     if constraints:
-        return constrained(problem, ONE_PASS if one_pass else rows, constraints).announced()
+        return constrained(problem, kept, constraints).announced()
     solution = problem.least_squares()
     errors = covariance.estimate(choice, Whitener(problem, solution), Replay(problem, rows))
-    return Fit(problem, ONE_PASS if one_pass else rows, None, solution, errors).announced()
+    return Fit(problem, kept, None, solution, errors).announced()

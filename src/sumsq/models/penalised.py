@@ -16,9 +16,9 @@ from sumsq.inference.problem import Problem
 from sumsq.inference.shrinkage import Shrinkage
 from sumsq.models import encoding
 from sumsq.models.estimates import records, table
+from sumsq.models.inputs import rows_to_fit
 from sumsq.models.objectives import Inputs, Searched, numbers, prepared
-from sumsq.models.ols import ONE_PASS
-from sumsq.passes import Data, first_pass
+from sumsq.passes import first_pass
 from sumsq.passes.folds import Deal, folded_pass
 from sumsq.solve import Alias
 from sumsq.solve.penalty import Curve, Penalty
@@ -209,7 +209,8 @@ def elastic_net(
     if not (isinstance(seed, Integral) and 0 <= seed < 2**64):
         raise SumsqError(f"seed is {quoted(str(seed))}. Give a whole number from 0 to 2^64 - 1.")
     design, source = prepared(formula, data, inputs, NO_ERRORS)
-    rows, penalty = Data.of(design, source, once=one_pass), Penalty(float(l1_ratio), bool(standardize))
+    rows, kept = rows_to_fit(design, source, one_pass)
+    penalty = Penalty(float(l1_ratio), bool(standardize))
 
     if alphas is not None and not np.ndim(alpha):
         shrinkage, validation, chosen = Shrinkage(Problem(first_pass(rows)), penalty), None, float(alphas[0])
@@ -230,7 +231,6 @@ def elastic_net(
     else:
         solution = shrinkage.problem.least_squares()
         beta, converged = solution.spread(solution.beta), True
-    kept = ONE_PASS if one_pass else rows
     return PenalisedFit(
         shrinkage.problem, kept, None, converged, shrinkage, chosen, beta, validation
     ).announced()

@@ -19,11 +19,10 @@ from sumsq.inference.quantile import Quantile, Sample
 from sumsq.models import encoding, storage
 from sumsq.models.doors import FanDoor
 from sumsq.models.estimates import table
-from sumsq.models.inputs import new_rows
+from sumsq.models.inputs import new_rows, rows_to_fit
 from sumsq.models.model import Model
 from sumsq.models.objectives import Inputs, WithErrors, numbers, prepared
-from sumsq.models.ols import ONE_PASS
-from sumsq.passes import Data, first_pass
+from sumsq.passes import first_pass
 from sumsq.passes.held import check_size, held
 from sumsq.solve import Alias, Solution
 from sumsq.sums import Exact
@@ -270,13 +269,13 @@ def quantile(
             f"A quantile fit cannot absorb {quoted(design.absorbed)}: taking out each level's mean does not "
             "take out its quantile. Write the column before the bar, in C(…), to give each level a term."
         )
-    rows = Data.of(design, source, once=one_pass)
+    rows, kept = rows_to_fit(design, source, one_pass)
     memory = held(rows)
     problem = Problem(first_pass(memory))
     batches = [each for each in memory.scan(lambda clean: clean.rows) if each.n]
     check_size(sum(each.n for each in batches), len(problem.names) + 1)
     solution = problem.least_squares()
-    kept, sample = ONE_PASS if one_pass else rows, Sample(problem, solution, batches)
+    sample = Sample(problem, solution, batches)
     first, *rest = (
         QuantileFit(problem, kept, None, found.optimal, solution, found) for found in map(sample.fit, levels)
     )
