@@ -2,10 +2,14 @@
 
 import html
 import json
+import os
 import re
 import shutil
 import subprocess
+import tempfile
+from pathlib import Path
 
+import matplotlib
 import numpy as np
 import pytest
 
@@ -88,13 +92,24 @@ def installed(*names):
     return next(filter(None, map(shutil.which, names)), None) or pytest.skip(f"there is no {names[0]}")
 
 
-def in_chromium(driver):
+def in_chromium(driver, env=None):
     flags = "--headless --no-sandbox --disable-gpu --disable-dev-shm-usage --allow-file-access-from-files"
     command = [installed("chromium", "chromium-browser", "google-chrome"), *flags.split()]
     command += ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    command += [f"--user-data-dir={driver.parent / 'profile'}", "--virtual-time-budget=10000"]
-    dom = subprocess.check_output([*command, "--dump-dom", driver.as_uri()], encoding="utf-8", timeout=120)
+    command += [f"--user-data-dir={tempfile.mkdtemp(dir=driver.parent)}", "--virtual-time-budget=10000"]
+    command += ["--dump-dom", driver.as_uri()]
+    dom = subprocess.check_output(command, encoding="utf-8", env=env, timeout=120)
     return html.unescape(re.search("<pre>(.*?)</pre>", dom, re.S)[1])
+
+
+def in_chromium_with_no_maths_font(driver):
+    fonts = driver.parent / "fonts"
+    fonts.mkdir()
+    for name in ("DejaVuSans.ttf", "DejaVuSerif.ttf"):
+        shutil.copy(Path(matplotlib.get_data_path(), "fonts", "ttf", name), fonts)
+    config, folder = fonts / "fonts.conf", html.escape(str(fonts))
+    config.write_text(f"<fontconfig><dir>{folder}</dir><cachedir>{folder}/cache</cachedir></fontconfig>")
+    return in_chromium(driver, os.environ | {"FONTCONFIG_FILE": str(config)})
 
 
 def in_firefox(driver):
@@ -137,7 +152,7 @@ def driver(tmp_path_factory):
     return folder / "driver.html"
 
 
-@pytest.mark.parametrize("browse", [in_chromium, in_firefox])
+@pytest.mark.parametrize("browse", [in_chromium, in_chromium_with_no_maths_font, in_firefox])
 def test_the_report_in_a_browser(driver, browse):
     seen = json.loads(browse(driver))
     for name, (origin, n, _) in LINES.items():
