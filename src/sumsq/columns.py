@@ -25,13 +25,22 @@ class Numbers:
     One part is the rule, with any stride. An int64 beyond 2^53 or a time of day takes a second,
     and a larger integer more.
     `stored` is the type that the values came in; it tells how much rounding they may carry.
+    Times with a zone are in UTC, and `ahead` is how far each one's clock is ahead of that: NaN with no zone.
     """
 
     parts: tuple[Floats, ...]
     stored: Literal["integer", "float32", "float64"] = "float64"
+    ahead: Floats | None = None
 
     def take(self, rows: Selection) -> "Numbers":
-        return Numbers(tuple(part[rows] for part in self.parts), self.stored)
+        ahead = None if self.ahead is None else self.ahead[rows]
+        return Numbers(tuple(part[rows] for part in self.parts), self.stored, ahead)
+
+    def on_clock(self) -> "Numbers":
+        """Times as their own clock shows them."""
+        if self.ahead is None:
+            return self
+        return Numbers((self.parts[0], sum(self.parts[1:], np.nan_to_num(self.ahead))), self.stored)
 
     def rounded(self) -> Floats:
         """The nearest float64 to each value."""

@@ -150,7 +150,7 @@ def test_a_truncated_file_gets_one_line(saved, capfd, form, share):
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(200), "t.csv is not text"),
         (b"%PDF-1.4\n1 0 obj\n<< /Type /Catalog >>\nendobj\n", "t.csv is not text"),
         (bytes(5000), "t.csv is not text"),
-        (zipped(a=CSV, b=CSV), "an archive of 'a', 'b'"),
+        (zipped(a=CSV, b=CSV), "holds 'a', 'b', and it is not plain"),
         (b"<!DOCTYPE html><html><body>Not found</body></html>", "no table"),
         (b'{"x": 1}\n{"x": 2\n{"x": 3}\n', "line 2 is not a whole JSON object"),
         (b"1," * 200_000 + b"\n", "the limit is 100,000"),

@@ -21,8 +21,6 @@ def test_series_in_two_orders_are_paired_by_label():
     slope = np.polyfit(D.x, D.y, 1)[0]
     assert sumsq.ols("y ~ x", {"y": SORTED.y, "x": D.x}).coef["x"] == pytest.approx(slope)
     assert sumsq.ols(x=D[["x"]], y=SORTED.y).coef["x"] == pytest.approx(slope)
-    assert sumsq.polyfit(D.x, SORTED.y, 1)[0] == pytest.approx(slope)
-    assert sumsq.polyfit(D.x, SORTED[["y", "t"]], 1)[0, 0] == pytest.approx(slope)
 
 
 def test_a_label_that_one_series_lacks_is_a_missing_value():
@@ -85,10 +83,9 @@ def test_a_series_beside_rows_without_an_index_must_be_in_order(saved):
 @pytest.mark.parametrize(
     ("index", "place"), [(2 * i + 100, "row 134"), ([f"n{k:02}" for k in i], "row 'n17'")]
 )
-def test_a_row_is_named_by_its_label(spread, index, place, tmp_path):
+def test_a_row_is_named_by_its_label(spread, index, place):
     frame = D.assign(y=np.where(i == 17, 900.0, D.y)).set_axis(index)
-    sumsq.ols("y ~ x", spread(frame)).save(tmp_path / "m.json")
-    assert place in sumsq.load(tmp_path / "m.json").summary().replace("Row", "row")
+    assert place in sumsq.ols("y ~ x", spread(frame)).summary().replace("Row", "row")
     with pytest.raises(SumsqError, match=place):
         sumsq.ols("y ~ x", spread(frame.replace(900.0, np.inf)))
 

@@ -186,7 +186,7 @@ def labels_of(data, name, meanings=None):
 def test_a_zoned_time_is_a_level_on_its_own_clock(frame):
     data = frame({"day": [datetime(2024, 3, 2, tzinfo=ZoneInfo("Asia/Seoul")), None]})
     assert labels_of(data, "day") == ["2024-03-02", None]
-    assert labels_of(data, "day", {"day": Meaning(format_1=True)}) == ["2024-03-01 15:00:00", None]
+    assert labels_of(data, "day", {"day": Meaning(format=1)}) == ["2024-03-01 15:00:00", None]
 
 
 def test_an_hour_that_comes_twice_is_two_levels():
@@ -202,7 +202,7 @@ def test_each_labelled_code_is_a_level_in_the_order_of_the_codes(write):
     sumsq.ols("y ~ C(g, ref=3)", "t.data").save("m.json")
     assert sumsq.load("m.json").coef["Intercept"] == 2
     assert content("t.data", "g", missing="n/a").columns["g"] == [1, 2, 3, None, None, 1]
-    assert labels_of("t.data", "g", {"g": Meaning(format_1=True)})[3:5] == ["n/a", "n/a"]
+    assert labels_of("t.data", "g", {"g": Meaning(format=1)})[3:5] == ["n/a", "n/a"]
 
 
 SPSS = (date(2024, 4, 1) - date(1582, 10, 14)).days * 86_400
@@ -226,7 +226,7 @@ DAYS = (date(2024, 4, 1) - date(1960, 1, 1)).days
 def test_a_count_that_is_shown_as_a_date_is_one(write, shown, count):
     write(pd.DataFrame({"t": [count, None], "y": [1, 2]}), "t.data", variable_format={"t": shown})
     assert content("t.data", "t").columns == {"t": [datetime(2024, 4, 1), None]}
-    (batch,) = read("t.data").batches(Request({"t": "number"}, (), {"t": Meaning(format_1=True)}), 9)
+    (batch,) = read("t.data").batches(Request({"t": "number"}, (), {"t": Meaning(format=1)}), 9)
     assert batch.numbers["t"].parts[0][0] == count
 
 
@@ -259,6 +259,6 @@ def test_the_table_keeps_declared_orders_and_large_integers():
 @with_extensions
 def test_a_model_of_format_1_gets_the_numbers_that_pandas_stored():
     frame = pd.DataFrame({"c": pd.Categorical([10]), "p": pd.PeriodIndex(["1971Q2"], freq="Q")})
-    request = Request(dict.fromkeys("cp", "number"), (), dict.fromkeys("cp", Meaning(format_1=True)))
+    request = Request(dict.fromkeys("cp", "number"), (), dict.fromkeys("cp", Meaning(format=1)))
     (batch,) = read(ARROW["parquet"](frame)).batches(request, 9)
     assert [batch.numbers[name].parts[0][0] for name in "cp"] == [10, 5]

@@ -96,7 +96,7 @@ def signed(saved):
     [
         (lambda text: text[: len(text) // 2], "not whole JSON"),
         (lambda text: text.replace('"n": 8', '"n": 9'), "checksum"),
-        (lambda text: text.replace('"version": 2', '"version": 3'), "newer sumsq"),
+        (lambda text: text.replace('"version": 3', '"version": 4'), "newer sumsq"),
         (lambda text: "", "not a sumsq model"),
         (lambda text: "x,y\n1,2\n", "not a sumsq model"),
         (lambda text: '{"a": ' * 100_000, "damaged"),

@@ -23,8 +23,10 @@ from sumsq.passes.data import Partitioned
 from sumsq.passes.statistics import SufficientStatistics
 from sumsq.passes.subsets import GroupSums
 from sumsq.passes.threads import Total
-from sumsq.sources import Batch, Kind, Request, Source, read
+from sumsq.sources import Batch, Kind, Meaning, Request, Source, read
+from sumsq.sources.doubts import Doubts
 from sumsq.sources.files import Files, briefly
+from sumsq.sources.meaning import UNTOLD, all_told
 from sumsq.sources.options import Options, checked
 from sumsq.sources.paths import once
 from sumsq.sources.source import ROW, THE_DATA, Places, match
@@ -144,11 +146,12 @@ class DaskFiles(OnDask):
     ) -> None:
         super().__init__(scheduler, [name for name, _ in files])
         self._files, self._wanted = files, wanted  # the columns by which each file picks its table
+        self._told: list[Mapping[str, Meaning]] = [{}] * len(files)  # what the files before each one meant
         self.name, self.names, size, self.row_names = self._run(tasks.header, [0])
         self.size = size * len(files)
 
     def _part(self, number: int) -> tuple[Any, ...]:
-        return tasks.file_part, pickle.dumps(self._files[number][1]), tuple(self._wanted)
+        return tasks.file_part, pickle.dumps(self._files[number][1]), tuple(self._wanted), self._told[number]
 
     def holding(self, names: Sequence[str]) -> Source:
         return DaskFiles(self._scheduler, self._files, names)
@@ -163,16 +166,39 @@ class DaskFiles(OnDask):
         return self
 
     def total(self, job: Callable[[Source], Total | None]) -> Total | None:
-        found = self._outcome(job)
+        """One machine reads each file knowing those before it. Where that matters, the pass is made again."""
+        while not self._agree((found := self._outcome(job)).reports):
+            pass
+        closing = tuple(found.doubts.closing())
         if not isinstance(found.result, SufficientStatistics | GroupSums):
             return found.result
         # One machine would have cut short the notes that many files share.
         named = defaultdict[str, list[str]](list)
         brief = (
-            briefly(Batch(0, {}, {}, Places(ROW, ()), notes), name, named).notes
-            for name, notes in found.notes
+            briefly(Batch(0, {}, {}, Places(ROW, ()), report.notes), report.name, named).notes
+            for report in found.reports
         )
-        return cast(Total, found.result.with_notes(tuple(dict.fromkeys(n for each in brief for n in each))))
+        notes = (*(note for some in brief for note in some), *closing)
+        return cast(Total, found.result.with_notes(tuple(dict.fromkeys(notes))))
+
+    def _agree(self, reports: Sequence[tasks.Report]) -> bool:
+        """Whether each file was read as those before it would have it. If not, it is told for next time."""
+        earlier, agree = Doubts(), True
+        for number, report in enumerate(reports):
+            known, told = dict(earlier.meanings), self._told[number]
+            news = [name for name in known if told.get(name) != known[name]]
+            if any(
+                report.error or name in told or known[name].would_change(report.meanings.get(name, UNTOLD))
+                for name in news
+            ):
+                self._told[number], agree = {**told, **known}, False
+            if agree:
+                earlier.take_meanings(report.meanings, {}, report.name)
+                if report.error:
+                    raise report.error
+            else:
+                earlier.meanings = all_told(known, report.meanings)
+        return agree
 
 
 class DaskFrame(OnDask):
@@ -198,6 +224,9 @@ class DaskFrame(OnDask):
             self._options,
         )
 
+    def in_one_order(self) -> Source:
+        return self._here.in_one_order() if self._scheduler.address is None else self
+
     def keep(self, request: Request, *, once: bool = False) -> Source:
         """The source with just the needed columns, so that Dask need not read or compute the others."""
         if not self._frame.columns.is_unique:
@@ -208,7 +237,7 @@ class DaskFrame(OnDask):
 
     def total(self, job: Callable[[Source], Total | None]) -> Total | None:
         found = self._outcome(job)
-        self._starts = list(accumulate(found.sizes, initial=0))
+        self._starts = list(accumulate((report.size for report in found.reports), initial=0))
         return found.result
 
     def batches(self, request: Request, rows: int) -> Iterator[Batch]:

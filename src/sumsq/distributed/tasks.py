@@ -1,9 +1,9 @@
 """What runs on a Dask worker: questions about a part, a job on its rows, and the sum of some results."""
 
 import pickle
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Generic, NamedTuple
 
@@ -12,12 +12,14 @@ from sumsq.messages import Message, SumsqError, Text
 from sumsq.passes.statistics import SufficientStatistics
 from sumsq.passes.subsets import GroupSums
 from sumsq.passes.threads import Total, added
-from sumsq.sources import Kind, Request, Source
-from sumsq.sources.files import Files
+from sumsq.sources import Kind, Meaning, Request, Source
+from sumsq.sources.doubts import Doubts
+from sumsq.sources.files import FileAmongOthers, Files
 from sumsq.sources.frames import table_of
 from sumsq.sources.options import Options
 from sumsq.sources.paths import origins_of
-from sumsq.sources.source import ROW, Places
+from sumsq.sources.source import ROW
+from sumsq.sources.streams import places_from
 from sumsq.version import VERSION
 
 
@@ -36,16 +38,34 @@ class Parcel:
         return Parcel, (self.packed, self.version)
 
 
+class Report(NamedTuple):
+    """How one part was read."""
+
+    name: str
+    size: int
+    notes: tuple[Message, ...] = ()
+    meanings: Mapping[str, Meaning] = {}
+    error: SumsqError | None = None  # of a file, which the files before it may yet settle
+
+
 @dataclass(frozen=True, eq=False)
 class Outcome(Generic[Total]):
     """What some consecutive parts give."""
 
     result: Total | None
-    sizes: tuple[int, ...]
-    notes: tuple[tuple[str, tuple[Message, ...]], ...]  # each part's name and its notes, where it has any
+    reports: tuple[Report, ...]
+    doubts: Doubts = field(default_factory=Doubts)
 
     def __add__(self, other: "Outcome[Total]") -> "Outcome[Total]":
-        return Outcome(added([self.result, other.result]), self.sizes + other.sizes, self.notes + other.notes)
+        reports, doubts = self.reports + other.reports, self.doubts + other.doubts
+        try:
+            return Outcome(added([self.result, other.result]), reports, doubts)
+        except SumsqError as error:  # files that disagree, as far as each has been told
+            if not any(report.meanings for report in reports):
+                raise
+            return Outcome(
+                None, (*reports[:-1], reports[-1]._replace(error=reports[-1].error or error)), doubts
+            )
 
 
 class Header(NamedTuple):
@@ -89,19 +109,21 @@ def frame_part(frame: Any, number: int, start: int | None, options: Options) -> 
     """A row goes by its label, or else by its count. Until a pass is done, its partition is named too."""
     if (table := table_of(frame)) is None:
         raise SumsqError.of("dask.not_pandas", number=number, type=type(frame).__name__)
-    place = table.place or Places(ROW, range(start or 0, (start or 0) + table.size))
+    place = places_from(table, ROW, start or 0)
     if start is None:
         place = partial(_in_partition, number, place)
-    return replace(table, name=Message("dask.partition", number=number), place=place, options=options)
+    return replace(
+        table, name=Message("dask.partition", number=number), place=place, options=options, may_move=True
+    )
 
 
 def _in_partition(number: int, place: Callable[[int], Message], row: int) -> Message:
     return Message("dask.partition_row", number=number, row=place(row))
 
 
-def file_part(packed: bytes, names: Sequence[str]) -> Source:
-    source: Source = pickle.loads(packed)
-    return source.holding(names) if names else source
+def file_part(packed: bytes, names: Sequence[str], told: Mapping[str, Meaning]) -> Source:
+    file = pickle.loads(packed)
+    return FileAmongOthers(file.holding(names) if names else file, told)
 
 
 def files_at(paths: Sequence[str], options: Options) -> list[list[tuple[Hashable, tuple[Text, Source]]]]:
@@ -116,9 +138,16 @@ def files_at(paths: Sequence[str], options: Options) -> list[list[tuple[Hashable
 
 
 def outcome(job: Callable[[Source], Total | None], part: Source) -> Outcome[Total]:
-    result = job(part)
+    report = Report(str(part.name), part.size)
+    if not isinstance(part, FileAmongOthers):
+        return Outcome(job(part), (report,))
+    try:
+        with _signed():
+            result = job(part)
+    except SumsqError as error:
+        return Outcome(None, (report._replace(error=error.with_traceback(None)),))
     notes = result.notes if isinstance(result, SufficientStatistics | GroupSums) else ()
-    return Outcome(result, (part.size,), ((str(part.name), notes),) if notes else ())
+    return Outcome(result, (report._replace(notes=notes, meanings=part.doubts.meanings),), part.doubts)
 
 
 def header(part: Source) -> Header:

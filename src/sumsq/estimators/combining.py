@@ -1,7 +1,7 @@
 """Updates and merges: the statistics of two sets of rows add up to those of both."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
@@ -10,12 +10,17 @@ from sumsq.estimators.ols import LeastSquares
 from sumsq.estimators.result import Result, Results
 from sumsq.formula import Design, taught
 from sumsq.formula.syntax import written
+from sumsq.formula.transforms import BEYOND
 from sumsq.inference.vcov.covariance import Choice
 from sumsq.messages import Message, SumsqError, Unavailable, listed, quoted
 from sumsq.passes import Data, SufficientStatistics, statistics_of
-from sumsq.passes.fingerprints import fingerprints, twins
+from sumsq.passes.fingerprints import fingerprints, is_among, of_parts, twin_parts
+from sumsq.passes.learning import extrapolations
+from sumsq.passes.statistics import KeptRows
+from sumsq.regression.effects.kept import at_known_levels
 from sumsq.regression.problem import Problem
 
+WORKED_OUT_ANEW = {"notes.warning.forgotten", "notes.warning.absent_level"}
 NO_ROWS = Unavailable(Message("notes.rows_combined"))
 
 
@@ -23,31 +28,36 @@ def updated(
     fit: LeastSquares, rows: Data, vcov: str | None, repeat: bool, every: bool = False
 ) -> Result | Results:
     """`every` asks for the fit of each response of cbind, and not of this one alone."""
-    kind, more = _kind([fit], vcov), statistics_of(rows)
-    return _solved(
-        _added([fit.problem.whole, *filter(None, [more])], repeat), kind, fit.covariance.lags, every
-    )
+    kind, earlier, more = _kind([fit], vcov), fit.problem.whole, statistics_of(rows)
+    if earlier.singletons and not repeat and (known := at_known_levels(fit.problem.effects, rows)):
+        _refuse_repeats(of_parts(known.parts), fingerprints(earlier))  # which leave out what was not saved
+    total = _added([earlier, *filter(None, [more])], repeat)
+    total = total.with_notes(tuple(dict.fromkeys((*total.notes, *extrapolations(rows)))))
+    if total.design.absorbed and (problem := Problem(total)).statistics is not total:
+        later = at_known_levels(problem.effects, rows)
+        total = replace(total, kept=fit.kept + (later.finished() if later else KeptRows()))
+    return _solved(total, kind, fit.covariance.lags, every)
+
+
+def _refuse_repeats(later: Mapping[str, str | None], earlier: Collection[str]) -> None:
+    if again := [name for fingerprint, name in later.items() if is_among(fingerprint, earlier)]:
+        if files := sorted(filter(None, again)):
+            raise SumsqError.of("fit.repeated_files", files=listed(files))
+        raise SumsqError.of("fit.repeated")
 
 
 def _added(parts: Sequence[SufficientStatistics], repeat: bool) -> SufficientStatistics:
     """The statistics of all the rows, which remember each part's fingerprint."""
     seen = set[str]()
     for found in map(fingerprints, parts):
-        if not repeat and (again := seen & found.keys()):
-            files = sorted(filter(None, map(found.get, again)))
-            raise (
-                SumsqError.of("fit.repeated_files", files=listed(files))
-                if files
-                else SumsqError.of("fit.repeated")
-            )
+        if not repeat:
+            _refuse_repeats(found, seen)
         seen |= found.keys()
-    total = reduce(operator.add, (replace(each, files={}) for each in parts))
-    notes = [note for note in total.notes if note.key != "notes.warning.forgotten"]
+    total = reduce(operator.add, (replace(part, parts={}) for part in parts))
+    notes = [note for note in total.notes if note.key not in WORKED_OUT_ANEW]
     if total.singletons:
         notes.append(Message("notes.warning.forgotten", count=total.singletons))
-    if len(same := twins(parts[-1])) > 1:
-        notes.append(Message("notes.warning.twins", files=listed(same)))
-    return replace(total, fingerprints=frozenset(seen), notes=tuple(notes))
+    return replace(total, fingerprints=frozenset(seen), notes=(*notes, *twin_parts(parts[-1])))
 
 
 def merged(
@@ -68,7 +78,10 @@ def merged(
         if len({each.subset and written(each.subset, str) for each in (ours, theirs)}) > 1:
             raise SumsqError.of("formula.merge_subsets")
         parts.append(replace(other.problem.whole, design=ours))
-    return _solved(_added(parts, repeat), _kind([fit, *others], vcov), fit.covariance.lags, every)
+    total = _added(parts, repeat)
+    if ours.absorbed and any(each.problem.statistics is not each.problem.whole for each in (fit, *others)):
+        total = replace(total, kept=sum((other.kept for other in others), fit.kept))
+    return _solved(total, _kind([fit, *others], vcov), fit.covariance.lags, every)
 
 
 def _lessons_in_sums(design: Design) -> object:
@@ -96,10 +109,13 @@ def _kind(fits: Sequence[LeastSquares], vcov: str | None) -> str:
 
 
 def _solved(statistics: SufficientStatistics, kind: str, lags: int | None, every: bool) -> Result | Results:
+    problem = Problem(statistics)
+    for name, call in problem.design.binned.items():
+        if BEYOND in problem.statistics.levels.get(name, ()):
+            low, *_, high = (f"{end:.10g}" for end in call.value.breaks)
+            raise SumsqError.of("formula.beyond_cut", term=quoted(name), low=low, high=high)
     fit = partial(
         instrumented.fit if statistics.design.endogenous else ols.fit,
         choice=Choice(kind, lags if kind != "classical" else None),
     )
-    return (
-        responses.solved(statistics, NO_ROWS, fit) if every else fit(Problem(statistics), NO_ROWS).announced()
-    )
+    return responses.solved(statistics, NO_ROWS, fit) if every else fit(problem, NO_ROWS).announced()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from sumsq.estimators.result import Result, Saved
@@ -16,8 +16,9 @@ from sumsq.inference.diagnostics.findings import Checks
 from sumsq.inference.distributions import Test, chi2_test, p_clause
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Choice, Covariance, without_rows
-from sumsq.messages import Message, SumsqError, Unavailable, listed, quoted, roughly, warn
+from sumsq.messages import Message, SumsqError, Unavailable, announce, listed, quoted, roughly, warn
 from sumsq.passes import Data, Partitioned
+from sumsq.passes.screening import Screening
 from sumsq.regression.problem import Problem
 from sumsq.regression.roles import reclustered, retimed
 from sumsq.regression.sample import EstimationSample
@@ -258,9 +259,18 @@ def with_vcov(
     if isinstance(data, Data) and (time is not None or panel is not None):
         design, data = retimed(design, data, time, panel)
     choice = vcov.choose(kind, lags, design.roles)
-    problem = Problem(replace(old.problem.whole, design=design))
-    if isinstance(data, Data):
+    statistics = replace(old.problem.whole, design=design)
+    if isinstance(data, Data) and isinstance(old.data, Data):
         check_rows(choice, data.source)
+        added = {
+            *design.roles.clusters,
+            design.roles.panel or "",
+        } & data.reader.labels.keys() - old.data.reader.labels.keys()
+        if any(data.source.kind(name) == "category" for name in added):
+            more = data.total(partial(Screening.of, design, spans={})) or Screening()
+            statistics = replace(statistics, screening=statistics.screening + more)
+    problem = Problem(statistics)
+    announce(note for note in problem.notes if note.is_warning and note not in old.problem.notes)
     return old.under(choice, problem, data)
 
 

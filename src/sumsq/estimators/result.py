@@ -26,7 +26,7 @@ from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Covariance
 from sumsq.messages import Message, SumsqError, Unavailable, announce, available, listed, quoted
 from sumsq.passes import Data
-from sumsq.passes.statistics import Span
+from sumsq.passes.statistics import KeptRows, Span
 from sumsq.regression.problem import Problem
 from sumsq.regression.residuals import Residuals
 from sumsq.regression.sample import EstimationSample
@@ -265,14 +265,17 @@ class Result(ABC):
         return self.checks
 
     @cached_property
+    def kept(self) -> KeptRows:
+        """The ranges, traits and fingerprints of the rows that were fitted, and of no singleton."""
+        from sumsq.regression.effects.kept import kept_rows
+
+        return kept_rows(self.sample)
+
+    @property
     def ranges(self) -> Mapping[str, Span]:
         """The range of each variable over the rows that were fitted."""
-        problem = self.problem
-        if problem.statistics is problem.whole:
-            return problem.statistics.spans
-        from sumsq.regression.effects.singletons import blurred_spans
-
-        return (isinstance(self.checks, Checks) and self.checks.ranges) or blurred_spans(problem.whole)
+        statistics = self.problem.statistics
+        return statistics.spans if statistics is self.problem.whole else self.kept.spans
 
     def remarks(self) -> list[Message]:
         """The notes that cost nothing to work out. Every warning is among them."""

@@ -118,7 +118,7 @@ def _rows(result: Result, source: Source) -> Data:
     roles = Roles(
         weights=weights, freq=freq, computed_weights=bool(weights) and design.roles.computed_weights
     )
-    rows = Data.of(replace(design, roles=roles), source, once=True, meanings=meanings)
+    rows = Data.of(replace(design, roles=roles), source, once=True, meanings=meanings, fitting=False)
     if absent:
         warn(Message("inference.warning.score_unweighted", columns=listed(absent)))
     return rows

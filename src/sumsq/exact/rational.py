@@ -54,7 +54,9 @@ def rounded_root(value: Fraction, per: Fraction | int = 1) -> float:
 
 def root_scale(value: Fraction) -> Fraction:
     """A power of two near √value, or 1 for zero: a unit that changes no digit."""
-    return Fraction(2) ** ((value.numerator.bit_length() - value.denominator.bit_length() + 1) // 2)
+    exponent = value.numerator.bit_length() - value.denominator.bit_length()
+    # That is ⌊log2 value⌋ or one more, depending on how the fraction is written.
+    return Fraction(2) ** ((exponent + (abs(value) >= Fraction(2) ** exponent)) // 2 if value else 0)
 
 
 def to_flint(matrix: BigInts) -> "flint.fmpz_mat":

@@ -151,7 +151,7 @@ def _setting(argument: Node) -> Node:
 
 
 def nanoseconds(text: Node) -> int:
-    """A date or time in ISO form. One with no zone is taken as a column's are."""
+    """A date or time in ISO form. One with no zone counts as if in UTC, and meets a column's own clock."""
     try:
         moment = datetime.fromisoformat(text.text[1:-1])
     except ValueError:

@@ -23,6 +23,7 @@ from sumsq.formula.terms import Expansion
 from sumsq.formula.transforms import lesson
 from sumsq.messages import Message, SumsqError, Text, printable, quoted
 from sumsq.sources import Kind, Request, Source
+from sumsq.sources.source import ROW_NAMES
 
 MOST_DEGREES = 5000  # beyond the third of each product. The work grows as the square of this count.
 
@@ -61,7 +62,7 @@ def design_for(formula: str, source: Source, roles: Roles) -> Design:
         taken = {found.get(name.text) for side in sides for name in column_names(side)}
         taken |= {roles.weights, roles.freq, *roles.clusters, *roles.groups, *source.row_names}
         taken |= {roles.time, roles.panel}
-        dot = tuple(name for name in source.names if name not in taken)
+        dot = tuple(name for name in source.names if name not in taken and not ROW_NAMES.fullmatch(name))
         found |= {name: name for name in dot}
     for text in (weights if computed else None, roles.subset):
         if text is not None:
@@ -197,7 +198,12 @@ def bind(
         effects,
         expansion.references,
         computed,
-        (*_sum_of_responses(left, algebra), *expansion.notes, *filter(None, lessons), *_step(roles)),
+        (
+            *_sum_of_responses(left, algebra),
+            *expansion.notes,
+            *filter(None, lessons),
+            *_step(roles, bool(binder.shifts)),
+        ),
         binned={name: node for name, node in expansion.binned.items() if name in factors},
         transforms=binder.transforms,
         endogenous=side.terms[len(side.terms) - side.endogenous :],
@@ -238,7 +244,9 @@ def _variables(columns: Mapping[str, tuple[str, Kind]]) -> tuple[Variable, ...]:
     return tuple(Variable(name, *each) for name, each in columns.items())
 
 
-def _step(roles: Roles) -> list[Message]:
+def _step(roles: Roles, has_lags: bool) -> list[Message]:
+    if has_lags and roles.time is None:
+        return [Message("time.by_row")]
     if roles.step is None or roles.step == TimeStep():
         return []
     return [Message("time.step_is", column=quoted(roles.time or ""), step=roles.step.name)]

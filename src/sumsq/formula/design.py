@@ -218,6 +218,19 @@ class Design:
         labels = (part for node in nodes for part in node.walk() if part.kind == "label")
         return tuple(dict.fromkeys(self.bound[label.text].column for label in labels))
 
+    @cached_property
+    def named_levels(self) -> Mapping[str, tuple[str, ...]]:
+        """For each category, the levels that conditions ask for by name."""
+        named: dict[str, tuple[str, ...]] = {}
+        trees = (*filter(None, [self.subset]), *self.computed.values())
+        for node in (part for tree in trees for part in tree.walk() if part.kind == "comparison"):
+            sides = [side.bare for side in node.children]
+            members = [member for side in sides for member in (side.value if side.kind == "list" else [side])]
+            texts = tuple(member.text[1:-1] for member in members if member.kind == "text")
+            for column in self.texts_in(node) if set(node.signs[1:]) <= {"==", "!=", "in", "not in"} else ():
+                named[column] = tuple(dict.fromkeys(named.get(column, ()) + texts))
+        return named
+
     def _inner_nodes(self, polynomials: Iterable[Polynomial]) -> list[Node]:
         used = dict.fromkeys(
             name for polynomial in polynomials for monomial in polynomial for name in monomial

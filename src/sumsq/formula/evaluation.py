@@ -6,6 +6,7 @@ A condition is 1 or 0, and NaN where it cannot be told.
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import reduce
 from typing import Any, NoReturn, TypeAlias
 
@@ -13,6 +14,7 @@ import numpy as np
 
 from sumsq.columns import DAY, Floats, Labels, Mask, Numbers
 from sumsq.formula.functions import CONSTANTS, FUNCTIONS
+from sumsq.formula.references import spelling_among
 from sumsq.formula.syntax import Node, written
 from sumsq.messages import Message, quoted
 from sumsq.sources import Kind
@@ -113,7 +115,8 @@ class Evaluator:
         left, right = left.bare, right.bare
         if sign in ("in", "not in"):
             if _is_text(left):
-                wanted = {member.text[1:-1] for member in right.value}
+                levels = set(self.labels(left.text).levels)
+                wanted = {spelling_among(member.text[1:-1], levels) for member in right.value}
                 found = self._by_level(left, wanted.__contains__)
             else:
                 found = reduce(np.maximum, (self._compared(left, "==", member) for member in right.value))
@@ -126,9 +129,13 @@ class Evaluator:
         return _known(ORDERS[sign](a, b), np.isnan(a) | np.isnan(b))
 
     def _operand(self, node: Node, other: Node) -> Parts:
-        """A date meets a written one in nanoseconds, and a float32 column meets a number in float32."""
+        """A date meets a written one in nanoseconds, on its own clock unless that names a zone.
+
+        A float32 column meets a number in float32.
+        """
         if node.kind == "name" and other.kind == "text":
-            high, *lower = self.numbers(node.text)[0].parts
+            times = self.numbers(node.text)[0]
+            high, *lower = (times if names_zone(other) else times.on_clock()).parts
             return high, lower[0] if lower else None
         if node.kind == "text" and other.kind == "name":
             return _split(node.value)
@@ -142,10 +149,11 @@ class Evaluator:
 
     def _texts_compared(self, left: Node, order: Callable[[Any, Any], Any], right: Node) -> Floats:
         """Texts compared in a column's declared order, if that has them all; or else alphabetically."""
+        column = self.labels((left if left.kind == "label" else right).text)
         sides = [
             self.labels(side.text)
             if side.kind == "label"
-            else Labels(np.zeros(1, np.int64), (side.text[1:-1],))
+            else Labels(np.zeros(1, np.int64), (spelling_among(side.text[1:-1], column.levels),))
             for side in (left, right)
         ]
         texts = {level for side in sides for level in side.levels}
@@ -153,6 +161,10 @@ class Evaluator:
         rank = {level: place for place, level in enumerate(levels)}
         a, b = (np.array([*map(rank.get, side.levels), -1])[side.codes] for side in sides)
         return _known(order(a, b), (a < 0) | (b < 0))
+
+
+def names_zone(text: Node) -> bool:
+    return datetime.fromisoformat(text.text[1:-1]).tzinfo is not None
 
 
 def _is_text(node: Node) -> bool:

@@ -28,6 +28,9 @@ class ModelFrame(NamedTuple):
     meanings: Mapping[str, Meaning] = {}  # the batch's, under the design's names
     excluded: int = 0  # rows left out because the subset's condition is false
     chosen: Mask | None = None  # the rows of the batch that meet it, usable or not; None: there is none
+    compared: Mapping[
+        str, Labels
+    ] = {}  # the columns whose text a condition compares, in all rows of the batch
 
     def place(self, row: int) -> Message:
         return self.batch.place(row if self.positions is None else int(self.positions[row]))
@@ -64,6 +67,7 @@ class Reader:
     texts: Mapping[str, str]  # like `labels`, for the columns whose text is compared
     subset: Node | None
     choosers: frozenset[str]  # the columns that only the subset reads
+    fitting: bool = False  # the rows go into a model, and are not just predicted or scored
 
     @classmethod
     def of(
@@ -175,7 +179,10 @@ class Reader:
             keep &= ~absent[name]
         positions = None if keep.all() else np.flatnonzero(keep)
         rows, meanings = self._rows(batch, positions), self._meanings(batch)
-        frame = ModelFrame(rows, batch, positions, missing + gaps, weightless, meanings, excluded, chosen)
+        compared = {column: batch.labels[name] for column, name in self.texts.items()}
+        frame = ModelFrame(
+            rows, batch, positions, missing + gaps, weightless, meanings, excluded, chosen, compared
+        )
         return self._worked_out(frame) if self.design.computed or self.design.binned else frame
 
     def _subset(self, batch: Batch, absent: Mapping[str, Mask]) -> tuple[Mask | None, int, Counter[str]]:
@@ -225,7 +232,10 @@ class Reader:
                 )
             return values
 
-        bins = {name: call.value.labels(finite(call.children[0])) for name, call in design.binned.items()}
+        bins = {
+            name: call.value.labels(finite(call.children[0]), self.fitting)
+            for name, call in design.binned.items()
+        }
         variables = {
             name: Numbers((finite(design.computed[name]),))
             if name in design.computed

@@ -1,15 +1,26 @@
-"""The level of a category that `ref=` names."""
+"""The level of a category that a text in a formula names, as in `ref=` or a condition."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sumsq.messages import SumsqError, quoted, suggestion
+from sumsq.sources.levels import first_day, tidy
+
+
+def spelling_among(text: str, levels: Collection[str]) -> str:
+    """A text as a cell of it would be spelled among some levels: tidy, and with TRUE as True."""
+    plain = tidy(text)
+    truth = plain.title() if plain.title() in ("True", "False") else plain
+    return next((spelling for spelling in (text, plain, truth) if spelling in levels), plain)
 
 
 def level_named(name: str, levels: Sequence[str], reference: str) -> str:
     """By its text, or else by its value."""
-    fits = [level for level in levels if level == reference] or [
-        level for level in levels if number(level) == number(reference) or level == reference.title()
+    text = spelling_among(reference, levels)
+    fits = [level for level in levels if level == text] or [
+        level
+        for level in levels
+        if number(level) == number(text) or level == text.title() or first_day(level) == first_day(text)
     ]
     if not fits:
         raise SumsqError.of(

@@ -21,6 +21,8 @@ from sumsq.messages import Message, quoted
 MOST_COLUMNS = 200  # of a spline
 HIGHEST_DEGREE = 10
 MOST_BINS = 2000
+# The level of a row beyond the range that a cut has learned. No row that is fitted may have it.
+BEYOND = "(beyond the learned range)"
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Bins:
     include_lowest: bool  # whether the outermost holds both
     names: tuple[str, ...] | None
     digits: int
+    is_learned: bool = False
 
     @property
     def is_settled(self) -> bool:
@@ -63,7 +66,9 @@ class Bins:
         """Equal intervals over a range, with its ends moved out by a thousandth of it."""
         low, high = map(float, learned)
         inner = (low + i * ((high - low) / self.count) for i in range(1, self.count))
-        return replace(self, breaks=(low - (high - low) / 1000, *inner, high + (high - low) / 1000))
+        return replace(
+            self, breaks=(low - (high - low) / 1000, *inner, high + (high - low) / 1000), is_learned=True
+        )
 
     @cached_property
     def levels(self) -> tuple[str, ...]:
@@ -80,12 +85,14 @@ class Bins:
             levels[-1] = f"{levels[-1][:-1]}]"
         return tuple(levels)
 
-    def labels(self, x: Floats) -> Labels:
+    def labels(self, x: Floats, fitting: bool = False) -> Labels:
         assert self.breaks
         codes = np.searchsorted(self.breaks, x, "left" if self.right else "right") - 1
         if self.include_lowest:
             codes[x == self.breaks[0]], codes[x == self.breaks[-1]] = 0, self.count - 1
         codes[codes == self.count] = -1
+        if fitting and self.is_learned and (codes < 0).any():
+            return Labels(codes % (self.count + 1), (*self.levels, BEYOND), declared=True)
         return Labels(codes, self.levels, declared=True)
 
 

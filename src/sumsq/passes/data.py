@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from sumsq.exact import NotFinite
@@ -41,9 +41,11 @@ class Data:
         *,
         once: bool = False,
         meanings: Mapping[str, Meaning] | None = None,
+        fitting: bool = True,
     ) -> "Data":
-        """Rows to fit. `once` promises that there will be just one pass."""
+        """Rows to fit, or to score. `once` promises that there will be just one pass."""
         reader = Reader.of(design, source, meanings=meanings)
+        reader = replace(reader, fitting=True) if fitting and design.binned else reader
         return cls(source.keep(reader.request, once=once), reader, source)
 
     @property

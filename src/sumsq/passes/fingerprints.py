@@ -1,41 +1,68 @@
 """Short digests of the files and tables in a model, by which it knows rows that it has had already.
 
 A fingerprint is made from exact sums, so it does not depend on the name, the format or the order of the rows.
+Under fixed effects, a colon and a digest of their levels follow.
 """
 
 import math
 from collections import Counter
+from collections.abc import Collection, Mapping
 from pathlib import PurePath
 
-from sumsq.passes.statistics import SufficientStatistics, response_sums
+from sumsq.columns import Label
+from sumsq.messages import Message, listed
+from sumsq.passes.statistics import HASHED, SufficientStatistics, telling_sums
 from sumsq.sums import Sums
 
 
 def fingerprint(sums: Sums) -> str:
+    hashed = [label for label in sums.right if label.monomial and label.monomial[0].startswith(HASHED)]
+    plain = _digest(sums, [label for label in sums.right if label not in hashed])
+    return f"{plain}:{_digest(sums, hashed)}" if hashed else plain
+
+
+def _digest(sums: Sums, columns: list[Label]) -> str:
     import hashlib
 
-    values = sums.values
+    values = sums.block(sums.left, columns)
     common = math.gcd(values.denominator, *values.numerators.ravel())
     entries = sorted(
         (tuple(left), tuple(right), f"{value // common:x}")
         for left, row in zip(sums.left, values.numerators.tolist(), strict=True)
-        for right, value in zip(sums.right, row, strict=True)
+        for right, value in zip(columns, row, strict=True)
         if value
     )
     return hashlib.sha256(ascii((entries, f"{values.denominator // common:x}")).encode()).hexdigest()[:16]
 
 
+def is_among(found: str, known: Collection[str]) -> bool:
+    """A model of format 2 has no digest of the levels."""
+    return found in known or found.partition(":")[0] in known
+
+
+def of_parts(parts: Mapping[str | int, Sums]) -> dict[str, str | None]:
+    """Each part's fingerprint, with its name if it is a file."""
+    return {fingerprint(sums): part if part and isinstance(part, str) else None for part, sums in parts.items()}
+
+
+def of_whole(statistics: SufficientStatistics) -> list[str]:
+    """The fingerprint of all the rows together, if there are any."""
+    design, sums = statistics.design, statistics.sums
+    return [fingerprint(telling_sums(design, sums, statistics.level_totals))] if statistics.n else []
+
+
 def fingerprints(statistics: SufficientStatistics) -> dict[str, str | None]:
     """The fingerprints of the rows in the statistics, each with its file's name where that is known."""
-    whole = [fingerprint(response_sums(statistics.design, statistics.sums))] if statistics.n else []
-    files = {fingerprint(sums): name for name, sums in statistics.files.items()}
-    return {**dict.fromkeys([*statistics.fingerprints, *whole]), **files}
+    return {**dict.fromkeys([*statistics.fingerprints, *of_whole(statistics)]), **of_parts(statistics.parts)}
 
 
-def twins(statistics: SufficientStatistics) -> list[str]:
-    """The files of one call whose rows are those of another."""
-    if len(statistics.files) < 2:
+def twin_parts(statistics: SufficientStatistics) -> list[Message]:
+    """A warning, if files or tables of one call hold the same rows."""
+    if len(statistics.parts) < 2:
         return []
-    found = {name: fingerprint(sums) for name, sums in statistics.files.items()}
-    counts = Counter(found.values())
-    return [PurePath(name).name for name, each in found.items() if counts[each] > 1]
+    digests = {part: fingerprint(sums) for part, sums in statistics.parts.items()}
+    counts = Counter(digests.values())
+    twins = [part for part, digest in digests.items() if counts[digest] > 1]
+    if twins and isinstance(twins[0], int):
+        return [Message("notes.warning.twin_tables", numbers=tuple(map(str, twins[:8])))]
+    return [Message("notes.warning.twins", files=listed(PurePath(str(t)).name for t in twins))] if twins else []

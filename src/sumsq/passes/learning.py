@@ -5,24 +5,25 @@ frequency counts a row that many times; a weight does not, as in R.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from sumsq.columns import CONSTANT, DAY, ONE, Family, Floats, Label, Monomial
 from sumsq.exact import rounded_root
-from sumsq.formula import Design, ModelFrame, spelled, taught
+from sumsq.formula import Design, ModelFrame, Reader, spelled, taught
 from sumsq.formula.splines import Spline
 from sumsq.formula.syntax import Mistake, Node, written
 from sumsq.formula.transforms import Scaling
 from sumsq.messages import Message, SumsqError, quoted
 from sumsq.passes.data import READING, Data
 from sumsq.passes.order_statistics import Histogram, Search, keys_of
-from sumsq.passes.statistics import merged, no_rows, of_batch
+from sumsq.passes.statistics import SufficientStatistics, merged, no_rows, of_batch
+from sumsq.passes.threads import Total
 from sumsq.sources import Source
 from sumsq.sums import Sums, cross
 
@@ -72,7 +73,24 @@ class Answers:
         return Answers(merged(self.by_name, other.by_name, lambda a, b: a + b))
 
 
-def learned(design: Design, source: Source) -> Design:
+Choice: TypeAlias = Callable[[ModelFrame], ModelFrame]  # of the rows that will be fitted
+
+
+def counted(design: Design, source: Source) -> SufficientStatistics | None:
+    """The statistics of the rows with no term, which can be had before a design has learned."""
+    data = Data.of(design, source)
+    data = Data(data.source, data.reader.before_learning({}))
+    bare = replace(data.design, terms=(), endogenous=(), instruments=(), outcome={}, offset={}, responses=())
+    return data.total(partial(of_batch, bare))
+
+
+def _on_chosen(
+    choice: Choice | None, job: Callable[[ModelFrame], Total | None], frame: ModelFrame
+) -> Total | None:
+    return job(choice(frame) if choice else frame)
+
+
+def learned(design: Design, source: Source, choice: Choice | None = None) -> Design:
     """The design with all its numbers. A call inside another learns in a round before it."""
     while waiting := design.unlearned:
         ready = {
@@ -81,13 +99,15 @@ def learned(design: Design, source: Source) -> Design:
             if not any(n.is_unsettled for n in call.children[0].walk())
         }
         try:
-            design = taught(design, (*design.learned, *_round(design, source, ready).items()))
+            design = taught(design, (*design.learned, *_round(design, source, ready, choice).items()))
         except Mistake as mistake:
             raise mistake.shown(design.formula) from None
     return design
 
 
-def _round(design: Design, source: Source, calls: Mapping[str, Node]) -> dict[str, tuple[Fraction, ...]]:
+def _round(
+    design: Design, source: Source, calls: Mapping[str, Node], choice: Choice | None
+) -> dict[str, tuple[Fraction, ...]]:
     questions, arguments = {}, {}
     for name, call in calls.items():
         if (argument := call.children[0].bare).kind == "name":
@@ -97,12 +117,11 @@ def _round(design: Design, source: Source, calls: Mapping[str, Node]) -> dict[st
             questions[name], arguments[f" {name}"] = Question(call, f" {name}", 1), argument
     data = Data.of(design, source)
     data = Data(data.source, data.reader.before_learning(arguments))
-    found = data.total(partial(_first_look, questions, design.frequency), cells=READING)
+    found = data.total(
+        partial(_on_chosen, choice, partial(_first_look, questions, design.frequency)), cells=READING
+    )
     if found is None:
-        counts = data.total(
-            partial(of_batch, replace(data.design, terms=(), outcome={}, offset={}, responses=()))
-        )
-        raise no_rows(counts, data)
+        raise no_rows(counted(design, source), data)
     searches = {
         name: _search(question, found.by_name[name])
         for name, question in questions.items()
@@ -112,7 +131,9 @@ def _round(design: Design, source: Source, calls: Mapping[str, Node]) -> dict[st
     while open_ := {
         name: (questions[name], search) for name, search in ranks.items() if search.values is None
     }:
-        closer = data.total(partial(_closer_look, open_, design.frequency), cells=READING)
+        closer = data.total(
+            partial(_on_chosen, choice, partial(_closer_look, open_, design.frequency)), cells=READING
+        )
         for name, (_, search) in open_.items():
             if closer is None or closer.by_name[name].counts.sum() <= max(search.places.values()):
                 raise SumsqError.of("fit.changed", source=source.name)
@@ -210,6 +231,23 @@ def _knots(call: Node, spread: Spread, quantiles: tuple[Fraction, ...] | None) -
         key = "formula.tied_knots" if quantiles else "formula.knots_outside"
         raise Mistake(call, Message(key, variable=variable, low=spread.low, high=spread.high))
     return spline.boundary[0], *(spline.knots or ()), spline.boundary[1]
+
+
+def extrapolations(data: Data) -> Iterator[Message]:
+    """A warning for each spline that has learned its range from other rows, and is too short for these."""
+    splines = {name: call for name, call in data.design.transforms.items() if isinstance(call.value, Spline)}
+    beyond = data.total(partial(_beyond, data.reader, splines)) if splines else None
+    for name in dict.fromkeys(beyond or ()):
+        low, high = (f"{float(end):.10g}" for end in splines[name].value.boundary)
+        yield Message("formula.warning.beyond_spline", term=quoted(name), low=low, high=high)
+
+
+def _beyond(reader: Reader, splines: Mapping[str, Node], frame: ModelFrame) -> Any:
+    def is_beyond(call: Node) -> bool:
+        values, (low, high) = reader.evaluator(frame).value(call.children[0]), map(float, call.value.boundary)
+        return bool(((values < low) | (values > high)).any())
+
+    return [name for name, call in splines.items() if is_beyond(call)]
 
 
 def _variable(call: Node) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sumsq.columns import Ints, Labels, Numbers
+from sumsq.columns import Ints, Labels, Numbers, Numerals, Rows
 from sumsq.formula import Design, Reader, bind
 from sumsq.formula.shifts import LaggedColumn
 from sumsq.formula.steps import TimeStep
@@ -15,9 +15,10 @@ from sumsq.messages import Message, SumsqError, listed
 from sumsq.passes import threads
 from sumsq.passes.data import READING, Partitioned
 from sumsq.passes.stacking import stacked_labels, stacked_numbers
-from sumsq.passes.timeline import Timeline, check_room, place_among, present
+from sumsq.passes.timeline import TimeColumn, Timeline, check_room, place_among, present
 from sumsq.sources import Batch, Kind, Meaning, Request, Source
 from sumsq.sources.cached import Relay
+from sumsq.sums import checksum
 
 if TYPE_CHECKING:
     import polars as pl
@@ -46,7 +47,7 @@ class LaggedSource(Relay):
         shifts: Mapping[str, LaggedColumn],
         meanings: Mapping[str, Meaning],
     ) -> None:
-        self._inner, self._design, self._shifts, self._past = inner, design, shifts, Past()
+        self._inner, self._design, self.shifts, self._past = inner, design, shifts, Past()
         self._meanings = {shifts[n].column if n in shifts else n: each for n, each in meanings.items()}
         self._origin = inner  # with all its columns, where `inner` may keep just those in use
         roles = design.roles
@@ -57,15 +58,15 @@ class LaggedSource(Relay):
         return self._inner
 
     def _base(self, name: str) -> str:
-        return self._origin.column(self._shifts[name].column) if name in self._shifts else name
+        return self._origin.column(self.shifts[name].column) if name in self.shifts else name
 
     def find(self, name: str) -> str | None:
-        return name if name in self._shifts else self._inner.find(name)
+        return name if name in self.shifts else self._inner.find(name)
 
     def holding(self, names: Sequence[str]) -> Source:
-        inner = self._inner.holding([self._shifts[n].column if n in self._shifts else n for n in names])
+        inner = self._inner.holding([self.shifts[n].column if n in self.shifts else n for n in names])
         return (
-            self if inner is self._inner else LaggedSource(inner, self._design, self._shifts, self._meanings)
+            self if inner is self._inner else LaggedSource(inner, self._design, self.shifts, self._meanings)
         )
 
     def kind(self, name: str) -> Kind:
@@ -78,9 +79,9 @@ class LaggedSource(Relay):
         return [self]
 
     def _own(self, request: Request) -> Request:
-        numbers = {name: kind for name, kind in request.numbers.items() if name not in self._shifts}
+        numbers = {name: kind for name, kind in request.numbers.items() if name not in self.shifts}
         return request._replace(
-            numbers=numbers, labels=tuple(n for n in request.labels if n not in self._shifts)
+            numbers=numbers, labels=tuple(n for n in request.labels if n not in self.shifts)
         )
 
     def keep(self, request: Request, *, once: bool = False) -> Source:
@@ -105,10 +106,10 @@ class LaggedSource(Relay):
 
     def _extended(self, batch: Batch, request: Request, start: int) -> Batch:
         past, numbers, labels, meanings = self._past, {**batch.numbers}, {**batch.labels}, {**batch.meanings}
-        for name in self._shifts.keys() & {*request.numbers, *request.labels}:
+        for name in self.shifts.keys() & {*request.numbers, *request.labels}:
             if start + batch.n > past.n:
                 raise SumsqError.of("fit.changed", source=self.name)
-            base, rows = self._base(name), past.rows[self._shifts[name].steps][start : start + batch.n]
+            base, rows = self._base(name), past.rows[self.shifts[name].steps][start : start + batch.n]
             if name in request.numbers:
                 numbers[name] = past.numbers[base].take(rows)
             if name in request.labels:
@@ -124,15 +125,15 @@ class LaggedSource(Relay):
         numbers = {
             base: kind
             for name, kind in request.numbers.items()
-            if name in self._shifts and (base := self._base(name)) not in past.numbers
+            if name in self.shifts and (base := self._base(name)) not in past.numbers
         }
-        labels = {self._base(name) for name in request.labels if name in self._shifts} - past.labels.keys()
+        labels = {self._base(name) for name in request.labels if name in self.shifts} - past.labels.keys()
         if not numbers and not labels:
             return past
         times = () if past.rows else design.dates if design.roles.time is None else (design.roles.time,)
         wanted = Request(
             numbers | {column(name): design.kind_of(name) for name in times},
-            tuple({*labels, *(() if past.rows else map(column, self._units))}),
+            tuple({*labels, *(() if past.rows else map(column, (*self._units, *design.roles.groups)))}),
             {found: each for name, each in self._meanings.items() if (found := self._origin.find(name))},
         )
         if (whole := self._whole(wanted)) is None:
@@ -150,7 +151,7 @@ class LaggedSource(Relay):
     def _whole(self, request: Request) -> Batch | None:
         if isinstance(self._origin, Partitioned):
             self._origin.check_in_turn()
-        width = len(request.numbers) + len(request.labels) + len({s.steps for s in self._shifts.values()})
+        width = len(request.numbers) + len(request.labels) + len({s.steps for s in self.shifts.values()})
         check_room(self.size // 2, width)  # the size may be an estimate
         batches, n, meanings = list[Batch](), 0, dict[str, Meaning]()
         for batch in self._origin.batches(request, threads.batch_rows(self.size, width, READING)):
@@ -182,35 +183,63 @@ class LaggedSource(Relay):
             return whole.place(int(kept[row]))
 
         if roles.time is not None and time is not None:
-            timed = roles.time, design.kind_of(roles.time), time.take(some)
-            line = Timeline.by_time(timed, units, place, roles.step)
+            timed = TimeColumn(roles.time, design.kind_of(roles.time), time.take(some))
+            groups = {name: _with_missing(whole.labels[column(name)].take(some)) for name in roles.groups}
+            line = Timeline.by_time(timed, units, place, roles.step, groups)
         else:
             line = Timeline.by_row(len(kept), units)
             for name in times:
                 line.check_dates(name, whole.numbers[column(name)].take(some), place, falling=False)
         self._past.step = line.step
-        for steps in {each.steps for each in self._shifts.values()}:
+        for steps in {each.steps for each in self.shifts.values()}:
             rows = line.earlier(steps)
+            if roles.time is not None and roles.step is None:  # new rows may well be too few for a lag
+                line.check_lag(roles.time, steps, int(np.count_nonzero(rows >= 0)))
             if len(kept) < whole.n:
                 rows, among = np.full(whole.n, -1), rows
                 rows[kept] = np.append(kept, -1)[among]
             self._past.rows[steps] = rows
 
 
+def _with_missing(labels: Labels) -> Labels:
+    """Labels in which missing is a level too."""
+    return Labels(labels.codes + 1, Numerals(np.arange(len(labels.levels) + 1)))
+
+
 def shifted(design: Design, source: Source, meanings: Mapping[str, Meaning] = {}) -> Source:
     """A column that the source has under the very name of a lag is taken for it."""
     shifts = {name: each for name, each in design.shifts.items() if name not in source.names}
-    return LaggedSource(source, design, shifts, meanings) if shifts else source
+    if not shifts:
+        return source
+    # A lag is found by its row's place, in a pass of its own.
+    return LaggedSource(source.in_one_order(), design, shifts, meanings)
 
 
-def with_lags(design: Design, source: Source, one_pass: bool) -> tuple[Design, Source]:
-    """Rows to fit with their lags, and the design with the step that their times show."""
+def _possible_units(design: Design) -> list[str]:
+    """The columns of a model whose levels may be firms or people."""
+    own = (name for name in design.joint.factors if name not in design.shifts and name not in design.binned)
+    named = dict.fromkeys((*design.effect_columns, *design.roles.clusters, *own))
+    return [name for name in named if name not in design.dates or design.absorbed]
+
+
+def with_lags(design: Design, source: Source, one_pass: bool, one_series: bool) -> tuple[Design, Source]:
+    """Rows to fit with their lags, and the design with the step that their times show.
+
+    `one_series` says that the user has ruled out units.
+    """
     roles, found = design.roles, shifted(design, source)
     if not isinstance(found, LaggedSource):
         return design, source
     if one_pass:
         raise SumsqError.of("time.lags_one_pass")
-    if design.absorbed and roles.time is None and roles.panel is None and not roles.groups:
-        raise SumsqError.of("time.lags_absorbed", effects=listed(design.effect_names))
-    step = found.load(Reader.of(design, found).request).step
-    return bind(design.formula, design.variables, design.dot, roles._replace(step=step)), found
+    is_placed = one_series or roles.time is not None or roles.panel is not None or roles.groups
+    if not is_placed and (units := _possible_units(design)):
+        raise SumsqError.of("time.lags_cross_units", columns=listed(units))
+    past = found.load(request := Reader.of(design, found).request)
+    if roles.time is None and found.inner is not source:  # a query, whose order counts only if it keeps to it
+        again = LaggedSource(source, design, found.shifts, {}).load(request)
+        if checksum(Rows(past.n, past.numbers, past.labels)) != checksum(
+            Rows(again.n, again.numbers, again.labels)
+        ):
+            raise SumsqError.of("fit.reordered")
+    return bind(design.formula, design.variables, design.dot, roles._replace(step=past.step)), found

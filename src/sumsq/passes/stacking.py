@@ -17,7 +17,11 @@ def stacked_numbers(pieces: Sequence[Numbers]) -> Numbers:
         np.concatenate([p.parts[at] if at < len(p.parts) else np.zeros(len(p.parts[0])) for p in pieces])
         for at in range(max(len(piece.parts) for piece in pieces))
     )
-    return Numbers(tuple(parts), min((p.stored for p in pieces), key=["float32", "float64", "integer"].index))
+    stored = min((p.stored for p in pieces), key=["float32", "float64", "integer"].index)
+    if all(piece.ahead is None for piece in pieces):
+        return Numbers(tuple(parts), stored)
+    ahead = [np.full(len(p.parts[0]), np.nan) if p.ahead is None else p.ahead for p in pieces]
+    return Numbers(tuple(parts), stored, np.concatenate(ahead))
 
 
 def stacked_labels(pieces: Sequence[Labels]) -> Labels:

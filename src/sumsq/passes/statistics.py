@@ -9,18 +9,43 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from sumsq.columns import ONE, Label, Labels
+from sumsq.columns import ONE, Label
+from sumsq.exact import Exact
+from sumsq.exact.limb_products import cross
+from sumsq.exact.limbs import Limbs
 from sumsq.formula import Design, ModelFrame, spelled
 from sumsq.messages import Message, SumsqError, listed, quoted
 from sumsq.passes.data import READING, Data
-from sumsq.passes.level_totals import LevelTotals
+from sumsq.passes.level_totals import Grouping, LevelTotals
 from sumsq.passes.precision import shared_traits
+from sumsq.passes.screening import Screening, occurring
 from sumsq.sources import Meaning
 from sumsq.sums import Checksum, Sums, survey, total_of
+from sumsq.sums.checksum import of_any_order, short_hashes
+
+HASHED = (
+    " effect "  # and its number: the name of a column of hashes. No name of a user's starts with a space.
+)
 
 Name = TypeVar("Name")
 Value = TypeVar("Value")
 Span: TypeAlias = tuple[float, float]  # the least and the greatest value
+
+
+@dataclass(frozen=True)
+class KeptRows:
+    """What a model file may tell of the rows that are no singletons, beyond their sums."""
+
+    spans: Mapping[str, Span] = field(default_factory=dict)
+    traits: Mapping[str, int] = field(default_factory=dict)
+    fingerprints: frozenset[str] = frozenset()
+
+    def __add__(self, other: "KeptRows") -> "KeptRows":
+        return KeptRows(
+            merged(self.spans, other.spans, covering),
+            merged(self.traits, other.traits, int.__and__),
+            self.fingerprints | other.fingerprints,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +69,10 @@ class SufficientStatistics:
     notes: tuple[Message, ...]  # on how the data was read
     meanings: Mapping[str, Meaning]  # of the columns' cells
     checksum: Checksum = field(default_factory=Checksum)  # for later passes; it is not saved
-    files: Mapping[str, Sums] = field(default_factory=dict)  # each file's share of the response's sums
+    screening: Screening = field(default_factory=Screening)  # for warnings; nor is this
+    parts: Mapping[str | int, Sums] = field(default_factory=dict)  # the `telling_sums` of each file or table
     fingerprints: frozenset[str] = frozenset()  # of the files and tables that earlier calls read
+    kept: KeptRows | None = None  # as an update has noted it, while it had the rows
     singletons: int = 0  # rows that have been taken out, each alone at a level of a fixed effect
     keeps_singletons: bool = False  # whether the user has asked for those to be saved
     excluded: int = 0  # rows left out because the subset's condition is false
@@ -88,7 +115,8 @@ class SufficientStatistics:
             notes=joined(self.notes, other.notes),
             meanings=meanings,
             checksum=self.checksum + other.checksum,
-            files=merged(self.files, other.files, Sums.__add__),
+            screening=self.screening + other.screening,
+            parts=merged(self.parts, other.parts, Sums.__add__),
             fingerprints=self.fingerprints | other.fingerprints,
             singletons=self.singletons + other.singletons,
             keeps_singletons=self.keeps_singletons or other.keeps_singletons,
@@ -129,7 +157,8 @@ def no_rows(found: SufficientStatistics | None, data: Data) -> SumsqError:
         return SumsqError.of("fit.no_rows", source=source)
     if found.excluded:
         subset, others = quoted(data.design.roles.subset or "", 200), found.read - found.excluded
-        rest = (Message("formula.rest_unusable", count=others),) if others else ()
+        unusable = [Message("formula.rest_unusable", count=others)] if others else []
+        rest = (*unusable, *found.screening.absent_levels(data.design))
         return SumsqError.of(
             "formula.empty_subset", source=source, subset=subset, count=found.excluded, rest=rest
         )
@@ -143,7 +172,7 @@ def of_batch(design: Design, frame: ModelFrame) -> SufficientStatistics:
     if levels:
         design.joint.check_width({name: len(each) for name, each in levels.items()})
     sums, spans, checksum = survey(rows, design.families, design.weight, len(design.loners))
-    log_weights = Fraction(0)
+    log_weights, level_totals = Fraction(0), LevelTotals.of(design, rows)
     if roles.weights is not None:
         logs = np.log(rows.variables[spelled(roles.weights)].rounded())
         log_weights = total_of(rows.with_columns({" log": logs}), (" log",), design.frequency)
@@ -166,19 +195,27 @@ def of_batch(design: Design, frame: ModelFrame) -> SufficientStatistics:
             if rows.factors[name].declared
         },
         log_weights=log_weights,
-        level_totals=LevelTotals.of(design, rows),
+        level_totals=level_totals,
         notes=batch.notes,
         meanings=frame.meanings,
-        checksum=checksum,
-        files={batch.file: response_sums(design, sums)} if batch.file and rows.n else {},
+        checksum=replace(checksum, any_order=of_any_order(rows, checksum.columns))
+        if batch.may_move
+        else checksum,
+        screening=Screening.of(design, frame, spans),
+        parts={batch.part: telling_sums(design, sums, level_totals)} if batch.part and rows.n else {},
     )
 
 
-def response_sums(design: Design, sums: Sums) -> Sums:
-    """The sums of the constant and of the response with every column. Any other rows would give others."""
+def telling_sums(design: Design, sums: Sums, level_totals: LevelTotals) -> Sums:
+    """The sums of the constant and of the response with every column. Any other rows would give others.
+
+    Each fixed effect counts as one more column, which holds a hash of its levels.
+    """
     left = tuple({ONE: None, **dict.fromkeys(Label((), monomial) for monomial in design.outcomes[0])})
-    return Sums(left, sums.right, sums.block(left, sums.right))
-
-
-def occurring(labels: Labels) -> tuple[str, ...]:
-    return tuple(labels.levels[code] for code in np.flatnonzero(np.bincount(labels.codes)).tolist())
+    blocks, right = [sums.block(left, sums.right)], list(sums.right)
+    for effect in range(len(design.absorbed) if level_totals.cells else 0):
+        totals = level_totals.parts[Grouping(effect)]
+        hashes = Limbs.of(short_hashes(totals.keys.columns)[None], 0)
+        blocks.append(cross([totals[label] for label in left], [hashes]))
+        right.append(Label((), (f"{HASHED}{effect}",)))
+    return Sums(left, tuple(right), Exact.hstack(*blocks) if blocks[1:] else blocks[0])

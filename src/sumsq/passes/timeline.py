@@ -3,18 +3,22 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple, SupportsInt
 
 import numpy as np
 
 from sumsq.columns import Ints, Labels, Mask, Numbers, factorized
-from sumsq.formula.steps import Times, TimeStep, step_of, times_of
+from sumsq.formula.steps import TimeStep
 from sumsq.messages import Message, SumsqError, Text, listed, quoted
 from sumsq.passes import in_memory
+from sumsq.passes.calendars import Times
+from sumsq.passes.stepping import FARTHEST, MOST_ASTRAY, Gaps, gaps_in, step_of
 from sumsq.sources import Kind
 from sumsq.sources.values import time_label
 from sumsq.sums import Keys
 
-APART = 1 << 40  # the gap before a unit's first row, and the most that any gap counts for
+APART = FARTHEST + 1  # the gap before a unit's first row
+LEAST_REACHED = 1 / 4  # of the rows that a lag could reach. With fewer, the times are not in its steps.
 
 
 class Repeated(SumsqError):
@@ -22,11 +26,17 @@ class Repeated(SumsqError):
 
 
 class OffStep(SumsqError):
-    """Two times of one unit are not a whole count of steps apart."""
+    """The times fit no grid, or so few of them that a lag would reach almost no row."""
 
 
 class TooMany(SumsqError):
     """The rows are too many to be put in order."""
+
+
+class TimeColumn(NamedTuple):
+    name: str
+    kind: Kind
+    values: Numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +45,8 @@ class Timeline:
 
     order: Ints
     gaps: Ints
-    step: TimeStep | None = None  # None: the rows have no time, and count one each
+    step: TimeStep | None = None  # None: the rows have no time and count one each, or groups differ in it
+    astray: Mask | None = None  # the gaps that are no whole count of steps. No lag crosses one.
 
     @classmethod
     def by_row(cls, n: int, units: Mapping[str, Labels]) -> "Timeline":
@@ -47,22 +58,24 @@ class Timeline:
     @classmethod
     def by_time(
         cls,
-        time: tuple[str, Kind, Numbers],
+        time: TimeColumn,
         units: Mapping[str, Labels],
         place: Callable[[int], Message],
         step: TimeStep | None = None,
+        groups: Mapping[str, Labels] = {},
     ) -> "Timeline":
-        """The step is that which the times show, unless one is given."""
-        name, kind, column = time
-        values = times_of(column)
-        ranks, times = ranked(values)
+        """The step is that which the times show, unless one is given. Each group of units has its own."""
+        ranks, times = Times.of(time.values, time.kind)
         codes = _codes(len(ranks), units)
-        places, distinct = factorized(codes * len(times) + ranks)
+        places, distinct = factorized(codes * len(times.values) + ranks)
         if len(distinct) < len(places):
             first, second = _repeat(places)
-            value = values[first].item()
-            facts: dict[str, Text] = {"column": quoted(name), "first": place(first), "second": place(second)}
-            facts["time"] = str(value) if kind == "number" else time_label(value, kind)
+            facts: dict[str, Text] = {
+                "column": quoted(time.name),
+                "first": place(first),
+                "second": place(second),
+            }
+            facts["time"] = _shown(times.take(ranks[[first]]))
             if not units:
                 raise Repeated.of("time.repeated", **facts)
             unit = listed(each.levels[int(each.codes[first])] for each in units.values())
@@ -70,17 +83,29 @@ class Timeline:
         order = np.empty_like(places)
         order[places] = np.arange(len(places))
         ranks, codes = ranks[order], codes[order]
-        follows = codes[1:] == codes[:-1]
-        step = step or step_of(times, kind, ranks[:-1][follows], ranks[1:][follows])
-        counts, rest = step.counts(times, kind)
-        gaps = np.full(len(order), APART)
-        gaps[1:] = np.where(follows, np.minimum(np.diff(counts[ranks]), APART), APART)
-        if len(wrong := np.flatnonzero(follows & ((gaps[1:] == 0) | (np.diff(rest[ranks]) != 0)))):
-            first, second = map(int, order[wrong[0] : wrong[0] + 2])
+        followers = np.flatnonzero(codes[1:] == codes[:-1]) + 1
+        earlier, later = ranks[followers - 1], ranks[followers]
+        step = common = step or step_of(times, earlier, later)
+        between = gaps_in(common, times, earlier, later)
+        if groups:
+            group_of = _codes(len(order), groups)[order]
+            if (group_of[followers] == group_of[followers - 1]).all():
+                step = (
+                    None if _by_group(between, group_of[followers], common, times, earlier, later) else step
+                )
+        if between.astray.sum() > MOST_ASTRAY * len(followers):
+            at = followers[between.astray.argmax()]
+            first_place, second_place = place(int(order[at - 1])), place(int(order[at]))
             raise OffStep.of(
-                "time.off_step", column=quoted(name), step=step.name, first=place(first), second=place(second)
+                "time.off_step",
+                column=quoted(time.name),
+                step=common.name,
+                first=first_place,
+                second=second_place,
             )
-        return cls(order, gaps, step)
+        gaps, astray = np.full(len(order), APART), np.zeros(len(order), bool)
+        gaps[followers], astray[followers] = between
+        return cls(order, gaps, step, astray if astray.any() else None)
 
     @cached_property
     def longest(self) -> int:
@@ -93,7 +118,8 @@ class Timeline:
 
     def earlier(self, steps: int) -> Ints:
         """For each row, the one of its unit that is so many steps before it; −1 if there is none."""
-        positions = self.positions(abs(steps))
+        gaps = self.gaps if self.astray is None else np.where(self.astray, APART, self.gaps)
+        positions = np.cumsum(np.minimum(gaps, abs(steps) + 1))
         wanted = positions - steps
         # Short of a gap it is so many rows back, and only the others need a search.
         at = np.clip(np.arange(len(positions)) - steps, 0, len(positions) - 1)
@@ -102,6 +128,22 @@ class Timeline:
         found = np.empty_like(at)
         found[self.order] = np.where(positions[at] == wanted, self.order[at], -1)
         return found
+
+    def check_lag(self, column: str, steps: int, reached: int) -> None:
+        """Refuse a lag that has reached few of the rows whose units go back so far."""
+        positions = np.cumsum(np.minimum(self.gaps, abs(steps)))
+        starts = np.maximum.accumulate(np.where(self.gaps == APART, positions, 0))
+        self._check_share(column, abs(steps), reached, np.count_nonzero(positions - starts >= abs(steps)))
+
+    def check_window(self, column: str, lags: int) -> None:
+        """Refuse errors over so many lags, if few rows have another that near."""
+        if lags:
+            self._check_share(column, lags, np.sum(self.gaps <= lags), np.sum(self.gaps < APART))
+
+    def _check_share(self, column: str, steps: int, reached: SupportsInt, possible: SupportsInt) -> None:
+        if self.step and int(reached) < LEAST_REACHED * int(possible):
+            facts = {"steps": steps, "reached": int(reached), "rows": len(self.gaps)}
+            raise OffStep.of("time.no_neighbours", column=quoted(column), step=self.step.name, **facts)
 
     def check_dates(self, name: str, dates: Numbers, place: Callable[[int], Message], falling: bool) -> None:
         """Refuse the order of the rows, if within a unit it is not that of some dates."""
@@ -123,17 +165,24 @@ def _sorting(codes: Ints) -> Ints:
     return np.sort(codes << bits | np.arange(len(codes))) & ((1 << bits) - 1)
 
 
-def ranked(times: Times) -> tuple[Ints, Times]:
-    """Each time's place among the distinct ones, and those in rising order."""
-    if times.dtype.kind == "f":
-        distinct, ranks = np.unique(times, return_inverse=True)
-        return ranks, distinct
-    # Dates in nanoseconds are sparse; in their own unit they are dense, and need no sort.
-    unit = int(np.gcd.reduce(times[:: len(times) // 1000 + 1]))
-    if unit > 1 and ((counts := times // unit) * unit == times).all():
-        ranks, distinct = factorized(counts)
-        return ranks, distinct * unit
-    return factorized(times)
+def _by_group(gaps: Gaps, groups: Ints, common: TimeStep, times: Times, earlier: Ints, later: Ints) -> bool:
+    """Count each group's gaps anew, in the step that it would have alone. Says whether any has another."""
+    uneven = np.flatnonzero(np.isin(groups, groups[(gaps.steps != 1) | gaps.astray]))
+    uneven = uneven[_sorting(groups[uneven])]
+    known: dict[bytes, tuple[TimeStep, Gaps]] = {}  # groups often have the same times
+    for pairs in np.split(uneven, np.flatnonzero(np.diff(groups[uneven])) + 1) if len(uneven) else ():
+        ends = np.concatenate([earlier[pairs], later[pairs]])
+        if ends.tobytes() not in known:
+            places, used = factorized(ends)
+            own = times.take(used), places[: len(pairs)], places[len(pairs) :]
+            known[ends.tobytes()] = (step := step_of(*own)), gaps_in(step, *own)
+        gaps.steps[pairs], gaps.astray[pairs] = known[ends.tobytes()][1]
+    return any(step != common for step, _ in known.values())
+
+
+def _shown(time: Times) -> str:
+    value = time.values.item() + (0 if time.ahead is None else time.ahead.item())
+    return str(value) if time.kind == "number" else time_label(value, time.kind)
 
 
 def _repeat(places: Ints) -> tuple[int, int]:

@@ -63,7 +63,8 @@ def height(result: Result, line: Line) -> str:
     say, name = catalogue("summary"), result.problem.names[1]
     pivot = rounded(line.pivot)
     if pivot and result.design.inputs.get(name) == "date":
-        moment = datetime(1970, 1, 1) + timedelta(microseconds=round(line.pivot * 86_400 * 10**6))
+        days = line.pivot + result.problem.days_ahead(name, pivot)
+        moment = datetime(1970, 1, 1) + timedelta(microseconds=round(days * 86_400 * 10**6))
         return say("height", name=name, pivot=str(moment).removesuffix(" 00:00:00"))
     return (
         say("height", name=name, pivot=figure(pivot, 15) if pivot % 1 else round(line.pivot))

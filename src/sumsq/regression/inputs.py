@@ -1,21 +1,25 @@
 """From the arguments of a call to rows that a design can read."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from sumsq.distributed import opened
-from sumsq.formula import Design, Roles, design_for, names_in, spelled
+from sumsq.formula import Design, ModelFrame, Roles, design_for, names_in, spelled
 from sumsq.formula.parser import parse
 from sumsq.formula.syntax import Node
 from sumsq.messages import Message, SumsqError, Unavailable, quoted
 from sumsq.passes import Data
+from sumsq.regression.problem import Problem
 from sumsq.regression.roles import role_column, role_columns, subset_mask
+from sumsq.regression.sample import usable
 from sumsq.sources import Request, Source, read_arrays
 from sumsq.sources.extra_columns import with_arrays
 
+NO_PANEL = "none"  # as `panel`: the rows are one series, whatever categories the model has
 ONE_PASS = Unavailable(Message("notes.rows_one_pass"))
 
 
@@ -49,7 +53,8 @@ def prepare(
     if isinstance(y, str) or isinstance(x, str):
         formula, x, y, intercept = _formula_of_names(formula, data, x, y, intercept), None, None, True
     arrays: dict[str, Any] = {}
-
+    one_series = isinstance(panel, str) and panel == NO_PANEL
+    panel = None if one_series else panel
     roles = Roles(
         None if weights is None else role_column("weights", weights, arrays),
         None if freq is None else role_column("freq", freq, arrays),
@@ -63,9 +68,9 @@ def prepare(
     if x is None and y is None and isinstance(formula, str) and data is not None:
         named = [*_names_in_weights(roles.weights), *named]
         named += names_in(roles.subset, is_formula=False) if roles.subset else ()
-        source = opened(data, scheduler).holding(
-            [*names_in(formula), *(n for n in named if n and n not in arrays)]
-        )
+        columns = [*names_in(formula), *(name for name in named if name and name not in arrays)]
+        source = opened(data, scheduler).holding(columns)
+
         source = with_arrays(source, arrays)
         if not intercept:
             raise SumsqError.of("inputs.intercept")
@@ -87,17 +92,28 @@ def prepare(
     for option, name in ("time", time), ("panel", panel):
         if name is not None and not (design.shifts or ordered):
             raise SumsqError.of("time.idle", option=option)
+    if one_series and not design.shifts:
+        raise SumsqError.of("time.idle", option="panel")
     if design.shifts:
         from sumsq.passes.shifted import with_lags
 
-        design, source = with_lags(design, source, one_pass)
+        design, source = with_lags(design, source, one_pass, one_series)
     if design.unlearned:
         from sumsq.passes.learning import learned
 
         if one_pass:
             raise SumsqError.of("formula.learning_one_pass", function=[*design.unlearned.values()][-1].text)
-        design = learned(design, source)
+        design = learned(design, source, _without_singletons(design, source) if design.absorbed else None)
     return design, source
+
+
+def _without_singletons(design: Design, source: Source) -> Callable[[ModelFrame], ModelFrame] | None:
+    """What leaves a panel's singletons out of some rows, if it has any."""
+    from sumsq.passes.learning import counted
+
+    statistics = counted(design, source)
+    problem = Problem(statistics) if statistics and statistics.n else None
+    return partial(usable, problem.effects) if problem and problem.statistics.singletons else None
 
 
 def _condition(subset: Any, arrays: dict[str, Any]) -> str | None:

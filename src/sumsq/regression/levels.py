@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 from sumsq.formula.references import level_named, number
-from sumsq.messages import Message, quoted
 
 
 def ordered(
@@ -19,18 +18,3 @@ def ordered(
         return tuple(order)
     first = level_named(name, order, reference)
     return (first, *(level for level in order if level != first))
-
-
-def twin_levels(name: str, levels: Sequence[str]) -> list[Message]:
-    """A warning, if levels differ only in how they are written. Within one file that is an error already."""
-    from sumsq.sources.twins import folded
-
-    seen: dict[str, str] = {}
-    for level in sorted(levels):
-        if (first := seen.setdefault(folded(level), level)) != level:
-            return [
-                Message(
-                    "notes.warning.twin_levels", column=quoted(name), first=quoted(first), level=quoted(level)
-                )
-            ]
-    return []

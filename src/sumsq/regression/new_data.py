@@ -96,7 +96,8 @@ def more_rows(
         design = replace(design, roles=design.roles._replace(clusters=()))
     if any(name and source.find(name) is None for name in (design.roles.time, design.roles.panel)):
         design = replace(design, roles=design.roles._replace(time=None, panel=None))
-    return Data.of(design, source, once=True, meanings=statistics.meanings)
+    once = not (design.absorbed or design.learned)  # or else singletons and ranges may take another look
+    return Data.of(design, source, once=once, meanings=statistics.meanings)
 
 
 def read_arrays_for(design: Design, x: Any, y: Any, more: Any = (), scheduler: Any = None) -> Source:

@@ -5,16 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
 from sumsq.columns import Ints, Numbers, Rows
 from sumsq.formula import Design, ModelFrame, spelled
 from sumsq.formula.steps import TimeStep
 from sumsq.messages import Message, SumsqError, available, listed
 from sumsq.passes import Data, Partitioned
 from sumsq.passes.stacking import stacked_rows
-from sumsq.passes.timeline import OffStep, Timeline, TooMany, check_room, place_among
+from sumsq.passes.timeline import OffStep, TimeColumn, Timeline, TooMany, check_room, place_among
 from sumsq.regression.sample import EstimationSample
+from sumsq.sources.text.dates import moments_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +27,7 @@ class Gathered:
     def timeline(self, units: Sequence[str]) -> Timeline:
         design, within = self.design, {name: self.rows.factors[name] for name in units}
         if (time := design.roles.time) is not None:
-            timed = time, design.kind_of(time), self.rows.variables[spelled(time)]
+            timed = TimeColumn(time, design.kind_of(time), self.rows.variables[spelled(time)])
             return Timeline.by_time(timed, within, self.place, design.roles.step)
         return Timeline.by_row(self.rows.n, within)
 
@@ -53,7 +52,9 @@ def gathered(
         factors = {**made.factors, **{name: rows.factors[name] for name in units}}
         return Rows(rows.n, variables, factors), partial(_place, frame.batch.place, frame.positions)
 
-    parts, places = zip(*(each for each in sample.scan(part) if each[0].n), strict=True)
+    parts, places = zip(
+        *(each for each in sample.scan(part, any_order=bool(times)) if each[0].n), strict=True
+    )
     return Gathered(design, stacked_rows(parts), place_among([each.n for each in parts], places))
 
 
@@ -86,12 +87,11 @@ def units_of(design: Design) -> tuple[str, ...]:
 
 
 def dates_in(rows: Rows, name: str) -> Numbers:
-    """A column of dates, whether the model reads it as numbers or as levels, which are in ISO form."""
+    """A column of dates, whether the model reads it as numbers or as levels."""
     if spelled(name) in rows.variables:
         return rows.variables[spelled(name)]
     labels = rows.factors[name]
-    moments = np.array([level.rstrip("Z") for level in labels.levels], "datetime64[us]")
-    return Numbers((moments.astype(np.float64)[labels.codes],))
+    return Numbers((moments_of(labels.levels)[labels.codes],))
 
 
 def dates_read(design: Design, rows: Rows) -> dict[str, Numbers]:

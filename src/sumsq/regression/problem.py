@@ -10,16 +10,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sumsq.columns import UNIT, Form, Label
+from sumsq.columns import DAY, UNIT, Form, Label
 from sumsq.exact import Exact, rounded_root
 from sumsq.formula import Column, Design, form
 from sumsq.messages import Message, SumsqError, listed, quoted
 from sumsq.passes import SufficientStatistics
-from sumsq.passes.fingerprints import twins
+from sumsq.passes.fingerprints import twin_parts
 from sumsq.passes.precision import epsilons
 from sumsq.regression.effects.base import FixedEffects
-from sumsq.regression.levels import ordered, twin_levels
+from sumsq.regression.levels import ordered
 from sumsq.solve import Alias, RankRule, Solution, is_perfect, solve
+from sumsq.sources.meaning import UNTOLD
+from sumsq.sources.zones import offset, zone_named
 from sumsq.sums import Sums, on_labels
 
 if TYPE_CHECKING:
@@ -150,6 +152,15 @@ class Problem:
         floor = self.effects.rounding
         return RankRule(self.statistics.sums, self.forms, epsilon, floor)
 
+    def zone_of(self, column: str) -> str | None:
+        """The name of the zone that a column's times are in, if they have one."""
+        return self.statistics.meanings.get(column, UNTOLD).zone
+
+    def days_ahead(self, column: str, days: float | Fraction) -> Fraction:
+        """How far a column's own clock is ahead of UTC, so many days after 1970."""
+        zone = self.zone_of(column)
+        return Fraction(offset(float(days) * DAY, zone_named(zone)) if zone else 0, DAY)
+
     def has_rows_of(self, other: "Problem") -> bool:
         """Whether two fits left out the same rows, and agree on every sum that both have."""
         ours, theirs = self.statistics, other.statistics
@@ -247,11 +258,12 @@ class Problem:
         notes += self.effects.notes
         if self.n - self.df_total > self.effects.rank:
             notes.append(Message("effects.counted", df=self.effects.df, rank=self.effects.rank))
-        if same := twins(statistics):
-            notes.append(Message("notes.warning.twins", files=listed(same)))
+        notes += twin_parts(statistics)
+        # A level's twin may be all that makes it a singleton.
+        keys = zip(design.effect_columns, self.whole.level_totals.cells.keys.columns, strict=False)
+        in_sums = {**self.whole.levels, **{name: column.levels for name, column in keys}}
+        notes += statistics.screening.warnings(design, in_sums, statistics.meanings)
         for name, levels in self.levels.items():
-            if not (name in statistics.meanings and statistics.meanings[name].levels):
-                notes += twin_levels(name, levels)
             if len(levels) == 1:
                 notes.append(Message("notes.warning.one_level", column=quoted(name), level=quoted(levels[0])))
         for _, column, kind in design.variables:

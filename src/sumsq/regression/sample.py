@@ -1,7 +1,7 @@
 """Later passes over the rows of a fit, which make sure that they are still the same rows."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Generic
 
@@ -15,6 +15,7 @@ from sumsq.passes.threads import Result, Total, added
 from sumsq.regression.effects.base import FixedEffects
 from sumsq.regression.problem import Problem
 from sumsq.sums import Checksum, checksum
+from sumsq.sums.checksum import of_any_order
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,12 @@ class RowSignature:
     gaps: int = 0
 
     @classmethod
-    def of(cls, frame: ModelFrame) -> "RowSignature":
-        return cls(checksum(frame.rows), frame.batch.n, frame.gaps)
+    def of(cls, frame: ModelFrame, first: Checksum) -> "RowSignature":
+        """To compare with the first pass's checksum."""
+        found = checksum(frame.rows)
+        if first.any_order is not None:
+            found = replace(found, any_order=of_any_order(frame.rows, first.columns))
+        return cls(found, frame.batch.n, frame.gaps)
 
     def __add__(self, later: "RowSignature") -> "RowSignature":
         gaps = self.gaps + later.gaps + self.read * (later.read - later.checksum.n)
@@ -51,25 +56,34 @@ class EstimationSample:
     data: Data | Unavailable
 
     def total(self, job: Callable[[ModelFrame], Total], *, cells: int = WORKING) -> Total:
-        """Add up a job's results over the batches that have rows."""
-        step = partial(_signed, self._dropping, job)
+        """Add up a job's results over the batches that have rows. Their order must be nothing to it."""
+        return self.total_in_turn(job, cells=cells)[0]
+
+    def total_in_turn(
+        self, job: Callable[[ModelFrame], Total], *, cells: int = WORKING
+    ) -> tuple[Total, bool]:
+        """As `total`, and whether the rows came in the same order as at first. A query's may not."""
+        step = partial(_signed, self._dropping, self.problem.whole.checksum, job)
         found = self._data().total(step, cells=cells, hopeful=not self.problem.statistics.incomplete)
-        self._verify(found.signature if found else RowSignature())
+        in_order = self._verify(found.signature if found else RowSignature())
         assert found
         assert found.result is not None
-        return found.result
+        return found.result, in_order
 
-    def scan(self, job: Callable[[ModelFrame], Result], *, cells: int = WORKING) -> Iterator[Result]:
+    def scan(
+        self, job: Callable[[ModelFrame], Result], *, cells: int = WORKING, any_order: bool = False
+    ) -> Iterator[Result]:
         """A job's result for each batch in order, even one with no usable row. A change shows at the end."""
-        dropping, signature = self._dropping, RowSignature()
+        dropping, first, signature = self._dropping, self.problem.whole.checksum, RowSignature()
         for part, result in self._data().scan(
-            lambda c: (RowSignature.of(c), job(usable(dropping, c))),
+            lambda frame: (RowSignature.of(frame, first), job(usable(dropping, frame))),
             cells=cells,
             hopeful=not self.problem.statistics.incomplete,
         ):
             signature += part
             yield result
-        self._verify(signature)
+        if not self._verify(signature) and not any_order:
+            raise SumsqError.of("fit.reordered")
 
     @property
     def _dropping(self) -> FixedEffects:
@@ -79,17 +93,22 @@ class EstimationSample:
     def _data(self) -> Data:
         return available(self.data)
 
-    def _verify(self, found: RowSignature) -> None:
+    def _verify(self, found: RowSignature) -> bool:
+        """Refuse other rows than the first pass's. Says whether they came in its order."""
         first, name = self.problem.whole, self._data().source.name
         more = [column for _, column in found.checksum.columns.keys() - first.checksum.columns.keys()]
         if more and found.read == first.read and found.checksum.n < first.checksum.n:
             raise SumsqError.of("fit.gaps_in_more", columns=listed(sorted(more)))
-        counts = found.checksum.n, found.read, found.gaps
+        is_same = (found.checksum.n, found.read) == (first.checksum.n, first.read)
         if (
-            counts != (first.checksum.n, first.read, first.gaps)
-            or not first.checksum.columns.items() <= found.checksum.columns.items()
+            is_same
+            and found.gaps == first.gaps
+            and first.checksum.columns.items() <= found.checksum.columns.items()
         ):
-            raise SumsqError.of("fit.changed", source=name)
+            return True
+        if is_same and found.checksum.any_order == first.checksum.any_order is not None:
+            return False
+        raise SumsqError.of("fit.changed", source=name)
 
 
 def usable(effects: FixedEffects, frame: ModelFrame) -> ModelFrame:
@@ -97,6 +116,8 @@ def usable(effects: FixedEffects, frame: ModelFrame) -> ModelFrame:
     return frame.only(~np.any(list(effects.unseen(frame.rows).values()), axis=0)) if effects else frame
 
 
-def _signed(effects: FixedEffects, job: Callable[[ModelFrame], Total], frame: ModelFrame) -> Signed[Total]:
-    signature, frame = RowSignature.of(frame), usable(effects, frame)
+def _signed(
+    effects: FixedEffects, first: Checksum, job: Callable[[ModelFrame], Total], frame: ModelFrame
+) -> Signed[Total]:
+    signature, frame = RowSignature.of(frame, first), usable(effects, frame)
     return Signed(signature, job(frame) if frame.rows.n else None)

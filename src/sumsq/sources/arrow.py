@@ -31,7 +31,9 @@ def from_lazy(lazy: pl.LazyFrame, options: Options) -> Source:
     check_polars()
     # Counting the rows could mean running the whole query.
     names = lazy.collect_schema().names()
-    return Stream(lambda some: _frames(lazy, some, _streamed), names, CELLS, options=options)
+    source = Stream(lambda some: _frames(lazy, some, _streamed), names, CELLS, options=options)
+    source.may_move = True
+    return source
 
 
 def from_file(origin: Origin, form: str, options: Options) -> Source:

@@ -1,14 +1,16 @@
-"""Notices a number such as -999 that stands for "no value" in a file that does not say so."""
+"""Notices a number such as -999 that stands for "no value" in a table that does not say so."""
 
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from sumsq.columns import Floats
+from sumsq.messages import quoted
 
 NINES = re.compile(r"-9+(\.9+)?|-?9+[789](\.9+)?|-3276[78]")
 ROUND = re.compile(r"-[1-9]00+|-([78])\1+")  # codes too, but values just as often
@@ -20,42 +22,78 @@ def spelt(value: float) -> str:
     return f"{value:.7g}" if abs(value) < 1e6 else f"{value:.15g}"  # -99.9 may have been a float32
 
 
-@dataclass(slots=True)
+def looks_like_code(value: float) -> bool:
+    return bool(NINES.fullmatch(spelt(value)) or ROUND.fullmatch(spelt(value)))
+
+
+class Code(NamedTuple):
+    """A value that looks like a code, how often it occurs, and the range of the values that it is far from."""
+
+    value: float
+    count: int  # type: ignore[assignment]
+    low: float
+    high: float
+
+    def facts(self, column: str) -> dict[str, str | int]:
+        ends = {"low": spelt(self.low), "high": spelt(self.high)}
+        return {"column": quoted(column), "code": spelt(self.value), "count": self.count, **ends}
+
+
+@dataclass(frozen=True, slots=True)
 class Extremes:
     """One column's lowest and highest values that look like codes, and the range of all its others."""
 
-    counts: Counter[float] = field(default_factory=Counter)
+    counts: Mapping[float, int] = field(default_factory=dict)
     low: float = math.inf
     high: float = -math.inf
-    some: set[float] = field(default_factory=set)  # of the others
+    some: frozenset[float] = frozenset()  # of the others
 
-    def add(self, values: Floats) -> None:
+    @classmethod
+    def of(cls, values: Floats, is_varied: bool = False) -> "Extremes":
+        """`is_varied` says that other rows have shown enough distinct values."""
+        counts, ends = dict[float, int](), list[float]()
         for extreme in (np.fmin, np.fmax):
             for _ in range(MOST_CODES + 1):
-                end = float(extreme.reduce(values, initial=np.nan))
-                if not (NINES.fullmatch(spelt(end)) or ROUND.fullmatch(spelt(end))):
+                if not looks_like_code(end := float(extreme.reduce(values, initial=np.nan))):
                     break
                 others = values[values != end]
-                self.counts[end] += len(values) - len(others)
-                values = others
-            if not math.isnan(end):
-                self.low, self.high = min(self.low, end), max(self.high, end)
-        if len(self.some) < VARIED:
-            distinct, _ = np.unique(values[np.isfinite(values)], return_counts=True)  # or it loads numpy.ma
-            self.some.update(distinct[:VARIED].tolist())
+                counts[end], values = len(values) - len(others), others
+            ends += [] if math.isnan(end) else [end]
+        some = set[float]()
+        for stretch in () if is_varied else (values[:100], values):
+            if len(some) < VARIED:  # without the counts, `unique` loads numpy.ma
+                some.update(np.unique(stretch[np.isfinite(stretch)], return_counts=True)[0][:VARIED].tolist())
+        return cls(counts, min(ends, default=math.inf), max(ends, default=-math.inf), frozenset(some))
 
-    def codes(self) -> Iterator[tuple[float, int]]:
-        """The values that look like codes and lie far from all others, and how often each occurs."""
-        for code in sorted(self.counts, key=abs) if self.low <= self.high else ():
-            if self._is_far(code):
-                yield code, self.counts[code]
+    @classmethod
+    def within(cls, values: Floats, low: float, high: float) -> "Extremes":
+        """As `of`, for values whose range is known. Mostly that shows that there is no code."""
+        if looks_like_code(low) or looks_like_code(high):
+            return cls.of(values)
+        return cls({}, low, high, frozenset((low, high)))
+
+    def __add__(self, other: "Extremes") -> "Extremes":
+        counts = Counter(self.counts) + Counter(other.counts) if other.counts else self.counts
+        some = self.some if self.is_varied else self.some | other.some
+        return Extremes(counts, min(self.low, other.low), max(self.high, other.high), some)
+
+    @property
+    def is_varied(self) -> bool:
+        return len(self.some) >= VARIED
+
+    def codes(self) -> Iterator[Code]:
+        """The values that look like codes and lie far from all others."""
+        low, high = self.low, self.high
+        for code in sorted(self.counts, key=abs) if low <= high else ():
+            if self._is_far(code, low, high):
+                yield Code(code, self.counts[code], low, high)
             else:
-                self.low, self.high = min(self.low, code), max(self.high, code)
+                low, high = min(low, code), max(high, code)
 
-    def _is_far(self, code: float) -> bool:
-        gap, spread = max(self.low - code, code - self.high), self.high - self.low
+    def _is_far(self, code: float, low: float, high: float) -> bool:
+        gap, spread = max(low - code, code - high), high - low
         if code > 0:
             return spread > 0 and gap > 3 * spread  # a top code lies near the values below it
         if NINES.fullmatch(spelt(code)):
-            return self.low >= 0 or (code < -10 and gap > spread)
-        return len(self.some) >= VARIED and gap > (spread / 20 if self.low >= 0 else 2 * spread)
+            return low >= 0 or (code < -10 and gap > spread)
+        return self.is_varied and gap > (spread / 20 if low >= 0 else 2 * spread)

@@ -1,75 +1,87 @@
 """The questions that only a whole column can raise, over all its batches and files."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
 from sumsq.messages import Message, SumsqError, quoted
 from sumsq.sources.codes import Extremes, spelt
-from sumsq.sources.meaning import Meaning
+from sumsq.sources.meaning import UNTOLD, Meaning, all_told
 from sumsq.sources.notes import note
-from sumsq.sources.options import Options, option
+from sumsq.sources.options import option
 from sumsq.sources.source import Batch, CellError, Request
-from sumsq.sources.twins import Twins, merged
-
-UNTOLD = Meaning()
+from sumsq.sources.twins import MOST_LEVELS, Sightings, new_sightings, twins_in_files
 
 
+@dataclass
 class Doubts:
-    """Watches one pass over files for two units, twin levels and undeclared codes for missing."""
+    """What some files show of two units, twin levels and undeclared codes for missing.
 
-    def __init__(self, request: Request, options: Options) -> None:
-        self._request = request
-        self._asked = Meaning(codes=options.codes, levels=options.levels)
-        self._meanings: dict[str, Meaning] = {}  # of the batches so far
-        self._extremes = defaultdict[str, Extremes](Extremes)
-        self._twins = defaultdict[str, Twins](Twins)
-        self._files: dict[tuple[str, float], str] = {}  # where each code first occurs
+    One machine watches the batches go by. On a cluster each file is watched alone, and the results are added.
+    """
 
-    def request(self) -> Request:
+    meanings: dict[str, Meaning] = field(default_factory=dict)
+    extremes: dict[str, Extremes] = field(default_factory=dict)
+    code_files: dict[tuple[str, float], str] = field(default_factory=dict)  # where each code first occurs
+    levels: dict[str, Sightings | None] = field(default_factory=dict)  # None: they are too many to ask about
+
+    def next_request(self, request: Request) -> Request:
         """The request for the next file, which learns from earlier ones as it would from their model."""
-        known = self._request.meanings
-        learnt = {name: known.get(name, UNTOLD).adding(each) for name, each in self._meanings.items()}
-        return self._request._replace(meanings={**known, **learnt})
+        return request._replace(meanings=all_told(request.meanings, self.meanings))
 
-    def vetted(self, batch: Batch, file: str) -> Batch:
-        meanings, labels = dict(batch.meanings), dict(batch.labels)
-        for name in (*batch.numbers, *batch.labels):
-            known = self._request.meanings.get(name, UNTOLD)
-            meanings[name] = meaning = meanings.get(name, UNTOLD)._replace(
-                codes=self._asked.codes or known.codes, levels=self._asked.levels or known.levels
-            )
+    def watch(self, batch: Batch, request: Request, file: str) -> None:
+        """Take in a batch. A cell in another unit than the earlier ones is an error at once."""
+        self.take_meanings(batch.meanings, request.meanings, file)
+        for name, kind in request.numbers.items():
+            if kind == "number" and batch.meanings.get(name, UNTOLD).codes is None:
+                earlier = self.extremes.get(name, Extremes())
+                self.extremes[name] = earlier + Extremes.of(batch.numbers[name].parts[0], earlier.is_varied)
+                self.code_files = {(name, code): file for code in self.extremes[name].counts} | self.code_files
+        for name, labels in batch.labels.items():
+            if batch.meanings.get(name, UNTOLD).levels is None and not labels.declared:
+                known = self.levels.get(name, {})
+                is_few = known is not None and len(labels.levels) <= MOST_LEVELS
+                more = new_sightings(labels, batch.place, file, known or {}) if is_few else None
+                self.levels[name] = _together(known, more)
+
+    def take_meanings(self, meanings: Mapping[str, Meaning], known: Mapping[str, Meaning], file: str) -> None:
+        """`known` has what a model's earlier rows meant."""
+        for name, meaning in meanings.items():
             try:
-                known.check_new(meaning, name)
-                self._meanings[name] = self._meanings.get(name, UNTOLD).joined(meaning, name)
+                known.get(name, UNTOLD).check_new(meaning, name)
+                self.meanings[name] = self.meanings.get(name, UNTOLD).joined(meaning, name)
             except SumsqError as error:
                 raise _fault(name, Message("text.in_file", file=file, error=error.message)) from None
-        for name, kind in self._request.numbers.items():
-            if kind == "number" and meanings[name].codes is None:
-                self._extremes[name].add(batch.numbers[name].parts[0])
-                for code in self._extremes[name].counts:
-                    self._files.setdefault((name, code), file)
-        for name, column in batch.labels.items():
-            if meanings[name].levels == "merge":
-                labels[name] = merged(column)
-            elif meanings[name].levels is None and (found := self._twins[name].find(column, file)):
-                row, level, first = found
-                facts = {"column": quoted(name), "level": quoted(level), "first": quoted(first)}
-                remedy = option("levels", "merge")
-                raise _fault(name, Message("text.twins", place=batch.place(row), option=remedy, **facts))
-        meanings = {name: each for name, each in meanings.items() if each != UNTOLD}
-        return replace(batch, labels=labels, meanings=meanings, file=file)
+
+    def __add__(self, later: "Doubts") -> "Doubts":
+        """Without the meanings, which have to be taken file by file."""
+        extremes, levels = dict(self.extremes), dict(self.levels)
+        for name, more in later.extremes.items():
+            extremes[name] = extremes.get(name, Extremes()) + more
+        for name, sightings in later.levels.items():
+            levels[name] = _together(levels.get(name, {}), sightings)
+        return Doubts({}, extremes, later.code_files | self.code_files, levels)
 
     def closing(self) -> Iterator[Message]:
-        """Notes for the last batch. A code that occurs once may be an outlier; one repeated is an error."""
-        for name, extremes in self._extremes.items():
-            for code, count in extremes.codes():
-                file, mark = self._files[name, code], spelt(code)
-                if count > 1:
-                    facts = {"column": quoted(name), "low": spelt(extremes.low), "high": spelt(extremes.high)}
-                    raise _fault(name, Message("text.ask_code", file=file, code=mark, count=count, **facts))
-                if mark.startswith("-99"):
-                    yield note("text.code", file, mark=quoted(mark), columns=quoted(name))
+        """Ask the questions, and give any notes. A code that occurs just once may be an outlier."""
+        for name, sightings in self.levels.items():
+            for first, level in twins_in_files(sightings or {}):
+                facts = {"column": quoted(name), "level": quoted(level), "first": quoted(first)}
+                place, remedy = (sightings or {})[level].place, option("levels", "merge")
+                raise _fault(name, Message("text.twins", place=place, option=remedy, **facts))
+        for name, extremes in self.extremes.items():
+            for code in extremes.codes():
+                file = self.code_files[name, code.value]
+                if code.count > 1:
+                    raise _fault(name, Message("text.ask_code", file=file, **code.facts(name)))
+                if spelt(code.value).startswith("-99"):
+                    yield note("text.code", file, mark=quoted(spelt(code.value)), columns=quoted(name))
+
+
+def _together(earlier: Sightings | None, later: Sightings | None) -> Sightings | None:
+    if earlier is None or later is None:
+        return None
+    both = {**earlier, **later, **earlier} if later else earlier
+    return both if len(both) <= MOST_LEVELS else None
 
 
 def _fault(column: str, message: Message) -> CellError:

@@ -55,6 +55,9 @@ class ExtraColumns(Relay):
         own = [name for name in names if name not in self._extra.names]
         return type(self)(self._main.holding(own), self._extra)
 
+    def in_one_order(self) -> Source:
+        return self if (main := self._main.in_one_order()) is self._main else type(self)(main, self._extra)
+
     def kind(self, name: str) -> Kind:
         return self._owner(name).kind(name)
 

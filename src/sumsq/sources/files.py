@@ -1,15 +1,18 @@
 """One file or many as a source. Their columns are matched by name, and only the first file is held open."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from sumsq.messages import Message
 from sumsq.sources.cached import Relay
 from sumsq.sources.doubts import Doubts
 from sumsq.sources.formats import opened
+from sumsq.sources.interpreting import interpreted
+from sumsq.sources.meaning import Meaning, all_told
 from sumsq.sources.notes import note
 from sumsq.sources.options import Options
 from sumsq.sources.origin import Origin
@@ -82,14 +85,38 @@ class Files(Relay):
 
         Each batch is held back for one turn, so that the last can tell what the whole columns show.
         """
-        doubts, named, held = Doubts(request, self._options), defaultdict[str, list[str]](list), None
+        doubts, named, held = Doubts(), defaultdict[str, list[str]](list), None
         for file in self._each():
-            for batch, beside in read(file, doubts.request()):
+            name, asked = str(file.name), doubts.next_request(request)
+            for batch, beside in read(file, asked):
                 if held:
                     yield held
-                held = briefly(doubts.vetted(batch, str(file.name)), str(file.name), named), beside
+                batch = replace(interpreted(batch, asked, self._options), part=name, screened=True)
+                doubts.watch(batch, request, name)
+                held = briefly(batch, name, named), beside
         if held:
-            yield replace(held[0], notes=(*held[0].notes, *doubts.closing())), held[1]
+            yield replace(held[0], notes=(*held[0].notes, *self._closing(doubts))), held[1]
+
+    def _closing(self, doubts: Doubts) -> Iterable[Message]:
+        return doubts.closing()
+
+
+class FileAmongOthers(Files):
+    """A file of a list that is read apart from the others, as on a cluster.
+
+    It is told what the files before it meant. It asks no question, but keeps its `doubts` for the list's.
+    """
+
+    def __init__(self, file: Files, told: Mapping[str, Meaning]) -> None:
+        vars(self).update(vars(file))
+        self._told, self.doubts = told, Doubts()
+
+    def batches(self, request: Request, rows: int) -> Iterator[Batch]:
+        return super().batches(request._replace(meanings=all_told(request.meanings, self._told)), rows)
+
+    def _closing(self, doubts: Doubts) -> Iterable[Message]:
+        self.doubts = doubts
+        return ()
 
 
 def briefly(batch: Batch, file: str, named: defaultdict[str, list[str]]) -> Batch:

@@ -1,12 +1,14 @@
 """Tells a file's format from its first bytes, never its name, and loads only the code for that format."""
 
 import re
+from functools import partial
 
 from sumsq.messages import Message
+from sumsq.sources.bundles import Bundle
 from sumsq.sources.extra_columns import Partition
 from sumsq.sources.memory import Table, check_typed
 from sumsq.sources.options import Options
-from sumsq.sources.origin import Origin, unpacked
+from sumsq.sources.origin import Origin, archived, unpacked
 from sumsq.sources.source import Places, Source
 from sumsq.sources.text.decoding import not_a_table
 from sumsq.sources.text.opening import text_table
@@ -21,12 +23,14 @@ SIGNATURES = {
     "sav": rb"\$FL[23]",
     "sas7bdat": rb"\0{12}\xc2\xea\x81\x60",
     "xport": rb"HEADER RECORD\*{7}LIB",
+    "R": rb"RD[ABX][23]\r?\n|[XB]\n(\0{3}[\2\3]|[\2\3]\0{3})",
     "document": rb"%PDF-|\{\\rtf",  # these start as text
 }
 
 
 def opened(origin: Origin, options: Options) -> Source:
-    source = _by_format(unpacked(origin), options)
+    tables = {name: partial(_by_format, member, options) for name, member in archived(origin).items()}
+    source = Bundle(origin.name, tables, Message("sources.unpack")) if tables else _by_format(origin, options)
     keys = {key: vector([value], key) for key, value in origin.keys if key not in source.names}
     if not keys:
         return source
@@ -37,6 +41,7 @@ def opened(origin: Origin, options: Options) -> Source:
 
 
 def _by_format(origin: Origin, options: Options) -> Source:
+    origin = unpacked(origin)
     start = origin.start(64)
     form = next((form for form, pattern in SIGNATURES.items() if re.match(pattern, start, re.DOTALL)), None)
     match form:
@@ -44,6 +49,10 @@ def _by_format(origin: Origin, options: Options) -> Source:
             return text_table(origin, options, workbook=form == "workbook")
         case "document":
             raise not_a_table(origin.name)
+        case "R":
+            from sumsq.sources import r_files
+
+            return r_files.from_file(origin, options)
         case "parquet" | "arrow file" | "arrow stream":
             from sumsq.sources import arrow
 

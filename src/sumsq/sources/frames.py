@@ -87,6 +87,7 @@ def read_arrays(x: Any, y: Any = None, /, **more_columns: Any) -> Table:
             raise SumsqError.of("sources.x.clash", column=quoted(name))
         columns[name] = values
     table = _of_columns(columns)
+    table.is_arrays = True
     if not is_matrix(x):
         return table
     own = numbered(x.shape[1])
@@ -97,6 +98,7 @@ def read_arrays(x: Any, y: Any = None, /, **more_columns: Any) -> Table:
         place=table.place,
         row_names=tuple(name for name in table.row_names if name not in own),
         index=table.index,
+        is_arrays=True,
         array=x,
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,7 +17,7 @@ def numbers_without(numbers: Numbers, marks: Collection[str], kind: Kind) -> Num
         with np.errstate(over="ignore"):
             codes = codes.astype(np.float32)
     first = np.where(np.isin(numbers.rounded(), codes), np.nan, numbers.parts[0])
-    return Numbers((first, *numbers.parts[1:]), numbers.stored)
+    return replace(numbers, parts=(first, *numbers.parts[1:]))
 
 
 def labels_without(labels: Labels, marks: Collection[str]) -> Labels:

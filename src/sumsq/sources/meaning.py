@@ -1,5 +1,6 @@
 """What a column's cells were taken to mean. A model keeps this, and later rows are read in the same way."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from sumsq.messages import SumsqError, quoted
@@ -17,13 +18,15 @@ class Meaning(NamedTuple):
     unit: str | None = None  # what the numbers had attached; "" if they were bare
     decimal: str | None = None
     dates: str | None = None  # the order of day, month and year, or "none"
-    format_1: bool = (
-        False  # read as sumsq 0.1 did: 13.1% in a workbook is 0.131, and levels are spelt as then
-    )
+    # The format of the model that the rows are for, which goes on reading them as its release did. In 1, a
+    # workbook's 13.1% is 0.131. In 1 and 2, times are in UTC, and each source spells levels in its own way.
+    format: int = 3
     multiples: bool = False  # K, M and B stood for thousands, millions and billions
     doubt: str | None = None  # where cells such as 1.234 occur: their mark was "shown", or only "presumed"
     codes: str | None = None  # the reading options of these names
     levels: str | None = None
+    zone: str | None = None  # of times, as `zones.zone_name` gives it
+    period: str | None = None  # where levels are quarters, months or days: which
 
     def joined(self, later: "Meaning", column: str) -> "Meaning":
         """The meaning of two sets of rows that are fitted together. Two units are an error."""
@@ -45,12 +48,21 @@ class Meaning(NamedTuple):
             later.unit if self.unit is None else self.unit or later.unit or "",
             _agreed(self.decimal, later.decimal),
             _agreed(self.dates, later.dates),
-            self.format_1 or later.format_1,
+            min(self.format, later.format),
             self.multiples or later.multiples,
             "presumed" if "presumed" in (self.doubt, later.doubt) else self.doubt or later.doubt,
             self.codes or later.codes,
             self.levels or later.levels,
+            min(filter(None, (self.zone, later.zone)), default=None),
+            self.period or later.period,
         )
+
+    def would_change(self, alone: "Meaning") -> bool:
+        """Whether rows that were read alone as `alone` might be read otherwise after these."""
+        both = self.settled.adding(alone)
+        # A column of whole numbers needs no decimal mark, and units are only compared.
+        decimal = alone.decimal if alone.doubt is None else both.decimal
+        return both._replace(decimal=decimal, unit=alone.unit, doubt=alone.doubt) != alone
 
     @property
     def settled(self) -> "Meaning":
@@ -62,6 +74,14 @@ class Meaning(NamedTuple):
         """Rows to predict for may leave the unit off, but may not have another."""
         if self.unit and new.unit and self.unit != new.unit:
             raise two_units(column, self.unit, new.unit)
+
+
+UNTOLD = Meaning()
+
+
+def all_told(earlier: Mapping[str, Meaning], later: Mapping[str, Meaning]) -> dict[str, Meaning]:
+    """All that two sets of rows tell of their columns, unchecked."""
+    return {**earlier, **{name: earlier.get(name, UNTOLD).adding(meaning) for name, meaning in later.items()}}
 
 
 def _agreed(earlier: str | None, later: str | None) -> str | None:

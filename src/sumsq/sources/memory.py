@@ -1,28 +1,33 @@
 """Columns in memory as a source. Nothing is copied or converted before it is asked for."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, Self
 
-from sumsq.columns import Labels, Numbers
+from sumsq.columns import Labels, Numbers, Numerals
 from sumsq.forking import check_polars
 from sumsq.messages import Message, SumsqError, Text, listed, quoted
+from sumsq.sources.interpreting import interpreted
 from sumsq.sources.marks import labels_without, numbers_without
-from sumsq.sources.meaning import Meaning
+from sumsq.sources.meaning import UNTOLD, Meaning
 from sumsq.sources.notes import note
 from sumsq.sources.options import Options
 from sumsq.sources.source import ROW, SMALL, THE_DATA, Batch, Kind, Places, Request, Source, Stray, shifted
 from sumsq.sources.values import NumpyValues, Values, holds_text, to_labels, to_numbers
 from sumsq.sources.vectors import Vector, as_text, glance, kind_of_cells
+from sumsq.sources.zones import offsets, zone_name
 
 if TYPE_CHECKING:
     import polars as pl
 
     from sumsq.sources.written import Written
 
-NO_OPTIONS, UNTOLD = Options(), Meaning()
-ON_CELLS = ("missing", "decimal", "dates")  # the options that make sense without a layout
+NO_OPTIONS = Options()
+# A line with a digit, but for bare digits and names such as F01; or a truth value.
+MAY_BE_VALUE = re.compile(r"^(?![^\W\d]*_?\d+$).*\d|^\s*(?:true|false)\s*$", re.IGNORECASE | re.MULTILINE)
+ON_CELLS = ("missing", "decimal", "dates", "codes", "levels")  # the options that make sense without a layout
 
 
 def check_typed(options: Options, source: Text, *also: str) -> None:
@@ -46,6 +51,9 @@ class Table(Source):
     options: Options = NO_OPTIONS
     file: str | None = None
     written: dict[tuple[str, Meaning], "Written"] = field(default_factory=dict)  # shared by a stream's frames
+    part: int | None = None  # its number, in a list of tables
+    is_arrays: bool = False  # given as x and y, which are numbers and no records
+    may_move: bool = False  # as in `Batch`
 
     def __post_init__(self) -> None:
         self._known = frozenset(self.names)
@@ -116,7 +124,7 @@ class Table(Source):
         labels: dict[str, Labels] = {}
         meanings: dict[str, Meaning] = {}
         guesses: dict[tuple[str, str], list[str]] = {}  # the columns, by kind of note and mark
-        old = {name for name, meaning in request.meanings.items() if meaning.format_1}
+        old = {name for name, meaning in request.meanings.items() if meaning.format == 1}
         place = shifted(self._place, rows.start)
         try:
             for name, kind in request.numbers.items():
@@ -126,16 +134,14 @@ class Table(Source):
                 values = (column.former or column.cut if name in old else column.cut)(rows)
                 if (column.kind and name not in old) or not holds_text(values):
                     numbers[name] = to_numbers(values, kind)
+                    if kind == "date":
+                        numbers[name], meanings[name] = _zoned(numbers[name], column, values)
                     continue
                 numbers[name], meanings[name], made = self._read(name, values, kind, request)
                 for guess in [("", kind), *made]:
                     guesses.setdefault(guess, []).append(name)
             for name in request.labels:
-                column = self._column(name)
-                if name in old:
-                    labels[name] = to_labels((column.former or column.cut)(rows))
-                else:
-                    labels[name] = to_labels(column.cut(rows), column.level)
+                labels[name] = self._labels(name, rows, request.meanings.get(name, UNTOLD))
         except Stray as stray:
             raise stray.error(place(stray.row), name) from None
         for name in (*numbers, *labels) if self.options.missing or request.meanings else ():
@@ -146,7 +152,27 @@ class Table(Source):
                 if name in labels:
                     labels[name] = labels_without(labels[name], marks)
         notes = tuple(self._note(*guess, listed(names)) for guess, names in guesses.items())
-        return Batch(rows.stop - rows.start, numbers, labels, place, notes, meanings)
+        batch = Batch(
+            rows.stop - rows.start,
+            numbers,
+            labels,
+            place,
+            notes,
+            meanings,
+            self.part,
+            self.is_arrays,
+            self.may_move,
+        )
+        return interpreted(batch, request, self.options)
+
+    def _labels(self, name: str, rows: slice, earlier: Meaning) -> Labels:
+        column = self._column(name)
+        if earlier.format == 1:
+            return to_labels((column.former or column.cut)(rows))
+        labels = to_labels(values := column.cut(rows), column.level)
+        if earlier.format == 2 or column.kind or not _may_spell_values(labels) or not holds_text(values):
+            return labels
+        return self._written(name, earlier).labels(labels, lambda: to_labels(column.cut(slice(None))).levels)
 
     def _read(
         self, name: str, values: Values, kind: Kind, request: Request
@@ -187,6 +213,23 @@ class Table(Source):
         return kept
 
 
+def _may_spell_values(labels: Labels) -> bool:
+    """Whether some levels may be numbers, dates or truth values, which have more than one spelling."""
+    if isinstance(labels.levels, Numerals) or labels.declared:
+        return False
+    return MAY_BE_VALUE.search("\n".join(labels.levels)) is not None
+
+
+def _zoned(times: Numbers, column: Vector, values: Values) -> tuple[Numbers, Meaning]:
+    """Times with their offsets from UTC, and their zone. Python's own objects each bring theirs."""
+    zone = column.zone
+    if zone is not None:
+        times = replace(times, ahead=offsets(times.rounded(), zone))
+    elif times.ahead is not None and isinstance(values, NumpyValues):
+        zone = next(filter(None, (getattr(cell, "tzinfo", None) for cell in values.data)), None)
+    return times, Meaning(zone=zone_name(zone, times.ahead))
+
+
 def _copied(column: Vector) -> Vector:
     values = column.cut(slice(None))
     if isinstance(values, Labels):
@@ -196,7 +239,7 @@ def _copied(column: Vector) -> Vector:
     def cut(rows: slice) -> Values:
         return NumpyValues(data[rows], None if missing is None else missing[rows])
 
-    return Vector(column.length, cut, column.kind, column.level)
+    return column._replace(cut=cut, former=None)
 
 
 def from_vectors(columns: Mapping[str, Vector]) -> Table:

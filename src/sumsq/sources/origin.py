@@ -7,7 +7,7 @@ import sys
 import weakref
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -26,6 +26,7 @@ PACKINGS = {
     b"\xfd7zXZ\0": "lzma",
     **{b"BZh%d1AY" % level: "bz2" for level in range(1, 10)},
 }
+WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}  # one makes a zip archive a workbook
 LITTER = re.compile(r"^__MACOSX|(^|/)(\.[^/]*|Thumbs\.db|desktop\.ini)$")  # what file managers add to a zip
 
 
@@ -117,15 +118,35 @@ def unpacked(origin: Origin) -> Origin:
     start = origin.start(8)
     if module := next((module for magic, module in PACKINGS.items() if start.startswith(magic)), None):
         return _inside(origin, import_module(module).open, 4 * origin.size)
-    if start.startswith(b"PK\3\4"):
-        from zipfile import ZipFile
+    members = _members(origin)
+    return next(iter(members.values())) if len(members) == 1 else origin
 
-        with origin.reading() as stream:
-            members = ZipFile(stream).infolist()
-        files = [each for each in members if not each.is_dir() and not LITTER.search(each.filename)]
-        if len(files) == 1:
-            return _inside(origin, lambda stream: ZipFile(stream).open(files[0]), files[0].file_size)
-    return origin
+
+def archived(origin: Origin) -> dict[str, Origin]:
+    """The files of a zip archive, if it has several and is no workbook."""
+    members = _members(origin)
+    if len(members) < 2 or WORKBOOK_PARTS & members.keys():
+        return {}
+    return {
+        name: replace(member, name=f"{origin.name}:{printable(name)}") for name, member in members.items()
+    }
+
+
+def _members(origin: Origin) -> dict[str, Origin]:
+    if not origin.start(4).startswith(b"PK\3\4"):
+        return {}
+    from zipfile import ZipFile
+
+    def unpack(name: str, stream: IO[bytes]) -> IO[bytes]:
+        return ZipFile(stream).open(name)
+
+    with origin.reading() as stream:
+        files = [
+            each
+            for each in ZipFile(stream).infolist()
+            if not each.is_dir() and not LITTER.search(each.filename)
+        ]
+    return {file.filename: _inside(origin, partial(unpack, file.filename), file.file_size) for file in files}
 
 
 def _inside(origin: Origin, unpack: Callable[[IO[bytes]], IO[bytes]], size: int) -> Origin:

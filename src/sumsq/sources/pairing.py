@@ -13,16 +13,18 @@ from sumsq.sources.vectors import library
 
 @dataclass(frozen=True, slots=True)
 class IndexPlaces:
-    """Rows that are known by their labels in a pandas index."""
+    """Rows that are known by their labels in a pandas index. A saved note gives their `position` instead."""
 
     index: Any
+    start: int = 0  # the position of the first
 
     def __call__(self, row: int) -> Message:
-        key = self.index[row]
+        key, position = self.index[row], self.start + int(row)
         if isinstance(key, Integral):
-            return ROW.with_facts(row=int(key))
+            return ROW.with_facts(row=int(key), position=position)
         levels = key if isinstance(key, tuple) else [key]
-        return Message("sources.labelled_row", row=quoted(", ".join(local_label(k) or "" for k in levels)))
+        label = quoted(", ".join(local_label(level) or "" for level in levels))
+        return Message("sources.labelled_row", row=label, position=position)
 
 
 def indexes_of(columns: Mapping[str, Any]) -> dict[str, Any]:

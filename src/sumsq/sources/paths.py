@@ -1,6 +1,7 @@
 """Finds the files that paths, patterns and hive folders name, each once."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -29,7 +30,7 @@ def origins_of(path: str) -> list[Origin]:
         return [from_path(path)]
     anchor = Path(whole).anchor
     found = _matches(Path(anchor), Path(whole).parts[bool(anchor) :])
-    if files := sorted((str(each) for each in found if each.is_file()), key=_composed):
+    if files := sorted((str(each) for each in found if each.is_file()), key=_in_order):
         return [from_path(each) for each in files]
     if set(path) & set("*?["):
         raise SumsqError.of("sources.path.no_match", pattern=printable(path[:500]))
@@ -47,6 +48,12 @@ def once(files: Iterable[tuple[Hashable, T]]) -> list[T]:
 def _composed(name: str) -> str:
     """macOS writes Hangul and accents in names decomposed, and they stay so when copied elsewhere."""
     return unicodedata.normalize("NFC", name)
+
+
+def _in_order(path: str | Path) -> tuple[list[str | int], str]:
+    """Numbers in names sort by value, so that part2 comes before part10."""
+    pieces = re.split(r"([0-9]+)", name := _composed(str(path)))
+    return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)], name
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -89,7 +96,9 @@ def _dataset(folder: Path) -> list[Origin]:
     def parts_in(folder: Path) -> list[Path]:
         """Writers keep their own records under names such as _SUCCESS."""
         visible = _fitting(folder, "*")
-        return sorted(each for each in visible if not each.name.startswith("_") or "=" in each.name)
+        return sorted(
+            (each for each in visible if not each.name.startswith("_") or "=" in each.name), key=_in_order
+        )
 
     def files(folder: Path, keys: tuple[tuple[str, str | None], ...]) -> Iterator[Origin]:
         from urllib.parse import unquote

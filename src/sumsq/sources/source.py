@@ -1,5 +1,6 @@
 """The contract of this stage: a source hands out re-readable batches of typed columns."""
 
+import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -18,6 +19,8 @@ Kind: TypeAlias = Literal["number", "date", "duration", "category"]
 
 ROW = Message("common.place.row")  # the place of a row in memory, but for its number
 THE_DATA = Message("sources.the_data")  # the name of a table that is no file
+# What R, pandas and their kin call the column in which they keep a table's row names.
+ROW_NAMES = re.compile(r"row[._]?names|Unnamed: 0(\.\d+)?|\.\.\.1|", re.IGNORECASE)
 SMALL = 16 << 20  # bytes of data that a fit keeps its own copy of
 
 
@@ -44,7 +47,9 @@ class Batch:
     place: Callable[[int], Message]  # where row i of this batch came from: "wages.csv, line 12" or "row 10"
     notes: tuple[Message, ...] = ()  # guesses made in reading it; a pass keeps each distinct one once
     meanings: Mapping[str, Meaning] = field(default_factory=dict)  # of the columns that have any
-    file: str | None = None  # its name, if these rows are from one
+    part: str | int | None = None  # the file that these rows are from, or the table of a list, from 1
+    screened: bool = False  # codes for missing have been looked for, or would mean nothing, as in arrays
+    may_move: bool = False  # the source is a query, which may give its rows in another order each time
 
     def only(self, request: Request) -> "Batch":
         """The same rows, with just the columns of a request."""
@@ -143,6 +148,10 @@ class Source(ABC):
     @abstractmethod
     def with_cells(self, request: Request, rows: int) -> Iterator[tuple[Batch, "pl.DataFrame"]]:
         """As `batches`, each beside all columns of its rows as text. An empty cell is null."""
+
+    def in_one_order(self) -> "Source":
+        """The same table, with rows that never move, as those of a query may."""
+        return self
 
     def parts(self) -> Sequence["Source"]:
         """Sources that make up this one, in order. Those of files can be pickled, and open on first use."""

@@ -3,9 +3,9 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyreadstat
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from sumsq.columns import Labels
 from sumsq.messages import listed
-from sumsq.sources.memory import UNTOLD
+from sumsq.sources.meaning import UNTOLD
 from sumsq.sources.notes import note
 from sumsq.sources.options import Options
 from sumsq.sources.origin import Origin
@@ -22,11 +22,14 @@ from sumsq.sources.streams import Stream
 from sumsq.sources.values import label, labelled
 
 # The formats that show a count as a date: what is counted, how many of NumPy's unit that is, and since when.
-SAS = {
-    r"(DATETIME|DATEAMPM|DT[A-Z]+|[BE]8601D[TNZ])[\d.]*$": ("us", 10**6, "1960"),
-    r"(DATE|DDMMYY|MMDDYY|YYM[MO]|MMYY|MONYY|YYQ|WEEKDAT|WORDDAT|JULIAN|[BE]8601DA)": ("D", 1, "1960"),
+# With no such day, it is a duration.
+Calendar: TypeAlias = tuple[str, int, str | None]
+SAS: dict[str, Calendar] = {
+    r"(TIME|TIMEAMPM|HHMM|MMSS|HOUR|TOD|(IS|[BE])8601TM)[\d.]*$": ("us", 10**6, None),
+    r"(DATETIME|DATEAMPM|MDYAMPM|IS8601DT|DT[A-Z]+|[BE]8601D[TNZ])[\d.]*$": ("us", 10**6, "1960"),
+    r"(DATE|DDMMYY|MMDDYY|YYM[MO]|MMYY|MONYY|YYQ|WEEKDAT|WORDDAT|JULIAN|(IS|[BE])8601DA)": ("D", 1, "1960"),
 }
-CALENDARS = {
+CALENDARS: dict[str, dict[str, Calendar]] = {
     "dta": {
         r"%-?t[cC]": ("ms", 1, "1960"),
         r"%-?t?d": ("D", 1, "1960"),
@@ -35,7 +38,10 @@ CALENDARS = {
         r"%-?tq": ("M", 3, "1960"),
         r"%-?th": ("M", 6, "1960"),
     },
-    "sav": {r"[AEJS]?DATE|MOYR|QYR|WKYR|YMDHMS": ("us", 10**6, "1582-10-14")},
+    "sav": {
+        r"[AEJS]?DATE|MOYR|QYR|WKYR|YMDHMS": ("us", 10**6, "1582-10-14"),
+        r"[DM]?TIME": ("us", 10**6, None),
+    },
     "sas7bdat": SAS,
     "xport": SAS,
 }
@@ -44,8 +50,14 @@ CALENDARS = {
 class Dataset(Stream):
     """A labelled code is a number, as it is in Stata and SPSS. As a category it goes by its label."""
 
-    def __init__(self, origin: Origin, suffix: str, options: Options, counts: Collection[str] = ()) -> None:
-        """The columns in `counts` are left as numbers, unless pyreadstat itself makes dates of them."""
+    def __init__(
+        self, origin: Origin, suffix: str, options: Options, formats: Mapping[str, int] = {}
+    ) -> None:
+        """`formats` has the columns of an older model, which go on being read as its release did.
+
+        Those took whatever dates pyreadstat itself made, and format 1 left all others as numbers.
+        """
+        self._formats = formats
         self._origin, self._suffix, self._options = origin, suffix, options
         self._reader: Callable[..., Any] = getattr(pyreadstat, f"read_{suffix}")
         about = self._read(metadataonly=True)[1]
@@ -55,7 +67,7 @@ class Dataset(Stream):
             name: calendar
             for name, shown in about.original_variable_types.items()
             for pattern, calendar in reversed(CALENDARS[suffix].items())
-            if name not in counts and re.match(pattern, shown or "")
+            if formats.get(name, 3) > (1 if calendar[2] else 2) and re.match(pattern, shown or "")
         }
         self._levels: dict[str, dict[str | None, str]] = {}  # of each labelled column that has been read
         size = about.number_rows or origin.size // (8 * max(about.number_columns, 1))
@@ -66,7 +78,7 @@ class Dataset(Stream):
             return self._reader(stream, output_format="dict", encoding=self._options.encoding, **choices)
 
     def _columns(self, names: Sequence[str]) -> Iterator[dict[str, Any]]:
-        columns = self._read(usecols=list(names))[0]
+        columns = self._read(usecols=list(names), disable_datetime_conversion=not self._formats)[0]
         for name in columns.keys() & self._value_labels.keys():
             self._levels[name] = _levels(columns[name], self._value_labels[name])
         yield {name: self._typed(name, cells) for name, cells in columns.items()}
@@ -99,9 +111,9 @@ class Dataset(Stream):
             marks = {*(self._options.missing or ()), *meaning.missing}
             if codes := {str(label(code)) for code, text in texts.items() if text in marks}:
                 meanings[name] = meaning._replace(missing=tuple(sorted(marks | codes)))
-        counts = {self.column(name) for name, meaning in request.meanings.items() if meaning.format_1}
-        counts &= self._calendars.keys()
-        source = Dataset(self._origin, self._suffix, self._options, counts) if counts else self
+        formats = {self.find(name) or name: meaning.format for name, meaning in request.meanings.items()}
+        older = {name: number for name, number in formats.items() if number < 3 and name in self._calendars}
+        source = Dataset(self._origin, self._suffix, self._options, older) if older else self
         return source, request._replace(meanings=meanings)
 
     def _named(self, batch: Batch, request: Request) -> Batch:
@@ -109,7 +121,7 @@ class Dataset(Stream):
         for name, found in batch.labels.items():
             if (column := self.column(name)) not in self._levels:
                 continue
-            if request.meanings.get(name, UNTOLD).format_1:
+            if request.meanings.get(name, UNTOLD).format == 1:
                 texts = {label(code): text for code, text in self._value_labels[column].items()}
                 labels[name] = labelled(found.codes, [texts.get(code, code) for code in found.levels])
                 continue
@@ -135,9 +147,11 @@ def _levels(cells: Sequence[Any], texts: Mapping[Any, str]) -> dict[str | None, 
     return {code: name if uses[name] == 1 else f"{name} ({code})" for code, name in names.items()}
 
 
-def _dates(counts: NDArray[np.float64], unit: str, step: int, since: str) -> NDArray[Any]:
+def _dates(counts: NDArray[np.float64], unit: str, step: int, since: str | None) -> NDArray[Any]:
     missing = np.isnan(counts)
-    whole = np.floor(np.where(missing, 0, counts) * step).astype(np.int64)
+    whole = (np.rint if unit == "us" else np.floor)(np.where(missing, 0, counts) * step).astype(np.int64)
+    if since is None:
+        return np.where(missing, np.timedelta64("NaT"), whole.astype("m8[us]"))
     if unit == "weeks of Stata":  # 52 in every year, from the first of January
         dates = (np.datetime64(since) + whole // 52).astype("M8[D]") + whole % 52 * 7
     else:

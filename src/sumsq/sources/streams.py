@@ -15,6 +15,7 @@ from sumsq.sources.cached import Rereadable
 from sumsq.sources.frames import table_of
 from sumsq.sources.memory import NO_OPTIONS, Table
 from sumsq.sources.options import Options
+from sumsq.sources.pairing import IndexPlaces
 from sumsq.sources.scratch import Recording
 from sumsq.sources.source import ROW, THE_DATA, Batch, Kind, Places, Request, Source
 from sumsq.sources.vectors import library
@@ -30,6 +31,9 @@ PARTITION = 1 << 18  # a guess at the rows in a partition of a Dask frame
 
 class Stream(Rereadable):
     """Frames whose columns are matched by name. Rows without labels count from 1 in a file, else from 0."""
+
+    _frames_are_parts = False  # whether the user has them apart, as files are, and might give one twice
+    may_move = False  # as in `Batch`
 
     def __init__(
         self,
@@ -49,17 +53,26 @@ class Stream(Rereadable):
 
     def _tables(self, names: Sequence[str]) -> Iterator[Table]:
         where, start = (Message("common.place.file_row", file=self._file), 1) if self._file else (ROW, 0)
-        for frame in self._frames(list(dict.fromkeys(map(self.column, names))) or self.names[:1]):
+        frames = self._frames(list(dict.fromkeys(map(self.column, names))) or self.names[:1])
+        for number, frame in enumerate(frames, 1):
             table = _table(frame)
             yield replace(
                 table,
                 name=self._file or Message("sources.batch_at", row=start),
-                place=table.place or Places(where, range(start, start + table.size)),
+                place=places_from(table, where, start),
+                may_move=self.may_move,
                 options=self.options,
                 file=self._file,
                 written=self._written,
+                part=number if self._frames_are_parts else None,
             )
             start += table.size
+
+    def in_one_order(self) -> Source:
+        if not self.may_move:
+            return self
+        frames = self._frames(self.names)
+        return self if (first := next(frames, None)) is None else OneShot(first, frames, self.options)
 
     def _kind(self, name: str) -> Kind | None:
         if name not in self._kinds:
@@ -80,6 +93,13 @@ class Stream(Rereadable):
     def with_cells(self, request: Request, rows: int) -> Iterator[tuple[Batch, "pl.DataFrame"]]:
         for table in self._tables(self.names):
             yield from aligned(table, self.names, request, rows)
+
+
+def places_from(table: Table, where: Message, start: int) -> Callable[[int], Message]:
+    """The places of a table's rows, if it is one of several and they count from `start`."""
+    if isinstance(table.place, IndexPlaces):
+        return replace(table.place, start=start)
+    return Places(where, range(start, start + table.size))
 
 
 def aligned(
@@ -104,6 +124,8 @@ def _table(frame: Any) -> Table:
 
 
 class Listed(Stream):
+    _frames_are_parts = True
+
     def __init__(self, frames: Sequence[Any], options: Options) -> None:
         first, size = _table(frames[0]), sum(_table(frame).size for frame in frames)
         super().__init__(lambda _: iter(frames), first.names, size, options=options)
@@ -112,6 +134,8 @@ class Listed(Stream):
 
 class Partitions(Stream):
     """A Dask frame. Read from here, its partitions are computed one at a time."""
+
+    may_move = True
 
     def __init__(self, frame: Any, options: Options) -> None:
         self.frame, first = frame, _table(frame._meta)

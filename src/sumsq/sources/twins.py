@@ -2,17 +2,29 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from sumsq.columns import Labels
+from sumsq.messages import Message
+from sumsq.sources.levels import first_day
 from sumsq.sources.values import labelled
 
 CODE = re.compile(r"[0-9]+")
 GENOTYPE = re.compile(r"(([a-z])\2){1,3}")  # AA, Aa and aa are three
 MOST_LEVELS = 10_000  # a column with more holds identifiers, in which case may well count
+
+
+class Sighting(NamedTuple):
+    """Where a level first occurs."""
+
+    file: str
+    place: Message
+
+
+Sightings: TypeAlias = Mapping[str, Sighting]
 
 
 def folded(level: str) -> str:
@@ -26,29 +38,26 @@ def merged(labels: Labels) -> Labels:
     return labelled(labels.codes, map(folded, labels.levels), labels.declared)
 
 
-@dataclass(slots=True)
-class Twins:
-    """The levels that one column has had, in one file or many."""
+def twin_pairs(levels: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each level that is the twin of an earlier one, after that one."""
+    firsts: dict[str, str] = {}
+    for level in levels:
+        plain = folded(first_day(level))
+        if (first := firsts.setdefault(plain, level)) != level and not GENOTYPE.fullmatch(plain):
+            yield first, level
 
-    seen: set[str] = field(default_factory=set)
-    firsts: dict[str, tuple[str, str | None]] = field(default_factory=dict)  # each spelling, and its file
 
-    def find(self, labels: Labels, file: str | None) -> tuple[int, str, str] | None:
-        """The first row with the twin of an earlier level, its level, and that other one."""
-        if labels.declared or max(len(self.seen), len(labels.levels)) > MOST_LEVELS:
-            return None
-        for row, level in self._new(labels):
-            self.seen.add(level)
-            first, where = self.firsts.setdefault(folded(level), (level, file))
-            # One file that has both 007 and 7 means two codes. Between files, a spreadsheet drops zeros.
-            codes = where == file and CODE.fullmatch(first + level)
-            if first != level and not codes and not GENOTYPE.fullmatch(folded(level)):
-                return row, level, first
-        return None
+def new_sightings(labels: Labels, place: Callable[[int], Message], file: str, known: Sightings) -> Sightings:
+    """The levels of a batch that are not known yet, in the order of their first rows."""
+    if all(level in known for level in labels.levels):
+        return {}
+    codes, rows = np.unique(labels.codes, return_index=True)
+    firsts = sorted((row, labels.levels[code]) for row, code in zip(rows.tolist(), codes.tolist(), strict=True) if code >= 0)
+    return {level: Sighting(file, place(row)) for row, level in firsts if level not in known}
 
-    def _new(self, labels: Labels) -> Iterable[tuple[int, str]]:
-        if self.seen.issuperset(labels.levels):
-            return ()
-        codes, rows = np.unique(labels.codes, return_index=True)
-        used = zip(rows.tolist(), codes.tolist(), strict=True)
-        return sorted((row, labels.levels[code]) for row, code in used if code >= 0)
+
+def twins_in_files(sightings: Sightings) -> Iterator[tuple[str, str]]:
+    """One file that has both 007 and 7 means two codes. Between files, a spreadsheet has dropped the zeros."""
+    for first, level in twin_pairs(sightings):
+        if not (CODE.fullmatch(first + level) and sightings[first].file == sightings[level].file):
+            yield first, level

@@ -6,8 +6,9 @@ Every in-memory column and every typed file ends up here, so each conversion is 
 import datetime as dt
 import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from numbers import Integral, Number
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from sumsq.columns import DAY, Ints, Labels, Mask, Numbers, Numerals, factorized
 from sumsq.messages import Message
 from sumsq.sources.source import Kind, Stray
+from sumsq.sources.zones import offset
 
 EXACT = 2**53  # float64 holds every whole number up to here
 EPOCH = dt.datetime(1970, 1, 1)
@@ -93,10 +95,11 @@ def from_nanoseconds(times: Sequence[int | None]) -> Numbers:
 def from_objects(cells: Sequence[Any], kind: Kind) -> Numbers:
     """Python objects: floats, integers of any size, decimals, dates, and the marks for missing."""
     types = set(map(type, cells))
-    if kind != "number" or not types <= {float, int, bool, type(None), np.float64}:
+    if kind != "number":
+        times = [_plain(cell, row, kind) for row, cell in enumerate(cells)]
+        return with_offsets(from_nanoseconds(cast("list[int | None]", times)), list(map(_ahead, cells)))
+    if not types <= {float, int, bool, type(None), np.float64}:
         cells = [_plain(cell, row, kind) for row, cell in enumerate(cells)]
-        if kind != "number":
-            return from_nanoseconds(cells)
     try:
         parts = [np.array(cells, np.float64)]
     except OverflowError:
@@ -116,6 +119,16 @@ def from_objects(cells: Sequence[Any], kind: Kind) -> Numbers:
         return Numbers(tuple(parts), "float32")
     whole = all(isinstance(cell, int | None) for cell in cells)
     return Numbers(tuple(parts), "integer" if whole else "float64")
+
+
+def with_offsets(times: Numbers, ahead: Sequence[int | None]) -> Numbers:
+    """Times with how far each one's clock is ahead of UTC, if any has a zone."""
+    return times if ahead.count(None) == len(ahead) else replace(times, ahead=np.array(ahead, np.float64))
+
+
+def _ahead(cell: Any) -> int | None:
+    is_zoned = isinstance(cell, dt.datetime) and not is_missing(cell) and cell.tzinfo is not None
+    return nanoseconds(cell.utcoffset() or dt.timedelta()) if is_zoned else None
 
 
 def _plain(cell: Any, row: int, kind: Kind) -> int | float | None:
@@ -255,15 +268,15 @@ def local_label(cell: Any, zone: dt.tzinfo | None = None) -> str | None:
     if zone is None or isinstance(cell, dt.time) or is_missing(cell):
         return label(cell)
 
-    def ahead(seconds: int) -> int:
-        instant = EPOCH.replace(tzinfo=dt.UTC) + dt.timedelta(seconds=seconds)
-        return int((instant.astimezone(zone).utcoffset() or dt.timedelta()).total_seconds())
+    time = nanoseconds(cell)
+    now, before = offset(time, zone), offset(time - DAY, zone)
+    return clock_label(time, now, again=before > now and offset(time - (before - now), zone) == before)
 
-    seconds = (time := nanoseconds(cell)) // 10**9
-    now, before = ahead(seconds), ahead(seconds - 86_400)
-    again = before > now and ahead(seconds - (before - now)) == before
-    clock = time_label(time + now * 10**9, "date")
-    return f"{clock} {dt.timezone(dt.timedelta(seconds=now))}" if again else clock
+
+def clock_label(time: int, ahead: int, again: bool) -> str:
+    """A time on a clock that is ahead of UTC. `again` says that the clock has shown this once before."""
+    clock = time_label(time + ahead, "date")
+    return f"{clock} {dt.timezone(dt.timedelta(microseconds=ahead // 1000))}" if again else clock
 
 
 def time_label(time: int, kind: Kind) -> str:

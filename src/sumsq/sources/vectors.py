@@ -3,6 +3,7 @@
 A library is only touched when the user has handed over one of its objects, so none is imported in vain.
 """
 
+import datetime as dt
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
@@ -26,6 +27,7 @@ from sumsq.sources.values import (
     local_label,
     to_labels,
 )
+from sumsq.sources.zones import zone_named
 
 if TYPE_CHECKING:
     import polars as pl
@@ -48,6 +50,7 @@ class Vector(NamedTuple):
     kind: Kind | None = None  # None where the type does not tell, and the cells must
     level: Callable[[Any], str | None] = local_label  # the name of a value as a category
     former: Callable[[slice], Values] | None = None  # `cut` for a model of format 1, where that differs
+    zone: dt.tzinfo | None = None  # of times that `cut` gives in UTC
 
 
 def library(data: object) -> str:
@@ -109,7 +112,7 @@ def _from_pandas(array: Any, name: str) -> Vector:
         )
     if form == "DatetimeTZDtype":
         utc = from_numpy(np.asarray(array.tz_convert(None)), name)
-        return utc._replace(level=partial(local_label, zone=dtype.tz))
+        return utc._replace(level=partial(local_label, zone=dtype.tz), zone=dtype.tz)
     if form == "StringDtype":
         return Vector(len(array), lambda rows: _factorized(*array[rows].factorize()))
     if form == "ArrowDtype":
@@ -154,6 +157,10 @@ def from_dictionary(array: Any) -> Vector:
 def _from_arrow(array: Any) -> Vector:
     if getattr(array.type, "ordered", False) and len(array):
         return from_dictionary(array)
+    if hasattr(array.type, "run_end_type"):  # which polars does not know
+        from pyarrow import compute
+
+        array = compute.run_end_decode(array)
     check_polars()
     import polars as pl
 
@@ -167,10 +174,9 @@ def from_polars(series: "pl.Series") -> Vector:
     column = Vector(
         len(series), lambda rows: polars_values(series if rows == WHOLE else series[rows]), polars_kind(dtype)
     )
-    if zone := getattr(dtype, "time_zone", None):
-        from zoneinfo import ZoneInfo
-
-        return column._replace(level=lambda cell: local_label(cell, ZoneInfo(zone)))
+    if name := getattr(dtype, "time_zone", None):
+        zone = zone_named(name)
+        return column._replace(level=partial(local_label, zone=zone), zone=zone)
     return column
 
 

@@ -11,8 +11,10 @@ from sumsq.sources.options import Options
 from sumsq.sources.source import Kind
 from sumsq.sources.text import spelling
 from sumsq.sources.text.cells import CellReader, Undecided
+from sumsq.sources.text.dates import repeated_instants
 from sumsq.sources.text.spelling import Customs, Spelling
 from sumsq.sources.values import Values, to_labels
+from sumsq.sources.zones import zone_name
 
 
 def cells_of(values: Values, marks: Collection[str]) -> list[str]:
@@ -54,14 +56,26 @@ class Written:
                 unit=None if found.empty else found.unit, decimal=found.decimal, multiples=found.multiples
             )
         else:
-            meaning = Meaning(dates=found.order)
+            meaning = Meaning(dates=found.order, zone=zone_name(None, numbers.ahead))
         return numbers, meaning, list(reader.guesses)
+
+    def labels(self, cells: Labels, whole: Callable[[], Sequence[str]]) -> Labels:
+        """One level for each value, however it is spelt. Among words, NA is a level: a frame has nulls."""
+        if self.spelling.kind == "category" and not self.spelling.truths:
+            return cells
+        try:
+            return CellReader(self.spelling).labels(cells)
+        except Undecided:
+            self._search(whole(), self.spelling.kind)
+            return CellReader(self.spelling).labels(cells)
 
     def _search(self, cells: Sequence[str], kind: Kind) -> None:
         if kind == "number":
             mark = spelling.decimal_of(cells) or self.earlier.decimal
             mark = mark or spelling.last_resort(cells, ",", set(), Customs())
-            self.spelling = replace(self.spelling, decimal=mark)
+            self.spelling = replace(self.spelling, decimal=mark, searched=True)
         else:
             order = spelling.winner(spelling.orders_of(cells)) or self.earlier.dates
-            self.spelling = replace(self.spelling, order=order)
+            self.spelling = replace(
+                self.spelling, order=order, searched=True, repeated=repeated_instants(cells)
+            )

@@ -20,7 +20,10 @@ from sumsq.inference.distributions import Test
 from sumsq.messages import Message, SumsqError, Unavailable
 from sumsq.passes import SufficientStatistics
 from sumsq.passes.level_totals import Grouping, LevelTotals
+from sumsq.passes.screening import Screening
 from sumsq.sources import Meaning
+from sumsq.sources.source import ROW
+from sumsq.sources.zones import zone_named
 from sumsq.sums import Keyed, Keys, Sums
 
 COUNTS = ("n", "read", "incomplete", "weightless", "gaps", "singletons")
@@ -117,8 +120,17 @@ def message_from(saved: Any) -> Any:
     return tuple(map(message_from, saved)) if isinstance(saved, list) else saved
 
 
+def unlabelled(fact: Any) -> Any:
+    """A message that names rows by their numbers, since their labels may be people's names."""
+    if isinstance(fact, Message):
+        if "position" in fact.facts:
+            return ROW.with_facts(row=fact.facts["position"])
+        return Message(fact.key, **{name: unlabelled(each) for name, each in fact.facts.items()})
+    return tuple(map(unlabelled, fact)) if isinstance(fact, tuple) else fact
+
+
 def notes_to(notes: Sequence[Message]) -> list[Json]:
-    return list(map(message_to, notes))
+    return [message_to(unlabelled(note)) for note in notes]
 
 
 def notes_from(saved: Sequence[Json]) -> tuple[Message, ...]:
@@ -181,10 +193,11 @@ def design_from(saved: Json) -> Design:
 
 def meaning_from(saved: Json) -> Meaning:
     told: dict[str, Any] = {
-        name: typed(bool if name in {"format_1", "multiples"} else str, saved[name])
+        name: typed({"format": int, "multiples": bool}.get(name, str), saved[name])
         for name in Meaning._fields[1:]
         if saved.get(name) is not None
     }
+    zone_named(told.get("zone"))  # which must exist
     return Meaning(texts(list(saved["missing"])), **told)
 
 
@@ -224,6 +237,7 @@ def statistics_from(design: Design, saved: Json) -> SufficientStatistics:
         log_weights=exact_from(saved["log_weights"]).at(0),
         level_totals=level_totals_from(saved["effects"]) if design.absorbed else LevelTotals(),
         notes=notes_from(saved["notes"]),
+        screening=Screening.passed(design),
         meanings={name: meaning_from(each) for name, each in saved["meanings"].items()},
     )
 

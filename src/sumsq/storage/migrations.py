@@ -13,7 +13,6 @@ from sumsq.exact.codec import Json
 from sumsq.exact.limbs import added
 from sumsq.messages import Message, Text
 from sumsq.passes.level_totals import COUNT, Grouping, LevelTotals
-from sumsq.sources import Meaning
 from sumsq.sources.values import labelled
 from sumsq.storage import encoding
 from sumsq.sums import Keyed, Keys
@@ -30,7 +29,19 @@ TOPICS = ("notes", "notes.warning", "text", "text.warning", "sources", "sources.
 
 
 def current(saved: Json) -> Json:
-    return _from_version_1(saved) if saved["version"] == 1 else saved
+    for migration in (_from_version_1, _from_version_2)[saved["version"] - 1 :]:
+        saved = migration(saved)
+    return saved
+
+
+def _from_version_2(saved: Json) -> Json:
+    """Every column goes on being read as the release that saved it did."""
+    design, meanings = saved["design"], saved["tally"]["meanings"]
+    roles = filter(None, [*design["clusters"], design.get("panel")])
+    columns = dict.fromkeys([*meanings, *(each["column"] for each in design["variables"]), *roles])
+    earlier = {name: meanings.get(name, {"missing": []}) for name in columns}
+    later = {name: {**told, "format": 1 if told.get("format_1") else 2} for name, told in earlier.items()}
+    return {**saved, "tally": {**saved["tally"], "meanings": later}}
 
 
 def _from_version_1(saved: Json) -> Json:
@@ -54,7 +65,7 @@ def _from_version_1(saved: Json) -> Json:
             "effects": _effects(statistics["groups"], statistics["sizes"]),
             "traits": statistics["grains"],
             "notes": list(map(_note, statistics["notes"])),
-            "meanings": {name: Meaning(format_1=True)._asdict() for name in columns},
+            "meanings": {name: {"missing": [], "format_1": True} for name in columns},
             "fingerprints": [],
             "singletons": 0,
             "keeps_singletons": False,

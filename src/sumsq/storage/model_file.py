@@ -15,13 +15,13 @@ from sumsq.estimators.responses import problems
 from sumsq.estimators.result import Result, Results, Saved
 from sumsq.exact.codec import Json
 from sumsq.messages import Message, SumsqError, Unavailable, printable, quoted, speaking
-from sumsq.passes import SufficientStatistics
+from sumsq.passes import SufficientStatistics, screening
 from sumsq.passes.fingerprints import fingerprints
 from sumsq.regression.problem import Problem
 from sumsq.storage import encoding, migrations
 from sumsq.writing import MODEL, replacing
 
-FORMAT, VERSION = "sumsq model", 2
+FORMAT, VERSION = "sumsq model", 3
 NO_ROWS = Unavailable(Message("notes.rows_saved"))
 
 
@@ -36,13 +36,35 @@ def shared_statistics(model: Result, singletons: bool | None) -> SufficientStati
     if singletons is not None and not problem.effects:
         raise SumsqError.of("fit.no_singletons")
     keeps = whole.keeps_singletons if singletons is None else bool(singletons)
-    statistics = (
-        whole if keeps or problem.statistics is whole else replace(problem.statistics, spans=model.ranges)
+    notes = tuple(
+        note
+        for note in problem.notes
+        if note in whole.notes or note.key.startswith("notes.warning.twin") or note.key in screening.KEYS
     )
-    notes = [each for each in problem.notes if each in whole.notes or each.key == "notes.warning.twins"]
-    return replace(
-        statistics, fingerprints=frozenset(fingerprints(whole)), keeps_singletons=keeps, notes=tuple(notes)
+    if keeps or not problem.statistics.singletons:
+        return replace(
+            whole, fingerprints=frozenset(fingerprints(whole)), keeps_singletons=keeps, notes=notes
+        )
+    kept = model.kept
+    statistics = replace(
+        problem.statistics,
+        spans=kept.spans,
+        fingerprints=kept.fingerprints,
+        keeps_singletons=False,
+        notes=tuple(note for note in notes if note in whole.notes or note.key not in screening.KEYS),
     )
+    # The singletons' precision stays only if the model would be another without it.
+    if kept.traits != whole.traits:
+        own = replace(statistics, traits=kept.traits)
+        if Problem(own).least_squares().aliases.keys() == problem.least_squares().aliases.keys():
+            return own
+    return statistics
+
+
+def _shareable(model: Result, statistics: SufficientStatistics) -> list[str]:
+    """A model's notes as a file may hold them: with no row's label, and nothing that a singleton set off."""
+    notes = (note for note in model.notes if note in statistics.notes or note.key not in screening.KEYS)
+    return [encoding.unlabelled(note).text("en") for note in notes]
 
 
 def document(saved: Result | Results, singletons: bool | None = None) -> dict[str, Any]:
@@ -55,6 +77,10 @@ def document(saved: Result | Results, singletons: bool | None = None) -> dict[st
         }
     with speaking("en"):
         results = saved.to_dict()
+    statistics = shared_statistics(model, singletons)
+    fits = saved.fits if isinstance(saved, Results) else [saved]
+    for fit, result in zip(fits, results.get("fits", [results]), strict=True):
+        result["notes"] = _shareable(fit, statistics)
     content = {
         "format": FORMAT,
         "version": VERSION,
@@ -63,7 +89,7 @@ def document(saved: Result | Results, singletons: bool | None = None) -> dict[st
         "design": encoding.design_to(model.design),
         "state": state,
         "checks": encoding.checks_to(model.saved_checks),
-        "tally": encoding.statistics_to(shared_statistics(model, singletons)),
+        "tally": encoding.statistics_to(statistics),
     }
     return {**content, "sha256": checksum(content)}
 
@@ -111,7 +137,7 @@ def read_model(path: str | os.PathLike[str]) -> Result | Results:
     if isinstance(version, int) and version > VERSION:
         raise SumsqError.of("storage.newer", name=name, version=version, known=VERSION)
     try:
-        if saved.pop("sha256") != checksum(saved) or version not in (1, VERSION):
+        if saved.pop("sha256") != checksum(saved) or version not in range(1, VERSION + 1):
             raise SumsqError.of("storage.checksum")
         if estimator not in REGISTRY:
             raise SumsqError.of("storage.no_estimator", name=quoted(estimator))

@@ -5,12 +5,13 @@ however the rows are cut. `words` says how, in NumPy.
 """
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sumsq.columns import Labels, Numerals, Rows, numeral
+from sumsq.columns import Ints, Labels, Numerals, Rows, numeral
 from sumsq.sums import engine
 from sumsq.sums.words import MODULUS, RADIX
 
@@ -19,12 +20,14 @@ from sumsq.sums.words import MODULUS, RADIX
 class Checksum:
     n: int = 0
     columns: Mapping[tuple[str, str], int] = field(default_factory=dict)  # by kind and name
+    any_order: int | None = None  # of whole rows, for a source that may give them in another order each time
 
     def __add__(self, later: "Checksum") -> "Checksum":
         columns, scale = dict(self.columns), pow(RADIX, self.n, MODULUS)
         for name, total in later.columns.items():
             columns[name] = (columns.get(name, 0) + scale * total) % MODULUS
-        return Checksum(self.n + later.n, columns)
+        unordered = [each.any_order for each in (self, later) if each.any_order is not None]
+        return Checksum(self.n + later.n, columns, sum(unordered) % MODULUS if unordered else None)
 
 
 def checksum(rows: Rows, known: Mapping[str, int] | None = None) -> Checksum:
@@ -41,13 +44,43 @@ def checksum(rows: Rows, known: Mapping[str, int] | None = None) -> Checksum:
 
 
 def of_labels(column: Labels) -> int:
-    """Each level counts as a float, the same for a number as for its text. 0 stands for missing."""
+    """Each level counts as a float. 0 stands for missing."""
+    return engine.checksums([np.append((_hashes(column) >> np.uint64(12)) + 1.0, 0).take(column.codes)])[0]
+
+
+def short_hashes(columns: Sequence[Labels]) -> Ints:
+    """A hash of 22 bits for each row's combination of levels, none of which is missing."""
+    mixed = _mixed(len(columns[0].codes), (_hashes(column).take(column.codes) for column in columns))
+    return (mixed >> np.uint64(42)).astype(np.int64)
+
+
+def of_any_order(rows: Rows, columns: Iterable[tuple[str, str]]) -> int:
+    """The total of a hash of each row, over the columns of a checksum."""
+    words = (
+        (rows.variables[name].rounded() + 0.0).view(np.uint64)
+        if kind == "variable"
+        else _hashes(rows.factors[name]).take(rows.factors[name].codes)
+        for kind, name in sorted(columns)
+    )
+    return int(_mixed(rows.n, words).sum()) if rows.n else 0
+
+
+def _mixed(n: int, columns: Iterable[NDArray[np.uint64]]) -> NDArray[np.uint64]:
+    mixed = np.zeros(n, np.uint64)
+    for words in columns:
+        mixed += words
+        for _ in range(2):  # so that every bit of a word bears on every other
+            mixed = (mixed ^ mixed >> np.uint64(32)) * np.uint64(RADIX)
+    return mixed
+
+
+def _hashes(column: Labels) -> NDArray[np.uint64]:
+    """One for each level, the same for a number as for its text."""
     if isinstance(column.levels, Numerals):
         values = column.levels.values
     else:
         values = np.fromiter(map(_number, column.levels), np.int64, len(column.levels))
-    mixed = values.view(np.uint64) * np.uint64(RADIX)
-    return engine.checksums([np.append((mixed >> np.uint64(12)) + 1.0, 0).take(column.codes)])[0]
+    return values.view(np.uint64) * np.uint64(RADIX)
 
 
 def _number(level: str) -> int:

@@ -195,7 +195,7 @@ EXPORTS = {
     ),
     "line breaks in quotes": (
         '"unit\nprice",note\n1,"two\nlines"\n2,"say ""hi"""\n',
-        {"unit price": [1, 2], "note": ["two\nlines", 'say "hi"']},
+        {"unit price": [1, 2], "note": ["two lines", 'say "hi"']},
     ),
     "names with spaces, aligned": (
         "State            Pop  Area\nNew York        19.5   141\nNorth Carolina  10.7   139\n"

@@ -57,7 +57,7 @@ def test_percentages_are_read_as_shown_and_hidden_rows_are_told(tmp_path, write)
     write(str(path := tmp_path / "book"))
     found = content(path)
     assert (found.columns, found.guesses) == ({"x": [13.1, 7, 50], "y": RATES}, {"unit", "hidden_rows"})
-    (batch,) = read(path).batches(Request({"x": "number"}, (), {"x": Meaning(format_1=True)}), 10)
+    (batch,) = read(path).batches(Request({"x": "number"}, (), {"x": Meaning(format=1)}), 10)
     assert batch.numbers["x"].parts[0].tolist() == RATES
 
 

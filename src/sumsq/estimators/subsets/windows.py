@@ -16,6 +16,8 @@ from sumsq.passes import threads
 from sumsq.passes.subsets import Subsets
 from sumsq.passes.windows import HeldRows, held_rows
 from sumsq.sources import Kind, Source
+from sumsq.sources.meaning import UNTOLD
+from sumsq.sources.zones import FIXED
 from sumsq.sums import Keys
 from sumsq.sums.runs import ascending
 
@@ -93,8 +95,11 @@ def _windows(held: HeldRows, kinds: Mapping[str, Kind], kind: Kind, reach: int |
         ranks, columns = ranked(keys, kinds, held.declared)
         groups = ranks[codes]
     times, moments = np.zeros(1), np.zeros(len(rows), np.int64)
+    clock, zone = times, held.statistics.meanings.get(time or "", UNTOLD).zone
     if held.time:
         times, moments = np.unique(exact_times(held.time.take(rows)), return_inverse=True)
+        clock = times.copy()
+        clock[moments] = exact_times(held.time.take(rows).on_clock())
     order = ascending(groups * len(times) + moments)
     rows, groups, moments = rows[order], groups[order], moments[order]
 
@@ -107,11 +112,22 @@ def _windows(held: HeldRows, kinds: Mapping[str, Kind], kind: Kind, reach: int |
         stops = np.searchsorted(places, places, "right")
         if reach:
             epsilon = float(np.finfo(np.float32 if held.time.stored == "float32" else np.float64).eps)
-            starts = np.searchsorted(places, places - moments + earliest(times, reach, 2 * epsilon)[moments])
+            # Days and months go by the column's own clock, which stands still while an hour repeats.
+            scale = times if reach.length % DAY else np.maximum.accumulate(clock)
+            starts = np.searchsorted(places, places - moments + earliest(scale, reach, 2 * epsilon)[moments])
     named = [(name, each.gather(groups)) for name, each in columns.items()]
     if time is not None:
-        named.append((time, _typed(times, kind).gather(moments)))
+        is_named = zone is not None and not FIXED.fullmatch(zone)
+        named.append((time, (_zoned(times, str(zone)) if is_named else _typed(clock, kind)).gather(moments)))
     return Windows(rows, np.column_stack([starts, stops]), named)
+
+
+def _zoned(times: Any, zone: str) -> "pl.Series":
+    import polars as pl
+
+    instants = _typed(times, "date")
+    instants = instants.cast(pl.Datetime("us")) if instants.dtype == pl.Date else instants
+    return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
 
 
 def _typed(times: Any, kind: Kind) -> "pl.Series":

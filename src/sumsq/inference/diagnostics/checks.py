@@ -54,7 +54,7 @@ def _measures(residuals: Residuals, totals: ResidualTotals) -> Checks:
     n, smeared = residuals.problem.n, logarithm(residuals.problem.design)
     smearing = rounded(totals.own[GROWTH, ONE], n) if smeared else math.nan
     mae = rounded(totals.own[SIZE, ONE] * residuals.unit * residuals.weight, residuals.problem.weight)
-    return Checks(mae, smearing, ranges=totals.ranges)
+    return Checks(mae, smearing)
 
 
 def check(scores: Scores, sample: EstimationSample, classical: bool) -> Checks:
@@ -64,12 +64,12 @@ def check(scores: Scores, sample: EstimationSample, classical: bool) -> Checks:
     """
     problem = scores.problem
     job = ResidualPass(scores.residuals, scores)
-    totals = sample.total(job)
+    totals, in_order = sample.total_in_turn(job)
     found = _measures(scores.residuals, totals)
     tests = dict.fromkeys(("Breusch-Pagan", "Durbin-Watson", "Jarque-Bera", "RESET"), UNDEFINED)
     if scores.is_perfect:  # residuals that are only rounding have a pattern, but no meaning
         return replace(found, tests=tests)
-    if not (problem.design.roles.time or problem.design.roles.panel):  # which give another order
+    if in_order and not (problem.design.roles.time or problem.design.roles.panel):  # which give another order
         tests["Durbin-Watson"] = Test(rounded(totals.steps, totals.own[R, R]), math.nan)
     tests["Jarque-Bera"] = jarque_bera(totals, problem.n)
     if not problem.effects:

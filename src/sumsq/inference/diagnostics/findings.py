@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from sumsq.inference.distributions import Test
 from sumsq.messages import Message
-from sumsq.passes.statistics import Span
 
 
 @dataclass(frozen=True)
@@ -14,5 +13,5 @@ class Checks:
     smearing: float  # Duan's factor, the mean of exp(e), if the response is a logarithm
     tests: Mapping[str, Test] = field(default_factory=dict)
     findings: tuple[Message, ...] = ()
-    ranges: Mapping[str, Span] = field(default_factory=dict)  # of the variables, without any singletons
+
     scaled_mae: bool = False  # `mae` is Σ √w·|e| / n, as a weighted model of format 1 holds it

@@ -26,6 +26,7 @@ from sumsq.sums import Sums, cross
 
 EXACT_BELOW = 100  # rows, from which on Durbin–Watson is taken as normal, as in lmtest
 MOST_LAGS = 400
+NO_TESTS = dict.fromkeys(("Durbin-Watson", "Breusch-Godfrey"), UNDEFINED)
 ERROR, ROOT = " e", " root"  # e and √w, in the units of `Residuals`
 EARLIER = " earlier "  # before the name of a variable or a category, in the row that is lagged
 
@@ -135,7 +136,8 @@ def serial_tests(scores: Scores, sample: EstimationSample, durbin_watson: Test, 
     problem = scores.problem
     if problem.effects or scores.is_perfect or scores.df < 2:
         return {"Durbin-Watson": durbin_watson, "Breusch-Godfrey": UNDEFINED}
-    return tests_of(scores, sample.total(Lagging(scores, lags)), durbin_watson.statistic, lags)
+    totals, in_order = sample.total_in_turn(Lagging(scores, lags))
+    return tests_of(scores, totals, durbin_watson.statistic, lags) if in_order else NO_TESTS
 
 
 def tests_of(scores: Scores, found: LaggedSums, d: float, lags: int) -> dict[str, Test]:

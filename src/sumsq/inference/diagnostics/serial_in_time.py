@@ -11,17 +11,15 @@ import numpy as np
 from sumsq.columns import Floats
 from sumsq.exact import rounded
 from sumsq.formula import spelled
-from sumsq.formula.steps import times_of
-from sumsq.inference.diagnostics.serial import Lagging, lags_test, tests_of
+from sumsq.inference.diagnostics.serial import NO_TESTS, Lagging, lags_test, tests_of
 from sumsq.inference.distributions import UNDEFINED, Test
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import outer
 from sumsq.messages import SumsqError
-from sumsq.passes.timeline import OffStep, Repeated, Timeline, ranked
+from sumsq.passes.calendars import exact_values, ranked
+from sumsq.passes.timeline import OffStep, Repeated, Timeline
 from sumsq.regression.ordering import gathered, units_of
 from sumsq.regression.sample import EstimationSample
-
-NO_TESTS = dict.fromkeys(("Durbin-Watson", "Breusch-Godfrey"), UNDEFINED)
 
 
 def tests_in_time(scores: Scores, sample: EstimationSample, lags: int) -> dict[str, Test]:
@@ -41,7 +39,7 @@ def tests_in_time(scores: Scores, sample: EstimationSample, lags: int) -> dict[s
     )
     if not units and not problem.effects:
         # The times of one series may be uneven, since only their order counts.
-        ranks, distinct = ranked(times_of(found.rows.variables[spelled(problem.design.roles.time or "")]))
+        ranks, distinct = ranked(exact_values(found.rows.variables[spelled(problem.design.roles.time or "")]))
         if len(distinct) < len(ranks):
             return NO_TESTS
         rows = found.rows.take(np.argsort(ranks))
@@ -49,6 +47,7 @@ def tests_in_time(scores: Scores, sample: EstimationSample, lags: int) -> dict[s
         return tests_of(scores, Lagging(scores, lags).of(rows), _ratio(np.diff(r), r), lags)
     try:
         line = found.timeline(units)
+        line.check_window(problem.design.roles.time or "", 1)
     except (Repeated, OffStep):
         return NO_TESTS
     q, r = scores.rows(found.rows)

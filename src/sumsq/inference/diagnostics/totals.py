@@ -13,13 +13,12 @@ from sumsq.exact import Exact, root_scale
 from sumsq.formula import ModelFrame
 from sumsq.inference.scores import Scores
 from sumsq.messages import Message
-from sumsq.passes.statistics import Span, covering, merged
+from sumsq.passes.statistics import Span, covering
 from sumsq.regression.logarithms import logarithm
 from sumsq.regression.problem import Problem
 from sumsq.regression.residuals import Residuals
 from sumsq.regression.row_product import RowProduct
 from sumsq.sums import Sums, cross, total_of
-from sumsq.sums.reference import span
 
 EXTREMES = 20  # residuals that are kept as candidates for outliers
 
@@ -48,7 +47,6 @@ class ResidualTotals:
     extremes: tuple[Extreme, ...]
     fitted: Span  # the range of the fitted values, centred and scaled
     edges: Mapping[tuple[str, float], Extreme]  # the first row at a remote end of a variable's range
-    ranges: Mapping[str, Span]  # of the variables, where singletons have been left out
 
     def __add__(self, other: "ResidualTotals") -> "ResidualTotals":
         return ResidualTotals(
@@ -60,7 +58,6 @@ class ResidualTotals:
             tuple(sorted(self.extremes + other.extremes, key=lambda each: -abs(each.r))[:EXTREMES]),
             covering(self.fitted, other.fitted),
             {**other.edges, **self.edges},
-            merged(self.ranges, other.ranges, covering),
         )
 
 
@@ -93,15 +90,9 @@ class ResidualPass:
         own = {SIZE: np.abs(r) * roots}
         if log := logarithm(design):
             own[GROWTH] = np.exp(np.minimum(values[0] * (float(self.residuals.error) * log.base), 700))
-        # The first pass could not know which rows are singletons, so its ranges cover those too.
-        ranges = (
-            {name: span(each) for name, each in rows.variables.items()}
-            if self.residuals.problem.statistics.singletons
-            else {}
-        )
         if self.scores is None:
             sums = cross(_beside(rows, own), _families(own), [CONSTANT], design.frequency)
-            return ResidualTotals(sums, Sums(), Fraction(0), 0.0, 0.0, (), (0.0, 0.0), {}, ranges)
+            return ResidualTotals(sums, Sums(), Fraction(0), 0.0, 0.0, (), (0.0, 0.0), {})
 
         own |= {R: r, R2: r * r}
         against = Sums()
@@ -120,7 +111,6 @@ class ResidualPass:
             self._extremes(frame, r),
             (float(values[1].min()), float(values[1].max())),
             self._edges(frame),
-            ranges,
         )
 
     def _extremes(self, frame: ModelFrame, r: Floats) -> tuple[Extreme, ...]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from sumsq.columns import Form, Label, Labels, Numbers
+from sumsq.columns import DAY, Form, Label, Labels, Numbers
 from sumsq.formula import Design, form, same_name, spelled
 from sumsq.formula.binder import CONDITIONS
 from sumsq.formula.derivatives import ChainRule
@@ -20,7 +20,7 @@ from sumsq.formula.syntax import Node
 from sumsq.messages import SumsqError, listed, quoted, suggestion
 from sumsq.regression.levels import ordered
 from sumsq.regression.problem import Problem
-from sumsq.sources import Kind, Request, read
+from sumsq.sources import Kind, Meaning, Request, read
 
 Value: TypeAlias = Fraction | str  # a number, with a date in nanoseconds; or a level
 Setting: TypeAlias = Mapping[str, Value]
@@ -130,9 +130,9 @@ class Inputs:
             levels = self.problem.levels[name]
             yield from (ordered(name, levels, levels, str(cell))[0] for cell in cells)
             return
-        for batch in read({name: cells}).batches(
-            Request({name: self.design.inputs.get(name, "number")}), 1024
-        ):
+        clock = {name: Meaning(zone=self.problem.zone_of(name))}
+        request = Request({name: self.design.inputs.get(name, "number")}, meanings=clock)
+        for batch in read({name: cells}).batches(request, 1024):
             for parts in zip(*(part.tolist() for part in batch.numbers[name].parts), strict=True):
                 if not all(map(math.isfinite, parts)) or (name in self.conditions and parts[0] not in (0, 1)):
                     raise SumsqError.of("inference.at_values", name=quoted(name))
@@ -143,6 +143,7 @@ class Inputs:
         if isinstance(value, str) or name in self.conditions:
             return str(value)
         unit = {"date": "datetime64[us]", "duration": "timedelta64[us]"}.get(self.design.inputs[name])
+        value += self.problem.days_ahead(name, value / DAY) * DAY
         return float(value) if unit is None else np.array(round(value / 1000)).astype(unit).item()
 
     def grid(self, values: Mapping[str, Sequence[Value]]) -> list[dict[str, Value]]:

@@ -10,17 +10,20 @@ import numpy as np
 
 from sumsq.columns import CONSTANT, ONE, Ints, Labels, Numerals, Rows, factorized
 from sumsq.formula import ModelFrame, spelled
-from sumsq.formula.steps import step_of, times_of
+from sumsq.formula.steps import TimeStep
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Choice, Covariance, as_variables, sandwich
 from sumsq.inference.vcov.newey_west import bartlett, laid_out, panel_lags
 from sumsq.messages import SumsqError, quoted
-from sumsq.passes.timeline import APART, Timeline, ranked
+from sumsq.passes.calendars import Times, exact_values, ranked
+from sumsq.passes.stepping import MOST_ASTRAY, gaps_in, periods_of, shared_step
+from sumsq.passes.timeline import APART, Timeline
 from sumsq.regression.ordering import possible_units
 from sumsq.regression.sample import EstimationSample
 from sumsq.sums import Keyed, totals_by
 
-WHOLE, FRACTION = " whole", " fraction"  # the two parts of a time, the second by its bits
+# The keys of a time: its two parts, the second by its bits, and how far its clock is ahead of UTC.
+WHOLE, FRACTION, AHEAD = " whole", " fraction", " ahead"
 
 
 @dataclass(frozen=True)
@@ -35,9 +38,15 @@ class PeriodTotals:
 def period_totals(scores: Scores, units: tuple[str, ...], frame: ModelFrame) -> PeriodTotals:
     design, (q, r) = scores.problem.design, scores.rows(frame.rows)
     rows, families = as_variables(frame.rows, np.multiply(q, r, out=q))
-    times = times_of(rows.variables[spelled(design.roles.time or "")])
+    column = rows.variables[spelled(design.roles.time or "")]
+    times = exact_values(column)
     whole = times if times.dtype.kind == "i" else np.floor(times)
-    keys = {WHOLE: _labels(whole.astype(np.int64)), FRACTION: _labels((times - whole).view(np.int64))}
+    ahead = np.zeros(rows.n) if column.ahead is None else np.nan_to_num(column.ahead)
+    keys = {
+        WHOLE: _labels(whole.astype(np.int64)),
+        FRACTION: _labels((times - whole).view(np.int64)),
+        AHEAD: _labels(ahead.astype(np.int64)),
+    }
     return PeriodTotals(
         totals_by(Rows(rows.n, rows.variables, keys), list(keys), families, design.frequency),
         totals_by(rows, units, [CONSTANT]) if units else Keyed(),
@@ -54,27 +63,36 @@ def _values(column: Labels) -> Ints:
     return column.levels.values[column.codes]
 
 
+def _check_grid(name: str, step: TimeStep, times: Times) -> None:
+    earlier = np.arange(len(times.values) - 1)
+    astray = gaps_in(step, times, earlier, earlier + 1).astray
+    if astray.sum() > MOST_ASTRAY * len(astray):
+        first, second = map(str, times.values[astray.argmax() :][:2])
+        raise SumsqError.of("time.off_step", column=quoted(name), step=step.name, first=first, second=second)
+
+
 def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covariance:
     design = scores.problem.design
     units = next(iter(possible_units(design)), ()) if choice.lags is None else ()
     found = sample.total(partial(period_totals, scores, units), cells=1 << 22)
     name, totals = design.roles.time or "", found.scores.sorted()
-    whole, fractions = map(_values, totals.keys.columns)
-    times = whole + fractions.view(np.float64) if fractions.any() else whole
-    kind, places = design.kind_of(name), np.arange(len(times))
-    step = design.roles.step or choice.step or step_of(times, kind, places[:-1], places[1:])
-    counts, rest = step.counts(times, kind)
-    if step.unit == "number" and times.dtype.kind == "f" and rest.any():
-        first, second = str(times[0]), str(times[(rest != 0).argmax()])
-        raise SumsqError.of("time.off_step", column=quoted(name), step=step.name, first=first, second=second)
-    # Firms may close one period on different days.
-    period, distinct = factorized(counts)
+    whole, fractions, ahead = map(_values, totals.keys.columns)
+    times = Times(
+        whole + fractions.view(np.float64) if fractions.any() else whole, design.kind_of(name), ahead
+    )
+    step = design.roles.step or choice.step or shared_step(times)
+    if times.values.dtype.kind == "f":  # whole numbers and dates always lie on some grid
+        _check_grid(name, step, times)
+    period, distinct = factorized(periods_of(step, times))
     values = [np.bincount(period, each.floats()).astype(np.float64) for each in totals.columns.values()]
     longest = min(len(distinct), int(found.sizes[ONE].floats().max())) if units else len(distinct)
     lags = panel_lags(longest) if choice.lags is None else choice.lags
     if len(distinct) < 2 or lags > distinct[-1] - distinct[0]:
         raise SumsqError.of("time.few_periods", column=quoted(name), count=len(distinct), lags=lags)
-    line = Timeline(np.arange(len(distinct)), np.append(APART, np.diff(distinct)))
+    line = Timeline(
+        np.arange(len(distinct)), np.append(APART, np.minimum(np.diff(distinct), APART - 1)), step
+    )
+    line.check_window(name, lags)
     meat = bartlett(laid_out(values, line, lags), len(values), lags) * scores.residuals.unit**2
     together = scores.problem.n // len(distinct)
     return sandwich(choice.kind, scores, meat, together, lags=lags, step=step)

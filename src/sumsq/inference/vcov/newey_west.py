@@ -38,6 +38,7 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
         values, line, units = _in_time(scores, sample, units)
         if lags is None:
             lags = panel_lags(line.longest) if units else series_lags(n)
+        line.check_window(design.roles.time or "", lags)
         stretches, step = laid_out(values, line, lags), line.step
     meat = bartlett(stretches, size, lags) * scores.residuals.unit**2
     return sandwich(choice.kind, scores, meat, lags=lags, step=step, within=units)

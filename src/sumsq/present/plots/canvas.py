@@ -29,6 +29,7 @@ from sumsq.messages import Catalogue, printable, width
 from sumsq.present.numbers import figure, separated, wrapped
 from sumsq.present.plots.fonts import HangulFallback, families, font_size, magnification
 from sumsq.present.plots.fonts import lettering as lettering
+from sumsq.sources.zones import zone_named
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 BLUE, RED, INK, GREY = "#0072B2", "#D55E00", "#222222", "#666666"
@@ -131,12 +132,17 @@ class Canvas:
         self.places = names
         self.ax.set_xlim(-0.6, len(names) - 0.4)
 
-    def as_dates(self, axis: Axis) -> None:
-        locator: Any = dates.AutoDateLocator(tz="UTC", minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
-        formats = self.say.table("dates")
-        axis.axis_date("UTC")
+    def as_dates(self, axis: Axis, zone: str | None = None) -> None:
+        """Show an axis on the clock of a zone, which its name then has too."""
+        clock, formats = zone_named(zone), self.say.table("dates")
+        locator: Any = dates.AutoDateLocator(tz=clock, minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+        axis.axis_date(clock)
         axis.set_major_locator(locator)
-        axis.set_major_formatter(dates.ConciseDateFormatter(locator, "UTC", **formats))  # type: ignore[no-untyped-call]
+        axis.set_major_formatter(dates.ConciseDateFormatter(locator, clock, **formats))  # type: ignore[no-untyped-call]
+        if zone and axis is self.ax.xaxis:
+            self.across += f" ({zone})"
+        elif zone and axis is self.ax.yaxis:
+            self.up += f" ({zone})"
 
     def legend(self, handles: Sequence[Artist], names: Sequence[str], title: str = "") -> None:
         """Add a section to the legend. Among several, each has its title as a line of its own."""

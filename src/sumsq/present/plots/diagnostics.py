@@ -11,7 +11,7 @@ from sumsq.present.plots.canvas import BLUE, GREY, RED, Canvas, from_days
 from sumsq.present.plots.data.panels import DiagnosticView, normal_quantiles
 from sumsq.present.plots.data.scatter import ScatterData
 from sumsq.present.plots.kinds import PANELS, PlotOptions
-from sumsq.present.plots.trend import is_date
+from sumsq.present.plots.trend import is_date, response_zone
 
 
 def diagnostics(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> None:
@@ -43,7 +43,7 @@ def diagnostics(canvases: Sequence[Canvas], result: Result, options: PlotOptions
         else:
             marks.local_trend(canvas, cloud)
         if dated:
-            canvas.as_dates(canvas.ax.xaxis)
+            canvas.as_dates(canvas.ax.xaxis, response_zone(result))
 
 
 def _quantiles(canvas: Canvas, cloud: ScatterData, options: PlotOptions) -> None:

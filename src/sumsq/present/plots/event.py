@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from sumsq.columns import Floats
+from sumsq.columns import DAY, Floats
 from sumsq.estimators.result import Result
 from sumsq.formula import Term, same_name
 from sumsq.formula.references import number
@@ -15,6 +15,7 @@ from sumsq.messages import Message, SumsqError, quoted, suggestion
 from sumsq.present.plots.canvas import COLOURS, GREY, MARKERS, Canvas, from_days
 from sumsq.present.plots.kinds import PlotOptions, event_terms
 from sumsq.regression.levels import ordered
+from sumsq.sources.text.dates import moments_of
 
 
 def chosen(result: Result, options: PlotOptions) -> list[Term]:
@@ -95,8 +96,7 @@ def event(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> N
 def _places(levels: Sequence[str], dated: bool) -> tuple[Floats, str]:
     """Where the levels go: dates and numbers by their values, and others side by side."""
     if dated:
-        moments = np.array([level.rstrip("Z") for level in levels], "datetime64[us]")
-        return from_days((moments - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")), "date"
+        return from_days(moments_of(levels) / DAY), "date"
     values = np.array(list(map(number, levels)))
     return (values, "number") if np.isfinite(values).all() else (np.arange(float(len(levels))), "level")
 

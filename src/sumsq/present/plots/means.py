@@ -68,4 +68,4 @@ def draw(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> No
     canvas.title.append(trend.score(canvas, result))
     canvas.name_places(result.problem.levels[first])
     if dated:
-        canvas.as_dates(ax.yaxis)
+        canvas.as_dates(ax.yaxis, trend.response_zone(result))

@@ -32,6 +32,10 @@ def is_date(design: Design) -> bool:
     return design.response.kind == "name" and design.bound[design.response.text].kind == "date"
 
 
+def response_zone(result: Result) -> str | None:
+    return result.problem.zone_of(result.design.response_name)
+
+
 def height_of(design: Design) -> Height:
     return Height.of(design, [*design.offsets, *equation.effects(design)])
 
@@ -64,6 +68,7 @@ class Plane:
     up: str
     dated: tuple[bool, bool]
     logs: tuple[bool, bool]
+    zones: tuple[str | None, str | None]
 
     @classmethod
     def of(cls, fits: Sequence[Result], options: PlotOptions) -> "Plane":
@@ -77,7 +82,7 @@ class Plane:
         for name, log, is_dated in zip((axis.column, up), logs, dated, strict=True):
             if log and is_dated:
                 raise SumsqError.of("plots.error.log_dates", name=quoted(name))
-        return cls(axis, up, dated, logs)
+        return cls(axis, up, dated, logs, (fits[0].problem.zone_of(axis.column), response_zone(fits[0])))
 
     @property
     def shift(self) -> tuple[float, float]:
@@ -89,9 +94,11 @@ class Plane:
         across = across if axis.kind == "number" or self.dated[0] else canvas.say("days", name=across)
         canvas.name("", across, self.up)
         canvas.as_logs(self.logs)
-        for each, is_dated in zip((canvas.ax.xaxis, canvas.ax.yaxis), self.dated, strict=True):
+        for each, is_dated, zone in zip(
+            (canvas.ax.xaxis, canvas.ax.yaxis), self.dated, self.zones, strict=True
+        ):
             if is_dated:
-                canvas.as_dates(each)
+                canvas.as_dates(each, zone)
 
 
 @dataclass(frozen=True, eq=False)
@@ -283,5 +290,5 @@ def fitted(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> 
     canvas.name(canvas.say("fitted"), canvas.say("fitted_of", name=name), canvas.say("actual_of", name=name))
     canvas.title.append(score(canvas, result))
     if is_date(result.design):
-        canvas.as_dates(canvas.ax.xaxis)
-        canvas.as_dates(canvas.ax.yaxis)
+        canvas.as_dates(canvas.ax.xaxis, response_zone(result))
+        canvas.as_dates(canvas.ax.yaxis, response_zone(result))

@@ -45,10 +45,13 @@ def sliders(result: Result) -> dict[str, Any] | None:
         numbers["tilt"] = abs(slope) / notches  # so that one notch is the flat line
     design, name, own = result.design, result.problem.names[1], _own(result, line)
     response = design.columns_of([design.outcome]).get(design.response_name)
+    pivot, ahead = rounded(line.pivot), result.problem.days_ahead
     return {
         "data": numbers | {"u": u.tolist(), "e": e.tolist(), "across": across, "up": up, "own": own},
-        "across": ticks(across, rounded(line.pivot), line.dated),
-        "up": ticks(up, height, response == "date" and not design.offsets),
+        "across": ticks(across, pivot + ahead(name, pivot), line.dated),
+        "up": ticks(
+            up, height + ahead(design.response_name, height), response == "date" and not design.offsets
+        ),
         "x": name,
         "y": " − ".join([design.response_name, *design.offsets]),
         "height": equation.height(result, line),

@@ -157,28 +157,23 @@ def without_singletons(statistics: SufficientStatistics) -> SufficientStatistics
         return statistics
     (kept, rows), count = singletons.totals(), len(singletons.cells)
     logs = Rows(count, {}, {}).with_columns({" log": np.log(singletons.weights.floats())})
+    sums = statistics.sums - sums_of(rows, statistics.sums.left)
+    # A level of a category goes too, if only singletons had it.
+    cells = {label.cell for label in sums.left if not label.monomial and sums[ONE, label]}
+    labels, present = tuple(label for label in sums.left if label.cell in cells), set().union(*cells)
+
+    def remaining(levels: Mapping[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+        return {
+            name: tuple(level for level in own if (name, level) in present) for name, own in levels.items()
+        }
+
     return replace(
         statistics,
-        sums=statistics.sums - sums_of(rows, statistics.sums.left),
+        sums=Sums(labels, labels, sums.block(labels, labels)),
+        levels=remaining(statistics.levels),
+        declared=remaining(statistics.declared),
         n=statistics.n - count,
         log_weights=statistics.log_weights - total_of(logs, (" log",)),
         level_totals=kept,
         singletons=statistics.singletons + count,
     )
-
-
-def blurred_spans(statistics: SufficientStatistics) -> dict[str, tuple[float, float]]:
-    """The variables' ranges, with each end that may be a singleton's value moved out to a power of two."""
-    lone = Singletons(Effect.all(statistics.design, statistics.level_totals))
-
-    def end(name: str, value: float, side: int) -> float:
-        label = Label((), (name,))
-        if label in lone.plain:
-            values = lone.plain[label].floats() / lone.weights.floats()
-            if not np.isclose(values, value, rtol=1e-12, atol=0).any():
-                return value
-        fraction, exponent = math.frexp(value)
-        outwards = side * fraction > 0.5 and exponent < 1024
-        return math.copysign(math.ldexp(0.5, exponent + outwards), value) if value else value
-
-    return {name: (end(name, low, -1), end(name, high, 1)) for name, (low, high) in statistics.spans.items()}

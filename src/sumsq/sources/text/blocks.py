@@ -22,7 +22,7 @@ from sumsq.sources.vectors import polars_values
 DTYPES: dict[str | None, pl.DataType] = {"integer": pl.Int64(), "float": pl.Float64(), None: pl.String()}
 STAMP = (
     r"^(?<date>[^:시]+?)[T ](?:(?<before>오전|오후) )?(?<hour>[01]?[0-9]|2[0-3]):(?<minute>[0-5][0-9])"
-    r"(?::(?<second>[0-5][0-9])(?:\.(?<finer>[0-9]{1,9}))?)?(?: ?(?<after>[AP]M)|Z)?$"
+    r"(?::(?<second>[0-5][0-9])(?:\.(?<finer>[0-9]{1,9}))?)?(?: ?(?<after>[AP]M)|(?<utc>Z))?$"
 )
 
 
@@ -38,6 +38,8 @@ class Splitter:
     def __call__(self, block: bytes) -> Chunk | None:
         if self.sep == " ":
             squeezed = _squeezed(block)
+            if b"***" in block:
+                return None  # which may touch the cells beside it
             if b'"' in block and squeezed != block.replace(b"\r\n", b"\n"):
                 return None  # spaces inside quotes count
             block = squeezed
@@ -123,7 +125,11 @@ def numbers(series: pl.Series, reader: CellReader, kind: Kind) -> Numbers:
     parts[:, rest] = 0
     parts[: len(read.parts), rest] = read.parts
     parts = parts if parts[1:].any() else parts[:1]
-    return Numbers(tuple(parts), read.stored if len(read.parts) > 1 else plain.stored)
+    ahead = plain.ahead
+    if read.ahead is not None:
+        ahead = np.full(len(series), np.nan) if ahead is None else ahead
+        ahead[rest] = read.ahead
+    return Numbers(tuple(parts), read.stored if len(read.parts) > 1 else plain.stored, ahead)
 
 
 def _plain_numbers(series: pl.Series, reader: CellReader) -> Numbers:
@@ -159,7 +165,9 @@ def _plain_dates(series: pl.Series, reader: CellReader) -> Numbers:
     )
     seconds = (60 * hours + pl.col("minute").cast(int)) * 60 + pl.col("second").cast(int).fill_null(0)
     finer = pl.col("finer").str.pad_end(9, "0").cast(int).fill_null(0)
-    parts = series.str.extract_groups(STAMP).struct.unnest().select("date", time=seconds * 10**9 + finer)
+    parts = (
+        series.str.extract_groups(STAMP).struct.unnest().select("date", "utc", time=seconds * 10**9 + finer)
+    )
     dates = to_labels(polars_values(parts["date"]))
     days = np.full(len(dates.levels) + 1, np.nan)
     for code, date in enumerate(dates.levels):
@@ -167,8 +175,11 @@ def _plain_dates(series: pl.Series, reader: CellReader) -> Numbers:
             days[code] = np.nan if (day := reader.time(date, "date")) is None else day
     times = parts["time"].to_numpy()
     unread = np.isnan(times) | bool(reader.spelling.given)
+    in_utc = parts["utc"].is_not_null().to_numpy()
     return Numbers(
-        (np.where(unread, np.nan, days[dates.codes]), np.nan_to_num(times).astype(float)), "integer"
+        (np.where(unread, np.nan, days[dates.codes]), np.nan_to_num(times).astype(float)),
+        "integer",
+        np.where(in_utc, 0.0, np.nan) if in_utc.any() else None,
     )
 
 

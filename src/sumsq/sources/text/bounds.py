@@ -8,11 +8,11 @@ from typing import NamedTuple
 from sumsq.sources.text.column_profile import ColumnProfile
 from sumsq.sources.text.grid import Row, filled
 from sumsq.sources.text.header import is_units
-from sumsq.sources.text.remarks import PROSE
+from sumsq.sources.text.remarks import PROSE, is_sentence
 
 REACH = 100  # rows, besides comments and blank ones, within which the data must start
 TALLEST = 5  # rows of a header
-REMARK = re.compile(r"[(\[]?\s*(단위|units?)\s*:|.*:$", re.IGNORECASE)
+REMARK = re.compile(r"[(\[]?\s*(단위|units?|sources?|notes?|자료|출처|주)\s*:|.*:$", re.IGNORECASE)
 
 
 class TableStart(NamedTuple):
@@ -65,7 +65,7 @@ class Top:
         rows, profile = self.rows, self.profile
         first, run = None, 0
         for at, row in enumerate(rows[:REACH]):
-            if profile.is_data(row):
+            if profile.is_data(row) and not (first is None and self._is_year_over_names(at)):
                 first, run = at if first is None else first, run + (len(filled(row)) >= profile.usual)
             elif first is not None and profile.is_names(row) and row not in rows[:at]:
                 headed = any(map(profile.is_complete, rows[:first]))
@@ -75,6 +75,10 @@ class Top:
             if run > 20:
                 break
         return first
+
+    def _is_year_over_names(self, at: int) -> bool:
+        below = self.rows[at + 1 : at + 2]
+        return self.profile.has_only_periods(self.rows[at]) and any(map(self.profile.is_names, below))
 
     def _main_names(self, first: int) -> int | None:
         """The lowest row that names every column, or else the lowest that names any."""
@@ -150,12 +154,14 @@ def _is_upper(row: Row, below: Row, profile: ColumnProfile) -> bool:
     if REMARK.match(row[places[0]].strip()) or repeats_one_title or _is_sentence(row, below):
         return False
     is_prose = row[places[-1]].endswith(".") and any(map(PROSE.fullmatch, row))
-    if is_prose or len(places) > max(profile.width, len(below)):
+    if is_prose or (places[0] == 0 and is_sentence(row[0])) or len(places) > max(profile.width, len(below)):
         return False
     if places in ([0], filled(below)[:1]):
         return False
     if not profile.is_complete(below):
         return len(row) >= profile.width or (len(places) > 1 and places[0] > 0)
-    has_values = profile.count(row)[0] > 0 and not profile.is_series(row)
+    has_values = (
+        profile.count(row)[0] > 0 and not profile.is_series(row) and not profile.has_only_periods(row)
+    )
     is_detail = places == [0, 1] and below[0].strip() not in {"", row[0].strip()}  # as in "Device,A17"
     return len(row) >= profile.width and not has_values and not is_detail and places != [len(row) - 1]

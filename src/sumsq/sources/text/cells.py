@@ -7,15 +7,25 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sumsq.columns import Labels, Numbers
+from sumsq.columns import DAY, Labels, Numbers
 from sumsq.messages import Message, Text, printable
+from sumsq.sources.levels import as_period
 from sumsq.sources.options import option
 from sumsq.sources.source import Kind, Stray
-from sumsq.sources.text.dates import duration, moment
+from sumsq.sources.text.dates import Moment, duration, moment
 from sumsq.sources.text.grid import Typed
 from sumsq.sources.text.numerals import CURRENCY, FLAG, multiple, numeral, value
 from sumsq.sources.text.spelling import FLAGS, SIGNS, TRUTHS, USUAL, WORDS, Spelling
-from sumsq.sources.values import EXACT, from_nanoseconds, from_objects, label, labelled, time_label
+from sumsq.sources.values import (
+    EXACT,
+    clock_label,
+    from_nanoseconds,
+    from_objects,
+    label,
+    labelled,
+    time_label,
+    with_offsets,
+)
 
 ORDERS = {"dmy": "day_first", "mdy": "month_first", "ymd": "year_first"}
 MARKS = {".": "text.not_point", ",": "text.not_comma"}
@@ -41,7 +51,9 @@ class CellReader:
     def numbers(self, cells: Sequence[str], kind: Kind) -> Numbers:
         if kind != "number":
             times = {cell: self.time(cell, kind, row) for cell, row in _first_rows(cells).items()}
-            return from_nanoseconds([times[cell] for cell in cells])
+            numbers = from_nanoseconds([times[cell] for cell in cells])
+            zones = {cell: found.ahead for cell in times if kind == "date" and (found := self._moment(cell))}
+            return with_offsets(numbers, list(map(zones.get, cells)))
         if self.spelling.assumed:
             self.guess("decimal_point")
         if (bare := self._bare(cells)) is not None:
@@ -102,12 +114,7 @@ class CellReader:
         decimal = spelling.decimal or "."
         if decimal not in found.readings:
             (other,) = found.readings
-            raise Stray(
-                row,
-                cell,
-                Message(MARKS[decimal]),
-                Message("text.correct_or", option=option("decimal", other)),
-            )
+            raise Stray(row, cell, Message(MARKS[decimal]), self._remedy(decimal, option("decimal", other)))
         reading = found.readings[decimal]
         number = value(reading.text, power)
         if unit != spelling.unit and (unit or (number and not CURRENCY.fullmatch(spelling.unit))):
@@ -125,6 +132,17 @@ class CellReader:
             self.guess("brackets")
         return number
 
+    def _remedy(self, in_use: str, other: Message) -> Message:
+        """Another decimal mark or order of dates is no remedy, if it would only fail at another cell."""
+        return (
+            Message("text.correct")
+            if in_use in self.spelling.needed
+            else Message("text.correct_or", option=other)
+        )
+
+    def _moment(self, cell: str) -> Moment | None:
+        return moment(self._unflagged(cell), self.spelling.compact)
+
     def time(self, cell: str, kind: Kind, row: int = 0) -> int | None:
         if self.is_missing(cell):
             return None
@@ -134,7 +152,7 @@ class CellReader:
             if cell.count(":") == 1:
                 self.guess("hours")
             return length
-        order, found = self.spelling.order, moment(self._unflagged(cell), self.spelling.compact)
+        order, found = self.spelling.order, self._moment(cell)
         if found is None:
             raise _stray(row, cell, kind)
         if found.short_year:
@@ -151,9 +169,7 @@ class CellReader:
                     row, cell, Message("text.either_date"), Message("text.name_order", options=choices)
                 )
             why = Message("text.other_order", order=order)
-            raise Stray(
-                row, cell, why, Message("text.correct_or", option=Message("text.either", options=choices))
-            )
+            raise Stray(row, cell, why, self._remedy(order, Message("text.either", options=choices)))
         self.guess(ORDERS[order])
         return found.readings[order]
 
@@ -181,11 +197,23 @@ class CellReader:
         try:
             if spelling.kind == "number":
                 return None if (number := self.number(cell)) in spelling.codes else label(number)
-            return time_label(self.time(cell, spelling.kind) or 0, spelling.kind)
+            return self._time_level(cell)
         except Stray as stray:
             if isinstance(stray, Undecided) and not spelling.searched:
                 raise
             return text
+
+    def _time_level(self, cell: str) -> str:
+        """As a frame shows it: a quarter or a month as such, and a time on its own clock."""
+        spelling = self.spelling
+        time = self.time(cell, spelling.kind) or 0
+        found = self._moment(cell) if spelling.kind == "date" and spelling.format >= 3 else None
+        if found is None or found.ahead is None:
+            level = time_label(time, spelling.kind)
+            return as_period(level, found.period) if found and found.period != "day" else level
+        if (time + found.ahead) % DAY and not cell.endswith("Z") and not spelling.searched:
+            raise Undecided(0, cell, "")  # whether the clock has shown this before
+        return clock_label(time, found.ahead, time in spelling.repeated)
 
 
 def takes_bare(spelling: Spelling) -> bool:

@@ -75,6 +75,11 @@ class ColumnProfile:
             len(cells) >= (3 if numbered else 5) if cells.keys() <= self.fractions else self._is_long(cells)
         )
 
+    def has_only_periods(self, row: Row) -> bool:
+        """Whether a row has nothing but years or months over the columns of numbers, and several of those."""
+        cells = [row[at].strip() for at, kind in self.kinds.items() if kind == "number" and at < len(row)]
+        return len([*filter(None, cells)]) > 1 and all(map(PERIOD.fullmatch, filter(None, cells)))
+
     def _is_long(self, cells: Mapping[int, str]) -> bool:
         return len(cells) >= 10 and not self.runs
 

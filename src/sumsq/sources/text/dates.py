@@ -2,11 +2,14 @@
 
 import datetime as dt
 import re
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-from sumsq.columns import DAY, SECOND
+import numpy as np
+
+from sumsq.columns import DAY, SECOND, Floats
 from sumsq.sources.text.numerals import PLAIN
 from sumsq.sources.values import nanoseconds
 
@@ -49,6 +52,8 @@ THREE_NUMBERS = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d?)\.?")
 class Moment(NamedTuple):
     readings: dict[str, int]  # under "dmy", "mdy" or "ymd"; under "" alone where the spelling leaves no doubt
     short_year: bool = False
+    ahead: int | None = None  # of UTC, if it names a zone
+    period: str = "day"  # or "month" or "quarter", if it names no more than that
 
 
 @lru_cache(maxsize=1 << 15)  # the days of a century, as a long file repeats them
@@ -58,26 +63,54 @@ def moment(cell: str, compact: bool = False) -> Moment | None:
         return None
     if ISO.fullmatch(cell):
         with suppress(ValueError):  # the usual spelling, at a tenth of the cost
-            return Moment({"": nanoseconds(dt.datetime.fromisoformat(cell))})
-    text, time = WEEKDAY.sub("", " ".join(cell.translate(PLAIN).lower().split())), 0
+            return Moment(
+                {"": nanoseconds(dt.datetime.fromisoformat(cell))}, ahead=0 if "Z" in cell else None
+            )
+    text, time, ahead = WEEKDAY.sub("", " ".join(cell.translate(PLAIN).lower().split())), 0, None
     text = BASIC.sub(lambda stamp: "{}t{}:{}:{}".format(*stamp.groups("00")), text)
     if clock := CLOCK.search(text):
         if (since_midnight := _time(clock)) is None:
             return None
-        text, time, compact = text[: clock.start()], since_midnight, True
+        text, time, compact, ahead = text[: clock.start()], since_midnight, True, _ahead(clock)
     for spelling in [*SPELLINGS, COMPACT] if compact else SPELLINGS:
         if match := spelling.fullmatch(text):
-            return _moment({"": (match["y"], match["m"], match.groupdict().get("d") or "1")}, time)
+            day = match.groupdict().get("d")
+            return _moment(
+                {"": (match["y"], match["m"], day or "1")}, time, ahead, "day" if day or clock else "month"
+            )
     if match := QUARTER.fullmatch(text):
         year, quarter = filter(None, match.groups())
-        return _moment({"": (year, str(3 * int(quarter) - 2), "1")}, time)
+        return _moment(
+            {"": (year, str(3 * int(quarter) - 2), "1")}, time, ahead, "day" if clock else "quarter"
+        )
     if match := THREE_NUMBERS.fullmatch(text):
         a, _, b, c = match.groups()
-        return _moment({"dmy": (c, b, a), "mdy": (c, a, b), "ymd": (a, b, c)}, time)
+        return _moment({"dmy": (c, b, a), "mdy": (c, a, b), "ymd": (a, b, c)}, time, ahead, "day")
     return None
 
 
-def _moment(candidates: dict[str, tuple[str, str, str]], time: int) -> Moment | None:
+def moments_of(levels: Sequence[str]) -> Floats:
+    """The nanoseconds of some levels that are dates."""
+    return np.array(
+        [found.readings.get("") if (found := moment(level, True)) else None for level in levels], float
+    )
+
+
+def repeated_instants(cells: Iterable[str]) -> frozenset[int]:
+    """The times at which a clock shows what it has shown before, as when summer time ends."""
+    zoned = {
+        (instant, found.ahead)
+        for found in map(moment, cells)
+        if found and found.ahead is not None
+        for instant in found.readings.values()
+    }
+    firsts = {instant + ahead: instant for instant, ahead in sorted(zoned, reverse=True)}
+    return frozenset(instant for instant, ahead in zoned if firsts[instant + ahead] != instant)
+
+
+def _moment(
+    candidates: dict[str, tuple[str, str, str]], time: int, ahead: int | None, period: str
+) -> Moment | None:
     readings, short = {}, False
     for order, (year, month, day) in candidates.items():
         if len(year) == 1:
@@ -86,7 +119,7 @@ def _moment(candidates: dict[str, tuple[str, str, str]], time: int) -> Moment | 
             century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # POSIX's rule
             date = dt.date(century + int(year), MONTHS.get(month) or int(month), int(day))
             readings[order], short = (date - dt.date(1970, 1, 1)).days * DAY + time, bool(century)
-    return Moment(readings, short) if readings else None
+    return Moment(readings, short, ahead, period) if readings else None
 
 
 def _time(clock: re.Match[str]) -> int | None:
@@ -96,9 +129,15 @@ def _time(clock: re.Match[str]) -> int | None:
         return None
     if half:
         hour = hour % 12 + 12 * (half == "오후" or half[0] == "p")
-    ahead = 60 * int(clock["hours"] or 0) + int(clock["minutes"] or 0)
-    ahead = (-ahead if clock["sign"] == "-" else ahead) + 60 * ZONES.get(clock["zone"], 0)
-    return ((60 * hour + minute - ahead) * 60 + second) * SECOND + int((clock["finer"] or "").ljust(9, "0"))
+    finer = int((clock["finer"] or "").ljust(9, "0"))
+    return ((60 * hour + minute) * 60 + second) * SECOND + finer - (_ahead(clock) or 0)
+
+
+def _ahead(clock: re.Match[str]) -> int | None:
+    if not (clock["zone"] or clock["sign"]):
+        return None
+    minutes = 60 * int(clock["hours"] or 0) + int(clock["minutes"] or 0)
+    return ((-minutes if clock["sign"] == "-" else minutes) + 60 * ZONES.get(clock["zone"], 0)) * 60 * SECOND
 
 
 def duration(cell: str) -> int | None:

@@ -9,7 +9,9 @@ from sumsq.messages import Message, SumsqError
 from sumsq.sources.options import LONGEST_LINE, option
 from sumsq.sources.origin import Origin
 
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp949", "cp1252")
+# The encodings that need no option, with the likelier first. EUC-KR is the part of cp949 in daily use.
+ENCODINGS = ["utf_8", "euc_kr", "cp1252", "cp949"]
+WITH_NULS = ["utf_16", "utf_16_le", "utf_16_be"]
 OFFERED = ("cp949", "gbk", "cp932", "big5", "cp1252", "cp1251", "cp1250")  # in errors
 FIRST = 256 << 10  # bytes in the first block, from which the layout is learnt
 BLOCK = 8 << 20
@@ -61,13 +63,21 @@ class Text:
                 before += len(data)
 
     def _detect(self, data: bytes) -> str:
-        import chardet
+        import charset_normalizer
 
         sample = b"".join(filter(TELLING.search, data.splitlines(keepends=True)))
-        encoding = chardet.detect(sample, include_encodings=ENCODINGS, compat_names=False)["encoding"]
-        if encoding is None:
+        names, most_chaos = (WITH_NULS, 0.6) if b"\0" in sample else (ENCODINGS, 100)
+        matches = charset_normalizer.from_bytes(
+            sample, cp_isolation=names, threshold=most_chaos, enable_fallback=False
+        )
+        ranked = [
+            (name != names[0], match.chaos, names.index(name))
+            for match in matches
+            for name in match.could_be_from_charset
+        ]
+        if not ranked:
             raise not_a_table(self.origin.name)
-        return codecs.lookup(encoding).name
+        return codecs.lookup(names[min(ranked)[-1]].replace("euc_kr", "cp949")).name
 
     def hint(self, name: str) -> Message | None:
         """The encoding in which the file has a name that it seems to lack."""

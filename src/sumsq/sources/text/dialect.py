@@ -7,9 +7,11 @@ from dataclasses import dataclass
 
 from sumsq.sources.options import LONGEST_LINE
 from sumsq.sources.text.grid import Records, Row
+from sumsq.sources.text.remarks import is_sentence
 
 END = "\0end\0"  # a line put after the others: if it does not come back as a row, a quote is open
 WORD = re.compile(r'"((?:[^"]|"")*)"(?=[ \t]|$)|([^ \t]+)')
+TOUCHING = re.compile(r"(?<=[\d.])\*(?=\*{3})|(?<=\*{3})\*(?=[-\d])")  # up to three stars may be a flag
 GAP = re.compile(r" {2,}|[ \t]*\t[ \t]*")
 
 Span = tuple[int, int]
@@ -55,6 +57,10 @@ class Dialect:
             mark, _, text = line.lstrip().partition(" ")
             first, *rest = self._words(text.lstrip("#%!/ ")) or [""]
             return [f"{mark} {first}", *rest]
+        if "***" in line:
+            line = self._parted(line.expandtabs())
+        if is_sentence(line) and '"' not in line and not line.lstrip().startswith("#"):
+            return [line.strip()]
         if self.spans and not line.lstrip().startswith("#") and (placed := self._placed(line.expandtabs())):
             return placed
         words = line.split()
@@ -63,6 +69,13 @@ class Dialect:
         if len(words) > self.width and len(phrases := GAP.split(line.strip())) == self.width:
             return phrases
         return words
+
+    def _parted(self, line: str) -> str:
+        """A field that is all stars, for a missing value, touches its neighbours. Make room between them."""
+        for _, end in self.spans[:-1]:
+            if line[end : end + 2] == "**" and line[end - 1] != " ":
+                line = f"{line[:end]} {line[end + 1 :]}"
+        return TOUCHING.sub(" ", line)
 
     def _placed(self, line: str) -> Row | None:
         """Each word goes to the column that it stands in or nearest to. None if one stands in two."""

@@ -3,13 +3,13 @@
 Each is learnt from the first rows where those tell, and by a search of the whole file where they do not.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -20,7 +20,8 @@ from sumsq.sources.source import Kind, Stray
 from sumsq.sources.text import spelling, totals
 from sumsq.sources.text.body import Body
 from sumsq.sources.text.cells import CellReader, Undecided
-from sumsq.sources.text.grid import Cells, Chunk, Grid, Plan, Records, Shortcut, Typed
+from sumsq.sources.text.dates import moment, repeated_instants
+from sumsq.sources.text.grid import Cells, Chunk, Grid, Plan, Records, Row, Shortcut, Typed
 from sumsq.sources.text.layout import Layout, layout_of
 from sumsq.sources.text.numerals import value
 from sumsq.sources.text.pieces import factorized, numbers_in, without
@@ -29,7 +30,8 @@ from sumsq.sources.text.spelling import Spelling
 HEAD = 300  # rows that the first chunks must hold, however long they are
 TOP = 20_000  # rows from which the layout is learnt
 CELLS = 2000  # from which a column's spelling is learnt
-COLUMNS = 50  # that are consulted about the decimal mark or a total
+COLUMNS = 50  # that are consulted about the decimal mark or the label of a total
+SUMMED = 12  # columns in which totals are looked for, the model's first
 
 
 class Evidence:
@@ -90,8 +92,8 @@ class Evidence:
         return self.known.get(at, Meaning()).settled.decimal
 
     def cells(self, at: int, cells: Cells) -> Cells:
-        """A model of format 1 goes on taking a workbook's 13.1% for 0.131."""
-        if self.grid.sep or not self.known.get(at, Meaning()).format_1:
+        """An older model goes on taking a workbook's 13.1% for 0.131, if its release did."""
+        if self.known.get(at, Meaning()).format >= self.grid.percents_since:
             return cells
         return [
             Typed(value(cell[:-1], -2)) if isinstance(cell, Typed) and cell[-1] == "%" else cell
@@ -110,13 +112,13 @@ class Evidence:
                     body.resume()
                     yield without(chunk, range(chunk.lines[0], start)), None
             elif (records := body.rows(chunk)).rows:
-                columns = {at: self.cells(at, [row[at] for row in records.rows]) for at in plan}
-                yield (
-                    Chunk(records.lines, columns),
-                    records if (chunk.last or body.ended) and not self.whole else None,
-                )
+                is_tail = (chunk.last or body.ended) and not self.whole
+                yield self._chunk(records, plan), records if is_tail else None
             if body.ended:
                 return
+
+    def _chunk(self, records: Records, plan: Plan) -> Chunk:
+        return Chunk(records.lines, {at: self.cells(at, [row[at] for row in records.rows]) for at in plan})
 
     def _distinct(self, at: int) -> Iterator[Sequence[str]]:
         for piece, _ in self.pieces({at: None}, self.body()):
@@ -186,7 +188,12 @@ class Evidence:
         """A column's spelling, after a search for its decimal mark or the order of its dates."""
         known = self.spelling(at)
         if not known.searched and kind == "date":
-            self._spellings[at] = replace(known, order=self._order(at), searched=True)
+            is_zoned = any(
+                (found := moment(row[at])) and found.ahead is not None for row in self.sample.rows[:HEAD]
+            )
+            repeated = repeated_instants(chain.from_iterable(self._distinct(at)) if is_zoned else ())
+            order = known.order or self._order(at)
+            self._spellings[at] = replace(known, order=order, searched=True, repeated=repeated)
         elif not known.searched:
             self._spellings[at] = replace(self._with_decimal(at, known), searched=True)
         return self._spellings[at]
@@ -204,7 +211,7 @@ class Evidence:
         marked, plain = set[str](), set[str]()
         for cells in self._distinct(at):
             if decimal := spelling.decimal_of(cells):
-                return replace(known, decimal=decimal, shown=True)
+                return replace(known, decimal=decimal, shown=True, needed=known.needed | {decimal})
             for cell in cells:
                 if len(kept := marked if "." in cell or "," in cell else plain) < CELLS:
                     kept.add(cell)
@@ -215,41 +222,53 @@ class Evidence:
         return replace(known, decimal=decimal, assumed=assumed)
 
     def verdict(self, records: Records) -> totals.Verdict | None:
-        """Which rows to leave out, if any of these is labelled as a total. That takes a pass of its own."""
-        if self._verdict or self.options.totals == "keep" or not self.layout.kinds:
+        """Which rows to leave out, if these first or last ones suggest any. That takes a pass of its own."""
+        if self._verdict or self.options.totals == "keep" or not self.layout.kinds or not records.rows:
             return self._verdict
-        rows = records.rows[:HEAD] + records.rows[HEAD:][-totals.EDGE :]
-        force, ignored = self.options.totals == "drop", dict[int, set[str]]()
-        for at in range(min(self.layout.width, COLUMNS)):
-            if at in self.layout.beside and at > min(self.layout.kinds):
-                continue
-            if at < 3 or at not in self.layout.kinds:
-                labels, common = totals.labels_among([row[at] for row in rows])
-                if labels or (force and at not in self.layout.kinds):
-                    ignored[at] = common
-        if ignored or force:
+        numeric = [at for at, kind in self.layout.kinds.items() if kind == "number" and at in self._names]
+        numeric = sorted(numeric, key=lambda at: at not in self.named)[:SUMMED]
+        ends = [records[:HEAD], records[-HEAD:]] if len(records.rows) > HEAD else [records]
+        ignored = self._label_columns(
+            [row for end in (records[:HEAD], records[HEAD:][-HEAD:]) for row in end.rows]
+        )
+        judge = totals.Judge(
+            self.grid.name,
+            force=self.options.totals == "drop",
+            used=np.array([at in self.named for at in numeric], bool),
+            has_names=any(
+                self.layout.kinds.get(at) != "number" for at in self._names.keys() - self.layout.beside
+            ),
+        )
+        plan: Plan = dict.fromkeys([*ignored, *numeric])
+        samples = (self._tally(self._chunk(end, plan), numeric, ignored) for end in ends)
+        is_all_seen = self.whole and len(ends) == 1
+        if numeric and (judge.force or is_all_seen or any(map(judge.suspects, samples))):
             since = 0 if records is self.sample else records.lines[0]  # earlier rows have been handed on
-            numeric = [at for at, kind in self.layout.kinds.items() if kind == "number" and at in self._names]
-            numeric = sorted(numeric, key=lambda at: at not in self.named)[:COLUMNS]
-            used = np.array([at in self.named for at in numeric], bool)
-            self._verdict = totals.judge(self._tallies(numeric, ignored, since), self.grid.name, force, used)
+            pieces = (self._tally(piece, numeric, ignored) for piece, _ in self.pieces(plan, self.body()))
+            self._verdict = judge.verdict(pieces, since)
         return self._verdict
 
-    def _tallies(
-        self, numeric: list[int], ignored: Mapping[int, set[str]], since: int
-    ) -> Iterator[totals.Tally]:
-        """`ignored` has the columns to look for labels in, and the labels in each that mark no total."""
-        for piece, _ in self.pieces(dict.fromkeys([*ignored, *numeric]), self.body()):
-            labels: dict[int, str] = {}
-            for at, common in ignored.items() if piece.lines[-1] >= since else ():
-                cells = factorized(piece.columns[at])
-                wanted = [totals.is_label(level) and level not in common for level in cells.levels]
-                rows = np.flatnonzero(np.array([*wanted, False])[cells.codes]).tolist()
-                labels = {row: cells.levels[cells.codes[row]].strip() for row in rows} | labels
-            columns = [self._leniently(at, piece.columns[at]) for at in numeric]
-            yield totals.Tally(
-                piece.lines, labels, np.array(columns).reshape(len(numeric), len(piece.lines)).T
-            )
+    def _label_columns(self, rows: Sequence[Row]) -> dict[int, set[str]]:
+        """The columns to look for the labels of totals in, and the labels in each that mark none."""
+        ignored = dict[int, set[str]]()
+        for at in range(min(self.layout.width, COLUMNS)):
+            if (at < 3 or at not in self.layout.kinds) and not (
+                at in self.layout.beside and at > min(self.layout.kinds)
+            ):
+                labels, common = totals.labels_among([row[at] for row in rows])
+                if labels or (self.options.totals == "drop" and at not in self.layout.kinds):
+                    ignored[at] = common
+        return ignored
+
+    def _tally(self, piece: Chunk, numeric: list[int], ignored: Mapping[int, set[str]]) -> totals.Tally:
+        labels = defaultdict[int, list[str]](list)
+        for at, common in ignored.items():
+            cells = factorized(piece.columns[at])
+            wanted = [totals.is_label(level) and level not in common for level in cells.levels]
+            for row in np.flatnonzero(np.array([*wanted, False])[cells.codes]).tolist():
+                labels[row].append(cells.levels[cells.codes[row]].strip())
+        columns = [self._leniently(at, piece.columns[at]) for at in numeric]
+        return totals.Tally(piece.lines, dict(labels), np.column_stack(columns))
 
     def _leniently(self, at: int, cells: Cells) -> Floats:
         """A column's numbers, with NaN for strays: the model may not use it, so it must not fail."""

@@ -14,10 +14,11 @@ from zipfile import ZipFile
 
 from sumsq.messages import SumsqError, listed
 from sumsq.sources.options import LARGEST_WORKBOOK, MOST_CELLS
-from sumsq.sources.text.looks import Looks
+from sumsq.sources.origin import WORKBOOK_PARTS
+from sumsq.sources.text.looks import Looks, column_number
 
 ODS = "content.xml"
-PARTS = {"xl/workbook.xml", "xl/workbook.bin", ODS}  # one of which makes a zip archive a workbook
+
 XLSX_SHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
 FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,8})(\d{1,12})"[^>]*(?<!/)>')
 
@@ -25,7 +26,7 @@ FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,8})(\d{1,12})"[^>]*(
 def check_workbook(archive: ZipFile, name: str) -> Mapping[str, Looks] | None:
     """Refuses one that is too large. Gives the looks of its sheets, or None if they take a closer look."""
     members, cursor, plain = archive.infolist(), OdsCursor(), True
-    if not PARTS & {each.filename for each in members}:
+    if not WORKBOOK_PARTS & {each.filename for each in members}:
         files = listed(each.filename for each in members if not each.is_dir())
         raise SumsqError.of("text.archive", file=name, files=files)
     if sum(each.file_size for each in members) > LARGEST_WORKBOOK:
@@ -40,26 +41,25 @@ def check_workbook(archive: ZipFile, name: str) -> Mapping[str, Looks] | None:
                 plain &= not hides
             elif member.filename == "xl/styles.xml":
                 plain &= not re.search(rb'%|numFmtId="(9|10)"', xml.read())
+            elif member.filename == "xl/sharedStrings.xml":
+                plain &= b"superscript" not in xml.read()
+            elif member.filename == "xl/workbook.bin":
+                plain = False
         if rows * columns > MOST_CELLS:
             raise SumsqError.of("text.far_cells", file=name, rows=rows, columns=columns, limit=MOST_CELLS)
     return cursor.looks if plain else None
 
 
 def _xlsx_extent(xml: IO[bytes]) -> tuple[int, int, bool]:
-    """A sheet's last row and column, and whether it may hide any."""
+    """A sheet's last row and column, and whether it may have hidden rows or footnote marks."""
     rows, columns, data, hides = 0, {b"A"}, b"", False
     while more := xml.read(1 << 20):
         data = data[-200:] + more
-        hides |= b'hidden="1"' in data or b'hidden="true"' in data
+        hides |= b'hidden="1"' in data or b'hidden="true"' in data or b"superscript" in data
         if found := FILLED_CELL.findall(data):
             rows = max(rows, int(found[-1][1]))
             columns.update(column for column, _ in found)
-    last = max(columns, key=lambda column: (len(column), column))
-    return (
-        rows,
-        sum(26**place * (letter - ord("A") + 1) for place, letter in enumerate(reversed(last))),
-        hides,
-    )
+    return rows, max(map(column_number, columns)), hides
 
 
 @dataclass(slots=True)
@@ -83,7 +83,7 @@ class OdsCursor:
     def _enter(self, tag: str, given: dict[str, str]) -> None:
         if tag == "table:table":
             self.rows, self.sheet, self.name = range(0), (0, 0), given.get("table:name", "")
-            self.looks[self.name] = Looks([], [])
+            self.looks[self.name] = Looks()
         elif tag == "table:table-row":
             self.rows = range(
                 self.rows.stop, self.rows.stop + int(given.get("table:number-rows-repeated", 1))
@@ -95,7 +95,14 @@ class OdsCursor:
                 self.sheet = self.rows.stop, max(self.sheet[1], self.column)
                 self.largest = max(self.largest, self.sheet, key=math.prod)
             if kind and math.prod(self.largest) <= MOST_CELLS:
-                percents, hidden = self.looks[self.name]
-                percents += product(self.rows, range(first, self.column)) if kind == "percentage" else ()
-                hidden += (row + 1 for row in self.rows) if self.hidden else ()
+                looks, top = self.looks[self.name], self.rows.start
+                looks.percents.extend(
+                    product(self.rows, range(first, self.column)) if kind == "percentage" else ()
+                )
+                looks.hidden.extend((row + 1 for row in self.rows) if self.hidden else ())
+                down, across = (
+                    int(given.get(f"table:number-{way}-spanned", 1)) for way in ("rows", "columns")
+                )
+                if down > 1:
+                    looks.merged.append(((top, first), (top + down - 1, first + across - 1)))
                 self.hidden = False

@@ -77,6 +77,7 @@ class Grid(ABC):
     quotes_first: bool = False  # its rows start with a quoted cell
     names: tuple[str, ...] | None = None  # where the format itself names the columns
     size: int  # rows, roughly
+    percents_since: int = 1  # the first format of model for which a number shown as 13.1% is 13.1
 
     def place(self, line: int) -> Message:
         return self.where.with_facts(row=line)

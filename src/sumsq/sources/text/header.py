@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 from sumsq.sources.text.grid import Row
 from sumsq.sources.text.numerals import CURRENCY, MEASURE
+from sumsq.sources.text.remarks import is_sentence
 from sumsq.sources.text.spelling import is_mark
 
 SYMBOL = (
@@ -38,6 +39,18 @@ def is_units(row: Row, valued: Collection[int]) -> bool:
         and 2 * len(units) > len(cells)
         and not any(re.match(r"[-+.$]?\d", cell) for cell in cells)
     )
+
+
+def naming_rows(header: Sequence[Row]) -> list[Row]:
+    """A header without the rows that only describe its columns, as questions do under Q1 and Q2."""
+    top = [cell.strip() for cell in header[0]] if header else []
+    described = (cell.strip() for row in header[1:] for cell in row)
+    is_complete = all(top) and len(set(top)) == len(top)
+    if is_complete and any(
+        is_sentence(cell) or cell.endswith("?") or cell.startswith('{"') for cell in described
+    ):
+        return list(header[:1])
+    return list(header)
 
 
 def joined(header: Sequence[Row], width: int, comment: str = "#") -> list[str]:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from sumsq.messages import Message, SumsqError, listed
 from sumsq.sources.notes import note
 from sumsq.sources.options import Options, check_width
-from sumsq.sources.source import Kind, distinct
+from sumsq.sources.source import ROW_NAMES, Kind, distinct
 from sumsq.sources.text.bounds import TableStart, Top
 from sumsq.sources.text.column_profile import ColumnProfile, yardstick
 from sumsq.sources.text.grid import Grid, Records, Row, filled, is_blank, is_rule
-from sumsq.sources.text.header import is_units, joined, tidy
+from sumsq.sources.text.header import is_units, joined, naming_rows, tidy
 from sumsq.sources.text.remarks import PROSE, comment_mark, customs_of, is_comment
 from sumsq.sources.text.spelling import Customs, is_value
 
@@ -67,8 +67,12 @@ def layout_of(head: Records, grid: Grid, options: Options, at_line: int = 0) -> 
     start = lines[data] if data < len(lines) else lines[-1] + 1
     comments = [(line, row) for line, row in comments if line < start]
     header, top, notes = rows[names:units], lines[names], list[Message]()
+    whole_header = header
+    if options.header is None and len(header := naming_rows(header)) < len(whole_header):
+        notes.append(note("text.descriptions", grid.name, row=top))
     if not header and options.header != 0 and (found := _names_in(comments, profile)):
         top, header = found[0], [found[1]]
+        whole_header = header
         notes.append(note("text.header_comment", grid.name, row=top))
     elif options.header is None:
         notes += _header_notes(grid.name, header, profile, top)
@@ -76,7 +80,7 @@ def layout_of(head: Records, grid: Grid, options: Options, at_line: int = 0) -> 
         notes.insert(0, note("text.skipped", grid.name, row=top))
     if units < data:
         notes.append(note("text.units_row", grid.name, row=lines[units]))
-    body, whole = rows[data:end], header + rows[units:data]
+    body, whole = rows[data:end], whole_header + rows[units:data]
     if header and _lacks_corner(header[-1], body, profile, grid):
         header, whole = [["", *row] for row in header], [["", *row] for row in whole]
         notes.append(note("text.row_names", grid.name))
@@ -217,5 +221,5 @@ def _aliases(header: list[Row], columns: Mapping[str, int], width: int, mark: st
 
 
 def _row_names(header: list[Row], body: Sequence[Row], columns: Mapping[str, int]) -> list[str]:
-    unnamed = len(header) == 1 and header[0][0].strip() in {"", "Unnamed: 0"} and 0 in columns.values()
+    unnamed = len(header) == 1 and ROW_NAMES.fullmatch(header[0][0].strip()) and 0 in columns.values()
     return list(columns)[:1] if unnamed and len({row[0] for row in body}) == len(body) else []

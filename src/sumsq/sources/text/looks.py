@@ -1,60 +1,122 @@
-"""What a spreadsheet shows of a sheet that its values do not: the cells in percent, and the hidden rows."""
+"""What a spreadsheet shows of a sheet that its values do not: percentages, hidden rows and footnote marks."""
 
 import io
+import posixpath
 import re
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from html import unescape
+from itertools import pairwise
+from typing import TypeAlias
+from xml.etree import ElementTree
 from zipfile import ZipFile
 
-HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row (?=[^>]*\bhidden="(?:1|true)")[^>]*?\br="(\d+)"')
-STYLED_CELL = rb'<(?:\w+:)?c (?=[^>]*?\bs="(?:%s)")[^>]*?\br="([A-Z]{1,3}\d+)"'
+from sumsq.sources.text.grid import Typed
+from sumsq.sources.text.spelling import is_value
+
+ROW_OR_CELL = re.compile(rb"<(?:\w+:)?(row|c)(?=[ />])([^>]*)>")
+REFERENCE = re.compile(rb'\br="([A-Z]*)(\d+)"')
+STYLE = re.compile(rb'\bs="(\d+)"')
+HIDDEN = re.compile(rb'\bhidden="(?:1|true)"')
+RUN = re.compile(rb"<(?:\w+:)?r>(.*?)<(?:\w+:)?t\b[^>]*>([^<]*)", re.DOTALL)
+RICH_TEXT = re.compile(rb"<(?:\w+:)?(si|is)>(.*?)</(?:\w+:)?\1>", re.DOTALL)
 LITERAL = re.compile(r'"[^"]*"|[\\_*].')  # a percent sign in these parts of a format scales nothing
+BUILT_IN_FORMATS = {9: "0%", 10: "0.00%"}  # those with a percent sign
+
+Place: TypeAlias = tuple[int, int]  # a row and a column, from 0
+Runs: TypeAlias = Sequence[tuple[str, bool]]  # the pieces of a cell's text, and whether each is a superscript
 
 
-class Looks(NamedTuple):
-    percents: list[tuple[int, int]]  # rows and columns, from 0
-    hidden: list[int]  # rows, from 1
+@dataclass(frozen=True)
+class Looks:
+    percents: list[Place] = field(default_factory=list)
+    hidden: list[int] = field(default_factory=list)  # rows, from 1
+    marked: dict[str, str] = field(default_factory=dict)  # texts with a footnote mark, and each without it
+    merged: list[tuple[Place, Place]] = field(default_factory=list)  # corners, where the reader has none
 
 
-def _is_percent(number_format: str) -> bool:
+def is_percent(number_format: str) -> bool:
     return "%" in LITERAL.sub("", number_format)
 
 
-def xlsx_looks(archive: ZipFile, sheet: str) -> Looks:
-    from openpyxl.reader.workbook import WorkbookParser
-    from openpyxl.styles.numbers import BUILTIN_FORMATS
-    from openpyxl.utils import coordinate_to_tuple
-    from openpyxl.xml.functions import fromstring
+def in_percent(cell: Typed) -> Typed:
+    return Typed(f"{Decimal(cell).scaleb(2):f}%")
 
-    (book := WorkbookParser(archive, "xl/workbook.xml", keep_links=False)).parse()
-    xml = archive.read(next(part.target for each, part in book.find_sheets() if each.name == sheet))
-    styles = fromstring(archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b"<a/>")
-    own = {
-        int(each.get("numFmtId")): each.get("formatCode") for each in styles.findall("{*}numFmts/{*}numFmt")
-    }
-    formats = [
-        (BUILTIN_FORMATS | own).get(int(each.get("numFmtId", 0)), "")
-        for each in styles.findall("{*}cellXfs/{*}xf")
-    ]
-    wanted = b"|".join(b"%d" % at for at, each in enumerate(formats) if _is_percent(each))
-    cells = (
-        coordinate_to_tuple(each.decode())
-        for each in (re.findall(STYLED_CELL % wanted, xml) if wanted else ())
+
+def percent_styles(own_formats: Mapping[int, str], style_formats: Sequence[int]) -> set[int]:
+    formats = {**BUILT_IN_FORMATS, **own_formats}
+    return {style for style, key in enumerate(style_formats) if is_percent(formats.get(key, ""))}
+
+
+def _unmarked(runs: Runs) -> Iterator[tuple[str, str]]:
+    """A text and its plain form, if a superscript in it is a footnote mark. That of m² or of 10³ is none."""
+    whole, plain = "".join(text for text, _ in runs), "".join(text for text, raised in runs if not raised)
+    mark = "".join(text for text, raised in runs if raised).strip()
+    if re.search(r"(?<![\d.,])10$", plain.strip()) and re.fullmatch(r"[-−+]?\d+", mark):
+        yield whole, f"{plain.strip()}^{mark}"  # which is then refused, and never taken for 103
+    elif mark and (is_value(plain) or mark.endswith(")")):
+        yield whole, plain
+
+
+def sheet_part(archive: ZipFile, book: str, relation: str) -> bytes:
+    """The member of a zipped workbook that one of its relations names."""
+    relations = ElementTree.fromstring(archive.read(f"xl/_rels/{book}.rels"))
+    target = next(each.attrib["Target"] for each in relations if each.get("Id") == relation)
+    return archive.read(posixpath.normpath(posixpath.join("/xl", target)).lstrip("/"))
+
+
+def xlsx_looks(archive: ZipFile, sheet: str) -> Looks:
+    def member(name: str) -> bytes:
+        return archive.read(name) if name in archive.namelist() else b"<none/>"
+
+    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind("{*}sheets/{*}sheet")
+    about = next(each.attrib for each in sheets if each.get("name") == sheet)
+    xml = sheet_part(archive, "workbook.xml", next(about[key] for key in about if key.endswith("}id")))
+    styles = ElementTree.fromstring(member("xl/styles.xml"))
+    wanted = percent_styles(
+        {int(each.attrib["numFmtId"]): each.get("formatCode", "") for each in styles.iterfind("{*}numFmts/{*}numFmt")},
+        [int(each.get("numFmtId", 0)) for each in styles.iterfind("{*}cellXfs/{*}xf")],
     )
-    return Looks([(row - 1, at - 1) for row, at in cells], list(map(int, HIDDEN_ROW.findall(xml))))
+    looks, row, column = Looks(), 0, 0
+    # A row or a cell that does not say where it is follows the one before it.
+    for tag, attributes in (found.groups() for found in ROW_OR_CELL.finditer(xml)):
+        reference = REFERENCE.search(attributes)
+        if tag == b"row":
+            row, column = int(reference[2]) if reference else row + 1, 0
+            looks.hidden.extend([row] if HIDDEN.search(attributes) else [])
+        elif wanted:
+            column = column_number(reference[1]) if reference else column + 1
+            if (int(style[1]) if (style := STYLE.search(attributes)) else 0) in wanted:
+                looks.percents.append((row - 1, column - 1))
+    for part in (xml, member("xl/sharedStrings.xml")):
+        for _, text in RICH_TEXT.findall(part) if b"superscript" in part else ():
+            runs = [(unescape(words.decode()), b"superscript" in font) for font, words in RUN.findall(text)]
+            looks.marked.update(_unmarked(runs))
+    return looks
+
+
+def column_number(letters: bytes) -> int:
+    """1 for A, and 27 for AA."""
+    return sum(int(26**place) * (letter - ord("A") + 1) for place, letter in enumerate(reversed(letters)))
 
 
 def xls_looks(content: bytes, sheet: str) -> Looks:
     import xlrd
 
-    book = xlrd.open_workbook(
-        file_contents=content, formatting_info=True, on_demand=True, logfile=io.StringIO()
+    book = xlrd.open_workbook(file_contents=content, formatting_info=True, on_demand=True, logfile=io.StringIO())
+    page = book.sheet_by_name(sheet)
+    wanted = percent_styles(
+        {key: each.format_str or "" for key, each in book.format_map.items()},
+        [style.format_key for style in book.xf_list],
     )
-    page, formats = book.sheet_by_name(sheet), book.format_map
-    wanted = {
-        at
-        for at, each in enumerate(book.xf_list)
-        if each.format_key in formats and _is_percent(formats[each.format_key].format_str or "")
-    }
     cells = ((row, at) for row in range(page.nrows) for at in range(page.ncols))
     hidden = sorted(row + 1 for row, info in page.rowinfo_map.items() if info.hidden)
-    return Looks([cell for cell in cells if page.cell_xf_index(*cell) in wanted], hidden)
+    looks = Looks([cell for cell in cells if page.cell_xf_index(*cell) in wanted], hidden)
+    for cell, changes in page.rich_text_runlist_map.items():
+        text, starts = page.cell_value(*cell), [(0, book.xf_list[page.cell_xf_index(*cell)].font_index), *changes]
+        pieces = pairwise([*starts, (len(text), 0)])
+        looks.marked.update(
+            _unmarked([(text[start:end], book.font_list[font].escapement == 1) for (start, font), (end, _) in pieces])
+        )
+    return looks

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from html.parser import HTMLParser
 
 from sumsq.messages import SumsqError
-from sumsq.sources.options import LARGEST_WORKBOOK, MOST_CELLS
+from sumsq.sources.options import LARGEST_WORKBOOK, MOST_CELLS, MOST_COLUMNS
 from sumsq.sources.text.decoding import Text
-from sumsq.sources.text.grid import Row, Typed
+from sumsq.sources.text.grid import Typed
+from sumsq.sources.text.looks import in_percent, is_percent
 from sumsq.sources.text.pages import Page, Worksheet, chosen
 from sumsq.sources.text.spelling import BARE
 
@@ -22,7 +23,7 @@ def table_of(text: Text, wanted: str | int | None) -> Page:
         tables.feed(block.decode())
     if tables.open:
         raise SumsqError.of("text.cut_page", file=name)
-    return chosen(name, list(tables.found), wanted, lambda sheet: Worksheet(tables.found[sheet]))
+    return chosen(name, list(tables.found), wanted, tables.found.__getitem__)
 
 
 class Tables(HTMLParser):
@@ -30,13 +31,17 @@ class Tables(HTMLParser):
 
     def __init__(self, file: str) -> None:
         super().__init__()
-        self.found: dict[str, list[Row]] = {}
+        self.found: dict[str, Worksheet] = {}
         self.open: list[dict[tuple[int, int], str]] = []  # the cells by row and column; tables may nest
         self._file, self._sheet, self._room = file, "", MOST_CELLS
         self._row = self._column = 0
         self._span = (1, 1)
         self._words: list[str] | None = None  # of the cell that is being read
         self._typed = self._aside = False
+        self._hidden: list[int] = []
+        self._percent_styles: set[str] = set()
+        self._style = self._row_style = ""  # the first is that of the cell, or the one that is being defined
+        self._column_styles: dict[int, str] = {}
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         tag, given = tag.removeprefix("ss:"), {key.removeprefix("ss:"): value or "" for key, value in attrs}
@@ -46,9 +51,19 @@ class Tables(HTMLParser):
             self._sheet = given.get("name", "")
         elif tag == "table":
             self.open.append({})
-            self._row = 0
+            self._row, self._column, self._hidden, self._column_styles = 0, 0, [], {}
+        elif tag == "style":
+            self._style = given.get("id", "")
+        elif tag == "numberformat" and is_percent(given.get("format", "").replace("Percent", "%")):
+            self._percent_styles.add(self._style)
+        elif tag == "column":
+            first = _count(given, "index") or self._column + 1
+            self._column = first + min(_count(given, "span"), MOST_COLUMNS)
+            self._column_styles |= dict.fromkeys(range(first, self._column + 1), given.get("styleid", ""))
         elif tag in {"tr", "row"}:
             self._row, self._column = _count(given, "index") or self._row + 1, 1
+            self._row_style = given.get("styleid", "")
+            self._hidden += [self._row] if given.get("hidden") == "1" else []
         elif tag in CELLS and self.open:
             self._start_cell(given)
         elif tag == "data":
@@ -70,7 +85,9 @@ class Tables(HTMLParser):
             height, width = (max(place[side] for place in cells) for side in (0, 1))
             self._spend(height * width - len(cells))
             rows = [[cells.get((row + 1, at + 1), "") for at in range(width)] for row in range(height)]
-            self.found[self._sheet or str(len(self.found) + 1)] = rows
+            self.found[self._sheet or str(len(self.found) + 1)] = Worksheet(
+                rows, self._hidden, percents_since=3
+            )
 
     def _start_cell(self, given: Mapping[str, str]) -> None:
         self._column = _count(given, "index") or self._column
@@ -79,6 +96,7 @@ class Tables(HTMLParser):
         down = _count(given, "rowspan") or _count(given, "mergedown") + 1
         across = _count(given, "colspan") or _count(given, "mergeacross") + 1
         self._spend(down * across)
+        self._style = given.get("styleid") or self._row_style or self._column_styles.get(self._column, "")
         self._span, self._words, self._typed = (down, across), [], False
 
     def _end_cell(self) -> None:
@@ -86,9 +104,11 @@ class Tables(HTMLParser):
             return
         text, self._words = " ".join("".join(self._words).split()), None
         down, across = self._span
+        if self._typed and BARE.fullmatch(text):
+            text = in_percent(Typed(text)) if self._style in self._percent_styles else Typed(text)
         for row in range(self._row, self._row + down):
             self.open[-1].update({(row, self._column + at): "" for at in range(across)})
-            self.open[-1][row, self._column] = Typed(text) if self._typed and BARE.fullmatch(text) else text
+            self.open[-1][row, self._column] = text
 
     def _spend(self, cells: int) -> None:
         self._room -= cells

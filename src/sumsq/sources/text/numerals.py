@@ -39,7 +39,8 @@ LONGEST = 400  # characters; float64 ends near 1e308
 
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
-    grouped = rf"[1-9]\d{{0,2}}(?P<mark>[{thousands}' ])(?:\d{{2,3}}(?P=mark))*\d{{3}}"  # 12,34,567 in India
+    first = r"(?:[1-9]\d{0,2}|0{1,3}(?=.000$))"  # 0,000 is zero, but 0,500 is never five hundred
+    grouped = rf"{first}(?P<mark>[{thousands}' ])(?:\d{{2,3}}(?P=mark))*\d{{3}}"  # 12,34,567 in India
     return re.compile(rf"(?=.*\d)(?:\d*|{grouped})(?:[{decimal}]\d*)?")
 
 
@@ -63,7 +64,8 @@ class Numeral(NamedTuple):
 
     @property
     def ambiguous(self) -> bool:
-        return len({reading.text for reading in self.readings.values()}) > 1
+        texts = {reading.text for reading in self.readings.values()}
+        return len(texts) > 1 and any(map(float, texts))
 
 
 def numeral(cell: str) -> Numeral | None:

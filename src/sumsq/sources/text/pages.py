@@ -14,6 +14,8 @@ from sumsq.sources.text.spelling import kind_of
 class Worksheet(NamedTuple):
     rows: list[Row]
     hidden: Sequence[int] = ()  # the numbers of the rows that a spreadsheet does not show
+    marked: Sequence[int] = ()  # the row of each cell that has lost a footnote mark
+    percents_since: int = 2  # as in `Grid`
 
 
 class Page(Grid):
@@ -24,6 +26,7 @@ class Page(Grid):
         self._sheet, self._load, self._choice, self._several = sheet, load, choice, several
         self._others = [each for each in choice if each != sheet]
         self.name, self.size = file, len(load(sheet).rows)
+        self.percents_since = load(sheet).percents_since
         self.where = Message("common.place.file_row", file=file)
         if several:
             self.where = Message("common.place.sheet_row", file=file, sheet=quoted(sheet))
@@ -31,7 +34,9 @@ class Page(Grid):
     def notes(self) -> Iterator[Message]:
         if self._others:
             yield note("text.sheet", self.name, sheet=quoted(self._sheet), others=listed(self._others))
-        rows, hidden = self._load(self._sheet)
+        rows, hidden, marked, _ = self._load(self._sheet)
+        if marked:
+            yield note("text.marks", self.name, count=len(marked), row=marked[0])
         if hidden := [line for line in hidden if line <= len(rows) and any(rows[line - 1])]:
             yield note("text.hidden_rows", self.name, count=len(hidden), row=hidden[0])
 

@@ -30,7 +30,8 @@ def factorized(cells: Cells) -> Labels:
 
 
 def without(piece: Chunk, lines: Collection[int]) -> Chunk:
-    inside = [line for line in lines if piece.lines[0] <= line <= piece.lines[-1]]
+    first, last = piece.lines[0], piece.lines[-1]
+    inside = [line for line in lines if first <= line <= last]
     if not inside:
         return piece
     kept = np.flatnonzero(~np.isin(piece.lines, inside)).tolist()

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from sumsq.sources.codes import NINES, ROUND
 from sumsq.sources.text.grid import Row
-from sumsq.sources.text.spelling import ERRORS, Customs
+from sumsq.sources.text.spelling import ERRORS, Customs, is_value
 
 COMMENT = re.compile(r"\s*(#|%|!|//)")
 PROSE = re.compile(r".*[,;:]|the|of|is|are|by|for|from|and|with|this|please|see", re.IGNORECASE)  # as a cell
@@ -15,11 +15,34 @@ ABSENT = (
     r"|fehl|manqu|결측|누락|欠測|缺"
 )
 NUMBER = re.compile(r"(?<![\w.,/-])-?\d+(?:\.\d+)?(?![\w%/-]|[.,]\d| to | ?~)", re.ASCII)
-EQUATED = re.compile(
-    rf"(?:{ABSENT})\w*(?: values?| data)?(?: code)?\s*[:=]\s*(-\d+\.?\d*)|(-\d+\.?\d*)\s*=\s*(?:{ABSENT})"
-)
+CODE = r"(?<![\w.,/-])[\"'(]?(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)[\"')]?(?![a-z\d%/-]|[.,]\d| to | of | ?~)"
+MARKING = r"(?:cod|denot|indicat|mark|represent|flagg|record|enter|fill|replac|report|stor|list|display)ed"
+# The ways to say that a number stands for missing. "Missing: 12" may be a count, so that takes a minus.
+DECLARATIONS = [
+    re.compile(pattern)
+    for pattern in (
+        rf"(?:{ABSENT})[^.;\d]*?\b(?:(?:{MARKING}|given|shown|written|set)(?: as| by| with| to)?|as):? "
+        rf"(?:the (?:value|code) |an? )?{CODE}",
+        rf"(?:{ABSENT})\w*(?:[ _](?:data|values?))?"
+        rf"(?:\s*=|[ _](?:value|code|flag|indicator)\s*(?:[:=]| is)|\s*(?::| are| is)(?=\s*-))\s*{CODE}",
+        rf"{CODE}\s*(?:=|means|indicates|denotes|marks|represents|stands for|is used for|[은는이가])\s*"
+        rf"(?:an? |that data are )?(?:{ABSENT})",
+        rf"(?:결측|누락)\w*\s*{CODE}\s*(?:으?로|[을를이가]|입니|임|$)",
+    )
+]
 EUROSTAT = re.compile(r"\\time(_period)?$", re.IGNORECASE)
 EAST_ASIAN = re.compile(r"[ぁ-ヿ一-鿿가-힣]")
+
+
+def is_sentence(text: str) -> bool:
+    """Whether a line or a cell is prose: many words, which end or are joined as those of a sentence are."""
+    words = text.split()
+    if len(words) < 5 or any(map(is_value, words[:2])) or re.search(r"\S {2,}\S.* {2,}\S", text):
+        return False
+    joining = sum(word.isalpha() and word.islower() and PROSE.fullmatch(word) is not None for word in words)
+    return not is_value(words[-1].rstrip(".")) and (
+        joining > 2 or re.search(r"(?<![A-Z.])[.?:]$", words[-1]) is not None
+    )
 
 
 def comment_mark(rows: Sequence[Row]) -> str:
@@ -46,7 +69,7 @@ def customs_of(above: Sequence[Row], header: Sequence[Row]) -> Customs:
 def _declared(before: str, line: str) -> list[str]:
     """Nobody mentions -999 for another reason. A plainer code needs a word such as "missing" beside it."""
     spoken = re.search(ABSENT, line if before.rstrip().endswith(".") or ":" in line else before + line)
-    codes = [a or b for a, b in EQUATED.findall(line)]
+    codes = [code for form in DECLARATIONS for code in form.findall(line[:2000])] if spoken else []
     for number in NUMBER.findall(line):
         plain = re.sub(r"\.0+$", "", number)
         nines = NINES.fullmatch(plain)

@@ -2,9 +2,8 @@
 
 import datetime as dt
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from decimal import Decimal
 from io import BytesIO
 from typing import Any
 from zipfile import ZipFile
@@ -15,7 +14,8 @@ from sumsq.messages import SumsqError
 from sumsq.sources.origin import Origin, damaged
 from sumsq.sources.text.extents import ODS, check_workbook
 from sumsq.sources.text.grid import Row, Typed
-from sumsq.sources.text.looks import Looks, xls_looks, xlsx_looks
+from sumsq.sources.text.looks import Looks, in_percent, xls_looks, xlsx_looks
+from sumsq.sources.text.looks_binary import xlsb_looks
 from sumsq.sources.text.pages import Page, Worksheet, chosen
 from sumsq.sources.values import EXACT, nanoseconds, time_label
 
@@ -34,6 +34,7 @@ def sheet_of(origin: Origin, wanted: str | int | None) -> Page:
     with _guarded(name):
         archive = ZipFile(BytesIO(content)) if content.startswith(b"PK") else None
         parts = archive.namelist() if archive else []
+        is_binary = "xl/workbook.bin" in parts
         if archive is None:
             is_locked = bool(LOCKED.search(content))
         else:
@@ -45,16 +46,18 @@ def sheet_of(origin: Origin, wanted: str | int | None) -> Page:
 
     def looks_of(sheet: str) -> Looks:
         if looks is not None:
-            return looks.get(sheet, Looks([], []))
-        return xlsx_looks(archive, sheet) if archive else xls_looks(content, sheet)
+            return looks.get(sheet, Looks())
+        if archive is None:
+            return xls_looks(content, sheet)
+        return xlsb_looks(archive, sheet) if is_binary else xlsx_looks(archive, sheet)
 
     def load(sheet: str) -> Worksheet:
         with _guarded(name):
             cells = book.get_sheet_by_name(sheet, load_merged_cells=ODS not in parts)
-            percents, hidden = looks_of(sheet)
-            return Worksheet(
-                _rows(cells, [] if ODS in parts else cells.merged_cell_ranges or [], percents), hidden
-            )
+            shown = looks_of(sheet)
+            merged = shown.merged if ODS in parts else cells.merged_cell_ranges or []
+            rows = _rows(cells, merged, shown.percents)
+            return Worksheet(rows, shown.hidden, _unmark(rows, shown.marked), 3 if is_binary else 2)
 
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     hidden = {sheet.name for sheet in sheets if sheet.visible != SheetVisibleEnum.Visible}
@@ -75,12 +78,25 @@ def _rows(sheet: CalamineSheet, merged: Sequence[Any], percents: list[tuple[int,
     rows = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)]
     for line, at in percents:
         if line < len(rows) and at < len(rows[line]) and isinstance(cell := rows[line][at], Typed):
-            rows[line][at] = Typed(f"{Decimal(cell).scaleb(2):f}%")
+            rows[line][at] = in_percent(cell)
     # A cell that is merged downwards stands in each of its rows. Sideways, only a header spreads it.
     for (top, left), (bottom, right) in merged:
         for row in rows[top + 1 : bottom + 1] if left == right else []:
             row[left : left + 1] = rows[top][left : left + 1]
     return rows
+
+
+def _unmark(rows: list[Row], plain: Mapping[str, str]) -> list[int]:
+    """Take the footnote marks off some cells, and give each one's row."""
+    marked = [
+        (line, at)
+        for line, row in enumerate(rows if plain else ())
+        for at, cell in enumerate(row)
+        if cell in plain and not isinstance(cell, Typed)
+    ]
+    for line, at in marked:
+        rows[line][at] = plain[rows[line][at]]
+    return [line + 1 for line, _ in marked]
 
 
 def _text(cell: Any) -> str:

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 from sumsq.sources.text.dialect import WORD, BrokenQuote, Dialect, Span
 from sumsq.sources.text.grid import Row, filled, is_rule
-from sumsq.sources.text.remarks import comment_mark, is_comment
+from sumsq.sources.text.remarks import comment_mark, is_comment, is_sentence
 from sumsq.sources.text.spelling import is_mark, is_value
 
 SAMPLE = 200  # lines
@@ -49,6 +49,7 @@ def _candidates(lines: list[str], given: str | None) -> Iterator[Dialect]:
 
 def _spans(lines: list[str]) -> tuple[Span, ...]:
     """Where aligned columns stand: the stretches that the rows of values and their header put ink on."""
+    lines = [line for line in lines if not is_sentence(line) and "***" not in line]
     rows = [at for at, line in enumerate(lines) if any(map(is_value, line.split()))]
     lengths = {len(line) for line in lines if "  " in line}  # the widest cells leave a row no padding
     padded = [at for at in rows if len(lines[at]) in lengths]

@@ -18,7 +18,7 @@ USUAL = frozenset({"", "NA", "NaN", "nan"})  # marks for missing that are no gue
 ERRORS = {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
 ERRORS |= {"#NV", "#WERT!", "#N/D"}
 WORDS = USUAL | ERRORS | {"N/A", "n/a", "NULL", "null", "<NA>", "NaT", "\\N"}  # missing among text too
-SIGNS = frozenset({*"?-–—−－.…:*", "--", "---", "..", "...", "**", "***", "****", "*****"})
+SIGNS = frozenset({*"?-–—−－.…:*", "--", "---", "..", "...", *("*" * count for count in range(2, 16))})
 AMONG_VALUES = ["n.a.", "n.a", "n.d.", "none", "nil", "missing", "-nan", "#na", "#error!", "결측", "없음"]
 FOLDED = frozenset(mark.casefold() for mark in (*WORDS, *SIGNS, *AMONG_VALUES))
 TRUTHS = {"true": "True", "false": "False"}
@@ -37,6 +37,8 @@ BAND = re.compile(
 WORDY_DATE = re.compile(r"\d\d?\W\D{3,18}\W(19|20)\d\d")  # 3. März 2024
 DIGITS = re.compile(rf"[<>≤≥~≈(]? ?[-+$€£₩]?\.?\d|(?i:{'|'.join(MONTHS)})\W+\d|[QH][1-4]\W+\d\d")
 SEASON = re.compile(r"\d\d(\d\d)[-/](\d\d)")
+QUARTERS = [{"01", "02"}, {"01", "02", "03", "04"}]  # year after year, these are halves or quarters
+MONTH_NAME = re.compile(r"month|월", re.IGNORECASE)
 DATE_NAME = re.compile(r"date|day|month|period|ymd?$|일자|날짜|일시|시점|기간|[일월]$", re.IGNORECASE)
 
 
@@ -62,13 +64,16 @@ class Spelling:
     padded: bool = True  # every cell has as many decimals, so that 3.10 is 3.1 even as a level
     doubtful: bool = False  # some cells are like 1.234
     shown: bool = False  # cells of this column have shown its decimal mark
+    needed: frozenset[str] = frozenset()  # the decimal marks and orders of dates that some cell needs
     bare: Literal["integer", "float"] | None = None  # the cells seen so far are as a program prints them
     empty: bool = False
     truths: bool = False
     compact: bool = False  # dates that look like numbers: 20240131, 2024.01
     flagged: bool = False
     assumed: bool = False  # 1.234 is a decimal only for want of evidence
-    searched: bool = False  # the whole column has been asked about `decimal` or `order`
+    searched: bool = False  # the whole column has been asked about `decimal`, or `order` and `repeated`
+    repeated: frozenset[int] = frozenset()  # times that a clock shows for the second time
+    format: int = 3  # as in `Meaning`
 
 
 def is_mark(cell: str) -> bool:
@@ -139,9 +144,11 @@ def spelling_of(
         order=options.dates or winner(orders_of(cell for cell in odd if odd[cell] == "date")),
         unit=unit,
         multiples=multiples,
-        padded=known.format_1 or _is_padded(counts),
+        padded=known.format == 1 or _is_padded(counts),
+        format=known.format,
         doubtful=any(DOUBTFUL.search(cell) for cell in counts if not isinstance(cell, Typed)),
         shown=shown is not None,
+        needed=frozenset(_needs(counts) | _lone_orders(cell for cell in odd if odd[cell] == "date")),
         bare=None
         if odd or cells != list(written) or counts.total() + cells.count("") < len(cells)
         else _bare(counts),
@@ -233,12 +240,20 @@ def _is_season(cell: str) -> bool:
 def _compact_dates(name: str, cells: Collection[str], order: str | None) -> bool:
     if not cells or not all(BARE.fullmatch(cell.strip()) and moment(cell, compact=True) for cell in cells):
         return False
-    if order == "ymd" or DATE_NAME.search(name):
+    endings = {cell.strip()[4:] for cell in cells}
+    years = {cell.strip()[:4] for cell in cells}
+    if order == "ymd":
+        return True
+    if (
+        len(years) > 1
+        and {ending.lstrip(".") for ending in endings} in QUARTERS
+        and not MONTH_NAME.search(name)
+    ):
+        return False
+    if DATE_NAME.search(name):
         return True
     # Without a telling name it takes many, as one number of eight digits in thirty is a date by chance.
     # Round sums all end alike, and six digits may be the serial numbers of a year.
-    endings = {cell.strip()[4:] for cell in cells}
-    years = {cell.strip()[:4] for cell in cells}
     days = all(len(ending) == 4 for ending in endings)
     return len(cells) >= 8 and len(endings) > 1 and (days or len(years) > 1)
 
@@ -255,6 +270,10 @@ def _marks_among_text(cells: Iterable[str]) -> frozenset[str]:
 
 def decimal_of(cells: Iterable[str]) -> str | None:
     """The mark that most of the cells need which make sense under only one."""
+    return next((mark for mark, _ in _needs(cells).most_common()), None)
+
+
+def _needs(cells: Iterable[str]) -> Counter[str]:
     votes = Counter[str]()
     for cell in cells:
         if isinstance(cell, Typed) or not ("." in cell or "," in cell or not cell.isascii()):
@@ -265,7 +284,7 @@ def decimal_of(cells: Iterable[str]) -> str | None:
             votes.update(found.readings.keys())
         if votes.total() == 200:
             break
-    return next((mark for mark, _ in votes.most_common()), None)
+    return votes
 
 
 def last_resort(cells: Collection[str], sep: str, neighbours: set[str], customs: Customs) -> str | None:
@@ -293,6 +312,11 @@ def last_resort(cells: Collection[str], sep: str, neighbours: set[str], customs:
 def orders_of(cells: Iterable[str]) -> Counter[str]:
     """For each order of day, month and year, how many cells make sense under it."""
     return Counter(order for cell in cells if (found := moment(cell)) for order in found.readings if order)
+
+
+def _lone_orders(cells: Iterable[str]) -> Counter[str]:
+    """The orders under which some cell makes its only sense."""
+    return orders_of(cell for cell in cells if (found := moment(cell)) and len(found.readings) == 1)
 
 
 def winner(votes: Counter[str]) -> str | None:

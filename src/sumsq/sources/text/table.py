@@ -14,7 +14,8 @@ from sumsq.sources.text.choosing import elsewhere, tables
 from sumsq.sources.text.evidence import Evidence
 from sumsq.sources.text.grid import Chunk, Plan
 from sumsq.sources.text.pieces import without
-from sumsq.sources.text.totals import Verdict, Watch
+from sumsq.sources.text.totals import Verdict
+from sumsq.sources.zones import zone_name
 
 if TYPE_CHECKING:
     import polars as pl
@@ -96,8 +97,7 @@ class TextTable(Rereadable):
             name: CellReader(evidence.spelling(self._at(name)))
             for name in (*request.numbers, *request.labels)
         }
-        summed = [name for name, kind in request.numbers.items() if kind == "number"]
-        body, watch, held = evidence.body(), Watch(), None
+        body, held = evidence.body(), None
         verdict = evidence.verdict(evidence.sample) or Verdict()
         for piece, tail in evidence.pieces(plan, body):
             verdict = (tail and evidence.verdict(tail)) or verdict
@@ -107,11 +107,8 @@ class TextTable(Rereadable):
             if held:
                 yield held
             held = self._batch(piece, request, readers), piece
-            watch.add(piece.lines, {name: held[0].numbers[name].parts[0] for name in summed})
         if held:
             notes = [*self._grid.notes(), *self._layout.notes, *body.notes(), *verdict.notes]
-            if self._options.totals is None and self._layout.kinds:
-                notes += watch.notes(self.name, verdict.labelled)
             yield replace(held[0], notes=(*notes, *self._cell_notes(readers))), held[1]
 
     def _batch(self, piece: Chunk, request: Request, readers: Mapping[str, CellReader]) -> Batch:
@@ -127,6 +124,9 @@ class TextTable(Rereadable):
             labels[name] = self._evidence.labels(at := self._at(name), piece.columns[at], readers[name])
         kinds: dict[str, Kind] = {**dict.fromkeys(request.labels, "category"), **request.numbers}
         meanings = {name: self._evidence.meaning(self._at(name), kind) for name, kind in kinds.items()}
+        for name, column in numbers.items():
+            if column.ahead is not None:
+                meanings[name] = meanings[name]._replace(zone=zone_name(None, column.ahead))
         return Batch(len(piece.lines), numbers, labels, places, meanings=meanings)
 
     def _cell_notes(self, readers: Mapping[str, CellReader]) -> Iterator[Message]:

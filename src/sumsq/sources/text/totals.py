@@ -1,17 +1,17 @@
-"""Finds the rows that sum up other rows. It takes both a label and a sum to leave one out."""
+"""Decides which rows only sum up others, from their sums and their labels, and says so."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import reduce
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from sumsq.columns import Floats, Mask
-from sumsq.messages import Message, SumsqError, listed, quoted
+from sumsq.columns import Floats, Ints, Mask
+from sumsq.messages import Message, SumsqError, quoted
 from sumsq.sources.notes import note
+from sumsq.sources.text.summing import EDGE, MARKED_RUN, Figures, Total, totals_among
 
 TOTAL = re.compile(
     r"(grand|sub|overall)?-?totals?|totaux|totale|totaal|summe|suma|soma|(ins)?gesamt(summe)?"
@@ -21,8 +21,9 @@ TOTAL = re.compile(
 PARTLY = re.compile(r"^(sub-?)?totals?\b|\b(sub)?total$|(합계|소계|총계)$")
 MEAN = re.compile(r"average|avg|mean|평균")
 LOOSE = re.compile(rf"sum|all|overall|world|{MEAN.pattern}")  # as often an ordinary level
-EDGE = 3  # rows at either end that may be summaries: a total, then a mean
-MOST_LABELLED = 20_000
+SUBTOTAL = re.compile(r"sub|소계|누계|小")
+MOST_DERIVED = 10  # rows after a grand total
+MOST_HELD = 500_000  # rows among which subtotals are looked for
 
 
 def _plain(cell: str) -> str:
@@ -51,194 +52,191 @@ def labels_among(cells: Sequence[str]) -> tuple[set[str], set[str]]:
     return counts.keys() - common, common
 
 
-class Stretch(NamedTuple):
-    """Consecutive rows, summed up for each column."""
-
-    sum: Floats
-    n: Floats  # of values
-    low: Floats
-    high: Floats
-
-    @property
-    def largest(self) -> Floats:
-        return np.where(self.n > 0, np.maximum(-self.low, self.high), 0)
-
-    @classmethod
-    def of(cls, values: Floats) -> "Stretch":
-        known = np.isfinite(values)
-        low, high = values.min(0, where=known, initial=np.inf), values.max(0, where=known, initial=-np.inf)
-        return cls(values.sum(0, where=known), known.sum(0) * 1.0, low, high)
-
-    def then(self, later: "Stretch") -> "Stretch":
-        low, high = np.minimum(self.low, later.low), np.maximum(self.high, later.high)
-        return Stretch(self.sum + later.sum, self.n + later.n, low, high)
+def _label_evidence(label: str) -> float:
+    """What a label says for a total, on the scale of `summing`. Unlike 합계, Total may be a firm."""
+    if _is_total(label):
+        return 2.0 if _plain(label).isascii() else 6.0
+    return 1.5 if _has_total(label) else 1.0
 
 
 class Tally(NamedTuple):
-    """Consecutive rows: their lines, the labels of those that have one, and a row of numbers for each."""
+    """Consecutive rows: their lines, the labels of those that have some, and a row of numbers for each."""
 
     lines: Sequence[int]
-    labels: Mapping[int, str]
-    values: Floats
-
-
-class Labelled(NamedTuple):
-    line: int
-    position: int  # among the rows of data
-    label: str
+    labels: Mapping[int, Sequence[str]]
     values: Floats
 
 
 class Verdict(NamedTuple):
     dropped: frozenset[int] = frozenset()  # lines
-    labelled: frozenset[int] = frozenset()
     notes: tuple[Message, ...] = ()
 
 
-@np.errstate(over="ignore", invalid="ignore")
-def judge(tallies: Iterable[Tally], file: str, force: bool, used: Mask) -> Verdict:
-    """`force` also leaves out the rows for which only the label or only the sum speaks.
+class Judge(NamedTuple):
+    file: str
+    force: bool  # whether to leave out the rows for which only a label speaks, or only one column
+    used: Mask  # the columns of the model
+    has_names: bool
 
-    `used` marks the columns of the model, if that is known.
-    """
-    marked, between, watch, n = list[Labelled](), list[Stretch](), Watch(), 0
-    for lines, labels, values in tallies:
-        between, start = between or [Stretch.of(values[:0])], 0
-        for row, label in sorted(labels.items()):
-            between[-1] = between[-1].then(Stretch.of(values[start:row]))
-            between.append(Stretch.of(values[:0]))
-            marked.append(Labelled(lines[row], n + row, label, values[row].copy()))
-            start = row + 1
-        between[-1] = between[-1].then(Stretch.of(values[start:]))
-        watch.add(lines, {str(at): column for at, column in enumerate(values.T)})
-        n += len(lines)
-        if len(marked) > MOST_LABELLED:
-            return _too_many(marked[0], file, force)
-    dropped, notes = _decide(marked, between, n, file, force, used) if marked else ([], [])
-    for line, _ in watch.suspects() if force else ():
-        if line not in dropped:
-            dropped.append(line)
-            notes.append(note("text.warning.total_dropped", file, row=line, count=1))
-    return Verdict(frozenset(dropped), frozenset(row.line for row in marked), tuple(notes))
+    def suspects(self, rows: Tally) -> bool:
+        """Whether some rows from an end of a long table are reason to read all of it."""
+        sizes = np.abs(np.nan_to_num(rows.values))
+        ends = np.vstack([sizes[:EDGE], sizes[-EDGE:]])
+        stands_out = (ends > 0) & (4 * ends >= sizes.sum(axis=0)) & (np.count_nonzero(sizes, axis=0) > 10)
+        return bool(
+            rows.labels or (2 * stands_out.sum(axis=1) >= sizes.shape[1]).any() or self.has_inner(rows)
+        )
 
+    def has_inner(self, rows: Tally) -> bool:
+        return bool(totals_among(self._figures(rows, np.ones(len(rows.lines), np.int64))))
 
-def _too_many(first: Labelled, file: str, force: bool) -> Verdict:
-    if force:
-        raise SumsqError.of("text.many_totals", file=file, limit=MOST_LABELLED)
-    return Verdict(notes=(note("text.total_labels", file, row=first.line, label=quoted(first.label)),))
+    def _figures(self, rows: Tally, sizes: Ints) -> Figures:
+        labelled = np.zeros(len(rows.lines))
+        for row, labels in rows.labels.items():
+            labelled[row] = max(map(_label_evidence, labels))
+        return Figures(rows.values, sizes, labelled, self.used, self.has_names)
 
-
-def _decide(
-    marked: list[Labelled], between: list[Stretch], n: int, file: str, force: bool, used: Mask
-) -> tuple[list[int], list[Message]]:
-    ends = [at for at, row in enumerate(marked) if row.position in (at, n - len(marked) + at)]
-    ends = [at for at in ends if min(at, len(marked) - 1 - at) < EDGE]
-    # A row in the middle may bear such a label by chance, and count towards the total like any other.
-    others = reduce(Stretch.then, between)
-    middle = [Stretch.of(row.values[None]) for at, row in enumerate(marked) if at not in ends]
-    wholes = (others, reduce(Stretch.then, middle, others))
-    grand = [at for at in ends if any(_sums_up(marked[at], whole, used) for whole in wholes)]
-    dropped = [marked[at].line for at in grand]
-    notes = [
-        note("text.warning.total", file, row=marked[at].line, label=quoted(marked[at].label)) for at in grand
-    ]
-    rest = [
-        at for at in range(len(marked)) if at not in grand and (at in ends or _has_total(marked[at].label))
-    ]
-    subtotals = any(_are_subtotals([(marked[at], between[at + side]) for at in rest]) for side in (0, 1))
-    if not subtotals:  # a label that merely has the word in it is then a name like any other
-        rest = [
-            at
-            for at in rest
-            if _is_total(marked[at].label) or not _has_total(marked[at].label) or (force and at in ends)
+    @np.errstate(all="ignore")
+    def verdict(self, pieces: Iterable[Tally], since: int) -> Verdict:
+        """Which rows to leave out. Those before the line `since` have been handed on."""
+        rows, sizes = self._held(pieces)
+        figures, lines = self._figures(rows, sizes), rows.lines
+        means = [
+            row for row, labels in rows.labels.items() if any(MEAN.fullmatch(_plain(each)) for each in labels)
         ]
-        subtotals = any(_are_subtotals([(marked[at], between[at + side]) for at in rest]) for side in (0, 1))
-    if not rest:
-        return dropped, notes
-    first = marked[rest[0]]
-    if subtotals and (rest[1:] or rest[0] not in ends or dropped):
-        kind = "warning.subtotals"
-    elif force:
-        kind = "warning.total_dropped"
-    else:
-        kind = "total_labels" if rest[1:] or rest[0] not in ends else "total_label"
-        return dropped, [*notes, note(f"text.{kind}", file, row=first.line, label=quoted(first.label))]
-    return dropped + [marked[at].line for at in rest], [
-        *notes,
-        note(f"text.{kind}", file, row=first.line, count=len(rest)),
-    ]
+        others = np.setdiff1d(
+            np.arange(len(lines)), [row for row in means if min(row, len(lines) - 1 - row) < EDGE]
+        )
+        totals = {
+            int(others[row]): Total(int(others[first]), int(others[last]))
+            for row, (first, last) in totals_among(figures.take(others)).items()
+        }
+        derived = [row for row in _after_the_total(totals, rows) if row not in means]
+        dropped = {*totals, *_of_like_label(figures, rows, {*totals, *derived})}
+        cases = np.setdiff1d(others, [*dropped, *derived])
+        dropped |= {row for row in means if row not in others and _is_mean(figures, row, cases)}
+        if late := [lines[row] for row in dropped if lines[row] < since]:
+            raise SumsqError.of("text.late_totals", file=self.file, row=min(late))
+        notes = list(self._notes(sorted(dropped), totals, cases, rows))
+        if derived:
+            notes.append(note("text.warning.ended", self.file, row=lines[derived[0]]))
+        doubtful, doubts = self._doubts(
+            figures, rows, np.setdiff1d(np.arange(len(lines)), [*dropped, *derived])
+        )
+        return Verdict(frozenset(lines[row] for row in (*dropped, *derived, *doubtful)), (*notes, *doubts))
+
+    def _held(self, pieces: Iterable[Tally]) -> tuple[Tally, Ints]:
+        """All the rows, and how many each stands for: past a limit, all but a piece's last are added up."""
+        lines, labels, values, sizes = list[int](), dict[int, Sequence[str]](), list[Floats](), list[int]()
+        for piece in pieces:
+            start = 0
+            if (
+                len(lines) + len(piece.lines) > MOST_HELD
+                and len(piece.lines) > MOST_DERIVED + EDGE
+                and values
+            ):
+                start = len(piece.lines) - MOST_DERIVED - EDGE
+                if self.has_inner(
+                    piece._replace(labels={}, values=piece.values[:start], lines=piece.lines[:start])
+                ):
+                    raise SumsqError.of("text.many_totals", file=self.file, limit=MOST_HELD)
+                lines, sizes = [*lines, piece.lines[0]], [*sizes, start]
+                values.append(np.nansum(piece.values[:start], axis=0, keepdims=True))
+            labels |= {len(lines) + row - start: own for row, own in piece.labels.items() if row >= start}
+            lines += piece.lines[start:]
+            sizes += [1] * (len(piece.lines) - start)
+            values.append(piece.values[start:])
+        return Tally(lines, labels, np.vstack(values)), np.array(sizes)
+
+    def _notes(
+        self, dropped: list[int], totals: Mapping[int, Total], cases: Ints, rows: Tally
+    ) -> Iterator[Message]:
+        """One for each row that sums up the whole table, and one for all the subtotals."""
+
+        def is_grand(row: int) -> bool:
+            first, last = totals.get(row, Total(0, len(rows.lines)))
+            return first <= cases[0] and cases[-1] <= last and not cases[0] < row < cases[-1]
+
+        outer = list(filter(is_grand, dropped))[:EDGE] if len(cases) else []
+        inner = [row for row in dropped if row not in outer]
+        for row in outer:
+            if row in rows.labels:
+                label = quoted(rows.labels[row][0])
+                yield note("text.warning.total", self.file, row=rows.lines[row], label=label)
+            else:
+                yield note("text.warning.unlabelled_total", self.file, row=rows.lines[row])
+        if inner:
+            yield note("text.warning.subtotals", self.file, row=rows.lines[inner[0]], count=len(inner))
+
+    def _doubts(self, figures: Figures, rows: Tally, left: Ints) -> tuple[list[int], list[Message]]:
+        """Of the rows that are left, those for which only a label speaks, or only one column."""
+        at_end = {*left[:EDGE].tolist(), *left[-EDGE:].tolist()}
+        labelled = [
+            row
+            for row in sorted(rows.labels.keys() & set(left.tolist()))
+            for label in rows.labels[row][:1]
+            if _is_total(label) or (row in at_end and (self.force or not _has_total(label)))
+        ]
+        summing = [
+            row for row in left[[0, -1]].tolist() if row not in labelled and _is_half(figures, row, left)
+        ]
+        if self.force and (doubtful := sorted({*labelled, *summing})):
+            return doubtful, [
+                note(
+                    "text.warning.total_dropped", self.file, row=rows.lines[doubtful[0]], count=len(doubtful)
+                )
+            ]
+        notes = [note("text.total_sum", self.file, row=rows.lines[row]) for row in summing]
+        for row in labelled[:1]:
+            kind = "total_labels" if labelled[1:] or row not in at_end else "total_label"
+            notes.append(
+                note(f"text.{kind}", self.file, row=rows.lines[row], label=quoted(rows.labels[row][0]))
+            )
+        return [], notes
 
 
-def _are_subtotals(groups: list[tuple[Labelled, Stretch]]) -> bool:
-    """Whether each row sums up its group. A group of one row agrees with that, but cannot show it."""
-    sums = [_sums_up(row, group) for row, group in groups]
-    copies = [np.array_equal(np.nan_to_num(row.values), group.sum) for row, group in groups]
-    return any(sums) and all(is_sum or is_copy for is_sum, is_copy in zip(sums, copies, strict=True))
+def _after_the_total(totals: Mapping[int, Total], rows: Tally) -> range:
+    """A table ends at its grand total. A few rows after it are last year's total, or a rate of growth."""
+    last, n = max(totals, default=0), len(rows.lines)
+    is_grand = any(
+        _is_total(label) and not SUBTOTAL.match(_plain(label)) for label in rows.labels.get(last, ())
+    )
+    is_last_of_all = is_grand and last in totals and totals[last].first == 0
+    return range(last + 1, n) if is_last_of_all and n - last - 1 <= min(MOST_DERIVED, last / 2) else range(0)
 
 
-def _sums_up(row: Labelled, others: Stretch, used: Mask | None = None) -> bool:
-    """Whether a row is the sum (or the mean) of others in some column. Rates and years never add up."""
-    if MEAN.fullmatch(_plain(row.label)):
-        close = np.abs(others.sum / np.maximum(others.n, 1) - row.values) <= _last_place(row.values) / 2
-        return bool(np.any(others.n > 1) and 2 * close.sum() > np.isfinite(row.values).sum())
-    # A total is often rounded apart from its terms, each by half a unit in the last place.
-    slack = np.minimum(_last_place(row.values) * (others.n + 1) / 2, 0.005 * np.abs(row.values))
-    close = np.abs(others.sum - row.values) <= slack + 1e-9 * others.largest
-    close &= (others.n > 1) & (row.values != 0) & (np.abs(row.values) != others.largest)
-    if not _has_total(row.label):  # such a label needs most of the columns to speak for it
-        return bool(2 * close.sum() > np.isfinite(row.values).sum())
-    if used is None or (_is_total(row.label) and not _plain(row.label).isascii()):
-        return bool(close.any())
-    # Total may be a firm. A few small numbers add up by chance, and no rate lies outside those of its parts.
-    apart = np.isfinite(row.values) & ~(np.abs(others.sum - row.values) <= 0.05 * np.abs(row.values))
-    outside = apart & used & ((row.values < others.low) | (row.values > others.high))
-    apart &= used | ~used.any()
-    telling = close & ((np.abs(row.values) >= 99 * _last_place(row.values)) | (others.n > 5))
-    return bool(close.sum() > (outside if telling.any() else apart).sum())
+def _of_like_label(figures: Figures, rows: Tally, taken: set[int]) -> Iterator[int]:
+    """The rows whose label has marked a total elsewhere, or which together add up to all the others."""
+    by_label = defaultdict[str, list[int]](list)
+    for row, labels in rows.labels.items():
+        for label in filter(_is_total, labels):
+            by_label[label].append(row)
+    plain = np.setdiff1d(np.arange(len(rows.lines)), [*taken, *rows.labels])
+    for label, members in by_label.items():
+        if taken.isdisjoint(members):  # as where 전국 has a row for each year
+            block = replace(figures.take(np.append(members[0], plain)), has_names=False)
+            block.values[0] = np.nansum(figures.values[members], axis=0)
+            if len(members) > 1 and 0 in totals_among(block):
+                yield from members
+        elif _label_evidence(label) > MARKED_RUN or 2 * len(taken.intersection(members)) > len(members):
+            yield from members
 
 
-def _last_place(values: Floats) -> Floats:
-    places = [len(f"{value:.9f}".rstrip("0").partition(".")[2]) for value in values]
-    return np.array([(1 + 1e-9) / 10**each for each in places])
+def _is_mean(figures: Figures, row: int, cases: Ints) -> bool:
+    """Whether a row is the mean of the cases in most columns, to the digits that it shows."""
+    own, counts = figures.values[row], np.isfinite(figures.values[cases]).T @ figures.sizes[cases]
+    places = np.array([len(f"{value:.9f}".rstrip("0").partition(".")[2]) for value in own])
+    close = (
+        np.abs(figures.filled[cases].sum(axis=0) / np.maximum(counts, 1) - own) <= (0.5 + 1e-9) / 10.0**places
+    )
+    return bool((counts > 1).any() and 2 * close.sum() > np.isfinite(own).sum())
 
 
-@dataclass(slots=True)
-class Watch:
-    """Sums the columns that a pass reads, to notice a first or last row that is a total without a label."""
-
-    sums: dict[str, float] = field(default_factory=dict)
-    firsts: dict[str, Floats] = field(default_factory=dict)  # a few values from either end
-    lasts: dict[str, Floats] = field(default_factory=dict)
-    ends: tuple[int, int] = (0, 0)
-
-    @np.errstate(over="ignore", invalid="ignore")
-    def add(self, lines: Sequence[int], columns: Mapping[str, Floats]) -> None:
-        self.ends = (self.ends[0] or lines[0], lines[-1])
-        for name, values in columns.items():
-            total = values.sum()
-            self.sums[name] = self.sums.get(name, 0) + float(np.nansum(values) if np.isnan(total) else total)
-            self.firsts.setdefault(name, values[:100])
-            self.lasts[name] = values[-100:][::-1]
-
-    def suspects(self) -> Iterator[tuple[int, list[str]]]:
-        """Each such row's line, and the columns in which it is the sum."""
-        for line, near in zip(self.ends, (self.firsts, self.lasts), strict=True):
-            names = [name for name, values in near.items() if _is_half(values, self.sums[name])]
-            # Among a few small numbers, one column adds up by chance.
-            if names and (names[1:] or np.count_nonzero(near[names[0]]) > 5 or abs(near[names[0]][0]) > 100):
-                yield line, names
-
-    def notes(self, file: str, known: frozenset[int]) -> Iterator[Message]:
-        for line, names in self.suspects():
-            if line not in known:
-                yield note("text.total_sum", file, row=line, columns=listed(names))
-
-
-def _is_half(values: Floats, total: float) -> bool:
-    """Whether the first value makes up half of the column's sum, and stands out as a total would."""
-    value, others = float(values[0]), np.abs(values[1:][np.isfinite(values[1:])])
-    if np.count_nonzero(others) < 3 or not abs(total - 2 * value) <= 1e-9 * abs(value):
-        return False
-    # Small numbers of both signs cancel to anything.
-    telling = len(f"{abs(value):g}") > 3 or not np.any(values * np.sign(value) < 0)
-    return bool(abs(value) > others.max() and telling)
+def _is_half(figures: Figures, row: int, left: Ints) -> bool:
+    """Whether a row is the sum of the others in a column of the model, and stands out as a total would."""
+    own, others = figures.filled[row], figures.filled[left[left != row]]
+    is_sum = np.abs(others.sum(axis=0) - own) <= 1e-9 * np.abs(own)
+    used = figures.used | ~figures.used.any()
+    # Among a few small numbers, one column adds up by chance.
+    is_telling = (np.count_nonzero(others, axis=0) > 5) | ((np.abs(own) > 100) & (len(others) > 2))
+    return bool((is_sum & is_telling & used & (np.abs(own) > np.abs(others).max(axis=0, initial=0))).any())

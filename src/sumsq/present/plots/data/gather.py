@@ -68,7 +68,7 @@ class Marking(NamedTuple):
         return [name for name in (self.labels, self.color, self.size) if name is not None]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class MarkingReader(Reader):
     """A reader of some more columns, whose empty cells leave no row out."""
 
@@ -210,7 +210,10 @@ def some_points(sample: EstimationSample, view: View, about: int) -> Points:
     """The points of the view's one panel: all of them, or about so many at random."""
     roles, share = sample.problem.design.roles, about / stored_rows(sample)
     job, random = Gather(view, roles.weights, roles.freq), np.random.default_rng(0)
-    chosen = (frame.only(random.random(frame.rows.n) < share) for frame in sample.scan(lambda frame: frame))
+    chosen = (
+        frame.only(random.random(frame.rows.n) < share)
+        for frame in sample.scan(lambda frame: frame, any_order=True)
+    )
     found = added(job(frame) for frame in chosen if frame.rows.n)
     assert found
     return found.each[0].points

@@ -1,0 +1,90 @@
+"""What the first pass notices of cells that may not mean what they seem to, for warnings that follow it.
+
+Files are asked about such cells as they are read. A frame's values are the user's own, so it is only warned of.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sumsq.columns import Labels, Numerals
+from sumsq.formula import Design, ModelFrame, spelled
+from sumsq.formula.references import spelling_among
+from sumsq.messages import Message, quoted, suggestion
+from sumsq.sources.codes import Extremes
+from sumsq.sources.meaning import UNTOLD, Meaning
+from sumsq.sources.twins import MOST_LEVELS, twin_pairs
+
+KEYS = frozenset(f"notes.warning.{name}" for name in ("code", "absent_level", "twin_levels"))
+
+
+@dataclass(frozen=True)
+class Screening:
+    # Of the columns that conditions compare, in all rows; and of clusters, groups and units. None: too many.
+    levels: Mapping[str, frozenset[str] | None] = field(default_factory=dict)
+    extremes: Mapping[str, Extremes] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, design: Design, frame: ModelFrame, spans: Mapping[str, tuple[float, float]]) -> "Screening":
+        in_sums = {*design.joint.factors, *design.effect_columns}
+        roles = {name: labels for name, labels in frame.rows.factors.items() if name not in in_sums}
+        levels = {name: _few_levels(labels) for name, labels in {**roles, **frame.compared}.items()}
+        extremes = {
+            name: Extremes.within(frame.rows.variables[spelled(name)].parts[0], *spans[spelled(name)])
+            for name, kind in ({} if frame.batch.screened else design.numeric).items()
+            if kind == "number" and spelled(name) in spans and not frame.meanings.get(name, UNTOLD).codes
+        }
+        return cls(levels, extremes)
+
+    @classmethod
+    def passed(cls, design: Design) -> "Screening":
+        """For the rows of a saved model, which are taken to have had every level that a condition names."""
+        return cls({column: frozenset(texts) for column, texts in design.named_levels.items()})
+
+    def __add__(self, other: "Screening") -> "Screening":
+        levels, extremes = {**self.levels, **other.levels}, {**self.extremes, **other.extremes}
+        for name in self.levels.keys() & other.levels.keys():
+            ours, theirs = self.levels[name], other.levels[name]
+            both = None if ours is None or theirs is None else ours | theirs
+            levels[name] = both if len(both or ()) <= MOST_LEVELS else None
+        for name in self.extremes.keys() & other.extremes.keys():
+            extremes[name] = self.extremes[name] + other.extremes[name]
+        return Screening(levels, extremes)
+
+    def absent_levels(self, design: Design) -> Iterator[Message]:
+        """A warning for each level that a condition names and no row has."""
+        for column, texts in design.named_levels.items():
+            levels = sorted(self.levels.get(column) or ())
+            for text in texts if levels else ():
+                if spelling_among(text, levels) not in levels:
+                    facts = {"column": quoted(column), "level": quoted(text)}
+                    yield Message("notes.warning.absent_level", offer=suggestion(text, levels), **facts)
+
+    def warnings(
+        self, design: Design, in_sums: Mapping[str, Collection[str]], meanings: Mapping[str, Meaning]
+    ) -> Iterator[Message]:
+        """`in_sums` has the levels of the categories and of the fixed effects."""
+        yield from self.absent_levels(design)
+        for name in dict.fromkeys((*in_sums, *self.levels)):
+            own = in_sums.get(name, ())
+            if meanings.get(name, UNTOLD).levels is None and len(own) <= MOST_LEVELS:
+                levels = {*(() if isinstance(own, Numerals) else own), *(self.levels.get(name) or ())}
+                if pair := next(twin_pairs(sorted(levels)), None):
+                    first, level = map(quoted, pair)
+                    yield Message("notes.warning.twin_levels", column=quoted(name), first=first, level=level)
+        for name, extremes in self.extremes.items():
+            repeated = (code for code in extremes.codes() if code.count > 1)
+            yield from (Message("notes.warning.code", **code.facts(name)) for code in repeated)
+
+
+def occurring(labels: Labels) -> tuple[str, ...]:
+    """The levels that some row has."""
+    return tuple(labels.levels[code] for code in np.flatnonzero(np.bincount(labels.codes + 1)[1:]).tolist())
+
+
+def _few_levels(labels: Labels) -> frozenset[str] | None:
+    """Whole numbers have no twins."""
+    if isinstance(labels.levels, Numerals):
+        return frozenset()
+    return frozenset(occurring(labels)) if len(labels.levels) <= MOST_LEVELS else None

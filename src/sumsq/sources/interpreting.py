@@ -1,0 +1,37 @@
+"""The last step of reading, which every source shares: cells take the meaning that earlier rows gave them."""
+
+from dataclasses import replace
+
+from sumsq.sources.levels import as_period, period_of, tidied
+from sumsq.sources.meaning import UNTOLD
+from sumsq.sources.options import Options
+from sumsq.sources.source import Batch, Request
+from sumsq.sources.twins import merged
+from sumsq.sources.values import labelled
+from sumsq.sources.zones import on_clock_of
+
+
+def interpreted(batch: Batch, request: Request, options: Options) -> Batch:
+    """A batch with its levels in their one spelling, its times in their one zone, and the user's answers."""
+    if not (batch.labels or request.meanings or options.codes or options.levels):
+        return batch
+    numbers, labels, meanings = dict(batch.numbers), dict(batch.labels), dict(batch.meanings)
+    for name in dict.fromkeys((*numbers, *labels)):
+        known, meaning = request.meanings.get(name, UNTOLD), meanings.get(name, UNTOLD)
+        meaning = meaning._replace(codes=options.codes or known.codes, levels=options.levels or known.levels)
+        if request.numbers.get(name) == "date" and known.format < 3:
+            numbers[name], meaning = replace(numbers[name], ahead=None), meaning._replace(zone=None)
+        elif request.numbers.get(name) == "date" and known.zone:
+            numbers[name] = on_clock_of(known.zone, numbers[name], meaning.zone)
+            meaning = meaning._replace(zone=known.zone)
+        if name in labels and known.format >= 3:
+            column = labels[name] = tidied(labels[name])
+            if (period := period_of(column)) and known.period not in (None, period):
+                period = str(known.period)
+                labels[name] = labelled(column.codes, [as_period(level, period) for level in column.levels], column.declared)
+            meaning = meaning._replace(period=period)
+        if name in labels and meaning.levels == "merge":
+            labels[name] = merged(labels[name])
+        meanings[name] = meaning
+    meanings = {name: meaning for name, meaning in meanings.items() if meaning != UNTOLD}
+    return replace(batch, numbers=numbers, labels=labels, meanings=meanings)

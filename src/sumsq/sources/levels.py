@@ -1,0 +1,58 @@
+"""The one spelling of a level, whatever source it comes from."""
+
+import re
+import unicodedata
+
+import numpy as np
+
+from sumsq.columns import Labels, Numerals
+
+INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\ufeff"))
+PERIODS = {
+    "quarter": re.compile(r"([0-9]{4})Q([1-4])"),
+    "month": re.compile(r"([0-9]{4})-(0[1-9]|1[0-2])"),
+    "day": re.compile(r"([0-9]{4})-([0-9]{2})-[0-9]{2}"),
+}
+
+
+def tidy(text: str) -> str:
+    """Composed letters, with one space between words and none around them."""
+    return " ".join(unicodedata.normalize("NFC", text.translate(INVISIBLE)).split())
+
+
+def tidied(labels: Labels) -> Labels:
+    """Labels whose levels are tidy. One that is blank is missing."""
+    if isinstance(labels.levels, Numerals):
+        return labels
+    together = " ".join(labels.levels)  # which shows at one go that there is nothing to do
+    if together.isprintable() and all(labels.levels) and tidy(together) == together:
+        return labels
+    spellings, written = [tidy(level) for level in labels.levels], set(labels.levels)
+    # In a declared order, a level stands where it was written tidily, if it was anywhere.
+    own = (new for old, new in zip(labels.levels, spellings, strict=True) if new == old or new not in written)
+    places = {level: at for at, level in enumerate(dict.fromkeys(filter(None, own)))}
+    codes = np.array([*(places.get(level, -1) for level in spellings), -1], np.int64)[labels.codes]
+    return Labels(
+        codes, tuple(places), labels.declared, labels.aliases if len(places) == len(spellings) else ()
+    )
+
+
+def period_of(labels: Labels) -> str | None:
+    """Whether the levels are quarters, months or days."""
+    if isinstance(labels.levels, Numerals) or not labels.levels:
+        return None
+    return next((name for name, form in PERIODS.items() if all(map(form.fullmatch, labels.levels))), None)
+
+
+def first_day(level: str) -> str:
+    """A quarter or a month as the date on which it starts. Any other level stays as it is."""
+    if quarter := PERIODS["quarter"].fullmatch(level):
+        return f"{quarter[1]}-{3 * int(quarter[2]) - 2:02}-01"
+    return f"{level}-01" if PERIODS["month"].fullmatch(level) else level
+
+
+def as_period(level: str, period: str) -> str:
+    """A day as the quarter or the month that it starts, or the other way round. Any other stays as it is."""
+    day = first_day(level)
+    spellings = {"day": day, "month": day[:7], "quarter": f"{day[:4]}Q{(int(day[5:7]) + 2) // 3}"}
+    return spellings[period] if first_day(spellings[period]) == day else level
