@@ -23,7 +23,6 @@ from sumsq.passes.statistics import merged
 from sumsq.solve import RankRule, Solution, short, solve
 from sumsq.solve.responses import Responses, as_floats, repays
 from sumsq.sources import Batch, Request, read
-from sumsq.sources.pairing import paired
 from sumsq.sums import Sums, cross, foresee
 
 TOGETHER = 16  # columns of y that share a pass
@@ -88,8 +87,7 @@ def polyfit(
         return settled
     if not (np.ndim(deg) == 0 and 0 <= deg <= HIGHEST_DEGREE):
         raise SumsqError.of("adapters.degree", value=quoted(str(deg)), most=HIGHEST_DEGREE)
-    given, _ = paired({"x": x, "y": y} if w is None else {"x": x, "y": y, "w": w})
-    x, y, w = given["x"], given["y"], given.get("w")
+    x, y, w = (given.reset_index(drop=True) if hasattr(given, "iloc") else given for given in (x, y, w))
     shared, size = {"x": x} if w is None else {"x": x, "w": w}, int(deg) + 1
     several, scaled = np.ndim(y) == 2, bool(cov) and cov != "unscaled" and not full
     if several:

@@ -9,8 +9,8 @@ import pytest
 
 import sumsq
 from sumsq import SumsqError
-from sumsq.formula import derivative
-from sumsq.formula.functions import FUNCTIONS
+from sumsq.formula.derivatives import ChainRule
+from sumsq.formula.functions import FUNCTIONS, INTERNAL
 from sumsq.passes import order_statistics
 from sumsq.regression.new_data import new_rows
 
@@ -158,7 +158,11 @@ def test_learning_needs_a_pass_and_rows(data):
 @pytest.mark.parametrize(
     "term",
     [
-        *(f"{name}(x + 5{', z + 5' * function.chooses})" for name, function in FUNCTIONS.items()),
+        *(
+            f"{name}(x + 5{', z + 5' * function.chooses})"
+            for name, function in FUNCTIONS.items()
+            if name not in INTERNAL
+        ),
         *("ns(x, 4)", "bs(log(x + 5), 5)", "exp(scale(x))", "I(z*x/(x + 5)/(z + 5))", "I((x + 5)^(x/9))"),
         *("I(x > z)", 'sin(x*(g == "a"))', "abs(-x - z)"),
     ],
@@ -170,8 +174,9 @@ def test_derivatives_are_those_of_the_values(term, data):
         rows = new_rows(statistics, data.assign(x=data["x"] * 1.1 + 1e-4 + step))
         return rows.reader, next(rows.scan(lambda frame: frame))
 
-    found, below, above = derivative(*read(0), "x"), read(-1e-6)[1].rows, read(1e-6)[1].rows
-    assert len(found) > 1
-    for name in above.variables:
+    (reader, frame), below, above = read(0), read(-1e-6)[1].rows, read(1e-6)[1].rows
+    rule = ChainRule(reader.evaluator(frame), {"x"})
+    assert reader.design.computed
+    for name, node in reader.design.computed.items():
         slope = (above.variables[name].rounded() - below.variables[name].rounded()) / 2e-6
-        np.testing.assert_allclose(found.get(name, 0), slope, rtol=1e-6, atol=1e-7)
+        np.testing.assert_allclose(rule.slope(node), slope, rtol=1e-6, atol=1e-7)

@@ -16,7 +16,7 @@ from sumsq.estimators.result import frozen
 from sumsq.formula import ModelFrame
 from sumsq.inference import absorbed
 from sumsq.inference.distributions import Test
-from sumsq.messages import NotOffered, SumsqError
+from sumsq.messages import Message, NotOffered, SumsqError, listed, warn
 from sumsq.regression.new_data import kept_weights, more_rows, new_rows
 
 if TYPE_CHECKING:
@@ -94,7 +94,17 @@ class Fit(ModelWithErrors):
 
     @cached_property
     def std_coef(self) -> Estimates:
-        """The standardised coefficients: standard deviations of y for one of each term."""
+        """The standardised coefficients: standard deviations of y for one of each term.
+
+        A product or a power is standardised as a column of its own, with a warning.
+        """
+        columns = self._result.problem.columns
+        if products := [
+            c.name
+            for c in columns
+            if len(c.term.pieces) > 1 or max(map(len, c.term.polynomial), default=0) > 1
+        ]:
+            warn(Message("inference.warning.standardised_products", terms=listed(products, 4)))
         found = dict(self._result.anova.standardized())
         names = [column.name for column in self._result.problem.columns if column.term.pieces]
         return Estimates(names, (found.get(name, math.nan) for name in names))
@@ -233,12 +243,13 @@ class Fit(ModelWithErrors):
     def detection_limits(self, sigma: str | float | None = None) -> "pl.DataFrame":
         """For a calibration line, a table of the limits of detection and quantification: 3.3 and 10 σ/slope.
 
-        σ is the "residual" one, the error of the "intercept" (the default under weights), or a given number.
+        σ is the "residual" one, the error of the "intercept", or a given number. Under weights, the first is
+        that of one reading at the lowest standard.
         """
         from sumsq.inference.calibration import limits
 
         result = self._result
-        found = limits(result.problem, result.scores.solution, result.covariance, sigma)
+        found = limits(result.problem, result.scores.solution, result.covariance, sigma, result.sample)
         return table({name: [value] for name, value in found.items()})
 
     def update(

@@ -8,12 +8,14 @@ from sumsq.api.estimates import Estimates
 from sumsq.api.model import Model
 from sumsq.columns import Floats
 from sumsq.forking import check_polars
+from sumsq.formula import same_name
 from sumsq.inference.distributions import Test
 from sumsq.messages import SumsqError, announce, available
 
 if TYPE_CHECKING:
     from sumsq.api.estimate_table import EstimateTable
     from sumsq.inference.delta import DeltaMethod, Tabulated
+    from sumsq.regression.sample import EstimationSample
 
 Names: TypeAlias = str | Sequence[str] | None
 Values: TypeAlias = Mapping[str, Any] | None
@@ -75,7 +77,7 @@ class ModelWithErrors(Model):
         """
         from sumsq.inference.margins.slopes import slopes
 
-        return _shown(slopes(self._delta, self._result.sample, variables, by, at, level))
+        return _shown(slopes(*self._about(variables), variables, by, at, level))
 
     def means(
         self, variables: Names = None, by: Names = None, at: Values = None, *, level: float = 0.95
@@ -103,7 +105,23 @@ class ModelWithErrors(Model):
         """
         from sumsq.inference.margins.means import pairs
 
-        return _shown(pairs(self._delta, self._result.sample, variables, by, at, adjust, level))
+        return _shown(pairs(*self._about(variables), variables, by, at, adjust, level))
+
+    def _about(self, variables: Names) -> "tuple[DeltaMethod, EstimationSample]":
+        """What compares the values of some inputs. If one is absorbed, the effects are part of the answer."""
+        from sumsq.estimators.unabsorbed import with_dummies
+        from sumsq.inference.delta import DeltaMethod
+        from sumsq.inference.margins.inputs import as_names
+
+        columns = self._result.design.effect_columns
+        places = (same_name(name, columns) for name in as_names("variables", variables))
+        result = with_dummies(self._result, [columns[at] for at in places if at is not None])
+        delta = (
+            self._delta
+            if result is self._result
+            else DeltaMethod(result.problem, result.wald, result.aliases)
+        )
+        return delta, result.sample
 
     @cached_property
     def _delta(self) -> "DeltaMethod":

@@ -13,6 +13,7 @@ from sumsq.inference.vcov import choose
 from sumsq.messages import SumsqError
 from sumsq.passes import first_pass
 from sumsq.regression.inputs import prepare, rows_to_fit
+from sumsq.regression.known_errors import KnownErrors
 
 if TYPE_CHECKING:
     from sumsq.api.constrained import ConstrainedFit
@@ -28,6 +29,7 @@ def ols(
     intercept: bool = True,
     weights: Any = None,
     sigma: Any = None,
+    sigma_scale: str | None = None,
     freq: Any = None,
     subset: Any = None,
     time: Any = None,
@@ -49,6 +51,7 @@ def ols(
     intercept: bool = True,
     weights: Any = None,
     sigma: Any = None,
+    sigma_scale: str | None = None,
     freq: Any = None,
     subset: Any = None,
     time: Any = None,
@@ -69,6 +72,7 @@ def ols(
     intercept: bool = True,
     weights: Any = None,
     sigma: Any = None,
+    sigma_scale: str | None = None,
     freq: Any = None,
     subset: Any = None,
     time: Any = None,
@@ -100,8 +104,9 @@ def ols(
 
     With several responses, as in "cbind(y1, y2) ~ x", the result holds a fit for each: `fits["y1"]`.
 
-    `sigma` holds known measurement errors, as standard deviations. They set the weights, and the covariance
-    is then not scaled by the residuals.
+    `sigma` holds known measurement errors, as standard deviations: a column, an expression, an array or a
+    number. They set the weights, and the covariance is then not scaled by the residuals. Under a response
+    such as log(y), `sigma_scale` says whether they are the errors of y ("original") or of log(y) ("model").
 
     `subject_to` holds linear relations in term names, like ["a >= 0", "a + b = 1"]; ". >= 0" is non-negative
     least squares. The result is then a `ConstrainedFit`.
@@ -114,10 +119,11 @@ def ols(
         given = short.Arrays(x, y, intercept, weights, positive)
         if (positive or subject_to is None) and (figures := short.settled(given)):
             return cast(Fit, of_short(short.ShortFit(figures, short.staged, given)))
-    if sigma is not None:
-        from sumsq.inference.vcov.known import weights_for
-
-        weights = weights_for(sigma, weights=weights, vcov=vcov, cluster=cluster, subject_to=subject_to)
+    known = None
+    if sigma is not None or sigma_scale is not None:
+        known = KnownErrors(sigma, sigma_scale).checked(
+            weights=weights, vcov=vcov, cluster=cluster, subject_to=subject_to
+        )
         vcov = "known"
     design, source = prepare(
         formula,
@@ -126,6 +132,7 @@ def ols(
         y=y,
         intercept=intercept,
         weights=weights,
+        known=known,
         freq=freq,
         cluster=cluster,
         subset=subset,

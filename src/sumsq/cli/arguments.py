@@ -37,6 +37,7 @@ def add_errors(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("errors").add_argument
     add("--weights", metavar="COL")
     add("--sigma", metavar="COL")
+    add("--sigma-scale", choices=("original", "model"))
     add("--freq", metavar="COL")
     add("--vcov", metavar="KIND")
     add("--lags", type=whole, metavar="N")
@@ -93,17 +94,23 @@ def check_model_first(command: str, args: argparse.Namespace) -> None:
 def errors(args: argparse.Namespace, source: Source) -> dict[str, Any]:
     """The options for the subset, weights and standard errors, as `ols` takes them."""
     cluster = args.cluster and columns_in(args.cluster, source)
-    names = [
-        "subset",
-        "time",
-        "panel",
-        "weights",
-        "freq",
-        "vcov",
-        "lags",
-        *(() if args.sigma is None else ["sigma"]),
-    ]
-    return {name: getattr(args, name) for name in names} | {"cluster": cluster}
+    options = {
+        name: getattr(args, name) for name in ("subset", "time", "panel", "weights", "freq", "vcov", "lags")
+    }
+    if args.sigma is not None or args.sigma_scale is not None:
+        is_column = args.sigma is None or source.find(args.sigma) is not None
+        options |= {
+            "sigma": args.sigma if is_column else number_or_text(args.sigma),
+            "sigma_scale": args.sigma_scale,
+        }
+    return options | {"cluster": cluster}
+
+
+def number_or_text(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
 
 
 def columns_in(given: list[str], source: Source) -> list[str]:

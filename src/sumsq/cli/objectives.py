@@ -55,7 +55,7 @@ def check(args: argparse.Namespace) -> None:
         raise SumsqError.of("cli.l1_ratio")
     if args.k is not None and not args.huber:
         raise SumsqError.of("cli.needs_huber")
-    if args.sigma is not None and (penalty or args.huber or args.quantile):
+    if (args.sigma or args.sigma_scale) is not None and (penalty or args.huber or args.quantile):
         raise SumsqError.of("cli.sigma_objective")
     for name in settings:
         if not penalty:

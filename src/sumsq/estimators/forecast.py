@@ -9,8 +9,8 @@ import numpy as np
 from sumsq.columns import Floats, Mask
 from sumsq.estimators.result import Result, Results
 from sumsq.formula import ModelFrame, spelled
-from sumsq.inference.distributions import t_critical
-from sumsq.inference.prediction import new_weights, standard_errors
+from sumsq.inference.distributions import check_level
+from sumsq.inference.prediction import critical_values, new_weights, standard_errors
 from sumsq.messages import SumsqError, available, listed, quoted
 from sumsq.regression.logarithms import original_scale
 
@@ -82,7 +82,7 @@ class Forecast:
             raise SumsqError.of("fit.effect_intervals")
         if of_mean and weights is not None:
             raise SumsqError.of("fit.confidence_weights")
-        t = t_critical(level, covariance.degrees(covariance.bread.estimable))
+        check_level(level)
         same = None if of_mean or isinstance(weights, str) else new_weights(result.design, weights)
 
         @np.errstate(all="ignore")  # far beyond the data, an interval is infinite
@@ -90,6 +90,7 @@ class Forecast:
             frame = self.known(frame)
             rows, fit = frame.rows, self._fitted(frame)
             own = rows.variables[spelled(weights)].rounded() if isinstance(weights, str) else same
+            t = critical_values(scores, covariance, rows, level, of_mean)
             half = t * standard_errors(scores, covariance, rows, own)
             low, high = self._restored(fit - half, of_mean), self._restored(fit + half, of_mean)
             found = {"fit": self._restored(fit, True), "low": low, "high": high}

@@ -65,7 +65,7 @@ class LeastSquares(Result):
         return Message("summary.method.ols" if self.design.roles.weights is None else "summary.method.wls")
 
     def state(self) -> dict[str, Any]:
-        return vcov.state_of(self.covariance)
+        return vcov.state_of(self.covariance, self.design)
 
     @property
     def scores(self) -> Scores:
@@ -217,6 +217,8 @@ class LeastSquares(Result):
         yield from (Message(f"notes.{why}_variance", terms=listed(terms)) for why, terms in undefined.items())
         if covariance.kind == "cluster" and min(covariance.clusters, default=FEW_CLUSTERS) < FEW_CLUSTERS:
             yield Message("notes.few_clusters", count=min(covariance.clusters), least=FEW_CLUSTERS)
+        if covariance.term_df and not covariance.satterthwaite:
+            yield Message("notes.earlier_cr2")
         if lonely := [name for name in covariance.lonely if names.index(name) in covariance.variances]:
             yield Message("notes.one_cluster", terms=listed(lonely))
 

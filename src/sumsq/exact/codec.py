@@ -3,12 +3,14 @@
 Reading checks every type: a file is data, never code.
 """
 
+import base64
 import math
 from collections.abc import Mapping
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from sumsq.columns import Floats
 from sumsq.exact.rational import Exact
 
 Json: TypeAlias = Mapping[str, Any]
@@ -28,6 +30,15 @@ def texts(values: Any) -> tuple[str, ...]:
 def float_to(value: float) -> float | str:
     """Strict JSON has no NaN or infinity, so those are text."""
     return value if math.isfinite(value) else str(value)
+
+
+def floats_to(values: Floats) -> str:
+    """Many floats as base64 of little-endian float64."""
+    return base64.b64encode(values.astype("<f8").tobytes()).decode()
+
+
+def floats_from(text: str, *shape: int) -> Floats:
+    return np.frombuffer(base64.b64decode(text), "<f8").reshape(shape).astype(np.float64)
 
 
 def exact_to(values: Exact) -> Json:

@@ -1,7 +1,6 @@
 """Turns text and column types into a frozen `Design`, and batches into its variables. No code is ever run."""
 
 from sumsq.formula.binding import bind, design_for, reweighted, taught
-from sumsq.formula.derivatives import derivative
 from sumsq.formula.design import Column, Design, Learned, Roles, Variable, form
 from sumsq.formula.linear import Relation, relations, same_name
 from sumsq.formula.quoting import names_in
@@ -22,7 +21,6 @@ __all__ = [
     "Term",
     "Variable",
     "bind",
-    "derivative",
     "design_for",
     "form",
     "names_in",

@@ -10,12 +10,11 @@ from sumsq.formula.arguments import items
 from sumsq.formula.evaluation import NUMBERED
 from sumsq.formula.functions import CONSTANTS, SHIFTS, TRANSFORMS
 from sumsq.formula.shifts import LaggedColumn, Shifter
-from sumsq.formula.syntax import Mistake, Node, spelled, written
+from sumsq.formula.syntax import CONDITIONS, Mistake, Node, spelled, written
 from sumsq.formula.transforms import transform
 from sumsq.messages import Message, quoted
 from sumsq.sources import Kind
 
-CONDITIONS = ("comparison", "not", "and", "or")
 # A category's levels may be numbers or truth values. Whether they are, the first rows will show.
 COMPARABLE = ({"number", "duration", "category"}, {"category", "text"}, {"date", "text"})
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

@@ -10,15 +10,16 @@ import numpy as np
 
 from sumsq.formula.absorbed import effects_in
 from sumsq.formula.algebra import Algebra
-from sumsq.formula.binder import CONDITIONS, Binder, column_names
+from sumsq.formula.binder import Binder, column_names
 from sumsq.formula.design import Design, Learned, Response, Roles, Variable
+from sumsq.formula.endogeneity import refuse_inherited
 from sumsq.formula.evaluation import NUMBERED, level_numbers
 from sumsq.formula.functions import CONSTANTS, KNOWN
 from sumsq.formula.instruments import RightSide, instrumented
 from sumsq.formula.parser import expression, parse
 from sumsq.formula.quoting import mentioned, with_backticks
 from sumsq.formula.steps import TimeStep
-from sumsq.formula.syntax import BACKTICKS, Mistake, Node, spelled, written
+from sumsq.formula.syntax import BACKTICKS, CONDITIONS, Mistake, Node, spelled, written
 from sumsq.formula.terms import Expansion
 from sumsq.formula.transforms import lesson
 from sumsq.messages import Message, SumsqError, Text, printable, quoted
@@ -62,6 +63,7 @@ def design_for(formula: str, source: Source, roles: Roles) -> Design:
         taken = {found.get(name.text) for side in sides for name in column_names(side)}
         taken |= {roles.weights, roles.freq, *roles.clusters, *roles.groups, *source.row_names}
         taken |= {roles.time, roles.panel}
+        taken |= {name for name in source.names if computed and f"precision({spelled(name)})" in str(weights)}
         dot = tuple(name for name in source.names if name not in taken and not ROW_NAMES.fullmatch(name))
         found |= {name: name for name in dot}
     for text in (weights if computed else None, roles.subset):
@@ -70,6 +72,8 @@ def design_for(formula: str, source: Source, roles: Roles) -> Design:
     if roles.time is not None:
         found[roles.time] = roles.time
     design = bind(formula, tuple(Variable(n, c, source.kind(c)) for n, c in found.items()), dot, roles)
+    if design.endogenous:
+        refuse_inherited(design)
     if any(variable.kind == "category" for variable in design.variables):
         refuse_text(design, source)
     return design

@@ -1,45 +1,35 @@
 """How the variables of a design change with one of its columns, by the chain rule."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from sumsq.columns import DAY, Floats
-from sumsq.formula.binder import CONDITIONS
-from sumsq.formula.design import Design
-from sumsq.formula.evaluation import Evaluator
 from sumsq.formula.functions import FUNCTIONS
-from sumsq.formula.reader import ModelFrame, Reader
-from sumsq.formula.syntax import Node, spelled
+from sumsq.formula.syntax import CONDITIONS, Node
 
 
-def derivative(reader: Reader, frame: ModelFrame, column: str) -> Mapping[str, Floats]:
-    """For each variable of the rows that depends on a numeric column, its derivative with respect to it.
+class Values(Protocol):
+    """What the chain rule needs of an `Evaluator`."""
 
-    The column's own variable has 1, so for a date or a duration all are per nanosecond. A step, such as a
-    condition, has 0. Where there is no derivative, as for sqrt(x) at 0, it is infinite or NaN.
-    """
-    design, rows = reader.design, frame.rows
-    chain = ChainRule(design, reader.evaluator(frame), column)
-    found = {spelled(column): np.ones(rows.n)} if spelled(column) in rows.variables else {}
-    with np.errstate(all="ignore"):
-        for name, node in design.computed.items():
-            if name in rows.variables and chain.depends(node):
-                found[name] = np.broadcast_to(np.asarray(chain.slope(node), np.float64), rows.n)
-    return found
+    def value(self, node: Node) -> Floats: ...
+
+    def basis(self, call: Node, derivative: bool = False) -> Floats: ...
 
 
 @dataclass(frozen=True)
 class ChainRule:
-    design: Design
-    evaluator: Evaluator
-    column: str
+    """Derivatives by one column. A step, such as a condition, has 0."""
+
+    evaluator: Values
+    names: Collection[str]  # by which expressions call the column
+    is_time: bool = False  # it is then held in nanoseconds, and counted in days
 
     def depends(self, node: Node) -> bool:
-        return any(self.design.bound[name.text].column == self.column for name in node.names())
+        return any(name.text in self.names for name in node.names())
 
     def slope(self, node: Node) -> Any:
         node = node.bare
@@ -47,7 +37,7 @@ class ChainRule:
             return 0.0
         match node.kind:
             case "name":
-                return 1 / DAY if self.design.bound[node.text].kind in ("date", "duration") else 1.0
+                return 1 / DAY if self.is_time else 1.0
             case "basis":
                 (call,) = node.children
                 return self.evaluator.basis(call, True)[int(node.text) - 1] * self.slope(call.children[0])

@@ -122,6 +122,11 @@ class Design:
         """The terms, with all the columns of a spline as one."""
         return tuple({id(term.whole): term.whole for term in self.terms}.values())
 
+    @cached_property
+    def tested_terms(self) -> tuple[Term, ...]:
+        """Likewise, with all the powers of a `poly` as one too."""
+        return tuple({id(term.tested): term.tested for term in self.terms}.values())
+
     @property
     def centred(self) -> bool:
         """Whether R² compares the fit with the mean, rather than with zero."""

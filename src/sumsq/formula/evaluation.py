@@ -13,6 +13,7 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 from sumsq.columns import DAY, Floats, Labels, Mask, Numbers
+from sumsq.formula.derivatives import ChainRule
 from sumsq.formula.functions import CONSTANTS, FUNCTIONS
 from sumsq.formula.references import spelling_among
 from sumsq.formula.syntax import Node, written
@@ -93,6 +94,8 @@ class Evaluator:
                 return 1.0 * (
                     self.labels(column.text).codes < 0 if is_label else np.isnan(self.value(column))
                 )
+            case "call" if node.text == "steepness":
+                return np.abs(ChainRule(self, {name.text for name in node.names()}).slope(node.children[0]))
             case "call" if node.value is not None:
                 return node.value.values(*self.parts(node.children[0]))
         first, *others = values = list(map(self.value, node.children))

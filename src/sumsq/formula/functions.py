@@ -36,12 +36,15 @@ FUNCTIONS: Mapping[str, Function] = {
     "pmax": Function(lambda *each: reduce(np.maximum, each), lambda x, y: 1.0 * (x == y), chooses=True),
     # What `sigma=` makes its weights with.
     "precision": Function(lambda s: np.where(s > 0, 1 / (s * s), np.nan), lambda s, y: -2 * y / s),
+    # |f'(y)| for an expression f of one column, which takes them to its scale. `Evaluator` works it out.
+    "steepness": Function(np.abs, lambda x, _: np.nan * x),
 }
 TRANSFORMS = ("scale", "center", "ns", "bs", "cut")  # which may learn from the rows
 SHIFTS = ("lag", "lead", "diff")
 TERM_MAKERS = ("C", "factor", "i", "poly", "offset")
-OFFERED = (*(name for name in FUNCTIONS if name != "precision"), *TRANSFORMS, *SHIFTS, "I", *TERM_MAKERS)
-KNOWN = frozenset((*OFFERED, "precision", "cbind", "is.na", "seq"))
+INTERNAL = ("precision", "steepness")
+OFFERED = (*(name for name in FUNCTIONS if name not in INTERNAL), *TRANSFORMS, *SHIFTS, "I", *TERM_MAKERS)
+KNOWN = frozenset((*OFFERED, *INTERNAL, "cbind", "is.na", "seq"))
 
 # Names that stand for a number, unless a column has them.
 CONSTANTS: Mapping[str, float] = {

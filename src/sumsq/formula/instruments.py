@@ -37,7 +37,7 @@ def instrumented(
     shared, terms, first = (expansion.coded(after(each), right, absorbs) for each in ({}, inside, outside))
     if len(terms) == len(shared):
         raise Mistake(endogenous, Message("instruments.none_endogenous"))
-    _caution(expansion, shared, terms[len(shared) :])
+
     return RightSide(terms, len(terms) - len(shared), first[len(shared) :])
 
 
@@ -48,16 +48,3 @@ def _plain_terms(expansion: Expansion, node: Node) -> Products:
     if node.has_dot() or before != (expansion.intercept, len(expansion.offsets)):
         raise Mistake(node, Message("instruments.before_bar"))
     return products
-
-
-def _caution(expansion: Expansion, exogenous: tuple[Term, ...], endogenous: tuple[Term, ...]) -> None:
-    """A power or a product of an endogenous term is seldom exogenous."""
-
-    def variables(term: Term) -> set[str]:
-        return {*term.factors, *(name for monomial in term.polynomial for name in monomial)}
-
-    for term in exogenous:
-        if inner := next((each for each in endogenous if variables(each) <= variables(term)), None):
-            expansion.notes.append(
-                Message("instruments.warning.inherits", term=quoted(term.name), inner=quoted(inner.name))
-            )

@@ -112,6 +112,9 @@ def spelled(name: str) -> str:
     return "`" + re.sub(r"([`\\])", r"\\\1", name) + "`"
 
 
+CONDITIONS = ("comparison", "not", "and", "or")  # the kinds of node that are true or false
+
+
 def written(node: Node, name: Callable[[str], str]) -> str:
     """A node in standard spacing, with each column's name as `name` gives it."""
     parts = [written(child, name) for child in node.children]

@@ -8,8 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from sumsq.formula.algebra import UNIT, Algebra, Polynomial, add, multiply, only_argument, whole
 from sumsq.formula.arguments import items, matched
-from sumsq.formula.binder import CONDITIONS
-from sumsq.formula.syntax import Mistake, Node, written
+from sumsq.formula.syntax import CONDITIONS, Mistake, Node, written
 from sumsq.messages import Message, quoted
 
 MOST_TERMS = 2000
@@ -25,6 +24,7 @@ class Piece:
     polynomial: Polynomial | None = field(default=None, compare=False)
     basis: tuple["Piece", ...] = field(default=(), compare=False)  # of a spline, which stands for all these
     omitted: tuple[str, ...] = field(default=(), compare=False)  # the levels that i(…) gives no column
+    family: "Piece | None" = field(default=None, compare=False)  # the `poly` that it is a power of
 
     @property
     def is_category(self) -> bool:
@@ -39,10 +39,17 @@ class Term(NamedTuple):
     full: frozenset[str]  # the categories that get a column for every level, the reference too
     block: "Term | None" = None  # for a term that has one column of a spline: the one with the whole spline
 
+    family: "Term | None" = None  # for one that has a power of a `poly`: the one with the whole polynomial
+
     @property
     def whole(self) -> "Term":
-        """The term as it is written, and as it is tested."""
+        """The term as it is shown."""
         return self.block or self
+
+    @property
+    def tested(self) -> "Term":
+        """The term as it is written, and as it is tested."""
+        return self.family or self.whole
 
     @property
     def name(self) -> str:
@@ -158,9 +165,12 @@ class Expansion:
         if base.kind not in ("name", "call", "group", "shift"):
             base = Node("group", base.start, base.end, children=(base,))
         exponents = (Node("number", call.start, call.end, str(k)) for k in range(2, degree + 1))
-        return each(
-            [first, *(self.number(Node("power", call.start, call.end, "", (base, k))) for k in exponents)]
-        )
+        powers = [
+            first,
+            *(self.number(Node("power", call.start, call.end, "", (base, k))) for k in exponents),
+        ]
+        name = f"poly({written(call.children[0], self.algebra.plain)}, {degree})"
+        return each(replace(power, family=Piece(("poly", name), name, call, UNIT)) for power in powers)
 
     def indicators(self, call: Node) -> Products:
         """fixest's i(period, treated, ref=3): a column for each level but those of `ref`, times a number."""
@@ -233,6 +243,7 @@ class Expansion:
         spanned: dict[frozenset[Piece], list[set[Piece]]] = {}
         if self.intercept or absorbs:
             spanned[frozenset()] = [set()]
+        families: dict[tuple[frozenset[Piece], frozenset[str]], Term] = {}
         for pieces in products:
             numbers = [piece for piece in pieces if piece.polynomial is not None]
             categories = set(pieces) - set(numbers)
@@ -243,10 +254,13 @@ class Expansion:
             else:
                 earlier.append(categories)
             block = Term(pieces, UNIT, full) if any(piece.basis for piece in pieces) else None
+            family, written_as = None, tuple(dict.fromkeys(piece.family or piece for piece in pieces))
+            if any(piece.family for piece in pieces):
+                family = families.setdefault((frozenset(written_as), full), Term(written_as, UNIT, full))
             for chosen in product(*(piece.basis or (piece,) for piece in reversed(pieces))):
                 factors = (piece.polynomial for piece in chosen[::-1] if piece.polynomial is not None)
                 polynomial = reduce(lambda a, b: multiply(a, b, node), factors, UNIT)
-                terms.append(Term(chosen[::-1], polynomial, full, block))
+                terms.append(Term(chosen[::-1], polynomial, full, block, family))
                 if len(terms) > MOST_TERMS + 1:
                     raise Mistake(node, Message("formula.too_many_terms", most=MOST_TERMS))
         return tuple(terms)

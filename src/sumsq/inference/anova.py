@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, reduce
-from itertools import groupby, product, takewhile
+from itertools import product, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,9 +49,11 @@ class Anova:
     @cached_property
     def terms(self) -> list[tuple[Term, list[int]]]:
         """Each term but the intercept, with the places of its columns among the kept ones."""
-        columns = [self.problem.columns[j] for j in self.solution.estimable]
-        runs = (list(run) for _, run in groupby(range(len(columns)), lambda i: id(columns[i].term.whole)))
-        return [(columns[run[0]].term.whole, run) for run in runs if columns[run[0]].term.pieces]
+        found: dict[int, tuple[Term, list[int]]] = {}
+        for place, j in enumerate(self.solution.estimable):
+            if (term := self.problem.columns[j].term.tested).pieces:
+                found.setdefault(id(term), (term, []))[1].append(place)
+        return list(found.values())
 
     def _classical(self, squares: Fraction, count: int) -> Test:
         """F from a difference of two SSEs, which is known more closely than θ."""
@@ -67,10 +69,7 @@ class Anova:
             # No more than the error of W makes of zero.
             squares = Fraction(0)
             distance = distance * Exact.of([int(i < given) for i in range(distance.shape[0])])
-        df = self.wald.covariance.degrees(
-            j for j, column in enumerate(self.problem.columns) if column.term.whole is term
-        )
-        return AnovaRow(term.name, squares, self.wald.along(distance, *factors, given=given, df=df))
+        return AnovaRow(term.name, squares, self.wald.along(distance, *factors, given=given))
 
     def _axes(self, places: Sequence[int]) -> Exact:
         return axes(len(self.solution.estimable), places)
@@ -78,14 +77,17 @@ class Anova:
     @cached_property
     def _is_plain(self) -> bool:
         """Whether each term has its margins and all its columns, so that no coding changes its span."""
-        return not self.solution.aliases and not any(term.full for term in self.problem.design.whole_terms)
+        return not self.solution.aliases and not any(term.full for term in self.problem.design.tested_terms)
 
     def overall(self) -> Test:
         """The test that every term but the intercept is zero."""
         places = list(range(self.problem.design.intercept, len(self.solution.estimable)))
         if self.wald.covariance.is_classical:
             return self._classical(self.problem.baseline - self.solution.sse, len(places))
-        return self.wald.along(self.theta[places], self._axes(places))
+        try:
+            return self.wald.along(self.theta[places], self._axes(places))
+        except SumsqError:  # past CR2's limit, which is no reason to withhold a summary
+            return f_test(math.nan, len(places), math.nan)
 
     def table(self, kind: int | str, total: bool = False) -> dict[str, Any]:
         """The columns of `fit.anova()`."""
@@ -114,11 +116,16 @@ class Anova:
 
     def sequential(self) -> Iterator[AnovaRow]:
         """Each term after those before it: R's anova. W is triangular, so its directions are coordinates."""
-        return (self._row(term, [self._axes(places)]) for term, places in self.terms)
+        order = [place for _, places in self.terms for place in places]
+        if order == sorted(order):
+            return (self._row(term, [self._axes(places)]) for term, places in self.terms)
+        # The powers of a `poly` may lie apart, as in poly(x, 2) * (a + b).
+        turned = spanned(self.solution.r_inverse, order[::-1])[:, ::-1]
+        return (self._row(term, [turned[:, list(map(order.index, places))]]) for term, places in self.terms)
 
     def marginal(self) -> Iterator[AnovaRow]:
         """Each term after all that do not contain it: car's Anova of type II."""
-        for term in self.problem.design.whole_terms[self.problem.design.intercept :]:
+        for term in self.problem.design.tested_terms[self.problem.design.intercept :]:
             yield self._row(term, *(self._by_columns(term) if self._is_plain else self._by_spans(term)))
 
     def partial(self) -> list[AnovaRow]:
@@ -126,7 +133,7 @@ class Anova:
 
         A term that is part of an interaction is an average over its cells. An empty one leaves it undefined.
         """
-        problem, terms = self.problem, self.problem.design.whole_terms
+        problem, terms = self.problem, self.problem.design.tested_terms
         coded = [(term, column) for term in terms for column in self._sum_coded(term)]
         forms = [column for _, column in coded]
         found = orthogonalize(problem.sums.between(forms), replace(problem.rank_rule, forms=forms))
@@ -156,7 +163,7 @@ class Anova:
         """A term's columns, with each level set against the reference in place of standing alone."""
         levels = self.problem.levels
         for column in self.problem.columns:
-            if column.term.whole is term:
+            if column.term.tested is term:
                 choices = [
                     [(name, level, 1)]
                     if name in term.full
@@ -180,8 +187,8 @@ class Anova:
     def _by_spans(self, term: Term) -> tuple[list[Exact], int]:
         """As `_by_columns`, where the order of the terms has decided which of them got a shared column."""
         problem = self.problem
-        above = [other for other in problem.design.whole_terms if set(term.pieces) < set(other.pieces)]
-        others = [other for other in problem.design.whole_terms if other is not term and other not in above]
+        above = [other for other in problem.design.tested_terms if set(term.pieces) < set(other.pieces)]
+        others = [other for other in problem.design.tested_terms if other is not term and other not in above]
         runs = [[column for each in run for column in self._span(each)] for run in (others, [term], above)]
         forms = [column for run in runs for column in run]
         found = orthogonalize(problem.sums.between(forms), replace(problem.rank_rule, forms=forms))
@@ -193,7 +200,7 @@ class Anova:
         """A term's columns for every level that occurs, the reference too."""
         labels = self.problem.sums.left
         cells = sorted({cell for cell, _ in labels if tuple(name for name, _ in cell) == term.factors})
-        polynomials = [each.polynomial for each in self.problem.design.terms if each.whole is term]
+        polynomials = [each.polynomial for each in self.problem.design.terms if each.tested is term]
         return [
             {Label(cell, monomial): c for monomial, c in each.items()}
             for each in polynomials

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -16,16 +16,18 @@ import numpy as np
 
 from sumsq.columns import DAY, Floats, Ints, Label, Mask, Numbers
 from sumsq.exact import Exact, nearest, root_scale, rounded, rounded_root
-from sumsq.formula import Design, spelled
+from sumsq.formula import Design, ModelFrame, spelled
 from sumsq.formula.evaluation import evaluate
 from sumsq.inference.distributions import t_critical
 from sumsq.inference.polynomials import around, less, multiplied_out, real_roots
 from sumsq.inference.prediction import as_floats, new_weights
 from sumsq.inference.vcov.covariance import Covariance
-from sumsq.messages import Message, SumsqError, quoted, warn
+from sumsq.messages import Message, SumsqError, Unavailable, quoted, warn
 from sumsq.regression.logarithms import original_scale
 from sumsq.regression.problem import Problem
+from sumsq.regression.sample import EstimationSample
 from sumsq.solve import Solution
+from sumsq.sums import total_of
 
 INVERSES: Mapping[str, Callable[[Floats], Floats]] = {
     "log": np.exp,
@@ -164,7 +166,7 @@ def inverse_table(
     if not isinstance(replicates, Integral) or replicates < 1:
         raise SumsqError.of("inference.replicates", value=quoted(str(replicates)))
     readings = as_floats("y", y)
-    t = float(t_critical(level, curve.covariance.degrees(curve.solution.estimable)))
+    t = float(t_critical(level, curve.covariance.least_df))
     weights = Weighing(design) if weights is None else weights
     each = np.ones(1) if isinstance(weights, Weighing) else new_weights(design, weights)
     if (len(each) not in (1, len(readings))) or np.isinf(readings).any():
@@ -198,8 +200,10 @@ def inverse_table(
     }
 
 
-def limits(problem: Problem, solution: Solution, covariance: Covariance, sigma: Any) -> dict[str, Any]:
-    """The row of `fit.detection_limits`. Under weights no one σ holds, so the default is the intercept's."""
+def limits(
+    problem: Problem, solution: Solution, covariance: Covariance, sigma: Any, sample: EstimationSample
+) -> dict[str, Any]:
+    """The row of `fit.detection_limits`."""
     design, zero = problem.design, Label((), ())
     labels = {label for column in problem.forms for label in column} - {zero}
     plain = {Label((), (spelled(name),)) for name, kind in design.inputs.items() if kind == "number"}
@@ -207,12 +211,15 @@ def limits(problem: Problem, solution: Solution, covariance: Covariance, sigma: 
     if not is_line or design.offset or problem.effects or solution.aliases:
         raise SumsqError.of("inference.limits_line")
     blank, slope = (Exact.of([column.get(label, 0) for column in problem.forms]) for label in (zero, *labels))
-    basis = ("residual" if design.roles.weights is None else "intercept") if sigma is None else sigma
+    basis = "residual" if sigma is None else sigma
     df, variance = problem.df_total - len(problem.forms), None
     if isinstance(basis, Real) and not isinstance(basis, bool) and 0 < float(basis) < math.inf:
         basis, variance = "given", Fraction(float(basis)) ** 2
     elif not isinstance(basis, str) or basis not in ("residual", "intercept"):
         raise SumsqError.of("inference.limits_sigma", value=quoted(str(sigma)))
+    elif basis == "residual" and design.roles.weights is not None:
+        curve, basis = CalibrationCurve(problem, solution, covariance), "lowest standard"
+        variance = curve.variance * _lowest_spread(curve, sample) if df or covariance.is_unscaled else None
     elif basis == "residual":
         variance = solution.sse / df if df else None
     elif not design.intercept:
@@ -226,3 +233,31 @@ def limits(problem: Problem, solution: Solution, covariance: Covariance, sigma: 
 
     limit = {"lod": spread(DETECTION, b), "loq": spread(QUANTIFICATION, b)}
     return {**limit, "sigma": spread(1, 1), "slope": rounded(b), "basis": basis}
+
+
+def _lowest_spread(curve: CalibrationCurve, sample: EstimationSample) -> Fraction:
+    """1/w for a reading at the lowest standard: by the weights' own expression, or else from the rows."""
+    problem, design = curve.problem, curve.problem.design
+    lowest = problem.statistics.spans[curve.variable][0]
+    terms = [
+        sum(c * Fraction(lowest) ** len(label.monomial) for label, c in column.items())
+        for column in problem.forms
+    ]
+    (response,) = design.numbers_in(design.response)
+    known = {curve.column: np.array([lowest]), response: (Exact.of([terms]) @ curve.solution.beta).floats()}
+    weighing = Weighing(design)
+    if set(weighing.needs) <= known.keys() and 0 < (weight := float(weighing.at(known)[0])) < math.inf:
+        return 1 / Fraction(weight)
+    if isinstance(sample.data, Unavailable):
+        raise SumsqError.of("inference.limits_weight")
+    totals = sample.total(partial(_inverse_weights, design, curve.variable, lowest))
+    return totals.at(0, 1) / totals.at(0, 0)
+
+
+def _inverse_weights(design: Design, variable: str, value: float, frame: ModelFrame) -> Exact:
+    """The count of the rows at which a variable has some value, and their total of 1/w."""
+    rows, inverse = frame.rows, " 1/w"
+    is_there = rows.variables[variable].rounded() == value
+    weights = rows.variables[spelled(design.roles.weights or "")].rounded()
+    rows = rows.with_columns({" there": 1.0 * is_there, inverse: is_there / weights})
+    return Exact.of([[total_of(rows, (name,), design.frequency) for name in (" there", inverse)]])

@@ -132,7 +132,9 @@ class DeltaMethod:
                     )
         df = np.full(len(errors), float(covariance.df))
         if covariance.term_df:
-            df[:] = [covariance.degrees(np.flatnonzero(row).tolist()) for row in chosen(gradients).numerators]
+            contrasts = chosen(whitened)
+            for i in np.flatnonzero(~np.isnan(errors)):
+                df[i] = covariance.degrees(contrasts[[i]].T)
         return Contrasts(np.where(inestimable, math.nan, values.floats()), errors, t, df, inestimable)
 
     @cached_property

@@ -33,14 +33,15 @@ class Wald:
     covariance: Covariance
     perfect: bool  # whether the fit is, which leaves no noise to test against
 
-    def along(self, distance: Exact, *factors: Exact, given: int = 0, df: float | None = None) -> Test:
+    def along(self, distance: Exact, *factors: Exact, given: int = 0) -> Test:
         """F = d'·C⁻¹·d / q, less what the first `given` directions have of it.
 
         The directions are the product of the factors, which classical errors do not need.
-        F is undefined if C is singular, as with fewer clusters than restrictions.
+        F is undefined if C is singular, as with fewer clusters than restrictions. Where the estimate of C has
+        degrees of freedom η of its own, as under CR2, q·F is Hotelling's T²: clubSandwich's HTZ.
         """
         covariance, count = self.covariance, distance.shape[0] - given
-        meat, df = covariance.meat, df or covariance.degrees(covariance.bread.estimable)
+        meat, df = covariance.meat, covariance.least_df
         if isinstance(meat, Unavailable) or not count or self.perfect:
             return f_test(math.nan, count, df)
         if isinstance(meat, Fraction):
@@ -52,10 +53,19 @@ class Wald:
             if orthogonalize(sure, lambda v, size: size <= floor * squared(v)).aliases:
                 return f_test(math.nan, count, df)
         found = orthogonalize(covariance.along(directions), lambda v, size: size <= floor * squared(v))
-        statistic = (
-            math.nan if found.aliases else rounded(squared(distance @ found.r_inverse[:, given:]), count)
+        if found.aliases:
+            return f_test(math.nan, count, df)
+        tested = found.r_inverse[:, given:]
+        statistic = rounded(squared(distance @ tested), count)
+        if not covariance.satterthwaite:
+            return f_test(statistic, count, df)
+        degrees = covariance.degrees(directions @ tested)
+        left = degrees - count + 1
+        return (
+            f_test(statistic * (left / degrees), count, left)
+            if left > 0
+            else f_test(math.nan, count, math.nan)
         )
-        return f_test(statistic, count, df)
 
     def relations(self, relations: Sequence[Relation]) -> Test:
         """The test that R·β = c: car's linearHypothesis.
@@ -82,15 +92,14 @@ class Wald:
             whitened @ whitened.T, lambda v, size: size <= NIL * (v * v @ sizes).at()
         ).r_inverse
         distance = (matrix @ self.beta[list(place)] - constants) @ turn
-        df = self.covariance.degrees(j for relation in relations for j in relation.weights)
-        return self.along(distance, whitened.T, turn, df=df)
+        return self.along(distance, whitened.T, turn)
 
 
 def equations(texts: Sequence[str], problem: Problem, aliased: Container[int]) -> list[Relation]:
     """Relations in which the name of a whole term, such as a category, stands for each of its columns."""
     count, terms = len(problem.names), dict[str, list[int]]()
     for j, column in enumerate(problem.columns):
-        if (name := column.term.whole.name) not in problem.names:
+        if (name := column.term.tested.name) not in problem.names:
             terms.setdefault(name, []).append(j)
     names, members, found = [*problem.names, *terms], list(terms.values()), []
     # A spline's name has commas and equals signs, so it is looked for whole, however it is spaced.

@@ -10,6 +10,7 @@ import numpy as np
 from sumsq.columns import Floats, Mask, Rows
 from sumsq.exact import Exact, root_scale, rounded, rounded_root
 from sumsq.formula import Design, ModelFrame, spelled
+from sumsq.inference.distributions import t_critical
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Covariance
 from sumsq.messages import Message, SumsqError, announce, listed, quoted, suggestion, warn
@@ -143,6 +144,16 @@ def standard_errors(scores: Scores, covariance: Covariance, rows: Rows, weights:
         variance += sigma**2 * float(residuals.weight**2) / weights
     with np.errstate(invalid="ignore"):  # a two-way clustered variance can be negative
         return np.sqrt(variance) * float(residuals.error)
+
+
+def critical_values(scores: Scores, covariance: Covariance, rows: Rows, level: float, of_mean: bool) -> Any:
+    """t for intervals at some rows. Under CR2, each mean of a small model has its own degrees of freedom."""
+    moments = covariance.satterthwaite.moments if covariance.satterthwaite and of_mean else None
+    if moments is None:
+        return t_critical(level, covariance.least_df)
+    q, step = scores.new(rows), 1 << 12
+    degrees = [moments.of_each(q[:, start : start + step]) for start in range(0, rows.n, step)]
+    return t_critical(level, np.nan_to_num(np.concatenate([np.empty(0), *degrees]), nan=covariance.least_df))
 
 
 def as_floats(name: str, values: Any) -> Floats:

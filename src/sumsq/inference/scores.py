@@ -79,7 +79,7 @@ class Scores:
 
     def rows(self, rows: Rows) -> tuple[Floats, Floats]:
         """q, with a row for each kept column, and r in units of `residuals.unit`."""
-        values, roots = self._both.close(rows), self.residuals.roots(rows)
+        values, roots = self._both.close(rows, last_to_scale=True), self.residuals.roots(rows)
         values[:-1] *= roots * self.typical
         values[-1] *= roots
         return values[:-1], values[-1]

@@ -42,7 +42,9 @@ def is_among(found: str, known: Collection[str]) -> bool:
 
 def of_parts(parts: Mapping[str | int, Sums]) -> dict[str, str | None]:
     """Each part's fingerprint, with its name if it is a file."""
-    return {fingerprint(sums): part if part and isinstance(part, str) else None for part, sums in parts.items()}
+    return {
+        fingerprint(sums): part if part and isinstance(part, str) else None for part, sums in parts.items()
+    }
 
 
 def of_whole(statistics: SufficientStatistics) -> list[str]:
@@ -65,4 +67,6 @@ def twin_parts(statistics: SufficientStatistics) -> list[Message]:
     twins = [part for part, digest in digests.items() if counts[digest] > 1]
     if twins and isinstance(twins[0], int):
         return [Message("notes.warning.twin_tables", numbers=tuple(map(str, twins[:8])))]
-    return [Message("notes.warning.twins", files=listed(PurePath(str(t)).name for t in twins))] if twins else []
+    return (
+        [Message("notes.warning.twins", files=listed(PurePath(str(t)).name for t in twins))] if twins else []
+    )

@@ -14,7 +14,7 @@ import numpy as np
 
 from sumsq.columns import Floats, Mask, Numbers, Rows
 from sumsq.formula import Design, spelled
-from sumsq.formula.binder import CONDITIONS
+from sumsq.formula.syntax import CONDITIONS
 from sumsq.solve import DOUBLE, EXACT, SINGLE
 
 # What all of a variable's values have in common. These combine by AND.

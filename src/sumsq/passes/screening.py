@@ -1,6 +1,7 @@
 """What the first pass notices of cells that may not mean what they seem to, for warnings that follow it.
 
-Files are asked about such cells as they are read. A frame's values are the user's own, so it is only warned of.
+Files are asked about such cells as they are read. A frame's values are the user's own, so it is only warned
+of.
 """
 
 from collections.abc import Collection, Iterator, Mapping

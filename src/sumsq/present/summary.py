@@ -12,7 +12,6 @@ from sumsq.formula import Design
 from sumsq.formula.steps import TimeStep
 from sumsq.inference.vcov import KINDS
 from sumsq.inference.vcov.covariance import Covariance
-from sumsq.inference.vcov.known import weights_shown
 from sumsq.messages import Text, Unavailable, available, catalogue, printable, width
 from sumsq.present import equation, escaping
 from sumsq.present.numbers import (
@@ -27,6 +26,7 @@ from sumsq.present.numbers import (
     to_error,
     wrapped,
 )
+from sumsq.regression.known_errors import weights_shown
 
 COLUMNS = 80
 MOST_LEVELS, FIRST_LEVELS = 20, 5  # a term with more coefficients than the one shows only the other

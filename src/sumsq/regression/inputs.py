@@ -13,6 +13,7 @@ from sumsq.formula.parser import parse
 from sumsq.formula.syntax import Node
 from sumsq.messages import Message, SumsqError, Unavailable, quoted
 from sumsq.passes import Data
+from sumsq.regression.known_errors import KnownErrors
 from sumsq.regression.problem import Problem
 from sumsq.regression.roles import role_column, role_columns, subset_mask
 from sumsq.regression.sample import usable
@@ -31,6 +32,7 @@ def prepare(
     y: Any = None,
     intercept: bool = True,
     weights: Any = None,
+    known: KnownErrors | None = None,
     freq: Any = None,
     cluster: Any = None,
     by: Any = None,
@@ -53,6 +55,7 @@ def prepare(
     if isinstance(y, str) or isinstance(x, str):
         formula, x, y, intercept = _formula_of_names(formula, data, x, y, intercept), None, None, True
     arrays: dict[str, Any] = {}
+    weights = known.weights() if known else weights
     one_series = isinstance(panel, str) and panel == NO_PANEL
     panel = None if one_series else panel
     roles = Roles(
@@ -82,7 +85,11 @@ def prepare(
         formula = _formula(response, terms, intercept)
     else:
         raise SumsqError.of("inputs.formula_or_arrays")
+    if known and isinstance(known.sigma, str):
+        roles = roles._replace(weights=known.weights(source))
     design = design_for(formula, source, roles)
+    if known and (rescaled := known.on_model_scale(design)):
+        design = design_for(formula, source, roles := roles._replace(weights=rescaled))
     if design.references and (worded := _labels_for_codes(design, source)) != design.formula:
         design = design_for(worded, source, roles)
     if design.responses and not several:
@@ -125,7 +132,13 @@ def _condition(subset: Any, arrays: dict[str, Any]) -> str | None:
 
 def _names_in_weights(text: str | None) -> Sequence[str]:
     """With no table at hand yet, text with a sign of arithmetic is taken for an expression."""
-    return () if text is None else names_in(text, is_formula=False) if set(text) & set("/*^") else (text,)
+    return (
+        ()
+        if text is None
+        else names_in(text, is_formula=False)
+        if set(text) & set("/*^") or text.startswith("precision(")
+        else (text,)
+    )
 
 
 def _formula(response: str, terms: Sequence[str], intercept: bool) -> str:

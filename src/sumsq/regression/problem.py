@@ -13,6 +13,7 @@ import numpy as np
 from sumsq.columns import DAY, UNIT, Form, Label
 from sumsq.exact import Exact, rounded_root
 from sumsq.formula import Column, Design, form
+from sumsq.formula.endogeneity import inherited
 from sumsq.messages import Message, SumsqError, listed, quoted
 from sumsq.passes import SufficientStatistics
 from sumsq.passes.fingerprints import twin_parts
@@ -20,6 +21,7 @@ from sumsq.passes.precision import epsilons
 from sumsq.regression.effects.base import FixedEffects
 from sumsq.regression.levels import ordered
 from sumsq.solve import Alias, RankRule, Solution, is_perfect, solve
+from sumsq.solve.least_squares import FEW
 from sumsq.sources.meaning import UNTOLD
 from sumsq.sources.zones import offset, zone_named
 from sumsq.sums import Sums, on_labels
@@ -211,7 +213,12 @@ class Problem:
         v = residual(beta)
         return (v.T @ self.gram @ v).at(0, 0)
 
-    def product(self, matrix: Exact, constants: Exact | None = None) -> "RowProduct":
+    def solves_exactly(self, beta: Exact) -> bool:
+        """Whether β is the least-squares solution itself, as it is for a few terms, and not merely close."""
+        is_small = not self.effects and np.count_nonzero(beta.numerators) <= FEW
+        return bool(is_small and not (self.gram[:-1] @ residual(beta)).numerators.any())
+
+    def product(self, matrix: Exact, constants: Exact | None = None, is_exact: bool = False) -> "RowProduct":
         """[X y]·matrix on rows, less each level's mean of it under a fixed effect, plus any constants."""
         from sumsq.regression.row_product import RowProduct
 
@@ -219,7 +226,7 @@ class Problem:
         effects = self.level_effects(matrix * -1)
         if constants is not None:
             forms, matrix = [*forms, UNIT], Exact.hstack(matrix.T, constants).T
-        return RowProduct(*on_labels(forms, matrix), self.statistics.spans, effects)
+        return RowProduct(*on_labels(forms, matrix), self.statistics.spans, effects, is_exact)
 
     def prediction(self, beta: Exact) -> "RowProduct":
         """Xβ on rows, with the offset and the fixed effect."""
@@ -228,7 +235,10 @@ class Problem:
         matrix = Exact.hstack(beta[None], Exact.of([1])).T
         forms = [*self.forms, form(self.design.offset)]
         return RowProduct(
-            *on_labels(forms, matrix), self.statistics.spans, self.level_effects(residual(beta))
+            *on_labels(forms, matrix),
+            self.statistics.spans,
+            self.level_effects(residual(beta)),
+            self.solves_exactly(beta),
         )
 
     def level_effects(self, matrix: Exact) -> "list[LevelEffects]":
@@ -239,6 +249,10 @@ class Problem:
     def notes(self) -> tuple[Message, ...]:
         statistics, design = self.statistics, self.design
         notes = [*statistics.notes, *design.notes]
+        for term, inner in inherited(design) if design.endogenous else ():  # which only sumsq 0.2 would fit
+            notes.append(
+                Message("instruments.warning.inherits", term=quoted(term.name), inner=quoted(inner.name))
+            )
         if statistics.excluded:
             subset = quoted(design.roles.subset or "", 200)
             notes.append(Message("notes.excluded", count=statistics.excluded, subset=subset))

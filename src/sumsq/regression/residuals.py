@@ -53,11 +53,11 @@ class Residuals:
 
     @cached_property
     def _product(self) -> "RowProduct":
-        return self.problem.product(self.column)
+        return self.problem.product(self.column, is_exact=self.problem.solves_exactly(self.beta))
 
     def scaled(self, rows: Rows) -> Floats:
         """e in units of `error`."""
-        return self._product.close(rows).ravel()
+        return self._product.close(rows, last_to_scale=True).ravel()
 
     def nearest(self, rows: Rows) -> Floats:
         """e in units of `error`, with every digit."""

@@ -22,7 +22,10 @@ from sumsq.regression.row_plan import CHUNK, Addend, Multipliers, Plan
 from sumsq.sums import cells
 
 CLOSE = 2.0**-36  # the error allowed in a value whose typical size is 1
-NOISE = 2.0**-120  # below this, after cancellation, a value is what the solution's own error makes of zero
+# The bits below its largest addend to which a value is known, unless the coefficients are exact. Beyond those
+# lies the solution's own error, which differs between machines, and must break no tie and leave no trace of
+# zero.
+KNOWN_BITS = 130
 
 
 class FamilyPlaces(NamedTuple):
@@ -40,17 +43,22 @@ class RowProduct:
     matrix: Exact
     spans: Mapping[str, tuple[float, float]]  # variables are scaled by these, so that no power overflows
     effects: Sequence[LevelEffects] = ()
+    is_exact: bool = False  # whether the matrix is the truth itself
 
     def rough(self, rows: Rows) -> tuple[Floats, Floats]:
         """The values in plain float64, and for each row the sum of the sizes of what was added."""
         return self._plan.single(rows, self._picks(rows), self._rough)
 
-    def close(self, rows: Rows, within: float = CLOSE) -> Floats:
-        """Values to within some error: for a matrix scaled so that they are typically near 1."""
+    def close(self, rows: Rows, within: float = CLOSE, last_to_scale: bool = False) -> Floats:
+        """Values to within some error: for a matrix scaled so that they are typically near 1.
+
+        With `last_to_scale`, a row's error shrinks with its last value: some residuals may be far below
+        others.
+        """
         picks, error = self._picks(rows), self.roundoff**2
         values, sizes = self._plan.single(rows, picks, self._rough)
-        if not sizes.max(initial=0) * self.roundoff <= within:
-            some = np.flatnonzero(~(sizes * self.roundoff <= within))
+        allowed = within * np.clip(np.abs(values[-1]), CLOSE, 1) if last_to_scale else within
+        if len(some := np.flatnonzero(~(sizes * self.roundoff <= allowed))):
             values[:, some], _ = self._plan.double(rows.take(some), picks[:, some], self._fine, error)
             self._mend(values, rows, picks, ~(sizes * error <= within), 1.0)
         return values
@@ -147,8 +155,8 @@ class RowProduct:
         chosen, step = wrong.nonzero()[0], max(1, CHUNK // (len(values) * (len(self._plan.addends) + 1)))
         for start in range(0, len(chosen), step):
             some = chosen[start : start + step]
-            found, size = map(Exact.floats, self._exact(rows.take(some), picks[:, some]))
-            values[:, some] = np.where(np.abs(found) < NOISE * np.minimum(size, typical), 0.0, found)
+            found, size = self._exact(rows.take(some), picks[:, some])
+            values[:, some] = (found if self.is_exact else _known_part(found, size, typical)).floats()
 
     def _exact(self, rows: Rows, picks: Ints) -> tuple[Exact, Exact]:
         """The values, and the size of the largest addend in each."""
@@ -170,3 +178,16 @@ class RowProduct:
             before, total = total.denominator, total + addend
             size = np.maximum(size * (total.denominator // before), np.abs(addend.over(total.denominator)))
         return total, Exact(size, total.denominator)
+
+
+def _known_part(values: Exact, sizes: Exact, typical: float) -> Exact:
+    """Values rounded to a grid of KNOWN_BITS below their sizes. Near zero, that of a typical value serves."""
+    with np.errstate(all="ignore"):
+        rough, size = np.abs(values.floats()), np.nan_to_num(sizes.floats(), posinf=2.0**1023)
+    # Where more than float64's own digits cancel, rounding at the size would cost some of those that are
+    # left.
+    scale = np.where(rough < size * 2.0 ** (60 - KNOWN_BITS), np.minimum(size, typical), size)
+    is_noise = rough < np.minimum(size, typical) * 2.0 ** (10 - KNOWN_BITS)
+    grid = Exact.of_floats(np.ldexp(1.0, np.frexp(scale)[1] - 1)) * Fraction(1, 2**KNOWN_BITS)
+    above, below = values.numerators * grid.denominator, grid.numerators * values.denominator
+    return Exact((2 * above + below) // (2 * below) * ~is_noise) * grid

@@ -73,13 +73,15 @@ def without_aliases(gram: Exact, rule: Rule | None) -> Orthogonalization | None:
 class Sweep:
     """One attempt, at one precision.
 
-    No pivot is taken below `least`, which keeps |W| under 2^((bits − GUARD)/4). Errors grow at most as
-    |W|^4, so they stay GUARD bits down; those of a pivot grow as |W|², and stay under `noise`.
+    No entry of W may pass `largest`, which is 2^((bits − GUARD)/4). A pivot below `least` would make one do
+    so, but a chain of modest pivots can too. Errors grow at most as |W|^4, so they stay GUARD bits down;
+    those of a pivot grow as |W|², and stay under `noise`.
     """
 
     def __init__(self, gram: Exact, fixed: FixedPoint, rule: Rule | None) -> None:
         self.gram, self.fixed, self.rule, self.bits = gram, fixed, rule, fixed.bits
         self.least, self.noise = 1 << (self.bits + GUARD) // 2, 1 << self.bits // 2 - 48
+        self.largest = 1 << self.bits + (self.bits - GUARD) // 4
         self.estimable: list[int] = []
         self.aliases: dict[int, Alias] = {}
         self.variances = np.zeros(gram.shape[0], dtype=object)  # diag(W·W') so far
@@ -111,8 +113,10 @@ class Sweep:
             return vector[:, :0]
         if pivot < self.least:
             raise NeedsMoreBits
-        self.estimable.append(j)
         unit: BigInts = (vector << self.bits) // math.isqrt(pivot << self.bits)
+        if np.abs(unit).max() > self.largest:
+            raise NeedsMoreBits
+        self.estimable.append(j)
         self.variances += unit[:, 0] ** 2 >> self.bits
         return unit
 

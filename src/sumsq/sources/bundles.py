@@ -50,10 +50,14 @@ class Bundle(Relay):
         return next(iter(tables.values()))
 
     def _undecided(self, members: Sequence[str]) -> SumsqError:
-        return SumsqError.of("sources.which_member", file=self._file, members=listed(members), remedy=self._remedy)
+        return SumsqError.of(
+            "sources.which_member", file=self._file, members=listed(members), remedy=self._remedy
+        )
 
 
 def _has_values(table: Source) -> bool:
     with suppress(SumsqError):
-        return table.size > 1 and any(table.kind(name) != "category" and not table.is_empty(name) for name in table.names[:50])
+        return table.size > 1 and any(
+            table.kind(name) != "category" and not table.is_empty(name) for name in table.names[:50]
+        )
     return False

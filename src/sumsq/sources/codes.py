@@ -27,7 +27,7 @@ def looks_like_code(value: float) -> bool:
 
 
 class Code(NamedTuple):
-    """A value that looks like a code, how often it occurs, and the range of the values that it is far from."""
+    """A value that looks like a code, how often it occurs, and the range of the values far from it."""
 
     value: float
     count: int  # type: ignore[assignment]

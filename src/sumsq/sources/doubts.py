@@ -35,7 +35,9 @@ class Doubts:
             if kind == "number" and batch.meanings.get(name, UNTOLD).codes is None:
                 earlier = self.extremes.get(name, Extremes())
                 self.extremes[name] = earlier + Extremes.of(batch.numbers[name].parts[0], earlier.is_varied)
-                self.code_files = {(name, code): file for code in self.extremes[name].counts} | self.code_files
+                self.code_files = {
+                    (name, code): file for code in self.extremes[name].counts
+                } | self.code_files
         for name, labels in batch.labels.items():
             if batch.meanings.get(name, UNTOLD).levels is None and not labels.declared:
                 known = self.levels.get(name, {})

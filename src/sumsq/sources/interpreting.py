@@ -28,7 +28,9 @@ def interpreted(batch: Batch, request: Request, options: Options) -> Batch:
             column = labels[name] = tidied(labels[name])
             if (period := period_of(column)) and known.period not in (None, period):
                 period = str(known.period)
-                labels[name] = labelled(column.codes, [as_period(level, period) for level in column.levels], column.declared)
+                labels[name] = labelled(
+                    column.codes, [as_period(level, period) for level in column.levels], column.declared
+                )
             meaning = meaning._replace(period=period)
         if name in labels and meaning.levels == "merge":
             labels[name] = merged(labels[name])

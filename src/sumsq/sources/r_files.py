@@ -24,7 +24,9 @@ def from_file(origin: Origin, options: Options) -> Source:
         raise SumsqError.of("sources.no_data_frame", file=origin.name)
     check_typed(options, origin.name, "encoding", *(() if "" in frames else ("sheet",)))
     if options.sheet is not None and (name := str(options.sheet)) not in frames:
-        raise SumsqError.of("text.no_sheet", sheet=quoted(name), file=origin.name, hint=suggestion(name, frames))
+        raise SumsqError.of(
+            "text.no_sheet", sheet=quoted(name), file=origin.name, hint=suggestion(name, frames)
+        )
     tables = {
         name: partial(_table, frame, origin.name, replace(options, sheet=None))
         for name, frame in frames.items()
@@ -46,7 +48,12 @@ def _frames(origin: Origin, encoding: str | None) -> dict[str, Any]:
         import rdata
     except ImportError:
         raise SumsqError.of("sources.needs_rdata", file=origin.name) from None
-    classes = {**rdata.conversion.DEFAULT_CLASS_MAP, "Date": _dates, "POSIXct": _times, "difftime": _durations}
+    classes = {
+        **rdata.conversion.DEFAULT_CLASS_MAP,
+        "Date": _dates,
+        "POSIXct": _times,
+        "difftime": _durations,
+    }
     with origin.reading() as stream, warnings.catch_warnings(action="ignore"):
         content = stream.read()
         parsed = rdata.parser.parse_data(content, extension=".rda" if content.startswith(b"RD") else ".rds")
@@ -69,7 +76,11 @@ def _times(seconds: Any, attributes: Any) -> Any:
     import pandas as pd
 
     zone = str(attributes["tzone"][0]) if "tzone" in attributes else ""
-    return pd.DatetimeIndex(np.datetime64(0, "us") + _elapsed(seconds, 1), tz="UTC").tz_convert(zone or "UTC").array
+    return (
+        pd.DatetimeIndex(np.datetime64(0, "us") + _elapsed(seconds, 1), tz="UTC")
+        .tz_convert(zone or "UTC")
+        .array
+    )
 
 
 def _durations(counts: Any, attributes: Any) -> Any:

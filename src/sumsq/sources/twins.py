@@ -52,12 +52,16 @@ def new_sightings(labels: Labels, place: Callable[[int], Message], file: str, kn
     if all(level in known for level in labels.levels):
         return {}
     codes, rows = np.unique(labels.codes, return_index=True)
-    firsts = sorted((row, labels.levels[code]) for row, code in zip(rows.tolist(), codes.tolist(), strict=True) if code >= 0)
+    firsts = sorted(
+        (row, labels.levels[code])
+        for row, code in zip(rows.tolist(), codes.tolist(), strict=True)
+        if code >= 0
+    )
     return {level: Sighting(file, place(row)) for row, level in firsts if level not in known}
 
 
 def twins_in_files(sightings: Sightings) -> Iterator[tuple[str, str]]:
-    """One file that has both 007 and 7 means two codes. Between files, a spreadsheet has dropped the zeros."""
+    """One file that has both 007 and 7 means two codes. Between files, a spreadsheet dropped the zeros."""
     for first, level in twin_pairs(sightings):
         if not (CODE.fullmatch(first + level) and sightings[first].file == sightings[level].file):
             yield first, level

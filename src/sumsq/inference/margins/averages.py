@@ -11,8 +11,8 @@ from functools import partial
 
 import numpy as np
 
-from sumsq.columns import CONSTANT, ONE, Cell, Family, Form, Label, times
-from sumsq.formula import ModelFrame, Reader
+from sumsq.columns import CONSTANT, ONE, Cell, Family, Floats, Form, Label, times
+from sumsq.formula import ModelFrame, Reader, spelled
 from sumsq.inference.margins.inputs import Factor, Inputs, evaluated
 from sumsq.messages import Message, SumsqError, Unavailable, listed, quoted
 from sumsq.regression.levels import ordered
@@ -52,7 +52,7 @@ def averages(
     def families() -> list[Family]:
         return sorted({Family(tuple(sorted({*dict(cell), *by})), monomial) for cell, monomial in labels})
 
-    totals = _stored(problem, families()) if constant or problem.design.roles.weights is None else None
+    totals = stored_totals(problem, families()) if constant or problem.design.roles.weights is None else None
     if totals is None:
         data = sample.data
         if isinstance(data, Unavailable):
@@ -76,7 +76,7 @@ def averages(
     return Averages(totals, sorted(groups, key=lambda each: [ranks[name][each[name]] for name in by[::-1]]))
 
 
-def _stored(problem: Problem, wanted: Sequence[Family]) -> dict[Label, Fraction] | None:
+def stored_totals(problem: Problem, wanted: Sequence[Family]) -> dict[Label, Fraction] | None:
     """The totals, if each is that of a product of two columns which the first pass has summed."""
     sums, members = problem.statistics.sums, dict[Family, list[Label]]()
     for label in sums.left:
@@ -99,6 +99,32 @@ def _stored(problem: Problem, wanted: Sequence[Family]) -> dict[Label, Fraction]
             label = Label(tuple((name, levels[name]) for name in factors), monomial)
             totals[label] = totals.get(label, 0) + block.at(i, j)
     return totals
+
+
+def distinct_values(sample: EstimationSample, column: str, most: int) -> list[Fraction]:
+    """The values that a numeric column has, in rising order."""
+    if isinstance(sample.data, Unavailable):
+        raise SumsqError.of("inference.means_need_rows", reason=sample.data.why)
+    found = sample.total(partial(Distinct.of, column, most)).values
+    return [Fraction(value) for value in found.tolist()]
+
+
+@dataclass(frozen=True)
+class Distinct:
+    column: str
+    most: int
+    values: Floats
+
+    @classmethod
+    def of(cls, column: str, most: int, frame: ModelFrame) -> "Distinct":
+        return cls(column, most, np.unique(frame.rows.variables[spelled(column)].rounded()))
+
+    def __post_init__(self) -> None:
+        if len(self.values) > self.most:
+            raise SumsqError.of("inference.many_cut_values", name=quoted(self.column), most=self.most)
+
+    def __add__(self, other: "Distinct") -> "Distinct":
+        return Distinct(self.column, self.most, np.union1d(self.values, other.values))
 
 
 def _totals(

@@ -12,11 +12,10 @@ import numpy as np
 
 from sumsq.columns import DAY, Form, Label, Labels, Numbers
 from sumsq.formula import Design, form, same_name, spelled
-from sumsq.formula.binder import CONDITIONS
 from sumsq.formula.derivatives import ChainRule
 from sumsq.formula.evaluation import Evaluator
 from sumsq.formula.references import number
-from sumsq.formula.syntax import Node
+from sumsq.formula.syntax import CONDITIONS, Node
 from sumsq.messages import SumsqError, listed, quoted, suggestion
 from sumsq.regression.levels import ordered
 from sumsq.regression.problem import Problem
@@ -175,6 +174,16 @@ class Inputs:
                 found[label] = found.get(label, 0) + math.prod(numbers, start=c)
         return {label: c for label, c in found.items() if c}
 
+    def bin_shares(self, name: str, values: Sequence[Fraction]) -> Mapping[str, Fraction]:
+        """The share of some values of its one column that lies in each interval of a cut."""
+        call, (column,) = self.design.binned[name], self.sources(name)
+        numbers = Numbers((np.array(values, np.float64),)), self.design.inputs[column]
+        labels = call.value.labels(Evaluator(lambda _: numbers).value(call.children[0]))
+        counts = np.bincount(labels.codes, minlength=len(labels.levels)).tolist()
+        return {
+            level: Fraction(count, len(values)) for level, count in zip(labels.levels, counts, strict=True)
+        }
+
     def _level(self, name: str, setting: Setting) -> str | None:
         """The level at which a category is held, if it is."""
         if name in setting:
@@ -254,4 +263,7 @@ def evaluated(design: Design, factor: Factor, rows: Evaluator | None = None) -> 
     node: Node = design.computed[factor.variable]
     held = evaluator(design, dict(factor.held), rows)
     with np.errstate(all="ignore"):
-        return held.value(node) if factor.by is None else ChainRule(design, held, factor.by).slope(node)
+        if factor.by is None:
+            return held.value(node)
+        names = {name for name, column, _ in design.variables if column == factor.by}
+        return ChainRule(held, names, design.kind_of(factor.by) != "number").slope(node)

@@ -1,7 +1,8 @@
 """Estimated marginal means and their pairwise differences, as emmeans has them.
 
 A mean is the prediction averaged equally over the levels of the other categories, with each other number at
-its mean. A number with just two values counts as a category.
+its mean. A number with just two values counts as a category. So does one that `cut` reads, with a level for
+each of its values. A nested category's levels weigh equally within their nest.
 """
 
 import math
@@ -16,13 +17,15 @@ from sumsq.exact import Exact
 from sumsq.formula import spelled
 from sumsq.inference.delta import DeltaMethod, Tabulated, apart, joined, label
 from sumsq.inference.distributions import check_level
-from sumsq.inference.margins.averages import averages
+from sumsq.inference.margins.averages import averages, distinct_values
 from sumsq.inference.margins.inputs import Inputs, Setting, Value, as_names
+from sumsq.inference.margins.nests import Nests
 from sumsq.inference.multiplicity import ADJUSTMENTS, adjusted
 from sumsq.messages import SumsqError, listed, quoted
 from sumsq.regression.sample import EstimationSample
 
 MOST_PAIRS = 200_000
+MOST_VALUES = 1_000_000  # of a column that `cut` reads
 
 
 class ReferenceGrid(NamedTuple):
@@ -46,7 +49,9 @@ def reference_grid(
     if both := [name for name in groups if name in focal]:
         raise SumsqError.of("inference.focal_and_by", name=quoted(both[0]))
     shown = list(dict.fromkeys([*focal, *groups, *held]))
-    columns = [each if not differences or inputs.involves(each, focal) else {} for each in inputs.forms]
+    nests = Nests.of(inputs.problem)
+    moved = {*focal, *(nests.factors if nests.factors & {*focal} else ())}
+    columns = [each if not differences or inputs.involves(each, moved) else {} for each in inputs.forms]
     # A condition on text that is no term of the model has no value at any level, and is averaged itself.
     known = {*inputs.numbers, *inputs.problem.levels}
     opaque = {name for name in inputs.conditions if name in shown or not inputs.sources(name) <= known}
@@ -55,26 +60,55 @@ def reference_grid(
         return frozenset([variable]) if variable in opaque else inputs.sources(variable)
 
     used = {name for each in columns for label in each for v in label.monomial for name in needs(v)}
-    values = _typical(inputs, sample, sorted({*used, *shown} - held.keys())) | held
+    factors = {name for each in columns for label in each for name, _ in label.cell}
+    cuts = {
+        name: column
+        for name in factors - {*shown}
+        for column in inputs.sources(name)
+        if len(inputs.sources(name)) == 1
+    }
+    cuts = {
+        name: column
+        for name, column in cuts.items()
+        if column not in shown and column in inputs.design.inputs
+    }
+    distinct = {column: distinct_values(sample, column, MOST_VALUES) for column in set(cuts.values())}
+    shares = {name: inputs.bin_shares(name, distinct[column]) for name, column in cuts.items()}
+    typical = _typical(inputs, sample, sorted({*used, *shown} - held.keys() - distinct.keys()))
+    values: dict[str, Sequence[Value]] = {**typical, **distinct, **held}
 
     def averaged(label: Label, setting: Setting) -> Fraction:
+        cases = nests.given(setting, frozenset(name for name, _ in label.cell))
+        return sum((share * within_nest(label, case) for share, case in cases), Fraction(0))
+
+    def within_nest(label: Label, setting: Setting) -> Fraction:
         if any(isinstance(each := setting.get(name), str) and each != level for name, level in label.cell):
             return Fraction(0)
-        binned = {name for factor, _ in label.cell for name in (factor, *inputs.sources(factor))}
-        free = {name for v in label.monomial for name in needs(v)} | (binned & used)
+        free = {name for v in label.monomial for name in needs(v)}
+        binned = [name for factor, _ in label.cell for name in (factor, *inputs.sources(factor))]
+        # Intervals have their shares, unless their column is in the term once more and must go value by
+        # value.
+        free |= {name for name in binned if (binned.count(name) > 1 if name in distinct else name in used)}
         settings = inputs.grid({name: values[name] for name in sorted(free - setting.keys())})
         parts = (inputs.held({label: Fraction(1)}, {**setting, **more}).items() for more in settings)
-        shares = (
-            c / math.prod(len(inputs.problem.levels[name]) for name, _ in cell)
-            for part in parts
-            for (cell, _), c in part
-        )
-        return sum(shares, Fraction(0)) / len(settings)
+        terms = (c * math.prod(share_of(*pair) for pair in cell) for part in parts for (cell, _), c in part)
+        return sum(terms, Fraction(0)) / len(settings)
+
+    def share_of(name: str, level: str) -> Fraction:
+        return shares[name][level] if name in shares else Fraction(1, len(inputs.problem.levels[name]))
 
     settings = inputs.grid({name: values[name] for name in shown})
+    size = math.prod(len(values[name]) for name in focal)
+    if not differences or len(settings) == size:  # families of pairs must be equally long
+        settings = list(filter(nests.allows, settings)) or settings
+        size = min(size, len(settings))
     cells = []
     for column in columns:
-        relevant = [name for name in shown if inputs.involves(column, [name])]
+        relevant = [
+            name
+            for name in shown
+            if inputs.involves(column, nests.factors if name in nests.factors else [name])
+        ]
         keys = [tuple(setting[name] for name in relevant) for setting in settings]
         found = {
             key: sum(c * averaged(each, dict(zip(relevant, key, strict=True))) for each, c in column.items())
@@ -84,7 +118,7 @@ def reference_grid(
     return ReferenceGrid(
         {name: [inputs.shown(name, setting[name]) for setting in settings] for name in shown},
         focal,
-        math.prod(len(values[name]) for name in focal),
+        size,
         Exact.of(cells).T,
     )
 

@@ -21,7 +21,11 @@ def slopes(
     check_level(level)
     inputs = Inputs(delta.problem)
     held = inputs.given(at)
-    chosen = list(map(inputs.named, as_names("variables", names))) or _every(inputs, held)
+    chosen = list(map(inputs.named, as_names("variables", names)))
+    absorbed = (
+        [] if chosen else [name for name in _every(inputs, held) if name in inputs.design.effect_columns]
+    )
+    chosen = chosen or [name for name in _every(inputs, held) if name not in absorbed]
     groups = list(dict.fromkeys(_group(inputs, sample, name) for name in as_names("by", by)))
     compared = {each for name in chosen if inputs.levels(name) for each in (name, *inputs.sources(name))}
     if both := [
@@ -36,6 +40,8 @@ def slopes(
         for setting in inputs.grid(held)
         for contrast, columns in _changes(inputs, name, setting)
     ]
+    if absorbed and not changes:
+        raise SumsqError.of("inference.absorbed_input", name=quoted(absorbed[0]))
     if not changes:
         raise SumsqError.of("inference.no_slopes")
     needed = (column for *_, columns in changes for column in columns)
@@ -52,7 +58,10 @@ def slopes(
     gradients = (Exact.of([[found.of(column, group) for column in columns]]) for *_, columns, group in rows)
     table = delta.table("slopes", keys, joined(list(map(delta.linear, gradients))), level)
     curves = [apart(name) for name, values in held.items() if len(values) > 1]
-    return table._replace(notes=(*table.notes, *_steps(inputs, chosen)), across=next(iter(curves), None))
+    left_out = [Message("inference.slopes_absorbed", names=listed(absorbed))] if absorbed else []
+    return table._replace(
+        notes=(*table.notes, *left_out, *_steps(inputs, chosen)), across=next(iter(curves), None)
+    )
 
 
 def _smooth(inputs: Inputs, name: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from sumsq.exact import Exact
 from sumsq.exact.codec import Json, exact_from, exact_to, float_to, texts, typed
-from sumsq.formula import Roles
+from sumsq.formula import Design, Roles
 from sumsq.formula.steps import step_from
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Choice, Covariance, sandwich, without_rows
@@ -84,9 +84,16 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
     return found
 
 
-def state_of(covariance: Covariance) -> dict[str, Any]:
+def state_of(covariance: Covariance, design: Design) -> dict[str, Any]:
     """A covariance of least squares as JSON."""
+    degrees = {}
+    if covariance.satterthwaite:
+        from sumsq.inference.vcov import satterthwaite
+
+        size = len(covariance.bread.estimable)
+        degrees = {"satterthwaite": satterthwaite.state_of(covariance.satterthwaite, size, design.intercept)}
     return {
+        **degrees,
         "vcov": covariance.kind,
         "df": None if covariance.is_unscaled else covariance.df,
         "meat": exact_to(covariance.meat) if isinstance(covariance.meat, Exact) else None,
@@ -107,6 +114,12 @@ def restore(state: Json, scores: Scores) -> Covariance:
     choice = Choice(state["vcov"], state["lags"] and typed(int, state["lags"]))
     if state["meat"] is None:
         return without_rows(choice, scores)
+    term_df, degrees = tuple(map(float, state["term_df"])), None
+    if "satterthwaite" in state:
+        from sumsq.inference.vcov import satterthwaite
+
+        bread, intercept = scores.solution.r_inverse, scores.problem.design.intercept
+        degrees = satterthwaite.restore(state["satterthwaite"], bread, term_df, intercept)
     return sandwich(
         choice.kind,
         scores,
@@ -117,5 +130,6 @@ def restore(state: Json, scores: Scores) -> Covariance:
         within=texts(state.get("within", [])),
         clusters=tuple(typed(int, count) for count in state["clusters"]),
         lonely=texts(state["lonely"]),
-        term_df=tuple(map(float, state["term_df"])),
+        term_df=term_df,
+        satterthwaite=degrees,
     )

@@ -5,11 +5,11 @@ Classical errors have a meat of σ²·I.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, reduce
-from typing import Any, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from sumsq.formula.steps import TimeStep
 from sumsq.inference.scores import Scores
 from sumsq.messages import Message, Unavailable, available
 from sumsq.sums import cross, dot
+
+if TYPE_CHECKING:
+    from sumsq.inference.vcov.satterthwaite import Moments
 
 SANDWICH_NOISE = Fraction(1, 2**72)  # a score is good to 2^-36 of σ
 CANCELLED = Fraction(1, 2**40)  # the share of its terms below which a difference is their rounding
@@ -53,6 +56,17 @@ class Bread(Protocol):
         """The diagonal of W·W'."""
 
 
+class Satterthwaite(Protocol):
+    """Degrees of freedom that depend on what is tested."""
+
+    @property
+    def moments(self) -> "Moments | None":
+        """What gives those of any contrast quickly, for a small model."""
+
+    def of(self, contrasts: Floats) -> float:
+        """For contrasts in whitened coordinates, a column each."""
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Covariance:
     """The variances of the coefficients, their matrix, and the degrees of freedom of t and F."""
@@ -69,6 +83,7 @@ class Covariance:
     clusters: tuple[int, ...] = ()  # how many there are, each way
     lonely: tuple[str, ...] = ()  # the terms that rest on one cluster
     term_df: tuple[float, ...] = ()  # where each estimable column has degrees of freedom of its own
+    satterthwaite: Satterthwaite | None = None  # and so has any contrast, unless the model is of format 2
 
     @property
     def is_classical(self) -> bool:
@@ -148,10 +163,25 @@ class Covariance:
                 ]
         return matrix
 
-    def degrees(self, columns: Iterable[int]) -> float:
-        """The degrees of freedom for a contrast of some columns: the least, where each has its own."""
-        own = dict(zip(self.bread.estimable, self.term_df, strict=False))
-        return min((own[j] for j in columns if j in own and own[j] > 0), default=self.df)
+    def degrees(self, contrasts: Exact) -> float:
+        """The degrees of freedom of the estimated covariance of some whitened contrasts, a column each."""
+        return self.satterthwaite.of(unit_columns(contrasts)) if self.satterthwaite else self.least_df
+
+    def degrees_of_term(self, column: int) -> float:
+        own = dict(zip(self.bread.estimable, self.term_df, strict=False)).get(column, math.nan)
+        return own if own > 0 else self.df
+
+    @property
+    def least_df(self) -> float:
+        """The least that any term has."""
+        return min((own for own in self.term_df if own > 0), default=self.df)
+
+
+def unit_columns(directions: Exact) -> Floats:
+    """Columns of any size as floats of length 1, or else 0."""
+    sizes = np.abs(directions.numerators).max(axis=0)
+    values = np.asarray(directions.numerators / np.where(sizes, sizes, 1), np.float64)
+    return np.asarray(values / np.sqrt(np.maximum((values * values).sum(axis=0), 1)))
 
 
 def quadratic_forms(rows: Exact, meat: Exact) -> list[Fraction]:

@@ -6,7 +6,6 @@ from typing import Self
 
 from sumsq.estimators.result import Result
 from sumsq.inference.distributions import t_critical
-from sumsq.inference.vcov.known import weights_shown
 from sumsq.messages import (
     Catalogue,
     SumsqError,
@@ -23,6 +22,7 @@ from sumsq.present.explain.document import Block, Chain, Heading, Prose, joined,
 from sumsq.present.explain.errors import determination, measures, weighted
 from sumsq.present.explain.figures import Sheet
 from sumsq.present.line import Line, is_line
+from sumsq.regression.known_errors import weights_shown
 
 FORMATS = ("text", "markdown")
 CALCULATOR = 14  # digits

@@ -8,9 +8,8 @@ from fractions import Fraction
 from sumsq.estimators.result import Result
 from sumsq.exact import rounded
 from sumsq.formula import Piece
-from sumsq.formula.binder import CONDITIONS
 from sumsq.formula.splines import Spline
-from sumsq.formula.syntax import Node, written
+from sumsq.formula.syntax import CONDITIONS, Node, written
 from sumsq.formula.transforms import Scaling
 from sumsq.messages import Catalogue, quoted
 from sumsq.present.numbers import figure, resolving

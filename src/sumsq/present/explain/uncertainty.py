@@ -60,7 +60,7 @@ def steps(
         yield Chain("df", "n − k − m" if result.problem.effects else "n − k", df.working, df)
         yield Chain("s²", "{SSE}/{df}", variance.working, variance)
     yield _origin(say, result, next(iter(worked.values())))
-    degrees = {j: covariance.degrees([j]) for j in worked}
+    degrees = {j: covariance.degrees_of_term(j) for j in worked}
     critical = {each: sheet.figure(Fraction(float(t_critical(level, each)))) for each in degrees.values()}
     tested = {
         j: _tested(sheet, result, j, each, variance, critical[degrees[j]]) for j, each in worked.items()
@@ -117,7 +117,7 @@ def _one(
     level: float,
 ) -> Iterator[Block]:
     """The steps for one coefficient. In a line, the intercept's standard error has a formula of its own."""
-    b, own, df = worked[j].symbol, tested[j], available(result.covariance).degrees([j])
+    b, own, df = worked[j].symbol, tested[j], available(result.covariance).degrees_of_term(j)
     name, t = quoted(equation.term_names(result)[j]), "z" if math.isinf(df) else "t"
     if b == "bⱼ":
         yield prose(say, "for_term", name=name)

@@ -5,8 +5,7 @@ import numpy as np
 from sumsq.columns import Floats, Rows
 from sumsq.estimators.result import Result
 from sumsq.exact import rounded
-from sumsq.inference.distributions import t_critical
-from sumsq.inference.prediction import standard_errors
+from sumsq.inference.prediction import critical_values, standard_errors
 from sumsq.messages import available
 from sumsq.present.plots.data.curve import Curve, Trace
 
@@ -18,7 +17,7 @@ def half_widths(result: Result, rows: Rows, level: float, weights: Floats | None
     """
     scores, covariance = result.whitened, available(result.covariance)
     assert scores
-    t = t_critical(level, covariance.degrees(scores.solution.estimable))
+    t = critical_values(scores, covariance, rows, level, of_mean=weights is None)
     with np.errstate(all="ignore"):
         half: Floats = t * standard_errors(scores, covariance, rows, weights)
     return half

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from sumsq.estimators.result import Result
-from sumsq.inference.vcov.known import weights_shown
 from sumsq.messages import Unavailable, catalogue, language
 from sumsq.present.numbers import figure
 from sumsq.present.summary import covariance_name, instrumentation
 from sumsq.present.tables.choices import Precision, Relabelling, columns_of
 from sumsq.present.tables.layout import Cell, Entry, TableLayout
+from sumsq.regression.known_errors import weights_shown
 
 MEASURES = ("r2", "adj_r2", "within_r2", "pseudo_r2", "rmse", "aic", "bic")
 TEST_MEASURES = ("rmse", "mae", "r2")

@@ -75,7 +75,10 @@ def xlsx_looks(archive: ZipFile, sheet: str) -> Looks:
     xml = sheet_part(archive, "workbook.xml", next(about[key] for key in about if key.endswith("}id")))
     styles = ElementTree.fromstring(member("xl/styles.xml"))
     wanted = percent_styles(
-        {int(each.attrib["numFmtId"]): each.get("formatCode", "") for each in styles.iterfind("{*}numFmts/{*}numFmt")},
+        {
+            int(each.attrib["numFmtId"]): each.get("formatCode", "")
+            for each in styles.iterfind("{*}numFmts/{*}numFmt")
+        },
         [int(each.get("numFmtId", 0)) for each in styles.iterfind("{*}cellXfs/{*}xf")],
     )
     looks, row, column = Looks(), 0, 0
@@ -104,7 +107,9 @@ def column_number(letters: bytes) -> int:
 def xls_looks(content: bytes, sheet: str) -> Looks:
     import xlrd
 
-    book = xlrd.open_workbook(file_contents=content, formatting_info=True, on_demand=True, logfile=io.StringIO())
+    book = xlrd.open_workbook(
+        file_contents=content, formatting_info=True, on_demand=True, logfile=io.StringIO()
+    )
     page = book.sheet_by_name(sheet)
     wanted = percent_styles(
         {key: each.format_str or "" for key, each in book.format_map.items()},
@@ -114,9 +119,17 @@ def xls_looks(content: bytes, sheet: str) -> Looks:
     hidden = sorted(row + 1 for row, info in page.rowinfo_map.items() if info.hidden)
     looks = Looks([cell for cell in cells if page.cell_xf_index(*cell) in wanted], hidden)
     for cell, changes in page.rich_text_runlist_map.items():
-        text, starts = page.cell_value(*cell), [(0, book.xf_list[page.cell_xf_index(*cell)].font_index), *changes]
+        text, starts = (
+            page.cell_value(*cell),
+            [(0, book.xf_list[page.cell_xf_index(*cell)].font_index), *changes],
+        )
         pieces = pairwise([*starts, (len(text), 0)])
         looks.marked.update(
-            _unmarked([(text[start:end], book.font_list[font].escapement == 1) for (start, font), (end, _) in pieces])
+            _unmarked(
+                [
+                    (text[start:end], book.font_list[font].escapement == 1)
+                    for (start, font), (end, _) in pieces
+                ]
+            )
         )
     return looks

@@ -1,0 +1,43 @@
+"""A fit with dummies in place of absorbed effects, for questions about the columns that those are made of."""
+
+from collections.abc import Collection
+
+from sumsq.estimators import ols
+from sumsq.estimators.ols import LeastSquares
+from sumsq.estimators.result import Result
+from sumsq.formula import Variable, bind, spelled
+from sumsq.formula.parser import parse
+from sumsq.formula.terms import MOST_TERMS
+from sumsq.inference.vcov.covariance import Choice
+from sumsq.messages import SumsqError, Unavailable, quoted
+from sumsq.passes import Data, first_pass
+from sumsq.regression.problem import Problem
+
+
+def with_dummies(result: Result, inputs: Collection[str]) -> Result:
+    """The same model with a term for each effect that any of some inputs is part of."""
+    design, effects = result.design, result.problem.effects
+    asked = [name for name in design.effect_columns if name in inputs]
+    if not asked:
+        return result
+    freed = [effect for effect in effects.each if not set(effect.columns).isdisjoint(asked)]
+    is_small = len(result.names) + sum(map(len, freed)) <= MOST_TERMS
+    if type(result) is not LeastSquares or isinstance(result.data, Unavailable) or not is_small:
+        raise SumsqError.of("inference.absorbed_input", name=quoted(asked[0]))
+    tree, text = parse(design.formula), design.formula
+    dummies = [":".join(f"C({spelled(name)})" for name in effect.columns) for effect in freed]
+    others = ["^".join(map(spelled, effect.columns)) for effect in effects.each if effect not in freed]
+    terms = " + ".join([*dummies, text[tree.terms.start : tree.terms.end], "1"])
+    formula = " | ".join([text[: tree.terms.start] + terms, *([" + ".join(others)] if others else [])])
+    named = [
+        Variable(column, column, kind) for _, column, kind in design.variables if column not in design.bound
+    ]
+    plain = bind(
+        formula, (*design.variables, *dict.fromkeys(named)), design.dot, design.roles, design.learned
+    )
+    plain = plain.choosing(design.choice) if design.responses else plain
+    data = Data.of(plain, result.data.source, meanings=result.data.reader.meanings)
+    problem = Problem(first_pass(data))
+    if problem.whole.checksum.columns != result.problem.whole.checksum.columns:
+        raise SumsqError.of("fit.changed", source=data.source.name)
+    return ols.fit(problem, data, Choice(result.covariance.kind, result.covariance.lags))

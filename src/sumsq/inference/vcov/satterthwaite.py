@@ -1,0 +1,315 @@
+"""The degrees of freedom of CR2, for one contrast or for several: Satterthwaite's, and Hotelling's T² (HTZ).
+
+They are those of the Wishart distribution whose total variance is that of CR2's estimate, if the errors are
+independent with even variance (Pustejovsky and Tipton). For q contrasts c, with a_g = B_g^(−1/2)·Y_g·c and
+the q × q blocks P_gh = a_g'·(I − H)_g·(I − H)_h'·a_h, scaled so that Σ P_gg = I,
+
+    η = q·(q + 1) / Σ (tr(P_gh²) + tr(P_gh)²)
+
+Off the diagonal, P_gh = u_g'·m_h + m_g'·u_h with u = X_g'·a and m = S·u/2 − Y_g'·a. So the sum over all pairs
+of clusters comes from the Gram matrix of A = [u m], and takes no more time than there are clusters.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sumsq.columns import Floats, Ints, Mask
+from sumsq.exact import Exact
+from sumsq.exact.codec import Json, float_to, floats_from, floats_to
+from sumsq.inference.vcov.cluster_rows import Block
+from sumsq.inference.vcov.covariance import Satterthwaite, unit_columns
+from sumsq.messages import SumsqError
+from sumsq.solve.eigen import product
+
+MOST_TERMS = 16  # of a model whose file holds what any test needs: k⁴ numbers, or up to 700 kB
+WIDEST = 256  # columns of A, beyond which those of the levels are kept sparse
+MOST_WORK = 3e11  # multiplications in a joint test: some ten seconds
+AT_A_TIME = 1 << 18  # entries of A
+
+
+class Spread(NamedTuple):
+    """S = Y'Y in blocks: of the terms, of each level with the terms, and the levels' diagonal."""
+
+    terms: Floats
+    mixed: Floats
+    levels: Floats
+
+    def times(self, rows: Floats, levels: Ints) -> Floats:
+        """rows·S, over the terms and each cluster's own dummies."""
+        terms, dummies, mixed = rows[..., : len(self.terms)], rows[..., len(self.terms) :], self.mixed[levels]
+        by_term = product(terms, self.terms) + product(dummies, mixed)
+        return np.concatenate(
+            [by_term, product(terms, mixed.mT) + dummies * self.levels[levels][:, None]], axis=2
+        )
+
+
+class Inflated(NamedTuple):
+    """A block of clusters, with the contrasts along each axis."""
+
+    block: Block
+    a: Floats  # [cluster, row, term]
+    kept: Floats  # whose Gram matrix is P_gg
+    is_remote: Mask  # a is so large that A's Gram matrix would cancel
+
+    def take(self, chosen: slice | Mask) -> "Inflated":
+        block = Block._make(part[chosen] for part in self.block)
+        return Inflated(block, self.a[chosen], self.kept[chosen], self.is_remote[chosen])
+
+
+class Moments(NamedTuple):
+    """All that the degrees of any contrasts depend on: Σ P_gg, and Σ P_gh[a, b]·P_gh[c, d]."""
+
+    first: Floats
+    second: Floats
+
+    def of(self, contrasts: Floats) -> float:
+        if (scaled := _standardized(contrasts, self.first)) is None:
+            return math.nan
+        span, count = scaled @ scaled.T, contrasts.shape[1]
+        total = np.einsum(
+            "abcd,abcd->",
+            self.second,
+            span[:, None, None, :] * span[:, :, None] + np.multiply.outer(span, span),
+        )
+        return float(count * (count + 1) / total)
+
+    def of_each(self, contrasts: Floats) -> Floats:
+        """For many single contrasts, a column each."""
+        size = len(self.first)
+        pairs = (contrasts[:, None] * contrasts).reshape(size**2, -1)
+        second = product(self.second.reshape(size**2, -1), pairs)
+        with np.errstate(all="ignore"):
+            return np.asarray(
+                (pairs * self.first.reshape(-1, 1)).sum(axis=0) ** 2 / (pairs * second).sum(axis=0)
+            )
+
+
+def _standardized(contrasts: Floats, first: Floats) -> Floats | None:
+    """Contrasts with the same span, for which Σ P_gg = I. None: the fit takes all of some direction."""
+    basis = np.linalg.qr(contrasts)[0]
+    values, vectors = np.linalg.eigh(basis.T @ first @ basis)
+    return basis @ vectors / np.sqrt(values) if values[0] > 1e-14 * values[-1] + 1e-22 else None
+
+
+@dataclass(frozen=True, eq=False)
+class FromClusters:
+    """The degrees of freedom of a fit that still has its clusters."""
+
+    parts: Sequence[Inflated]
+    spread: Spread | None  # None: S is the identity
+    is_shared: Mask  # by level. One that lies within a cluster is in no P_gh off the diagonal.
+
+    def of_terms(self, bread: Exact) -> tuple[float, ...]:
+        return tuple(self._worked_out(contrast[:, None]) for contrast in unit_columns(bread.T).T)
+
+    def of(self, contrasts: Floats) -> float:
+        """η, for contrasts in whitened coordinates, a column each."""
+        return self.moments.of(contrasts) if self.moments else self._worked_out(contrasts)
+
+    @cached_property
+    def _first(self) -> Floats:
+        rows = (part.kept.reshape(-1, part.kept.shape[2]) for part in self.parts)
+        return np.asarray(sum(some.T @ some for some in rows))
+
+    @cached_property
+    def _width(self) -> int:
+        """The columns of A for one contrast."""
+        return 2 * (len(self._first) + int(self.is_shared.sum()))
+
+    @cached_property
+    def _count(self) -> int:
+        return sum(len(part.a) for part in self.parts)
+
+    @cached_property
+    def moments(self) -> Moments | None:
+        """For a model with few terms and few shared levels."""
+        size = len(self._first)
+        if size > MOST_TERMS or self._width > WIDEST:
+            return None
+        explicit = np.zeros((size**2, size**2))
+
+        def count(blocks: Floats, times: int) -> None:
+            flat = blocks.reshape(-1, size**2)
+            explicit[:] += times * (flat.T @ flat)
+
+        gram = self._gram(np.eye(size), count)
+        grams = np.array([gram(a, c) for a in range(size) for c in range(size)])
+        paired = (
+            grams.reshape(size**2, -1) @ np.array(list(map(_halves_swapped, grams))).reshape(size**2, -1).T
+        )
+        return Moments(
+            self._first, paired.reshape((size,) * 4).transpose(0, 2, 1, 3) + explicit.reshape((size,) * 4)
+        )
+
+    def _worked_out(self, contrasts: Floats) -> float:
+        size, totals = contrasts.shape[1], list[float]()
+        width = min(
+            self._width, 2 * (len(self._first) + max(part.block.levels.shape[1] for part in self.parts))
+        )
+        if size > 1 and self._count * (size * width) ** 2 > 2 * MOST_WORK:
+            raise SumsqError.of("fit.cr_large_test", count=size, terms=len(self._first), clusters=self._count)
+        if (scaled := _standardized(contrasts, self._first)) is None:
+            return math.nan
+
+        def count(blocks: Floats, times: int) -> None:
+            totals.append(times * float((blocks * blocks.mT).sum() + (np.einsum("...ii", blocks) ** 2).sum()))
+
+        gram = self._gram(scaled, count)
+        for s, t in combinations_with_replacement(range(size), 2):
+            swapped = _halves_swapped(own := gram(s, t))
+            totals.append((1 if s == t else 2) * float((own * (swapped + swapped.T)).sum()))
+        return float(size * (size + 1) / math.fsum(totals))
+
+    def _gram(self, contrasts: Floats, count: Callable[[Floats, int], None]) -> Callable[[int, int], Any]:
+        """A_s'·A_t for any two contrasts, over the clusters that are not remote.
+
+        `count` gets the blocks that this leaves out or counts wrongly, with how often each is to be added.
+        """
+        size, width = contrasts.shape[1], self._width
+        remote = [
+            self._factors(part.take(part.is_remote), contrasts) for part in self.parts if part.is_remote.any()
+        ]
+        # With many clusters the Gram matrix of all the contrasts is smaller than A, and else A is.
+        whole: Any = 0
+        kept = []
+        for part in self._stretches(size):
+            on_contrasts = part.kept @ contrasts
+            count(on_contrasts.mT @ on_contrasts, 1)
+            factors = self._factors(part.take(~part.is_remote), contrasts)
+            count(factors.own_blocks, -1)
+            for far in remote:
+                count(blocks := far.with_each(factors), 1)
+                count(blocks.mT, 1)
+            if self._count > size * width:
+                whole = whole + factors.matrix.T @ factors.matrix
+            else:
+                kept.append(factors.matrix)
+        for far in remote:
+            for other in remote:
+                blocks = far.with_each(other)
+                count(blocks[~np.eye(len(blocks), dtype=bool)] if other is far else blocks, 1)
+        if not kept:
+            return lambda s, t: whole[s * width : (s + 1) * width, t * width : (t + 1) * width]
+        stacked = _stacked(kept)
+        columns = [stacked[:, s * width : (s + 1) * width] for s in range(size)]
+        return lambda s, t: columns[s].T @ columns[t]
+
+    def _stretches(self, contrasts: int) -> Iterator[Inflated]:
+        for part in self.parts:
+            step = 1 + AT_A_TIME // (contrasts * max(min(self._width, WIDEST), 2 * part.block.x.shape[2]))
+            yield from (part.take(slice(start, start + step)) for start in range(0, len(part.a), step))
+
+    def _factors(self, part: Inflated, contrasts: Floats) -> "Factors":
+        block, terms = part.block, len(contrasts)
+        a = (part.a @ contrasts).mT
+        u, m = a @ block.x, -(a @ block.y)
+        if self.spread is None:
+            m += u / 2
+        else:  # what S has between the terms and any level counts wholly with the terms
+            m[..., :terms] += (
+                u[..., :terms] @ self.spread.terms / 2 + u[..., terms:] @ self.spread.mixed[block.levels]
+            )
+            m[..., terms:] += u[..., terms:] * self.spread.levels[block.levels][:, None] / 2
+        is_counted = np.hstack([np.ones((len(u), terms), bool), self.is_shared[block.levels]])[:, None]
+        places = np.hstack(
+            [np.tile(np.arange(terms), (len(u), 1)), terms - 1 + self.is_shared.cumsum()[block.levels]]
+        )
+        half = (u * is_counted) @ m.mT
+        values = np.concatenate([u * is_counted, m * is_counted], axis=2)
+        places = np.hstack([places, places + self._width // 2])
+        is_dense = self._width <= max(WIDEST, 4 * terms)
+        return Factors(_spread_out(values, places, self._width, is_dense), half + half.mT)
+
+
+class Factors(NamedTuple):
+    """Some clusters' rows of A, with the contrasts side by side, and what they would make of P_gg."""
+
+    matrix: Any  # an array, or a sparse one
+    own_blocks: Floats
+
+    def with_each(self, others: "Factors") -> Floats:
+        """[g, h, s, t]: P_gh, for these clusters and some others."""
+        size = self.own_blocks.shape[1]
+        ours, theirs = (each.matrix.reshape(-1, each.matrix.shape[1] // size) for each in (self, others))
+        theirs = theirs.tocsr() if hasattr(theirs, "tocsr") else theirs
+        found = ours @ theirs[:, _other_half(theirs.shape[1])].T
+        found = found.toarray() if hasattr(found, "toarray") else found
+        return np.asarray(
+            found.reshape(len(self.own_blocks), size, len(others.own_blocks), size).swapaxes(1, 2)
+        )
+
+
+def _spread_out(values: Floats, places: Ints, width: int, is_dense: bool) -> Any:
+    """Values by cluster, contrast and own column, as a matrix with a row for each cluster."""
+    count, size, own = values.shape
+    rows = np.repeat(np.arange(count), size * own)
+    columns = (places[:, None] + width * np.arange(size)[:, None]).ravel()
+    if is_dense:
+        cells = np.bincount(rows * size * width + columns, values.ravel(), count * size * width)
+        return cells.reshape(count, size * width).astype(np.float64, copy=False)
+    from scipy import sparse
+
+    return sparse.csr_array((values.ravel(), (rows, columns)), (count, size * width))
+
+
+def _stacked(matrices: list[Any]) -> Any:
+    if isinstance(matrices[0], np.ndarray):
+        return np.vstack(matrices)
+    from scipy import sparse
+
+    return sparse.vstack(matrices, "csc")
+
+
+def _other_half(width: int) -> Ints:
+    """The places that take [u m] to [m u]."""
+    return np.roll(np.arange(width), width // 2)
+
+
+def _halves_swapped(gram: Any) -> Any:
+    places = _other_half(gram.shape[0])
+    return gram[places][:, places]
+
+
+@dataclass(frozen=True, eq=False)
+class Recorded:
+    """The degrees of freedom of a saved model: from its `moments`, or else just those of its summary."""
+
+    moments: Moments | None
+    terms: Floats  # the contrast of each coefficient, a column each
+    term_df: Sequence[float]
+    overall: tuple[int, float]  # the count of leading axes that the summary's F leaves out, and its η
+
+    def of(self, contrasts: Floats) -> float:
+        if self.moments:
+            return self.moments.of(contrasts)
+        (size, count), (skipped, degrees) = contrasts.shape, self.overall
+        if count == 1 and (cosines := np.abs(contrasts[:, 0] @ self.terms)).max() > 1 - 1e-14:
+            return self.term_df[int(cosines.argmax())]
+        if count == size - skipped and np.abs(contrasts[:skipped]).max(initial=0) < 1e-14:
+            return degrees
+        raise SumsqError.of("fit.cr_test_needs_rows", most=MOST_TERMS)
+
+
+def state_of(degrees: Satterthwaite, size: int, intercept: bool) -> dict[str, Any]:
+    """What a model file keeps. It holds nothing of any one cluster."""
+    if moments := degrees.moments:
+        return {"first": floats_to(moments.first), "second": floats_to(moments.second)}
+    with suppress(SumsqError):
+        return {"overall": float_to(degrees.of(np.eye(size)[:, intercept:]))}
+    return {"overall": float_to(math.nan)}
+
+
+def restore(state: Json, bread: Exact, term_df: Sequence[float], intercept: bool) -> Recorded:
+    size, moments = bread.shape[0], None
+    if "first" in state:
+        moments = Moments(floats_from(state["first"], size, size), floats_from(state["second"], *[size] * 4))
+    return Recorded(
+        moments, unit_columns(bread.T), term_df, (intercept, float(state.get("overall", math.nan)))
+    )
