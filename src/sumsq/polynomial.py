@@ -87,7 +87,7 @@ def polyfit(
         return settled
     if not (np.ndim(deg) == 0 and 0 <= deg <= HIGHEST_DEGREE):
         raise SumsqError.of("adapters.degree", value=quoted(str(deg)), most=HIGHEST_DEGREE)
-    x, y, w = (given.reset_index(drop=True) if hasattr(given, "iloc") else given for given in (x, y, w))
+    x, y, w = (given.values if hasattr(given, "iloc") else given for given in (x, y, w))  # by position
     shared, size = {"x": x} if w is None else {"x": x, "w": w}, int(deg) + 1
     several, scaled = np.ndim(y) == 2, bool(cov) and cov != "unscaled" and not full
     if several:

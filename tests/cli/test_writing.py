@@ -96,7 +96,7 @@ def test_each_table_opens_in_excel_and_replaces_the_last(run):
         ((*fit, "--save", "m.json"), {"term", "경력"}),
         ((*fit, "--quantile", "0.4,0.6"), {"q", "경력"}),
         ((*fit, "--ridge", "--alpha", "1"), {"estimate", "경력"}),
-        ((*fit, "--by", "구"), {"'=1+1", "중\n구"}),
+        ((*fit, "--by", "구"), {"'=1+1", "중 구"}),
         (("predict", "m.json", "k.csv"), {"구", "'=1+1", "중\n구", "fit"}),
         (("update", "m.json", "more.csv"), {"term", "경력"}),
         (("columns", "k.csv"), {"column", "연봉", "number"}),

@@ -298,7 +298,9 @@ def test_data_that_workers_cannot_read(data):
 
 def test_without_a_client_a_frame_can_do_everything(frame):
     data = dd.from_pandas(frame, npartitions=PARTS)
-    found, local = (quietly(sumsq.ols, "y ~ lag(x) + c", each, vcov="HAC") for each in (data, frame))
+    found, local = (
+        quietly(sumsq.ols, "y ~ lag(x) + c", each, vcov="HAC", panel="none") for each in (data, frame)
+    )
     assert_same(found, local)
     assert found.augment().equals(local.augment())
 

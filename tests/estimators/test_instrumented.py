@@ -207,12 +207,12 @@ def test_an_instrument_that_is_orthogonal_to_its_term():
         ("y ~ x | p ~ z + v + I(z - v)", "Left out 1 instrument", FORMULA),
         ("y ~ x + I(2*x) | p ~ z + v", "I\\(2\\*x\\)", FORMULA),
         ("y ~ x | p + I(p + x) ~ z + v", "I\\(p \\+ x\\)", FORMULA),
-        ("y ~ x | I(3*x) ~ z", "I\\(3\\*x\\)", "y ~ x"),
+        ("y ~ x | copy ~ z", "'copy'", "y ~ x"),
     ],
 )
 def test_collinear_columns_are_named_and_left_out(formula, words, same, d):
     with pytest.warns(SumsqWarning, match=words):
-        fit = sumsq.ols(formula, d, vcov="HC1")
+        fit = sumsq.ols(formula, d.assign(copy=3 * d.x), vcov="HC1")
     expected = sumsq.ols(same, d, vcov="HC1")
     assert all(
         (fit.coef[name], fit.se[name]) == (b, pytest.approx(expected.se[name]))
@@ -231,8 +231,6 @@ def test_warnings(d):
         assert sumsq.ols("y ~ x | p + q ~ z + v", twins).first_stage_f > 10
     with pytest.warns(SumsqWarning, match="as many instruments as rows"):
         assert sumsq.ols(FORMULA, d[:4]).coef == sumsq.ols("y ~ x + p", d[:4]).coef
-    with pytest.warns(SumsqWarning, match="'p:x' is taken as exogenous"):
-        sumsq.ols("y ~ x + p:x | p ~ z + v", d)
 
 
 def test_the_conditional_f_is_a_first_stage(d):

@@ -40,7 +40,8 @@ def test_the_limits():
         expected = -3.3 * spread / line.slope, -10 * spread / line.slope, spread, line.slope
         assert fit.detection_limits(given).row(0)[:4] == pytest.approx(expected, rel=1e-9)
     weighted = sumsq.ols("y ~ x", DATA, weights="1/x^2")
-    assert weighted.detection_limits()["sigma", "basis"].row(0) == (weighted.se["Intercept"], "intercept")
+    lowest = pytest.approx(weighted.sigma * X.min())
+    assert weighted.detection_limits()["sigma", "basis"].row(0) == (lowest, "lowest standard")
     with pytest.raises(SumsqError, match="straight line"):
         sumsq.ols("y ~ x + x^2", DATA).detection_limits()
 

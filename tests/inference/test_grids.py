@@ -32,7 +32,7 @@ def assert_as_with_dummies(ask, absorbed, dummies):
     except sumsq.SumsqError:
         return
     expected = ask(dummies)
-    keys = [name for name in ("term", "contrast") if name in expected.columns]
+    keys = [name for name in ("term", "contrast") if name in found.columns]
     rows = found.join(expected, on=keys, how="left", nulls_equal=True, suffix="_dummies")
     for row in rows.to_dicts():
         for name in ("estimate", "std_error"):

@@ -155,7 +155,7 @@ def test_categories_conditions_and_bins_give_differences(data):
     near(fit.slopes("w")["estimate"], [change({"w": 0.7}, {"w": 1.5})])
     near(fit.slopes("I(x > 20)")["estimate"], [fit.coef["I(x > 20)"]])
     near(fit.pairs("I(x>20)")["estimate"], [-fit.coef["I(x > 20)"]])
-    cells = {"g": "c", "x": data.x.mean(), "z": data.z.mean(), "w": [0.7, 1.5]}
+    cells = {"g": "c", "x": data.x.mean(), "z": data.z.mean(), "w": data.w.unique()}
     near(fit.means("g")["estimate"][2], fit.predict(cells).mean())
     with pytest.warns(SumsqWarning, match="leaves out the jumps"):
         fit.slopes("x")

@@ -8,7 +8,6 @@ from sumsq.api.estimates import Estimates
 from sumsq.api.model import Model
 from sumsq.columns import Floats
 from sumsq.forking import check_polars
-from sumsq.formula import same_name
 from sumsq.inference.distributions import Test
 from sumsq.messages import SumsqError, announce, available
 
@@ -105,17 +104,15 @@ class ModelWithErrors(Model):
         """
         from sumsq.inference.margins.means import pairs
 
-        return _shown(pairs(*self._about(variables), variables, by, at, adjust, level))
+        return _shown(pairs(*self._about(variables, nests=True), variables, by, at, adjust, level))
 
-    def _about(self, variables: Names) -> "tuple[DeltaMethod, EstimationSample]":
+    def _about(self, variables: Names, nests: bool = False) -> "tuple[DeltaMethod, EstimationSample]":
         """What compares the values of some inputs. If one is absorbed, the effects are part of the answer."""
         from sumsq.estimators.unabsorbed import with_dummies
         from sumsq.inference.delta import DeltaMethod
         from sumsq.inference.margins.inputs import as_names
 
-        columns = self._result.design.effect_columns
-        places = (same_name(name, columns) for name in as_names("variables", variables))
-        result = with_dummies(self._result, [columns[at] for at in places if at is not None])
+        result = with_dummies(self._result, as_names("variables", variables), nests)
         delta = (
             self._delta
             if result is self._result

@@ -190,7 +190,8 @@ class Model(Immutable, Tabulable):
     def residuals(self) -> Floats:
         """The response less the fitted value, for each row of the input, with NaN for those left out."""
         result, typical = self._result, self.rmse
-        product = result.problem.product(residual(result.beta) * bool(result.sse))
+        problem, column = result.problem, residual(result.beta) * bool(result.sse)
+        product = problem.product(column, is_exact=problem.solves_exactly(result.beta))
         return self._per_row(lambda rows: product.nearest(rows, typical)[0])
 
     def tidy(self, level: float = 0.95) -> "pl.DataFrame":

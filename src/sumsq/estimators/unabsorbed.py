@@ -1,11 +1,11 @@
 """A fit with dummies in place of absorbed effects, for questions about the columns that those are made of."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 
 from sumsq.estimators import ols
 from sumsq.estimators.ols import LeastSquares
 from sumsq.estimators.result import Result
-from sumsq.formula import Variable, bind, spelled
+from sumsq.formula import Variable, bind, same_name, spelled
 from sumsq.formula.parser import parse
 from sumsq.formula.terms import MOST_TERMS
 from sumsq.inference.vcov.covariance import Choice
@@ -14,16 +14,23 @@ from sumsq.passes import Data, first_pass
 from sumsq.regression.problem import Problem
 
 
-def with_dummies(result: Result, inputs: Collection[str]) -> Result:
-    """The same model with a term for each effect that any of some inputs is part of."""
+def with_dummies(result: Result, inputs: Sequence[str], nests: bool) -> Result:
+    """The same model with a term for each effect that some input is part of, or with `nests` is a nest of."""
     design, effects = result.design, result.problem.effects
-    asked = [name for name in design.effect_columns if name in inputs]
-    if not asked:
+    names = [*design.effect_columns, *result.problem.levels]
+    known = [names[at] for name in inputs if (at := same_name(name, names)) is not None]
+    pairs = [
+        (name, effect)
+        for effect in (effects.each if effects else ())
+        for name in known
+        if name in effect.columns or (nests and effect.determines(name))
+    ]
+    if not pairs:
         return result
-    freed = [effect for effect in effects.each if not set(effect.columns).isdisjoint(asked)]
+    asked, freed = pairs[0][0], list(dict.fromkeys(effect for _, effect in pairs))
     is_small = len(result.names) + sum(map(len, freed)) <= MOST_TERMS
     if type(result) is not LeastSquares or isinstance(result.data, Unavailable) or not is_small:
-        raise SumsqError.of("inference.absorbed_input", name=quoted(asked[0]))
+        raise SumsqError.of("inference.absorbed_input", name=quoted(asked))
     tree, text = parse(design.formula), design.formula
     dummies = [":".join(f"C({spelled(name)})" for name in effect.columns) for effect in freed]
     others = ["^".join(map(spelled, effect.columns)) for effect in effects.each if effect not in freed]

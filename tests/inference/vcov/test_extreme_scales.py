@@ -46,7 +46,7 @@ def test_cr3_is_the_jackknife_when_a_remote_row_shares_its_cluster(towns, value)
     others = [least_squares([x[cluster != each]], y[cluster != each]).beta for each in "pqrs"]
     moves = np.array(others) - least_squares([x], y).beta
     fit = sumsq.ols("y ~ x", data, cluster="town", vcov="CR3")
-    np.testing.assert_allclose(fit.se, [root(v) for v in (moves**2).sum(axis=0)], rtol=1e-9)
+    np.testing.assert_allclose(fit.se, [root(v) for v in (moves**2).sum(axis=0)], rtol=value * 1e-14)
 
 
 @pytest.mark.parametrize(("vcov", "power"), [("HC0", 0), ("HC3", 2)])

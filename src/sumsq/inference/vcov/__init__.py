@@ -118,8 +118,8 @@ def restore(state: Json, scores: Scores) -> Covariance:
     if "satterthwaite" in state:
         from sumsq.inference.vcov import satterthwaite
 
-        bread, intercept = scores.solution.r_inverse, scores.problem.design.intercept
-        degrees = satterthwaite.restore(state["satterthwaite"], bread, term_df, intercept)
+        intercept = scores.problem.design.intercept
+        degrees = satterthwaite.restore(state["satterthwaite"], scores.rank, intercept)
     return sandwich(
         choice.kind,
         scores,

@@ -25,9 +25,9 @@ from sumsq.columns import Floats, Ints
 from sumsq.exact import Exact
 from sumsq.formula import ModelFrame
 from sumsq.inference.scores import Scores
-from sumsq.inference.vcov.cluster_rows import Block, ClusterRows, Numbering
+from sumsq.inference.vcov.cluster_rows import ClusterBlock, ClusterRows, Numbering
 from sumsq.inference.vcov.covariance import Choice, Covariance, outer, sandwich
-from sumsq.inference.vcov.satterthwaite import FromClusters, Inflated, Spread
+from sumsq.inference.vcov.satterthwaite import FromClusters, Inflated, CrossY
 from sumsq.messages import SumsqError
 from sumsq.regression.sample import EstimationSample
 from sumsq.solve.eigen import eigen, product
@@ -39,7 +39,7 @@ NIL = 2.0**-84  # one that is worked out anew and stays below this is 0: the fit
 class Spectrum(NamedTuple):
     """The eigenvalues and eigenvectors of B_g, for the clusters of a block."""
 
-    block: Block
+    block: ClusterBlock
     values: Floats
     vectors: Floats
 
@@ -75,7 +75,7 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
     )
 
 
-def _spread(rows: ClusterRows) -> Spread | None:
+def _spread(rows: ClusterRows) -> CrossY | None:
     """S, unless it is the identity."""
     if rows.numbering.symmetric:
         return None
@@ -84,10 +84,10 @@ def _spread(rows: ClusterRows) -> Spread | None:
         y = block.y[..., : rows.terms].reshape(-1, rows.terms)
         terms += product(y.T, y)
     totals = rows.level_totals(2) / rows.lengths[:, None]
-    return Spread(terms, totals[:, 1:], totals[:, 0] / rows.lengths)
+    return CrossY(terms, totals[:, 1:], totals[:, 0] / rows.lengths)
 
 
-def _covariances(block: Block, spread: Spread | None) -> Floats:
+def _covariances(block: ClusterBlock, spread: CrossY | None) -> Floats:
     """B_g, as I + X_g·M' + M·X_g' with M = X_g·S/2 − Y_g."""
     x, identity = block.x, np.eye(block.x.shape[1])
     if spread is None:

@@ -158,7 +158,7 @@ def _floats(totals: tuple[Keyed, ...]) -> Floats:
     )
 
 
-class Block(NamedTuple):
+class ClusterBlock(NamedTuple):
     """Clusters with equally many rows and dummies. The columns of x and y are the terms, then the dummies."""
 
     clusters: Ints
@@ -227,7 +227,7 @@ class ClusterRows:
         """Of each level's dummy, which is divided by it."""
         return np.sqrt(self.level_totals(1)[:, 0]) if len(self._cells) else np.ones(len(self.is_shared))
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[ClusterBlock]:
         is_summed, sizes = self.numbering.is_summed, np.bincount(self._held.cluster, minlength=self.count)
         products = _floats(self._collected.products) if is_summed.any() else np.empty(0)
         shape_of, shapes = factorized(sizes * (MOST_LEVELS + 1) + self._widths)
@@ -242,7 +242,7 @@ class ClusterRows:
                     rows = self._own_rows(first_rows[chosen, None] + np.arange(size), levels)
                 else:
                     rows = self._stand_ins(products[:, is_summed.cumsum()[chosen] - 1], cells, levels)
-                yield Block(chosen, levels, *rows)
+                yield ClusterBlock(chosen, levels, *rows)
 
     def _own_rows(self, places: Ints, levels: Ints) -> tuple[Floats, Floats, Floats]:
         held, symmetric = self._held, self.numbering.symmetric

@@ -22,7 +22,7 @@ from sumsq.messages import Message, Unavailable, available
 from sumsq.sums import cross, dot
 
 if TYPE_CHECKING:
-    from sumsq.inference.vcov.satterthwaite import Moments
+    from sumsq.inference.vcov.satterthwaite import MeatMoments
 
 SANDWICH_NOISE = Fraction(1, 2**72)  # a score is good to 2^-36 of σ
 CANCELLED = Fraction(1, 2**40)  # the share of its terms below which a difference is their rounding
@@ -60,7 +60,7 @@ class Satterthwaite(Protocol):
     """Degrees of freedom that depend on what is tested."""
 
     @property
-    def moments(self) -> "Moments | None":
+    def moments(self) -> "MeatMoments | None":
         """What gives those of any contrast quickly, for a small model."""
 
     def of(self, contrasts: Floats) -> float:
@@ -165,7 +165,20 @@ class Covariance:
 
     def degrees(self, contrasts: Exact) -> float:
         """The degrees of freedom of the estimated covariance of some whitened contrasts, a column each."""
-        return self.satterthwaite.of(unit_columns(contrasts)) if self.satterthwaite else self.least_df
+        if self.satterthwaite is None:
+            return self.least_df
+        columns = unit_columns(contrasts)
+        if columns.shape[1] == 1:
+            is_term = (self._term_contrasts == columns).all(axis=0) | (self._term_contrasts == -columns).all(
+                axis=0
+            )
+            if is_term.any():
+                return self.term_df[int(is_term.argmax())]
+        return self.satterthwaite.of(columns)
+
+    @cached_property
+    def _term_contrasts(self) -> Floats:
+        return unit_columns(self.bread.r_inverse.T)
 
     def degrees_of_term(self, column: int) -> float:
         own = dict(zip(self.bread.estimable, self.term_df, strict=False)).get(column, math.nan)

@@ -23,7 +23,7 @@ import numpy as np
 from sumsq.columns import Floats, Ints, Mask
 from sumsq.exact import Exact
 from sumsq.exact.codec import Json, float_to, floats_from, floats_to
-from sumsq.inference.vcov.cluster_rows import Block
+from sumsq.inference.vcov.cluster_rows import ClusterBlock
 from sumsq.inference.vcov.covariance import Satterthwaite, unit_columns
 from sumsq.messages import SumsqError
 from sumsq.solve.eigen import product
@@ -34,7 +34,7 @@ MOST_WORK = 3e11  # multiplications in a joint test: some ten seconds
 AT_A_TIME = 1 << 18  # entries of A
 
 
-class Spread(NamedTuple):
+class CrossY(NamedTuple):
     """S = Y'Y in blocks: of the terms, of each level with the terms, and the levels' diagonal."""
 
     terms: Floats
@@ -53,17 +53,17 @@ class Spread(NamedTuple):
 class Inflated(NamedTuple):
     """A block of clusters, with the contrasts along each axis."""
 
-    block: Block
+    block: ClusterBlock
     a: Floats  # [cluster, row, term]
     kept: Floats  # whose Gram matrix is P_gg
     is_remote: Mask  # a is so large that A's Gram matrix would cancel
 
     def take(self, chosen: slice | Mask) -> "Inflated":
-        block = Block._make(part[chosen] for part in self.block)
+        block = ClusterBlock._make(part[chosen] for part in self.block)
         return Inflated(block, self.a[chosen], self.kept[chosen], self.is_remote[chosen])
 
 
-class Moments(NamedTuple):
+class MeatMoments(NamedTuple):
     """All that the degrees of any contrasts depend on: Σ P_gg, and Σ P_gh[a, b]·P_gh[c, d]."""
 
     first: Floats
@@ -103,7 +103,7 @@ class FromClusters:
     """The degrees of freedom of a fit that still has its clusters."""
 
     parts: Sequence[Inflated]
-    spread: Spread | None  # None: S is the identity
+    spread: CrossY | None  # None: S is the identity
     is_shared: Mask  # by level. One that lies within a cluster is in no P_gh off the diagonal.
 
     def of_terms(self, bread: Exact) -> tuple[float, ...]:
@@ -128,7 +128,7 @@ class FromClusters:
         return sum(len(part.a) for part in self.parts)
 
     @cached_property
-    def moments(self) -> Moments | None:
+    def moments(self) -> MeatMoments | None:
         """For a model with few terms and few shared levels."""
         size = len(self._first)
         if size > MOST_TERMS or self._width > WIDEST:
@@ -144,7 +144,7 @@ class FromClusters:
         paired = (
             grams.reshape(size**2, -1) @ np.array(list(map(_halves_swapped, grams))).reshape(size**2, -1).T
         )
-        return Moments(
+        return MeatMoments(
             self._first, paired.reshape((size,) * 4).transpose(0, 2, 1, 3) + explicit.reshape((size,) * 4)
         )
 
@@ -279,19 +279,17 @@ def _halves_swapped(gram: Any) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Recorded:
-    """The degrees of freedom of a saved model: from its `moments`, or else just those of its summary."""
+    """The degrees of freedom of a saved model: from its `moments`, or else just that of its F."""
 
-    moments: Moments | None
-    terms: Floats  # the contrast of each coefficient, a column each
-    term_df: Sequence[float]
+    moments: MeatMoments | None
+
     overall: tuple[int, float]  # the count of leading axes that the summary's F leaves out, and its η
 
     def of(self, contrasts: Floats) -> float:
         if self.moments:
             return self.moments.of(contrasts)
         (size, count), (skipped, degrees) = contrasts.shape, self.overall
-        if count == 1 and (cosines := np.abs(contrasts[:, 0] @ self.terms)).max() > 1 - 1e-14:
-            return self.term_df[int(cosines.argmax())]
+
         if count == size - skipped and np.abs(contrasts[:skipped]).max(initial=0) < 1e-14:
             return degrees
         raise SumsqError.of("fit.cr_test_needs_rows", most=MOST_TERMS)
@@ -306,10 +304,10 @@ def state_of(degrees: Satterthwaite, size: int, intercept: bool) -> dict[str, An
     return {"overall": float_to(math.nan)}
 
 
-def restore(state: Json, bread: Exact, term_df: Sequence[float], intercept: bool) -> Recorded:
-    size, moments = bread.shape[0], None
+def restore(state: Json, size: int, intercept: bool) -> Recorded:
+    moments = None
     if "first" in state:
-        moments = Moments(floats_from(state["first"], size, size), floats_from(state["second"], *[size] * 4))
-    return Recorded(
-        moments, unit_columns(bread.T), term_df, (intercept, float(state.get("overall", math.nan)))
-    )
+        moments = MeatMoments(
+            floats_from(state["first"], size, size), floats_from(state["second"], *[size] * 4)
+        )
+    return Recorded(moments, (intercept, float(state.get("overall", math.nan))))

@@ -85,6 +85,14 @@ class Effect:
                 found[factors] = Entries(totals, self.keys.find(totals.keys.columns[:own]), category, cells)
         return found
 
+    def determines(self, factor: str) -> bool:
+        """Whether each level has just one level of a category in the terms, as a town has one region."""
+        for factors, entries in self.entries.items():
+            if factor in factors:
+                own = np.unique([dict(cell)[factor] for cell in entries.categories], return_inverse=True)[1]
+                return len(np.unique(own[entries.category] * len(self) + entries.level)) == len(self)
+        return False
+
     def totals(self, labels: Sequence[Label], places: Ints | None = None) -> list[Limbs]:
         """Each column's totals at some distinct levels, or at all."""
         places = np.arange(len(self)) if places is None else places

@@ -32,7 +32,7 @@ class Runs(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Figures:
+class Amounts:
     """A table's numbers, with NaN for an empty cell."""
 
     values: Floats  # a row for each row
@@ -41,7 +41,7 @@ class Figures:
     used: Mask  # the columns of the model
     has_names: bool  # whether some column names the rows. Bare measurements have no subtotals.
 
-    def take(self, rows: Ints) -> "Figures":
+    def take(self, rows: Ints) -> "Amounts":
         return replace(self, values=self.values[rows], sizes=self.sizes[rows], labelled=self.labelled[rows])
 
     @cached_property
@@ -92,7 +92,7 @@ class Figures:
         return np.fmin.reduceat(padded, bounds)[::2], np.fmax.reduceat(padded, bounds)[::2]
 
 
-def marked_runs(figures: Figures) -> Runs:
+def marked_runs(figures: Amounts) -> Runs:
     """From a row near the top to the end, and from a labelled row to the next one or to the end."""
     n, labelled = len(figures.values), np.flatnonzero(figures.labelled)
     to_end = np.union1d(np.arange(min(EDGE, n)), labelled[:EDGE])
@@ -101,7 +101,7 @@ def marked_runs(figures: Figures) -> Runs:
     return runs.take(figures.counts(runs) > 1)
 
 
-def free_runs(figures: Figures) -> Runs:
+def free_runs(figures: Amounts) -> Runs:
     """Every run that adds up to its head in some column that has no negative number."""
     n, keys = len(figures.values), [np.empty(0, np.int64)]
     for at in np.flatnonzero((figures.filled >= 0).all(axis=0)).tolist():
@@ -114,7 +114,7 @@ def free_runs(figures: Figures) -> Runs:
     return Runs(*np.divmod(np.unique(np.concatenate(keys)), n + 1))
 
 
-def evidence(figures: Figures, runs: Runs, is_marked: bool = False) -> Floats:
+def evidence(figures: Amounts, runs: Runs, is_marked: bool = False) -> Floats:
     """For each head as the sum of its run, with that of its label; −inf where columns speak against it."""
     if not len(runs.heads):
         return np.empty(0)
@@ -142,7 +142,7 @@ def evidence(figures: Figures, runs: Runs, is_marked: bool = False) -> Floats:
     return np.where(is_sound, np.maximum(found, 0) + label, -np.inf)
 
 
-def _goes_on(figures: Figures, runs: Runs) -> Mask:
+def _goes_on(figures: Amounts, runs: Runs) -> Mask:
     """The columns in which the next row is such a sum too, as in a series that doubles, or Fibonacci's."""
     found = np.zeros((len(runs.heads), figures.values.shape[1]), bool)
     for stops in (runs.stops, np.minimum(runs.stops + 1, len(figures.values))):
@@ -152,7 +152,7 @@ def _goes_on(figures: Figures, runs: Runs) -> Mask:
     return found
 
 
-def lowest_totals(figures: Figures, among_totals: bool) -> Runs:
+def lowest_totals(figures: Amounts, among_totals: bool) -> Runs:
     """The rows that are the sum of those straight under them."""
     n, marked, free = len(figures.values), marked_runs(figures), free_runs(figures)
     if not figures.has_names:
@@ -180,7 +180,7 @@ def _apart(runs: Runs, weights: Floats) -> Ints:
     return np.array(chosen, np.int64)
 
 
-def lone_parts(figures: Figures, is_part: Mask) -> Runs:
+def lone_parts(figures: Amounts, is_part: Mask) -> Runs:
     """The rows that only repeat the next one, as the total of a province with one district does."""
     heads = np.flatnonzero((figures.filled[:-1] == figures.filled[1:]).mean(axis=1) > 0.5)
     digits = np.log10(np.maximum(np.abs(figures.filled[heads]) / figures.last_place, 1)).sum(axis=1)
@@ -198,7 +198,7 @@ class Total(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def totals_among(figures: Figures) -> dict[int, Total]:
+def totals_among(figures: Amounts) -> dict[int, Total]:
     """The totals of a table, by their rows."""
     totals: dict[int, Total] = {}
     is_total, is_part = np.zeros((2, len(figures.values)), bool)

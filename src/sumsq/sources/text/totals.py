@@ -11,7 +11,7 @@ import numpy as np
 from sumsq.columns import Floats, Ints, Mask
 from sumsq.messages import Message, SumsqError, quoted
 from sumsq.sources.notes import note
-from sumsq.sources.text.summing import EDGE, MARKED_RUN, Figures, Total, totals_among
+from sumsq.sources.text.summing import EDGE, MARKED_RUN, Amounts, Total, totals_among
 
 TOTAL = re.compile(
     r"(grand|sub|overall)?-?totals?|totaux|totale|totaal|summe|suma|soma|(ins)?gesamt(summe)?"
@@ -90,11 +90,11 @@ class Judge(NamedTuple):
     def has_inner(self, rows: Tally) -> bool:
         return bool(totals_among(self._figures(rows, np.ones(len(rows.lines), np.int64))))
 
-    def _figures(self, rows: Tally, sizes: Ints) -> Figures:
+    def _figures(self, rows: Tally, sizes: Ints) -> Amounts:
         labelled = np.zeros(len(rows.lines))
         for row, labels in rows.labels.items():
             labelled[row] = max(map(_label_evidence, labels))
-        return Figures(rows.values, sizes, labelled, self.used, self.has_names)
+        return Amounts(rows.values, sizes, labelled, self.used, self.has_names)
 
     @np.errstate(all="ignore")
     def verdict(self, pieces: Iterable[Tally], since: int) -> Verdict:
@@ -168,7 +168,7 @@ class Judge(NamedTuple):
         if inner:
             yield note("text.warning.subtotals", self.file, row=rows.lines[inner[0]], count=len(inner))
 
-    def _doubts(self, figures: Figures, rows: Tally, left: Ints) -> tuple[list[int], list[Message]]:
+    def _doubts(self, figures: Amounts, rows: Tally, left: Ints) -> tuple[list[int], list[Message]]:
         """Of the rows that are left, those for which only a label speaks, or only one column."""
         at_end = {*left[:EDGE].tolist(), *left[-EDGE:].tolist()}
         labelled = [
@@ -205,7 +205,7 @@ def _after_the_total(totals: Mapping[int, Total], rows: Tally) -> range:
     return range(last + 1, n) if is_last_of_all and n - last - 1 <= min(MOST_DERIVED, last / 2) else range(0)
 
 
-def _of_like_label(figures: Figures, rows: Tally, taken: set[int]) -> Iterator[int]:
+def _of_like_label(figures: Amounts, rows: Tally, taken: set[int]) -> Iterator[int]:
     """The rows whose label has marked a total elsewhere, or which together add up to all the others."""
     by_label = defaultdict[str, list[int]](list)
     for row, labels in rows.labels.items():
@@ -222,7 +222,7 @@ def _of_like_label(figures: Figures, rows: Tally, taken: set[int]) -> Iterator[i
             yield from members
 
 
-def _is_mean(figures: Figures, row: int, cases: Ints) -> bool:
+def _is_mean(figures: Amounts, row: int, cases: Ints) -> bool:
     """Whether a row is the mean of the cases in most columns, to the digits that it shows."""
     own, counts = figures.values[row], np.isfinite(figures.values[cases]).T @ figures.sizes[cases]
     places = np.array([len(f"{value:.9f}".rstrip("0").partition(".")[2]) for value in own])
@@ -232,7 +232,7 @@ def _is_mean(figures: Figures, row: int, cases: Ints) -> bool:
     return bool((counts > 1).any() and 2 * close.sum() > np.isfinite(own).sum())
 
 
-def _is_half(figures: Figures, row: int, left: Ints) -> bool:
+def _is_half(figures: Amounts, row: int, left: Ints) -> bool:
     """Whether a row is the sum of the others in a column of the model, and stands out as a total would."""
     own, others = figures.filled[row], figures.filled[left[left != row]]
     is_sum = np.abs(others.sum(axis=0) - own) <= 1e-9 * np.abs(own)
