@@ -1,6 +1,6 @@
 """A drop-in for scikit-learn's LinearRegression, from exact sums, with standard errors and the summary."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -14,7 +14,7 @@ from sumsq.estimators.ols import LeastSquares
 from sumsq.messages import Message, SumsqError, listed, warn
 
 try:
-    from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+    from sklearn import linear_model
     from sklearn.utils import _safe_indexing
     from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, validate_data
 except ModuleNotFoundError as error:
@@ -26,7 +26,7 @@ from sumsq.exact import Exact, root_scale, rounded
 from sumsq.exact.balls import Balls
 from sumsq.inference.prediction import Predictor
 from sumsq.passes import Data, first_pass
-from sumsq.regression.inputs import prepare
+from sumsq.regression.inputs import formula_of, prepare
 from sumsq.regression.new_data import new_rows
 from sumsq.regression.problem import Problem
 from sumsq.solve import orthogonalize
@@ -37,7 +37,7 @@ SPARSE = ("csr", "csc", "coo")
 CANCELLING = 10**6  # the squared size of a term, beside the spread of y, that costs three digits
 
 
-class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
     """Least squares, with scikit-learn's parameters and attributes.
 
     `copy_X`, `tol` and `n_jobs` are accepted and have no effect: X is never changed, and rank is decided by
@@ -189,15 +189,20 @@ class Fits(Sequence[Any]):
 
     def _fitted(self, target: Any) -> LeastSquares | Constrained:
         """As `sumsq.ols`, without its warnings: collinear columns and zero weights are routine here."""
-        response = "y"
-        while response in self.columns:
-            response += "_"
-        formula = f"{response} ~ {'.' if self.intercept else '0 + .'}"
-        rows = Data.of(*prepare(formula, {**self.columns, response: target}, weights=self.weights))
+        response, weights = _unused("y", self.columns), _unused("(weights)", self.columns)
+        columns = {**self.columns, response: target}
+        if self.weights is not None:
+            columns[weights] = self.weights
+        formula = formula_of(response, list(self.columns), self.intercept)
+        rows = Data.of(*prepare(formula, columns, weights=None if self.weights is None else weights))
         problem = Problem(first_pass(rows))
         return (
             constrained.fit(problem, rows, [short.NON_NEGATIVE]) if self.positive else ols.fit(problem, rows)
         )
+
+
+def _unused(name: str, taken: Container[str]) -> str:
+    return _unused(f"{name}_", taken) if name in taken else name
 
 
 def staged(given: short.Arrays) -> LeastSquares | Constrained:

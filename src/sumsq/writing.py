@@ -62,6 +62,13 @@ MODEL = FileKind(Message("writing.kind.model"), _is_model)
 PLOT = FileKind(Message("writing.kind.plot"), lambda head: re.match(_PLOT, head))
 REPORT = FileKind(Message("writing.kind.report"), lambda head: re.match(_REPORT, head))
 TABLE = FileKind(Message("writing.kind.table"), _is_table)
+# A model is JSON, so whoever gives it one of these endings means another writer.
+WRITERS = {
+    **dict.fromkeys((".html", ".htm", ".xlsx", ".xls"), "report"),
+    **dict.fromkeys((".docx", ".doc", ".hwp", ".hwpx", ".tex", ".md"), "table"),
+    **dict.fromkeys((".png", ".svg", ".pdf", ".jpg", ".jpeg"), "plot"),
+    ".csv": "csv",
+}
 
 
 def office_kind(name: Message, category: str) -> FileKind:
@@ -76,6 +83,8 @@ def office_kind(name: Message, category: str) -> FileKind:
 
 def check_writable(path: Path, kind: FileKind) -> None:
     """Refuse a path that cannot be written, or whose file would be lost. Call it before any long work."""
+    if kind is MODEL and (meant := WRITERS.get(path.suffix.lower())) and not kind.holds(_target(path)):
+        raise SumsqError.of(f"writing.meant_{meant}", path=printable(str(path)))
     with _refusing(path):
         target = _target(path)
         if target.is_dir():

@@ -104,7 +104,13 @@ def show(
         with table_writer(args.output) as write:
             write(table())
     if document and args.json:
-        streams.write(json.dumps(document(), ensure_ascii=not streams.is_utf8(), allow_nan=False) + "\n")
+        as_is = json.dumps(document(), ensure_ascii=not streams.is_utf8(), allow_nan=False)
+        escaped = (
+            as_is
+            if as_is.isprintable()
+            else "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in as_is)
+        )
+        streams.write(escaped + "\n")
     elif not only_table:
         streams.write(text() + "\n")
 
@@ -140,20 +146,18 @@ def table_writer(path: str | None, bom: bool = False) -> Iterator[Callable[["pl.
     """A function that takes a table's rows, some at a time, to a file or else to standard output."""
     first = True
 
-    def csv(table: "pl.DataFrame") -> str:
+    def csv(table: "pl.DataFrame", on_screen: bool) -> str:
         nonlocal first
         text, first = as_csv(table, header=first), False
-        return text
+        return "\n".join(map(printable, text.split("\n"))) if on_screen else text
 
     def printing(table: "pl.DataFrame") -> None:
         if first and bom:
             streams.start_with_bom()
-        text = csv(table)
-        on_screen = streams.is_terminal(sys.stdout)
-        streams.write_exactly("\n".join(map(printable, text.split("\n"))) if on_screen else text)
+        streams.write_exactly(csv(table, streams.is_terminal(sys.stdout)))
 
     def saving(table: "pl.DataFrame") -> None:
-        file.write(csv(table).encode())
+        file.write(csv(table, file.isatty()).encode())
 
     if path is None or path == "-":
         yield printing

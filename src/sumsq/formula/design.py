@@ -311,7 +311,7 @@ class Design:
         Where an interaction has them all, one that `ref=` names comes last: if any is aliased, it is that
         one.
         """
-        if omitted := next((piece.omitted for piece in term.pieces if piece.name == factor), ()):
+        if levels and (omitted := next((piece.omitted for piece in term.pieces if piece.name == factor), ())):
             left_out = {level_named(factor, levels, each) for each in omitted}
             return [level for level in levels if level not in left_out]
         if factor not in term.full:

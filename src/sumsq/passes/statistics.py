@@ -77,6 +77,10 @@ class SufficientStatistics:
     keeps_singletons: bool = False  # whether the user has asked for those to be saved
     excluded: int = 0  # rows left out because the subset's condition is false
 
+    def __post_init__(self) -> None:
+        if self.n >= 2**63:
+            raise SumsqError.of("fit.too_frequent")
+
     @property
     def left_out(self) -> int:
         """The rows that were read, but never summed."""

@@ -73,6 +73,8 @@ def prepare(
         named += names_in(roles.subset, is_formula=False) if roles.subset else ()
         columns = [*names_in(formula), *(name for name in named if name and name not in arrays)]
         source = opened(data, scheduler).holding(columns)
+        if clash := next((name for name in arrays if name in source.names), None):
+            raise SumsqError.of("inputs.role_clash", name=quoted(clash), option=clash.strip("()"))
 
         source = with_arrays(source, arrays)
         if not intercept:
@@ -82,7 +84,7 @@ def prepare(
         source = local_arrays(x, {response: y, **arrays}, scheduler)
         taken = {response, *arrays, *source.row_names, roles.weights, *named}
         terms = [name for name in source.names if name not in taken]
-        formula = _formula(response, terms, intercept)
+        formula = formula_of(response, terms, intercept)
     else:
         raise SumsqError.of("inputs.formula_or_arrays")
     if known and isinstance(known.sigma, str):
@@ -141,7 +143,7 @@ def _names_in_weights(text: str | None) -> Sequence[str]:
     )
 
 
-def _formula(response: str, terms: Sequence[str], intercept: bool) -> str:
+def formula_of(response: str, terms: Sequence[str], intercept: bool) -> str:
     parts = [*([] if intercept else ["0"]), *map(spelled, terms)]
     return f"{spelled(response)} ~ {' + '.join(parts) or '1'}"
 
@@ -151,7 +153,7 @@ def _formula_of_names(formula: str | None, data: Any, x: Any, y: Any, intercept:
     terms: list[Any] = [x] if isinstance(x, str) else list(x) if np.ndim(x) == 1 else [None]
     if formula is not None or data is None or not all(isinstance(name, str) for name in [y, *terms]):
         raise SumsqError.of("inputs.names")
-    return _formula(y, terms, intercept)
+    return formula_of(y, terms, intercept)
 
 
 def series_name(values: Any) -> str | None:

@@ -16,8 +16,9 @@ PERIODS = {
 
 
 def tidy(text: str) -> str:
-    """Composed letters, with one space between words and none around them."""
-    return " ".join(unicodedata.normalize("NFC", text.translate(INVISIBLE)).split())
+    """Composed letters, with one space between words and none around them. A lone surrogate is escaped."""
+    letters = text.translate(INVISIBLE).encode(errors="backslashreplace").decode()
+    return " ".join(unicodedata.normalize("NFC", letters).split())
 
 
 def tidied(labels: Labels) -> Labels:

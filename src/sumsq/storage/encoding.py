@@ -99,11 +99,14 @@ def level_totals_to(totals: LevelTotals) -> Json | None:
     return {"cells": keyed_to(totals.cells), "totals": parts}
 
 
-def level_totals_from(saved: Json) -> LevelTotals:
+def level_totals_from(design: Design, saved: Json) -> LevelTotals:
     parts = {
         Grouping(typed(int, each["effect"]), texts(each["factors"])): keyed_from(each)
         for each in saved["totals"]
     }
+    for (effect, factors), totals in parts.items():
+        if len(totals.keys.columns) != len(design.absorbed[effect]) + len(factors):
+            raise SumsqError.of("storage.invalid", part="effects")
     return LevelTotals(keyed_from(saved["cells"]), parts)
 
 
@@ -134,7 +137,7 @@ def notes_to(notes: Sequence[Message]) -> list[Json]:
 
 
 def notes_from(saved: Sequence[Json]) -> tuple[Message, ...]:
-    return tuple(map(message_from, saved))
+    return tuple(typed(Message, message_from(note)) for note in saved)
 
 
 def design_to(design: Design) -> Json:
@@ -222,9 +225,12 @@ def statistics_to(statistics: SufficientStatistics) -> Json:
 
 def statistics_from(design: Design, saved: Json) -> SufficientStatistics:
     counts: dict[str, Any] = {name: typed(int, saved[name]) for name in COUNTS}
+    sums = sums_from(saved["sums"])
+    if not {name for label in sums.left for name in label.monomial} <= saved["spans"].keys():
+        raise SumsqError.of("storage.invalid", part="spans")
     return SufficientStatistics(
         design=design,
-        sums=sums_from(saved["sums"]),
+        sums=sums,
         **counts,
         excluded=typed(int, saved.get("excluded", 0)),
         missing={name: typed(int, count) for name, count in saved["missing"].items()},
@@ -235,7 +241,7 @@ def statistics_from(design: Design, saved: Json) -> SufficientStatistics:
         levels={name: texts(levels) for name, levels in saved["levels"].items()},
         declared={name: texts(levels) for name, levels in saved["declared"].items()},
         log_weights=exact_from(saved["log_weights"]).at(0),
-        level_totals=level_totals_from(saved["effects"]) if design.absorbed else LevelTotals(),
+        level_totals=level_totals_from(design, saved["effects"]) if design.absorbed else LevelTotals(),
         notes=notes_from(saved["notes"]),
         screening=Screening.passed(design),
         meanings={name: meaning_from(each) for name, each in saved["meanings"].items()},
@@ -260,7 +266,7 @@ def checks_to(checks: Checks | Unavailable) -> Json:
 
 def checks_from(saved: Json) -> Checks | Unavailable:
     if "unavailable" in saved:
-        return Unavailable(message_from(saved["unavailable"]))
+        return Unavailable(typed(Message, message_from(saved["unavailable"])))
     tests = {
         name: Test(float(s), float(p), *(d and typed(int, d) for d in df))
         for name, (s, p, *df) in saved["tests"].items()

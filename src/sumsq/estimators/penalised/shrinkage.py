@@ -30,7 +30,8 @@ class Shrinkage:
         gram, centred, rule = problem.gram, problem.design.intercept, problem.rank_rule
         means = gram[0, :-1] * (1 / problem.weight) if centred else Exact.zeros(size)
         lefts = gram.diagonal()[:-1] - means * means * problem.weight
-        places = range(centred, size)
+        if not (places := range(centred, size)):
+            return ()
         if (lefts.numerators[centred:] > 0).all():  # then bounds on the variances may clear all at once
             inverses = two_to(2 * powers_of(lefts[centred:]) + 2)
             most = (means[centred:] * means[centred:] * inverses).sum().at()

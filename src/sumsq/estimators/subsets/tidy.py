@@ -15,7 +15,7 @@ import numpy as np
 
 from sumsq.columns import Floats, Ints, Mask
 from sumsq.formula import Column, Design
-from sumsq.formula.references import number
+from sumsq.formula.references import level_named, number
 from sumsq.inference.distributions import t_critical, t_tail
 from sumsq.messages import SumsqError
 from sumsq.passes import SufficientStatistics
@@ -87,14 +87,19 @@ def order_of(
 
 
 def coding_of(statistics: SufficientStatistics, present: Sequence[Level]) -> Coding:
-    orders, asked = {}, statistics.design.references
-    for name in statistics.design.factors if present else ():
+    design = statistics.design
+    orders = {name: order_of(statistics, name, present, None) for name in (design.factors if present else ())}
+    omitted = ((p.name, level) for term in design.terms for p in term.pieces for level in p.omitted)
+    for name, level in (*design.references.items(), *omitted) if present else ():
         try:
-            orders[name] = order_of(statistics, name, present, asked.get(name))
+            level_named(name, orders[name], level)
         except SumsqError:
-            return Coding(fault=f"no reference: {name}[{asked[name]}]")
+            return Coding(fault=f"no reference: {name}[{level}]")
     return Coding(
-        tuple((name, order[0]) for name, order in orders.items()),
+        tuple(
+            (name, level_named(name, order, design.references.get(name, order[0])))
+            for name, order in orders.items()
+        ),
         tuple(not any(math.isnan(number(level)) for level in order) for order in orders.values()),
     )
 
