@@ -38,7 +38,10 @@ class LimbPlanes(NamedTuple):
 
 def cross(left: Sequence[Limbs], right: Sequence[Limbs]) -> Exact:
     """The matrix of Σ left_i·right_j over the keys."""
-    return cross_planes(LimbPlanes.of(left), LimbPlanes.of(right))
+    planes = LimbPlanes.of(left)
+    step = max(1, MOST_TOTALS // (2 * len(planes.digits) * max(len(column.limbs) for column in right)))
+    blocks = (LimbPlanes.of(right[start : start + step]) for start in range(0, len(right), step))
+    return Exact.hstack(*(cross_planes(planes, block) for block in blocks))
 
 
 def cross_planes(a: LimbPlanes, b: LimbPlanes) -> Exact:

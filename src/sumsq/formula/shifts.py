@@ -15,6 +15,7 @@ from sumsq.messages import Message
 from sumsq.sources import Kind
 
 FARTHEST = 1_000_000
+DEEPEST = 10  # differences of differences. Each doubles the expression.
 SYNONYMS = dict.fromkeys(("n", "lag", "periods"), "k")
 
 
@@ -36,12 +37,15 @@ class Shifter:
         """A name, or a "shift" node. That has a child for each count, as in lag(x, 1:3)."""
         if not call.children or call.children[0].kind == "keyword":
             raise Mistake(call, Message("formula.variable_first", function=call.text))
+        if _differences(call) > DEEPEST:
+            raise Mistake(call, Message("time.deep_diff", most=DEEPEST))
         inner = bound(call.children[0])
         for part in inner.walk():
             if part.calls(*TRANSFORMS, *TERM_MAKERS) or part.kind == "dot":
                 raise Mistake(call, Message("time.lag_outside", function=call.text))
             if part.kind == "shift" and len(part.children) > 1:
                 raise Mistake(part, Message("time.several_lags"))
+
         given = matched(replace(call, children=call.children[1:]), ("k",), SYNONYMS).get("k")
         counts = [1] if given is None else [count(each, "k", -FARTHEST, FARTHEST) for each in items(given)]
         if not counts:
@@ -88,3 +92,8 @@ class Shifter:
         if steps:
             self.shifts[name] = LaggedColumn(column, steps)
         return replace(node, text=name)
+
+
+def _differences(node: Node) -> int:
+    """How deep `diff` is nested."""
+    return node.calls("diff") + max(map(_differences, node.children), default=0)

@@ -42,7 +42,8 @@ class Wald:
         """
         covariance, count = self.covariance, distance.shape[0] - given
         meat, df = covariance.meat, covariance.least_df
-        if isinstance(meat, Unavailable) or not count or self.perfect:
+        has_few_clusters = len(covariance.clusters) == 1 and covariance.clusters[0] < count
+        if isinstance(meat, Unavailable) or not count or self.perfect or has_few_clusters:
             return f_test(math.nan, count, df)
         if isinstance(meat, Fraction):
             return f_test(rounded(squared(distance[given:]), meat * count), count, df)

@@ -7,6 +7,7 @@ as x, and multiplying out every pair would cost the fourth power of the highest 
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from sumsq.exact import Exact
 from sumsq.sums import engine
 from sumsq.sums.reference import Swept
 
+MOST_DEGREES = 40_000  # of the products together. Each takes some 50 kB of the kernel's workspace.
+TILE = 400  # degrees, beyond each product's second, that are multiplied at one go
 DEARER = 20  # making a digit of a product costs about as much as so many steps of multiplying two columns
 LEAST_DEGREE = 6  # below which no plan repays that
 
@@ -43,21 +46,35 @@ def plan(monomials: tuple[Monomial, ...], weight: Monomial) -> DistinctProducts 
             if (product := times(weight, monomials[i] + monomials[j])) not in places:
                 places[product], spent = len(places), spent + DEARER * len(product)
             index[a, b] = index[b, a] = places[product]
-        if spent > limit:
+        if spent > min(limit, DEARER * MOST_DEGREES):
             return None
     return DistinctProducts(high, [j for j, m in enumerate(monomials) if len(m) < 2], list(places), index)
+
+
+@lru_cache(maxsize=64)
+def _tiles(monomials: tuple[Monomial, ...]) -> list[list[int]]:
+    """The places of some monomials, in lots. The kernel's memory grows as the square of a lot's degrees."""
+    lot = np.cumsum([max(len(monomial) - 2, 0) for monomial in monomials]) // TILE
+    return [np.flatnonzero(lot == each).tolist() for each in np.unique(lot)]
 
 
 def gram(rows: Rows, monomials: Sequence[Monomial], weight: Monomial, loners: int = 0) -> Swept:
     """Σ weight·m_i·m_j between some monomials. That between two of the last `loners` may be anything."""
     weighted = [times(weight, m) for m in monomials] if weight else monomials
-    if (found := plan(tuple(monomials), weight)) is None:
+    if found := plan(tuple(monomials), weight):
+        swept = engine.cross(rows, found.products, [()])
+        blocks = [(found.high, found.high, swept.values[found.shared, 0])]
+        if found.low:
+            swept = engine.cross(rows, weighted, [monomials[j] for j in found.low])
+            blocks.append((list(range(len(monomials))), found.low, swept.values))
+    elif len(tiles := _tiles(tuple(monomials))) == 1:
         return engine.cross(rows, weighted, monomials if weight else None, loners)
-    swept = engine.cross(rows, found.products, [()])
-    blocks = [(found.high, found.high, swept.values[found.shared, 0])]
-    if found.low:
-        swept = engine.cross(rows, weighted, [monomials[j] for j in found.low])
-        blocks.append((list(range(len(monomials))), found.low, swept.values))
+    else:
+        blocks = []
+        for i, j in combinations_with_replacement(tiles, 2):
+            right = [monomials[at] for at in j] if weight or i is not j else None
+            swept = engine.cross(rows, [weighted[at] for at in i], right)
+            blocks.append((i, j, swept.values))
     common = math.lcm(*(values.denominator for _, _, values in blocks))
     matrix = np.zeros((len(monomials), len(monomials)), dtype=object)
     for i, j, values in blocks:

@@ -5,15 +5,16 @@ would. Subsets that agree on the references are solved together; a level that on
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import compress
+from itertools import chain, compress
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from sumsq.columns import Floats, Ints, Mask
+from sumsq.columns import Cell, Floats, Ints, Label, Mask
 from sumsq.formula import Column, Design
 from sumsq.formula.references import level_named, number
 from sumsq.inference.distributions import t_critical, t_tail
@@ -55,18 +56,23 @@ class Errors(NamedTuple):
 def by_coding(statistics: SufficientStatistics, subsets: Subsets) -> Iterator["Alike"]:
     """The subsets, in lots that can be solved together. `statistics` covers the rows of them all."""
     stack, presence = subsets.stack, dict[Level, Mask]()
+    labels_of = defaultdict[Cell, list[Label]](list)  # by their first level, if any
     for label in stack.columns:
+        labels_of[label.cell[:1]].append(label)
         if label.cell and not label.monomial:
             has = stack.nonzero(label)
             presence |= {pair: presence.get(pair, has) | has for pair in label.cell}
-    firsts, which = alike(presence.values(), stack.count)
+    levels, occurs = list(presence), np.array([*presence.values()], bool).reshape(len(presence), stack.count)
+    firsts, which = alike(occurs, stack.count)
     numbers: dict[Coding, int] = {}
-    codings = (coding_of(statistics, [pair for pair, has in presence.items() if has[at]]) for at in firsts)
+    codings = (coding_of(statistics, [levels[j] for j in np.flatnonzero(occurs[:, at])]) for at in firsts)
     which = np.array([numbers.setdefault(coding, len(numbers)) for coding in codings], np.int64)[which]
     members = np.split(np.argsort(which, kind="stable"), np.bincount(which).cumsum()[:-1])
     for coding, places in zip(numbers, members, strict=False):
-        own = {pair: has[places] for pair, has in presence.items() if has[places].any()}
-        yield Alike(statistics, subsets.take(places), places, coding, own)
+        own = {levels[j]: occurs[j, places] for j in np.flatnonzero(occurs[:, places].any(axis=1))}
+        labels = chain(labels_of[()], *(labels_of[(level,)] for level in own))
+        narrowed = replace(subsets, stack=Stack(stack.count, {label: stack[label] for label in labels}))
+        yield Alike(statistics, narrowed.take(places), places, coding, own)
 
 
 def alike(flags: Iterable[Mask], count: int) -> tuple[Ints, Ints]:
