@@ -85,7 +85,7 @@ TERMS = [
     feature(
         "panel difference", "lags", "panel lags", terms=["diff(log(z))", "lead(x)"], time="day", panel="firm"
     ),
-    feature("lag by rows", "lags", "row order", "no time", odds=0.5, terms=["lag(z2, 1:2)"]),
+    feature("lag by rows", "lags", "row order", "no time", odds=0.5, terms=["lag(z2, 1:2)"], panel="none"),
 ]
 
 EFFECTS = [
@@ -99,7 +99,8 @@ WEIGHTS = [
     feature("no weights", odds=4),
     feature("weights", odds=2, weights="w"),
     feature("computed weights", weights="1/sd^2"),
-    feature("sigma", odds=3, sigma="sd"),
+    feature("sigma", odds=3, sigma="sd", response="y"),
+    feature("sigma as measured", "sigma", sigma="sd", sigma_scale="original", response="log(y)"),
 ]
 
 FREQUENCIES = [
@@ -168,7 +169,7 @@ NOT_DRAWN = {
 }
 
 # What rows can do to a fit that is allowed, by the key of the error's message.
-REFUSALS_FOR_THE_ROWS = {"fit.full_leverage"}
+REFUSALS_FOR_THE_ROWS = {"fit.full_leverage", "time.no_neighbours"}
 
 
 def clashes(tags, rules):

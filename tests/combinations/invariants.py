@@ -88,6 +88,8 @@ def subset_against_filtering(trial):
 @invariant(needs=["effects"], unless=["penalty"], least_share=0.08)
 def effects_against_dummies(trial):
     case, table = trial.case, trial.case.table
+    if "learned" in case.tags and "singleton" in str(trial.result):  # from which only the dummies would learn
+        raise UnfitRows
     for number, effect in enumerate(case.effects):
         level = pl.concat_str(pl.lit("level"), *effect.split("^"), separator="_")
         table = table.with_columns(level.alias(f"dummy{number}"))

@@ -96,6 +96,13 @@ def test_effects_equal_their_dummies(effects, weights):
         assert fit.effects()["effect"].to_list() == truth.coef[:7]
 
 
+def test_a_far_origin_under_several_effects():
+    d = drawn(n=28).assign(t=1_700_000_000_000_000_000 + np.arange(28) ** 2 % 17)
+    truth = textbook([*dummies(d.firm, 0), *dummies(d.g), d.t], [d.p], [d.z], d.y, None)
+    fit = sumsq.ols("y ~ t | firm + g | p ~ z", d)
+    assert (list(fit.coef.values()), list(fit.se.values())) == (truth.coef[-2:], truth.se[-2:])
+
+
 def test_the_exact_solution_is_the_same(d, monkeypatch):
     expected = sumsq.ols(FORMULA, d).to_dict()
     monkeypatch.setattr(two_stage, "ERROR", Fraction(1, 2))

@@ -63,8 +63,12 @@ class Absorbed(FixedEffects):
 
     @cached_property
     def _spare_bits(self) -> int:
-        """The rank rule judges a product with its variables centred, which can cancel 53 bits of each."""
-        return 53 * min(max(0, *(len(label.monomial) - 1 for label in self.labels)), 20)
+        """The rank rule judges a product with its variables centred, which can cancel 53 bits of each.
+
+        A first stage cancels a column's origin once more.
+        """
+        products = min(max(0, *(len(label.monomial) - 1 for label in self.labels)), 20)
+        return 53 * products + 64 * bool(self.each[0].design.endogenous)
 
     @cached_property
     def _varying(self) -> list[Label]:
