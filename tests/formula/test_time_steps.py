@@ -299,3 +299,12 @@ def test_a_list_of_files_keeps_the_order_that_it_is_given_in(rows, tmp_path):
     for at, path in enumerate(paths):
         rows[8 * at : 8 * at + 8].to_csv(path, index=False)
     assert sumsq.read(paths).to_polars()["t"].to_list() == list(range(24))
+
+
+@pytest.mark.parametrize("zone", ["Asia/Seoul", "Europe/Berlin"])
+def test_the_table_as_it_is_read_keeps_its_zone(zone, tmp_path):
+    frame = pd.DataFrame({"day": pd.date_range("2024-03-01", periods=3, tz=zone), "y": [1, 2, 4]})
+    frame.to_csv(tmp_path / "d.csv", index=False)
+    for data in (frame, tmp_path / "d.csv"):
+        for table in (sumsq.read(data).to_polars(), sumsq.read(data).to_pandas()):
+            assert [each.isoformat() for each in table["day"]] == [each.isoformat() for each in frame["day"]]

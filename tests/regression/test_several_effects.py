@@ -307,3 +307,17 @@ def test_a_timestamp_beside_a_wide_category_is_whitened_first(terms, options, mo
         )
     monkeypatch.setattr("sumsq.inference.vcov.sparse_scores.FEWEST", 100)
     np.testing.assert_allclose(fit.se, sumsq.ols(f"y ~ {terms}", frame, **options).se, rtol=1e-10)
+
+
+def test_the_test_of_many_effects_counts_only_those_that_the_rows_tell_apart(monkeypatch):
+    rng = np.random.default_rng(0)
+    age, period = rng.integers(0, 8, (2, 400))
+    data = {"age": age, "period": period, "cohort": period - age, "x": rng.normal(size=400)}
+    data["y"] = rng.normal(size=400)
+    dummies = sumsq.ols("y ~ x + C(age) + C(period) + C(cohort)", data)
+    monkeypatch.setattr(elimination, "DENSE", 0)
+    monkeypatch.setattr("sumsq.regression.effects.dummies.DENSE", 0)
+    found = sumsq.ols("y ~ x | age + period + cohort", data).effects_test()
+    expected = sumsq.ols("y ~ x", data).anova(dummies)
+    assert (found.df, found.df_residual) == (7 + 7 + 14 - 1, dummies.df_residual)
+    assert found.statistic == pytest.approx(expected["statistic"][-1])

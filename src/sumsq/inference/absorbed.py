@@ -42,7 +42,7 @@ def effects_test(scores: Scores) -> Test:
     forms = (UNIT, *problem.forms)
     gram = problem.statistics.sums.between([*forms, problem.design.target])
     pooled = solve(gram, replace(problem.rank_rule, forms=forms, floor=0.0), problem.n, problem.tss)
-    left = problem.n - problem.effects.rank - len(scores.solution.estimable)
+    left = problem.n - problem.effects.true_rank - len(scores.solution.estimable)
     df = problem.n - len(pooled.estimable) - left
     if min(df, left) < 1 or scores.is_perfect:
         return Test(math.nan, math.nan, max(df, 0), max(left, 0))

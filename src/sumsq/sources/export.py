@@ -11,6 +11,7 @@ from sumsq.forking import check_polars
 from sumsq.messages import SumsqError, warn
 from sumsq.sources.source import Kind, Request, Source
 from sumsq.sources.values import EXACT, NumpyValues, Values, labelled
+from sumsq.sources.zones import zone_named, zoned
 
 if TYPE_CHECKING:
     import polars as pl
@@ -34,7 +35,9 @@ def to_polars(source: Source) -> "pl.DataFrame":
         column = pl.Series(data, nan_to_null=True)
         return column if missing is None else column.scatter(np.flatnonzero(missing), None)
 
-    return pl.DataFrame({name: series(values) for name, values in _columns(source).items()})
+    columns, zones = _columns(source)
+    table = pl.DataFrame({name: series(values) for name, values in columns.items()})
+    return table.with_columns(zoned(table[name], zone) for name, zone in zones.items())
 
 
 def to_pandas(source: Source) -> Any:
@@ -55,22 +58,34 @@ def to_pandas(source: Source) -> Any:
             return np.where(missing, np.array(None), data)
         return (pd.arrays.BooleanArray if data.dtype == bool else pd.arrays.IntegerArray)(data, missing)
 
-    return pd.DataFrame({name: series(values) for name, values in _columns(source).items()})
+    columns, zones = _columns(source)
+    table = pd.DataFrame({name: series(values) for name, values in columns.items()})
+    for name, zone in zones.items():
+        table[name] = table[name].dt.tz_localize("UTC").dt.tz_convert(zone_named(zone))
+    return table
 
 
-def _columns(source: Source) -> dict[str, Values]:
+def _columns(source: Source) -> tuple[dict[str, Values], dict[str, str]]:
+    """Each column's values, with times in UTC; and the zones of those that have one."""
     kinds = {name: source.kind(name) for name in source.names}
     numeric = {name: kind for name, kind in kinds.items() if kind != "category"}
     request = Request(numeric, tuple(name for name in kinds if name not in numeric))
     batches = list(source.batches(request, ROWS))
     for note in dict.fromkeys(note for batch in batches for note in batch.notes if note.is_warning):
         warn(note)
-    return {
+    zones = {
+        name: zone
+        for batch in batches
+        for name, meaning in batch.meanings.items()
+        if (zone := meaning.zone) and kinds.get(name) == "date"
+    }
+    columns = {
         name: _values([batch.numbers[name] for batch in batches], kind)
         if name in numeric
         else _levels([batch.labels[name] for batch in batches])
         for name, kind in kinds.items()
     }
+    return columns, zones
 
 
 def _levels(pieces: Sequence[Labels]) -> Values:

@@ -6,10 +6,14 @@ A time travels as nanoseconds since 1970 in UTC, and `Numbers.ahead` takes it to
 import datetime as dt
 import re
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sumsq.columns import DAY, SECOND, Floats, Numbers
+
+if TYPE_CHECKING:
+    import polars as pl
 
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 FIXED = re.compile(r"UTC(?:([-+])(\d\d):(\d\d))?")  # the name of a zone that is only an offset
@@ -31,6 +35,17 @@ def zone_named(name: str | None) -> dt.tzinfo:
     from zoneinfo import ZoneInfo
 
     return ZoneInfo(str(name))
+
+
+def zoned(instants: "pl.Series", zone: str) -> "pl.Series":
+    """Times in UTC as a column with a zone. polars has offsets only in whole hours; else UTC serves."""
+    import polars as pl
+
+    if fixed := FIXED.fullmatch(zone):
+        sign, hours, minutes = fixed.groups()
+        zone = f"Etc/GMT{'+' if sign == '-' else '-'}{int(hours)}" if minutes == "00" else "UTC"
+    instants = instants.cast(pl.Datetime("us")) if instants.dtype == pl.Date else instants
+    return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
 
 
 def offset(instant: float, zone: dt.tzinfo) -> int:

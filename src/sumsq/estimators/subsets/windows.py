@@ -17,7 +17,7 @@ from sumsq.passes.subsets import Subsets
 from sumsq.passes.windows import HeldRows, held_rows
 from sumsq.sources import Kind, Source
 from sumsq.sources.meaning import UNTOLD
-from sumsq.sources.zones import FIXED
+from sumsq.sources.zones import FIXED, zoned
 from sumsq.sums import Keys
 from sumsq.sums.runs import ascending
 
@@ -118,16 +118,13 @@ def _windows(held: HeldRows, kinds: Mapping[str, Kind], kind: Kind, reach: int |
     named = [(name, each.gather(groups)) for name, each in columns.items()]
     if time is not None:
         is_named = zone is not None and not FIXED.fullmatch(zone)
-        named.append((time, (_zoned(times, str(zone)) if is_named else _typed(clock, kind)).gather(moments)))
+        named.append(
+            (
+                time,
+                (zoned(_typed(times, kind), str(zone)) if is_named else _typed(clock, kind)).gather(moments),
+            )
+        )
     return Windows(rows, np.column_stack([starts, stops]), named)
-
-
-def _zoned(times: Any, zone: str) -> "pl.Series":
-    import polars as pl
-
-    instants = _typed(times, "date")
-    instants = instants.cast(pl.Datetime("us")) if instants.dtype == pl.Date else instants
-    return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
 
 
 def _typed(times: Any, kind: Kind) -> "pl.Series":

@@ -27,7 +27,7 @@ from sumsq.formula import ModelFrame
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.cluster_rows import ClusterBlock, ClusterRows, Numbering
 from sumsq.inference.vcov.covariance import Choice, Covariance, outer, sandwich
-from sumsq.inference.vcov.satterthwaite import FromClusters, Inflated, CrossY
+from sumsq.inference.vcov.satterthwaite import CrossY, FromClusters, Inflated
 from sumsq.messages import SumsqError
 from sumsq.regression.sample import EstimationSample
 from sumsq.solve.eigen import eigen, product

@@ -24,7 +24,7 @@ from sumsq.regression.effects.dummies import Dummies
 from sumsq.regression.effects.effect import Effect
 from sumsq.regression.effects.elimination import DENSE, MOST_ENTRIES
 from sumsq.regression.effects.means import LONGEST, by_weight, explained_closely, explained_exactly
-from sumsq.regression.effects.refinement import RefinedEffects, relations
+from sumsq.regression.effects.refinement import RefinedEffects, hidden_relations, relations
 from sumsq.sums import Sums
 
 BITS_OF_SUMS = 110  # to which the effects are refined for the Gram matrix, which then has twice as many
@@ -56,6 +56,14 @@ class Absorbed(FixedEffects):
     @property
     def rank(self) -> int:
         return self.df if self._lone else int(self._dummies.free.sum())
+
+    @property
+    def true_rank(self) -> int:
+        return (
+            self.rank
+            if self._lone or self._dummies.is_ranked
+            else self.rank - hidden_relations(self._dummies)
+        )
 
     @property
     def bits(self) -> int | None:

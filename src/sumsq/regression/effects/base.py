@@ -48,6 +48,11 @@ class FixedEffects:
         return self.df
 
     @property
+    def true_rank(self) -> int:
+        """That count in any case, which may take solving for."""
+        return self.rank
+
+    @property
     def bits(self) -> int | None:
         """The bits to which each column's effects are known, relative to its norm. None: they are exact."""
         return None

@@ -76,8 +76,23 @@ class RefinedEffects:
 
 def relations(dummies: Dummies) -> Floats:
     """Two random rows v with D·v = 0. A new cell's effects are known if v adds up to 0 over it."""
+    return _unexplained(dummies, np.random.default_rng(0).normal(size=(len(dummies.free), 2)))
+
+
+def hidden_relations(dummies: Dummies) -> int:
+    """The count of relations among the free levels: the rank of enough random ones."""
+    tries, rng = 2, np.random.default_rng(0)
+    while True:
+        found = _unexplained(dummies, rng.normal(size=(len(dummies.free), tries)) * dummies.free[:, None])
+        if (rank := int(np.linalg.matrix_rank(found, tol=1e-6))) < tries:
+            return rank
+        tries *= 4
+
+
+def _unexplained(dummies: Dummies, effects: Floats) -> Floats:
+    """For each column of effects, a row v with D·v = 0: those, less what solving finds of them."""
     dummies, count = dummies.unweighted, len(dummies.free)
-    step = dummies.multiplier().step(np.random.default_rng(0).normal(size=(count, 2)))
+    step = dummies.multiplier().step(effects)
     totals = [
         added([(Limbs.of_integers(each[:, j], unit + more), EVERY) for each, more in step.products], count)
         for j, unit in enumerate(step.exponents.tolist())
