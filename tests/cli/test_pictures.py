@@ -72,7 +72,7 @@ def test_a_report_in_one_pass(run, folder):
         ("--plot no/a.png", "folder does not exist"),
         ("--plot a.gif", "End its name"),
         ("--report a.csv", "would be lost"),
-        ("--report a.html --save a.html", "same file"),
+        ("--output a.txt --save a.txt", "same file"),
         ("--kind qq", "Give --plot"),
         ("--title t", "Give --plot"),
         ("--plot a.png --band both", "band is not for"),
