@@ -1,6 +1,8 @@
 """The data frames in R's .rds and .RData files. The library rdata reads them, and runs none of their code."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -54,12 +56,20 @@ def _frames(origin: Origin, encoding: str | None) -> dict[str, Any]:
         "POSIXct": _times,
         "difftime": _durations,
     }
-    with origin.reading() as stream, warnings.catch_warnings(action="ignore"):
+    with origin.reading() as stream, warnings.catch_warnings(action="ignore"), _decoding(origin.name):
         content = stream.read()
         parsed = rdata.parser.parse_data(content, extension=".rda" if content.startswith(b"RD") else ".rds")
         saved = rdata.conversion.convert(parsed, classes, default_encoding=encoding or "utf-8")
     objects = saved if isinstance(saved, dict) else {"": saved}
     return {str(name): each for name, each in objects.items() if hasattr(each, "columns")}
+
+
+@contextmanager
+def _decoding(file: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise SumsqError.of("sources.r_encoding", file=file) from None
 
 
 def _elapsed(counts: Any, seconds: int) -> Any:
@@ -84,4 +94,6 @@ def _times(seconds: Any, attributes: Any) -> Any:
 
 
 def _durations(counts: Any, attributes: Any) -> Any:
-    return _elapsed(counts, SECONDS[str(attributes["units"][0])])
+    import pandas as pd
+
+    return pd.array(_elapsed(counts, SECONDS[str(attributes["units"][0])]))

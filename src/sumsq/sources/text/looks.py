@@ -3,7 +3,7 @@
 import io
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from html import unescape
@@ -20,7 +20,8 @@ REFERENCE = re.compile(rb'\br="([A-Z]*)(\d+)"')
 STYLE = re.compile(rb'\bs="(\d+)"')
 HIDDEN = re.compile(rb'\bhidden="(?:1|true)"')
 RUN = re.compile(rb"<(?:\w+:)?r>(.*?)<(?:\w+:)?t\b[^>]*>([^<]*)", re.DOTALL)
-RICH_TEXT = re.compile(rb"<(?:\w+:)?(si|is)>(.*?)</(?:\w+:)?\1>", re.DOTALL)
+SHARED_TEXT = re.compile(rb"<(?:\w+:)?si ?(?:/>|>(.*?)</(?:\w+:)?si>)", re.DOTALL)
+CONTENT = re.compile(rb"\s*<(?:\w+:)?(?:v>(\d+)<|is>(.*?)</(?:\w+:)?is>)", re.DOTALL)  # shared, or inline
 LITERAL = re.compile(r'"[^"]*"|[\\_*].')  # a percent sign in these parts of a format scales nothing
 BUILT_IN_FORMATS = {9: "0%", 10: "0.00%"}  # those with a percent sign
 
@@ -32,7 +33,7 @@ Runs: TypeAlias = Sequence[tuple[str, bool]]  # the pieces of a cell's text, and
 class Looks:
     percents: list[Place] = field(default_factory=list)
     hidden: list[int] = field(default_factory=list)  # rows, from 1
-    marked: dict[str, str] = field(default_factory=dict)  # texts with a footnote mark, and each without it
+    marked: dict[Place, str] = field(default_factory=dict)  # cells with a footnote mark, and each without it
     merged: list[tuple[Place, Place]] = field(default_factory=list)  # corners, where the reader has none
 
 
@@ -49,14 +50,13 @@ def percent_styles(own_formats: Mapping[int, str], style_formats: Sequence[int])
     return {style for style, key in enumerate(style_formats) if is_percent(formats.get(key, ""))}
 
 
-def _unmarked(runs: Runs) -> Iterator[tuple[str, str]]:
-    """A text and its plain form, if a superscript in it is a footnote mark. That of m² or of 10³ is none."""
-    whole, plain = "".join(text for text, _ in runs), "".join(text for text, raised in runs if not raised)
+def _unmarked(runs: Runs) -> str | None:
+    """A text in plain form, if a superscript in it is a footnote mark. That of m² or of 10³ is none."""
+    plain = "".join(text for text, raised in runs if not raised)
     mark = "".join(text for text, raised in runs if raised).strip()
     if re.search(r"(?<![\d.,])10$", plain.strip()) and re.fullmatch(r"[-−+]?\d+", mark):
-        yield whole, f"{plain.strip()}^{mark}"  # which is then refused, and never taken for 103
-    elif mark and (is_value(plain) or mark.endswith(")")):
-        yield whole, plain
+        return f"{plain.strip()}^{mark}"  # which is then refused, and never taken for 103
+    return plain if mark and (is_value(plain) or mark.endswith(")")) else None
 
 
 def sheet_part(archive: ZipFile, book: str, relation: str) -> bytes:
@@ -81,21 +81,28 @@ def xlsx_looks(archive: ZipFile, sheet: str) -> Looks:
         },
         [int(each.get("numFmtId", 0)) for each in styles.iterfind("{*}cellXfs/{*}xf")],
     )
+    strings = member("xl/sharedStrings.xml")
+    has_marks = b"superscript" in strings or b"superscript" in xml
+    shared = SHARED_TEXT.findall(strings) if has_marks else []
     looks, row, column = Looks(), 0, 0
     # A row or a cell that does not say where it is follows the one before it.
-    for tag, attributes in (found.groups() for found in ROW_OR_CELL.finditer(xml)):
+    for found in ROW_OR_CELL.finditer(xml):
+        tag, attributes = found.groups()
         reference = REFERENCE.search(attributes)
         if tag == b"row":
             row, column = int(reference[2]) if reference else row + 1, 0
             looks.hidden.extend([row] if HIDDEN.search(attributes) else [])
-        elif wanted:
+        elif wanted or has_marks:
             column = column_number(reference[1]) if reference else column + 1
             if (int(style[1]) if (style := STYLE.search(attributes)) else 0) in wanted:
                 looks.percents.append((row - 1, column - 1))
-    for part in (xml, member("xl/sharedStrings.xml")):
-        for _, text in RICH_TEXT.findall(part) if b"superscript" in part else ():
-            runs = [(unescape(words.decode()), b"superscript" in font) for font, words in RUN.findall(text)]
-            looks.marked.update(_unmarked(runs))
+            if has_marks and (content := CONTENT.match(xml, found.end())):
+                text = shared[int(content[1])] if content[1] and b't="s"' in attributes else content[2] or b""
+                runs = [
+                    (unescape(words.decode()), b"superscript" in font) for font, words in RUN.findall(text)
+                ]
+                if plain := _unmarked(runs):
+                    looks.marked[row - 1, column - 1] = plain
     return looks
 
 
@@ -119,17 +126,9 @@ def xls_looks(content: bytes, sheet: str) -> Looks:
     hidden = sorted(row + 1 for row, info in page.rowinfo_map.items() if info.hidden)
     looks = Looks([cell for cell in cells if page.cell_xf_index(*cell) in wanted], hidden)
     for cell, changes in page.rich_text_runlist_map.items():
-        text, starts = (
-            page.cell_value(*cell),
-            [(0, book.xf_list[page.cell_xf_index(*cell)].font_index), *changes],
-        )
-        pieces = pairwise([*starts, (len(text), 0)])
-        looks.marked.update(
-            _unmarked(
-                [
-                    (text[start:end], book.font_list[font].escapement == 1)
-                    for (start, font), (end, _) in pieces
-                ]
-            )
-        )
+        text, first_font = page.cell_value(*cell), book.xf_list[page.cell_xf_index(*cell)].font_index
+        pieces = pairwise([(0, first_font), *changes, (len(text), 0)])
+        runs = [(text[start:end], book.font_list[font].escapement == 1) for (start, font), (end, _) in pieces]
+        if plain := _unmarked(runs):
+            looks.marked[cell] = plain
     return looks

@@ -39,7 +39,7 @@ class Tables(HTMLParser):
         self._words: list[str] | None = None  # of the cell that is being read
         self._typed = self._aside = False
         self._hidden: list[int] = []
-        self._percent_styles: set[str] = set()
+        self._is_percent: dict[str, bool] = {}  # by style
         self._style = self._row_style = ""  # the first is that of the cell, or the one that is being defined
         self._column_styles: dict[int, str] = {}
 
@@ -49,13 +49,16 @@ class Tables(HTMLParser):
             self._end_cell()  # HTML need not close them
         if tag == "worksheet":
             self._sheet = given.get("name", "")
+        elif tag == "workbook":  # whose Style is no style sheet, but has elements
+            self.CDATA_CONTENT_ELEMENTS = ()  # type: ignore[misc]
         elif tag == "table":
             self.open.append({})
             self._row, self._column, self._hidden, self._column_styles = 0, 0, [], {}
         elif tag == "style":
             self._style = given.get("id", "")
-        elif tag == "numberformat" and is_percent(given.get("format", "").replace("Percent", "%")):
-            self._percent_styles.add(self._style)
+            self._is_percent[self._style] = self._is_percent.get(given.get("parent", ""), False)
+        elif tag == "numberformat":
+            self._is_percent[self._style] = is_percent(given.get("format", "").replace("Percent", "%"))
         elif tag == "column":
             first = _count(given, "index") or self._column + 1
             self._column = first + min(_count(given, "span"), MOST_COLUMNS)
@@ -105,7 +108,7 @@ class Tables(HTMLParser):
         text, self._words = " ".join("".join(self._words).split()), None
         down, across = self._span
         if self._typed and BARE.fullmatch(text):
-            text = in_percent(Typed(text)) if self._style in self._percent_styles else Typed(text)
+            text = in_percent(Typed(text)) if self._is_percent.get(self._style) else Typed(text)
         for row in range(self._row, self._row + down):
             self.open[-1].update({(row, self._column + at): "" for at in range(across)})
             self.open[-1][row, self._column] = text

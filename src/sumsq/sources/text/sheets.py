@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from io import BytesIO
 from typing import Any
@@ -56,8 +56,8 @@ def sheet_of(origin: Origin, wanted: str | int | None) -> Page:
             cells = book.get_sheet_by_name(sheet, load_merged_cells=ODS not in parts)
             shown = looks_of(sheet)
             merged = shown.merged if ODS in parts else cells.merged_cell_ranges or []
-            rows = _rows(cells, merged, shown.percents)
-            return Worksheet(rows, shown.hidden, _unmark(rows, shown.marked), 3 if is_binary else 2)
+            marked = sorted(row + 1 for row, _ in shown.marked)
+            return Worksheet(_rows(cells, merged, shown), shown.hidden, marked, 3 if is_binary else 2)
 
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     hidden = {sheet.name for sheet in sheets if sheet.visible != SheetVisibleEnum.Visible}
@@ -74,9 +74,11 @@ def _guarded(name: str) -> Iterator[None]:
         raise damaged(name, error) from None
 
 
-def _rows(sheet: CalamineSheet, merged: Sequence[Any], percents: list[tuple[int, int]]) -> list[Row]:
+def _rows(sheet: CalamineSheet, merged: Sequence[Any], shown: Looks) -> list[Row]:
     rows = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)]
-    for line, at in percents:
+    for (line, at), plain in shown.marked.items():
+        rows[line][at] = plain
+    for line, at in shown.percents:
         if line < len(rows) and at < len(rows[line]) and isinstance(cell := rows[line][at], Typed):
             rows[line][at] = in_percent(cell)
     # A cell that is merged downwards stands in each of its rows. Sideways, only a header spreads it.
@@ -84,19 +86,6 @@ def _rows(sheet: CalamineSheet, merged: Sequence[Any], percents: list[tuple[int,
         for row in rows[top + 1 : bottom + 1] if left == right else []:
             row[left : left + 1] = rows[top][left : left + 1]
     return rows
-
-
-def _unmark(rows: list[Row], plain: Mapping[str, str]) -> list[int]:
-    """Take the footnote marks off some cells, and give each one's row."""
-    marked = [
-        (line, at)
-        for line, row in enumerate(rows if plain else ())
-        for at, cell in enumerate(row)
-        if cell in plain and not isinstance(cell, Typed)
-    ]
-    for line, at in marked:
-        rows[line][at] = plain[rows[line][at]]
-    return [line + 1 for line, _ in marked]
 
 
 def _text(cell: Any) -> str:
