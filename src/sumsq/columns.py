@@ -69,6 +69,17 @@ class Numerals(Sequence[str]):
         return Numerals(self.values[at]) if isinstance(at, slice) else str(self.values[at])
 
 
+def as_labels(numbers: Ints) -> "Labels":
+    """Whole numbers as levels, to total by."""
+    codes, distinct = factorized(numbers)
+    return Labels(codes, Numerals(distinct))
+
+
+def as_numbers(labels: "Labels") -> Ints:
+    assert isinstance(labels.levels, Numerals)
+    return labels.levels.values[labels.codes]
+
+
 def numeral(level: str) -> int | None:
     """The int64 that `Numerals` would spell just so, if there is one."""
     if len(level) > 20 or not level.removeprefix("-").isdecimal():

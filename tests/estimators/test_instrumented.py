@@ -147,7 +147,8 @@ def test_clusters_beside_a_wide_category(effect, monkeypatch):
 
 
 def test_an_instrument_that_fits_its_term_gives_least_squares(d):
-    fit, plain = sumsq.ols("y ~ x | p ~ I(2*p)", d, vcov="HC1"), sumsq.ols("y ~ x + p", d, vcov="HC1")
+    d = d.assign(twice=2 * d.p)
+    fit, plain = sumsq.ols("y ~ x | p ~ twice", d, vcov="HC1"), sumsq.ols("y ~ x + p", d, vcov="HC1")
     assert fit.coef == plain.coef and dict(fit.se) == pytest.approx(dict(plain.se))
     assert fit.first_stage_f == math.inf and fit.diagnostics()["df"][1] == 0
     assert pickle.loads(pickle.dumps(fit)).summary().startswith("y = ")
@@ -413,3 +414,9 @@ def test_the_command(d, run, tmp_path):
     assert "Instruments" in run("compare", "y ~ x + p", FORMULA, first).out
     for options in ["--anova", "2"], ["--press"], ["--limits"], ["--diagnostics", "--order", "2"]:
         assert "wo-stage least squares" in " ".join(run("fit", FORMULA, first, *options).err.split())
+
+
+@pytest.mark.parametrize("instruments", ["z + I(p^2)", "z + p:x"])
+def test_an_instrument_made_from_the_endogenous_term_is_refused(d, instruments):
+    with pytest.raises(SumsqError, match=r"instrument .* is made from the endogenous 'p'"):
+        sumsq.ols(f"y ~ x | p ~ {instruments}", d)

@@ -308,3 +308,38 @@ def test_the_table_as_it_is_read_keeps_its_zone(zone, tmp_path):
     for data in (frame, tmp_path / "d.csv"):
         for table in (sumsq.read(data).to_polars(), sumsq.read(data).to_pandas()):
             assert [each.isoformat() for each in table["day"]] == [each.isoformat() for each in frame["day"]]
+
+
+def test_a_week_53_that_other_units_have_is_a_gap():
+    weeks = [202050, 202051, 202052, 202053, 202101, 202102]
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"u": np.repeat(list("abc"), 6), "t": weeks * 3, "x": rng.normal(size=18)})
+    frame = frame.assign(y=rng.normal(size=18)).drop(index=9)
+    assert sumsq.ols("y ~ lag(x)", frame, time="t", panel="u").n == 13
+
+
+@pytest.mark.parametrize("first", ["2024-01-01", "2024-01-06"])
+def test_units_that_report_on_different_days_share_their_week(first):
+    unit, week = np.divmod(np.arange(800), 40)
+    x, y = np.random.default_rng(0).normal(size=(2, 800))
+    data = {"x": x, "y": y, "u": unit, "k": week, "t": np.datetime64(first) + 7 * week + unit % 5}
+    by_date, by_count = (sumsq.ols("y ~ x | u", data, time=t, panel="u", vcov="DK", lags=1) for t in "tk")
+    assert by_date.se == by_count.se
+
+
+@pytest.mark.parametrize("times", [np.arange(24), 202001 + np.arange(24) // 12 * 88 + np.arange(24)])
+def test_rows_with_no_time_at_all(towns, times):
+    fit = sumsq.ols("y ~ lag(x)", towns | {"t": times}, time="t")
+    assert np.isnan(fit.predict(towns | {"t": np.full(24, np.nan)})).all()
+    with pytest.raises(sumsq.SumsqError):
+        sumsq.ols("y ~ lag(x)", towns | {"t": np.full(24, np.nan)}, time="t")
+
+
+def test_conditions_on_two_clocks_do_not_merge(towns):
+    frame = pd.DataFrame(
+        towns | {"t": pd.date_range("2024-03-10 12:00", periods=24, freq="h", tz="Asia/Seoul")}
+    )
+    parts = frame[::2], frame[1::2].assign(t=lambda d: d.t.dt.tz_convert("UTC"))
+    first, second = (sumsq.ols("y ~ I(t >= '2024-03-11')", part) for part in parts)
+    with pytest.raises(sumsq.SumsqError, match="different zones"):
+        first.merge(second)

@@ -101,3 +101,9 @@ def test_one_known_error_for_all():
     fit, plain = sumsq.ols("y ~ x", DATA, sigma=0.3), sumsq.ols("y ~ x", DATA)
     assert fit.se["x"] == pytest.approx(0.3 / X.std() / 12**0.5)
     assert fit.chi2 == pytest.approx(plain.sse / 0.09)
+
+
+def test_the_option_for_limits_leaves_a_formula_alone(run, tmp_path):
+    sumsq.example("calibration_synthetic_1").write_csv(tmp_path / "d.csv")
+    assert "residual" in run("fit", "--limits", "signal ~ dose", tmp_path / "d.csv").out
+    assert "given" in run("fit", "--limits", "1e-2", "signal ~ dose", tmp_path / "d.csv").out

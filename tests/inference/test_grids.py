@@ -75,3 +75,18 @@ def test_the_slopes_of_an_event_studys_period_count_its_effects():
 def test_a_variable_that_is_not_absorbed_keeps_its_slopes(towns):
     absorbed, dummies = (sumsq.ols(f, towns).slopes("x") for f in ("y ~ h:x | h", "y ~ h:x + h"))
     np.testing.assert_allclose(absorbed["estimate", "std_error"], dummies["estimate", "std_error"])
+
+
+@pytest.mark.parametrize("options", [{}, {"time": "year"}])
+def test_pairs_of_an_absorbed_unit_follow_it_through_time(towns, options):
+    data = towns | {"firm": np.repeat(list("pqrs"), 6), "year": np.tile(range(6), 4)}
+    absorbed = sumsq.ols("y ~ firm:x | firm", data, vcov="HAC", lags=2, **options)
+    dummies = sumsq.ols("y ~ firm:x + firm", data, vcov="HAC", lags=2, panel="firm", **options)
+    np.testing.assert_allclose(*(fit.pairs("firm")["std_error"] for fit in (absorbed, dummies)))
+
+
+def test_pairs_of_an_absorbed_variable_are_refused_where_dummies_would_mislead(towns):
+    with pytest.raises(sumsq.SumsqError, match="within one cluster"):
+        sumsq.ols("y ~ x | g", towns, cluster="g").pairs("g")
+    with pytest.raises(sumsq.SumsqError, match="no singletons"):
+        sumsq.ols("y ~ x | g", towns | {"g": ["z", *towns["g"][1:]]}).pairs("g")

@@ -1,5 +1,6 @@
 """R's .rds and .RData files. tests/fixtures/r_files/make.R writes them, and has the values expected here."""
 
+import datetime as dt
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -171,5 +172,17 @@ def test_a_damaged_file_says_so(saved, file, damage):
         "end lost": whole[:-4],
         "overwritten": whole[:20] + b"\x7f" * 20 + whole[40:],
     }
-    with pytest.raises(SumsqError, match=f"{file} is cut short or damaged"):
+    with pytest.raises(SumsqError, match=f"{file} .*is cut short or damaged"):
         content(saved(broken[damage], file))
+
+
+def test_matrices_clock_times_and_other_objects():
+    assert sumsq.read(FILES / "odd.RData").to_polars().to_dict(as_series=False) == {
+        "x": [1, 2, 3],
+        "level": ["a", "NA", "b"],
+        "scaled": [-1, 0, 1],
+        "pair.1": [4, 5, 6],
+        "pair.2": [7, 8, 9],
+        "clock": [dt.datetime(2024, 3, 1, 9, 30), None, dt.datetime(2024, 12, 31, 23, 59)],
+    }
+    assert sumsq.read(FILES / "ascii.rds").to_polars()["x"].to_list() == [1, 2, 3]

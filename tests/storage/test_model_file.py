@@ -131,3 +131,23 @@ def test_an_interrupted_save_leaves_the_old_file(pitfall_a, tmp_path, monkeypatc
     assert path.stat().st_mode & 0o777 == 0o600
     with pytest.raises(SumsqError, match="its folder does not exist"):
         fit.save(tmp_path / "nowhere" / "model.json")
+
+
+def test_a_model_of_one_pass_has_no_range_of_a_singleton(towns, tmp_path):
+    def saved(pay, weight):
+        data = towns | {
+            "g": ["z", *towns["g"][1:]],
+            "y": [pay, *towns["y"][1:]],
+            "w": [weight, *towns["w"][1:]],
+        }
+        sumsq.ols("log(y + 1) ~ x:t | g", data, weights="w", one_pass=True).save(tmp_path / "m.json")
+        assert np.isfinite(sumsq.load(tmp_path / "m.json").update(towns).predict(towns)).all()
+        return json.loads((tmp_path / "m.json").read_text(encoding="utf-8"))["tally"]["spans"]
+
+    assert saved(1000, 0.01) == saved(3, 500)
+
+
+def test_an_earlier_model_keeps_its_warning_of_an_endogenous_product():
+    assert "'값:w' is taken as exogenous" in " ".join(
+        sumsq.load(SAVED / "v2" / "instrumented_product.json").notes
+    )

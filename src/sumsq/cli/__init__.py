@@ -49,7 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def run(words: Sequence[str]) -> None:
     with parsing.translated():
-        args = parser().parse_args(words)
+        args = parser().parse_args(parsing.with_optional_values(words))
     vars(args).update({name: as_text(value) for name, value in vars(args).items() if name not in PATHS})
     with warnings.catch_warnings():
         warnings.simplefilter("always", SumsqWarning)

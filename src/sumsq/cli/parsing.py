@@ -1,6 +1,7 @@
 """argparse, in the language in use. The help is looked up in the catalogue only when it is printed."""
 
 import argparse
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -96,3 +97,13 @@ class CommandParser(argparse.ArgumentParser):
     def _print_message(self, message: str, file: Any = None) -> None:
         """argparse itself would pass over a failure to write."""
         (streams.write_error if file is sys.stderr else streams.write)(message)
+
+
+def with_optional_values(words: Sequence[str]) -> list[str]:
+    """`--limits` takes the next word only if that is a number or a spread's name, and never a formula."""
+    return [
+        "--limits=residual"
+        if word == "--limits" and not re.fullmatch(r"intercept|residual|[-+.\de]+", after)
+        else word
+        for word, after in pairwise([*words, ""])
+    ]

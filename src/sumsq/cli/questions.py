@@ -31,7 +31,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--diagnostics", action="store_true", default=None)
     add("--order", type=arguments.whole, metavar="N")
     add("--press", action="store_true", default=None)
-    add("--limits", nargs="?", const=True, type=arguments.number_or_text, metavar="SIGMA")
+    add("--limits", nargs="?", const="residual", type=arguments.number_or_text, metavar="SIGMA")
 
 
 def add_to(subparsers: Any) -> None:
@@ -103,7 +103,7 @@ def _table(model: Any, name: str, args: argparse.Namespace) -> "pl.DataFrame":
         "anova": lambda: model.anova(type=args.anova, total=bool(args.total)),
         "diagnostics": lambda: model.diagnostics(1 if args.order is None else args.order),
         "press": lambda: table({"press": [model.press]}),
-        "limits": lambda: model.detection_limits(None if args.limits is True else args.limits),
+        "limits": lambda: model.detection_limits(args.limits),
     }
     return answers[name]()
 

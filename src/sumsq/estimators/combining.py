@@ -14,8 +14,8 @@ from sumsq.formula.transforms import BEYOND
 from sumsq.inference.vcov.covariance import Choice
 from sumsq.messages import Message, SumsqError, Unavailable, listed, quoted
 from sumsq.passes import Data, SufficientStatistics, statistics_of
+from sumsq.passes.extrapolation import extrapolations
 from sumsq.passes.fingerprints import fingerprints, is_among, of_parts, twin_parts
-from sumsq.passes.learning import extrapolations
 from sumsq.passes.statistics import KeptRows
 from sumsq.regression.effects.kept import at_known_levels
 from sumsq.regression.problem import Problem
@@ -77,6 +77,10 @@ def merged(
             raise SumsqError.of("fit.merge_designs", one=quoted(ours.formula), other=quoted(theirs.formula))
         if len({each.subset and written(each.subset, str) for each in (ours, theirs)}) > 1:
             raise SumsqError.of("formula.merge_subsets")
+        for column in ours.compared_dates:
+            if (zone := other.problem.zone_of(column)) != fit.problem.zone_of(column):
+                zones = listed([fit.problem.zone_of(column) or "UTC", zone or "UTC"])
+                raise SumsqError.of("time.merge_zones", column=quoted(column), zones=zones)
         parts.append(replace(other.problem.whole, design=ours))
     total = _added(parts, repeat)
     if ours.absorbed and any(each.problem.statistics is not each.problem.whole for each in (fit, *others)):

@@ -14,6 +14,7 @@ from sumsq.estimators.result import Result, Saved
 from sumsq.exact import Exact
 from sumsq.exact.codec import Json, float_to, typed
 from sumsq.formula import Design
+from sumsq.formula.endogeneity import inherited
 from sumsq.inference import instruments, vcov
 from sumsq.inference.diagnostics.cautions import collinear
 from sumsq.inference.diagnostics.findings import Checks
@@ -124,6 +125,10 @@ class TwoStage(LeastSquares):
 
     def remarks(self) -> list[Message]:
         notes = [*self.stages.joint.notes, *self.problem.aliased(self.aliases)]
+        for term, inner in inherited(self.design):  # in a model that sumsq 0.2 saved
+            notes.append(
+                Message("instruments.warning.inherits", term=quoted(term.name), inner=quoted(inner.name))
+            )
         if idle := self.stages.idle:
             notes.append(Message("instruments.warning.idle", count=len(idle), names=listed(idle)))
         if self.stages.endogenous and self.solved.df and self.stages.basis.shape[1] >= self.problem.df_total:

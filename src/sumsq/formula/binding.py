@@ -63,7 +63,8 @@ def design_for(formula: str, source: Source, roles: Roles) -> Design:
         taken = {found.get(name.text) for side in sides for name in column_names(side)}
         taken |= {roles.weights, roles.freq, *roles.clusters, *roles.groups, *source.row_names}
         taken |= {roles.time, roles.panel}
-        taken |= {name for name in source.names if computed and f"precision({spelled(name)})" in str(weights)}
+        if computed and weights and weights.startswith("precision("):  # the columns of known errors
+            taken |= {*columns_named(weights, source).values()}
         dot = tuple(name for name in source.names if name not in taken and not ROW_NAMES.fullmatch(name))
         found |= {name: name for name in dot}
     for text in (weights if computed else None, roles.subset):

@@ -236,6 +236,15 @@ class Design:
                 named[column] = tuple(dict.fromkeys(named.get(column, ()) + texts))
         return named
 
+    @property
+    def compared_dates(self) -> list[str]:
+        """The columns of dates that conditions read."""
+        trees = (*filter(None, [self.subset]), *self.computed.values())
+        compared = self.numbers_in(
+            *(part for tree in trees for part in tree.walk() if part.kind == "comparison")
+        )
+        return [column for column, kind in compared.items() if kind == "date"]
+
     def _inner_nodes(self, polynomials: Iterable[Polynomial]) -> list[Node]:
         used = dict.fromkeys(
             name for polynomial in polynomials for monomial in polynomial for name in monomial

@@ -1,6 +1,6 @@
 """Finds the terms that a formula calls exogenous, though they are made from an endogenous one."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from sumsq.formula.design import Design
 from sumsq.formula.parser import parse
@@ -11,23 +11,37 @@ from sumsq.messages import SumsqError, quoted
 
 def inherited(design: Design) -> list[tuple[Term, Term]]:
     """Each such term, with the endogenous one whose columns it has."""
-    exogenous = design.terms[: -len(design.endogenous)]
+    return _made_from_endogenous(design, design.terms[: -len(design.endogenous)])
+
+
+def _made_from_endogenous(design: Design, terms: Sequence[Term]) -> list[tuple[Term, Term]]:
     origins = (
-        [inner for inner in design.endogenous if _columns(design, inner) <= _columns(design, term)]
-        for term in exogenous
+        [
+            inner
+            for inner in design.endogenous
+            if _columns(design, *inner.pieces) <= _columns(design, *term.pieces)
+        ]
+        for term in terms
     )
-    return [(term, inner[0]) for term, inner in zip(exogenous, origins, strict=True) if inner]
+    return [(term, inner[0]) for term, inner in zip(terms, origins, strict=True) if inner]
 
 
 def refuse_inherited(design: Design) -> None:
     """The error has the formula to use instead."""
+    # A sum such as I(total - p) may be free of p, but no function of p alone is, nor a product with one.
+    for instrument, origin in _made_from_endogenous(design, design.instruments):
+        if _columns(design, *origin.pieces) in (_columns(design, piece) for piece in instrument.pieces):
+            term, inner = quoted(instrument.tested.name), quoted(origin.tested.name)
+            raise SumsqError.of("instruments.endogenous", term=term, inner=inner)
     if not (pairs := inherited(design)):
         return
     moved, instruments = [term for term, _ in pairs], _written(design, design.instruments)
     kept = [
         term for term in design.terms[: -len(design.endogenous)] if not any(term is other for other in moved)
     ]
-    swaps = {column: (instruments or ["z"])[0] for _, inner in pairs for column in _columns(design, inner)}
+    swaps = {
+        column: (instruments or ["z"])[0] for _, inner in pairs for column in _columns(design, *inner.pieces)
+    }
     response = design.formula[: design.formula.index("~", parse(design.formula).response.end)].strip()
     terms = " + ".join([*_written(design, kept), *design.offsets] or ["1"]) + " - 1" * (not design.centred)
     effects = " + ".join("^".join(map(spelled, effect)) for effect in design.absorbed)
@@ -42,8 +56,8 @@ def refuse_inherited(design: Design) -> None:
     )
 
 
-def _columns(design: Design, term: Term) -> set[str]:
-    nodes = (node for piece in term.pieces for node in piece.node.walk() if node.kind in ("name", "label"))
+def _columns(design: Design, *pieces: Piece) -> set[str]:
+    nodes = (node for piece in pieces for node in piece.node.walk() if node.kind in ("name", "label"))
     return {design.bound[node.text].column for node in nodes if node.text in design.bound}
 
 

@@ -67,8 +67,8 @@ class Times:
 
     def units(self) -> list[str]:
         """The units in which these times may count, with the likelier ones first."""
-        if self.kind == "duration":
-            return ["ns"]
+        if self.kind == "duration" or not len(self.values):
+            return ["number" if self.kind == "number" else "ns"]
         if self.kind == "date" or self._coded_moments is not None:
             every_few_weeks = not (np.diff(self._days) % 7).any()  # four weeks are no month
             weekend_or_none, other_days_off = self._weekmasks()
@@ -80,24 +80,24 @@ class Times:
     def gaps(self, unit: str, earlier: Ints, later: Ints) -> Values:
         """The distance within each pair of times, in a unit.
 
-        A day off, or a week 53, counts only where it occurs: Saturday follows Friday, and Monday that.
+        A day off counts only where it occurs: Saturday follows Friday, and Monday that.
         """
         positions = self.positions(unit)
         gaps: Values = positions[later] - positions[earlier]
         if WEEKMASK.fullmatch(unit):
             is_off = ~np.is_busday(self._days.astype("M8[D]"), unit)
             gaps += is_off[later] & (self._days[later] != self._days[earlier])
-        elif unit == "week of year" and (coded := self._coded_periods(unit)):
-            gaps += coded[1][later] == 53
+
         return gaps
 
     def positions(self, unit: str) -> Values:
         """How many of a unit have begun by each time."""
-        if unit == "number" or (unit == "ns" and self.kind != "number"):
+        if not len(self.values) or unit == "number" or (unit == "ns" and self.kind != "number"):
             return self.values
         if unit in PERIODS_IN_YEAR and (coded := self._coded_periods(unit)):
             years, periods = coded
-            return years * PERIODS_IN_YEAR[unit] + np.minimum(periods, PERIODS_IN_YEAR[unit]) - 1
+            long_years = np.searchsorted(years[periods == 53], years)  # a week 53 counts if any row has it
+            return years * PERIODS_IN_YEAR[unit] + long_years + periods - 1
         if unit == "ns":
             return self._clock
         if unit == "month":
@@ -131,7 +131,7 @@ class Times:
 
     def _coded_periods(self, unit: str) -> tuple[Ints, Ints] | None:
         """The years and periods in numbers such as 202401, 20241, 2024.01 or 2024.1, if all are such."""
-        if self.kind != "number":
+        if self.kind != "number" or not len(self.values):
             return None
         codes = self.values * 100 if self.values.dtype.kind == "f" else self.values
         if not 0 < codes[0] <= codes[-1] < 10**6 or np.abs(codes - np.rint(codes)).max() > 1e-6:
@@ -147,7 +147,7 @@ class Times:
     @cached_property
     def _coded_moments(self) -> Ints | None:
         """The dates in numbers such as 2024031, 20240131, 2024013113 or 202401311330, if all are such."""
-        digits = len(str(self.values[0]))
+        digits = len(str(self.values[0])) if len(self.values) else 0
         if self.values.dtype.kind != "i" or digits not in (7, 8, 10, 12, 14) or self.values[0] < 0:
             return None
         years, rest = np.divmod(self.values, 10 ** (digits - 4))

@@ -5,7 +5,7 @@ frequency counts a row that many times; a weight does not, as in R.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
@@ -15,7 +15,7 @@ import numpy as np
 
 from sumsq.columns import CONSTANT, DAY, ONE, Family, Floats, Label, Monomial
 from sumsq.exact import rounded_root
-from sumsq.formula import Design, ModelFrame, Reader, spelled, taught
+from sumsq.formula import Design, ModelFrame, spelled, taught
 from sumsq.formula.splines import Spline
 from sumsq.formula.syntax import Mistake, Node, written
 from sumsq.formula.transforms import Scaling
@@ -73,10 +73,10 @@ class Answers:
         return Answers(merged(self.by_name, other.by_name, lambda a, b: a + b))
 
 
-Choice: TypeAlias = Callable[[ModelFrame], ModelFrame]  # of the rows that will be fitted
+RowFilter: TypeAlias = Callable[[ModelFrame], ModelFrame]  # of the rows that will be fitted
 
 
-def counted(design: Design, source: Source) -> SufficientStatistics | None:
+def unlearned_statistics(design: Design, source: Source) -> SufficientStatistics | None:
     """The statistics of the rows with no term, which can be had before a design has learned."""
     data = Data.of(design, source)
     data = Data(data.source, data.reader.before_learning({}))
@@ -85,12 +85,12 @@ def counted(design: Design, source: Source) -> SufficientStatistics | None:
 
 
 def _on_chosen(
-    choice: Choice | None, job: Callable[[ModelFrame], Total | None], frame: ModelFrame
+    choice: RowFilter | None, job: Callable[[ModelFrame], Total | None], frame: ModelFrame
 ) -> Total | None:
     return job(choice(frame) if choice else frame)
 
 
-def learned(design: Design, source: Source, choice: Choice | None = None) -> Design:
+def learned(design: Design, source: Source, choice: RowFilter | None = None) -> Design:
     """The design with all its numbers. A call inside another learns in a round before it."""
     while waiting := design.unlearned:
         ready = {
@@ -106,7 +106,7 @@ def learned(design: Design, source: Source, choice: Choice | None = None) -> Des
 
 
 def _round(
-    design: Design, source: Source, calls: Mapping[str, Node], choice: Choice | None
+    design: Design, source: Source, calls: Mapping[str, Node], choice: RowFilter | None
 ) -> dict[str, tuple[Fraction, ...]]:
     questions, arguments = {}, {}
     for name, call in calls.items():
@@ -121,7 +121,7 @@ def _round(
         partial(_on_chosen, choice, partial(_first_look, questions, design.frequency)), cells=READING
     )
     if found is None:
-        raise no_rows(counted(design, source), data)
+        raise no_rows(unlearned_statistics(design, source), data)
     searches = {
         name: _search(question, found.by_name[name])
         for name, question in questions.items()
@@ -231,23 +231,6 @@ def _knots(call: Node, spread: Spread, quantiles: tuple[Fraction, ...] | None) -
         key = "formula.tied_knots" if quantiles else "formula.knots_outside"
         raise Mistake(call, Message(key, variable=variable, low=spread.low, high=spread.high))
     return spline.boundary[0], *(spline.knots or ()), spline.boundary[1]
-
-
-def extrapolations(data: Data) -> Iterator[Message]:
-    """A warning for each spline that has learned its range from other rows, and is too short for these."""
-    splines = {name: call for name, call in data.design.transforms.items() if isinstance(call.value, Spline)}
-    beyond = data.total(partial(_beyond, data.reader, splines)) if splines else None
-    for name in dict.fromkeys(beyond or ()):
-        low, high = (f"{float(end):.10g}" for end in splines[name].value.boundary)
-        yield Message("formula.warning.beyond_spline", term=quoted(name), low=low, high=high)
-
-
-def _beyond(reader: Reader, splines: Mapping[str, Node], frame: ModelFrame) -> Any:
-    def is_beyond(call: Node) -> bool:
-        values, (low, high) = reader.evaluator(frame).value(call.children[0]), map(float, call.value.boundary)
-        return bool(((values < low) | (values > high)).any())
-
-    return [name for name, call in splines.items() if is_beyond(call)]
 
 
 def _variable(call: Node) -> str:

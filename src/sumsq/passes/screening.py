@@ -1,7 +1,6 @@
 """What the first pass notices of cells that may not mean what they seem to, for warnings that follow it.
 
-Files are asked about such cells as they are read. A frame's values are the user's own, so it is only warned
-of.
+Files are asked about such cells as they are read. A frame is the user's own, and gets only a warning.
 """
 
 from collections.abc import Collection, Iterator, Mapping
@@ -17,7 +16,7 @@ from sumsq.sources.codes import Extremes
 from sumsq.sources.meaning import UNTOLD, Meaning
 from sumsq.sources.twins import MOST_LEVELS, twin_pairs
 
-KEYS = frozenset(f"notes.warning.{name}" for name in ("code", "absent_level", "twin_levels"))
+CODE, ABSENT, TWINS = KEYS = "notes.warning.code", "notes.warning.absent_level", "notes.warning.twin_levels"
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,7 @@ class Screening:
     # Of the columns that conditions compare, in all rows; and of clusters, groups and units. None: too many.
     levels: Mapping[str, frozenset[str] | None] = field(default_factory=dict)
     extremes: Mapping[str, Extremes] = field(default_factory=dict)
+    has_earlier_rows: bool = False  # those of a saved model, which may have had any level
 
     @classmethod
     def of(cls, design: Design, frame: ModelFrame, spans: Mapping[str, tuple[float, float]]) -> "Screening":
@@ -38,11 +38,6 @@ class Screening:
         }
         return cls(levels, extremes)
 
-    @classmethod
-    def passed(cls, design: Design) -> "Screening":
-        """For the rows of a saved model, which are taken to have had every level that a condition names."""
-        return cls({column: frozenset(texts) for column, texts in design.named_levels.items()})
-
     def __add__(self, other: "Screening") -> "Screening":
         levels, extremes = {**self.levels, **other.levels}, {**self.extremes, **other.extremes}
         for name in self.levels.keys() & other.levels.keys():
@@ -51,32 +46,34 @@ class Screening:
             levels[name] = both if len(both or ()) <= MOST_LEVELS else None
         for name in self.extremes.keys() & other.extremes.keys():
             extremes[name] = self.extremes[name] + other.extremes[name]
-        return Screening(levels, extremes)
+        return Screening(levels, extremes, self.has_earlier_rows or other.has_earlier_rows)
 
-    def absent_levels(self, design: Design) -> Iterator[Message]:
+    def absent_levels(self, design: Design, notes: Collection[Message]) -> Iterator[Message]:
         """A warning for each level that a condition names and no row has."""
+        if self.has_earlier_rows or any(note.key.endswith(("total", "totals")) for note in notes):
+            return  # the rows that were left out as totals may have had it
         for column, texts in design.named_levels.items():
             levels = sorted(self.levels.get(column) or ())
             for text in texts if levels else ():
                 if spelling_among(text, levels) not in levels:
                     facts = {"column": quoted(column), "level": quoted(text)}
-                    yield Message("notes.warning.absent_level", offer=suggestion(text, levels), **facts)
+                    yield Message(ABSENT, offer=suggestion(text, levels), **facts)
 
     def warnings(
-        self, design: Design, in_sums: Mapping[str, Collection[str]], meanings: Mapping[str, Meaning]
+        self, in_sums: Mapping[str, Collection[str]], meanings: Mapping[str, Meaning]
     ) -> Iterator[Message]:
         """`in_sums` has the levels of the categories and of the fixed effects."""
-        yield from self.absent_levels(design)
+
         for name in dict.fromkeys((*in_sums, *self.levels)):
             own = in_sums.get(name, ())
             if meanings.get(name, UNTOLD).levels is None and len(own) <= MOST_LEVELS:
                 levels = {*(() if isinstance(own, Numerals) else own), *(self.levels.get(name) or ())}
                 if pair := next(twin_pairs(sorted(levels)), None):
                     first, level = map(quoted, pair)
-                    yield Message("notes.warning.twin_levels", column=quoted(name), first=first, level=level)
+                    yield Message(TWINS, column=quoted(name), first=first, level=level)
         for name, extremes in self.extremes.items():
             repeated = (code for code in extremes.codes() if code.count > 1)
-            yield from (Message("notes.warning.code", **code.facts(name)) for code in repeated)
+            yield from (Message(CODE, **code.facts(name)) for code in repeated)
 
 
 def occurring(labels: Labels) -> tuple[str, ...]:

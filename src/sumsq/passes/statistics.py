@@ -162,10 +162,14 @@ def no_rows(found: SufficientStatistics | None, data: Data) -> SumsqError:
     if found.excluded:
         subset, others = quoted(data.design.roles.subset or "", 200), found.read - found.excluded
         unusable = [Message("formula.rest_unusable", count=others)] if others else []
-        rest = (*unusable, *found.screening.absent_levels(data.design))
-        return SumsqError.of(
-            "formula.empty_subset", source=source, subset=subset, count=found.excluded, rest=rest
+        causes = (
+            *(n for n in found.notes if n.is_warning),
+            *found.screening.absent_levels(data.design, found.notes),
         )
+        error = Message(
+            "formula.empty_subset", source=source, subset=subset, count=found.excluded, rest=tuple(unusable)
+        )
+        return SumsqError.of("common.sentences", sentences=(error, *causes))
     why = "incomplete" if not found.weightless else "weightless" if not found.incomplete else "both"
     return SumsqError.of(f"fit.no_rows_{why}", source=source, columns=listed(sorted(found.missing)))
 

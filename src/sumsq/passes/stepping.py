@@ -9,7 +9,7 @@ from sumsq.columns import Floats, Ints, Mask, factorized
 from sumsq.formula.steps import WEEKMASK, TimeStep
 from sumsq.passes.calendars import Times, Values
 
-FARTHEST = (1 << 40) - 1  # the most steps that a gap counts for
+MOST_STEPS = (1 << 40) - 1  # the most steps that a gap counts for
 # The share of a step by which a gap may miss a whole count of them. A clock's stamps come late, and the 1st
 # and the 15th are 14 to 17 days apart. Plain numbers are only rounded, as 2020.083 is for February.
 CLOCK_SLACK, NUMBER_SLACK = 1 / 3, 1 / 20
@@ -32,7 +32,7 @@ def _counted(step: TimeStep, lengths: Values) -> Gaps:
     exact = lengths / step.size
     whole = np.rint(exact)
     astray = (whole < 1) | (np.abs(exact - whole) > _slack(step.unit))
-    return Gaps(np.clip(whole, 1, FARTHEST).astype(np.int64), astray)
+    return Gaps(np.clip(whole, 1, MOST_STEPS).astype(np.int64), astray)
 
 
 def _slack(unit: str) -> float:
@@ -113,10 +113,20 @@ def periods_of(step: TimeStep, times: Times) -> Ints:
     """The period of each time, in steps. Firms may close one period on different days."""
     earlier = np.arange(len(times.values) - 1)
     exact = times.gaps(step.unit, earlier, earlier + 1) / step.size
-    whole = np.minimum(np.rint(exact), FARTHEST)
+    whole = np.minimum(np.rint(exact), MOST_STEPS)
     astray = np.abs(exact - whole) > _slack(step.unit)
     # Where the units' times fill the whole of a period, no gap marks its end, and the calendar must.
     is_spread = astray.sum() > MOST_ASTRAY * len(exact) or whole.sum() < 0.9 * exact.sum() - 1
-    if is_spread or step.unit == "month":
+    if step.unit == "month":
         return np.asarray(times.positions(step.unit) // step.size, np.int64)
+    if is_spread:
+        positions = times.positions(step.unit) + 3 * (step.unit == "day")  # from a Monday
+        return np.asarray((positions - _first_phase(positions, step.size)) // step.size, np.int64)
     return np.append(0, np.cumsum(whole.astype(np.int64)))
+
+
+def _first_phase(positions: Values, size: float) -> float:
+    """Where periods start: after a stretch of them that is markedly empty, or else as on the calendar."""
+    phases = np.unique(positions % size)
+    empty = np.diff(phases, prepend=phases[-1] - size)
+    return phases[empty.argmax()] if empty.max() > 2 * empty[0] and empty.max() >= size / 4 else 0

@@ -12,12 +12,12 @@ from sumsq.formula.steps import TimeStep
 from sumsq.messages import Message, SumsqError, Text, listed, quoted
 from sumsq.passes import in_memory
 from sumsq.passes.calendars import Times
-from sumsq.passes.stepping import FARTHEST, MOST_ASTRAY, Gaps, gaps_in, step_of
+from sumsq.passes.stepping import MOST_ASTRAY, MOST_STEPS, Gaps, gaps_in, step_of
 from sumsq.sources import Kind
 from sumsq.sources.values import time_label
 from sumsq.sums import Keys
 
-APART = FARTHEST + 1  # the gap before a unit's first row
+APART = MOST_STEPS + 1  # the gap before a unit's first row
 LEAST_REACHED = 1 / 4  # of the rows that a lag could reach. With fewer, the times are not in its steps.
 
 

@@ -118,9 +118,9 @@ def prepare(
 
 def _without_singletons(design: Design, source: Source) -> Callable[[ModelFrame], ModelFrame] | None:
     """What leaves a panel's singletons out of some rows, if it has any."""
-    from sumsq.passes.learning import counted
+    from sumsq.passes.learning import unlearned_statistics
 
-    statistics = counted(design, source)
+    statistics = unlearned_statistics(design, source)
     problem = Problem(statistics) if statistics and statistics.n else None
     return partial(usable, problem.effects) if problem and problem.statistics.singletons else None
 

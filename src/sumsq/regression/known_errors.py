@@ -31,7 +31,7 @@ class KnownErrors(NamedTuple):
     def weights(self, source: Source | None = None) -> Any:
         """As text or as an array. Given the table, a column of the very name comes before an expression."""
         if isinstance(self.sigma, str):
-            is_expression = set(self.sigma) & set("(*/^") and not (source and source.find(self.sigma))
+            is_expression = set(self.sigma) & set("(*/^+-") and not (source and source.find(self.sigma))
             return f"precision({self.sigma if is_expression else spelled(self.sigma)})"
         try:
             values = np.asarray(self.sigma, np.float64).ravel()

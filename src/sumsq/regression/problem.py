@@ -13,7 +13,6 @@ import numpy as np
 from sumsq.columns import DAY, UNIT, Form, Label
 from sumsq.exact import Exact, rounded_root
 from sumsq.formula import Column, Design, form
-from sumsq.formula.endogeneity import inherited
 from sumsq.messages import Message, SumsqError, listed, quoted
 from sumsq.passes import SufficientStatistics
 from sumsq.passes.fingerprints import twin_parts
@@ -249,10 +248,6 @@ class Problem:
     def notes(self) -> tuple[Message, ...]:
         statistics, design = self.statistics, self.design
         notes = [*statistics.notes, *design.notes]
-        for term, inner in inherited(design) if design.endogenous else ():  # which only sumsq 0.2 would fit
-            notes.append(
-                Message("instruments.warning.inherits", term=quoted(term.name), inner=quoted(inner.name))
-            )
         if statistics.excluded:
             subset = quoted(design.roles.subset or "", 200)
             notes.append(Message("notes.excluded", count=statistics.excluded, subset=subset))
@@ -276,7 +271,8 @@ class Problem:
         # A level's twin may be all that makes it a singleton.
         keys = zip(design.effect_columns, self.whole.level_totals.cells.keys.columns, strict=False)
         in_sums = {**self.whole.levels, **{name: column.levels for name, column in keys}}
-        notes += statistics.screening.warnings(design, in_sums, statistics.meanings)
+        notes += statistics.screening.absent_levels(design, statistics.notes)
+        notes += statistics.screening.warnings(in_sums, statistics.meanings)
         for name, levels in self.levels.items():
             if len(levels) == 1:
                 notes.append(Message("notes.warning.one_level", column=quoted(name), level=quoted(levels[0])))

@@ -11,7 +11,7 @@ from sumsq.forking import check_polars
 from sumsq.messages import SumsqError, warn
 from sumsq.sources.source import Kind, Request, Source
 from sumsq.sources.values import EXACT, NumpyValues, Values, labelled
-from sumsq.sources.zones import zone_named, zoned
+from sumsq.sources.zones import FIXED, zone_named, zoned
 
 if TYPE_CHECKING:
     import polars as pl
@@ -74,7 +74,7 @@ def _columns(source: Source) -> tuple[dict[str, Values], dict[str, str]]:
     for note in dict.fromkeys(note for batch in batches for note in batch.notes if note.is_warning):
         warn(note)
     zones = {
-        name: zone
+        name: zone if _keeps_to(zone, [each.numbers[name] for each in batches]) else "UTC"
         for batch in batches
         for name, meaning in batch.meanings.items()
         if (zone := meaning.zone) and kinds.get(name) == "date"
@@ -86,6 +86,12 @@ def _columns(source: Source) -> tuple[dict[str, Values], dict[str, str]]:
         for name, kind in kinds.items()
     }
     return columns, zones
+
+
+def _keeps_to(zone: str, pieces: Sequence[Numbers]) -> bool:
+    """A file's offsets may change with summer time, and no one of them is then the column's zone."""
+    offsets = np.concatenate([np.empty(0), *(piece.ahead for piece in pieces if piece.ahead is not None)])
+    return not FIXED.fullmatch(zone) or len(np.unique(offsets[~np.isnan(offsets)])) < 2
 
 
 def _levels(pieces: Sequence[Labels]) -> Values:

@@ -23,7 +23,7 @@ SIGNATURES = {
     "sav": rb"\$FL[23]",
     "sas7bdat": rb"\0{12}\xc2\xea\x81\x60",
     "xport": rb"HEADER RECORD\*{7}LIB",
-    "R": rb"RD[ABX][23]\r?\n|[XB]\n(\0{3}[\2\3]|[\2\3]\0{3})",
+    "R": rb"RD[ABX][23]\r?\n|[XB]\n(\0{3}[\2\3]|[\2\3]\0{3})|A\r?\n[23]\r?\n\d{6}\r?\n\d{6}\r?\n",
     "document": rb"%PDF-|\{\\rtf",  # these start as text
 }
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sumsq.sources.levels import as_period, period_of, tidied
+from sumsq.sources.levels import are_literal, as_period, period_of, tidied
 from sumsq.sources.meaning import UNTOLD
 from sumsq.sources.options import Options
 from sumsq.sources.source import Batch, Request
@@ -31,7 +31,7 @@ def interpreted(batch: Batch, request: Request, options: Options) -> Batch:
                 labels[name] = labelled(
                     column.codes, [as_period(level, period) for level in column.levels], column.declared
                 )
-            meaning = meaning._replace(period=period)
+            meaning = meaning._replace(period=period, literal=known.literal or are_literal(column))
         if name in labels and meaning.levels == "merge":
             labels[name] = merged(labels[name])
         meanings[name] = meaning

@@ -7,6 +7,11 @@ import numpy as np
 
 from sumsq.columns import Labels, Numerals
 
+WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")  # 2.0, which is the level 2
+# What a column of numbers, dates or truth values would have spelled otherwise, one to a line.
+RESPELLED = re.compile(
+    r"^(?:\d+\.\d*0|\d+,\d[\d,.]*|\d+[/.] ?\d+[/.] ?\d.*|true|false|TRUE|FALSE)$", re.MULTILINE
+)
 INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\ufeff"))
 PERIODS = {
     "quarter": re.compile(r"([0-9]{4})Q([1-4])"),
@@ -18,7 +23,8 @@ PERIODS = {
 def tidy(text: str) -> str:
     """Composed letters, with one space between words and none around them. A lone surrogate is escaped."""
     letters = text.translate(INVISIBLE).encode(errors="backslashreplace").decode()
-    return " ".join(unicodedata.normalize("NFC", letters).split())
+    words = " ".join(unicodedata.normalize("NFC", letters).split())
+    return whole[1] if (whole := WHOLE.fullmatch(words)) else words
 
 
 def tidied(labels: Labels) -> Labels:
@@ -26,7 +32,7 @@ def tidied(labels: Labels) -> Labels:
     if isinstance(labels.levels, Numerals):
         return labels
     together = " ".join(labels.levels)  # which shows at one go that there is nothing to do
-    if together.isprintable() and all(labels.levels) and tidy(together) == together:
+    if together.isprintable() and all(labels.levels) and ".0" not in together and tidy(together) == together:
         return labels
     spellings, written = [tidy(level) for level in labels.levels], set(labels.levels)
     # In a declared order, a level stands where it was written tidily, if it was anywhere.
@@ -36,6 +42,11 @@ def tidied(labels: Labels) -> Labels:
     return Labels(
         codes, tuple(places), labels.declared, labels.aliases if len(places) == len(spellings) else ()
     )
+
+
+def are_literal(labels: Labels) -> bool:
+    """Whether some level shows that its column was taken as it is written, as 3.10 does."""
+    return not isinstance(labels.levels, Numerals) and RESPELLED.search("\n".join(labels.levels)) is not None
 
 
 def period_of(labels: Labels) -> str | None:

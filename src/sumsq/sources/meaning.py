@@ -27,6 +27,7 @@ class Meaning(NamedTuple):
     levels: str | None = None
     zone: str | None = None  # of times, as `zones.zone_name` gives it
     period: str | None = None  # where levels are quarters, months or days: which
+    literal: bool = False  # levels such as 3.10 were taken as written, and so are later ones, even alone
 
     def joined(self, later: "Meaning", column: str) -> "Meaning":
         """The meaning of two sets of rows that are fitted together. Two units are an error."""
@@ -55,6 +56,7 @@ class Meaning(NamedTuple):
             self.levels or later.levels,
             min(filter(None, (self.zone, later.zone)), default=None),
             self.period or later.period,
+            self.literal or later.literal,
         )
 
     def would_change(self, alone: "Meaning") -> bool:

@@ -1,7 +1,7 @@
 """The data frames in R's .rds and .RData files. The library rdata reads them, and runs none of their code."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -54,14 +54,67 @@ def _frames(origin: Origin, encoding: str | None) -> dict[str, Any]:
         **rdata.conversion.DEFAULT_CLASS_MAP,
         "Date": _dates,
         "POSIXct": _times,
+        "POSIXlt": _clock_times,
         "difftime": _durations,
+        "factor": _factor,
+        "ordered": _factor,
+        "ts": lambda values, _: values,
+        "data.frame": _data_frame,
     }
     with origin.reading() as stream, warnings.catch_warnings(action="ignore"), _decoding(origin.name):
         content = stream.read()
         parsed = rdata.parser.parse_data(content, extension=".rda" if content.startswith(b"RD") else ".rds")
-        saved = rdata.conversion.convert(parsed, classes, default_encoding=encoding or "utf-8")
-    objects = saved if isinstance(saved, dict) else {"": saved}
-    return {str(name): each for name, each in objects.items() if hasattr(each, "columns")}
+        converter = rdata.conversion.SimpleConverter(classes, default_encoding=encoding or "utf-8")
+        frames = {
+            name: converter.convert(replace(parsed, object=each))
+            for name, each in _objects(parsed.object)
+            if each.info.type.name == "VEC" and "row.names" in dict(_objects(each.attributes))
+        }
+    return {name: each for name, each in frames.items() if hasattr(each, "columns")}
+
+
+def _objects(node: Any) -> Iterator[tuple[str, Any]]:
+    """The entries of one of R's pairlists, such as a workspace. Anything else is one object with no name."""
+    if node is not None and node.info.type.name != "LIST":
+        yield "", node
+    while node is not None and node.info.type.name == "LIST":
+        symbol = node.tag.referenced_object or node.tag
+        yield symbol.value.value.decode(errors="replace"), node.value[0]
+        node = node.value[1]
+
+
+def _data_frame(columns: Mapping[str, Any], attributes: Any) -> Any:
+    """A matrix, as from scale() or poly(), gives a column for each of its own. A list gives none."""
+    from rdata.conversion import dataframe_constructor
+
+    flat = {}
+    for name, values in columns.items():
+        if getattr(values, "ndim", 0) == 1:
+            flat[name] = getattr(values, "values", values)
+        elif getattr(values, "ndim", 0) == 2:
+            own = np.asanyarray(values).T
+            flat |= {f"{name}.{j + 1}" if len(own) > 1 else name: each for j, each in enumerate(own)}
+    return dataframe_constructor(flat, attributes)
+
+
+def _factor(codes: Any, attributes: Any) -> Any:
+    """NA may be a level of its own, and is then called so."""
+    import pandas as pd
+
+    levels = pd.Index(["NA" if level is None else level for level in attributes["levels"].tolist()]).astype(
+        str
+    )
+    return pd.Categorical.from_codes(np.ma.filled(codes, 0) - 1, levels)
+
+
+def _clock_times(fields: Mapping[str, Any], _: Any) -> Any:
+    import pandas as pd
+
+    parts = {"year": "year", "month": "mon", "day": "mday", "hour": "hour", "minute": "min", "second": "sec"}
+    clock = pd.DataFrame(
+        {ours: np.ma.filled(fields[theirs].astype(float), np.nan) for ours, theirs in parts.items()}
+    )
+    return pd.to_datetime(clock.assign(year=clock.year + 1900, month=clock.month + 1)).array
 
 
 @contextmanager

@@ -196,7 +196,7 @@ def design_from(saved: Json) -> Design:
 
 def meaning_from(saved: Json) -> Meaning:
     told: dict[str, Any] = {
-        name: typed({"format": int, "multiples": bool}.get(name, str), saved[name])
+        name: typed({"format": int, "multiples": bool, "literal": bool}.get(name, str), saved[name])
         for name in Meaning._fields[1:]
         if saved.get(name) is not None
     }
@@ -243,7 +243,7 @@ def statistics_from(design: Design, saved: Json) -> SufficientStatistics:
         log_weights=exact_from(saved["log_weights"]).at(0),
         level_totals=level_totals_from(design, saved["effects"]) if design.absorbed else LevelTotals(),
         notes=notes_from(saved["notes"]),
-        screening=Screening.passed(design),
+        screening=Screening(has_earlier_rows=True),
         meanings={name: meaning_from(each) for name, each in saved["meanings"].items()},
     )
 

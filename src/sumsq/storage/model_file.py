@@ -36,10 +36,12 @@ def shared_statistics(model: Result, singletons: bool | None) -> SufficientStati
     if singletons is not None and not problem.effects:
         raise SumsqError.of("fit.no_singletons")
     keeps = whole.keeps_singletons if singletons is None else bool(singletons)
+    in_sums = {quoted(name) for name in (*whole.levels, *problem.design.effect_columns)}
     notes = tuple(
-        note
+        note.with_facts(offer="") if note.key == screening.ABSENT else note  # which lists a column's levels
         for note in problem.notes
         if note in whole.notes or note.key.startswith("notes.warning.twin") or note.key in screening.KEYS
+        if note.key != screening.TWINS or note.facts["column"] in in_sums
     )
     if keeps or not problem.statistics.singletons:
         return replace(

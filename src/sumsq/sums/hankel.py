@@ -17,7 +17,7 @@ from sumsq.exact import Exact
 from sumsq.sums import engine
 from sumsq.sums.reference import Swept
 
-MOST_DEGREES = 40_000  # of the products together. Each takes some 50 kB of the kernel's workspace.
+WORKSPACE_DEGREES = 40_000  # of the products together. Each takes some 50 kB of the kernel's workspace.
 TILE = 400  # degrees, beyond each product's second, that are multiplied at one go
 DEARER = 20  # making a digit of a product costs about as much as so many steps of multiplying two columns
 LEAST_DEGREE = 6  # below which no plan repays that
@@ -46,7 +46,7 @@ def plan(monomials: tuple[Monomial, ...], weight: Monomial) -> DistinctProducts 
             if (product := times(weight, monomials[i] + monomials[j])) not in places:
                 places[product], spent = len(places), spent + DEARER * len(product)
             index[a, b] = index[b, a] = places[product]
-        if spent > min(limit, DEARER * MOST_DEGREES):
+        if spent > min(limit, DEARER * WORKSPACE_DEGREES):
             return None
     return DistinctProducts(high, [j for j, m in enumerate(monomials) if len(m) < 2], list(places), index)
 

@@ -104,7 +104,7 @@ def stored_totals(problem: Problem, wanted: Sequence[Family]) -> dict[Label, Fra
 def distinct_values(sample: EstimationSample, column: str, most: int) -> list[Fraction]:
     """The values that a numeric column has, in rising order."""
     if isinstance(sample.data, Unavailable):
-        raise SumsqError.of("inference.means_need_rows", reason=sample.data.why)
+        raise SumsqError.of("inference.cut_needs_rows", name=quoted(column), reason=sample.data.why)
     found = sample.total(partial(Distinct.of, column, most)).values
     return [Fraction(value) for value in found.tolist()]
 

@@ -33,7 +33,7 @@ from sumsq.regression.sample import EstimationSample
 from sumsq.solve.eigen import eigen, product
 
 NEAR = 2.0**-12  # an eigenvalue below this has lost too many digits
-NIL = 2.0**-84  # one that is worked out anew and stays below this is 0: the fit takes all of that direction
+VANISHING = 2.0**-84  # one that stays below this when worked out anew is 0: the fit takes all of it
 
 
 class Spectrum(NamedTuple):
@@ -56,7 +56,7 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
     while spectra:
         block, values, vectors = spectra.pop()
         terms = block.y[..., : rows.terms]
-        powers = np.where(values > 0, 1 / np.maximum(values, NIL), 0)
+        powers = np.where(values > 0, 1 / np.maximum(values, VANISHING), 0)
         along = product(vectors.mT, terms) * (values > 0)[..., None]
         scaled = along * (np.sqrt(powers) if choice.kind == "CR2" else powers)[..., None]
         totals[:, block.clusters] = product(product(block.e[:, None], vectors), scaled)[:, 0].T
@@ -114,7 +114,7 @@ def _sharpen(spectra: Sequence[Spectrum], rows: ClusterRows, sample: EstimationS
             near = vectors[at, :, :count]
             c, values[at, :count] = product(block.x[at].T, near), 0
             # The dummy of a level within the cluster reaches no other row, so there is nothing to sum.
-            if np.abs(c[np.append(np.ones(rows.terms, bool), rows.is_shared[levels])]).max() ** 2 > NIL:
+            if np.abs(c[np.append(np.ones(rows.terms, bool), rows.is_shared[levels])]).max() ** 2 > VANISHING:
                 dummies = c[rows.terms :] / rows.lengths[levels][:, None]
                 suspects.append(Suspect(int(block.clusters[at]), c[: rows.terms], levels, dummies))
                 owners.append((values[at, :count], near, near - product(block.y[at], c)))
@@ -122,7 +122,7 @@ def _sharpen(spectra: Sequence[Spectrum], rows: ClusterRows, sample: EstimationS
     for (values, near, inside), outside in zip(owners, others, strict=True):
         (found,), (turn,) = eigen((product(inside.T, inside) + outside.floats())[None])
         # The eigenvalues of one matrix are found only to a share of the largest.
-        values[:], near[:] = found * (found > max(NIL, found[-1] * 2.0**-46)), product(near, turn)
+        values[:], near[:] = found * (found > max(VANISHING, found[-1] * 2.0**-46)), product(near, turn)
 
 
 @dataclass(frozen=True)

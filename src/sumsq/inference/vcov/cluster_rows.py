@@ -16,7 +16,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sumsq.columns import CONSTANT, ONE, Family, Floats, Ints, Labels, Mask, Numerals, Rows, factorized, times
+from sumsq.columns import (
+    CONSTANT,
+    ONE,
+    Family,
+    Floats,
+    Ints,
+    Mask,
+    Rows,
+    as_labels,
+    as_numbers,
+    factorized,
+    times,
+)
 from sumsq.formula import ModelFrame
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.clustered import counted
@@ -109,7 +121,7 @@ class Collected:
         held, summed = every.take(~is_summed), every.take(is_summed)
         if not is_summed.any():
             return cls((held,), *[(Keyed(),) * len(numbering.powers)] * 2)
-        keys = {CLUSTER: _labels(summed.cluster), LEVEL: _labels(summed.level)}
+        keys = {CLUSTER: as_labels(summed.cluster), LEVEL: as_labels(summed.level)}
         rows = Rows(len(summed.cluster), {}, keys).with_columns(
             {WEIGHT: summed.weight, " f": summed.frequency}
         )
@@ -139,16 +151,6 @@ class Collected:
             tuple(map(Keyed.__add__, self.products, other.products)),
             tuple(map(Keyed.__add__, self.cells, other.cells)),
         )
-
-
-def _labels(numbers: Ints) -> Labels:
-    codes, distinct = factorized(numbers)
-    return Labels(codes, Numerals(distinct))
-
-
-def _numbers(column: Labels) -> Ints:
-    assert isinstance(column.levels, Numerals)
-    return column.levels.values[column.codes]
 
 
 def _floats(totals: tuple[Keyed, ...]) -> Floats:
@@ -211,7 +213,7 @@ class ClusterRows:
         """The large clusters' cells, and their totals."""
         if not (totals := self._collected.cells)[0]:
             return np.empty(0, np.int64), np.zeros((len(totals), 0, self.terms + 2))
-        return self._cell(*map(_numbers, totals[0].sorted().keys.columns)), _floats(totals)
+        return self._cell(*map(as_numbers, totals[0].sorted().keys.columns)), _floats(totals)
 
     def level_totals(self, power: int) -> Floats:
         """[level, column]: of 1 and of each term, under a power of the weights."""

@@ -8,14 +8,14 @@ from functools import partial
 
 import numpy as np
 
-from sumsq.columns import CONSTANT, ONE, Ints, Labels, Numerals, Rows, factorized
+from sumsq.columns import CONSTANT, ONE, Rows, as_labels, as_numbers, factorized
 from sumsq.formula import ModelFrame, spelled
 from sumsq.formula.steps import TimeStep
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Choice, Covariance, as_variables, sandwich
 from sumsq.inference.vcov.newey_west import bartlett, laid_out, panel_lags
 from sumsq.messages import SumsqError, quoted
-from sumsq.passes.calendars import Times, exact_values, ranked
+from sumsq.passes.calendars import Times, exact_values
 from sumsq.passes.stepping import MOST_ASTRAY, gaps_in, periods_of, shared_step
 from sumsq.passes.timeline import APART, Timeline
 from sumsq.regression.ordering import possible_units
@@ -43,24 +43,14 @@ def period_totals(scores: Scores, units: tuple[str, ...], frame: ModelFrame) -> 
     whole = times if times.dtype.kind == "i" else np.floor(times)
     ahead = np.zeros(rows.n) if column.ahead is None else np.nan_to_num(column.ahead)
     keys = {
-        WHOLE: _labels(whole.astype(np.int64)),
-        FRACTION: _labels((times - whole).view(np.int64)),
-        AHEAD: _labels(ahead.astype(np.int64)),
+        WHOLE: as_labels(whole.astype(np.int64)),
+        FRACTION: as_labels((times - whole).view(np.int64)),
+        AHEAD: as_labels(ahead.astype(np.int64)),
     }
     return PeriodTotals(
         totals_by(Rows(rows.n, rows.variables, keys), list(keys), families, design.frequency),
         totals_by(rows, units, [CONSTANT]) if units else Keyed(),
     )
-
-
-def _labels(values: Ints) -> Labels:
-    codes, distinct = ranked(values)
-    return Labels(codes, Numerals(distinct))
-
-
-def _values(column: Labels) -> Ints:
-    assert isinstance(column.levels, Numerals)
-    return column.levels.values[column.codes]
 
 
 def _check_grid(name: str, step: TimeStep, times: Times) -> None:
@@ -76,7 +66,7 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
     units = next(iter(possible_units(design)), ()) if choice.lags is None else ()
     found = sample.total(partial(period_totals, scores, units), cells=1 << 22)
     name, totals = design.roles.time or "", found.scores.sorted()
-    whole, fractions, ahead = map(_values, totals.keys.columns)
+    whole, fractions, ahead = map(as_numbers, totals.keys.columns)
     times = Times(
         whole + fractions.view(np.float64) if fractions.any() else whole, design.kind_of(name), ahead
     )

@@ -6,6 +6,7 @@ a pass. A saved model holds only these, and so tells nothing of a row that it ha
 
 import math
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import partial
 
 import numpy as np
@@ -70,31 +71,27 @@ def kept_rows(sample: EstimationSample) -> KeptRows:
     try:
         return own + sample.total(partial(KeptTotals.of, problem.design)).finished()
     except SumsqError:
-        noted = whole.kept or KeptRows(_bounds(problem), whole.traits)
+        bounds = _bounds(problem)
+        noted = whole.kept or KeptRows(bounds, {n: each for n, each in whole.traits.items() if n in bounds})
         spans = _with_revived(whole, noted) if whole.kept else noted.spans
         return own + KeptRows(spans, noted.traits, noted.fingerprints)
 
 
 def _bounds(problem: Problem) -> dict[str, Span]:
-    """Ranges that follow from the sums alone: no value is farther from the mean than the root of the SS."""
-    statistics, bounds = problem.statistics, {}
-    least_weight = min(math.prod(statistics.spans[name][0] for name in problem.design.weight), 1)
-    for name, ends in statistics.spans.items():
-        if (label := Label((), (name,))) in statistics.sums.left:
-            mean = statistics.sums[ONE, label] / problem.weight
-            squares = statistics.sums[label, label] - mean * mean * problem.weight
-            reach = rounded_root(squares) / math.sqrt(_power_of_two(least_weight, -1))
-            bounds[name] = rounded(mean) - reach, rounded(mean) + reach
-        else:  # it is only inside a function or a product
-            bounds[name] = _power_of_two(ends[0], -1), _power_of_two(ends[1], 1)
+    """Ranges from the sums alone: a row of typical weight is within the root of the SS from the mean."""
+    sums, typical = problem.statistics.sums, problem.weight / problem.n
+    bounds = dict.fromkeys(problem.design.weight, (rounded(typical), rounded(typical)))
+    for label in sorted(sums.left, key=lambda label: (len(label.monomial), bool(label.cell)), reverse=True):
+        if label.monomial:
+            is_alone = len(label.monomial) == 1 and not label.cell
+            mean = sums[ONE, label] / problem.weight if is_alone else Fraction(0)
+            reach = rounded_root(sums[label, label] - mean * mean * problem.weight, typical) ** (
+                1 / len(label.monomial)
+            )
+            for name in label.monomial:  # which, within a product, gets only a likely size
+                low, high = (math.inf, -math.inf) if is_alone else bounds.get(name, (math.inf, -math.inf))
+                bounds[name] = min(low, rounded(mean) - reach), max(high, rounded(mean) + reach)
     return bounds
-
-
-def _power_of_two(value: float, side: int) -> float:
-    """The nearest one to that side of a value."""
-    fraction, exponent = math.frexp(value)
-    outwards = side * fraction > 0.5 and exponent < 1024
-    return math.copysign(math.ldexp(0.5, exponent + outwards), value) if value else value
 
 
 def _with_revived(whole: SufficientStatistics, noted: KeptRows) -> dict[str, Span]:
@@ -108,4 +105,4 @@ def _with_revived(whole: SufficientStatistics, noted: KeptRows) -> dict[str, Spa
                 return whole.spans[name][side]
         return noted.spans[name][side]
 
-    return {name: (end(name, 0), end(name, 1)) for name in whole.spans}
+    return {name: (end(name, 0), end(name, 1)) for name in whole.spans if name in noted.spans}

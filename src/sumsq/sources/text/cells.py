@@ -15,7 +15,7 @@ from sumsq.sources.source import Kind, Stray
 from sumsq.sources.text.dates import Moment, duration, moment
 from sumsq.sources.text.grid import Typed
 from sumsq.sources.text.numerals import CURRENCY, FLAG, multiple, numeral, value
-from sumsq.sources.text.spelling import FLAGS, SIGNS, TRUTHS, USUAL, WORDS, Spelling
+from sumsq.sources.text.spelling import ANSWERS, FLAGS, SIGNS, TRUTHS, USUAL, WORDS, Spelling
 from sumsq.sources.values import (
     EXACT,
     clock_label,
@@ -182,15 +182,19 @@ class CellReader:
         if cell.isascii() and cell.isdigit() and not (spelling.given or spelling.codes):
             return cell
         text = unicodedata.normalize("NFC", cell.replace("\0", "").strip())
-        if self.is_missing(text):
+        is_answer = spelling.format >= 3 and text.casefold() in ANSWERS and text not in spelling.given
+        if not is_answer and self.is_missing(text):
             return None
+        if is_answer or spelling.literal:
+            return text
         if spelling.kind == "category":
             if not spelling.given and (text in WORDS or text in SIGNS):
                 self.guess("level", text)
             return TRUTHS.get(text.casefold(), text) if spelling.truths else text
         if spelling.compact or IDENTIFIER.fullmatch(text):
             return text
-        if spelling.kind == "number" and (found := numeral(text)) and not found.plain:
+        found = numeral(text) if spelling.kind == "number" else None
+        if found and (not found.plain or (found.unit and spelling.format >= 3)):
             return text
         if VERSION.fullmatch(text) and not spelling.padded and spelling.decimal == ".":
             return None if float(text) in spelling.codes else text

@@ -11,6 +11,7 @@ from sumsq.sources.origin import Origin
 
 # The encodings that need no option, with the likelier first. EUC-KR is the part of cp949 in daily use.
 ENCODINGS = ["utf_8", "euc_kr", "cp1252", "cp949"]
+UNLIKELY = {"cp949": 0.55}  # added to the chaos of a reading with rare syllables, as °C of cp1252 makes one
 WITH_NULS = ["utf_16", "utf_16_le", "utf_16_be"]
 OFFERED = ("cp949", "gbk", "cp932", "big5", "cp1252", "cp1251", "cp1250")  # in errors
 FIRST = 256 << 10  # bytes in the first block, from which the layout is learnt
@@ -71,7 +72,7 @@ class Text:
             sample, cp_isolation=names, threshold=most_chaos, enable_fallback=False
         )
         ranked = [
-            (name != names[0], match.chaos, names.index(name))
+            (name != names[0], match.chaos + UNLIKELY.get(name, 0), names.index(name))
             for match in matches
             for name in match.could_be_from_charset
         ]

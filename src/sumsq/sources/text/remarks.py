@@ -22,7 +22,7 @@ DECLARATIONS = [
     re.compile(pattern)
     for pattern in (
         rf"(?:{ABSENT})[^.;\d]*?\b(?:(?:{MARKING}|given|shown|written|set)(?: as| by| with| to)?|as):? "
-        rf"(?:the (?:value|code) |an? )?{CODE}",
+        rf"(?:the (?:value|code) |an? )?{CODE}(?! (?!(?:in|and|or|for|when|where|if|throughout)\b)[a-z])",
         rf"(?:{ABSENT})\w*(?:[ _](?:data|values?))?"
         rf"(?:\s*=|[ _](?:value|code|flag|indicator)\s*(?:[:=]| is)|\s*(?::| are| is)(?=\s*-))\s*{CODE}",
         rf"{CODE}\s*(?:=|means|indicates|denotes|marks|represents|stands for|is used for|[은는이가])\s*"
@@ -30,6 +30,7 @@ DECLARATIONS = [
         rf"(?:결측|누락)\w*\s*{CODE}\s*(?:으?로|[을를이가]|입니|임|$)",
     )
 ]
+COUNTING = re.compile(r"\bn ?=|number of|\bcount|\btotal|\b(?:rows|cases|records|obs\w*) ?[=:]|건수|개수")
 EUROSTAT = re.compile(r"\\time(_period)?$", re.IGNORECASE)
 EAST_ASIAN = re.compile(r"[ぁ-ヿ一-鿿가-힣]")
 
@@ -70,6 +71,7 @@ def _declared(before: str, line: str) -> list[str]:
     """Nobody mentions -999 for another reason. A plainer code needs a word such as "missing" beside it."""
     spoken = re.search(ABSENT, line if before.rstrip().endswith(".") or ":" in line else before + line)
     codes = [code for form in DECLARATIONS for code in form.findall(line[:2000])] if spoken else []
+    codes = [code for code in codes if code.startswith("-") or not COUNTING.search(line)]
     for number in NUMBER.findall(line):
         plain = re.sub(r"\.0+$", "", number)
         nines = NINES.fullmatch(plain)

@@ -20,6 +20,7 @@ ERRORS |= {"#NV", "#WERT!", "#N/D"}
 WORDS = USUAL | ERRORS | {"N/A", "n/a", "NULL", "null", "<NA>", "NaT", "\\N"}  # missing among text too
 SIGNS = frozenset({*"?-–—−－.…:*", "--", "---", "..", "...", *("*" * count for count in range(2, 16))})
 AMONG_VALUES = ["n.a.", "n.a", "n.d.", "none", "nil", "missing", "-nan", "#na", "#error!", "결측", "없음"]
+ANSWERS = {"none", "nil", "없음"}  # as levels, these name a group, such as the one with no dose
 FOLDED = frozenset(mark.casefold() for mark in (*WORDS, *SIGNS, *AMONG_VALUES))
 TRUTHS = {"true": "True", "false": "False"}
 
@@ -60,6 +61,7 @@ class Spelling:
     decimal: str | None = None  # None until something tells
     order: str | None = None  # of day, month and year; likewise
     unit: str = ""
+    literal: bool = False  # whether levels stay as they are written
     multiples: bool = False  # 1.2M is 1,200,000
     padded: bool = True  # every cell has as many decimals, so that 3.10 is 3.1 even as a level
     doubtful: bool = False  # some cells are like 1.234
@@ -146,6 +148,7 @@ def spelling_of(
         multiples=multiples,
         padded=known.format == 1 or _is_padded(counts),
         format=known.format,
+        literal=known.literal,
         doubtful=any(DOUBTFUL.search(cell) for cell in counts if not isinstance(cell, Typed)),
         shown=shown is not None,
         needed=frozenset(_needs(counts) | _lone_orders(cell for cell in odd if odd[cell] == "date")),

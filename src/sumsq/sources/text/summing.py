@@ -121,6 +121,17 @@ def evidence(figures: Amounts, runs: Runs, is_marked: bool = False) -> Floats:
     totals, label = figures.values[runs.heads], figures.labelled[runs.heads]
     (low, high), miss, slack = figures.ends(runs), figures.miss(runs), figures.slack(runs)
     adds_up = (miss <= slack) & (totals != 0) & np.isfinite(totals) & (np.abs(totals) != np.fmax(-low, high))
+    # Under a label, the shortfall may be that of cells which are withheld.
+    blanks = (
+        np.vstack([np.zeros_like(totals[:1]), np.cumsum(np.isnan(figures.values), axis=0)])
+        if is_marked
+        else None
+    )
+    withheld = (
+        0 if blanks is None else (blanks[runs.stops] - blanks[runs.heads + 1]) * high * (label > 0)[:, None]
+    )
+    shortfall = totals - (figures.running[runs.stops] - figures.running[runs.heads + 1])
+    is_short = ~adds_up & (totals > 2 * high) & (shortfall > 0) & (shortfall <= withheld)
     adds_up &= (label > 0)[:, None] | ~_goes_on(figures, runs)
     # Round numbers match far more easily, so a match is only as fine as the unit that they share.
     cells = np.abs([figures.filled[rows] for rows in (runs.heads, runs.heads + 1, runs.stops - 1)])
@@ -130,6 +141,7 @@ def evidence(figures: Amounts, runs: Runs, is_marked: bool = False) -> Floats:
     spread = np.where(np.cumsum(adds_up, axis=1) == 1, np.abs(totals), spread)
     if is_marked:  # a label says that it is no such accident
         width[label > 0], spread[label > 0] = figures.last_place, np.abs(totals[label > 0])
+    adds_up, width = adds_up | is_short, np.where(is_short, withheld, width)
     found = np.where(adds_up, np.log10(np.maximum(spread / width, 1)), 0).sum(axis=1)
     agreeing, columns = adds_up.sum(axis=1), np.isfinite(totals).sum(axis=1)
     log_factorials = np.append(0, np.cumsum(np.log10(np.arange(1, totals.shape[1] + 1))))
@@ -186,11 +198,13 @@ def lone_parts(figures: Amounts, is_part: Mask) -> Runs:
     digits = np.log10(np.maximum(np.abs(figures.filled[heads]) / figures.last_place, 1)).sum(axis=1)
     is_telling = (figures.labelled[heads] > 0) | (figures.has_names & (digits >= MARKED_RUN))
     return Runs(heads, heads + 2).take(
-        is_telling & ~is_part[heads] & (figures.labelled[heads + 1] <= figures.labelled[heads])
+        is_telling
+        & ~(is_part[heads] & is_part[heads + 1])
+        & (figures.labelled[heads + 1] <= figures.labelled[heads])
     )
 
 
-class Total(NamedTuple):
+class Summed(NamedTuple):
     """The first and the last row that a total sums up."""
 
     first: int
@@ -198,9 +212,9 @@ class Total(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def totals_among(figures: Amounts) -> dict[int, Total]:
+def totals_among(figures: Amounts) -> dict[int, Summed]:
     """The totals of a table, by their rows."""
-    totals: dict[int, Total] = {}
+    totals: dict[int, Summed] = {}
     is_total, is_part = np.zeros((2, len(figures.values)), bool)
     ways = [1, -1]  # totals stand over their parts, or under them; first the way that this table has shown
     while np.count_nonzero(~is_total) > 2 and figures.values.shape[1]:
@@ -214,6 +228,6 @@ def totals_among(figures: Amounts) -> dict[int, Total]:
         if not len(runs.heads):
             break
         for head, stop in zip(runs.heads.tolist(), runs.stops.tolist(), strict=True):
-            totals[int(order[head])] = Total(*sorted(order[[head + 1, stop - 1]].tolist()))
+            totals[int(order[head])] = Summed(*sorted(order[[head + 1, stop - 1]].tolist()))
             is_total[order[head]], is_part[order[head + 1 : stop]] = True, True
     return totals

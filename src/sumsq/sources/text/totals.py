@@ -11,7 +11,8 @@ import numpy as np
 from sumsq.columns import Floats, Ints, Mask
 from sumsq.messages import Message, SumsqError, quoted
 from sumsq.sources.notes import note
-from sumsq.sources.text.summing import EDGE, MARKED_RUN, Amounts, Total, totals_among
+from sumsq.sources.text.breakdowns import breakdowns
+from sumsq.sources.text.summing import EDGE, MARKED_RUN, Amounts, Summed, totals_among
 
 TOTAL = re.compile(
     r"(grand|sub|overall)?-?totals?|totaux|totale|totaal|summe|suma|soma|(ins)?gesamt(summe)?"
@@ -107,9 +108,10 @@ class Judge(NamedTuple):
         others = np.setdiff1d(
             np.arange(len(lines)), [row for row in means if min(row, len(lines) - 1 - row) < EDGE]
         )
+        found = totals_among(summable := figures.take(others))
         totals = {
-            int(others[row]): Total(int(others[first]), int(others[last]))
-            for row, (first, last) in totals_among(figures.take(others)).items()
+            int(others[row]): Summed(int(others[first]), int(others[last]))
+            for row, (first, last) in (found | breakdowns(summable, found)).items()
         }
         derived = [row for row in _after_the_total(totals, rows) if row not in means]
         dropped = {*totals, *_of_like_label(figures, rows, {*totals, *derived})}
@@ -149,12 +151,12 @@ class Judge(NamedTuple):
         return Tally(lines, labels, np.vstack(values)), np.array(sizes)
 
     def _notes(
-        self, dropped: list[int], totals: Mapping[int, Total], cases: Ints, rows: Tally
+        self, dropped: list[int], totals: Mapping[int, Summed], cases: Ints, rows: Tally
     ) -> Iterator[Message]:
         """One for each row that sums up the whole table, and one for all the subtotals."""
 
         def is_grand(row: int) -> bool:
-            first, last = totals.get(row, Total(0, len(rows.lines)))
+            first, last = totals.get(row, Summed(0, len(rows.lines)))
             return first <= cases[0] and cases[-1] <= last and not cases[0] < row < cases[-1]
 
         outer = list(filter(is_grand, dropped))[:EDGE] if len(cases) else []
@@ -195,7 +197,7 @@ class Judge(NamedTuple):
         return [], notes
 
 
-def _after_the_total(totals: Mapping[int, Total], rows: Tally) -> range:
+def _after_the_total(totals: Mapping[int, Summed], rows: Tally) -> range:
     """A table ends at its grand total. A few rows after it are last year's total, or a rate of growth."""
     last, n = max(totals, default=0), len(rows.lines)
     is_grand = any(

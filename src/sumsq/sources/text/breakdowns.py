@@ -1,0 +1,84 @@
+"""Finds the rows that sum up others which are not their neighbours.
+
+A table may break its total down twice: into town and country, and into provinces. Or it lists years before
+their quarters. Both blocks then add up to the same, and the shorter one is made of the longer.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from sumsq.columns import Ints
+from sumsq.sources.text.summing import EDGE, FREE_RUN, LOOSEST, MARKED_RUN, Amounts, Runs, Summed, evidence
+
+MOST_ASIDE = 6  # rows between a total and its parts
+MOST_HEADS = 500  # labelled rows that are tried
+
+
+@np.errstate(all="ignore")
+def breakdowns(figures: Amounts, totals: Mapping[int, Summed]) -> dict[int, Summed]:
+    """The rows that count again what others do, besides the `totals` of neighbours."""
+    n, found = len(figures.values), dict[int, Summed]()
+    if not (figures.has_names and figures.values.shape[1]):
+        return found
+    plain, labelled = np.setdiff1d(np.arange(n), [*totals]), np.flatnonzero(figures.labelled)
+    for way in (1, -1):
+        for head in np.union1d(np.arange(n)[::way][:EDGE], labelled[:MOST_HEADS]).tolist():
+            reach = (way * (labelled - head))[way * (labelled - head) > 0].min(initial=n)
+            rows = plain[(way * (plain - head) > 0) & (way * (plain - head) < reach)][::way]
+            own = totals.get(head)
+            parts = 0 if own is None else np.count_nonzero((own.first <= rows) & (rows <= own.last))
+            if head not in found and (own is None or parts):
+                found |= next(_second_sums(figures, head, rows, int(parts)), {})
+        if not found and not totals:
+            found |= _halves(figures, plain[::way])
+    return found
+
+
+def _second_sums(figures: Amounts, head: int, rows: Ints, parts: int) -> Iterator[dict[int, Summed]]:
+    """Where a run of `rows` adds up to the head, after its known `parts` or else after a few other rows."""
+    total, running = figures.filled[head], np.cumsum(figures.filled[rows], axis=0)
+    for start in [parts] if parts else range(1, MOST_ASIDE + 1):
+        if len(rows) - start < 2:
+            return
+        is_near = np.abs(running[start:] - running[start - 1] - total) < LOOSEST * np.abs(total)
+        stop = len(rows) - int(is_near.sum(axis=1)[::-1].argmax())  # the last of the best
+        coarse, fine = sorted((rows[:start], rows[start:stop]), key=len)
+        needed = 1 + (MARKED_RUN if stop == len(rows) else FREE_RUN)
+        if stop - start < 2 or not is_near.any() or not _is_coarser(figures, coarse, fine):
+            continue
+        if (parts or len(fine) == stop - start) and _adds_up(
+            figures.take(np.append(head, rows[start:stop]))
+        ) >= needed:
+            yield {head: Summed(int(fine.min()), int(fine.max())), **_aside(coarse)}
+
+
+def _halves(figures: Amounts, rows: Ints) -> dict[int, Summed]:
+    """The first rows, if they add up to the same as all the rest."""
+    running = np.cumsum(figures.filled[rows], axis=0)
+    is_half = np.abs(2 * running[: len(rows) // 3] - running[-1:]) < LOOSEST * np.abs(running[-1:])
+    if not is_half.any():
+        return {}
+    coarse, fine = np.split(rows, [int(is_half.sum(axis=1).argmax()) + 1])
+    together = figures.take(np.append(coarse[0], fine))
+    together = replace(together, values=np.vstack([running[len(coarse) - 1], together.values[1:]]))
+    if _is_coarser(figures, coarse, fine) and _adds_up(together) >= 1 + FREE_RUN:
+        return _aside(coarse)
+    return {}
+
+
+def _aside(rows: Ints) -> dict[int, Summed]:
+    """Which parts each has is not known."""
+    return {row: Summed(row, row) for row in rows.tolist()}
+
+
+def _is_coarser(figures: Amounts, coarse: Ints, fine: Ints) -> bool:
+    """Whether the rows of one block are fewer, and in most columns larger."""
+    larger = np.abs(figures.filled[coarse]).mean(axis=0) > np.abs(figures.filled[fine]).mean(axis=0)
+    return len(coarse) < len(fine) and 2 * int(larger.sum()) >= len(larger)
+
+
+def _adds_up(block: Amounts) -> float:
+    """The evidence that a block's first row is the sum of the rest."""
+    return float(evidence(block, Runs(np.zeros(1, np.int64), np.array([len(block.values)])))[0])
