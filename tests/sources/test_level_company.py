@@ -52,8 +52,8 @@ def test_a_count_in_a_remark_is_no_code(towns, tmp_path, remark):
 
 
 def test_degrees_in_a_western_file_are_not_korean(tmp_path):
-    (tmp_path / "d.csv").write_bytes("g,y\n20°C,1\n30°C,2\nx,4\n".encode("cp1252"))
-    assert sumsq.read(tmp_path / "d.csv").to_polars()["g"].to_list() == ["20°C", "30°C", "x"]
+    (tmp_path / "d.csv").write_bytes("g,y\n20°C,1\n30°C,2\nx,4\nz,3\nw,3\n".encode("cp1252"))
+    assert sumsq.read(tmp_path / "d.csv").to_polars()["g"].to_list() == ["20°C", "30°C", "x", "z", "w"]
 
 
 def test_a_saved_note_lists_no_level_of_a_column_outside_the_sums(towns, tmp_path):
