@@ -343,3 +343,12 @@ def test_conditions_on_two_clocks_do_not_merge(towns):
     first, second = (sumsq.ols("y ~ I(t >= '2024-03-11')", part) for part in parts)
     with pytest.raises(sumsq.SumsqError, match="different zones"):
         first.merge(second)
+
+
+def test_the_step_of_a_long_series_with_late_stamps():
+    rng = np.random.default_rng(0)
+    count, (x, y) = np.arange(100_000), rng.normal(size=(2, 100_000))
+    stamps = np.datetime64("2020-01-01T00:00:00") + 3600 * count + rng.integers(0, 3, 100_000)
+    data = {"x": x, "y": y, "count": count, "t": stamps}
+    by_clock, by_count = (sumsq.ols("y ~ lag(x)", data, time=time) for time in ("t", "count"))
+    assert (by_clock.n, by_clock.coef) == (99_999, by_count.coef)

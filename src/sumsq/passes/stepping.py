@@ -1,6 +1,6 @@
 """The one rule for a step of time: the typical gap, on the calendar that gives most rows a neighbour."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ MOST_STEPS = (1 << 40) - 1  # the most steps that a gap counts for
 # The share of a step by which a gap may miss a whole count of them. A clock's stamps come late, and the 1st
 # and the 15th are 14 to 17 days apart. Plain numbers are only rounded, as 2020.083 is for February.
 CLOCK_SLACK, NUMBER_SLACK = 1 / 3, 1 / 20
+ENOUGH, STRETCH = 1 << 15, 1 << 9  # distinct times that show the step, and how many of them lie together
 MOST_ASTRAY = 1 / 4  # of the gaps, if the times are to fit a grid at all
 
 
@@ -46,10 +47,19 @@ def step_of(times: Times, earlier: Ints, later: Ints) -> TimeStep:
     """
     if not len(later):
         return TimeStep(times.units()[0] if times.kind != "date" else "day")
+    if (stride := len(times.values) // ENOUGH) > 1:  # some stretches from all along the line tell as much
+        chosen = np.flatnonzero(earlier // STRETCH % stride == 0)
+        if len(chosen) > STRETCH:
+            places, used = factorized(np.concatenate([earlier[chosen], later[chosen]]))
+            return _best_step(times.take(used), times.units(), *np.split(places, 2))
+    return _best_step(times, times.units(), earlier, later)
+
+
+def _best_step(times: Times, units: Sequence[str], earlier: Ints, later: Ints) -> TimeStep:
     which, pairs = factorized(earlier * len(times.values) + later)
     counts, (earlier, later) = np.bincount(which), np.divmod(pairs, len(times.values))
     best, best_score = TimeStep(), (False, -1)
-    for unit in times.units():
+    for unit in units:
         lengths = times.gaps(unit, earlier, later)
         for size in dict.fromkeys(_sizes(unit, lengths, counts)):
             steps, astray = _counted(step := TimeStep(unit, size), lengths)

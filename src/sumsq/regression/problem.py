@@ -89,7 +89,10 @@ class Problem:
         totals = self.statistics.level_totals
         # Several effects are solved for in float64 first, and the order of the rows must not show in that.
         totals = totals.sorted() if len(self.design.absorbed) > 1 else totals
-        return Absorbed(Effect.all(self.design, totals), self.statistics.sums.left)
+        # A first stage cancels a column's origin once more.
+        spans = self.statistics.spans.values() if self.design.endogenous else ()
+        is_far = any(min(abs(low), abs(high)) > 1000 * (high - low) for low, high in spans)
+        return Absorbed(Effect.all(self.design, totals), self.statistics.sums.left, 64 * is_far)
 
     @cached_property
     def sums(self) -> Sums:

@@ -22,9 +22,8 @@ from sumsq.regression.row_plan import CHUNK, Addend, Multipliers, Plan
 from sumsq.sums import cells
 
 CLOSE = 2.0**-36  # the error allowed in a value whose typical size is 1
-# The bits below its largest addend to which a value is known, unless the coefficients are exact. Beyond those
-# lies the solution's own error, which differs between machines, and must break no tie and leave no trace of
-# zero.
+# The bits below its largest addend to which a value is known, unless the coefficients are exact. Beyond them,
+# the solution's own error differs between machines. It must break no tie, and must not disturb a zero.
 KNOWN_BITS = 130
 
 
@@ -52,13 +51,14 @@ class RowProduct:
     def close(self, rows: Rows, within: float = CLOSE, last_to_scale: bool = False) -> Floats:
         """Values to within some error: for a matrix scaled so that they are typically near 1.
 
-        With `last_to_scale`, a row's error shrinks with its last value: some residuals may be far below
-        others.
+        With `last_to_scale`, a row's error shrinks with its last value, which may be a minute residual.
         """
         picks, error = self._picks(rows), self.roundoff**2
         values, sizes = self._plan.single(rows, picks, self._rough)
-        allowed = within * np.clip(np.abs(values[-1]), CLOSE, 1) if last_to_scale else within
-        if len(some := np.flatnonzero(~(sizes * self.roundoff <= allowed))):
+        errors = sizes * self.roundoff
+        if last_to_scale and len(some := np.flatnonzero(errors > within * np.abs(values[-1]))):
+            values[:, some], _ = self._plan.double(rows.take(some), picks[:, some], self._coarse, error)
+        if len(some := np.flatnonzero(~(errors <= within))):
             values[:, some], _ = self._plan.double(rows.take(some), picks[:, some], self._fine, error)
             self._mend(values, rows, picks, ~(sizes * error <= within), 1.0)
         return values
@@ -99,7 +99,15 @@ class RowProduct:
     @cached_property
     def _fine(self) -> Multipliers:
         """The table, and after it the levels of each effect."""
-        effects = (Multipliers.of_balls(each.balls()) for each in self.effects)
+        return self._in_pairs(fine=True)
+
+    @cached_property
+    def _coarse(self) -> Multipliers:
+        """Likewise, with the effects no further refined than the sums needed."""
+        return self._in_pairs(fine=False)
+
+    def _in_pairs(self, fine: bool) -> Multipliers:
+        effects = (Multipliers.of_balls(each.balls(fine)) for each in self.effects)
         return Multipliers(*map(np.hstack, zip(self._table, *effects, strict=True)))
 
     @cached_property
@@ -184,8 +192,7 @@ def _known_part(values: Exact, sizes: Exact, typical: float) -> Exact:
     """Values rounded to a grid of KNOWN_BITS below their sizes. Near zero, that of a typical value serves."""
     with np.errstate(all="ignore"):
         rough, size = np.abs(values.floats()), np.nan_to_num(sizes.floats(), posinf=2.0**1023)
-    # Where more than float64's own digits cancel, rounding at the size would cost some of those that are
-    # left.
+    # Where more than float64's own digits cancel, rounding at the size would cost some of the rest.
     scale = np.where(rough < size * 2.0 ** (60 - KNOWN_BITS), np.minimum(size, typical), size)
     is_noise = rough < np.minimum(size, typical) * 2.0 ** (10 - KNOWN_BITS)
     grid = Exact.of_floats(np.ldexp(1.0, np.frexp(scale)[1] - 1)) * Fraction(1, 2**KNOWN_BITS)

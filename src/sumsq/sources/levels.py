@@ -10,7 +10,7 @@ from sumsq.columns import Labels, Numerals
 WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")  # 2.0, which is the level 2
 # What a column of numbers, dates or truth values would have spelled otherwise, one to a line.
 RESPELLED = re.compile(
-    r"^(?:\d+\.\d*0|\d+,\d[\d,.]*|\d+[/.] ?\d+[/.] ?\d.*|true|false|TRUE|FALSE)$", re.MULTILINE
+    r"\n(?=[\dtfTF])(?:\d+\.\d*0|\d+,\d[\d,.]*|\d+[/.] ?\d+[/.] ?\d.*|true|false|TRUE|FALSE)$", re.MULTILINE
 )
 INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\ufeff"))
 PERIODS = {
@@ -46,7 +46,10 @@ def tidied(labels: Labels) -> Labels:
 
 def are_literal(labels: Labels) -> bool:
     """Whether some level shows that its column was taken as it is written, as 3.10 does."""
-    return not isinstance(labels.levels, Numerals) and RESPELLED.search("\n".join(labels.levels)) is not None
+    return (
+        not isinstance(labels.levels, Numerals)
+        and RESPELLED.search("\n".join(("", *labels.levels))) is not None
+    )
 
 
 def period_of(labels: Labels) -> str | None:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 NO_OPTIONS = Options()
 # A line with a digit, but for bare digits and names such as F01; or a truth value.
-MAY_BE_VALUE = re.compile(r"^(?![^\W\d]*_?\d+$).*\d|^\s*(?:true|false)\s*$", re.IGNORECASE | re.MULTILINE)
+MAY_BE_VALUE = re.compile(r"^\W*\d|\W\d{2,4}\b|^\s*(?:true|false)\s*$", re.IGNORECASE | re.MULTILINE)
 ON_CELLS = ("missing", "decimal", "dates", "codes", "levels")  # the options that make sense without a layout
 
 
@@ -217,7 +217,7 @@ def _may_spell_values(labels: Labels) -> bool:
     """Whether some levels may be numbers, dates or truth values, which have more than one spelling."""
     if isinstance(labels.levels, Numerals) or labels.declared:
         return False
-    return MAY_BE_VALUE.search("\n".join(labels.levels)) is not None
+    return MAY_BE_VALUE.search("\n".join(labels.levels[:1000])) is not None
 
 
 def _zoned(times: Numbers, column: Vector, values: Values) -> tuple[Numbers, Meaning]:

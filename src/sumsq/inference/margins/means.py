@@ -86,8 +86,7 @@ def reference_grid(
             return Fraction(0)
         free = {name for v in label.monomial for name in needs(v)}
         binned = [name for factor, _ in label.cell for name in (factor, *inputs.sources(factor))]
-        # Intervals have their shares, unless their column is in the term once more and must go value by
-        # value.
+        # Intervals have their shares, unless their column is in the term again, and must go by its values.
         free |= {name for name in binned if (binned.count(name) > 1 if name in distinct else name in used)}
         settings = inputs.grid({name: values[name] for name in sorted(free - setting.keys())})
         parts = (inputs.held({label: Fraction(1)}, {**setting, **more}).items() for more in settings)

@@ -73,8 +73,8 @@ class Whitened(NamedTuple):
     frequency: Floats
     values: Floats  # a row for each column of X, and then e
 
-    def take(self, chosen: Mask | Ints) -> "Whitened":
-        return Whitened._make(part[..., chosen] for part in self)
+    def take(self, places: Ints) -> "Whitened":
+        return Whitened._make(part.take(places, axis=-1) for part in self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +118,7 @@ class Collected:
     def of(cls, numbering: Numbering, frame: ModelFrame) -> "Collected":
         every = numbering.whitened(frame.rows)
         is_summed = numbering.is_summed[every.cluster]
-        held, summed = every.take(~is_summed), every.take(is_summed)
+        held, summed = every.take(np.flatnonzero(~is_summed)), every.take(np.flatnonzero(is_summed))
         if not is_summed.any():
             return cls((held,), *[(Keyed(),) * len(numbering.powers)] * 2)
         keys = {CLUSTER: as_labels(summed.cluster), LEVEL: as_labels(summed.level)}

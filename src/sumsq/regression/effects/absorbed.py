@@ -38,6 +38,7 @@ class Absorbed(FixedEffects):
 
     each: tuple[Effect, ...]
     labels: Sequence[Label] = ()  # of all the model's columns
+    more_bits: int = 0  # that the model will cancel
 
     @property
     def _lone(self) -> Effect | None:
@@ -71,12 +72,8 @@ class Absorbed(FixedEffects):
 
     @cached_property
     def _spare_bits(self) -> int:
-        """The rank rule judges a product with its variables centred, which can cancel 53 bits of each.
-
-        A first stage cancels a column's origin once more.
-        """
-        products = min(max(0, *(len(label.monomial) - 1 for label in self.labels)), 20)
-        return 53 * products + 64 * bool(self.each[0].design.endogenous)
+        """The rank rule judges a product with its variables centred, which can cancel 53 bits of each."""
+        return 53 * min(max(0, *(len(label.monomial) - 1 for label in self.labels)), 20) + self.more_bits
 
     @cached_property
     def _varying(self) -> list[Label]:

@@ -56,12 +56,12 @@ class LevelEffects(NamedTuple):
         high, size = map(np.hstack, zip(*found, strict=True))
         return high, size
 
-    def balls(self) -> Balls:
-        """At every level in pairs of float64, with a row for each output."""
+    def balls(self, fine: bool = True) -> Balls:
+        """At every level in pairs of float64, with a row for each output. The radii need `fine`."""
         found = []
         with np.errstate(all="ignore"):
             factors = Balls.of_exact(self.matrix)
-            for values, weights, exponents in self._chunks(np.arange(len(self.effect)), FLOATS, fine=True):
+            for values, weights, exponents in self._chunks(np.arange(len(self.effect)), FLOATS, fine):
                 doubt = np.zeros(1) if weights else self._grid(exponents).floats()[:, None]
                 total = Balls(np.zeros(1), np.zeros(1), doubt)
                 for i, column in enumerate(values):

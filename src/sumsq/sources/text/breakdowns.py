@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sumsq.columns import Ints
+from sumsq.columns import Ints, Mask
 from sumsq.sources.text.summing import EDGE, FREE_RUN, LOOSEST, MARKED_RUN, Amounts, Runs, Summed, evidence
 
 MOST_ASIDE = 6  # rows between a total and its parts
@@ -46,7 +46,11 @@ def _second_sums(figures: Amounts, head: int, rows: Ints, parts: int) -> Iterato
         stop = len(rows) - int(is_near.sum(axis=1)[::-1].argmax())  # the last of the best
         coarse, fine = sorted((rows[:start], rows[start:stop]), key=len)
         needed = 1 + (MARKED_RUN if stop == len(rows) else FREE_RUN)
-        if stop - start < 2 or not is_near.any() or not _is_coarser(figures, coarse, fine):
+        if (
+            stop - start < 2
+            or not _is_likely(is_near, figures.labelled[head] > 0)
+            or not _is_coarser(figures, coarse, fine)
+        ):
             continue
         if (parts or len(fine) == stop - start) and _adds_up(
             figures.take(np.append(head, rows[start:stop]))
@@ -58,7 +62,7 @@ def _halves(figures: Amounts, rows: Ints) -> dict[int, Summed]:
     """The first rows, if they add up to the same as all the rest."""
     running = np.cumsum(figures.filled[rows], axis=0)
     is_half = np.abs(2 * running[: len(rows) // 3] - running[-1:]) < LOOSEST * np.abs(running[-1:])
-    if not is_half.any():
+    if not _is_likely(is_half, False):
         return {}
     coarse, fine = np.split(rows, [int(is_half.sum(axis=1).argmax()) + 1])
     together = figures.take(np.append(coarse[0], fine))
@@ -66,6 +70,11 @@ def _halves(figures: Amounts, rows: Ints) -> dict[int, Summed]:
     if _is_coarser(figures, coarse, fine) and _adds_up(together) >= 1 + FREE_RUN:
         return _aside(coarse)
     return {}
+
+
+def _is_likely(is_near: Mask, is_labelled: bool) -> bool:
+    """Whether some run is near its sum in enough columns to be worth weighing."""
+    return bool(is_near.sum(axis=1).max(initial=0) >= (1 if is_labelled else min(is_near.shape[1] / 2, 3)))
 
 
 def _aside(rows: Ints) -> dict[int, Summed]:
