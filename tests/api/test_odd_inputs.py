@@ -69,6 +69,11 @@ def test_a_lone_surrogate_in_a_level(surrogates, tmp_path, name, formula):
     use(ESTIMATORS[name], formula, surrogates, tmp_path)
 
 
+def test_a_lone_surrogate_in_a_name(towns):
+    table = sumsq.ols("y ~ .", {"y": towns["y"], "a\udce9": towns["x"]}).tidy()
+    assert table["term"].to_list() == ["Intercept", "a\\udce9"]
+
+
 TABLES = {
     "effects": lambda data: sumsq.ols("y ~ x | s", data).effects(),
     "means": lambda data: sumsq.ols("y ~ x + s", data).means("s"),

@@ -64,6 +64,15 @@ def test_a_saved_note_lists_no_level_of_a_column_outside_the_sums(towns, tmp_pat
     assert "Zed" in " ".join(sumsq.load(tmp_path / "m.json").notes)
 
 
+def test_codes_with_and_without_zeros_are_twins_only_between_tables(towns, tmp_path):
+    one = sumsq.ols("y ~ C(k)", towns | {"k": ["007", "7", "8"] * 8})
+    one.save(tmp_path / "m.json")
+    first, later = (towns | {"k": [code, "8"] * 12} for code in ("007", "7"))
+    two = sumsq.ols("y ~ C(k)", first).update(later)
+    fits = one, sumsq.load(tmp_path / "m.json"), two
+    assert ["differ only" in " ".join(fit.notes) for fit in fits] == [False, False, True]
+
+
 def test_a_loaded_model_invents_no_twin(towns, tmp_path):
     sumsq.ols("y ~ x + g", towns, subset='g != "A"').save(tmp_path / "m.json")
     assert "differ only" not in " ".join(sumsq.load(tmp_path / "m.json").notes)

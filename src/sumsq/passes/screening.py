@@ -60,7 +60,7 @@ class Screening:
                     yield Message(ABSENT, offer=suggestion(text, levels), **facts)
 
     def warnings(
-        self, in_sums: Mapping[str, Collection[str]], meanings: Mapping[str, Meaning]
+        self, in_sums: Mapping[str, Collection[str]], meanings: Mapping[str, Meaning], is_one_table: bool
     ) -> Iterator[Message]:
         """`in_sums` has the levels of the categories and of the fixed effects."""
 
@@ -68,7 +68,13 @@ class Screening:
             own = in_sums.get(name, ())
             if meanings.get(name, UNTOLD).levels is None and len(own) <= MOST_LEVELS:
                 levels = {*(() if isinstance(own, Numerals) else own), *(self.levels.get(name) or ())}
-                if pair := next(twin_pairs(sorted(levels)), None):
+                # One table that has both 007 and 7 means two codes.
+                pairs = (
+                    each
+                    for each in twin_pairs(sorted(levels))
+                    if not (is_one_table and "".join(each).isdigit())
+                )
+                if pair := next(pairs, None):
                     first, level = map(quoted, pair)
                     yield Message(TWINS, column=quoted(name), first=first, level=level)
         for name, extremes in self.extremes.items():

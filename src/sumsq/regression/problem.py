@@ -275,7 +275,9 @@ class Problem:
         keys = zip(design.effect_columns, self.whole.level_totals.cells.keys.columns, strict=False)
         in_sums = {**self.whole.levels, **{name: column.levels for name, column in keys}}
         notes += statistics.screening.absent_levels(design, statistics.notes)
-        notes += statistics.screening.warnings(in_sums, statistics.meanings)
+        notes += statistics.screening.warnings(
+            in_sums, statistics.meanings, len(self.whole.parts) + len(self.whole.fingerprints) < 2
+        )
         for name, levels in self.levels.items():
             if len(levels) == 1:
                 notes.append(Message("notes.warning.one_level", column=quoted(name), level=quoted(levels[0])))

@@ -194,6 +194,7 @@ class Stray(Exception):
 def distinct(keys: Iterable[object]) -> list[str]:
     """Column names as text. A repeat of `x` becomes `x_2`."""
     names = [" ".join(map(str, key)).strip() if isinstance(key, tuple) else str(key) for key in keys]
+    names = [name.encode(errors="backslashreplace").decode() for name in names]  # for a lone surrogate
     taken, seen = set(names), dict[str, int]()
     for at, name in enumerate(names if len(taken) < len(names) else ()):
         if name in seen:

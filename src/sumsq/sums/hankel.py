@@ -55,7 +55,7 @@ def plan(monomials: tuple[Monomial, ...], weight: Monomial) -> DistinctProducts 
 def _tiles(monomials: tuple[Monomial, ...]) -> list[list[int]]:
     """The places of some monomials, in lots. The kernel's memory grows as the square of a lot's degrees."""
     lot = np.cumsum([max(len(monomial) - 2, 0) for monomial in monomials]) // TILE
-    return [np.flatnonzero(lot == each).tolist() for each in np.unique(lot)]
+    return [np.flatnonzero(lot == each).tolist() for each in sorted(set(lot.tolist()))]
 
 
 def gram(rows: Rows, monomials: Sequence[Monomial], weight: Monomial, loners: int = 0) -> Swept:

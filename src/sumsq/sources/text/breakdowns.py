@@ -22,9 +22,9 @@ def breakdowns(figures: Amounts, totals: Mapping[int, Summed]) -> dict[int, Summ
     n, found = len(figures.values), dict[int, Summed]()
     if not (figures.has_names and figures.values.shape[1]):
         return found
-    plain, labelled = np.setdiff1d(np.arange(n), [*totals]), np.flatnonzero(figures.labelled)
+    plain, labelled = np.delete(np.arange(n), [*totals]), np.flatnonzero(figures.labelled)
     for way in (1, -1):
-        for head in np.union1d(np.arange(n)[::way][:EDGE], labelled[:MOST_HEADS]).tolist():
+        for head in sorted({*range(n)[::way][:EDGE], *labelled[:MOST_HEADS].tolist()}):
             reach = (way * (labelled - head))[way * (labelled - head) > 0].min(initial=n)
             rows = plain[(way * (plain - head) > 0) & (way * (plain - head) < reach)][::way]
             own = totals.get(head)

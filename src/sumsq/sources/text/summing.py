@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sumsq.columns import Floats, Ints, Mask
+from sumsq.columns import Floats, Ints, Mask, factorized
 
 EDGE = 3  # rows at either end that may sum up the whole table
 # The evidence that it takes. A run that the table's ends or its labels mark out is one try. A run that may
@@ -95,7 +95,7 @@ class Amounts:
 def marked_runs(figures: Amounts) -> Runs:
     """From a row near the top to the end, and from a labelled row to the next one or to the end."""
     n, labelled = len(figures.values), np.flatnonzero(figures.labelled)
-    to_end = np.union1d(np.arange(min(EDGE, n)), labelled[:EDGE])
+    to_end = factorized(np.append(np.arange(min(EDGE, n)), labelled[:EDGE]))[1]
     following = np.append(labelled[1:], n)[: len(labelled)]
     runs = Runs(np.append(to_end, labelled), np.append(np.full(len(to_end), n), following))
     return runs.take(figures.counts(runs) > 1)
@@ -111,7 +111,7 @@ def free_runs(figures: Amounts) -> Runs:
             runs = Runs(heads, stops).take(stops > heads + 2)
             runs = runs.take(figures.miss(runs, at) <= figures.slack(runs, at))
             keys.append(runs.heads * (n + 1) + runs.stops)
-    return Runs(*np.divmod(np.unique(np.concatenate(keys)), n + 1))
+    return Runs(*np.divmod(factorized(np.concatenate(keys))[1], n + 1))
 
 
 def evidence(figures: Amounts, runs: Runs, is_marked: bool = False) -> Floats:

@@ -105,9 +105,8 @@ class Judge(NamedTuple):
         means = [
             row for row, labels in rows.labels.items() if any(MEAN.fullmatch(_plain(each)) for each in labels)
         ]
-        others = np.setdiff1d(
-            np.arange(len(lines)), [row for row in means if min(row, len(lines) - 1 - row) < EDGE]
-        )
+        outer_means = [row for row in means if min(row, len(lines) - 1 - row) < EDGE]
+        others = np.delete(np.arange(len(lines)), outer_means)
         found = totals_among(summable := figures.take(others))
         totals = {
             int(others[row]): Summed(int(others[first]), int(others[last]))
@@ -115,16 +114,14 @@ class Judge(NamedTuple):
         }
         derived = [row for row in _after_the_total(totals, rows) if row not in means]
         dropped = {*totals, *_of_like_label(figures, rows, {*totals, *derived})}
-        cases = np.setdiff1d(others, [*dropped, *derived])
-        dropped |= {row for row in means if row not in others and _is_mean(figures, row, cases)}
+        cases = np.delete(np.arange(len(lines)), [*outer_means, *dropped, *derived])
+        dropped |= {row for row in outer_means if _is_mean(figures, row, cases)}
         if late := [lines[row] for row in dropped if lines[row] < since]:
             raise SumsqError.of("text.late_totals", file=self.file, row=min(late))
         notes = list(self._notes(sorted(dropped), totals, cases, rows))
         if derived:
             notes.append(note("text.warning.ended", self.file, row=lines[derived[0]]))
-        doubtful, doubts = self._doubts(
-            figures, rows, np.setdiff1d(np.arange(len(lines)), [*dropped, *derived])
-        )
+        doubtful, doubts = self._doubts(figures, rows, np.delete(np.arange(len(lines)), [*dropped, *derived]))
         return Verdict(frozenset(lines[row] for row in (*dropped, *derived, *doubtful)), (*notes, *doubts))
 
     def _held(self, pieces: Iterable[Tally]) -> tuple[Tally, Ints]:
@@ -213,7 +210,7 @@ def _of_like_label(figures: Amounts, rows: Tally, taken: set[int]) -> Iterator[i
     for row, labels in rows.labels.items():
         for label in filter(_is_total, labels):
             by_label[label].append(row)
-    plain = np.setdiff1d(np.arange(len(rows.lines)), [*taken, *rows.labels])
+    plain = np.delete(np.arange(len(rows.lines)), [*taken, *rows.labels])
     for label, members in by_label.items():
         if taken.isdisjoint(members):  # as where 전국 has a row for each year
             block = replace(figures.take(np.append(members[0], plain)), has_names=False)
