@@ -6,7 +6,7 @@ is not used, so a row's result depends on that row and the fit alone.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, reduce
@@ -15,8 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sumsq.columns import Family, Floats, Ints, Label, Mask, Rows
+from sumsq.columns import Family, Floats, Ints, Label, Mask, Rows, factorized
 from sumsq.exact import Exact
+from sumsq.exact.balls import Balls
 from sumsq.regression.effects.constants import LevelEffects
 from sumsq.regression.row_plan import CHUNK, Addend, Multipliers, Plan
 from sumsq.sums import cells
@@ -57,7 +58,9 @@ class RowProduct:
         values, sizes = self._plan.single(rows, picks, self._rough)
         errors = sizes * self.roundoff
         if last_to_scale and len(some := np.flatnonzero(errors > within * np.abs(values[-1]))):
-            values[:, some], _ = self._plan.double(rows.take(some), picks[:, some], self._coarse, error)
+            values[:, some], _ = self._plan.double(
+                rows.take(some), *self._at_own_levels(picks[:, some]), error
+            )
         if len(some := np.flatnonzero(~(errors <= within))):
             values[:, some], _ = self._plan.double(rows.take(some), picks[:, some], self._fine, error)
             self._mend(values, rows, picks, ~(sizes * error <= within), 1.0)
@@ -99,16 +102,21 @@ class RowProduct:
     @cached_property
     def _fine(self) -> Multipliers:
         """The table, and after it the levels of each effect."""
-        return self._in_pairs(fine=True)
+        return self._with_effects(each.balls() for each in self.effects)
 
-    @cached_property
-    def _coarse(self) -> Multipliers:
-        """Likewise, with the effects no further refined than the sums needed."""
-        return self._in_pairs(fine=False)
+    def _at_own_levels(self, picks: Ints) -> tuple[Ints, Multipliers]:
+        """New picks for a few rows, and the table with just the levels that they have."""
+        picks, effects, end = picks.copy(), list[Balls](), len(self.labels) + 1
+        for each, start, own in zip(self.effects, self._starts, picks[len(self._by_cell) :], strict=True):
+            codes, places = factorized(own - start)
+            own[:], end = codes + end, end + len(places)
+            effects.append(each.balls(places))
+        return picks, self._with_effects(effects)
 
-    def _in_pairs(self, fine: bool) -> Multipliers:
-        effects = (Multipliers.of_balls(each.balls(fine)) for each in self.effects)
-        return Multipliers(*map(np.hstack, zip(self._table, *effects, strict=True)))
+    def _with_effects(self, effects: Iterable[Balls]) -> Multipliers:
+        return Multipliers(
+            *map(np.hstack, zip(self._table, *map(Multipliers.of_balls, effects), strict=True))
+        )
 
     @cached_property
     def _rough(self) -> Multipliers:

@@ -64,3 +64,14 @@ def test_a_residual_far_below_the_others(tiny):
     y = [1, 1, 2, tiny]
     expected = [float(e) for e in least_squares([], y).residuals]
     assert sumsq.ols("y ~ 1", {"y": y}).residuals.tolist() == expected
+
+
+@pytest.mark.parametrize("effects", ["f", "f + h"])
+def test_a_quiet_group_under_effects(effects):
+    rng, i = np.random.default_rng(0), np.arange(48)
+    x, noisy, f, h = rng.uniform(0, 10, 48), i % 2, i % 6, i % 2 + 2 * (i // 24)
+    y = f + 2 * x + rng.normal(size=48) * np.where(noisy, 1, 1e-9)
+    data = {"y": y, "a": x * (1 - noisy), "b": x * noisy, "f": f, "h": h}
+    dummies = [1 * (f == j) for j in range(1, 6)] + [1 * (h == j) for j in (2, 3) if "h" in effects]
+    fit = sumsq.ols(f"y ~ a + b | {effects}", data, vcov="HC0")
+    np.testing.assert_allclose(fit.se, sandwich([*dummies, data["a"], data["b"]], y)[-2:], rtol=1e-9)

@@ -56,12 +56,15 @@ class LevelEffects(NamedTuple):
         high, size = map(np.hstack, zip(*found, strict=True))
         return high, size
 
-    def balls(self, fine: bool = True) -> Balls:
-        """At every level in pairs of float64, with a row for each output. The radii need `fine`."""
-        found = []
+    def balls(self, places: Ints | None = None) -> Balls:
+        """In pairs of float64, with a row for each output.
+
+        That is at every level; or at some, with no more refinement than the sums needed, and no true radii.
+        """
+        found, fine, places = [], places is None, np.arange(len(self.effect)) if places is None else places
         with np.errstate(all="ignore"):
             factors = Balls.of_exact(self.matrix)
-            for values, weights, exponents in self._chunks(np.arange(len(self.effect)), FLOATS, fine):
+            for values, weights, exponents in self._chunks(places, FLOATS, fine):
                 doubt = np.zeros(1) if weights else self._grid(exponents).floats()[:, None]
                 total = Balls(np.zeros(1), np.zeros(1), doubt)
                 for i, column in enumerate(values):
