@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import dask.dataframe as dd
+import pyarrow as pa
 import xlsxwriter
 from combinations.tables import split
 
@@ -56,12 +57,23 @@ SEVERAL_CSVS = Source("several CSVs", _several_csvs, UNTYPED)
 SEVERAL_PARQUETS = Source("several Parquet files", _several_parquets)
 DASK_FRAME = Source("Dask frame", _dask_frame)
 
+
+def _as_arrow(table, folder, rng):
+    """Older polars does not mark an Enum as ordered."""
+    arrow = table.to_arrow()
+    for at, column in enumerate(arrow.columns):
+        if pa.types.is_dictionary(column.type):
+            ordered = pa.dictionary(column.type.index_type, column.type.value_type, ordered=True)
+            arrow = arrow.set_column(at, arrow.column_names[at], column.cast(ordered))
+    return arrow
+
+
 SOURCES = [
     POLARS,
     Source("dict", lambda table, folder, rng: table.to_dict(as_series=False), UNTYPED),
     Source("pandas", lambda table, folder, rng: table.to_pandas()),
     Source("LazyFrame", lambda table, folder, rng: table.lazy()),
-    Source("Arrow", lambda table, folder, rng: table.to_arrow()),
+    Source("Arrow", _as_arrow),
     Source("iterator", lambda table, folder, rng: iter(split(rng, table, 4))),
     Source("CSV", _csv, UNTYPED),
     SEVERAL_CSVS,
