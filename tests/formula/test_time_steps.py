@@ -352,3 +352,11 @@ def test_the_step_of_a_long_series_with_late_stamps():
     data = {"x": x, "y": y, "count": count, "t": stamps}
     by_clock, by_count = (sumsq.ols("y ~ lag(x)", data, time=time) for time in ("t", "count"))
     assert (by_clock.n, by_clock.coef) == (99_999, by_count.coef)
+
+
+@pytest.mark.parametrize(("year", "periods"), [(100, [10, 20]), (10, [1, 2, 3]), (100, [10, 20, 30])])
+def test_codes_of_semesters_and_trimesters(towns, year, periods):
+    codes = [each * year + period for each in range(2005, 2017) for period in periods][:24]
+    coded, counted = (sumsq.ols("y ~ lag(x)", data, time="t") for data in (towns | {"t": codes}, towns))
+    assert (coded.n, coded.coef) == (23, counted.coef)
+    assert "year" in str(coded)

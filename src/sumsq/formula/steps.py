@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sumsq.columns import DAY, SECOND
 from sumsq.messages import Message, SumsqError
 
-UNITS = ("number", "ns", "day", "week", "month", "half", "quarter", "week of year")
+UNITS = ("number", "ns", "day", "week", "month", "half", "third", "quarter", "week of year")
 WEEKMASK = re.compile(r"(?=.*1)[01]{7}")  # the days that count, from Monday on, as NumPy writes them
 WEEKMASKS = {"weekday": "1111100", "workday": "1111001"}  # those that have names
 NAMED_LENGTHS = {

@@ -18,7 +18,7 @@ from sumsq.sources import Kind
 Values: TypeAlias = NDArray[Any]  # int64 if all are whole, and else float64
 
 HOUR = 3600 * SECOND
-PERIODS_IN_YEAR = {"half": 2, "quarter": 4, "month": 12, "week of year": 52}
+PERIODS_IN_YEAR = {"half": 2, "third": 3, "quarter": 4, "month": 12, "week of year": 52}
 FIRST_YEAR, LAST_YEAR = 1800, 2199  # of the numbers that may be codes of the calendar
 RARE = 1 / 4  # a day of the week is off if it occurs no more than this share of the commonest one
 
@@ -74,7 +74,11 @@ class Times:
             weekend_or_none, other_days_off = self._weekmasks()
             calendar = ["day", "month"] if every_few_weeks else ["month", *weekend_or_none, "day"]
             return [*calendar, *other_days_off, "week", "ns", *(["number"] if self.kind == "number" else [])]
-        fitting = [unit for unit in ("month", "half", "quarter", "week of year") if self._coded_periods(unit)]
+        fitting = [
+            unit
+            for unit in ("month", "half", "third", "quarter", "week of year")
+            if self._coded_periods(unit)
+        ]
         return [*fitting, "number"]
 
     def gaps(self, unit: str, earlier: Ints, later: Ints) -> Values:
@@ -137,7 +141,7 @@ class Times:
         if not 0 < codes[0] <= codes[-1] < 10**6 or np.abs(codes - np.rint(codes)).max() > 1e-6:
             return None
         codes, last = np.rint(codes).astype(np.int64), PERIODS_IN_YEAR[unit] + (unit == "week of year")
-        if self.values.dtype.kind == "f" and last < 10 and not (codes % 10).any():
+        if last < 10 and not (codes % 10).any():  # 2024.1, or the semester 202410
             codes //= 10
         years, periods = np.divmod(codes, 10 if codes[-1] < 10**5 and last < 10 else 100)
         return (
