@@ -28,7 +28,6 @@ from sumsq.messages import (
     speaking,
 )
 from sumsq.regression.new_data import new_rows, read_arrays_for
-from sumsq.regression.problem import residual
 
 if TYPE_CHECKING:
     import polars as pl
@@ -190,8 +189,7 @@ class Model(Immutable, Tabulable):
     def residuals(self) -> Floats:
         """The response less the fitted value, for each row of the input, with NaN for those left out."""
         result, typical = self._result, self.rmse
-        problem, column = result.problem, residual(result.beta) * bool(result.sse)
-        product = problem.product(column, is_exact=problem.solves_exactly(result.beta))
+        product = result.problem.errors(result.beta, bool(result.sse))
         return self._per_row(lambda rows: product.nearest(rows, typical)[0])
 
     def tidy(self, level: float = 0.95) -> "pl.DataFrame":

@@ -16,11 +16,12 @@ from sumsq.messages import Message, SumsqError, Unavailable, listed, quoted
 from sumsq.passes import Data, SufficientStatistics, statistics_of
 from sumsq.passes.extrapolation import extrapolations
 from sumsq.passes.fingerprints import fingerprints, is_among, of_parts, twin_parts
+from sumsq.passes.screening import ABSENT
 from sumsq.passes.statistics import KeptRows
 from sumsq.regression.effects.kept import at_known_levels
 from sumsq.regression.problem import Problem
 
-WORKED_OUT_ANEW = {"notes.warning.forgotten", "notes.warning.absent_level"}
+WORKED_OUT_ANEW = {"notes.warning.forgotten", ABSENT}
 NO_ROWS = Unavailable(Message("notes.rows_combined"))
 
 

@@ -14,10 +14,10 @@ from sumsq.formula.syntax import CONDITIONS, Mistake, Node, spelled, written
 from sumsq.formula.transforms import transform
 from sumsq.messages import Message, quoted
 from sumsq.sources import Kind
+from sumsq.sources.zones import EPOCH
 
 # A category's levels may be numbers or truth values. Whether they are, the first rows will show.
 COMPARABLE = ({"number", "duration", "category"}, {"category", "text"}, {"date", "text"})
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def operands(node: Node) -> tuple[Node, ...]:

@@ -223,12 +223,16 @@ class Design:
         labels = (part for node in nodes for part in node.walk() if part.kind == "label")
         return tuple(dict.fromkeys(self.bound[label.text].column for label in labels))
 
+    @property
+    def _comparisons(self) -> list[Node]:
+        trees = (*filter(None, [self.subset]), *self.computed.values())
+        return [part for tree in trees for part in tree.walk() if part.kind == "comparison"]
+
     @cached_property
     def named_levels(self) -> Mapping[str, tuple[str, ...]]:
         """For each category, the levels that conditions ask for by name."""
         named: dict[str, tuple[str, ...]] = {}
-        trees = (*filter(None, [self.subset]), *self.computed.values())
-        for node in (part for tree in trees for part in tree.walk() if part.kind == "comparison"):
+        for node in self._comparisons:
             sides = [side.bare for side in node.children]
             members = [member for side in sides for member in (side.value if side.kind == "list" else [side])]
             texts = tuple(member.text[1:-1] for member in members if member.kind == "text")
@@ -239,11 +243,7 @@ class Design:
     @property
     def compared_dates(self) -> list[str]:
         """The columns of dates that conditions read."""
-        trees = (*filter(None, [self.subset]), *self.computed.values())
-        compared = self.numbers_in(
-            *(part for tree in trees for part in tree.walk() if part.kind == "comparison")
-        )
-        return [column for column, kind in compared.items() if kind == "date"]
+        return [column for column, kind in self.numbers_in(*self._comparisons).items() if kind == "date"]
 
     def _inner_nodes(self, polynomials: Iterable[Polynomial]) -> list[Node]:
         used = dict.fromkeys(

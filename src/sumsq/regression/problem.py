@@ -220,7 +220,11 @@ class Problem:
         is_small = not self.effects and np.count_nonzero(beta.numerators) <= FEW
         return bool(is_small and not (self.gram[:-1] @ residual(beta)).numerators.any())
 
-    def product(self, matrix: Exact, constants: Exact | None = None, is_exact: bool = False) -> "RowProduct":
+    def errors(self, beta: Exact, scale: Fraction | int) -> "RowProduct":
+        """A multiple of y − Xβ on rows."""
+        return replace(self.product(residual(beta) * scale), is_exact=self.solves_exactly(beta))
+
+    def product(self, matrix: Exact, constants: Exact | None = None) -> "RowProduct":
         """[X y]·matrix on rows, less each level's mean of it under a fixed effect, plus any constants."""
         from sumsq.regression.row_product import RowProduct
 
@@ -228,7 +232,7 @@ class Problem:
         effects = self.level_effects(matrix * -1)
         if constants is not None:
             forms, matrix = [*forms, UNIT], Exact.hstack(matrix.T, constants).T
-        return RowProduct(*on_labels(forms, matrix), self.statistics.spans, effects, is_exact)
+        return RowProduct(*on_labels(forms, matrix), self.statistics.spans, effects)
 
     def prediction(self, beta: Exact) -> "RowProduct":
         """Xβ on rows, with the offset and the fixed effect."""

@@ -49,11 +49,15 @@ class Residuals:
     @cached_property
     def column(self) -> Exact:
         """The column that gives e in units of `error`."""
-        return residual(self.beta) * (1 / self.error if self.sse else 0)
+        return residual(self.beta) * self._scale
+
+    @property
+    def _scale(self) -> Fraction | int:
+        return 1 / self.error if self.sse else 0
 
     @cached_property
     def _product(self) -> "RowProduct":
-        return self.problem.product(self.column, is_exact=self.problem.solves_exactly(self.beta))
+        return self.problem.errors(self.beta, self._scale)
 
     def scaled(self, rows: Rows) -> Floats:
         """e in units of `error`."""

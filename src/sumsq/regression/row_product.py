@@ -18,7 +18,7 @@ import numpy as np
 from sumsq.columns import Family, Floats, Ints, Label, Mask, Rows, factorized
 from sumsq.exact import Exact
 from sumsq.exact.balls import Balls
-from sumsq.regression.effects.constants import LevelEffects
+from sumsq.regression.effects.constants import LevelEffects, on_grid
 from sumsq.regression.row_plan import CHUNK, Addend, Multipliers, Plan
 from sumsq.sums import cells
 
@@ -204,5 +204,4 @@ def _known_part(values: Exact, sizes: Exact, typical: float) -> Exact:
     scale = np.where(rough < size * 2.0 ** (60 - KNOWN_BITS), np.minimum(size, typical), size)
     is_noise = rough < np.minimum(size, typical) * 2.0 ** (10 - KNOWN_BITS)
     grid = Exact.of_floats(np.ldexp(1.0, np.frexp(scale)[1] - 1)) * Fraction(1, 2**KNOWN_BITS)
-    above, below = values.numerators * grid.denominator, grid.numerators * values.denominator
-    return Exact((2 * above + below) // (2 * below) * ~is_noise) * grid
+    return on_grid(Exact(values.numerators * ~is_noise, values.denominator), grid)

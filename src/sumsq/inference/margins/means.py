@@ -65,12 +65,7 @@ def reference_grid(
         name: column
         for name in factors - {*shown}
         for column in inputs.sources(name)
-        if len(inputs.sources(name)) == 1
-    }
-    cuts = {
-        name: column
-        for name, column in cuts.items()
-        if column not in shown and column in inputs.design.inputs
+        if len(inputs.sources(name)) == 1 and column not in shown and column in inputs.design.inputs
     }
     distinct = {column: distinct_values(sample, column, MOST_VALUES) for column in set(cuts.values())}
     shares = {name: inputs.bin_shares(name, distinct[column]) for name, column in cuts.items()}

@@ -184,7 +184,7 @@ class ClusterRows:
         if 3 * np.minimum(sizes, stand_ins).sum() * stand_ins > MOST_NUMBERS:
             raise SumsqError.of("fit.cr_too_large", clusters=self.count, terms=self.terms)
         self._place_dummies(kind)
-        self._collected = collected = sample.total(partial(Collected.of, self.numbering))
+        collected = sample.total(partial(Collected.of, self.numbering))
         held = Whitened(*(np.concatenate(parts, axis=-1) for parts in zip(*collected.held, strict=True)))
         order = np.lexsort([*held.values, held.frequency, held.weight, held.level, held.cluster])
         self._held = held.take(order)

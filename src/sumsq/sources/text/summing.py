@@ -83,6 +83,11 @@ class Amounts:
         rows_before = np.append(0, np.cumsum(self.sizes))
         return np.asarray(rows_before[runs.stops] - rows_before[runs.heads + 1])
 
+    def blanks(self, runs: Runs) -> Ints:
+        """The empty cells of each run, by column."""
+        before = np.insert(np.cumsum(np.isnan(self.values), axis=0), 0, 0, axis=0)
+        return np.asarray(before[runs.stops] - before[runs.heads + 1])
+
     def ends(self, runs: Runs) -> tuple[Floats, Floats]:
         """The least and the greatest value of each run."""
         padded, bounds = (
@@ -122,14 +127,7 @@ def evidence(figures: Amounts, runs: Runs, is_marked: bool = False) -> Floats:
     (low, high), miss, slack = figures.ends(runs), figures.miss(runs), figures.slack(runs)
     adds_up = (miss <= slack) & (totals != 0) & np.isfinite(totals) & (np.abs(totals) != np.fmax(-low, high))
     # Under a label, the shortfall may be that of cells which are withheld.
-    blanks = (
-        np.vstack([np.zeros_like(totals[:1]), np.cumsum(np.isnan(figures.values), axis=0)])
-        if is_marked
-        else None
-    )
-    withheld = (
-        0 if blanks is None else (blanks[runs.stops] - blanks[runs.heads + 1]) * high * (label > 0)[:, None]
-    )
+    withheld = figures.blanks(runs) * high * (label > 0)[:, None] if is_marked else 0
     shortfall = totals - (figures.running[runs.stops] - figures.running[runs.heads + 1])
     is_short = ~adds_up & (totals > 2 * high) & (shortfall > 0) & (shortfall <= withheld)
     adds_up &= (label > 0)[:, None] | ~_goes_on(figures, runs)
