@@ -360,3 +360,18 @@ def test_codes_of_semesters_and_trimesters(towns, year, periods):
     coded, counted = (sumsq.ols("y ~ lag(x)", data, time="t") for data in (towns | {"t": codes}, towns))
     assert (coded.n, coded.coef) == (23, counted.coef)
     assert "year" in str(coded)
+
+
+@pytest.mark.parametrize("files", [1, 2])
+def test_offsets_that_vary_cannot_place_a_later_time_without_one(towns, tmp_path, files):
+    frame = pd.DataFrame(towns | {"t": pd.date_range("2024-03-20", periods=24, tz="Europe/Berlin")})
+    for number, part in enumerate([frame] if files == 1 else [frame[:12], frame[12:]]):
+        part.to_csv(tmp_path / f"d{number}.csv", index=False)
+    sumsq.ols("y ~ t", tmp_path / "d*.csv").save(tmp_path / "m.json")
+    fit, expected = sumsq.load(tmp_path / "m.json"), sumsq.ols("y ~ t", frame).predict({"t": ["2024-07-01"]})
+    assert fit.predict({"t": ["2024-07-01T00:00+02:00"]}) == expected
+    with pytest.raises(sumsq.SumsqError, match="has no offset"):
+        fit.predict({"t": ["2024-07-01"]})
+    with pytest.raises(sumsq.SumsqError, match="has no offset"):
+        fit.means(at={"t": "2024-07-01"})
+    assert sumsq.read(tmp_path / "d*.csv").to_polars()["t"].dtype.time_zone == "UTC"

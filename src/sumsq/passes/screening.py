@@ -50,12 +50,12 @@ class Screening:
 
     def absent_levels(self, design: Design, notes: Collection[Message]) -> Iterator[Message]:
         """A warning for each level that a condition names and no row has."""
-        if self.has_earlier_rows or any(note.key.endswith(("total", "totals")) for note in notes):
-            return  # the rows that were left out as totals may have had it
+        if self.has_earlier_rows:
+            return
         for column, texts in design.named_levels.items():
             levels = sorted(self.levels.get(column) or ())
             for text in texts if levels else ():
-                if spelling_among(text, levels) not in levels:
+                if spelling_among(text, levels) not in levels and not _was_a_total(text, notes):
                     facts = {"column": quoted(column), "level": quoted(text)}
                     yield Message(ABSENT, offer=suggestion(text, levels), **facts)
 
@@ -80,6 +80,15 @@ class Screening:
         for name, extremes in self.extremes.items():
             repeated = (code for code in extremes.codes() if code.count > 1)
             yield from (Message(CODE, **code.facts(name)) for code in repeated)
+
+
+def _was_a_total(level: str, notes: Collection[Message]) -> bool:
+    """Whether rows were left out as totals, and a level is the label of one."""
+    if not any(note.key.endswith(("total", "totals")) for note in notes):
+        return False
+    from sumsq.sources.text.totals import is_label
+
+    return is_label(level)
 
 
 def occurring(labels: Labels) -> tuple[str, ...]:

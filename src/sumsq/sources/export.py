@@ -1,6 +1,7 @@
 """A whole source as a polars or pandas frame, with the values that a fit would get."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,9 +10,10 @@ from numpy.typing import NDArray
 from sumsq.columns import Labels, Mask, Numbers
 from sumsq.forking import check_polars
 from sumsq.messages import SumsqError, warn
+from sumsq.sources.meaning import Meaning, all_told
 from sumsq.sources.source import Kind, Request, Source
 from sumsq.sources.values import EXACT, NumpyValues, Values, labelled
-from sumsq.sources.zones import FIXED, zone_named, zoned
+from sumsq.sources.zones import zone_named, zoned
 
 if TYPE_CHECKING:
     import polars as pl
@@ -73,11 +75,11 @@ def _columns(source: Source) -> tuple[dict[str, Values], dict[str, str]]:
     batches = list(source.batches(request, ROWS))
     for note in dict.fromkeys(note for batch in batches for note in batch.notes if note.is_warning):
         warn(note)
+    meanings = reduce(all_told, (batch.meanings for batch in batches), dict[str, Meaning]())
     zones = {
-        name: zone if _keeps_to(zone, [each.numbers[name] for each in batches]) else "UTC"
-        for batch in batches
-        for name, meaning in batch.meanings.items()
-        if (zone := meaning.zone) and kinds.get(name) == "date"
+        name: "UTC" if meaning.uneven_offsets else meaning.zone
+        for name, meaning in meanings.items()
+        if meaning.zone and kinds.get(name) == "date"
     }
     columns = {
         name: _values([batch.numbers[name] for batch in batches], kind)
@@ -86,12 +88,6 @@ def _columns(source: Source) -> tuple[dict[str, Values], dict[str, str]]:
         for name, kind in kinds.items()
     }
     return columns, zones
-
-
-def _keeps_to(zone: str, pieces: Sequence[Numbers]) -> bool:
-    """A file's offsets may change with summer time, and no one of them is then the column's zone."""
-    offsets = np.concatenate([np.empty(0), *(piece.ahead for piece in pieces if piece.ahead is not None)])
-    return not FIXED.fullmatch(zone) or len(np.unique(offsets[~np.isnan(offsets)])) < 2
 
 
 def _levels(pieces: Sequence[Labels]) -> Values:

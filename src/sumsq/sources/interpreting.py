@@ -2,13 +2,17 @@
 
 from dataclasses import replace
 
+import numpy as np
+
+from sumsq.columns import Numbers
+from sumsq.messages import SumsqError, quoted
 from sumsq.sources.levels import are_literal, as_period, period_of, tidied
-from sumsq.sources.meaning import UNTOLD
+from sumsq.sources.meaning import UNTOLD, of_times
 from sumsq.sources.options import Options
 from sumsq.sources.source import Batch, Request
 from sumsq.sources.twins import merged
 from sumsq.sources.values import labelled
-from sumsq.sources.zones import on_clock_of
+from sumsq.sources.zones import FIXED, on_clock_of
 
 
 def interpreted(batch: Batch, request: Request, options: Options) -> Batch:
@@ -22,8 +26,14 @@ def interpreted(batch: Batch, request: Request, options: Options) -> Batch:
         if request.numbers.get(name) == "date" and known.format < 3:
             numbers[name], meaning = replace(numbers[name], ahead=None), meaning._replace(zone=None)
         elif request.numbers.get(name) == "date" and known.zone:
+            if known.uneven_offsets:
+                _refuse_naive(name, numbers[name], batch)
             numbers[name] = on_clock_of(known.zone, numbers[name], meaning.zone)
-            meaning = meaning._replace(zone=known.zone)
+            is_uneven = (
+                of_times(None, numbers[name].ahead).uneven_offsets or known.adding(meaning).uneven_offsets
+            )
+            is_kept = bool(FIXED.fullmatch(known.zone)) and meaning.zone != "UTC"
+            meaning = meaning._replace(zone=known.zone, uneven_offsets=is_kept and is_uneven)
         if name in labels and known.format >= 3:
             column = labels[name] = tidied(labels[name])
             if (period := period_of(column)) and known.period not in (None, period):
@@ -37,3 +47,12 @@ def interpreted(batch: Batch, request: Request, options: Options) -> Batch:
         meanings[name] = meaning
     meanings = {name: meaning for name, meaning in meanings.items() if meaning != UNTOLD}
     return replace(batch, numbers=numbers, labels=labels, meanings=meanings)
+
+
+def _refuse_naive(name: str, times: Numbers, batch: Batch) -> None:
+    """Offsets alone do not tell whether summer time holds at a later reading of the clock."""
+    is_naive = ~np.isnan(times.parts[0]) & (True if times.ahead is None else np.isnan(times.ahead))
+    if is_naive.any():
+        raise SumsqError.of(
+            "time.which_offset", column=quoted(name), place=batch.place(int(is_naive.argmax()))
+        )

@@ -1,9 +1,14 @@
 """What a column's cells were taken to mean. A model keeps this, and later rows are read in the same way."""
 
+import datetime as dt
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
+
+from sumsq.columns import Floats
 from sumsq.messages import SumsqError, quoted
+from sumsq.sources.zones import FIXED, zone_name
 
 MIXED = "mixed"  # in place of a decimal mark or an order of dates on which earlier files differ
 
@@ -26,6 +31,7 @@ class Meaning(NamedTuple):
     codes: str | None = None  # the reading options of these names
     levels: str | None = None
     zone: str | None = None  # of times, as `zones.zone_name` gives it
+    uneven_offsets: bool = False  # the times have no named zone, and more than one offset from UTC
     period: str | None = None  # where levels are quarters, months or days: which
     literal: bool = False  # levels such as 3.10 were taken as written, and so are later ones, even alone
 
@@ -55,6 +61,7 @@ class Meaning(NamedTuple):
             self.codes or later.codes,
             self.levels or later.levels,
             min(filter(None, (self.zone, later.zone)), default=None),
+            self.uneven_offsets or later.uneven_offsets or _are_two_offsets(self.zone, later.zone),
             self.period or later.period,
             self.literal or later.literal,
         )
@@ -84,6 +91,19 @@ UNTOLD = Meaning()
 def all_told(earlier: Mapping[str, Meaning], later: Mapping[str, Meaning]) -> dict[str, Meaning]:
     """All that two sets of rows tell of their columns, unchecked."""
     return {**earlier, **{name: earlier.get(name, UNTOLD).adding(meaning) for name, meaning in later.items()}}
+
+
+def of_times(zone: dt.tzinfo | None, ahead: Floats | None, earlier: Meaning = UNTOLD) -> Meaning:
+    """A meaning with the zone of some times, which are so far ahead of UTC."""
+    name = zone_name(zone, ahead)
+    varies = ahead is not None and np.fmax.reduce(ahead, initial=-np.inf) > np.fmin.reduce(
+        ahead, initial=np.inf
+    )
+    return earlier._replace(zone=name, uneven_offsets=bool(varies and FIXED.fullmatch(name or "")))
+
+
+def _are_two_offsets(earlier: str | None, later: str | None) -> bool:
+    return earlier != later and all(FIXED.fullmatch(each or "") for each in (earlier, later))
 
 
 def _agreed(earlier: str | None, later: str | None) -> str | None:

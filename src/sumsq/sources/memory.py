@@ -11,13 +11,13 @@ from sumsq.forking import check_polars
 from sumsq.messages import Message, SumsqError, Text, listed, quoted
 from sumsq.sources.interpreting import interpreted
 from sumsq.sources.marks import labels_without, numbers_without
-from sumsq.sources.meaning import UNTOLD, Meaning
+from sumsq.sources.meaning import UNTOLD, Meaning, of_times
 from sumsq.sources.notes import note
 from sumsq.sources.options import Options
 from sumsq.sources.source import ROW, SMALL, THE_DATA, Batch, Kind, Places, Request, Source, Stray, shifted
 from sumsq.sources.values import NumpyValues, Values, holds_text, to_labels, to_numbers
 from sumsq.sources.vectors import Vector, as_text, glance, kind_of_cells
-from sumsq.sources.zones import offsets, zone_name
+from sumsq.sources.zones import offsets
 
 if TYPE_CHECKING:
     import polars as pl
@@ -227,7 +227,7 @@ def _zoned(times: Numbers, column: Vector, values: Values) -> tuple[Numbers, Mea
         times = replace(times, ahead=offsets(times.rounded(), zone))
     elif times.ahead is not None and isinstance(values, NumpyValues):
         zone = next(filter(None, (getattr(cell, "tzinfo", None) for cell in values.data)), None)
-    return times, Meaning(zone=zone_name(zone, times.ahead))
+    return times, of_times(zone, times.ahead)
 
 
 def _copied(column: Vector) -> Vector:

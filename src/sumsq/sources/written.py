@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from sumsq.columns import Labels, Numbers
-from sumsq.sources.meaning import Meaning
+from sumsq.sources.meaning import Meaning, of_times
 from sumsq.sources.options import Options
 from sumsq.sources.source import Kind
 from sumsq.sources.text import spelling
@@ -14,7 +14,6 @@ from sumsq.sources.text.cells import CellReader, Undecided
 from sumsq.sources.text.dates import repeated_instants
 from sumsq.sources.text.spelling import Customs, Spelling
 from sumsq.sources.values import Values, to_labels
-from sumsq.sources.zones import zone_name
 
 
 def cells_of(values: Values, marks: Collection[str]) -> list[str]:
@@ -56,7 +55,7 @@ class Written:
                 unit=None if found.empty else found.unit, decimal=found.decimal, multiples=found.multiples
             )
         else:
-            meaning = Meaning(dates=found.order, zone=zone_name(None, numbers.ahead))
+            meaning = of_times(None, numbers.ahead, Meaning(dates=found.order))
         return numbers, meaning, list(reader.guesses)
 
     def labels(self, cells: Labels, whole: Callable[[], Sequence[str]]) -> Labels:

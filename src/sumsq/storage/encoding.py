@@ -196,7 +196,9 @@ def design_from(saved: Json) -> Design:
 
 def meaning_from(saved: Json) -> Meaning:
     told: dict[str, Any] = {
-        name: typed({"format": int, "multiples": bool, "literal": bool}.get(name, str), saved[name])
+        name: typed(
+            str if Meaning._field_defaults[name] is None else type(Meaning._field_defaults[name]), saved[name]
+        )
         for name in Meaning._fields[1:]
         if saved.get(name) is not None
     }

@@ -43,3 +43,10 @@ def test_a_total_with_a_part_that_is_withheld(tmp_path):
 def test_skewed_rows_in_falling_order_all_stay(seed, tmp_path):
     values = np.sort(np.random.default_rng(seed).lognormal(6, 2, (25, 2)).astype(int) + 1, axis=0)[::-1]
     assert fitted([(f"c{i}", *row) for i, row in enumerate(values)], tmp_path).n == 25
+
+
+@pytest.mark.parametrize(("level", "is_warned_of"), [("전국", False), ("지역99", True)])
+def test_a_total_hides_no_other_absent_level(level, is_warned_of, tmp_path):
+    fitted([WHOLE, *PLACES], tmp_path)
+    fit = sumsq.ols("y ~ x", tmp_path / "t.csv", subset=f'지역 != "{level}"')
+    assert ("A condition names" in " ".join(fit.notes)) == is_warned_of

@@ -20,6 +20,7 @@ from sumsq.messages import SumsqError, listed, quoted, suggestion
 from sumsq.regression.levels import ordered
 from sumsq.regression.problem import Problem
 from sumsq.sources import Kind, Meaning, Request, read
+from sumsq.sources.meaning import UNTOLD
 
 Value: TypeAlias = Fraction | str  # a number, with a date in nanoseconds; or a level
 Setting: TypeAlias = Mapping[str, Value]
@@ -129,7 +130,8 @@ class Inputs:
             levels = self.problem.levels[name]
             yield from (ordered(name, levels, levels, str(cell))[0] for cell in cells)
             return
-        clock = {name: Meaning(zone=self.problem.zone_of(name))}
+        told = self.problem.statistics.meanings.get(name, UNTOLD)
+        clock = {name: Meaning(zone=told.zone, uneven_offsets=told.uneven_offsets)}
         request = Request({name: self.design.inputs.get(name, "number")}, meanings=clock)
         for batch in read({name: cells}).batches(request, 1024):
             for parts in zip(*(part.tolist() for part in batch.numbers[name].parts), strict=True):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from sumsq.columns import Labels, Numbers
 from sumsq.messages import Message, listed, quoted
 from sumsq.sources.cached import Rereadable
+from sumsq.sources.meaning import of_times
 from sumsq.sources.notes import note
 from sumsq.sources.source import Batch, Kind, Places, Request, Source, Stray, match
 from sumsq.sources.text.cells import CellReader, takes_bare
@@ -15,7 +16,6 @@ from sumsq.sources.text.evidence import Evidence
 from sumsq.sources.text.grid import Chunk, Plan
 from sumsq.sources.text.pieces import without
 from sumsq.sources.text.totals import Verdict
-from sumsq.sources.zones import zone_name
 
 if TYPE_CHECKING:
     import polars as pl
@@ -126,7 +126,7 @@ class TextTable(Rereadable):
         meanings = {name: self._evidence.meaning(self._at(name), kind) for name, kind in kinds.items()}
         for name, column in numbers.items():
             if column.ahead is not None:
-                meanings[name] = meanings[name]._replace(zone=zone_name(None, column.ahead))
+                meanings[name] = of_times(None, column.ahead, meanings[name])
         return Batch(len(piece.lines), numbers, labels, places, meanings=meanings)
 
     def _cell_notes(self, readers: Mapping[str, CellReader]) -> Iterator[Message]:
