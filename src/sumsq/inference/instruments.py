@@ -39,7 +39,7 @@ class InstrumentedScores(Scores):
 
     @cached_property
     def _actual(self) -> RowProduct:
-        return self.problem.product(self._directions)
+        return self.problem.product(self.scaled_bread)
 
     def new(self, rows: Rows) -> Floats:
         return self._actual.close(rows) * self.typical
@@ -88,7 +88,7 @@ class Auxiliary(Scores):
         return AuxiliaryResiduals(self.problem, self.errors, self.solution.sse)
 
     @cached_property
-    def _directions(self) -> Exact:
+    def scaled_bread(self) -> Exact:
         return self.directions * self._size
 
     @property

@@ -147,13 +147,11 @@ def standard_errors(scores: Scores, covariance: Covariance, rows: Rows, weights:
 
 
 def critical_values(scores: Scores, covariance: Covariance, rows: Rows, level: float, of_mean: bool) -> Any:
-    """t for intervals at some rows. Under CR2, each mean of a small model has its own degrees of freedom."""
-    moments = covariance.satterthwaite.moments if covariance.satterthwaite and of_mean else None
-    if moments is None:
+    """t for intervals at some rows. Under CR2, each mean has its own degrees of freedom."""
+    if not (covariance.satterthwaite and of_mean):
         return t_critical(level, covariance.least_df)
-    q, step = scores.new(rows), 1 << 12
-    degrees = [moments.of_each(q[:, start : start + step]) for start in range(0, rows.n, step)]
-    return t_critical(level, np.nan_to_num(np.concatenate([np.empty(0), *degrees]), nan=covariance.least_df))
+    degrees = covariance.satterthwaite.of_each(scores.new(rows))
+    return t_critical(level, np.nan_to_num(degrees, nan=covariance.least_df))
 
 
 def as_floats(name: str, values: Any) -> Floats:

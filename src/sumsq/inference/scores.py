@@ -59,19 +59,19 @@ class Scores:
         return root_scale(self.problem.weight)
 
     @cached_property
-    def _directions(self) -> Exact:
+    def scaled_bread(self) -> Exact:
         """W, scaled so that W'x is typically near 1, with a last row of zeros for y."""
         root = self.solution.spread(self.solution.r_inverse) * self._size
         return Exact.hstack(root.T, Exact.zeros(root.shape[1])).T
 
     @cached_property
     def _both(self) -> "RowProduct":
-        return self.problem.product(Exact.hstack(self._directions, self.residuals.column))
+        return self.problem.product(Exact.hstack(self.scaled_bread, self.residuals.column))
 
     @cached_property
     def whitening(self) -> "RowProduct":
         """W'x, scaled to be typically near 1. Times `typical`, that is q at a typical weight."""
-        return self.problem.product(self._directions)
+        return self.problem.product(self.scaled_bread)
 
     @cached_property
     def typical(self) -> float:

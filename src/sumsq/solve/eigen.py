@@ -1,30 +1,55 @@
-"""Eigenvectors and products of stacks of small matrices, with the same bits on every processor.
+"""Products and eigenvectors of stacks of float64 matrices, with the same bits on every processor.
 
-BLAS picks its kernels by the processor, and their last bits differ. So a matrix is made tridiagonal here, by
-Householder's reflections in a fixed order, and LAPACK's QL iteration, which calls no such kernel, does the
-rest.
+BLAS picks its kernels by the processor, and their last bits differ. So small products are added up in a fixed
+order. Large ones are cut into slices so short that BLAS multiplies them with no rounding at all. A matrix is
+made tridiagonal by Householder's reflections, and LAPACK's QL iteration, which calls no such kernel, does
+the rest.
 """
 
 import numpy as np
 
 from sumsq.columns import Floats
 
-LARGEST = 256  # rows, beyond which a matrix takes a second this way, and goes to BLAS after all
+MIN_SLICED = 64  # the length of every side from which slices and BLAS are quicker than a plain loop
 
 
 def product(a: Floats, b: Floats) -> Floats:
-    """a @ b, for stacks of matrices."""
-    if a.ndim > 2 and a.shape[-2] > LARGEST:
-        return np.asarray(a @ b)
-    return np.asarray(np.einsum("...ij,...jk->...ik", np.ascontiguousarray(a), np.ascontiguousarray(b)))
+    """a @ b, for matrices or stacks of them."""
+    if min(*a.shape[-2:], b.shape[-1]) < MIN_SLICED:
+        return np.asarray(np.einsum("...ij,...jk->...ik", np.ascontiguousarray(a), np.ascontiguousarray(b)))
+    (a1, a2, a3), (b1, b2, b3) = _slices(a, 3), (part.mT for part in _slices(b.mT, 3))
+    return np.asarray(a1 @ b1 + ((a1 @ b2 + a2 @ b1) + (a1 @ b3 + a2 @ b2 + a3 @ b1)))
+
+
+def gram(a: Floats) -> Floats:
+    """a'·a for a matrix. A large one takes a quarter of the time of `product`, and keeps some 12 digits."""
+    if min(a.shape) < MIN_SLICED:
+        return product(a.T, a)
+    high, low = _slices(a.T, 2)
+    mixed = high @ low.T
+    return np.asarray(high @ high.T + (mixed + mixed.T))
+
+
+def _slices(rows: Floats, count: int) -> list[Floats]:
+    """The leading bits of some rows, the next ones, and so on.
+
+    Each slice of a row is on a grid of its own, so coarse that the inner product of two is exact in float64.
+    """
+    bits = (53 - rows.shape[-1].bit_length()) // 2
+    exponents = np.maximum(np.frexp(np.abs(rows).max(axis=-1, keepdims=True))[1], -400)  # no underflow
+    slices = []
+    for place in range(1, count + 1):
+        rounder = np.ldexp(1.5, exponents + 52 - place * bits)  # adding it rounds to that grid
+        slices.append(rows + rounder - rounder)
+        rows = rows - slices[-1]
+    return slices
 
 
 def eigen(matrices: Floats) -> tuple[Floats, Floats]:
-    """The rising eigenvalues of some symmetric matrices, and their eigenvectors as columns."""
+    """The rising eigenvalues of a stack of symmetric matrices, and their eigenvectors as columns."""
     count, size, _ = matrices.shape
-    if size > LARGEST or size == 1:
-        values, vectors = np.linalg.eigh(matrices)
-        return values, vectors
+    if size == 1:
+        return matrices[:, 0].copy(), np.ones(matrices.shape)
     from scipy.linalg.lapack import dstev
 
     work, mirrors = matrices.copy(), []
@@ -39,6 +64,18 @@ def eigen(matrices: Floats) -> tuple[Floats, Floats]:
     for j in reversed(range(size - 2)):
         _reflect(vectors[:, j + 1 :], mirrors[j])
     return values, vectors
+
+
+def orthonormal(columns: Floats) -> Floats:
+    """An orthonormal basis for some independent columns, by Householder's reflections."""
+    work, mirrors = columns[None].copy(), []
+    for j in range(columns.shape[1]):
+        mirrors.append(mirror := _mirror(work[:, j:, j]))
+        _reflect(work[:, j:, j:], mirror)
+    basis = np.eye(*columns.shape)[None]
+    for j, mirror in reversed(list(enumerate(mirrors))):
+        _reflect(basis[:, j:], mirror)
+    return np.asarray(basis[0])
 
 
 def _mirror(columns: Floats) -> Floats:

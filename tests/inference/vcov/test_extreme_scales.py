@@ -39,14 +39,14 @@ def test_clusters_of_one_row_give_hc2_and_hc3(towns, vcov, power, value):
     np.testing.assert_allclose(fit.se, sandwich([data["x"]], data["y"], power), rtol=1e-9)
 
 
-@pytest.mark.parametrize("value", [1e6, 1e8])
+@pytest.mark.parametrize("value", [1e6, 1e8, 1e12])
 def test_cr3_is_the_jackknife_when_a_remote_row_shares_its_cluster(towns, value):
     data = far_out(towns, value)
     x, y, cluster = data["x"], data["y"], data["town"]
     others = [least_squares([x[cluster != each]], y[cluster != each]).beta for each in "pqrs"]
     moves = np.array(others) - least_squares([x], y).beta
     fit = sumsq.ols("y ~ x", data, cluster="town", vcov="CR3")
-    np.testing.assert_allclose(fit.se, [root(v) for v in (moves**2).sum(axis=0)], rtol=value * 1e-14)
+    np.testing.assert_allclose(fit.se, [root(v) for v in (moves**2).sum(axis=0)], rtol=1e-9)
 
 
 @pytest.mark.parametrize(("vcov", "power"), [("HC0", 0), ("HC3", 2)])

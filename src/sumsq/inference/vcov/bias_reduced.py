@@ -6,42 +6,24 @@ B_g^(−1/2), where B_g is their covariance if the errors are independent with e
 
     B_g = I − X_g·Y_g' − Y_g·X_g' + X_g·S·X_g',   S = Y'Y
 
-which is I − H_gg in the symmetric case. For a cluster that is remote from the others, an eigenvalue is near
-0, and that difference cancels. But with c = X_g'·u, the same number is a sum of squares:
-
-    u'·B_g·u = |u − Y_g·c|² + Σ |Y_h·c|² over the other clusters h
-
-which one more pass gives with all its digits.
+which is I − H_gg in the symmetric case. Its eigenvalues that are near 0 are left to `remote`, and those that
+are 0 are left out.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from sumsq.columns import Floats, Ints
+from sumsq.columns import Floats
 from sumsq.exact import Exact
-from sumsq.formula import ModelFrame
 from sumsq.inference.scores import Scores
-from sumsq.inference.vcov.cluster_rows import ClusterBlock, ClusterRows, Numbering
+from sumsq.inference.vcov.cluster_rows import ClusterBlock, ClusterRows, CrossY
 from sumsq.inference.vcov.covariance import Choice, Covariance, outer, sandwich
-from sumsq.inference.vcov.satterthwaite import CrossY, FromClusters, Inflated
+from sumsq.inference.vcov.remote import NEAR, Sharpened, Spectrum, sharpen
+from sumsq.inference.vcov.satterthwaite import FromClusters, Inflated
 from sumsq.messages import SumsqError
 from sumsq.regression.sample import EstimationSample
 from sumsq.solve.eigen import eigen, product
-
-NEAR = 2.0**-12  # an eigenvalue below this has lost too many digits
-VANISHING = 2.0**-84  # one that stays below this when worked out anew is 0: the fit takes all of it
-
-
-class Spectrum(NamedTuple):
-    """The eigenvalues and eigenvectors of B_g, for the clusters of a block."""
-
-    block: ClusterBlock
-    values: Floats
-    vectors: Floats
 
 
 def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covariance:
@@ -49,25 +31,29 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
     if len(problem.design.absorbed) > 1:
         raise SumsqError.of("effects.bias_reduced", kind=choice.kind, count=len(problem.design.absorbed))
     rows = ClusterRows(scores, sample, choice.kind)
-    spread = _spread(rows)
-    spectra = [Spectrum(block, *eigen(_covariances(block, spread))) for block in rows.blocks()]
-    _sharpen(spectra, rows, sample)
+    spread = rows.cross_y()
+    spectra = [_spectrum(block, spread) for block in rows.blocks()]
+    sharpened = sharpen(spectra, rows, spread, sample)
+    shifts = _remote_shifts(sharpened) if choice.kind == "CR3" else {}
     totals, inflated = np.empty((rows.terms, rows.count)), []
     while spectra:
-        block, values, vectors = spectra.pop()
-        terms = block.y[..., : rows.terms]
-        powers = np.where(values > 0, 1 / np.maximum(values, VANISHING), 0)
-        along = product(vectors.mT, terms) * (values > 0)[..., None]
+        block, values, vectors, residuals = spectra.pop()
+        powers = np.divide(1, values, out=np.zeros_like(values), where=values > 0)
+        along = product(vectors.mT, block.y[..., : rows.terms]) * (values > 0)[..., None]
         scaled = along * (np.sqrt(powers) if choice.kind == "CR2" else powers)[..., None]
-        totals[:, block.clusters] = product(product(block.e[:, None], vectors), scaled)[:, 0].T
+        totals[:, block.clusters] = product(residuals[:, None], scaled)[:, 0].T
         if choice.kind == "CR2":
             is_remote = np.asarray(((values > 0) & (values < NEAR)).any(axis=1))
             inflated.append(Inflated(block, product(vectors, scaled), along, is_remote))
+    meat = outer(np.delete(totals, list(shifts), axis=1)) if len(shifts) < rows.count else Exact.zeros(1, 1)
+    for cluster, shift in shifts.items():
+        total = Exact.of_floats(totals[:, cluster]) + shift
+        meat += total[:, None] * total
     degrees = FromClusters(inflated, spread, rows.is_shared) if inflated else None
     return sandwich(
         choice.kind,
         scores,
-        outer(totals) * scores.residuals.unit**2,
+        meat * scores.residuals.unit**2,
         clusters=(rows.count,),
         lonely=rows.census.support.lonely(problem, scores.solution.estimable),
         term_df=degrees.of_terms(scores.solution.r_inverse) if degrees else (),
@@ -75,16 +61,9 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
     )
 
 
-def _spread(rows: ClusterRows) -> CrossY | None:
-    """S, unless it is the identity."""
-    if rows.numbering.symmetric:
-        return None
-    terms = np.zeros((rows.terms, rows.terms))
-    for block in rows.blocks():
-        y = block.y[..., : rows.terms].reshape(-1, rows.terms)
-        terms += product(y.T, y)
-    totals = rows.level_totals(2) / rows.lengths[:, None]
-    return CrossY(terms, totals[:, 1:], totals[:, 0] / rows.lengths)
+def _spectrum(block: ClusterBlock, spread: CrossY | None) -> Spectrum:
+    values, vectors = eigen(_covariances(block, spread))
+    return Spectrum(block, values, vectors, product(block.e[:, None], vectors)[:, 0])
 
 
 def _covariances(block: ClusterBlock, spread: CrossY | None) -> Floats:
@@ -96,55 +75,14 @@ def _covariances(block: ClusterBlock, spread: CrossY | None) -> Floats:
     return np.asarray(identity + half + half.mT)
 
 
-class Suspect(NamedTuple):
-    """The eigenvectors u of one cluster whose eigenvalues are near 0, as c = X_g'·u."""
+def _remote_shifts(sharpened: Sequence[Sharpened]) -> dict[int, Exact]:
+    """By cluster, what the eigenvalues near 0 add to CR3's totals. It is taken out of their spectra.
 
-    cluster: int
-    terms: Floats  # [term, eigenvector]
-    levels: Ints
-    dummies: Floats  # [level, eigenvector], for dummies of 0 and 1
-
-
-def _sharpen(spectra: Sequence[Spectrum], rows: ClusterRows, sample: EstimationSample) -> None:
-    """Work out anew, in place, the eigenvalues that are near 0, and the eigenvectors among them."""
-    suspects, owners = list[Suspect](), list[tuple[Floats, Floats, Floats]]()
-    for block, values, vectors in spectra:
-        for at in np.flatnonzero(values[:, 0] < NEAR).tolist():
-            count, levels = int(np.count_nonzero(values[at] < NEAR)), block.levels[at]
-            near = vectors[at, :, :count]
-            c, values[at, :count] = product(block.x[at].T, near), 0
-            # The dummy of a level within the cluster reaches no other row, so there is nothing to sum.
-            if np.abs(c[np.append(np.ones(rows.terms, bool), rows.is_shared[levels])]).max() ** 2 > VANISHING:
-                dummies = c[rows.terms :] / rows.lengths[levels][:, None]
-                suspects.append(Suspect(int(block.clusters[at]), c[: rows.terms], levels, dummies))
-                owners.append((values[at, :count], near, near - product(block.y[at], c)))
-    others = sample.total(partial(Outside.of, rows.numbering, suspects)).squares if suspects else ()
-    for (values, near, inside), outside in zip(owners, others, strict=True):
-        (found,), (turn,) = eigen((product(inside.T, inside) + outside.floats())[None])
-        # The eigenvalues of one matrix are found only to a share of the largest.
-        values[:], near[:] = found * (found > max(VANISHING, found[-1] * 2.0**-46)), product(near, turn)
-
-
-@dataclass(frozen=True)
-class Outside:
-    """For each suspect, Σ (Y_h·c)'·(Y_h·c) over the other clusters."""
-
-    squares: tuple[Exact, ...]
-
-    @classmethod
-    def of(cls, numbering: Numbering, suspects: Sequence[Suspect], frame: ModelFrame) -> "Outside":
-        rows = numbering.whitened(frame.rows)
-        scale = np.sqrt(rows.frequency * rows.weight ** (1 if numbering.symmetric else 2))
-
-        def squares(suspect: Suspect) -> Exact:
-            values = np.zeros((suspect.terms.shape[1], len(scale)))
-            for c, column in zip(suspect.terms, rows.values, strict=False):
-                values += c[:, None] * column
-            for c, level in zip(suspect.dummies, suspect.levels, strict=True):
-                values[:, rows.level == level] += c[:, None]
-            return outer(values * (scale * (rows.cluster != suspect.cluster)))
-
-        return cls(tuple(map(squares, suspects)))
-
-    def __add__(self, other: "Outside") -> "Outside":
-        return Outside(tuple(map(Exact.__add__, self.squares, other.squares)))
+    Such a shift dwarfs all the others, so in float64 its rounding would spill into the other terms.
+    """
+    shifts: dict[int, Exact] = {}
+    for (block, values, _, residuals), place, which, terms in sharpened:
+        shift = terms @ Exact.of_floats(residuals[place, which] / values[place, which])
+        cluster, residuals[place, which] = int(block.clusters[place]), 0
+        shifts[cluster] = shifts[cluster] + shift if cluster in shifts else shift
+    return shifts

@@ -36,7 +36,7 @@ from sumsq.inference.vcov.covariance import as_variables
 from sumsq.inference.vcov.support import Support, support
 from sumsq.messages import SumsqError
 from sumsq.regression.sample import EstimationSample
-from sumsq.solve.eigen import eigen
+from sumsq.solve.eigen import eigen, product
 from sumsq.sums import Keyed, Keys, totals_by
 
 MOST_NUMBERS = 200_000_000  # that are held of the clusters together
@@ -170,6 +170,22 @@ class ClusterBlock(NamedTuple):
     e: Floats  # [cluster, row]
 
 
+class CrossY(NamedTuple):
+    """S = Y'Y in blocks: of the terms, of each level with the terms, and the levels' diagonal."""
+
+    terms: Floats
+    mixed: Floats
+    levels: Floats
+
+    def times(self, rows: Floats, levels: Ints) -> Floats:
+        """rows·S, over the terms and each cluster's own dummies."""
+        terms, dummies, mixed = rows[..., : len(self.terms)], rows[..., len(self.terms) :], self.mixed[levels]
+        by_term = product(terms, self.terms) + product(dummies, mixed)
+        return np.concatenate(
+            [by_term, product(terms, mixed.mT) + dummies * self.levels[levels][:, None]], axis=2
+        )
+
+
 class ClusterRows:
     """Two passes: one counts each cluster's rows, and one holds or sums them."""
 
@@ -228,6 +244,23 @@ class ClusterRows:
     def lengths(self) -> Floats:
         """Of each level's dummy, which is divided by it."""
         return np.sqrt(self.level_totals(1)[:, 0]) if len(self._cells) else np.ones(len(self.is_shared))
+
+    def at_levels(self, totals: Keyed, levels: Ints) -> Floats:
+        """[column, level]: some totals by `LEVEL`, at the chosen levels."""
+        found = np.zeros((len(totals.columns), len(self.is_shared)))
+        found[:, as_numbers(totals.keys.columns[0])] = [column.floats() for column in totals.columns.values()]
+        return found[:, levels]
+
+    def cross_y(self) -> CrossY | None:
+        """S, unless it is the identity."""
+        if self.numbering.symmetric:
+            return None
+        terms = np.zeros((self.terms, self.terms))
+        for block in self.blocks():
+            y = block.y[..., : self.terms].reshape(-1, self.terms)
+            terms += product(y.T, y)
+        totals = self.level_totals(2) / self.lengths[:, None]
+        return CrossY(terms, totals[:, 1:], totals[:, 0] / self.lengths)
 
     def blocks(self) -> Iterator[ClusterBlock]:
         is_summed, sizes = self.numbering.is_summed, np.bincount(self._held.cluster, minlength=self.count)

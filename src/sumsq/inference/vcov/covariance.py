@@ -63,8 +63,15 @@ class Satterthwaite(Protocol):
     def moments(self) -> "MeatMoments | None":
         """What gives those of any contrast quickly, for a small model."""
 
+    @property
+    def has_every_contrast(self) -> bool:
+        """False for a large model that was saved."""
+
     def of(self, contrasts: Floats) -> float:
-        """For contrasts in whitened coordinates, a column each."""
+        """For the joint test of some contrasts in whitened coordinates, a column each."""
+
+    def of_each(self, contrasts: Floats) -> Floats:
+        """For each of many contrasts alone."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -23,31 +23,16 @@ import numpy as np
 from sumsq.columns import Floats, Ints, Mask
 from sumsq.exact import Exact
 from sumsq.exact.codec import Json, float_to, floats_from, floats_to
-from sumsq.inference.vcov.cluster_rows import ClusterBlock
+from sumsq.inference.vcov.cluster_rows import ClusterBlock, CrossY
 from sumsq.inference.vcov.covariance import Satterthwaite, unit_columns
 from sumsq.messages import SumsqError
-from sumsq.solve.eigen import product
+from sumsq.solve.eigen import eigen, gram, orthonormal, product
+from sumsq.sums import dot
 
 MOST_TERMS = 16  # of a model whose file holds what any test needs: k⁴ numbers, or up to 700 kB
 WIDEST = 256  # columns of A, beyond which those of the levels are kept sparse
 MOST_WORK = 3e11  # multiplications in a joint test: some ten seconds
 AT_A_TIME = 1 << 18  # entries of A
-
-
-class CrossY(NamedTuple):
-    """S = Y'Y in blocks: of the terms, of each level with the terms, and the levels' diagonal."""
-
-    terms: Floats
-    mixed: Floats
-    levels: Floats
-
-    def times(self, rows: Floats, levels: Ints) -> Floats:
-        """rows·S, over the terms and each cluster's own dummies."""
-        terms, dummies, mixed = rows[..., : len(self.terms)], rows[..., len(self.terms) :], self.mixed[levels]
-        by_term = product(terms, self.terms) + product(dummies, mixed)
-        return np.concatenate(
-            [by_term, product(terms, mixed.mT) + dummies * self.levels[levels][:, None]], axis=2
-        )
 
 
 class Inflated(NamedTuple):
@@ -72,7 +57,7 @@ class MeatMoments(NamedTuple):
     def of(self, contrasts: Floats) -> float:
         if (scaled := _standardized(contrasts, self.first)) is None:
             return math.nan
-        span, count = scaled @ scaled.T, contrasts.shape[1]
+        span, count = product(scaled, scaled.T), contrasts.shape[1]
         total = np.einsum(
             "abcd,abcd->",
             self.second,
@@ -83,8 +68,10 @@ class MeatMoments(NamedTuple):
     def of_each(self, contrasts: Floats) -> Floats:
         """For many single contrasts, a column each."""
         size = len(self.first)
+        if contrasts.shape[1] * size**2 > AT_A_TIME:
+            return np.concatenate(list(map(self.of_each, np.array_split(contrasts, 2, axis=1))))
         pairs = (contrasts[:, None] * contrasts).reshape(size**2, -1)
-        second = product(self.second.reshape(size**2, -1), pairs)
+        second = dot(self.second.reshape(size**2, -1), pairs)  # which rounds alike for any count of them
         with np.errstate(all="ignore"):
             return np.asarray(
                 (pairs * self.first.reshape(-1, 1)).sum(axis=0) ** 2 / (pairs * second).sum(axis=0)
@@ -93,9 +80,9 @@ class MeatMoments(NamedTuple):
 
 def _standardized(contrasts: Floats, first: Floats) -> Floats | None:
     """Contrasts with the same span, for which Σ P_gg = I. None: the fit takes all of some direction."""
-    basis = np.linalg.qr(contrasts)[0]
-    values, vectors = np.linalg.eigh(basis.T @ first @ basis)
-    return basis @ vectors / np.sqrt(values) if values[0] > 1e-14 * values[-1] + 1e-22 else None
+    basis = orthonormal(contrasts)
+    (values,), (vectors,) = eigen(product(basis.T, product(first, basis))[None])
+    return product(basis, vectors) / np.sqrt(values) if values[0] > 1e-14 * values[-1] + 1e-22 else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +93,8 @@ class FromClusters:
     spread: CrossY | None  # None: S is the identity
     is_shared: Mask  # by level. One that lies within a cluster is in no P_gh off the diagonal.
 
+    has_every_contrast = True
+
     def of_terms(self, bread: Exact) -> tuple[float, ...]:
         return tuple(self._worked_out(contrast[:, None]) for contrast in unit_columns(bread.T).T)
 
@@ -113,10 +102,16 @@ class FromClusters:
         """η, for contrasts in whitened coordinates, a column each."""
         return self.moments.of(contrasts) if self.moments else self._worked_out(contrasts)
 
+    def of_each(self, contrasts: Floats) -> Floats:
+        if self.moments:
+            return self.moments.of_each(contrasts)
+        distinct, places = np.unique(contrasts, axis=1, return_inverse=True)
+        return np.array([self._worked_out(contrast[:, None]) for contrast in distinct.T])[places.ravel()]
+
     @cached_property
     def _first(self) -> Floats:
         rows = (part.kept.reshape(-1, part.kept.shape[2]) for part in self.parts)
-        return np.asarray(sum(some.T @ some for some in rows))
+        return np.asarray(sum(product(some.T, some) for some in rows))
 
     @cached_property
     def _width(self) -> int:
@@ -137,13 +132,12 @@ class FromClusters:
 
         def count(blocks: Floats, times: int) -> None:
             flat = blocks.reshape(-1, size**2)
-            explicit[:] += times * (flat.T @ flat)
+            explicit[:] += times * product(flat.T, flat)
 
-        gram = self._gram(np.eye(size), count)
-        grams = np.array([gram(a, c) for a in range(size) for c in range(size)])
-        paired = (
-            grams.reshape(size**2, -1) @ np.array(list(map(_halves_swapped, grams))).reshape(size**2, -1).T
-        )
+        between = self._gram(np.eye(size), count)
+        grams = np.array([between(a, c) for a in range(size) for c in range(size)])
+        swapped = np.array(list(map(_halves_swapped, grams)))
+        paired = product(grams.reshape(size**2, -1), swapped.reshape(size**2, -1).T)
         return MeatMoments(
             self._first, paired.reshape((size,) * 4).transpose(0, 2, 1, 3) + explicit.reshape((size,) * 4)
         )
@@ -161,9 +155,9 @@ class FromClusters:
         def count(blocks: Floats, times: int) -> None:
             totals.append(times * float((blocks * blocks.mT).sum() + (np.einsum("...ii", blocks) ** 2).sum()))
 
-        gram = self._gram(scaled, count)
+        between = self._gram(scaled, count)
         for s, t in combinations_with_replacement(range(size), 2):
-            swapped = _halves_swapped(own := gram(s, t))
+            swapped = _halves_swapped(own := between(s, t))
             totals.append((1 if s == t else 2) * float((own * (swapped + swapped.T)).sum()))
         return float(size * (size + 1) / math.fsum(totals))
 
@@ -180,15 +174,15 @@ class FromClusters:
         whole: Any = 0
         kept = []
         for part in self._stretches(size):
-            on_contrasts = part.kept @ contrasts
-            count(on_contrasts.mT @ on_contrasts, 1)
+            on_contrasts = product(part.kept, contrasts)
+            count(product(on_contrasts.mT, on_contrasts), 1)
             factors = self._factors(part.take(~part.is_remote), contrasts)
             count(factors.own_blocks, -1)
             for far in remote:
                 count(blocks := far.with_each(factors), 1)
                 count(blocks.mT, 1)
             if self._count > size * width:
-                whole = whole + factors.matrix.T @ factors.matrix
+                whole = whole + _inner(factors.matrix, factors.matrix)
             else:
                 kept.append(factors.matrix)
         for far in remote:
@@ -199,7 +193,7 @@ class FromClusters:
             return lambda s, t: whole[s * width : (s + 1) * width, t * width : (t + 1) * width]
         stacked = _stacked(kept)
         columns = [stacked[:, s * width : (s + 1) * width] for s in range(size)]
-        return lambda s, t: columns[s].T @ columns[t]
+        return lambda s, t: _inner(columns[s], columns[t])
 
     def _stretches(self, contrasts: int) -> Iterator[Inflated]:
         for part in self.parts:
@@ -208,20 +202,19 @@ class FromClusters:
 
     def _factors(self, part: Inflated, contrasts: Floats) -> "Factors":
         block, terms = part.block, len(contrasts)
-        a = (part.a @ contrasts).mT
-        u, m = a @ block.x, -(a @ block.y)
+        a = product(part.a, contrasts).mT
+        u, m = product(a, block.x), -product(a, block.y)
         if self.spread is None:
             m += u / 2
         else:  # what S has between the terms and any level counts wholly with the terms
-            m[..., :terms] += (
-                u[..., :terms] @ self.spread.terms / 2 + u[..., terms:] @ self.spread.mixed[block.levels]
-            )
+            m[..., :terms] += product(u[..., :terms], self.spread.terms) / 2
+            m[..., :terms] += product(u[..., terms:], self.spread.mixed[block.levels])
             m[..., terms:] += u[..., terms:] * self.spread.levels[block.levels][:, None] / 2
         is_counted = np.hstack([np.ones((len(u), terms), bool), self.is_shared[block.levels]])[:, None]
         places = np.hstack(
             [np.tile(np.arange(terms), (len(u), 1)), terms - 1 + self.is_shared.cumsum()[block.levels]]
         )
-        half = (u * is_counted) @ m.mT
+        half = product(u * is_counted, m.mT)
         values = np.concatenate([u * is_counted, m * is_counted], axis=2)
         places = np.hstack([places, places + self._width // 2])
         is_dense = self._width <= max(WIDEST, 4 * terms)
@@ -239,7 +232,7 @@ class Factors(NamedTuple):
         size = self.own_blocks.shape[1]
         ours, theirs = (each.matrix.reshape(-1, each.matrix.shape[1] // size) for each in (self, others))
         theirs = theirs.tocsr() if hasattr(theirs, "tocsr") else theirs
-        found = ours @ theirs[:, _other_half(theirs.shape[1])].T
+        found = _inner(ours.T, theirs[:, _other_half(theirs.shape[1])].T)
         found = found.toarray() if hasattr(found, "toarray") else found
         return np.asarray(
             found.reshape(len(self.own_blocks), size, len(others.own_blocks), size).swapaxes(1, 2)
@@ -257,6 +250,13 @@ def _spread_out(values: Floats, places: Ints, width: int, is_dense: bool) -> Any
     from scipy import sparse
 
     return sparse.csr_array((values.ravel(), (rows, columns)), (count, size * width))
+
+
+def _inner(left: Any, right: Any) -> Any:
+    """left'·right, for arrays or sparse ones."""
+    if not isinstance(left, np.ndarray):
+        return left.T @ right
+    return gram(left) if left is right else product(left.T, right)
 
 
 def _stacked(matrices: list[Any]) -> Any:
@@ -285,6 +285,10 @@ class Recorded:
 
     overall: tuple[int, float]  # the count of leading axes that the summary's F leaves out, and its η
 
+    @property
+    def has_every_contrast(self) -> bool:
+        return self.moments is not None
+
     def of(self, contrasts: Floats) -> float:
         if self.moments:
             return self.moments.of(contrasts)
@@ -293,6 +297,11 @@ class Recorded:
         if count == size - skipped and np.abs(contrasts[:skipped]).max(initial=0) < 1e-14:
             return degrees
         raise SumsqError.of("fit.cr_test_needs_rows", most=MOST_TERMS)
+
+    def of_each(self, contrasts: Floats) -> Floats:
+        if not self.moments:
+            raise SumsqError.of("fit.cr_test_needs_rows", most=MOST_TERMS)
+        return self.moments.of_each(contrasts)
 
 
 def state_of(degrees: Satterthwaite, size: int, intercept: bool) -> dict[str, Any]:

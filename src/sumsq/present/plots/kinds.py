@@ -98,8 +98,12 @@ def has_means(design: Design) -> bool:
 
 def has_bands(result: Result) -> bool:
     """Whether a fit's curve has intervals. A fixed effect leaves its height arbitrary."""
-    known = not isinstance(result.covariance, Unavailable) and result.covariance.is_known
-    return known and result.whitened is not None and not result.problem.effects
+    covariance = result.covariance
+    if isinstance(covariance, Unavailable) or result.whitened is None or result.problem.effects:
+        return False
+    return covariance.is_known and (
+        not covariance.satterthwaite or covariance.satterthwaite.has_every_contrast
+    )
 
 
 def event_terms(design: Design) -> list[Term]:
