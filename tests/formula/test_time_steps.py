@@ -375,3 +375,21 @@ def test_offsets_that_vary_cannot_place_a_later_time_without_one(towns, tmp_path
     with pytest.raises(sumsq.SumsqError, match="has no offset"):
         fit.means(at={"t": "2024-07-01"})
     assert sumsq.read(tmp_path / "d*.csv").to_polars()["t"].dtype.time_zone == "UTC"
+
+
+@pytest.mark.parametrize(
+    ("frequency", "spelling"),
+    [("MS", "%y%m"), ("MS", "%y.%m"), ("D", "%y%m%d"), ("B", "%y%m%d"), ("MS", "%y%m%d")],
+)
+def test_codes_with_no_century(towns, frequency, spelling):
+    codes = pd.to_numeric(pd.date_range("2023-12-20", periods=24, freq=frequency).strftime(spelling))
+    data = towns | {"code": codes.to_numpy()}
+    fit = sumsq.ols("y ~ x", data, time="code", vcov="HAC", lags=2)
+    assert fit.se["x"] == pytest.approx(0.348888, abs=5e-7)
+    assert sumsq.ols("y ~ lag(x)", data, time="code").n == 23
+
+
+@pytest.mark.parametrize("first", [1, 101, 2001, 100101])
+def test_a_count_that_could_be_a_code_stays_a_number(towns, first):
+    data = {name: column[:12] for name, column in towns.items()} | {"t": first + np.arange(12)}
+    assert "steps of" not in str(sumsq.ols("y ~ lag(x)", data, time="t"))

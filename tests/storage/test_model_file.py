@@ -133,7 +133,7 @@ def test_an_interrupted_save_leaves_the_old_file(pitfall_a, tmp_path, monkeypatc
         fit.save(tmp_path / "nowhere" / "model.json")
 
 
-def test_a_model_of_one_pass_has_no_range_of_a_singleton(towns, tmp_path):
+def test_a_model_of_one_pass_has_no_range_or_precision_of_a_singleton(towns, tmp_path):
     def saved(pay, weight):
         data = towns | {
             "g": ["z", *towns["g"][1:]],
@@ -142,7 +142,8 @@ def test_a_model_of_one_pass_has_no_range_of_a_singleton(towns, tmp_path):
         }
         sumsq.ols("log(y + 1) ~ x:t | g", data, weights="w", one_pass=True).save(tmp_path / "m.json")
         assert np.isfinite(sumsq.load(tmp_path / "m.json").update(towns).predict(towns)).all()
-        return json.loads((tmp_path / "m.json").read_text(encoding="utf-8"))["tally"]["spans"]
+        tally = json.loads((tmp_path / "m.json").read_text(encoding="utf-8"))["tally"]
+        return tally["spans"], tally["traits"]
 
     assert saved(1000, 0.01) == saved(3, 500)
 

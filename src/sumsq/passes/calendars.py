@@ -69,17 +69,23 @@ class Times:
         """The units in which these times may count, with the likelier ones first."""
         if self.kind == "duration" or not len(self.values):
             return ["number" if self.kind == "number" else "ns"]
-        if self.kind == "date" or self._coded_moments is not None:
-            every_few_weeks = not (np.diff(self._days) % 7).any()  # four weeks are no month
-            weekend_or_none, other_days_off = self._weekmasks()
-            calendar = ["day", "month"] if every_few_weeks else ["month", *weekend_or_none, "day"]
-            return [*calendar, *other_days_off, "week", "ns", *(["number"] if self.kind == "number" else [])]
-        fitting = [
-            unit
-            for unit in ("month", "half", "third", "quarter", "week of year")
-            if self._coded_periods(unit)
-        ]
-        return [*fitting, "number"]
+        if self.kind == "date":
+            return self._calendar_units()
+        periods = {
+            unit: self._coded_periods(unit) for unit in ("month", "half", "third", "quarter", "week of year")
+        }
+        has_century = {unit: bool(coded[0][0] >= FIRST_YEAR) for unit, coded in periods.items() if coded}
+        if self._coded_moments is not None:
+            has_century = dict.fromkeys(self._calendar_units(), self.values[0] >= 10**6) | has_century
+        # With no century, as in 2401, a code may well be a plain number.
+        likely = [unit for unit in has_century if has_century[unit]]
+        return [*likely, "number", *(unit for unit in has_century if unit not in likely)]
+
+    def _calendar_units(self) -> list[str]:
+        every_few_weeks = not (np.diff(self._days) % 7).any()  # four weeks are no month
+        weekend_or_none, other_days_off = self._weekmasks()
+        calendar = ["day", "month"] if every_few_weeks else ["month", *weekend_or_none, "day"]
+        return [*calendar, *other_days_off, "week", "ns"]
 
     def gaps(self, unit: str, earlier: Ints, later: Ints) -> Values:
         """The distance within each pair of times, in a unit.
@@ -134,27 +140,30 @@ class Times:
         return weekdays, [mask] if is_regular and 2 <= mask.count("1") < 7 else []
 
     def _coded_periods(self, unit: str) -> tuple[Ints, Ints] | None:
-        """The years and periods in numbers such as 202401, 20241, 2024.01 or 2024.1, if all are such."""
+        """The years and periods in numbers such as 202401, 20241, 2024.1 or 2401, if all are such."""
         if self.kind != "number" or not len(self.values):
             return None
         codes = self.values * 100 if self.values.dtype.kind == "f" else self.values
-        if not 0 < codes[0] <= codes[-1] < 10**6 or np.abs(codes - np.rint(codes)).max() > 1e-6:
+        if not (codes[0] > 0 and 100 < codes[-1] < 10**6) or np.abs(codes - np.rint(codes)).max() > 1e-6:
             return None
         codes, last = np.rint(codes).astype(np.int64), PERIODS_IN_YEAR[unit] + (unit == "week of year")
         if last < 10 and not (codes % 10).any():  # 2024.1, or the semester 202410
             codes //= 10
-        years, periods = np.divmod(codes, 10 if codes[-1] < 10**5 and last < 10 else 100)
-        return (
-            (years, periods) if _within(years, FIRST_YEAR, LAST_YEAR) and _within(periods, 1, last) else None
-        )
+        for base in (10, 100) if last < 10 else (100,):
+            years, periods = np.divmod(codes, base)
+            if (_within(years, FIRST_YEAR, LAST_YEAR) or _within(years, 0, 99)) and _within(periods, 1, last):
+                return years, periods
+        return None
 
     @cached_property
     def _coded_moments(self) -> Ints | None:
-        """The dates in numbers such as 2024031, 20240131, 2024013113 or 202401311330, if all are such."""
+        """The dates in numbers such as 240131, 2024031, 20240131 or 202401311330, if all are such."""
         digits = len(str(self.values[0])) if len(self.values) else 0
-        if self.values.dtype.kind != "i" or digits not in (7, 8, 10, 12, 14) or self.values[0] < 0:
+        if self.values.dtype.kind != "i" or digits not in (6, 7, 8, 10, 12, 14) or self.values[0] < 0:
             return None
-        years, rest = np.divmod(self.values, 10 ** (digits - 4))
+        # A code with no century is taken to be of this one.
+        codes, digits = (self.values + 20 * 10**6, 8) if digits == 6 else (self.values, digits)
+        years, rest = np.divmod(codes, 10 ** (digits - 4))
         if not _within(years, FIRST_YEAR, LAST_YEAR):
             return None
         if digits == 7:

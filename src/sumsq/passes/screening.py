@@ -68,13 +68,7 @@ class Screening:
             own = in_sums.get(name, ())
             if meanings.get(name, UNTOLD).levels is None and len(own) <= MOST_LEVELS:
                 levels = {*(() if isinstance(own, Numerals) else own), *(self.levels.get(name) or ())}
-                # One table that has both 007 and 7 means two codes.
-                pairs = (
-                    each
-                    for each in twin_pairs(sorted(levels))
-                    if not (is_one_table and "".join(each).isdigit())
-                )
-                if pair := next(pairs, None):
+                if pair := next(twin_pairs(sorted(levels), lambda *_: is_one_table), None):
                     first, level = map(quoted, pair)
                     yield Message(TWINS, column=quoted(name), first=first, level=level)
         for name, extremes in self.extremes.items():

@@ -38,12 +38,17 @@ def merged(labels: Labels) -> Labels:
     return labelled(labels.codes, map(folded, labels.levels), labels.declared)
 
 
-def twin_pairs(levels: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Each level that is the twin of an earlier one, after that one."""
+def twin_pairs(levels: Iterable[str], share_table: Callable[[str, str], bool]) -> Iterator[tuple[str, str]]:
+    """Each level that is the twin of an earlier one, after that one.
+
+    One table that has both 007 and 7 means two codes. Between tables, a spreadsheet dropped the zeros.
+    """
     firsts: dict[str, str] = {}
     for level in levels:
         plain = folded(first_day(level))
-        if (first := firsts.setdefault(plain, level)) != level and not GENOTYPE.fullmatch(plain):
+        first = firsts.setdefault(plain, level)
+        are_two_codes = CODE.fullmatch(first + level) and share_table(first, level)
+        if first != level and not GENOTYPE.fullmatch(plain) and not are_two_codes:
             yield first, level
 
 
@@ -61,7 +66,4 @@ def new_sightings(labels: Labels, place: Callable[[int], Message], file: str, kn
 
 
 def twins_in_files(sightings: Sightings) -> Iterator[tuple[str, str]]:
-    """One file that has both 007 and 7 means two codes. Between files, a spreadsheet dropped the zeros."""
-    for first, level in twin_pairs(sightings):
-        if not (CODE.fullmatch(first + level) and sightings[first].file == sightings[level].file):
-            yield first, level
+    return twin_pairs(sightings, lambda first, level: sightings[first].file == sightings[level].file)

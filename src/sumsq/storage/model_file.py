@@ -58,9 +58,15 @@ def shared_statistics(model: Result, singletons: bool | None) -> SufficientStati
     # The singletons' precision stays only if the model would be another without it.
     if kept.traits != whole.traits:
         own = replace(statistics, traits=kept.traits)
-        if Problem(own).least_squares().aliases.keys() == problem.least_squares().aliases.keys():
+        if _judged(Problem(own)) == _judged(problem):
             return own
     return statistics
+
+
+def _judged(problem: Problem) -> tuple[set[int], bool]:
+    """What the precision of the columns decides: the aliased terms, and whether the fit is perfect."""
+    solution = problem.least_squares()
+    return set(solution.aliases), problem.is_perfect(solution.spread(solution.beta), solution.sse)
 
 
 def _shareable(model: Result, statistics: SufficientStatistics) -> list[str]:

@@ -72,7 +72,7 @@ def kept_rows(sample: EstimationSample) -> KeptRows:
         return own + sample.total(partial(KeptTotals.of, problem.design)).finished()
     except SumsqError:
         bounds = _bounds(problem)
-        noted = whole.kept or KeptRows(bounds, {n: each for n, each in whole.traits.items() if n in bounds})
+        noted = whole.kept or KeptRows(bounds, dict.fromkeys(whole.traits.keys() & bounds.keys(), 0))
         spans = _with_revived(whole, noted) if whole.kept else noted.spans
         return own + KeptRows(spans, noted.traits, noted.fingerprints)
 

@@ -186,12 +186,23 @@ class Judge(NamedTuple):
                 )
             ]
         notes = [note("text.total_sum", self.file, row=rows.lines[row]) for row in summing]
+        if len(labelled) == 1 and _is_summary(row := labelled[0], rows, left):
+            label = quoted(rows.labels[row][0])
+            return [row], [
+                *notes,
+                note("text.warning.named_total", self.file, row=rows.lines[row], label=label),
+            ]
         for row in labelled[:1]:
             kind = "total_labels" if labelled[1:] or row not in at_end else "total_label"
             notes.append(
                 note(f"text.{kind}", self.file, row=rows.lines[row], label=quoted(rows.labels[row][0]))
             )
         return [], notes
+
+
+def _is_summary(row: int, rows: Tally, left: Ints) -> bool:
+    """Whether a row can only be a total, though it is no sum: 전국 at an end of a table of rates."""
+    return row in (left[0], left[-1]) and len(left) > 3 and _label_evidence(rows.labels[row][0]) > MARKED_RUN
 
 
 def _after_the_total(totals: Mapping[int, Summed], rows: Tally) -> range:
