@@ -381,8 +381,9 @@ def test_offsets_that_vary_cannot_place_a_later_time_without_one(towns, tmp_path
     ("frequency", "spelling"),
     [("MS", "%y%m"), ("MS", "%y.%m"), ("D", "%y%m%d"), ("B", "%y%m%d"), ("MS", "%y%m%d")],
 )
-def test_codes_with_no_century(towns, frequency, spelling):
-    codes = pd.to_numeric(pd.date_range("2023-12-20", periods=24, freq=frequency).strftime(spelling))
+@pytest.mark.parametrize("year", [2023, 2005, 2009, 1987])
+def test_codes_with_no_century(towns, frequency, spelling, year):
+    codes = pd.to_numeric(pd.date_range(f"{year}-12-20", periods=24, freq=frequency).strftime(spelling))
     data = towns | {"code": codes.to_numpy()}
     fit = sumsq.ols("y ~ x", data, time="code", vcov="HAC", lags=2)
     assert fit.se["x"] == pytest.approx(0.348888, abs=5e-7)
@@ -393,3 +394,34 @@ def test_codes_with_no_century(towns, frequency, spelling):
 def test_a_count_that_could_be_a_code_stays_a_number(towns, first):
     data = {name: column[:12] for name, column in towns.items()} | {"t": first + np.arange(12)}
     assert "steps of" not in str(sumsq.ols("y ~ lag(x)", data, time="t"))
+
+
+@pytest.mark.parametrize("spelling", ["%y%m", "%y%m%d"])
+def test_codes_that_run_into_2000_are_refused(towns, spelling):
+    codes = pd.to_numeric(pd.date_range("1999-01-01", periods=24, freq="MS").strftime(spelling))
+    with pytest.raises(sumsq.SumsqError, match="Write the years in full"):
+        sumsq.ols("y ~ lag(x)", towns | {"t": codes.to_numpy()}, time="t")
+
+
+@pytest.mark.parametrize(
+    ("times", "lag", "n"),
+    [
+        ([2004, 2008, 2012, 2016, 2021, 2025], 1, 16),
+        ([10, 20, 30, 110, 120, 130], 1, 16),
+        ([1903, 1904, 1905, 2003, 2004, 2005], 12, 12),
+    ],
+)
+def test_numbers_are_codes_only_if_they_show_it(towns, times, lag, n):
+    assert sumsq.ols(f"y ~ lag(x, {lag})", towns | {"t": times * 4}, time="t", panel="town").n == n
+
+
+@pytest.mark.parametrize("zone", ["Europe/London", "Europe/Berlin"])
+@pytest.mark.parametrize("way", [1, -1])
+def test_files_of_winter_and_of_summer_keep_their_own_clocks(towns, tmp_path, zone, way):
+    frame = pd.DataFrame(towns | {"t": pd.date_range("2024-03-20", periods=24, tz=zone)})
+    files = [tmp_path / "winter.csv", tmp_path / "summer.csv"]
+    for path, part in zip(files, (frame[:12], frame[12:]), strict=True):
+        part.to_csv(path, index=False)
+    subset = 't >= "2024-03-22" & t <= "2024-03-25" | t >= "2024-04-09"'
+    first, second = (sumsq.ols("y ~ x", path, subset=subset) for path in files[::way])
+    assert sumsq.ols("y ~ x", files[::way], subset=subset).n == first.merge(second).n == 8

@@ -20,6 +20,7 @@ from sumsq.passes.screening import ABSENT
 from sumsq.passes.statistics import KeptRows
 from sumsq.regression.effects.kept import at_known_levels
 from sumsq.regression.problem import Problem
+from sumsq.sources.zones import keeps_own_clock
 
 WORKED_OUT_ANEW = {"notes.warning.forgotten", ABSENT}
 NO_ROWS = Unavailable(Message("notes.rows_combined"))
@@ -79,9 +80,9 @@ def merged(
         if len({each.subset and written(each.subset, str) for each in (ours, theirs)}) > 1:
             raise SumsqError.of("formula.merge_subsets")
         for column in ours.compared_dates:
-            if (zone := other.problem.zone_of(column)) != fit.problem.zone_of(column):
-                zones = listed([fit.problem.zone_of(column) or "UTC", zone or "UTC"])
-                raise SumsqError.of("time.merge_zones", column=quoted(column), zones=zones)
+            earlier, later = (each.problem.zone_of(column) or "UTC" for each in (fit, other))
+            if not keeps_own_clock(earlier, later):
+                raise SumsqError.of("time.merge_zones", column=quoted(column), zones=listed([earlier, later]))
         parts.append(replace(other.problem.whole, design=ours))
     total = _added(parts, repeat)
     if ours.absorbed and any(each.problem.statistics is not each.problem.whole for each in (fit, *others)):

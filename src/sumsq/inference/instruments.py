@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
-from sumsq.columns import Floats, Rows
 from sumsq.exact import Exact, rounded
 from sumsq.inference import vcov
 from sumsq.inference.distributions import Test, chi2_test, f_test
@@ -36,13 +35,6 @@ class InstrumentedScores(Scores):
         stages = self.stages
         errors = stages.placed(self.residuals.column, [*range(len(self.problem.columns)), -1])
         return stages.joint.product(Exact.hstack(stages.fitted * self._size, errors))
-
-    @cached_property
-    def _actual(self) -> RowProduct:
-        return self.problem.product(self.scaled_bread)
-
-    def new(self, rows: Rows) -> Floats:
-        return self._actual.close(rows) * self.typical
 
 
 @dataclass(frozen=True, eq=False)

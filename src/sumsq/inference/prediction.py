@@ -20,6 +20,9 @@ from sumsq.passes.threads import Result
 from sumsq.regression.problem import Problem
 from sumsq.regression.row_product import RowProduct
 from sumsq.solve import DOUBLE, Alias
+from sumsq.sums import dot
+
+CANCELLING = 2.0**-16  # a variance below this share of its terms has lost too many of float64's digits
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,24 +129,27 @@ def standard_errors(scores: Scores, covariance: Covariance, rows: Rows, weights:
     if not isinstance(covariance.meat, Exact):
         variance = scores.leverage(rows, q, weighted=False) * sigma**2
     else:
-
-        def along(meat: Exact) -> Floats:
-            total = np.zeros(rows.n)
-            for row, each in zip((meat * (1 / residuals.unit**2)).floats(), q, strict=True):
-                total += each * sum(c * other for c, other in zip(row, q, strict=True))
-            return total
-
-        variance = along(covariance.meat)
+        variance = _variances(scores, covariance.meat, rows, q)
         if weights is None:
-            sure = along(covariance.surely) if covariance.overlap else variance
-            # The terms of that sum may cancel too, and leave just their rounding.
-            terms = np.abs((covariance.meat.diagonal() * (1 / residuals.unit**2)).floats())
-            floors = rounded(covariance.floor, residuals.unit**2) + 2.0**-46 * terms
-            variance[sure < (floors[:, None] * q * q).sum(axis=0)] = np.nan
+            sure = _variances(scores, covariance.surely, rows, q) if covariance.overlap else variance
+            variance[sure <= rounded(covariance.floor, residuals.unit**2) * (q * q).sum(axis=0)] = np.nan
     if weights is not None:
         variance += sigma**2 * float(residuals.weight**2) / weights
     with np.errstate(invalid="ignore"):  # a two-way clustered variance can be negative
         return np.sqrt(variance) * float(residuals.error)
+
+
+def _variances(scores: Scores, meat: Exact, rows: Rows, q: Floats) -> Floats:
+    """q'·meat·q for each row, in units of the residuals. Where its terms cancel, it is worked out exactly."""
+    meat = meat * (1 / scores.residuals.unit**2)
+    entries = meat.floats()
+    variances = (dot(entries, np.ascontiguousarray(q)) * q).sum(axis=0)
+    sizes = (np.abs(entries.diagonal())[:, None] * q * q).sum(axis=0)
+    cancelled = np.flatnonzero(np.abs(variances) < CANCELLING * sizes)
+    for some in np.array_split(cancelled, 1 + len(cancelled) // 4096) if len(cancelled) else ():
+        exact = scores.new_exactly(rows.take(some))
+        variances[some] = (meat @ exact * exact).sum(axis=0).floats()
+    return np.asarray(variances)
 
 
 def critical_values(scores: Scores, covariance: Covariance, rows: Rows, level: float, of_mean: bool) -> Any:

@@ -86,7 +86,15 @@ class Scores:
 
     def new(self, rows: Rows) -> Floats:
         """q for rows that have no response, at a typical weight."""
-        return self.whitening.close(rows) * self.typical
+        return self._for_new_rows.close(rows) * self.typical
+
+    def new_exactly(self, rows: Rows) -> Exact:
+        """`new` with no rounding, for a few rows."""
+        return self._for_new_rows.exact(rows) * Fraction(self.typical)
+
+    @cached_property
+    def _for_new_rows(self) -> "RowProduct":
+        return self.problem.product(self.scaled_bread)
 
     def leverage(self, rows: Rows, q: Floats, weighted: bool = True, least: bool = False) -> Floats:
         """Each row's leverage.

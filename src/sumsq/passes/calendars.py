@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from sumsq.columns import DAY, SECOND, Ints, Numbers, factorized
 from sumsq.formula.steps import WEEKMASK, WEEKMASKS
+from sumsq.messages import SumsqError
 from sumsq.sources import Kind
 
 Values: TypeAlias = NDArray[Any]  # int64 if all are whole, and else float64
@@ -71,15 +72,35 @@ class Times:
             return ["number" if self.kind == "number" else "ns"]
         if self.kind == "date":
             return self._calendar_units()
-        periods = {
-            unit: self._coded_periods(unit) for unit in ("month", "half", "third", "quarter", "week of year")
-        }
-        has_century = {unit: bool(coded[0][0] >= FIRST_YEAR) for unit, coded in periods.items() if coded}
-        if self._coded_moments is not None:
-            has_century = dict.fromkeys(self._calendar_units(), self.values[0] >= 10**6) | has_century
-        # With no century, as in 2401, a code may well be a plain number.
-        likely = [unit for unit in has_century if has_century[unit]]
-        return [*likely, "number", *(unit for unit in has_century if unit not in likely)]
+        units = [
+            unit for unit in ("month", "half", "third", "quarter", "week of year") if self._is_code_of(unit)
+        ]
+        if self._coded_moments is None:
+            return [*units, "number"]
+        if self.values[0] >= 10**6:
+            return [*self._calendar_units(), "number"]
+        if not units:
+            self._refuse_two_centuries(self.values // 10**4)
+        return [*units, "number", *self._calendar_units()]  # 240131 may well be a plain number
+
+    def _is_code_of(self, unit: str) -> bool:
+        """Whether the numbers code some period of a year. With no century, it takes more to show that."""
+        if (coded := self._coded_periods(unit)) is None:
+            return False
+        years, _ = coded
+        if years[0] >= FIRST_YEAR:
+            return True
+        # Round numbers and calendar years spell such codes too, but seldom those of neighbouring periods.
+        gaps = np.diff(self.positions(unit))
+        if years[0] == years[-1] or unit == "third" or np.median(gaps) > (6 if unit == "month" else 1):
+            return False
+        self._refuse_two_centuries(years)
+        return True
+
+    def _refuse_two_centuries(self, years: Ints) -> None:
+        """The codes of 1999 would sort after those of 2000."""
+        if years[0] == 0 and years[-1] == 99:
+            raise SumsqError.of("time.two_centuries", last=str(self.values[-1]), first=str(self.values[0]))
 
     def _calendar_units(self) -> list[str]:
         every_few_weeks = not (np.diff(self._days) % 7).any()  # four weeks are no month
@@ -147,7 +168,7 @@ class Times:
         if not (codes[0] > 0 and 100 < codes[-1] < 10**6) or np.abs(codes - np.rint(codes)).max() > 1e-6:
             return None
         codes, last = np.rint(codes).astype(np.int64), PERIODS_IN_YEAR[unit] + (unit == "week of year")
-        if last < 10 and not (codes % 10).any():  # 2024.1, or the semester 202410
+        if last < 10 and not (codes % 10).any() and codes[0] > 1000:  # 2024.1, or the semester 202410
             codes //= 10
         for base in (10, 100) if last < 10 else (100,):
             years, periods = np.divmod(codes, base)
@@ -158,11 +179,11 @@ class Times:
     @cached_property
     def _coded_moments(self) -> Ints | None:
         """The dates in numbers such as 240131, 2024031, 20240131 or 202401311330, if all are such."""
-        digits = len(str(self.values[0])) if len(self.values) else 0
-        if self.values.dtype.kind != "i" or digits not in (6, 7, 8, 10, 12, 14) or self.values[0] < 0:
+        codes, digits = self.values, len(str(self.values[-1])) if len(self.values) else 0
+        if codes.dtype.kind != "i" or digits not in (5, 6, 7, 8, 10, 12, 14) or codes[0] < 0:
             return None
-        # A code with no century is taken to be of this one.
-        codes, digits = (self.values + 20 * 10**6, 8) if digits == 6 else (self.values, digits)
+        if digits < 7:  # with no century, which is then POSIX's: 69 is 1969, and 68 is 2068
+            codes, digits = codes + np.where(codes < 690_000, 20, 19) * 10**6, 8
         years, rest = np.divmod(codes, 10 ** (digits - 4))
         if not _within(years, FIRST_YEAR, LAST_YEAR):
             return None

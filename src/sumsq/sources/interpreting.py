@@ -12,7 +12,7 @@ from sumsq.sources.options import Options
 from sumsq.sources.source import Batch, Request
 from sumsq.sources.twins import merged
 from sumsq.sources.values import labelled
-from sumsq.sources.zones import FIXED, on_clock_of
+from sumsq.sources.zones import FIXED, keeps_own_clock, on_clock_of
 
 
 def interpreted(batch: Batch, request: Request, options: Options) -> Batch:
@@ -32,7 +32,7 @@ def interpreted(batch: Batch, request: Request, options: Options) -> Batch:
             is_uneven = (
                 of_times(None, numbers[name].ahead).uneven_offsets or known.adding(meaning).uneven_offsets
             )
-            is_kept = bool(FIXED.fullmatch(known.zone)) and meaning.zone != "UTC"
+            is_kept = bool(FIXED.fullmatch(known.zone)) and keeps_own_clock(known.zone, meaning.zone)
             meaning = meaning._replace(zone=known.zone, uneven_offsets=is_kept and is_uneven)
         if name in labels and known.format >= 3:
             column = labels[name] = tidied(labels[name])
@@ -41,7 +41,7 @@ def interpreted(batch: Batch, request: Request, options: Options) -> Batch:
                 labels[name] = labelled(
                     column.codes, [as_period(level, period) for level in column.levels], column.declared
                 )
-            meaning = meaning._replace(period=period, literal=known.literal or are_literal(column))
+            meaning = meaning._replace(period=period, literal=known.literal or are_literal(column.levels))
         if name in labels and meaning.levels == "merge":
             labels[name] = merged(labels[name])
         meanings[name] = meaning

@@ -2,15 +2,18 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
 
 from sumsq.columns import Labels, Numerals
 
-WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")  # 2.0, which is the level 2
+WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0")  # 2.0, as a program writes the level 2
 # What a column of numbers, dates or truth values would have spelled otherwise, one to a line.
 RESPELLED = re.compile(
-    r"\n(?=[\dtfTF])(?:\d+\.\d*0|\d+,\d[\d,.]*|\d+[/.] ?\d+[/.] ?\d.*|true|false|TRUE|FALSE)$", re.MULTILINE
+    r"\n(?=[-+.\dtfTF])(?:-?\d+\.(?:\d*0)?|-?\.\d+|\+[\d.]+|-?\d+(?:,\d| \d{3})[\d,. ]*"
+    r"|\d+[/.] ?\d+[/.] ?\d.*|true|false|TRUE|FALSE)$",
+    re.MULTILINE,
 )
 INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\ufeff"))
 PERIODS = {
@@ -44,12 +47,9 @@ def tidied(labels: Labels) -> Labels:
     )
 
 
-def are_literal(labels: Labels) -> bool:
+def are_literal(levels: Sequence[str]) -> bool:
     """Whether some level shows that its column was taken as it is written, as 3.10 does."""
-    return (
-        not isinstance(labels.levels, Numerals)
-        and RESPELLED.search("\n".join(("", *labels.levels))) is not None
-    )
+    return not isinstance(levels, Numerals) and RESPELLED.search("\n".join(("", *levels))) is not None
 
 
 def period_of(labels: Labels) -> str | None:

@@ -34,6 +34,7 @@ class Meaning(NamedTuple):
     uneven_offsets: bool = False  # the times have no named zone, and more than one offset from UTC
     period: str | None = None  # where levels are quarters, months or days: which
     literal: bool = False  # levels such as 3.10 were taken as written, and so are later ones, even alone
+    trimmed: bool = False  # levels such as 3.10 were taken for numbers with a fixed count of decimals
 
     def joined(self, later: "Meaning", column: str) -> "Meaning":
         """The meaning of two sets of rows that are fitted together. Two units are an error."""
@@ -43,6 +44,8 @@ class Meaning(NamedTuple):
 
             if not CURRENCY.fullmatch(self.unit + later.unit):  # such a sign may be left off
                 raise two_units(column, self.unit, later.unit)
+        if (self.literal and later.trimmed) or (self.trimmed and later.literal):
+            raise SumsqError.of("text.two_spellings", column=quoted(column))
         doubts = {self.doubt, later.doubt}
         if "presumed" in doubts and None not in doubts and self.decimal != later.decimal:
             raise SumsqError.of("text.two_decimals", column=quoted(column))
@@ -64,6 +67,7 @@ class Meaning(NamedTuple):
             self.uneven_offsets or later.uneven_offsets or _are_two_offsets(self.zone, later.zone),
             self.period or later.period,
             self.literal or later.literal,
+            self.trimmed or later.trimmed,
         )
 
     def would_change(self, alone: "Meaning") -> bool:
@@ -71,7 +75,9 @@ class Meaning(NamedTuple):
         both = self.settled.adding(alone)
         # A column of whole numbers needs no decimal mark, and units are only compared.
         decimal = alone.decimal if alone.doubt is None else both.decimal
-        return both._replace(decimal=decimal, unit=alone.unit, doubt=alone.doubt) != alone
+        return (
+            both._replace(decimal=decimal, unit=alone.unit, doubt=alone.doubt, trimmed=alone.trimmed) != alone
+        )
 
     @property
     def settled(self) -> "Meaning":

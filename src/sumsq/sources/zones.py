@@ -66,12 +66,19 @@ def offsets(instants: Floats, zone: dt.tzinfo) -> Floats:
     return ahead
 
 
+def keeps_own_clock(earlier: str, later: str | None) -> bool:
+    """Whether later times stay on their own clock, and are not moved to the zone of the earlier ones.
+
+    An offset says nothing of summer time, so it overrules only UTC. Beside +01:00, that is London's winter.
+    """
+    return later == earlier or (bool(FIXED.fullmatch(earlier)) and (later != "UTC" or earlier == "UTC+01:00"))
+
+
 def on_clock_of(name: str, times: Numbers, own_zone: str | None) -> Numbers:
     """Later times in the zone of a model's earlier ones. A time with no zone is a reading of that clock."""
     zone, instants = zone_named(name), times.rounded()
     naive = np.ones(len(instants), bool) if times.ahead is None else np.isnan(times.ahead)
-    # An offset says nothing of summer time, so it overrules only UTC.
-    if not naive.any() and (own_zone == name or (FIXED.fullmatch(name) and own_zone != "UTC")):
+    if not naive.any() and keeps_own_clock(name, own_zone):
         return times
     ahead = offsets(instants - naive * offsets(instants, zone), zone)
     high, low = times.parts if len(times.parts) > 1 else (times.parts[0], 0)

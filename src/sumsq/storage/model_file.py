@@ -17,7 +17,10 @@ from sumsq.exact.codec import Json
 from sumsq.messages import Message, SumsqError, Unavailable, printable, quoted, speaking
 from sumsq.passes import SufficientStatistics, screening
 from sumsq.passes.fingerprints import fingerprints
+from sumsq.passes.screening import occurring
 from sumsq.regression.problem import Problem
+from sumsq.sources.levels import are_literal
+from sumsq.sources.meaning import UNTOLD, Meaning
 from sumsq.storage import encoding, migrations
 from sumsq.writing import MODEL, replacing
 
@@ -53,6 +56,7 @@ def shared_statistics(model: Result, singletons: bool | None) -> SufficientStati
         spans=kept.spans,
         fingerprints=kept.fingerprints,
         keeps_singletons=False,
+        meanings=_kept_meanings(problem),
         notes=tuple(note for note in notes if note in whole.notes or note.key not in screening.KEYS),
     )
     # The singletons' precision stays only if the model would be another without it.
@@ -61,6 +65,16 @@ def shared_statistics(model: Result, singletons: bool | None) -> SufficientStati
         if _judged(Problem(own)) == _judged(problem):
             return own
     return statistics
+
+
+def _kept_meanings(problem: Problem) -> dict[str, Meaning]:
+    """The meanings of the columns, without what only a singleton's level has shown."""
+    statistics, meanings = problem.statistics, dict(problem.statistics.meanings)
+    effects = zip(problem.design.effect_columns, statistics.level_totals.cells.keys.columns, strict=True)
+    for name, levels in {**statistics.levels, **{name: occurring(each) for name, each in effects}}.items():
+        if meanings.get(name, UNTOLD).literal:
+            meanings[name] = meanings[name]._replace(literal=are_literal(levels))
+    return {name: meaning for name, meaning in meanings.items() if meaning != UNTOLD}
 
 
 def _judged(problem: Problem) -> tuple[set[int], bool]:

@@ -124,3 +124,13 @@ def test_each_mean_of_a_wide_model_has_its_own_degrees(tmp_path):
     fit.save(tmp_path / "wide.json")
     with pytest.raises(sumsq.SumsqError, match="Fit the model again"):
         sumsq.load(tmp_path / "wide.json").predict_interval(new, kind="confidence")
+
+
+@pytest.mark.parametrize("value", [1e7, 1e11])
+def test_intervals_for_means_beside_a_remote_row(data, value):
+    data = changed(data, x=[value])
+    columns = [np.ones(24), data["x"], data["z"]]
+    (error,), _ = by_definition("CR3", columns, data["y"], np.ones(24), data["town"], [[1, 4, 0.5]])
+    fit = sumsq.ols("y ~ x + z", data, cluster="town", vcov="CR3")
+    found = fit.predict_interval({"x": 4, "z": 0.5}, kind="confidence")
+    assert (found["high"] - found["fit"]).item() == pytest.approx(stats.t.ppf(0.975, 3) * error, rel=1e-9)

@@ -303,3 +303,9 @@ def test_names_match_across_spaces_unicode_forms_and_case(saved):
 )
 def test_saved_row_names_are_known(saved, text, name):
     assert read(saved(text)).row_names == ((name,) if name else ())
+
+
+def test_a_first_value_that_could_be_a_year_is_data(saved):
+    values = [2158, 139973, 43563, 1131, 11137, 500]
+    text = "y,name\n" + "".join(f"{value},c{at}\n" for at, value in enumerate(values))
+    assert content(saved(text), "y").columns["y"] == values

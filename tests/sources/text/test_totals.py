@@ -54,3 +54,42 @@ def test_the_option_decides_either_way(saved, last):
 
 def test_a_stray_in_an_unused_column_does_not_hide_the_total(saved):
     assert x_and_guesses(saved, ROWS.replace("0.25", "oops") + "Total,130,2\n") == (X, {"total"})
+
+
+@pytest.mark.parametrize("first", [0, 1, 2, 10])
+def test_no_row_is_lost_beside_a_national_row_for_each_year(saved, first):
+    counts = [
+        (32, 48),
+        (65, 93),
+        (79, 19),
+        (60, 64),
+        (7, 86),
+        (14, 61),
+        (84, 59),
+        (39, 24),
+        (87, 52),
+        (73, 71),
+    ]
+    rows = [f"{2021 + at % 2},r{at // 2},{x},{y}\n" for at, (x, y) in enumerate(counts)]
+    rows[first:first] = ["2021,전국,289,264\n", "2022,전국,251,313\n"]
+    assert content(saved("year,region,x,y\n" + "".join(rows)), "x").columns["x"] == [x for x, _ in counts]
+
+
+def test_the_shares_of_two_groups_are_no_breakdown(saved):
+    few = [(51.31, 48.27), (46.85, 46.09), (1.84, 5.64)]
+    many = [
+        (21.87, 13.06),
+        (15.02, 12.23),
+        (10.79, 21.29),
+        (9.5, 12.38),
+        (5.98, 9.09),
+        (5.73, 5.7),
+        (31.11, 26.25),
+    ]
+    rows = "".join(f"p{at},{x},{y}\n" for at, (x, y) in enumerate(few + many))
+    assert content(saved("party,x,y\n" + rows), "x").columns["x"] == [x for x, _ in few + many]
+
+
+def test_a_word_for_all_that_is_not_the_rows_name_marks_no_total(saved):
+    rows = "film,rating,x\na,전체,10\nb,15세,25\nc,15세,40\nd,12세,57\ne,청불,31\n"
+    assert content(saved(rows), "x").columns["x"] == [10, 25, 40, 57, 31]

@@ -25,7 +25,7 @@ from sumsq.formula import ModelFrame
 from sumsq.inference.vcov.cluster_rows import LEVEL, ClusterBlock, ClusterRows, CrossY, Numbering, Whitened
 from sumsq.inference.vcov.covariance import as_variables
 from sumsq.messages import SumsqError, quoted
-from sumsq.passes.statistics import Span, merged
+from sumsq.passes.statistics import Span, covering, merged
 from sumsq.regression.row_product import RowProduct
 from sumsq.regression.sample import EstimationSample
 from sumsq.solve.eigen import eigen, product
@@ -96,7 +96,7 @@ class Outside:
         )
 
     def __add__(self, other: "Outside") -> "Outside":
-        spans = merged(self.spans, other.spans, lambda a, b: (min(a[0], b[0]), max(a[1], b[1])))
+        spans = merged(self.spans, other.spans, covering)
         return Outside(self.products + other.products, self.by_level + other.by_level, spans)
 
 

@@ -107,11 +107,9 @@ class Top:
         values, texts = self.profile.count(row)
         if filled(row) == [0] and self.profile.width > 1:
             return texts == 1 and (at > 1 or not self.rows[0][0].strip()) and not re.search(r"\d", row[0])
-        numbered = all(
-            row[place].strip().startswith("(") for place in self.profile.kinds if 0 < place < len(row)
-        )
         if self.profile.is_series(row):
-            return numbered
+            cells = [row[place].strip() for place in self.profile.kinds if 0 < place < len(row)]
+            return bool(cells) and all(cell.startswith("(") for cell in cells)
         return texts > 1 and not values and not any(re.search(r"(?<!\w)\d+$", cell) for cell in row)
 
 

@@ -52,9 +52,10 @@ def _second_sums(figures: Amounts, head: int, rows: Ints, parts: int) -> Iterato
             or not _is_coarser(figures, coarse, fine)
         ):
             continue
-        if (parts or len(fine) == stop - start) and _adds_up(
-            figures.take(np.append(head, rows[start:stop]))
-        ) >= needed:
+        block = figures.take(np.append(head, rows[start:stop]))
+        # A label does not say which rows it sums up, unless those are just all that its parts have left.
+        block.labelled[:] *= bool(parts) and stop == len(rows)
+        if (parts or len(fine) == stop - start) and _evidence_of_sum(block) >= needed:
             yield {head: Summed(int(fine.min()), int(fine.max())), **_aside(coarse)}
 
 
@@ -66,8 +67,11 @@ def _halves(figures: Amounts, rows: Ints) -> dict[int, Summed]:
         return {}
     coarse, fine = np.split(rows, [int(is_half.sum(axis=1).argmax()) + 1])
     together = figures.take(np.append(coarse[0], fine))
-    together = replace(together, values=np.vstack([running[len(coarse) - 1], together.values[1:]]))
-    if _is_coarser(figures, coarse, fine) and _adds_up(together) >= 1 + FREE_RUN:
+    sums = running[len(coarse) - 1]
+    # The shares of any two groups add up to the same 1 or 100.
+    is_whole = np.abs(sums / 10 ** np.rint(np.log10(np.abs(sums))) - 1) < LOOSEST
+    together = replace(together, values=np.vstack([np.where(is_whole, np.nan, sums), together.values[1:]]))
+    if _is_coarser(figures, coarse, fine) and _evidence_of_sum(together) >= 1 + FREE_RUN:
         return _aside(coarse)
     return {}
 
@@ -78,7 +82,7 @@ def _is_likely(is_near: Mask, is_labelled: bool) -> bool:
 
 
 def _aside(rows: Ints) -> dict[int, Summed]:
-    """Which parts each has is not known."""
+    """Totals whose parts are not known. Each stands for just its own row."""
     return {row: Summed(row, row) for row in rows.tolist()}
 
 
@@ -88,6 +92,6 @@ def _is_coarser(figures: Amounts, coarse: Ints, fine: Ints) -> bool:
     return len(coarse) < len(fine) and 2 * int(larger.sum()) >= len(larger)
 
 
-def _adds_up(block: Amounts) -> float:
+def _evidence_of_sum(block: Amounts) -> float:
     """The evidence that a block's first row is the sum of the rest."""
     return float(evidence(block, Runs(np.zeros(1, np.int64), np.array([len(block.values)])))[0])

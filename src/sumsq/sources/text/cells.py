@@ -31,7 +31,7 @@ ORDERS = {"dmy": "day_first", "mdy": "month_first", "ymd": "year_first"}
 MARKS = {".": "text.not_point", ",": "text.not_comma"}
 ONLY_BARE = re.compile(r"[-+.0-9eE]*")
 IDENTIFIER = re.compile(r"0\d+|\d+[eE]\d+")  # as labels, 007 is not 7, nor 12E3 12000
-VERSION = re.compile(r"\d+\.0*[1-9]\d*0")  # nor is 3.10 the level 3.1
+VERSION = re.compile(r"\d+\.\d+0")  # nor is 3.10 the level 3.1
 
 
 class Undecided(Stray):

@@ -67,7 +67,8 @@ class Evidence:
         missing = tuple(sorted({*declared, *(("",) if options.missing == () else options.missing or ())}))
         dates = options.dates or ("ymd" if found.compact else found.order)
         if kind != "number" or found.empty:
-            return Meaning(missing, decimal=options.decimal, dates=dates)
+            is_trimmed = found.kind == "number" and found.padded and not found.literal and found.format >= 3
+            return Meaning(missing, decimal=options.decimal, dates=dates, trimmed=is_trimmed)
         shown = found.shown or self._decimals == {found.decimal} or found.decimal == self._remembered(at)
         doubt = (
             None
@@ -228,16 +229,18 @@ class Evidence:
         numeric = [at for at, kind in self.layout.kinds.items() if kind == "number" and at in self._names]
         numeric = sorted(numeric, key=lambda at: at not in self.named)[:SUMMED]
         ends = [records[:HEAD], records[-HEAD:]] if len(records.rows) > HEAD else [records]
-        ignored = self._label_columns(
-            [row for end in (records[:HEAD], records[HEAD:][-HEAD:]) for row in end.rows]
-        )
+        seen = [row for end in (records[:HEAD], records[HEAD:][-HEAD:]) for row in end.rows]
+        ignored = self._label_columns(seen)
+        worded = [
+            at for at in self._names.keys() - self.layout.beside if self.layout.kinds.get(at) != "number"
+        ]
+        names = [row[min(worded)].strip() for row in seen] if worded else []
         judge = totals.Judge(
             self.grid.name,
             force=self.options.totals == "drop",
             used=np.array([at in self.named for at in numeric], bool),
-            has_names=any(
-                self.layout.kinds.get(at) != "number" for at in self._names.keys() - self.layout.beside
-            ),
+            has_names=bool(worded),
+            row_names=frozenset(names if len(set(names)) == len(names) else ()),
         )
         plan: Plan = dict.fromkeys([*ignored, *numeric])
         samples = (self._tally(self._chunk(end, plan), numeric, ignored) for end in ends)

@@ -78,6 +78,7 @@ class Judge(NamedTuple):
     force: bool  # whether to leave out the rows for which only a label speaks, or only one column
     used: Mask  # the columns of the model
     has_names: bool
+    row_names: frozenset[str]  # from the first column of words, if that tells the rows apart
 
     def suspects(self, rows: Tally) -> bool:
         """Whether some rows from an end of a long table are reason to read all of it."""
@@ -106,14 +107,17 @@ class Judge(NamedTuple):
             row for row, labels in rows.labels.items() if any(MEAN.fullmatch(_plain(each)) for each in labels)
         ]
         outer_means = [row for row in means if min(row, len(lines) - 1 - row) < EDGE]
-        others = np.delete(np.arange(len(lines)), outer_means)
+        joint = list(_joint_totals(figures, rows, set()))
+        others = np.delete(np.arange(len(lines)), [*outer_means, *joint])
         found = totals_among(summable := figures.take(others))
         totals = {
             int(others[row]): Summed(int(others[first]), int(others[last]))
             for row, (first, last) in (found | breakdowns(summable, found)).items()
         }
+        totals |= {row: Summed(row, row) for row in joint}
         derived = [row for row in _after_the_total(totals, rows) if row not in means]
-        dropped = {*totals, *_of_like_label(figures, rows, {*totals, *derived})}
+        taken = {*totals, *derived}
+        dropped = {*totals, *_joint_totals(figures, rows, taken), *_of_like_label(rows, taken)}
         cases = np.delete(np.arange(len(lines)), [*outer_means, *dropped, *derived])
         dropped |= {row for row in outer_means if _is_mean(figures, row, cases)}
         if late := [lines[row] for row in dropped if lines[row] < since]:
@@ -186,7 +190,7 @@ class Judge(NamedTuple):
                 )
             ]
         notes = [note("text.total_sum", self.file, row=rows.lines[row]) for row in summing]
-        if len(labelled) == 1 and _is_summary(row := labelled[0], rows, left):
+        if len(labelled) == 1 and self._is_summary(row := labelled[0], rows, left):
             label = quoted(rows.labels[row][0])
             return [row], [
                 *notes,
@@ -199,10 +203,10 @@ class Judge(NamedTuple):
             )
         return [], notes
 
-
-def _is_summary(row: int, rows: Tally, left: Ints) -> bool:
-    """Whether a row can only be a total, though it is no sum: 전국 at an end of a table of rates."""
-    return row in (left[0], left[-1]) and len(left) > 3 and _label_evidence(rows.labels[row][0]) > MARKED_RUN
+    def _is_summary(self, row: int, rows: Tally, left: Ints) -> bool:
+        """Whether a row can only be a total, though it is no sum: 전국 at an end of a table of rates."""
+        label, is_at_end = rows.labels[row][0], row in (left[0], left[-1]) and len(left) > 3
+        return is_at_end and label in self.row_names and _label_evidence(label) > MARKED_RUN
 
 
 def _after_the_total(totals: Mapping[int, Summed], rows: Tally) -> range:
@@ -215,20 +219,31 @@ def _after_the_total(totals: Mapping[int, Summed], rows: Tally) -> range:
     return range(last + 1, n) if is_last_of_all and n - last - 1 <= min(MOST_DERIVED, last / 2) else range(0)
 
 
-def _of_like_label(figures: Amounts, rows: Tally, taken: set[int]) -> Iterator[int]:
-    """The rows whose label has marked a total elsewhere, or which together add up to all the others."""
-    by_label = defaultdict[str, list[int]](list)
+def _by_label(rows: Tally) -> dict[str, list[int]]:
+    """The rows that have each word for a total."""
+    members = defaultdict[str, list[int]](list)
     for row, labels in rows.labels.items():
         for label in filter(_is_total, labels):
-            by_label[label].append(row)
+            members[label].append(row)
+    return members
+
+
+def _joint_totals(figures: Amounts, rows: Tally, taken: set[int]) -> Iterator[int]:
+    """The rows of one label that together add up to all the others, as where 전국 has a row for each year."""
     plain = np.delete(np.arange(len(rows.lines)), [*taken, *rows.labels])
-    for label, members in by_label.items():
-        if taken.isdisjoint(members):  # as where 전국 has a row for each year
+    for members in _by_label(rows).values():
+        if len(members) > 1 and taken.isdisjoint(members):
             block = replace(figures.take(np.append(members[0], plain)), has_names=False)
             block.values[0] = np.nansum(figures.values[members], axis=0)
-            if len(members) > 1 and 0 in totals_among(block):
+            if 0 in totals_among(block):
                 yield from members
-        elif _label_evidence(label) > MARKED_RUN or 2 * len(taken.intersection(members)) > len(members):
+
+
+def _of_like_label(rows: Tally, taken: set[int]) -> Iterator[int]:
+    """The rows whose label has marked a total elsewhere."""
+    for label, members in _by_label(rows).items():
+        marked = len(taken.intersection(members))
+        if marked and (_label_evidence(label) > MARKED_RUN or 2 * marked > len(members)):
             yield from members
 
 
