@@ -15,14 +15,11 @@ from sumsq.version import VERSION
 
 if TYPE_CHECKING:
     from sumsq.api.compare import compare
-    from sumsq.api.descent import gradient_descent
     from sumsq.api.fit import Fit
-    from sumsq.api.huber import huber
-    from sumsq.api.model import Model, load
-    from sumsq.api.ols import ols
-    from sumsq.api.penalised import elastic_net, lasso, ridge
+    from sumsq.api.fitting import elastic_net, gradient_descent, huber, lasso, ols, quantile, ridge
+    from sumsq.api.members import Model
+    from sumsq.api.model import load
     from sumsq.api.plots import plot
-    from sumsq.api.quantile import quantile
     from sumsq.api.read import read
     from sumsq.api.subsets import by_group, rolling
     from sumsq.examples import example
@@ -54,23 +51,18 @@ __all__ = [
 
 # Each name is imported on first use, so that a program pays only for what it calls.
 _HOMES = {
+    **dict.fromkeys(
+        ("ols", "quantile", "huber", "ridge", "lasso", "elastic_net", "gradient_descent"), "api.fitting"
+    ),
+    **dict.fromkeys(("by_group", "rolling"), "api.subsets"),
     "Fit": "api.fit",
-    "Model": "api.model",
-    "by_group": "api.subsets",
+    "Model": "api.members",
     "compare": "api.compare",
-    "elastic_net": "api.penalised",
     "example": "examples",
-    "gradient_descent": "api.descent",
-    "huber": "api.huber",
-    "lasso": "api.penalised",
     "load": "api.model",
-    "ols": "api.ols",
     "plot": "api.plots",
     "polyfit": "polynomial",
-    "quantile": "api.quantile",
     "read": "api.read",
-    "ridge": "api.penalised",
-    "rolling": "api.subsets",
 }
 
 

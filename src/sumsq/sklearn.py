@@ -11,7 +11,9 @@ import numpy as np
 from sumsq.api.model import of_short, public
 from sumsq.estimators.constrained import Constrained
 from sumsq.estimators.ols import LeastSquares
+from sumsq.estimators.result import Result
 from sumsq.messages import Message, SumsqError, listed, warn
+from sumsq.regression.options import Options
 
 try:
     from sklearn import linear_model
@@ -21,14 +23,12 @@ except ModuleNotFoundError as error:
     raise ImportError(str(Message("adapters.no_sklearn"))) from error
 
 from sumsq.columns import Floats, Mask, Monomial, Rows
-from sumsq.estimators import constrained, ols, short
+from sumsq.estimators import short
 from sumsq.exact import Exact, root_scale, rounded
 from sumsq.exact.balls import Balls
 from sumsq.inference.prediction import Predictor
-from sumsq.passes import Data, first_pass
-from sumsq.regression.inputs import formula_of, prepare
+from sumsq.regression.inputs import formula_of
 from sumsq.regression.new_data import new_rows
-from sumsq.regression.problem import Problem
 from sumsq.solve import orthogonalize
 from sumsq.solve.responses import Responses, as_floats, repays
 from sumsq.sources.matrix import is_matrix, numbered
@@ -109,7 +109,7 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
         together = not self.positive and repays(len(X), X.shape[1], targets.shape[1])
         if together:  # most of `fits_` are made on demand, and the caller's arrays may change before that
             X, targets, sample_weight = X.copy(), targets.copy(), copy(sample_weight)
-        fits = Fits(self._columns(X), targets, sample_weight, self.fit_intercept, self.positive)
+        fits = TargetFits(self._columns(X), targets, sample_weight, self.fit_intercept, self.positive)
         first, start = fits.result(0), int(self.fit_intercept)
         solution = first.scores.solution if isinstance(first, LeastSquares) else first.restricted.solution
         self.rank_ = len(solution.estimable) - start
@@ -160,7 +160,7 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
 
 
 @dataclass(eq=False)
-class Fits(Sequence[Any]):
+class TargetFits(Sequence[Any]):
     """A sumsq model for each target, made on demand. It pickles as their list, without the rows."""
 
     columns: dict[str, Any] = field(repr=False)
@@ -187,18 +187,15 @@ class Fits(Sequence[Any]):
     def result(self, j: int) -> LeastSquares | Constrained:
         return cast(LeastSquares | Constrained, self[j]._result)
 
-    def _fitted(self, target: Any) -> LeastSquares | Constrained:
+    def _fitted(self, target: Any) -> Result:
         """As `sumsq.ols`, without its warnings: collinear columns and zero weights are routine here."""
         response, weights = _unused("y", self.columns), _unused("(weights)", self.columns)
         columns = {**self.columns, response: target}
         if self.weights is not None:
             columns[weights] = self.weights
         formula = formula_of(response, list(self.columns), self.intercept)
-        rows = Data.of(*prepare(formula, columns, weights=None if self.weights is None else weights))
-        problem = Problem(first_pass(rows))
-        return (
-            constrained.fit(problem, rows, [short.NON_NEGATIVE]) if self.positive else ols.fit(problem, rows)
-        )
+        options = Options(formula, columns, weights=None if self.weights is None else weights)
+        return short.quietly(options, self.positive)
 
 
 def _unused(name: str, taken: Container[str]) -> str:
@@ -208,7 +205,7 @@ def _unused(name: str, taken: Container[str]) -> str:
 def staged(given: short.Arrays) -> LeastSquares | Constrained:
     """The whole result of a short fit."""
     columns = dict(zip(numbered(given.x.shape[1]), given.x.T, strict=True))
-    return Fits(columns, given.y[:, None], given.weights, given.intercept, given.positive).result(0)
+    return TargetFits(columns, given.y[:, None], given.weights, given.intercept, given.positive).result(0)
 
 
 class Figures(NamedTuple):

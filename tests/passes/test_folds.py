@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import sumsq
-from sumsq.passes.folds import Deal, mixed
+from sumsq.passes.folds import FoldPlan, mixed
 
 
 def dealt(deal, start, count):
@@ -23,25 +23,25 @@ def test_a_seed_deals_the_same_folds_on_every_machine():
     assert mixed(np.array([0], np.uint64)).tolist() == [0xE220A8397B1DCDAF]  # SplitMix64's first value
     cards = [splitmix(card + splitmix(7)) for card in range(12)]
     expected = [sorted(cards[i // 3 * 3 :][:3]).index(cards[i]) for i in range(12)]
-    assert dealt(Deal(3, 7), 0, 12).tolist() == expected
+    assert dealt(FoldPlan(3, 7), 0, 12).tolist() == expected
 
 
 @pytest.mark.parametrize("cuts", [[1], [3, 3, 4], [5, 10, 52], list(range(1, 53))])
 def test_batches_change_no_fold(cuts):
-    deal, edges = Deal(5, 1), [0, *cuts, 53]
+    deal, edges = FoldPlan(5, 1), [0, *cuts, 53]
     parts = [dealt(deal, start, count) for start, count in zip(edges, np.diff(edges), strict=False)]
     assert np.concatenate(parts).tolist() == dealt(deal, 0, 53).tolist()
 
 
 def test_folds_are_even_and_line_up_with_no_period_or_other_seed():
-    folds = dealt(Deal(5, 0), 0, 10_002)
+    folds = dealt(FoldPlan(5, 0), 0, 10_002)
     assert sorted(np.bincount(folds)) == [2000, 2000, 2000, 2001, 2001]
-    for other in np.arange(10_002) % 5, dealt(Deal(5, 1), 0, 10_002):
+    for other in np.arange(10_002) % 5, dealt(FoldPlan(5, 1), 0, 10_002):
         assert np.bincount(5 * folds + other) == pytest.approx(np.full(25, 400), abs=80)
 
 
 def test_copies_of_a_row_are_dealt_as_if_written_out():
-    deal, counts = Deal(4, 2), np.array([1, 9, 2, 4, 1, 1, 23, 3])
+    deal, counts = FoldPlan(4, 2), np.array([1, 9, 2, 4, 1, 1, 23, 3])
     rows, folds = np.arange(8).repeat(counts), dealt(deal, 6, counts.sum())
     assert deal.shares(6, counts).tolist() == [
         np.bincount(rows[folds == f], minlength=8).tolist() for f in range(4)

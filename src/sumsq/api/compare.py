@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sumsq.api.arguments import named_results
+from sumsq.api.members import named_results
 from sumsq.estimators.result import Result
 from sumsq.messages import check_language, speaking
 from sumsq.present.tables.choices import Precision, Relabelling, chosen_terms, columns_of, star_levels

@@ -4,8 +4,6 @@ import math
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from sumsq.api.estimates import Estimates
 from sumsq.api.inference import ModelWithErrors
 from sumsq.api.tables import table
@@ -16,8 +14,7 @@ from sumsq.estimators.result import frozen
 from sumsq.formula import ModelFrame
 from sumsq.inference import absorbed
 from sumsq.inference.distributions import Test
-from sumsq.messages import Message, NotOffered, SumsqError, listed, warn
-from sumsq.regression.new_data import kept_weights, more_rows, new_rows
+from sumsq.messages import Message, SumsqError, listed, warn
 
 if TYPE_CHECKING:
     import polars as pl
@@ -59,18 +56,6 @@ class Fit(ModelWithErrors):
         return self.f_test.statistic
 
     @property
-    def chi2_test(self) -> Test:
-        """With known measurement errors, the test that the rows scatter no more than those allow."""
-        if not self._result.covariance.is_unscaled:
-            raise NotOffered.of("inference.no_chi2")
-        return self._result.chi2_test
-
-    @property
-    def chi2(self) -> float:
-        """With known measurement errors, the sum of the squared residuals in units of those."""
-        return self.chi2_test.statistic
-
-    @property
     def log_likelihood(self) -> float:
         """The log-likelihood under normal errors, as R's logLik gives it."""
         return self._result.log_likelihood
@@ -108,21 +93,6 @@ class Fit(ModelWithErrors):
         found = dict(self._result.anova.standardized())
         names = [column.name for column in self._result.problem.columns if column.term.pieces]
         return Estimates(names, (found.get(name, math.nan) for name in names))
-
-    def with_vcov(
-        self,
-        vcov: str | None = None,
-        *,
-        lags: int | None = None,
-        cluster: Any = None,
-        time: Any = None,
-        panel: Any = None,
-    ) -> "Fit":
-        """The same fit under another covariance, chosen as in `sumsq.ols`.
-
-        The first pass is not made again. The fit's own `time` and `panel` stand, unless others are given.
-        """
-        return type(self)(least_squares.with_vcov(self._result, vcov, lags, cluster, time, panel))
 
     def anova(
         self, other: "Fit | None" = None, *, type: int | str = 1, total: bool = False
@@ -186,39 +156,6 @@ class Fit(ModelWithErrors):
             raise SumsqError.of("fit.no_effects")
         return self._result
 
-    def predict_interval(
-        self,
-        new: Any,
-        kind: str = "prediction",
-        level: float = 0.95,
-        *,
-        weights: Any = None,
-        scale: str = "model",
-        unseen: str = "error",
-    ) -> "pl.DataFrame":
-        """A table of fit, low, high, and `outside` for a row of `new` that is beyond the fitted range.
-
-        kind="confidence" is for the mean, and kind="prediction" for one new observation. In a weighted fit
-        that has `weights`: one number, one for each row, or a column of `new` or an expression. A fit whose
-        weights were an expression works that out for the new rows.
-        """
-        from sumsq.estimators.forecast import Forecast
-        from sumsq.inference.prediction import heard
-
-        arrays = {"(weights)": weights} if np.ndim(weights) else {}
-        weights = "(weights)" if arrays else weights
-        statistics = self._result.problem.statistics
-        rows = new_rows(statistics, new, weights if isinstance(weights, str) else None, **arrays)
-        may_inherit = weights is None and kind == "prediction"
-        if may_inherit and (weights := kept_weights(statistics.design, rows.source)):
-            rows = new_rows(statistics, rows.source, weights)
-        job = Forecast(self._result, scale, unseen).intervals(str(kind), level, weights)
-        parts = heard(rows, job)
-        empty = {"fit": np.empty(0), "low": np.empty(0), "high": np.empty(0), "outside": np.empty(0, bool)}
-        return table(
-            {name: np.concatenate([none, *(p[name] for p in parts)]) for name, none in empty.items()}
-        )
-
     def inverse_predict(
         self,
         y: Any,
@@ -251,34 +188,3 @@ class Fit(ModelWithErrors):
         result = self._result
         found = limits(result.problem, result.scores.solution, result.covariance, sigma, result.sample)
         return table({name: [value] for name, value in found.items()})
-
-    def update(
-        self,
-        rows: Any = None,
-        *,
-        x: Any = None,
-        y: Any = None,
-        weights: Any = None,
-        freq: Any = None,
-        subset: Any = None,
-        vcov: str | None = None,
-        scheduler: Any = None,
-        repeat: bool = False,
-    ) -> "Fit":
-        """The fit of the earlier rows and these together, from the sums alone. This one stays as it is.
-
-        Rows that the fit has had already are refused, unless `repeat=True` says that they are meant.
-        """
-        from sumsq.estimators.combining import updated
-
-        more = more_rows(self._result.problem.statistics, rows, x, y, weights, freq, scheduler, subset)
-        return type(self)(updated(self._result, more, vcov, repeat))
-
-    def merge(self, *others: "Fit", vcov: str | None = None, repeat: bool = False) -> "Fit":
-        """The fit of all the rows of this fit and others of the same formula, from their sums alone."""
-        from sumsq.estimators.combining import merged
-
-        for other in others:
-            if not isinstance(other, Fit):
-                raise SumsqError.of("fit.merge_kind", kind=type(other).__name__)
-        return type(self)(merged(self._result, [other._result for other in others], vcov, repeat))

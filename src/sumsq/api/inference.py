@@ -2,16 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+import numpy as np
 
 from sumsq.api.estimates import Estimates
-from sumsq.api.model import Model
+from sumsq.api.members import Model
+from sumsq.api.tables import table
 from sumsq.columns import Floats
+from sumsq.estimators.result import Result
 from sumsq.forking import check_polars
+from sumsq.formula.absorbed import effect_name
 from sumsq.inference.distributions import Test
-from sumsq.messages import SumsqError, announce, available
+from sumsq.messages import Message, NotOffered, SumsqError, announce, available, listed
+from sumsq.regression.new_data import kept_weights, new_rows
+from sumsq.regression.options import Options
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from sumsq.api.estimate_table import EstimateTable
     from sumsq.inference.delta import DeltaMethod, Tabulated
     from sumsq.regression.sample import EstimationSample
@@ -46,6 +55,18 @@ class ModelWithErrors(Model):
         """The covariance matrix of the coefficients, with NaN for a term that has no standard error."""
         return available(self._result.covariance).matrix(len(self.coef))
 
+    @property
+    def chi2_test(self) -> Test:
+        """With known measurement errors, the test that the rows scatter no more than those allow."""
+        if not self._result.has_known_errors:
+            raise NotOffered.of("inference.no_chi2")
+        return self._result.chi2_test
+
+    @property
+    def chi2(self) -> float:
+        """With known measurement errors, the sum of the squared residuals in units of those."""
+        return self.chi2_test.statistic
+
     def test(self, *hypotheses: str | Sequence[str]) -> Test:
         """The F test that some equations in term names all hold, like "a = b" or "2*a + b = 1".
 
@@ -63,7 +84,7 @@ class ModelWithErrors(Model):
 
         Its error is by the delta method. The longest term name wins, so a coefficient's square is (x)^2.
         """
-        return _shown(self._delta.estimate(_texts(expressions), level))
+        return _shown(_delta_and_sample(self._result)[0].estimate(_texts(expressions), level))
 
     def slopes(
         self, variables: Names = None, by: Names = None, at: Values = None, *, level: float = 0.95
@@ -83,11 +104,18 @@ class ModelWithErrors(Model):
     ) -> "EstimateTable":
         """A table of estimated marginal means, at each level of some inputs and of `by`: R's emmeans.
 
-        The levels of the other categories weigh equally. A number is at its mean, or at its values in `at`.
+        The levels of the other categories, and of any fixed effects, weigh equally. A number is at its mean,
+        or at its values in `at`.
         """
+        from sumsq.estimators.unabsorbed import with_dummies, within_clusters
         from sumsq.inference.margins.means import means
 
-        return _shown(means(self._delta, self._result.sample, variables, by, at, level))
+        effects, result = self._result.design.absorbed, self._result
+        table = means(*_delta_and_sample(with_dummies(result, effects)), variables, by, at, level)
+        if nested := sorted(within_clusters(result, effects)):
+            note = Message("inference.warning.means_in_clusters", effects=listed(map(effect_name, nested)))
+            table = table._replace(notes=(*table.notes, note))
+        return _shown(table)
 
     def pairs(
         self,
@@ -106,25 +134,69 @@ class ModelWithErrors(Model):
 
         return _shown(pairs(*self._about(variables, nests=True), variables, by, at, adjust, level))
 
+    def with_vcov(
+        self,
+        vcov: str | None = None,
+        *,
+        lags: int | None = None,
+        cluster: Any = None,
+        time: Any = None,
+        panel: Any = None,
+    ) -> Self:
+        """The same fit under another covariance, chosen as in `sumsq.ols`.
+
+        The first pass is not made again. The fit's own `time` and `panel` stand, unless others are given.
+        """
+        from sumsq.estimators.covariances import with_vcov
+
+        options = Options(vcov=vcov, lags=lags, cluster=cluster, time=time, panel=panel)
+        return type(self)(with_vcov(self._result, options))
+
+    def predict_interval(
+        self,
+        new: Any,
+        kind: str = "prediction",
+        level: float = 0.95,
+        *,
+        weights: Any = None,
+        scale: str = "model",
+        unseen: str = "error",
+    ) -> "pl.DataFrame":
+        """A table of fit, low, high, and `outside` for a row of `new` that is beyond the fitted range.
+
+        kind="confidence" is for the mean, and kind="prediction" for one new observation. In a weighted fit
+        that has `weights`: one number, one for each row, or a column of `new` or an expression. A fit whose
+        weights were an expression works that out for the new rows.
+        """
+        from sumsq.estimators.forecast import Forecast
+        from sumsq.inference.prediction import for_each_batch
+
+        arrays = {"(weights)": weights} if np.ndim(weights) else {}
+        weights = "(weights)" if arrays else weights
+        statistics = self._result.problem.statistics
+        rows = new_rows(statistics, new, weights if isinstance(weights, str) else None, **arrays)
+        may_inherit = weights is None and kind == "prediction"
+        if may_inherit and (weights := kept_weights(statistics.design, rows.source)):
+            rows = new_rows(statistics, rows.source, weights)
+        job = Forecast(self._result, scale, unseen).intervals(str(kind), level, weights)
+        parts = for_each_batch(rows, job)
+        empty = {"fit": np.empty(0), "low": np.empty(0), "high": np.empty(0), "outside": np.empty(0, bool)}
+        return table(
+            {name: np.concatenate([none, *(p[name] for p in parts)]) for name, none in empty.items()}
+        )
+
     def _about(self, variables: Names, nests: bool = False) -> "tuple[DeltaMethod, EstimationSample]":
         """What compares the values of some inputs. If one is absorbed, the effects are part of the answer."""
-        from sumsq.estimators.unabsorbed import with_dummies
-        from sumsq.inference.delta import DeltaMethod
+        from sumsq.estimators.unabsorbed import for_comparing
         from sumsq.inference.margins.inputs import as_names
 
-        result = with_dummies(self._result, as_names("variables", variables), nests)
-        delta = (
-            self._delta
-            if result is self._result
-            else DeltaMethod(result.problem, result.wald, result.aliases)
-        )
-        return delta, result.sample
+        return _delta_and_sample(for_comparing(self._result, as_names("variables", variables), nests))
 
-    @cached_property
-    def _delta(self) -> "DeltaMethod":
-        from sumsq.inference.delta import DeltaMethod
 
-        return DeltaMethod(self._result.problem, self._result.wald, self._result.aliases)
+def _delta_and_sample(result: Result) -> "tuple[DeltaMethod, EstimationSample]":
+    from sumsq.inference.delta import DeltaMethod
+
+    return DeltaMethod(result.problem, result.wald, result.aliases), result.sample
 
 
 def _shown(found: "Tabulated") -> "EstimateTable":

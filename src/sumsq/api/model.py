@@ -1,375 +1,64 @@
-"""What every fitted model offers.
+"""From a result to the object that users get, and back from a file or a pickle."""
 
-`present` and `storage` are imported on use, so that a fit starts quickly.
-"""
-
+import copyreg
 import os
-from collections.abc import Callable, Sequence
-from functools import cache, cached_property
-from importlib import import_module
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from sumsq.api.estimates import Estimates
-from sumsq.api.tables import Tabulable, table
-from sumsq.columns import Floats, Rows
-from sumsq.estimators.result import Headline, Result, Results, frozen
-from sumsq.exact import rounded, rounded_root
-from sumsq.exact.codec import Json
-from sumsq.messages import (
-    Message,
-    NotOffered,
-    SumsqError,
-    check_language,
-    language,
-    quoted,
-    speaking,
+from sumsq.api.fit import Fit
+from sumsq.api.members import Immutable, Model
+from sumsq.api.objectives import (
+    ConstrainedFit,
+    DescentFit,
+    HuberFit,
+    InstrumentedFit,
+    PenalisedFit,
+    QuantileFit,
 )
-from sumsq.regression.new_data import new_rows, read_arrays_for
+from sumsq.api.several import Fits
+from sumsq.estimators.result import Result
+from sumsq.estimators.several import Results
+from sumsq.exact.codec import Json
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from sumsq.estimators.short import ShortFit
-    from sumsq.present.explain.outline import Explanation
 
-# What only least squares has, so that asking another model for it gets a reason.
-LEAST_SQUARES = frozenset([
-    "se", "t", "p", "conf_int", "vcov", "with_vcov", "test", "estimate", "slopes", "means", "pairs",
-    "sigma", "adj_r2", "within_r2", "f", "f_test", "chi2", "chi2_test", "df_residual", "press",
-    "log_likelihood", "aic", "bic", "std_coef", "anova", "vif", "diagnostics", "effects",
-    "predict_interval", "inverse_predict", "detection_limits", "update", "merge",
-])  # fmt: skip
-
-
-class Immutable:
-    """A read-only view of a result, which can be saved and pickled."""
-
-    _result: Result | Results
-
-    def __init__(self, result: Any) -> None:
-        vars(self)["_result"] = result
-
-    def __setattr__(self, name: str, value: object) -> NoReturn:
-        raise AttributeError(str(Message("fit.immutable")))
-
-    def __delattr__(self, name: str) -> NoReturn:
-        raise AttributeError(str(Message("fit.immutable")))
-
-    def save(self, path: str | os.PathLike[str], *, singletons: bool | None = None) -> None:
-        """Write the model as JSON, atomically, for `sumsq.load`.
-
-        The totals of a fixed effect's level with one row are that row's values, so they are left out.
-        `singletons=True` keeps them, for a later update to use, and the saved model remembers that choice.
-        """
-        from sumsq.storage.model_file import save
-
-        save(self._result, Path(path), singletons)
-
-    def to_dict(self, level: float = 0.95) -> dict[str, Any]:
-        """The results as plain values, as `--json` prints them. An undefined value is None."""
-        return self._result.to_dict(level)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from sumsq.storage.model_file import document
-
-        return _unpickled, (document(self._result),)
-
-    def __deepcopy__(self, _: object) -> Self:
-        return self
-
-    def __copy__(self) -> Self:
-        return self
-
-
-class Model(Immutable, Tabulable):
-    """A fitted model, from any estimator: its coefficients, error measures, predictions, plots and notes."""
-
-    _short: "ShortFit | None" = None
-
-    if TYPE_CHECKING:
-        _result: Result
-    else:
-
-        @cached_property
-        def _result(self):
-            """The result of a short fit, when it is first wanted. Any other model is given its own."""
-            return self._short.result
-
-    @property
-    def _headline(self) -> Headline:
-        return self._short or self._result
-
-    def _by_term(self, values: Floats) -> Estimates:
-        return Estimates(self._headline.names, values)
-
-    @property
-    def formula(self) -> str:
-        """The formula that was fitted."""
-        return self._result.design.formula
-
-    @property
-    def n(self) -> int:
-        """The count of rows that were used, each as often as its frequency says."""
-        return self._headline.n
-
-    @cached_property
-    def coef(self) -> Estimates:
-        """The coefficients by term name. An aliased term's is NaN."""
-        return self._by_term(self._headline.estimates)
-
-    @property
-    def intercept(self) -> float:
-        """The coefficient of the constant: the fitted value where every term is 0."""
-        if not self._result.design.intercept:
-            raise NotOffered.of("summary.error.no_intercept", formula=quoted(self.formula))
-        return float(self._result.estimates[0])
-
-    @property
-    def slope(self) -> float:
-        """The coefficient of the one numeric term of a line, such as y ~ x."""
-        design = self._result.design
-        if design.factors or len(self._result.estimates) != design.intercept + 1:
-            raise NotOffered.of("summary.error.no_slope", formula=quoted(self.formula))
-        return float(self._result.estimates[-1])
-
-    @property
-    def r(self) -> float:
-        """Pearson's correlation between the term and the response of a line, with any weights."""
-        from sumsq.present.line import Line, is_line
-
-        if not is_line(self._result.design):
-            raise NotOffered.of("summary.error.no_r", formula=quoted(self.formula))
-        return Line.of(self._result.problem).correlation
-
-    @property
-    def sse(self) -> float:
-        """The sum of squared errors, Σ w·e²."""
-        return rounded(self._headline.sse)
-
-    @property
-    def mse(self) -> float:
-        """The mean squared error, Σ w·e² / Σ w."""
-        return rounded(self._result.sse, self._result.problem.weight)
-
-    @property
-    def rmse(self) -> float:
-        """The root of the mean squared error, in the units of the response."""
-        return rounded_root(self._result.sse, self._result.problem.weight)
-
-    @property
-    def mae(self) -> float:
-        """The mean absolute error, Σ w·|e| / Σ w.
-
-        It is NaN, with a note, if the rows cannot be read again.
-        """
-        return self._result.mae
-
-    @property
-    def r2(self) -> float:
-        """R², 1 − SSE/SST. With no intercept SST is Σ y², as in R. A quantile fit has NaN."""
-        return self._headline.r2
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """Sentences on how the data was read, what was left out, and what the residuals show."""
-        return tuple(map(str, self._result.notes))
-
-    def _per_row(self, job: Callable[[Rows], Floats]) -> Floats:
-        return frozen(self._result.sample.scan(lambda frame: frame.spread(job(frame.rows))))
-
-    @cached_property
-    def fitted(self) -> Floats:
-        """The fitted value of each row of the input, with NaN for those left out."""
-        return self._per_row(self._result.predictor.values)
-
-    @cached_property
-    def residuals(self) -> Floats:
-        """The response less the fitted value, for each row of the input, with NaN for those left out."""
-        result, typical = self._result, self.rmse
-        product = result.problem.errors(result.beta, bool(result.sse))
-        return self._per_row(lambda rows: product.nearest(rows, typical)[0])
-
-    def tidy(self, level: float = 0.95) -> "pl.DataFrame":
-        """A table with a row for each term: its estimate, and any error, t, p and interval at this level."""
-        return table(self._result.term_columns(level))
-
-    def glance(self) -> "pl.DataFrame":
-        """A table with one row, of the model's measures."""
-        return table({name: [value] for name, value in self._result.measures().items()})
-
-    def augment(self) -> "pl.DataFrame":
-        """A table with a row for each of the input's: its fitted value and its residual."""
-        return table({"fitted": self.fitted, "residual": self.residuals})
-
-    def predict(self, new: Any, scale: str = "model", *, unseen: str = "error") -> Floats:
-        """One value for each row of `new`, with NaN where an input is missing.
-
-        If the response is a logarithm, scale="original" gives the mean of y itself, by Duan's smearing.
-        A level that the fit has not seen is an error, or with unseen="nan" gives NaN.
-        """
-        from sumsq.estimators.forecast import Forecast
-        from sumsq.inference.prediction import heard
-
-        job = Forecast(self._result, scale, unseen).values
-        rows = new_rows(self._result.problem.statistics, new)
-        return np.concatenate([np.empty(0), *heard(rows, job, self._result.predictor.hopeful)])
-
-    def score(
-        self,
-        new: Any = None,
-        scale: str = "model",
-        *,
-        x: Any = None,
-        y: Any = None,
-        unseen: str = "error",
-        scheduler: Any = None,
-    ) -> "pl.DataFrame":
-        """A table with one row, of the error on new rows that have the response: n, mse, rmse, mae and r2.
-
-        R² compares with those rows' own mean. `scale` is as in `predict`. A level that the fit has not seen
-        is an error, or with unseen="drop" leaves its row out. A fit of arrays takes `x` and `y`.
-        """
-        from sumsq.estimators.scoring import score
-
-        if (x is None) != (y is None) or (new is None) == (x is None):
-            raise SumsqError.of("inference.score_rows")
-        rows = read_arrays_for(self._result.design, x, y) if new is None else new
-        found = score(self._result, rows, scale, unseen, scheduler)
-        return table({name: [value] for name, value in found.items()})
-
-    def summary(self, level: float = 0.95, *, lang: str | None = None, fold: bool = True) -> str:
-        """The equation, the table of terms, the error measures and the notes, in 80 columns.
-
-        Each estimate has the precision that its error warrants; `coef` has every digit. A term with over 20
-        levels shows its first 5, unless `fold=False`. `lang` is "en" or "ko", by default the language in use.
-        """
-        from sumsq.present.summary import text
-
-        check_language(lang)
-        with speaking(lang):
-            return text(self._result, level, fold)
-
-    def __repr__(self) -> str:
-        return self.summary()
-
-    def _repr_html_(self) -> str:
-        from sumsq.present.summary import html
-
-        return html(self._result)
-
-    def plot(
-        self,
-        kind: str | None = None,
-        *,
-        ax: Any = None,
-        path: str | os.PathLike[str] | None = None,
-        band: str | bool | None = None,
-        title: str | None = None,
-        color: str | None = None,
-        size: tuple[float, float] | str | None = None,
-        log: str | bool | None = None,
-        residuals: bool = False,
-        labels: str | None = None,
-        top: int | None = None,
-        terms: Sequence[str] | None = None,
-        level: float = 0.95,
-        lang: str | None = None,
-    ) -> Any:
-        """Draw the fit, and return the matplotlib Axes; an array of them for "diagnostics" and "added".
-
-        `kind` is "trend" (the default for one variable and at most one category), "means" (for one or two
-        categories alone), "fitted" (for the rest), "coefficients", "event", "added", "diagnostics" or one of
-        its panels ("residuals", "qq", "scale", "leverage"), "bowl" or "bowl3d"; for gradient descent "loss"
-        or "path"; for a penalty "path".
-
-        `ax` is where to draw, and `path` a PNG, SVG or PDF file to write. `residuals` adds a segment from
-        each point to the fit. `labels` names a column whose cells label the `top` (5) points farthest from
-        the fit. `terms` chooses those of a "coefficients" or "added" plot. `lang` is "en" or "ko", and by
-        default the language in use.
-
-        `band` is "confidence", "prediction", "both" or "none". `color` is a column that colours the points,
-        or one colour. `size` is the figure's (width, height) in inches, or a column that sizes the points.
-        `log` is "x", "y", "both" or "none": by default a variable that the formula logs has a log axis.
-        """
-        from sumsq.present.plots.drawing import plot
-        from sumsq.present.plots.kinds import PlotOptions
-
-        options = PlotOptions(
-            kind, residuals, labels, top, terms, level, language(lang), band, title, color, size, log
-        )
-        return plot(self._result, options, ax, None if path is None else Path(path))
-
-    def explain(self, lang: str | None = None, *, format: str = "text", level: float = 0.95) -> "Explanation":
-        """Work the fit out step by step from its own sums, and say what it means, in "en" or "ko".
-
-        The result is a string: terminal text, or with format="markdown", Markdown with LaTeX. A notebook
-        shows either with its formulas typeset.
-        """
-        from sumsq.present.explain.outline import Explanation
-
-        return Explanation.of(self._result, language(lang), format, level)
-
-    def report(
-        self,
-        path: str | os.PathLike[str],
-        *,
-        lang: str | None = None,
-        labels: str | None = None,
-        top: int | None = None,
-        residuals: bool = False,
-        level: float = 0.95,
-    ) -> Path:
-        """Write one offline HTML file with the summary, plots, notes and explanation, and return its path.
-
-        The options are those of `plot`, and go to the first plot. A name that ends in .xlsx gives a workbook
-        instead, laid out like the output of Excel's regression tool.
-        """
-        if Path(path).suffix.lower() == ".xlsx":
-            from sumsq.present.tables import regression
-
-            check_language(lang)
-            with speaking(lang):
-                for name, value in {"labels": labels, "top": top, "residuals": residuals or None}.items():
-                    if value is not None:
-                        raise SumsqError.of("workbook.error.option", option=name)
-                return regression.write(self._result, level, Path(path))
-
-        from sumsq.present.plots.kinds import PlotOptions
-        from sumsq.present.report.page import write
-
-        return write(
-            self._result, PlotOptions(None, residuals, labels, top, None, level, language(lang)), Path(path)
-        )
-
-    if not TYPE_CHECKING:  # or a type checker would take any name for a member
-
-        def __getattr__(self, name: str) -> Any:
-            if name in LEAST_SQUARES and not hasattr(type(self), name):
-                raise NotOffered.of("fit.not_offered", method=self._result.method, name=quoted(name))
-            return object.__getattribute__(self, name)  # which fails again, in its own words
+CLASSES: dict[str, type[Model]] = {
+    "ols": Fit,
+    "constrained": ConstrainedFit,
+    "descent": DescentFit,
+    "huber": HuberFit,
+    "instrumented": InstrumentedFit,
+    "penalised": PenalisedFit,
+    "quantile": QuantileFit,
+}
 
 
 def public(result: Result | Results) -> Any:
-    """The object that users get for a result: `wrap` of the module in `api` that has the estimator's name."""
-    if isinstance(result, Results) and result.by_response:
-        return import_module("sumsq.api.responses").ResponseFits(result)
-    first = result.fits[0] if isinstance(result, Results) else result
-    return _wrap(first.estimator)(result)
+    """The object that users get for a result."""
+    if isinstance(result, Results):
+        return Fits(list(map(public, result.fits)))
+    return CLASSES[result.estimator](result)
 
 
 def of_short(fit: "ShortFit") -> Any:
     """The object that users get for a fit that has only its headline so far."""
-    model = object.__new__(_wrap("constrained" if fit.positive else "ols"))
+    model = object.__new__(ConstrainedFit if fit.positive else Fit)
     vars(model)["_short"] = fit
     return model
 
 
-@cache
-def _wrap(estimator: str) -> Any:
-    return import_module(f"sumsq.api.{estimator}").wrap
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a model that `save` wrote. It summarises, tests, predicts and updates with the same bits."""
+    from sumsq.storage.model_file import read_model
+
+    return public(read_model(path))
+
+
+def _pickled(model: Immutable) -> tuple[Any, ...]:
+    """A pickle holds what a model file does, and the name of `_unpickled`, which therefore must not move."""
+    from sumsq.storage.model_file import document
+
+    return _unpickled, (document(model._result),)
 
 
 def _unpickled(content: Json) -> Any:
@@ -378,8 +67,5 @@ def _unpickled(content: Json) -> Any:
     return public(restore(content))
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Open a model that `save` wrote. It summarises, tests, predicts and updates with the same bits."""
-    from sumsq.storage.model_file import read_model
-
-    return public(read_model(path))
+for kind in (*CLASSES.values(), Fits):
+    copyreg.pickle(kind, _pickled)

@@ -1,12 +1,16 @@
-"""Several fits on one plot."""
+"""Several fits in one figure."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from sumsq.api.arguments import named_results
+from sumsq.api.members import named_results, titles_for
+from sumsq.estimators.several import Results
 from sumsq.messages import check_language, language, speaking
+
+if TYPE_CHECKING:
+    from sumsq.present.plots.kinds import PlotOptions
 
 
 def plot(
@@ -47,3 +51,35 @@ def plot(
     if len(results) == 1 and titles is None:
         return drawing.plot(results[0], options, ax, file)
     return drawing.plot_several(results, titles, options, ax, file)
+
+
+def share_axes(options: "PlotOptions") -> bool:
+    """Whether a plot of several quantiles draws them on one pair of axes."""
+    from sumsq.present.plots.kinds import SHARED
+
+    return options.kind in (None, *SHARED) and not options.residuals
+
+
+def plot_fits(
+    result: Results,
+    kind: str | None,
+    *,
+    names: Sequence[str] | None = None,
+    ax: Any = None,
+    path: str | os.PathLike[str] | None = None,
+    lang: str | None = None,
+    **settings: Any,
+) -> Any:
+    """The plot of `Fits`."""
+    from sumsq.present.plots import drawing
+    from sumsq.present.plots.kinds import PlotOptions
+
+    options, file = PlotOptions(kind, lang=language(lang), **settings), None if path is None else Path(path)
+    titles = titles_for(names, len(result.fits))
+    if "response" not in result.keys and share_axes(options):
+        as_they_lie = result.fits if titles else sorted(result.fits, key=lambda fit: -(fit.quantile or 0))
+        return drawing.plot_several(as_they_lie, titles, options, ax, file)
+    keys = result.keys
+    parts = [keys.get("response", []), [f"q = {q:g}" for q in keys.get("q", [])]]
+    own_titles = [", ".join(key) for key in zip(*filter(None, parts), strict=True)]
+    return drawing.plot_apart(result.fits, titles or own_titles, options, ax, file)

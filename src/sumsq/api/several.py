@@ -1,40 +1,46 @@
-"""What several fits from one reading of the rows offer together, whether of quantiles or of responses."""
+"""Several fits from one reading of the rows, whether of responses or of quantiles."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from functools import wraps
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from sumsq.api.model import Immutable, Model, public
-from sumsq.api.tables import table
+from sumsq.api.members import Immutable, Model
 from sumsq.columns import Floats
-from sumsq.estimators.forecast import for_several
-from sumsq.estimators.result import Results
-from sumsq.inference.prediction import heard
+from sumsq.estimators.result import Result
+from sumsq.estimators.several import Results
+from sumsq.formula import same_name
+from sumsq.messages import Message, NotOffered, quoted, suggestion
 from sumsq.regression.new_data import new_rows
+from sumsq.sources.source import distinct
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from sumsq.present.explain.outline import Explanation
+
 One = TypeVar("One", bound=Model)
 
 
-class SeveralFits(Immutable, Generic[One]):
-    """A sequence of fits that print, tabulate, predict and save as one."""
+class Fits(Immutable, Generic[One]):
+    """The fits of the responses of cbind(y1, y2), or of several quantiles: `fits["y1"]`, `fits[0.9]`,
+    `fits[0]`.
+
+    They print, predict, plot, report, update and save as one. Any other member of one fit is had of them all.
+    Tables are stacked under a column `response` or `q`, fits come as `Fits` again, and anything else as a
+    dict.
+    """
 
     _result: Results
+    _fits: tuple[One, ...]
 
-    @cached_property
-    def _fits(self) -> tuple[One, ...]:
-        return tuple(map(public, self._result.fits))
+    def __init__(self, fits: Sequence[One]) -> None:
+        super().__init__(Results(tuple(fit._result for fit in fits)))
+        vars(self)["_fits"] = tuple(fits)
 
-    @property
-    def _keys(self) -> tuple[str, Sequence[Any]]:
-        """The column that tells the fits apart in a table, and each one's value in it."""
-        if self._result.by_response:
-            return "response", self._result.labels
-        return "q", [fit.quantile for fit in self._result.fits]
+    def _like(self, results: Sequence[Result]) -> Self:
+        return type(self)([fit._like([result]) for fit, result in zip(self, results, strict=True)])
 
     def __iter__(self) -> Iterator[One]:
         return iter(self._fits)
@@ -42,32 +48,132 @@ class SeveralFits(Immutable, Generic[One]):
     def __len__(self) -> int:
         return len(self._fits)
 
-    def tidy(self, level: float = 0.95) -> "pl.DataFrame":
-        """A table with a row for each fit and term."""
-        (key, values), each = self._keys, [result.term_columns(level) for result in self._result.fits]
-        columns = {name: np.concatenate([columns[name] for columns in each]) for name in each[0]}
-        return table({key: np.repeat(values, len(each[0]["term"])), **columns})
+    def __getitem__(self, key: int | str | float | tuple[str, float]) -> One:
+        """A fit by its place, its response, its quantile, or both of those."""
+        if isinstance(key, int | np.integer):
+            return self._fits[key]
+        keys, parts = self._result.keys, key if isinstance(key, tuple) else (key,)
+        if len(parts) != len(keys):
+            raise KeyError(
+                str(Message("fit.which_of_several", keys=tuple(keys), example=repr(self._keys[0])))
+            )
+        finders = {"response": self._response_named, "q": self._quantile_near}
+        wanted = tuple(finders[name](part) for name, part in zip(keys, parts, strict=True))
+        return self._fits[self._keys.index(wanted if len(wanted) > 1 else wanted[0])]
 
-    def glance(self) -> "pl.DataFrame":
-        """A table with a row of measures for each fit."""
-        (key, values), each = self._keys, [result.measures() for result in self._result.fits]
-        columns = {name: [measures[name] for measures in each] for name in each[0]}
-        return table(columns if key in columns else {key: values, **columns})
+    def _response_named(self, name: Any) -> str:
+        if (place := same_name(str(name), self.responses)) is None:
+            offer = suggestion(str(name), self.responses)
+            raise KeyError(str(Message("formula.no_response", name=quoted(str(name)), offer=offer)))
+        return self.responses[place]
+
+    def _quantile_near(self, q: Any) -> float:
+        for level in self.q if isinstance(q, float) else ():
+            if abs(level - q) <= 1e-12 * q:  # so that 0.3 finds 0.1 + 0.2
+                return level
+        raise KeyError(str(Message("options.no_quantile", q=repr(q), choices=", ".join(map(repr, self.q)))))
+
+    @property
+    def _keys(self) -> list[Any]:
+        """Each fit's own, as it is looked up."""
+        return [key if len(key) > 1 else key[0] for key in zip(*self._result.keys.values(), strict=True)]
+
+    @property
+    def responses(self) -> tuple[str, ...]:
+        """The names of the responses that were fitted."""
+        return tuple(dict.fromkeys(result.design.response_name for result in self._result.fits))
+
+    @property
+    def q(self) -> tuple[float, ...]:
+        """The quantiles that were fitted."""
+        return tuple(dict.fromkeys(getattr(fit, "q") for fit in self))  # noqa: B009
+
+    @property
+    def formula(self) -> str:
+        """The formula that was fitted."""
+        return self._fits[0].formula
+
+    @property
+    def n(self) -> int:
+        """The count of rows that were used, which is the same for every fit."""
+        return self._fits[0].n
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        try:
+            members = [getattr(fit, name) for fit in self]
+        except NotOffered:
+            raise
+        except AttributeError:
+            raise NotOffered.of("fit.several_lack", name=quoted(name)) from None
+        if not callable(members[0]):
+            return self._together(members)
+        return wraps(members[0])(
+            lambda *given, **options: self._together([m(*given, **options) for m in members])
+        )
+
+    def __dir__(self) -> list[str]:
+        return sorted(
+            {*super().__dir__(), *(name for name in dir(self._fits[0]) if not name.startswith("_"))}
+        )
+
+    def _together(self, answers: Sequence[Any]) -> Any:
+        """What each fit gave, as one answer."""
+        if isinstance(answers[0], Model):
+            return type(self)(answers)
+        if hasattr(answers[0], "hstack"):  # a polars frame, known without importing polars
+            return self._stacked(answers)
+        return dict(zip(self._keys, answers, strict=True))
+
+    def _stacked(self, tables: Sequence["pl.DataFrame"]) -> "pl.DataFrame":
+        import polars as pl
+
+        keys = self._result.keys
+        if tables[0].columns[0] == "q" and tables[0]["q"].to_list() == [self._result.fits[0].quantile]:
+            tables = [table.drop("q") if "q" in keys else table for table in tables]  # as `glance` has
+        names = distinct([*tables[0].columns, *keys])[tables[0].width :]
+        return pl.concat(
+            (
+                table.select(
+                    *(pl.lit(value).alias(name) for name, value in zip(names, key, strict=True)), pl.all()
+                )
+                for table, key in zip(tables, zip(*keys.values(), strict=True), strict=True)
+            ),
+            how="diagonal_relaxed",
+        )
 
     def summary(self, level: float = 0.95, *, lang: str | None = None, fold: bool = True) -> str:
         """The summary of each fit in turn. `lang` is "en" or "ko", and by default the language in use."""
-        return f"\n\n{'-' * 80}\n\n".join(each.summary(level, lang=lang, fold=fold) for each in self)
+        return f"\n\n{'-' * 80}\n\n".join(fit.summary(level, lang=lang, fold=fold) for fit in self)
 
     def __repr__(self) -> str:
         return self.summary()
 
     def _repr_html_(self) -> str:
-        return "<hr>".join(each._repr_html_() for each in self)
+        return "<hr>".join(fit._repr_html_() for fit in self)
+
+    def explain(self, lang: str | None = None, *, format: str = "text", level: float = 0.95) -> "Explanation":
+        """The explanation of each fit in turn."""
+        parts = [fit.explain(lang, format=format, level=level) for fit in self]
+        return type(parts[0]).in_turn(parts)
 
     def predict(self, new: Any, scale: str = "model", *, unseen: str = "error") -> Floats:
         """An array with a row for each row of `new`, and a column for each fit."""
+        from sumsq.estimators.forecast import Forecast
+        from sumsq.inference.prediction import for_each_batch
+
+        forecasts = [Forecast(result, scale, unseen) for result in self._result.fits]
         rows = new_rows(self._result.fits[0].problem.statistics, new)
-        parts = heard(rows, for_several(self._result, scale, unseen))
-        return np.vstack(
-            [np.empty((0, len(self))), *(np.column_stack([*each.values()][:-1]) for each in parts)]
-        )
+        parts = for_each_batch(rows, lambda frame: np.column_stack([own.values(frame) for own in forecasts]))
+        return np.vstack([np.empty((0, len(self))), *parts])
+
+    def plot(self, kind: str | None = None, **options: Any) -> Any:
+        """Draw the fits, with the options of one fit's `plot`, and return the matplotlib Axes.
+
+        Quantiles share one pair of axes, as in `sumsq.plot`, where the kind of plot allows it. Otherwise each
+        fit has panels of its own, and an array of them is returned. `names` are for the legend or the panels.
+        """
+        from sumsq.api.plots import plot_fits
+
+        return plot_fits(self._result, kind, **options)

@@ -41,7 +41,7 @@ class Tabulable:
         return pd.DataFrame(found, pd.Index(columns["term"], name="Coefficient"))
 
     def __maketables_stat__(self, key: str) -> Any:
-        covariance, clusters = self._result.covariance, self._result.design.roles.clusters
+        covariance, clusters = self._result.covariance, self._result.design.roles.cluster_names
         if key not in ("se_type", "n_clusters"):
             value = self._result.measures().get(STATISTICS.get(key, key), math.nan)
             return None if math.isnan(value) else value
@@ -65,4 +65,4 @@ class Tabulable:
     def __maketables_vcov_info__(self) -> dict[str, Any]:
         covariance = self._result.covariance
         kind = None if isinstance(covariance, Unavailable) else covariance.kind
-        return {"vcov_type": kind, "clustervar": list(self._result.design.roles.clusters) or None}
+        return {"vcov_type": kind, "clustervar": list(self._result.design.roles.cluster_names) or None}

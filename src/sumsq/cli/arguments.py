@@ -3,8 +3,9 @@
 import argparse
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
+from sumsq.api.command import ModelOptions
 from sumsq.cli.targets import expanded
 from sumsq.messages import Message, SumsqError, printable, quoted
 from sumsq.sources import Source
@@ -91,19 +92,16 @@ def check_model_first(command: str, args: argparse.Namespace) -> None:
         )
 
 
-def errors(args: argparse.Namespace, source: Source) -> dict[str, Any]:
-    """The options for the subset, weights and standard errors, as `ols` takes them."""
-    cluster = args.cluster and columns_in(args.cluster, source)
-    options = {
-        name: getattr(args, name) for name in ("subset", "time", "panel", "weights", "freq", "vcov", "lags")
+def model_options(args: argparse.Namespace, source: Source) -> ModelOptions:
+    """The options that every estimator takes. An argument has the name of its option."""
+    given: dict[str, Any] = {
+        name: getattr(args, name) for name in ModelOptions.__annotations__ if hasattr(args, name)
     }
-    if args.sigma is not None or args.sigma_scale is not None:
-        is_column = args.sigma is None or source.find(args.sigma) is not None
-        options |= {
-            "sigma": args.sigma if is_column else number_or_text(args.sigma),
-            "sigma_scale": args.sigma_scale,
-        }
-    return options | {"cluster": cluster}
+    given.pop("scheduler", None)  # which has gone into the source
+    given["cluster"] = args.cluster and columns_in(args.cluster, source)
+    if args.sigma is not None and source.find(args.sigma) is None:
+        given["sigma"] = number_or_text(args.sigma)
+    return cast(ModelOptions, given)
 
 
 def number_or_text(text: str) -> float | str:

@@ -9,9 +9,10 @@ from typing import Any
 
 import sumsq
 from sumsq import writing
-from sumsq.cli import arguments, output, pictures, reading, streams, targets
+from sumsq.api.command import fits_of
+from sumsq.cli import arguments, pictures, reading, streams, targets
 from sumsq.messages import SumsqError, printable, quoted
-from sumsq.sources.options import Options
+from sumsq.sources.options import ReadOptions
 
 FORMATS = ("text", "markdown", "latex", "html", "csv")
 
@@ -55,13 +56,13 @@ def run(for_formulas: list[argparse.Action], args: argparse.Namespace) -> None:
     if not formulas:
         unused = [action.dest for action in for_formulas]
         if args.test is None:
-            unused += [field.name for field in fields(Options)]
+            unused += [field.name for field in fields(ReadOptions)]
         for name in unused:
             if getattr(args, name, None) is not None:
                 raise SumsqError.of("compare.error.no_formula", option=f"--{name.replace('_', '-')}")
     pictures.check_needs_plot(args)
     if args.plot is not None:
-        from sumsq.present.plots.kinds import check_picture
+        from sumsq.api.previews import check_picture
 
         if targets.is_among(args.plot, [*saved, *args.files]):
             raise SumsqError.of("cli.also_input", path=printable(args.plot))
@@ -75,9 +76,9 @@ def run(for_formulas: list[argparse.Action], args: argparse.Namespace) -> None:
     models = {word: sumsq.load(targets.expanded(word)) for word in saved}
     if formulas:
         source = reading.source_from(args)
-        options = arguments.errors(args, source)
+        options = arguments.model_options(args, source)
         models |= {word: sumsq.ols(arguments.as_text(word), source, **options) for word in formulas}
-    fits = [fit for word in args.models if word in models for fit in output.fits_of(models[word])]
+    fits = [fit for word in args.models if word in models for fit in fits_of(models[word])]
     terms = {name for fit in fits for name in fit.coef}
     names = args.names and (args.names if len(args.names) == len(fits) else listed_in(args.names))
     table = sumsq.compare(

@@ -1,7 +1,6 @@
 """`sumsq explain`: a least-squares fit, worked out step by step."""
 
 import argparse
-from collections.abc import Iterable
 from typing import Any
 
 import sumsq
@@ -21,7 +20,5 @@ def add_to(subparsers: Any) -> None:
 def run(args: argparse.Namespace) -> None:
     arguments.check_formula_first("explain", args)
     source = reading.source_from(args)
-    fit = output.noted(lambda: sumsq.ols(args.formula, source, **arguments.errors(args, source)))
-    options: dict[str, Any] = {"format": args.format or "text", "level": output.level(args)}
-    fits = fit if isinstance(fit, Iterable) else [fit]  # several responses are several fits
-    streams.write("\n\n".join(each.explain(**options) for each in fits) + "\n")
+    fit = output.noted(lambda: sumsq.ols(args.formula, source, **arguments.model_options(args, source)))
+    streams.write(fit.explain(format=args.format or "text", level=output.level(args)) + "\n")

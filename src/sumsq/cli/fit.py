@@ -6,30 +6,26 @@ from dataclasses import fields
 from functools import partial
 from typing import Any
 
+from sumsq.api.command import ModelOptions, Options, fit_table
 from sumsq.cli import arguments, objectives, output, pictures, questions, reading, targets
-from sumsq.distributed import opened
 from sumsq.messages import SumsqError
-from sumsq.sources import Source
-from sumsq.sources.options import Options
+from sumsq.sources.options import ReadOptions
 
-READING = [field.name for field in fields(Options)]
+# The arguments that a table of groups or windows uses.
 WITH_MANY = {
     "formula",
     "files",
     "by",
+    "window",
+    "min_rows",
+    "subject_to",
     "json",
     "csv",
     "output",
     "level",
     "lang",
-    "weights",
-    "freq",
-    "subset",
-    "time",
-    "panel",
-    "scheduler",
 }
-WITH_GROUPS, WITH_WINDOWS = {"vcov", "cluster"}, {"window", "min_rows"}
+WITH_MANY |= {*ModelOptions.__annotations__, *(field.name for field in fields(ReadOptions))}
 
 
 def add_to(subparsers: Any) -> None:
@@ -65,15 +61,16 @@ def run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
         raise SumsqError.of("cli.needs_save")
     objectives.check(args)
     targets.check(args)
-    source = source_from(args)
+    source = reading.source_from(args)
+    options = arguments.model_options(args, source)
+    record = Options(args.formula, source, **options)
     if many:
-        run_many(args, source)
+        run_many(args, record._replace(by=args.by and arguments.columns_in(args.by, source)))
         return
     if question:
         pictures.check_for_table(args, question)
     else:
-        pictures.check(args, source)
-    options = arguments.errors(args, source) | {"one_pass": args.one_pass}
+        pictures.check(args, record)
     model = output.noted(lambda: objectives.fitted(args, source, options))
     if question:
         output.show_and_save(model, args, args.save, partial(questions.answer, model, question, args))
@@ -84,26 +81,12 @@ def run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
     output.show_and_save(model, args, args.save)
 
 
-def source_from(args: argparse.Namespace) -> Source:
-
-    if args.scheduler is None:
-        return reading.source_from(args)
-    return opened(args.files, args.scheduler, **{name: getattr(args, name) for name in READING})
-
-
 def check_many(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
     """Refuse an option that a table of groups or windows would not use."""
-    rolls = args.window is not None
-    allowed = {*WITH_MANY, *READING, *(WITH_WINDOWS if rolls else WITH_GROUPS)}
-    many = "--window" if rolls else "--by"
-    if (args.vcov or "").lower() == "classical":
-        allowed.add("vcov")
-    if args.one_pass:
-        raise SumsqError.of("cli.by_one_pass", option=many)
+    many = "--by" if args.window is None else "--window"
     for action in parser._actions:
-        if action.dest not in allowed and getattr(args, action.dest, action.default) != action.default:
-            key = "cli.not_with_window" if rolls else "cli.not_with_by"
-            raise SumsqError.of(key, option=action.option_strings[0])
+        if action.dest not in WITH_MANY and getattr(args, action.dest, action.default) != action.default:
+            raise SumsqError.of("cli.not_with_many", option=action.option_strings[0], many=many)
     if args.level is not None and not (args.json or args.csv or args.output):
         raise SumsqError.of("cli.by_level", option=many)
 
@@ -116,24 +99,15 @@ def window_of(text: str) -> Any:
     return None if text == "all" else text
 
 
-def run_many(args: argparse.Namespace, source: Source) -> None:
-    from sumsq.estimators.subsets.groups import grouped
-    from sumsq.estimators.subsets.windows import windowed
+def run_many(args: argparse.Namespace, options: Options) -> None:
     from sumsq.present import groups
-    from sumsq.regression.inputs import prepare
 
-    by, cluster = (each and arguments.columns_in(each, source) for each in (args.by, args.cluster))
-    roles = {"weights": args.weights, "freq": args.freq, "by": by, "cluster": cluster, "time": args.time}
-    roles |= {"panel": args.panel, "ordered": args.window is not None and args.panel is None}
-    prepared, level = prepare(args.formula, source, subset=args.subset, **roles), output.level(args)
-    if args.window is None:
-        found = grouped(*prepared, level, args.vcov)
-    else:
-        found = windowed(*prepared, window_of(args.window), args.min_rows, level)
+    window = None if args.window is None else (window_of(args.window), args.min_rows)
+    fits = fit_table(options, args.subject_to, output.level(args), window)
     output.show(
         args,
-        table=lambda: found.table,
-        text=lambda: groups.text(found),
-        notes=lambda: found.notes,
-        document=lambda: groups.document(found),
+        table=lambda: fits.table,
+        text=lambda: groups.text(fits),
+        notes=lambda: fits.notes,
+        document=lambda: groups.document(fits),
     )

@@ -1,16 +1,16 @@
 """The options of `sumsq fit` that choose an estimator."""
 
 import argparse
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
 
 import sumsq
+from sumsq.api.command import ModelOptions
 from sumsq.cli.arguments import number, numbers, whole
 from sumsq.messages import SumsqError
 from sumsq.sources import Source
 
 if TYPE_CHECKING:
-    from sumsq.api.model import Model
+    from sumsq.api.members import Model
 
 PENALTIES = ("ridge", "lasso", "elastic_net")
 SETTINGS = {
@@ -44,6 +44,12 @@ def penalty_of(args: argparse.Namespace) -> str | None:
     return next((name for name in PENALTIES if getattr(args, name)), None)
 
 
+def estimator_of(args: argparse.Namespace) -> str:
+    """The chosen estimator, as a model file names it."""
+    chosen = {"penalised": penalty_of(args), "huber": args.huber, "quantile": args.quantile}
+    return next((name for name in chosen if chosen[name]), "constrained" if args.subject_to else "ols")
+
+
 def settings_of(args: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name in SETTINGS if (value := getattr(args, name)) is not None}
 
@@ -55,8 +61,6 @@ def check(args: argparse.Namespace) -> None:
         raise SumsqError.of("cli.l1_ratio")
     if args.k is not None and not args.huber:
         raise SumsqError.of("cli.needs_huber")
-    if (args.sigma or args.sigma_scale) is not None and (penalty or args.huber or args.quantile):
-        raise SumsqError.of("cli.sigma_objective")
     for name in settings:
         if not penalty:
             raise SumsqError.of("cli.needs_penalty", option=SETTINGS[name])
@@ -66,13 +70,17 @@ def check(args: argparse.Namespace) -> None:
         raise SumsqError.of("cli.level_unused")
 
 
-def fitted(args: argparse.Namespace, source: Source, options: Mapping[str, Any]) -> "Model":
+def fitted(args: argparse.Namespace, source: Source, options: ModelOptions) -> "Model":
     penalty, settings = penalty_of(args), settings_of(args)
     if penalty:
         settings["alpha"] = args.alpha and one_or_more(args.alpha)
         return cast("Model", getattr(sumsq, penalty)(args.formula, source, **settings, **options))
     if args.huber:
-        return sumsq.huber(args.formula, source, **({} if args.k is None else {"k": args.k}), **options)
+        return (
+            sumsq.huber(args.formula, source, k=args.k, **options)
+            if args.k is not None
+            else sumsq.huber(args.formula, source, **options)
+        )
     if args.quantile:
         # The fits of several quantiles print, tidy and save as one does.
         return cast("Model", sumsq.quantile(args.formula, source, q=one_or_more(args.quantile), **options))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from sumsq import writing
+from sumsq.api.command import fits_of, has_effects
 from sumsq.cli import streams
 from sumsq.messages import Message, SumsqError, Text, printable
 from sumsq.present.escaping import BOM, FORMULA, NUMBER
@@ -17,7 +18,7 @@ from sumsq.present.escaping import BOM, FORMULA, NUMBER
 if TYPE_CHECKING:
     import polars as pl
 
-    from sumsq.api.model import Model
+    from sumsq.api.members import Model
 
 
 M = TypeVar("M", bound="Model")
@@ -63,18 +64,8 @@ def check(args: argparse.Namespace) -> None:
         raise SumsqError.of("cli.nothing_folded")
 
 
-def fits_of(model: "Model") -> list["Model"]:
-    """A model as a list of fits: several quantiles are several."""
-    return list(model) if isinstance(model, Iterable) else [model]
-
-
 def notes_of(model: "Model") -> list[str]:
     return list(dict.fromkeys(note for fit in fits_of(model) for note in fit.notes))
-
-
-def effects_of(model: "Model") -> bool:
-    """Whether a model absorbs a fixed effect."""
-    return any(fit._result.problem.effects for fit in (model if isinstance(model, Iterable) else [model]))
 
 
 def noted(fitting: Callable[[], M]) -> M:
@@ -130,7 +121,7 @@ def show_and_save(
     model: "Model", args: argparse.Namespace, path: str | None, showing: Callable[[], None] | None = None
 ) -> None:
     """The model is saved last, so that the command fails only if its file is as it was."""
-    if args.singletons and not effects_of(model):
+    if args.singletons and not has_effects(model):
         raise SumsqError.of("cli.needs_effect")
     try:
         showing() if showing else show_model(model, args)

@@ -5,12 +5,12 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sumsq.api.command import Options
 from sumsq.cli import arguments, objectives, output
 from sumsq.messages import SumsqError
-from sumsq.sources import Source
 
 if TYPE_CHECKING:
-    from sumsq.api.model import Model
+    from sumsq.api.members import Model
 
 FOR_PLOT = {"terms": "--term"} | {
     name: f"--{name}" for name in ("kind", "band", "title", "color", "size", "log")
@@ -57,7 +57,7 @@ def given(args: argparse.Namespace, names: dict[str, str]) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(args, name)) is not None}
 
 
-def check(args: argparse.Namespace, source: Source) -> None:
+def check(args: argparse.Namespace, options: Options) -> None:
     """Refuse a plot that does not suit the model, or an option with no plot, before any long work."""
     check_needs_plot(args)
     if args.plot is None and args.report is None:
@@ -66,73 +66,35 @@ def check(args: argparse.Namespace, source: Source) -> None:
         return
     if args.top is not None and args.labels is None:
         raise SumsqError.of("cli.needs_labels")
+    from sumsq.api.previews import Preview
 
-    from sumsq.formula import Roles, design_for
-    from sumsq.present.plots import kinds
-    from sumsq.regression.inputs import ONE_PASS
-
-    if is_fan(args) and (args.report is not None or args.residuals):
-        raise SumsqError.of("cli.plain_fan")
     if args.labels is not None:
-        source.column(args.labels)
-    clusters = tuple(arguments.columns_in(args.cluster, source)) if args.cluster else ()
-    design = design_for(
-        args.formula, source, Roles(args.weights, args.freq, clusters, time=args.time, panel=args.panel)
+        options.data.column(args.labels)
+    preview, level = (
+        Preview(options, objectives.estimator_of(args), len(args.quantile or ()) > 1),
+        output.level(args),
     )
-    if design.responses:
-        raise SumsqError.of("formula.responses_picture")
-    model = design, () if design.endogenous else offered(args), ONE_PASS if args.one_pass else None
     if args.plot is not None:
-        kinds.check_picture(Path(args.plot))
-        options = kinds.PlotOptions(level=output.level(args), **given(args, FOR_PLOT | FOR_BOTH))
-        if is_fan(args):
-            options = kinds.settled_for_several(options, [design], False, [model[2]])
-        else:
-            options = kinds.settled(options, *model)
-        if options.bands("none") and "added" not in offered(args):
-            raise SumsqError.of("plots.error.no_band")
-        kinds.with_columns(options, source)
-    if is_workbook(args):
-        if args.plot is None:
-            for name in given(args, FOR_BOTH):
-                raise SumsqError.of("workbook.error.option", option=FOR_BOTH[name])
-    elif args.report is not None:
-        kinds.check_page(Path(args.report))
-        kinds.check_report(kinds.PlotOptions(level=output.level(args), **given(args, FOR_BOTH)), *model)
+        preview.check_plot(Path(args.plot), {"level": level, **given(args, FOR_PLOT | FOR_BOTH)})
+    elif is_workbook(args):
+        for name in given(args, FOR_BOTH):
+            raise SumsqError.of("workbook.error.option", option=FOR_BOTH[name])
+    if args.report is not None and not is_workbook(args):
+        preview.check_report(Path(args.report), {"level": level, **given(args, FOR_BOTH)})
 
 
 def is_workbook(args: argparse.Namespace) -> bool:
     return args.report is not None and Path(args.report).suffix.lower() == ".xlsx"
 
 
-def is_fan(args: argparse.Namespace) -> bool:
-    return len(args.quantile or ()) > 1
-
-
-def offered(args: argparse.Namespace) -> tuple[str, ...]:
-    """The special kinds of plot that the chosen estimator's result will have."""
-    from sumsq.estimators.ols import LeastSquares
-    from sumsq.estimators.penalised.result import Penalised
-
-    if objectives.penalty_of(args):
-        return Penalised.plots
-    return () if args.quantile or args.subject_to or args.huber else LeastSquares.plots
-
-
-def _level(model: "Model", args: argparse.Namespace, options: dict[str, Any]) -> dict[str, Any]:
-    """--level is for the summary too, so it goes only to a plot that has intervals."""
-    from sumsq.present.plots import drawing, kinds
-
-    if args.level is None or is_fan(args):
-        return {}
-    settled = drawing.suited(model._result, kinds.PlotOptions(**options))
-    return {"level": args.level} if kinds.uses_level([model._result], settled) else {}
-
-
 def write(model: "Model", args: argparse.Namespace) -> None:
     if args.plot is not None:
+        from sumsq.api.previews import shows_level
+
         options = given(args, FOR_PLOT | FOR_BOTH)
-        model.plot(path=args.plot, **options, **_level(model, args, options))
+        if args.level is not None and shows_level(model, options):  # it may be meant for the summary alone
+            options["level"] = args.level
+        model.plot(path=args.plot, **options)
     if args.report is not None:
         options = {} if is_workbook(args) else given(args, FOR_BOTH)
         model.report(args.report, level=output.level(args), **options)
@@ -144,6 +106,6 @@ def check_for_table(args: argparse.Namespace, question: str) -> None:
     for name in given(args, others):
         raise SumsqError.of("cli.not_with_question", option=others[name], question=f"--{question}")
     if args.plot is not None:
-        from sumsq.present.plots.kinds import check_picture
+        from sumsq.api.previews import check_picture
 
         check_picture(Path(args.plot))

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
+import sumsq
 from sumsq.cli import arguments, output, reading, streams, targets
 from sumsq.messages import Message, SumsqError
 from sumsq.sources import Batch, Request, Source
@@ -43,41 +44,22 @@ def check(args: argparse.Namespace) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from sumsq.estimators.forecast import Forecast, for_several, intervals_for_several
-    from sumsq.estimators.result import Results
-    from sumsq.formula import Reader
-    from sumsq.regression.new_data import kept_weights, with_shifts
-    from sumsq.storage.model_file import read_model
+    from sumsq.api.batches import inversions, predictions
 
     check(args)
-    saved, scale = read_model(targets.expanded(args.model)), args.scale or "model"
+    model, source, level = (
+        sumsq.load(targets.expanded(args.model)),
+        reading.source_from(args),
+        output.level(args),
+    )
     if args.inverse:
-        from sumsq.cli.inverse import plan
-
-        stream(*plan(saved, reading.source_from(args), args), "inference.warning.uninverted", args)
-        return
-    result = saved.fits[0] if isinstance(saved, Results) else saved
-    if args.interval and result.whitened is None:
-        raise SumsqError.of("cli.no_interval")
-    design, meanings = result.design, result.problem.statistics.meanings
-    source = with_shifts(design, reading.source_from(args), meanings).holding(design.needed)
-    weights = args.weights
-    unseen = args.unseen or "error"
-    if weights is None and args.interval == "prediction":
-        weights = kept_weights(design, source)
-    if args.interval:
-        fits = saved.fits if isinstance(saved, Results) else [saved]
-        jobs = [
-            Forecast(fit, scale, unseen).intervals(args.interval, output.level(args), weights) for fit in fits
-        ]
-        job = intervals_for_several(saved, jobs) if isinstance(saved, Results) else jobs[0]
-    elif isinstance(saved, Results):
-        job = for_several(saved, scale, unseen)
+        replicates = 1 if args.replicates is None else args.replicates
+        job = inversions(model, source, level, replicates, args.weights, args.scale)
+        stream(*job, "inference.warning.uninverted", args)
     else:
-        job = Forecast(saved, scale, unseen).columns
-    reader = Reader.of(design, source, True, weights, meanings)
-    gaps = "cli.warning.unseen" if args.unseen == "nan" else "cli.warning.unpredicted"
-    stream(source, reader.request, lambda batch: job(reader.clean(batch)), gaps, args)
+        scale, unseen = args.scale or "model", args.unseen or "error"
+        job = predictions(model, source, args.interval, level, args.weights, scale, unseen)
+        stream(*job, "cli.warning.unseen" if unseen == "nan" else "cli.warning.unpredicted", args)
 
 
 def stream(

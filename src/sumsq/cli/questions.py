@@ -5,9 +5,9 @@ import warnings
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, cast
 
+from sumsq.api.command import stacked
 from sumsq.cli import arguments, output, reading, targets
 from sumsq.messages import SumsqError, quoted
-from sumsq.sources.source import distinct
 
 if TYPE_CHECKING:
     import polars as pl
@@ -108,24 +108,6 @@ def _table(model: Any, name: str, args: argparse.Namespace) -> "pl.DataFrame":
     return answers[name]()
 
 
-def _stacked(model: Any, ask: Callable[[Any], "pl.DataFrame"]) -> "pl.DataFrame":
-    """A fit's table; or those of several quantiles or responses, after a column that tells them apart."""
-    import polars as pl
-
-    if not isinstance(model, Iterable):
-        return ask(model)
-    fits: Any = model
-    key, values = ("q", fits.q) if hasattr(fits, "q") else ("response", fits.responses)
-    return pl.concat(
-        each.select(pl.lit(value).alias(distinct([*each.columns, key])[-1]), pl.all())
-        for value, each in zip(values, map(ask, fits), strict=True)
-    )
-
-
-def _formula(model: Any) -> str:
-    return str(model.formula if hasattr(model, "formula") else model[0].formula)
-
-
 def answer(model: Any, name: str, args: argparse.Namespace) -> None:
     """Print one table, with the model's notes and its own, and draw it if that is asked for."""
     if args.plot is not None and isinstance(model, Iterable):
@@ -137,7 +119,7 @@ def answer(model: Any, name: str, args: argparse.Namespace) -> None:
             cast(Any, found).plot(path=args.plot)
         return found
 
-    _show(lambda: _stacked(model, ask), name, _formula(model), output.notes_of(model), args)
+    _show(lambda: stacked(model, ask), name, model.formula, output.notes_of(model), args)
 
 
 def _show(
@@ -176,14 +158,11 @@ def run_show(args: argparse.Namespace) -> None:
 
 def run_score(args: argparse.Namespace) -> None:
     from sumsq.api.model import load
-    from sumsq.cli.fit import source_from
 
     arguments.check_model_first("score", args)
     output.check(args)
     targets.check(args)
     model = load(targets.expanded(args.model))
     options = {"scale": args.scale or "model", "unseen": args.unseen or "error"}
-    source = source_from(args)
-    _show(
-        lambda: _stacked(model, lambda fit: fit.score(source, **options)), "score", _formula(model), [], args
-    )
+    source = reading.source_from(args)
+    _show(lambda: stacked(model, lambda fit: fit.score(source, **options)), "score", model.formula, [], args)

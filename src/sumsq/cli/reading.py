@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import fields
 from typing import TYPE_CHECKING, TypeVar
 
+from sumsq.api.command import opened
 from sumsq.cli.arguments import whole
 from sumsq.cli.streams import is_terminal
 from sumsq.messages import catalogue
 from sumsq.sources import Batch, Request, Source, read
 from sumsq.sources.cached import Cached, Relay
-from sumsq.sources.options import CHOICES, Options
+from sumsq.sources.options import CHOICES, ReadOptions
 
 if TYPE_CHECKING:
     import polars as pl
@@ -41,7 +42,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def source_from(args: argparse.Namespace) -> Source:
-    source = read(args.files, **{field.name: getattr(args, field.name) for field in fields(Options)})
+    """The command's files, read here or on the workers of any scheduler."""
+    options = {field.name: getattr(args, field.name) for field in fields(ReadOptions)}
+    if getattr(args, "scheduler", None) is not None:
+        return opened(args.files, args.scheduler, **options)
+    source = read(args.files, **options)
     return Cached(Watched(source) if is_terminal(sys.stderr) else source, ROOM)
 
 

@@ -1,13 +1,11 @@
 """`sumsq update`: adds rows to a saved model."""
 
 import argparse
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import sumsq
 from sumsq.cli import arguments, output, reading, targets
-from sumsq.messages import SumsqError
 from sumsq.writing import MODEL, locked
 
 
@@ -34,7 +32,6 @@ def run(args: argparse.Namespace) -> None:
     # From reading the model to replacing it, so that a second update starts from this one's result.
     with locked(Path(args.save)):
         old = sumsq.load(path)
-        if not isinstance(next(iter(old)) if isinstance(old, Iterable) else old, sumsq.Fit):
-            raise SumsqError.of("cli.no_update")
+
         new = output.noted(lambda: old.update(reading.source_from(args), vcov=args.vcov, repeat=args.repeat))
         output.show_and_save(new, args, args.save)

@@ -27,7 +27,7 @@ from sumsq.sources import Batch, Kind, Meaning, Request, Source, read
 from sumsq.sources.doubts import Doubts
 from sumsq.sources.files import Files, briefly
 from sumsq.sources.meaning import UNTOLD, all_told
-from sumsq.sources.options import Options, checked
+from sumsq.sources.options import ReadOptions, checked
 from sumsq.sources.paths import once
 from sumsq.sources.source import ROW, THE_DATA, Places, match
 from sumsq.sources.streams import Partitions
@@ -127,17 +127,14 @@ class OnDask(Partitioned):
         """Whoever only tries a column gets the errors of its first rows, and a batch without them."""
         self._run(partial(tasks.vet, request, rows), [0])
         yield Batch(0, {}, {}, Places(ROW, ()))
-        raise self._refusal()
+        raise SumsqError.of("dask.in_turn", address=str(self.address))
 
     def with_cells(self, request: Request, rows: int) -> Iterator[tuple[Batch, "pl.DataFrame"]]:
-        raise self._refusal()
+        raise SumsqError.of("dask.in_turn", address=str(self.address))
 
-    def check_in_turn(self) -> None:
-        if self._scheduler.address is not None:
-            raise self._refusal()
-
-    def _refusal(self) -> SumsqError:
-        return SumsqError.of("dask.in_turn", address=str(self._scheduler.address))
+    @property
+    def address(self) -> str | None:
+        return self._scheduler.address and str(self._scheduler.address)
 
 
 class DaskFiles(OnDask):
@@ -202,7 +199,7 @@ class DaskFiles(OnDask):
 
 
 class DaskFrame(OnDask):
-    def __init__(self, scheduler: Scheduler, frame: Any, options: Options) -> None:
+    def __init__(self, scheduler: Scheduler, frame: Any, options: ReadOptions) -> None:
         super().__init__(scheduler, [Message("dask.partition", number=at) for at in range(frame.npartitions)])
         self._frame = frame.copy()  # columns that the user sets later do not change ours
         self._options = options

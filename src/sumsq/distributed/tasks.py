@@ -16,7 +16,7 @@ from sumsq.sources import Kind, Meaning, Request, Source
 from sumsq.sources.doubts import Doubts
 from sumsq.sources.files import FileAmongOthers, Files
 from sumsq.sources.frames import table_of
-from sumsq.sources.options import Options
+from sumsq.sources.options import ReadOptions
 from sumsq.sources.paths import origins_of
 from sumsq.sources.source import ROW
 from sumsq.sources.streams import places_from
@@ -105,7 +105,7 @@ def summed(*outcomes: Outcome[Total]) -> Outcome[Total] | None:
     return added(outcomes)
 
 
-def frame_part(frame: Any, number: int, start: int | None, options: Options) -> Source:
+def frame_part(frame: Any, number: int, start: int | None, options: ReadOptions) -> Source:
     """A row goes by its label, or else by its count. Until a pass is done, its partition is named too."""
     if (table := table_of(frame)) is None:
         raise SumsqError.of("dask.not_pandas", number=number, type=type(frame).__name__)
@@ -126,7 +126,7 @@ def file_part(packed: bytes, names: Sequence[str], told: Mapping[str, Meaning]) 
     return FileAmongOthers(file.holding(names) if names else file, told)
 
 
-def files_at(paths: Sequence[str], options: Options) -> list[list[tuple[Hashable, tuple[Text, Source]]]]:
+def files_at(paths: Sequence[str], options: ReadOptions) -> list[list[tuple[Hashable, tuple[Text, Source]]]]:
     """The files that each path or pattern stands for, unopened, with their identities and names."""
     with _signed():
         found = [origins_of(path) for path in paths]

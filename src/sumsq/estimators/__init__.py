@@ -1,12 +1,12 @@
-"""The estimators: each is a module or a folder that makes a `Result`, and restores one from a file."""
+"""The estimators. Each has an `Objective`, and the `Result` that solving it gives."""
 
-# For each name in a model file, the module with its `restore`. Its public class is in `api`, under that name.
-REGISTRY = {
-    "ols": "ols",
-    "constrained": "constrained",
-    "descent": "descent",
-    "huber": "huber",
-    "instrumented": "instrumented",
-    "penalised": "penalised.result",
-    "quantile": "quantile.result",
+# For each estimator's name in a model file, the class of its result. It is imported when a file needs it.
+RESULTS = {
+    "ols": "sumsq.estimators.ols:LeastSquares",
+    "constrained": "sumsq.estimators.constrained:Constrained",
+    "descent": "sumsq.estimators.descent:Descended",
+    "huber": "sumsq.estimators.huber:Huber",
+    "instrumented": "sumsq.estimators.instrumented:TwoStage",
+    "penalised": "sumsq.estimators.penalised.result:Penalised",
+    "quantile": "sumsq.estimators.quantile.result:QuantileResult",
 }

@@ -2,31 +2,60 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 
-from sumsq.estimators.result import Result, Saved, records
+from sumsq.estimators.compatibility import Feature, check_together, features_of
+from sumsq.estimators.result import Objective, Result, Saved, records
 from sumsq.exact import Exact
 from sumsq.exact.codec import exact_from, exact_to, texts, typed
 from sumsq.formula import Relation, relations
-from sumsq.inference.vcov.covariance import Covariance
+from sumsq.inference import vcov
+from sumsq.inference.scores import Scores
+from sumsq.inference.vcov.covariance import Choice, usual
 from sumsq.messages import Message, SumsqError, Unavailable, listed, quoted
-from sumsq.passes import Data
 from sumsq.regression.problem import Problem
+from sumsq.regression.residuals import Residuals
+from sumsq.regression.sample import EstimationSample
 from sumsq.solve.active import Unbounded
-from sumsq.solve.constraints import Constraints, Restricted
+from sumsq.solve.constraints import Constraints, Directions, Restricted
 
 EVERY = re.compile(r"(?<![^\s<>=≤≥])\.(?![^\s<>=≤≥])")  # a dot that is one side of a relation
+
+
+@dataclass(frozen=True, eq=False)
+class ConstrainedScores(Scores):
+    """Under equalities the fit is least squares in the directions that those leave free."""
+
+    free: Directions
+    beta: Exact
+
+    @property
+    def bread(self) -> Directions:
+        return self.free
+
+    @cached_property
+    def basis(self) -> Exact:
+        return self.free.basis
+
+    @property
+    def rank(self) -> int:
+        return self.basis.shape[1]
+
+    @cached_property
+    def residuals(self) -> Residuals:
+        return Residuals(self.problem, self.beta, self.problem.sse(self.beta))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Constrained(Result):
     """The least squares among the coefficients that meet some relations."""
 
+    objective: "ConstrainedSquares"
     subject_to: tuple[str, ...]  # one relation in each
     restricted: Restricted
     multipliers: Exact
@@ -36,29 +65,48 @@ class Constrained(Result):
 
     @classmethod
     def of(cls, problem: Problem, restricted: Restricted, beta: Exact, **fields: Any) -> Self:
-        """An aliased term stays so where the constraints leave it as it would be without them."""
+        """The result with its classical errors, if it has any.
+
+        An aliased term stays so where the constraints leave it as it would be without them.
+        """
         matrix, bounds, equal = restricted.constraints
         slacks = matrix @ beta - bounds
-        bound = matrix.numerators[slacks.numerators == 0]
+        is_bound = matrix.numerators[slacks.numerators == 0].any(axis=0)
         aliases = {
-            j: a
-            for j, a in restricted.solution.aliases.items()
-            if not beta.numerators[j] and not bound[:, j].any()
+            j: a for j, a in restricted.solution.aliases.items() if not (beta.numerators[j] or is_bound[j])
         }
-        covariance: Covariance | Unavailable = Unavailable(Message("notes.constraints_no_errors"))
-        if equal.all():
-            df = problem.df_total - (bread := restricted.bread()).rank
-            meat = problem.sse(beta) / df if df > 0 else Unavailable(Message("notes.saturated"))
-            covariance = Covariance(kind="constrained", bread=bread, meat=meat, df=df)
+        scores = (
+            ConstrainedScores(problem, restricted.solution, restricted.bread(), beta) if equal.all() else None
+        )
         return cls(
             problem=problem,
             beta=beta,
             aliases=aliases,
-            covariance=covariance,
+            scores=scores,
+            covariance=usual(scores) if scores else Unavailable(Message("notes.constraints_no_errors")),
             restricted=restricted,
             slacks=slacks,
             **fields,
         )
+
+    @classmethod
+    def restore(cls, saved: Saved) -> Self:
+        state = saved.state
+        matrix, bounds, beta = (exact_from(state[name]) for name in ("matrix", "bounds", "beta"))
+        constraints = Constraints(matrix, bounds, np.array(state["equal"], bool))
+        result = cls.of(
+            objective=ConstrainedSquares(texts(state.get("written", state["subject_to"]))),
+            restricted=Restricted(saved.problem.least_squares(), constraints),
+            beta=beta,
+            multipliers=exact_from(state["multipliers"]),
+            subject_to=texts(state["subject_to"]),
+            converged=typed(bool, state["converged"]),
+            **saved.fields,
+        )
+        return replace(result, covariance=saved.covariance(result.scores)) if result.scores else result
+
+    def measures(self) -> dict[str, float]:
+        return super().measures() | self.chi2_measures()
 
     @property
     def method(self) -> Message:
@@ -97,32 +145,37 @@ class Constrained(Result):
         matrix, bounds, equal = self.restricted.constraints
         exact = {"matrix": matrix, "bounds": bounds, "beta": self.beta, "multipliers": self.multipliers}
         plain = {"converged": self.converged, "subject_to": list(self.subject_to), "equal": equal.tolist()}
+        plain |= {"written": list(self.objective.texts), **self.chosen_covariance()}
         return plain | {name: exact_to(values) for name, values in exact.items()}
 
 
-def restore(saved: Saved) -> Constrained:
-    (state,) = saved.states
-    matrix, bounds, beta, multipliers = (
-        exact_from(state[name]) for name in ("matrix", "bounds", "beta", "multipliers")
-    )
-    return Constrained.of(
-        restricted=Restricted(
-            saved.problem.least_squares(), Constraints(matrix, bounds, np.array(state["equal"], bool))
-        ),
-        beta=beta,
-        multipliers=multipliers,
-        subject_to=texts(state["subject_to"]),
-        converged=typed(bool, state["converged"]),
-        **saved.common(),
-    )
+@dataclass(frozen=True)
+class ConstrainedSquares(Objective):
+    """Σ w·(y − Xβ)², over the coefficients that meet every relation."""
 
+    texts: tuple[str, ...]
 
-def texts_of(subject_to: Any) -> list[str]:
-    """Check the option, before any rows are read."""
-    texts = [] if subject_to is None else [subject_to] if isinstance(subject_to, str) else subject_to
-    if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
-        raise SumsqError.of("objectives.subject_to", value=quoted(repr(subject_to)))
-    return list(texts)
+    features = (Feature.CONSTRAINTS,)
+
+    def solve(self, problem: Problem, sample: EstimationSample, choice: Choice) -> list[Constrained]:
+        # The sample's own problem has the same terms, but no dummies in place of its effects.
+        own = problem if not sample.problem.effects else sample.problem
+        slopes = tuple(column.name for column in own.columns if column.term.pieces)
+        names, constraints = _constraints(problem.names, slopes, self.texts)
+        if not constraints.equal.all():
+            check_together({Feature.INEQUALITIES, *features_of(problem.design, choice)})
+        restricted = Restricted(problem.least_squares(), constraints)
+        try:
+            beta, multipliers, converged = restricted.best()
+        except Unbounded as clash:
+            raise SumsqError.of(
+                "objectives.infeasible", constraints=listed(names[i] for i in clash.among)
+            ) from None
+        solved = {"converged": converged, "subject_to": names, "multipliers": multipliers}
+        result = Constrained.of(problem, restricted, beta, objective=self, sample=sample, **solved)
+        if result.scores:
+            result = replace(result, covariance=vcov.estimate(choice, result.scores, sample))
+        return [result]
 
 
 def _relations(names: Sequence[str], slopes: Sequence[str], texts: Sequence[str]) -> list[Relation]:
@@ -151,18 +204,3 @@ def _constraints(
             row[j] = -value if symbol == "<=" else value
     both, equal = Exact.of(rows), np.array([relation.symbol == "=" for relation in given])
     return tuple(relation.text for relation in given), Constraints(both[:, :-1], both[:, -1], equal)
-
-
-def fit(problem: Problem, data: Data | Unavailable, texts: Sequence[str]) -> Constrained:
-    """Minimise Σ w·(y − Xβ)² over the coefficients that meet every relation."""
-    slopes = tuple(column.name for column in problem.columns if column.term.pieces)
-    names, constraints = _constraints(problem.names, slopes, tuple(texts))
-    restricted = Restricted(problem.least_squares(), constraints)
-    try:
-        beta, multipliers, converged = restricted.best()
-    except Unbounded as clash:
-        culprits = listed(names[i] for i in clash.among)
-        raise SumsqError.of("objectives.infeasible", constraints=culprits) from None
-    return Constrained.of(
-        problem, restricted, beta, data=data, converged=converged, subject_to=names, multipliers=multipliers
-    )

@@ -1,23 +1,26 @@
 """Least squares by gradient descent, and a result that remembers its way down."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
 from decimal import ROUND_DOWN, Context
 from functools import cached_property
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 
-from sumsq.estimators import ols
-from sumsq.estimators.result import Descent, Result, Saved, Stepping
+from sumsq.estimators.compatibility import Feature
+from sumsq.estimators.ols import LeastSquares, SquaredErrors
+from sumsq.estimators.result import Descent, Objective, Result, Saved, Stepping
 from sumsq.exact import Exact, NotFinite
 from sumsq.exact.codec import exact_from, exact_to, float_to, typed
 from sumsq.formula import same_name
 from sumsq.inference.scores import Scores
-from sumsq.inference.vcov.covariance import classical
+from sumsq.inference.vcov.covariance import Choice, usual
 from sumsq.messages import Message, SumsqError, Unavailable, listed, quoted, suggestion
-from sumsq.passes import Data
 from sumsq.regression.problem import Problem
+from sumsq.regression.sample import EstimationSample
 from sumsq.solve import Solution
 from sumsq.solve.descent import Bowl, Trail, descend
 
@@ -26,6 +29,7 @@ from sumsq.solve.descent import Bowl, Trail, descend
 class Descended(Result):
     """Where the steps of gradient descent ended."""
 
+    objective: "GradientDescent"
     minimum: Solution  # where they were heading
     learning_rate: float
     trail: Trail
@@ -52,9 +56,8 @@ class Descended(Result):
     @cached_property
     def descent(self) -> Descent:
         scores, stored = Scores(self.problem, self.minimum), self.stored if self.converged else None
-        aim = ols.LeastSquares.of(
-            scores, classical(scores), problem=self.problem, data=self.data, stored=stored
-        )
+        fields = {"problem": self.problem, "sample": self.sample, "stored": stored}
+        aim = LeastSquares.of(scores, usual(scores), objective=SquaredErrors(), **fields)
         return Descent(self.trail, self.learning_rate, aim, self.settings)
 
     def measures(self) -> dict[str, float]:
@@ -70,86 +73,113 @@ class Descended(Result):
     def state(self) -> dict[str, Any]:
         return {
             "reached": exact_to(self.beta[list(self.minimum.estimable)]),
+            "objective": asdict(self.objective),
             "converged": self.converged,
             "learning_rate": self.learning_rate,
             "settings": self.settings and self.settings._asdict(),
             "trail": [list(map(float_to, row)) for row in np.column_stack(self.trail).tolist()],
         }
 
-
-def restore(saved: Saved) -> Descended:
-    (state,), minimum = saved.states, saved.problem.least_squares()
-    rows = np.array(state["trail"], np.float64).reshape(-1, len(minimum.estimable) + 2)
-    settings = None
-    if saved_settings := state.get("settings"):
-        settings = Stepping(
-            typed(bool, saved_settings["standardize"]), typed(float, saved_settings["momentum"])
+    @classmethod
+    def restore(cls, saved: Saved) -> Self:
+        state, minimum, settings = saved.state, saved.problem.least_squares(), None
+        rows = np.array(state["trail"], np.float64).reshape(-1, len(minimum.estimable) + 2)
+        if stepping := state.get("settings"):
+            settings = Stepping(typed(bool, stepping["standardize"]), typed(float, stepping["momentum"]))
+        # Formats 1 and 2 kept only how the steps were taken.
+        earlier = (
+            {"standardize": settings.standardize, "accelerate": settings.momentum > 0} if settings else {}
         )
-    return Descended.of(
-        minimum,
-        exact_from(state["reached"]),
-        converged=typed(bool, state["converged"]),
-        learning_rate=typed(float, state["learning_rate"]),
-        trail=Trail(rows[:, 0].astype(np.int64), rows[:, 1], rows[:, 2:]),
-        settings=settings,
-        **saved.common(),
-    )
+        return cls.of(
+            minimum,
+            exact_from(state["reached"]),
+            objective=GradientDescent(**state.get("objective", earlier)),
+            converged=typed(bool, state["converged"]),
+            learning_rate=typed(float, state["learning_rate"]),
+            trail=Trail(rows[:, 0].astype(np.int64), rows[:, 1], rows[:, 2:]),
+            settings=settings,
+            **saved.fields,
+        )
 
 
-def fit(
-    problem: Problem,
-    data: Data | Unavailable,
-    *,
-    learning_rate: float | None,
-    accelerate: bool,
-    standardize: bool,
-    start: Any,
-    max_steps: int,
-    tolerance: float,
-    diverge: bool = False,
-) -> Descended:
-    """Step down the bowl of MSE, which the sums give."""
-    minimum = problem.least_squares()
-    if not minimum.estimable:
-        raise SumsqError.of("fit.descent_no_terms")
-    bowl = Bowl(
-        problem.gram.among([*minimum.estimable, -1]) * (1 / problem.weight),
-        standardize,
-        problem.design.intercept,
-    )
-    first = _start(start, problem.names)[list(minimum.estimable)]
-    try:
-        with np.errstate(over="ignore", invalid="ignore"):
-            if not (np.isfinite(bowl.hessian).all() and bowl.hessian.diagonal().min() > 1e-300):
-                raise NotFinite
-            momentum = bowl.best_momentum if accelerate else 0.0
-            rate = float(learning_rate) if diverge and learning_rate else _rate(learning_rate, bowl, momentum)
-            beta, converged, trail = descend(
-                bowl, first, minimum.beta, rate=rate, momentum=momentum, limit=max_steps, tolerance=tolerance
-            )
-            if diverge and not np.isfinite(trail.losses).all():
-                raise NotFinite
-    except NotFinite:
-        raise SumsqError.of("fit.descent_overflow") from None
-    return Descended.of(
-        minimum,
-        beta,
-        problem=problem,
-        data=data,
-        converged=converged,
-        learning_rate=rate,
-        trail=trail,
-        settings=Stepping(bool(standardize), momentum),
-    )
+@dataclass(frozen=True)
+class GradientDescent(Objective):
+    """MSE, by steps down the bowl that the sums give. `sumsq.gradient_descent` documents the settings."""
 
+    learning_rate: float | None = None
+    accelerate: bool = True
+    standardize: bool = True
+    start: Any = None
+    max_steps: int = 100_000
+    tolerance: float = 1e-10
+    diverge: bool = False
 
-def _rate(asked: float | None, bowl: Bowl, momentum: float) -> float:
-    if asked is None:
-        return bowl.safe_rate
-    if asked >= (edge := bowl.stable_rate(momentum) * (1 - 1e-12)):
-        stable = float(Context(prec=4, rounding=ROUND_DOWN).create_decimal(edge))
-        raise SumsqError.of("fit.descent_diverges", rate=float(asked), stable=stable, safe=bowl.safe_rate)
-    return float(asked)
+    features = (Feature.DESCENT,)
+
+    def __post_init__(self) -> None:
+        rate = 1 if self.learning_rate is None else self.learning_rate
+        for name, value in ("learning_rate", rate), ("tolerance", self.tolerance):
+            if not (isinstance(value, Real) and 0 < value < math.inf):
+                raise SumsqError.of("options.positive", name=name, value=quoted(str(value)))
+        if not (isinstance(self.max_steps, Integral) and self.max_steps >= 0):
+            raise SumsqError.of("options.max_steps", value=quoted(str(self.max_steps)))
+        if self.diverge and self.learning_rate is None:
+            raise SumsqError.of("options.diverge_needs_rate")
+
+    def solve(self, problem: Problem, sample: EstimationSample, choice: Choice) -> list[Descended]:
+        minimum, start = problem.least_squares(), _start(self.start, problem.names)
+        if not minimum.estimable:
+            raise SumsqError.of("fit.descent_no_terms")
+        means = problem.gram.among([*minimum.estimable, -1]) * (1 / problem.weight)
+        bowl = Bowl(means, self.standardize, problem.design.intercept)
+        try:
+            with np.errstate(over="ignore", invalid="ignore"):
+                rate, momentum = self._rate_and_momentum(bowl)
+                limits: dict[str, Any] = {"limit": self.max_steps, "tolerance": self.tolerance}
+                first = start[list(minimum.estimable)]
+                beta, converged, trail = descend(
+                    bowl, first, minimum.beta, rate=rate, momentum=momentum, **limits
+                )
+                if self.diverge and not np.isfinite(trail.losses).all():
+                    raise NotFinite
+        except NotFinite:
+            raise SumsqError.of("fit.descent_overflow") from None
+        result = Descended.of(
+            minimum,
+            beta,
+            objective=self._plain(start, problem.names),
+            problem=problem,
+            sample=sample,
+            converged=converged,
+            learning_rate=rate,
+            trail=trail,
+            settings=Stepping(bool(self.standardize), momentum),
+        )
+        return [result]
+
+    def _rate_and_momentum(self, bowl: Bowl) -> tuple[float, float]:
+        """Raises NotFinite, for a bowl that float64 cannot hold."""
+        if not (np.isfinite(bowl.hessian).all() and bowl.hessian.diagonal().min() > 1e-300):
+            raise NotFinite
+        asked, momentum = self.learning_rate, bowl.best_momentum if self.accelerate else 0.0
+        if asked is None:
+            return bowl.safe_rate, momentum
+        if not self.diverge and asked >= (edge := bowl.stable_rate(momentum) * (1 - 1e-12)):
+            stable = float(Context(prec=4, rounding=ROUND_DOWN).create_decimal(edge))
+            raise SumsqError.of("fit.descent_diverges", rate=float(asked), stable=stable, safe=bowl.safe_rate)
+        return float(asked), momentum
+
+    def _plain(self, start: Exact, names: Sequence[str]) -> "GradientDescent":
+        """The same settings as JSON values, with the start by name, since an update may add terms."""
+        return GradientDescent(
+            self.learning_rate and float(self.learning_rate),
+            bool(self.accelerate),
+            bool(self.standardize),
+            {name: value for name, value in zip(names, start.floats().tolist(), strict=True) if value},
+            int(self.max_steps),
+            float(self.tolerance),
+            bool(self.diverge),
+        )
 
 
 def _start(start: Any, names: tuple[str, ...]) -> Exact:

@@ -1,14 +1,18 @@
 """A result's predictions for a batch of new rows, on either scale, with any intervals."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from sumsq.columns import Floats, Mask
-from sumsq.estimators.result import Result, Results
+from sumsq.estimators.compatibility import Feature, check_together
+from sumsq.estimators.result import Result
+from sumsq.estimators.several import Results
+from sumsq.estimators.unabsorbed import with_dummies, within_clusters
 from sumsq.formula import ModelFrame, spelled
+from sumsq.formula.absorbed import effect_name
 from sumsq.inference.distributions import check_level
 from sumsq.inference.prediction import critical_values, new_weights, standard_errors
 from sumsq.messages import SumsqError, available, listed, quoted
@@ -16,6 +20,7 @@ from sumsq.regression.logarithms import original_scale
 
 INTERVALS = ("prediction", "confidence")
 UNSEEN = ("error", "nan")
+Job: TypeAlias = Callable[[ModelFrame], dict[str, Any]]  # gives some columns for a batch, with `outside` last
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,20 +71,28 @@ class Forecast:
     def columns(self, frame: ModelFrame) -> dict[str, Any]:
         return {"fit": self.values(frame), "outside": self.outside(frame)}
 
-    def intervals(
-        self, kind: str, level: float, weights: str | float | None
-    ) -> Callable[[ModelFrame], dict[str, Any]]:
+    def _with_errors_of_effects(self) -> Result:
+        """The fit that gives a prediction its error. A robust one for a fixed effect takes its dummies."""
+        result = self.result
+        effects = result.design.absorbed if result.choice.needs_rows else ()
+        for effect in sorted(within_clusters(result, effects)):
+            raise SumsqError.of("inference.absorbed_in_cluster", name=quoted(effect_name(effect)))
+        return with_dummies(result, effects)
+
+    def intervals(self, kind: str, level: float, weights: str | float | None) -> Job:
         """The job that gives `fit`, `low`, `high` and `outside`.
 
         `weights` is one for all, or a column's name or an expression.
         """
-        result, scores, of_mean = self.result, self.result.whitened, kind == "confidence"
-        assert scores
+        result, of_mean = self.result, kind == "confidence"
         if kind not in INTERVALS:
             raise SumsqError.of("common.choice", option="kind", value=quoted(kind), choices=listed(INTERVALS))
-        covariance = available(result.covariance).require()
-        if result.problem.effects and not (covariance.is_classical or covariance.is_unscaled):
-            raise SumsqError.of("fit.effect_intervals")
+        if not of_mean:
+            check_together({Feature.NEW_OBSERVATION, *result.objective.features})
+        available(result.covariance).require()
+        errors = self._with_errors_of_effects()
+        scores, covariance = errors.scores, available(errors.covariance)
+        assert scores
         if of_mean and weights is not None:
             raise SumsqError.of("fit.confidence_weights")
         check_level(level)
@@ -101,30 +114,17 @@ class Forecast:
         return job
 
 
-def for_several(results: Results, scale: str, unseen: str) -> Callable[[ModelFrame], dict[str, Any]]:
-    """The job that gives a column for each fit, such as `fit_0.9`, and `outside`."""
-    forecasts = {
-        f"fit_{label}": Forecast(fit, scale, unseen)
-        for label, fit in zip(results.labels, results.fits, strict=True)
-    }
+def side_by_side(result: Result | Results, job_for: Callable[[Result], Job]) -> Job:
+    """The job that gives a fit's columns; or those of several fits, as `fit_y1`, `fit_y2` and `outside`."""
+    if not isinstance(result, Results):
+        return job_for(result)
+    jobs = {label: job_for(fit) for label, fit in zip(result.labels, result.fits, strict=True)}
 
     def job(frame: ModelFrame) -> dict[str, Any]:
-        found = {name: each.values(frame) for name, each in forecasts.items()}
-        return found | {"outside": Forecast(results.fits[0]).outside(frame)}
-
-    return job
-
-
-def intervals_for_several(
-    results: Results, jobs: Sequence[Callable[[ModelFrame], dict[str, Any]]]
-) -> Callable[[ModelFrame], dict[str, Any]]:
-    """From each fit's own job, the one that gives `fit_y1`, `low_y1`, `high_y1` and so on, and `outside`."""
-
-    def job(frame: ModelFrame) -> dict[str, Any]:
-        found = dict(zip(results.labels, (each(frame) for each in jobs), strict=True))
-        columns = {
-            f"{name}_{label}": own[name] for label, own in found.items() for name in ("fit", "low", "high")
-        }
-        return columns | {"outside": found[results.labels[0]]["outside"]}
+        columns: dict[str, Any] = {}
+        for label, own in jobs.items():
+            *predicted, (_, outside) = own(frame).items()
+            columns |= {f"{name}_{label}": values for name, values in predicted}
+        return columns | {"outside": outside}
 
     return job

@@ -8,31 +8,34 @@ table is first reweighted in memory, in float64, which leaves the passes little 
 
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
 from sumsq.columns import Floats, times
-from sumsq.estimators.result import Result, Saved
+from sumsq.estimators.compatibility import Feature
+from sumsq.estimators.result import Objective, Result, Saved
 from sumsq.exact import Exact, rounded_root
 from sumsq.exact.codec import exact_from, exact_to, typed
 from sumsq.formula import ModelFrame
+from sumsq.inference import vcov
 from sumsq.inference.scores import Scores
-from sumsq.inference.vcov.covariance import Covariance
-from sumsq.messages import Message, Unavailable
-from sumsq.passes import Data, first_pass
+from sumsq.inference.vcov.covariance import Choice, Covariance
+from sumsq.messages import Message, SumsqError, Unavailable, listed
 from sumsq.regression.problem import Problem
 from sumsq.regression.residuals import Residuals
 from sumsq.regression.sample import EstimationSample
-from sumsq.solve import EXACT, RankRule, Solution, solve
+from sumsq.solve import EXACT, RankRule, orthogonalize, solve
 from sumsq.solve.active import rough
 from sumsq.sums import Sums, cross, dot, total_of
 
 NORMAL_MEDIAN = 0.6745  # of |r|, in standard deviations
 TOLERANCE = 1e-11  # in units of s, of the change in s and in a typical fitted value
 MOST_PASSES = 1000
-HELD = 1 << 21  # rows × terms that are reweighted in memory first
+NO_SPREAD = Fraction(1, 2**200)  # of SSE: an s² below this is the error of the coefficients
+FLAT = Fraction(1, 2**80)  # the inliers' share of a direction, below which the loss does not bend along it
+MAX_HELD = 1 << 21  # rows × terms that are reweighted in memory first
 # A count is of the distances from a guess at the median that agree in sign, exponent and first 8 bits. So the
 # median is found to 1/256 of the guess's own error, and that is exact once the passes have settled.
 SHIFT, NEAREST, FARTHEST = 44, 2.0**-56, 2.0**24
@@ -44,7 +47,7 @@ BINS = (int(np.float64(FARTHEST).view(np.int64)) >> SHIFT) - LOWEST + 1
 class Reweighted:
     """What one pass finds."""
 
-    sums: Sums
+    sums: Sums  # under the new weights; or in the last pass, of the rows within k·s
     counts: Floats  # of the distances from each of the two middle residuals, in rising order
     psi_squares: Fraction  # Σ min(|r|, k·s)²
     inliers: Fraction  # the count of rows within k·s
@@ -58,7 +61,9 @@ class Reweighted:
         )
 
 
-def reweighted(residuals: Residuals, middle: Floats, k: float, frame: ModelFrame) -> Reweighted:
+def reweighted(
+    residuals: Residuals, middle: Floats, k: float, is_last: bool, frame: ModelFrame
+) -> Reweighted:
     """`middle` holds the guesses at the two middle values of |r|, in the unit of the residuals."""
     rows, design = frame.rows, residuals.problem.design
     sizes, bar = np.abs(residuals.scaled(rows) * residuals.roots(rows)), k * middle.mean() / NORMAL_MEDIAN
@@ -73,7 +78,7 @@ def reweighted(residuals: Residuals, middle: Floats, k: float, frame: ModelFrame
         {" u": bar / np.maximum(sizes, bar), " psi": np.minimum(sizes, bar), " in": (sizes <= bar) * 1.0}
     )
     return Reweighted(
-        cross(rows, design.families, weight=times(design.weight, (" u",))),
+        cross(rows, design.families, weight=times(design.weight, (" in" if is_last else " u",))),
         np.array(counts, np.float64),
         total_of(rows, (" psi", " psi"), design.frequency),
         total_of(rows, (" in",), design.frequency),
@@ -128,100 +133,151 @@ def head_start(scores: Scores, sample: EstimationSample, k: float) -> tuple[Exac
     return scores.solution.r_inverse @ Exact.of_floats(total) * unit, np.maximum(middle, 1e-6) * float(unit)
 
 
+@dataclass(frozen=True, eq=False)
+class HuberScores(Scores):
+    """A row's score is ψ(r)·x, where ψ cuts r off at k·s. The loss bends only for the rows within that."""
+
+    beta: Exact
+    variance: Fraction  # of the usual covariance, which is that times (X'X)⁻¹. 0: the scale is 0.
+    scale: float  # s
+    k: float
+    inliers: Exact | None = None  # X'X over the rows within k·s. A saved model has no use for it.
+
+    usual_kind = "huber"
+    has_leverage = False
+
+    @cached_property
+    def residuals(self) -> Residuals:
+        return Residuals(self.problem, self.beta, Fraction(self.scale) ** 2 * self.problem.n)
+
+    @property
+    def usual_meat(self) -> Fraction | Unavailable:
+        return self.variance or Unavailable(Message("notes.huber_no_scale"))
+
+    @cached_property
+    def score_basis(self) -> Exact:
+        """W·H⁻¹, for the Hessian H = W'·inliers·W."""
+        assert self.inliers
+        root = self.solution.r_inverse
+        hessian = orthogonalize(root.T @ self.inliers @ root, lambda _, size: size < FLAT)
+        if hessian.aliases:
+            terms = (self.problem.names[self.solution.estimable[j]] for j in hessian.aliases)
+            raise SumsqError.of("fit.huber_flat", terms=listed(terms))
+        return self.basis @ Exact.of_floats((hessian.r_inverse @ hessian.r_inverse.T).floats())
+
+    def influence_of(self, r: Floats, roots: Floats) -> Floats:
+        bound = self.k * self.scale / float(self.residuals.unit)
+        return r.clip(-bound, bound)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Huber(Result):
-    """The minimum of Huber's loss, which is quadratic within k·s and linear beyond."""
+    """The minimum of Huber's loss."""
 
     covariance: Covariance
-    k: float
-    scale: float
+    scores: HuberScores
     downweighted: int
 
     estimator = "huber"
 
     @classmethod
-    def of(cls, problem: Problem, solution: Solution, variance: Fraction, **fields: Any) -> Self:
-        """The covariance is variance·(X'X)⁻¹, over the columns that least squares can estimate."""
-        df = problem.n - len(solution.estimable)
-        meat = variance or Unavailable(Message("notes.huber_no_scale"))
-        covariance = Covariance(kind="huber", bread=solution, meat=meat, df=df)
-        return cls(problem=problem, aliases=solution.aliases, covariance=covariance, **fields)
+    def of(cls, scores: HuberScores, covariance: Covariance, **fields: Any) -> Self:
+        objective, aliases = HuberLoss(scores.k), scores.solution.aliases
+        return cls(
+            objective=objective,
+            beta=scores.beta,
+            aliases=aliases,
+            scores=scores,
+            covariance=covariance,
+            **fields,
+        )
 
     @property
     def method(self) -> Message:
-        return Message("summary.method.huber", k=self.k)
+        return Message("summary.method.huber", k=self.scores.k)
 
     def measures(self) -> dict[str, float]:
-        return super().measures() | {"scale": self.scale}
+        return super().measures() | {"scale": self.scores.scale}
 
     def remarks(self) -> list[Message]:
-        if isinstance(self.covariance.meat, Unavailable):
-            return [*super().remarks(), self.covariance.meat.why]
-        return [*super().remarks(), Message("notes.huber", count=self.downweighted, n=self.n, k=self.k)]
+        notes = super().remarks()
+        if self.scores.variance:
+            note = Message("notes.huber", count=self.downweighted, n=self.n, k=self.scores.k)
+            errors = [Message("notes.huber_errors")] if self.covariance.is_usual else []
+            notes.append(Message("common.sentences", sentences=(note, *errors)))
+        return notes
 
     def state(self) -> dict[str, Any]:
-        meat = self.covariance.meat
-        variance = Exact.of([0 if isinstance(meat, Unavailable) else meat])
-        plain = {
-            "k": self.k,
-            "scale": self.scale,
+        return {
+            "k": self.scores.k,
+            "scale": self.scores.scale,
             "downweighted": self.downweighted,
             "converged": self.converged,
+            "beta": exact_to(self.beta),
+            "variance": exact_to(Exact.of([self.scores.variance])),
+            **self.chosen_covariance(),
         }
-        return plain | {"beta": exact_to(self.beta), "variance": exact_to(variance)}
+
+    @classmethod
+    def restore(cls, saved: Saved) -> Self:
+        problem, state = saved.problem, saved.state
+        beta, variance = exact_from(state["beta"]), exact_from(state["variance"]).at(0)
+        scale, k = typed(float, state["scale"]), typed(float, state["k"])
+        scores = HuberScores(problem, problem.least_squares(), beta, variance, scale, k)
+        counts = {
+            "downweighted": typed(int, state["downweighted"]),
+            "converged": typed(bool, state["converged"]),
+        }
+        return cls.of(scores, saved.covariance(scores), **counts, **saved.fields)
 
 
-def restore(saved: Saved) -> Huber:
-    (state,) = saved.states
-    kinds = {"k": float, "scale": float, "downweighted": int, "converged": bool}
-    return Huber.of(
-        solution=saved.problem.least_squares(),
-        variance=exact_from(state["variance"]).at(0),
-        beta=exact_from(state["beta"]),
-        **{name: typed(kind, state[name]) for name, kind in kinds.items()},
-        **saved.common(),
-    )
+@dataclass(frozen=True)
+class HuberLoss(Objective):
+    """A loss that is quadratic within k·s of the fit, and linear beyond."""
+
+    k: float
+
+    features = (Feature.HUBER,)
+    absorbs_effects = False
+
+    def solve(self, problem: Problem, sample: EstimationSample, choice: Choice) -> list[Huber]:
+        scores, downweighted, converged = _minimum(problem, sample, self.k)
+        fields = {"problem": problem, "sample": sample, "downweighted": downweighted, "converged": converged}
+        return [Huber.of(scores, vcov.estimate(choice, scores, sample), **fields)]
 
 
-def fit(rows: Data, k: float) -> Huber:
-    """Start from least squares, and reweigh until neither the coefficients nor the scale move."""
-    problem = Problem(first_pass(rows))
-    solution, sample, n = problem.least_squares(), EstimationSample(problem, rows), problem.n
+def _minimum(problem: Problem, sample: EstimationSample, k: float) -> tuple[HuberScores, int, bool]:
+    """Start from least squares, and reweigh until neither the coefficients nor the scale move.
+
+    Also gives the count of rows beyond k·s, and whether the passes did settle.
+    """
+    solution, n = problem.least_squares(), problem.n
     forms = [*(problem.forms[j] for j in solution.estimable), problem.design.target]
     rule = RankRule(problem.sums, forms[:-1], dict.fromkeys(problem.statistics.spans, EXACT))
-    beta, spread, count = solution.spread(solution.beta), solution.sse / n, len(solution.estimable)
-    middle, settled = np.full(2, NORMAL_MEDIAN * rounded_root(spread)), False
-    shared: dict[str, Any] = {"problem": problem, "solution": solution, "data": rows, "k": k}
-    if 0 < n * count <= HELD and not problem.is_perfect(beta, solution.sse):
+    beta, spread, rank = solution.spread(solution.beta), solution.sse / n, len(solution.estimable)
+    middle, is_settled = np.full(2, NORMAL_MEDIAN * rounded_root(spread)), False
+    if 0 < n * rank <= MAX_HELD and not problem.is_perfect(beta, solution.sse):
         change, middle = head_start(Scores(problem, solution), sample, k)
         beta, spread = beta + solution.spread(change), Fraction(middle.mean() / NORMAL_MEDIAN) ** 2
-    for _ in range(MOST_PASSES):
+    for passes in range(1, MOST_PASSES + 1):
         # Where over half of the rows lie on one plane, s falls to the data's rounding or to 0.
-        if not (spread > solution.sse / 2**200 and not problem.is_perfect(beta, spread * n)):
-            return Huber.of(variance=Fraction(0), beta=beta, scale=0.0, downweighted=0, **shared)
-        residuals = Residuals(problem, beta, spread * n)
+        if spread <= solution.sse * NO_SPREAD or problem.is_perfect(beta, spread * n):
+            return HuberScores(problem, solution, beta, Fraction(0), 0.0, k), 0, True
+        residuals, is_last = Residuals(problem, beta, spread * n), is_settled or passes == MOST_PASSES
         unit = float(residuals.unit)
-        found = sample.total(partial(reweighted, residuals, middle / unit, k))
-        if settled:
+        totals = sample.total(partial(reweighted, residuals, middle / unit, k, is_last))
+        gram = totals.sums.between(forms)
+        if is_last:
             break
-        gram = found.sums.between(forms)
-        before, beta = beta, solution.spread(solve(gram, rule, n, gram.at(-1, -1)).beta)
-        last, middle = middle, moved(middle / unit, found.counts, n) * unit
-        spread, step = Fraction(middle.mean() / NORMAL_MEDIAN) ** 2, beta - before
-        moves = (
-            rounded_root((step @ problem.gram[:-1, :-1] @ step).at(), spread * n),
-            np.abs(middle - last).max() / middle.mean(),
-        )
-        settled = max(moves) < TOLERANCE
+        earlier_beta, beta = beta, solution.spread(solve(gram, rule, n, gram.at(-1, -1)).beta)
+        earlier_middle, middle = middle, moved(middle / unit, totals.counts, n) * unit
+        spread, step = Fraction(middle.mean() / NORMAL_MEDIAN) ** 2, beta - earlier_beta
+        fit_moved = rounded_root((step @ problem.gram[:-1, :-1] @ step).at(), spread * n)
+        is_settled = bool(max(fit_moved, np.abs(middle - earlier_middle).max() / middle.mean()) < TOLERANCE)
+
     # Huber's own correction for small samples, as in MASS's summary.rlm.
-    share = found.inliers / n
-    kappa = 1 + count * (1 - share) / (share * (n - 1)) if share else Fraction(0)
-    variance = found.psi_squares * residuals.unit**2 / (n - count) * (kappa / (share or 1)) ** 2
-    return Huber.of(
-        variance=variance,
-        beta=beta,
-        scale=rounded_root(spread),
-        downweighted=n - int(found.inliers),
-        converged=bool(settled),
-        **shared,
-    )
+    share = totals.inliers / n
+    kappa = 1 + rank * (1 - share) / (share * (n - 1)) if share else Fraction(0)
+    variance = totals.psi_squares * residuals.unit**2 / (n - rank) * (kappa / (share or 1)) ** 2
+    scores = HuberScores(problem, solution, beta, variance, rounded_root(spread), k, gram[:-1, :-1])
+    return scores, n - int(totals.inliers), is_settled

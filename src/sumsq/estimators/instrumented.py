@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from sumsq.estimators.ols import LeastSquares
-from sumsq.estimators.result import Result, Saved
+from sumsq.estimators.result import Objective, Result, Saved
 from sumsq.exact import Exact
 from sumsq.exact.codec import Json, float_to, typed
 from sumsq.formula import Design
@@ -21,14 +21,12 @@ from sumsq.inference.diagnostics.findings import Checks
 from sumsq.inference.distributions import UNDEFINED, Test
 from sumsq.inference.instruments import Auxiliary, InstrumentedScores
 from sumsq.inference.vcov.covariance import Choice
-from sumsq.messages import Message, SumsqError, Unavailable, listed, quoted
-from sumsq.passes import Data
+from sumsq.messages import Message, SumsqError, listed, quoted
 from sumsq.regression.instruments import Stages, too_few
 from sumsq.regression.problem import Problem
+from sumsq.regression.sample import EstimationSample
 
 WEAK = 10  # the first-stage F below which instruments are called weak, by Staiger and Stock's rule of thumb
-# The other covariances rest on leverages, which have no agreed meaning here, or on known errors.
-VALID = ("classical", "HC0", "HC1", "HAC", "DK", "DK", "cluster")
 LIKELIHOODS = ("log_likelihood", "aic", "bic")
 WU_HAUSMAN = "Wu-Hausman"
 
@@ -37,7 +35,7 @@ WU_HAUSMAN = "Wu-Hausman"
 class TwoStage(LeastSquares):
     """Least squares on what the instruments fit of the terms, with the residuals of the terms themselves."""
 
-    solved: InstrumentedScores
+    scores: InstrumentedScores
     kept_tests: Mapping[str, Test] = field(default_factory=dict)  # in a loaded model, those that took rows
 
     estimator = "instrumented"
@@ -45,29 +43,34 @@ class TwoStage(LeastSquares):
 
     @property
     def stages(self) -> Stages:
-        return self.solved.stages
+        return self.scores.stages
 
     @property
     def method(self) -> Message:
         return Message("instruments.method" if self.design.roles.weights is None else "instruments.weighted")
 
     @property
-    def scores(self) -> None:  # type: ignore[override]
+    def ols_scores(self) -> None:
         """The residuals are not orthogonal to the terms, so there are no leverages, and no ANOVA."""
 
-    def under(self, choice: Choice, problem: Problem, data: Data | Unavailable) -> "TwoStage":
-        return replace(fit(problem, data, choice), stored=self.stored)
+    @classmethod
+    def restore(cls, saved: Saved) -> Self:
+        scores = InstrumentedScores.of(saved.problem)
+        tests = {name: _test_from(test) for name, test in saved.state["tests"].items()}
+        covariance = vcov.restore(saved.state, scores)
+        return cls.of(scores, covariance, objective=MomentConditions(), kept_tests=tests, **saved.fields)
+
+    def under(self, choice: Choice, sample: EstimationSample) -> Self:
+        return replace(super().under(choice, sample), kept_tests={})
 
     @cached_property
     def f_test(self) -> Test:
-        solution, start = self.solved.solution, int(self.design.intercept)
+        solution, start = self.scores.solution, int(self.design.intercept)
         theta = solution.r_inverse.T @ solution.gram[list(solution.estimable), -1]
         return self.wald.along(theta[start:], Exact.identity(len(solution.estimable))[:, start:])
 
     def _tested(self, name: str, regression: Auxiliary) -> Test:
-        choice = Choice(self.covariance.kind, self.covariance.lags)
-        has_rows = isinstance(self.data, Data)
-        return self.kept_tests.get(name) or regression.test(choice, self.sample if has_rows else None)
+        return self.kept_tests.get(name) or regression.test(self.choice, self.sample)
 
     @cached_property
     def _first_stages(self) -> dict[str, Auxiliary]:
@@ -115,7 +118,10 @@ class TwoStage(LeastSquares):
         names = [self.problem.names[j] for j in self.stages.endogenous]
         tests = zip(self.first_stage.values(), self._first_stages.values(), strict=True)
         # Where the robust F cannot be had, the classical one is better than silence.
-        alone = [(each.test(Choice()) if math.isnan(own.statistic) else own).statistic for own, each in tests]
+        alone = [
+            (each.test(Choice(), self.sample) if math.isnan(own.statistic) else own).statistic
+            for own, each in tests
+        ]
         together = list(instruments.conditional_f(self.stages)) if len(names) > 1 else []
         for key, values in ("weak", alone), ("weak_together", together):
             if weak := {name: f for name, f in zip(names, values, strict=False) if f < WEAK}:
@@ -131,20 +137,13 @@ class TwoStage(LeastSquares):
             )
         if idle := self.stages.idle:
             notes.append(Message("instruments.warning.idle", count=len(idle), names=listed(idle)))
-        if self.stages.endogenous and self.solved.df and self.stages.basis.shape[1] >= self.problem.df_total:
+        if self.stages.endogenous and self.scores.df and self.stages.basis.shape[1] >= self.problem.df_total:
             notes.append(Message("instruments.warning.saturated"))
         return notes + self._weakness
 
-    def cautions(self) -> list[Message]:
-        """The usual remedy for few clusters, CR2, is not to be had here."""
-        return [
-            Message("instruments.few_clusters", **note.facts) if note.key == "notes.few_clusters" else note
-            for note in super().cautions()
-        ]
-
     def doubted(self) -> set[int]:
-        if self._weakness or any(note.key == "instruments.few_clusters" for note in self.notes):
-            return set(self.solved.solution.estimable)
+        if self._weakness:
+            return set(self.scores.solution.estimable)
         return super().doubted()
 
     def state(self) -> dict[str, Any]:
@@ -157,35 +156,28 @@ class TwoStage(LeastSquares):
         return super().state() | {"tests": saved}
 
 
-def check(design: Design, choice: Choice) -> None:
-    """Refuse what is plain before any row is read. The columns of a category are counted afterwards."""
-    if choice.kind not in VALID:
-        raise SumsqError.of("instruments.vcov", kind=quoted(choice.kind))
-    if not any(term.factors for term in design.endogenous + design.instruments):
-        endogenous, offered = (
-            [term.name for term in each] for each in (design.endogenous, design.instruments)
-        )
-        if len(offered) < len(endogenous):
-            raise too_few(endogenous, offered)
+@dataclass(frozen=True)
+class MomentConditions(Objective):
+    """X̂'(y − Xβ) = 0, where X̂ is what the instruments fit of the terms."""
 
+    features = ()
 
-def _scores(problem: Problem) -> InstrumentedScores:
-    stages = Stages(problem)
-    return InstrumentedScores(problem, stages.solution, stages)
+    @classmethod
+    def checked(cls, design: Design) -> Self:
+        """Refuse too few instruments, before any row is read. A category's columns are counted afterwards."""
+        is_counted = not any(term.factors for term in design.endogenous + design.instruments)
+        if is_counted and len(design.instruments) < len(design.endogenous):
+            raise too_few(
+                [term.name for term in design.endogenous], [term.name for term in design.instruments]
+            )
+        return cls()
 
-
-def fit(problem: Problem, data: Data | Unavailable, choice: Choice = Choice()) -> TwoStage:  # noqa: B008
-    """Solve X̂'(y − Xβ) = 0. Without the rows, a robust covariance is unavailable."""
-    check(problem.design, choice)
-    return TwoStage.estimated(_scores(problem), data, choice)
+    def solve(self, problem: Problem, sample: EstimationSample, choice: Choice) -> list[TwoStage]:
+        scores = InstrumentedScores.of(problem)
+        covariance = vcov.estimate(choice, scores, sample)
+        return [TwoStage.of(scores, covariance, objective=self, problem=problem, sample=sample)]
 
 
 def _test_from(saved: Json) -> Test:
     statistic, p, *counts = saved
     return Test(float(statistic), float(p), *(None if df is None else typed(int, df) for df in counts))
-
-
-def restore(saved: Saved) -> TwoStage:
-    (state,), scores = saved.states, _scores(saved.problem)
-    tests = {name: _test_from(each) for name, each in state["tests"].items()}
-    return TwoStage.of(scores, vcov.restore(state, scores), kept_tests=tests, **saved.common())

@@ -1,12 +1,12 @@
-"""What every estimator gives.
+"""What every estimator is, an `Objective`, and what it gives, a `Result`.
 
 `present` and `api` ask a result what it has, and never which estimator made it.
 """
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import compress
@@ -15,17 +15,19 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self, cas
 import numpy as np
 
 from sumsq.columns import Floats
+from sumsq.estimators.compatibility import Feature
 from sumsq.exact import Exact, rounded, rounded_root
 from sumsq.exact.codec import Json
 from sumsq.formula import Design
+from sumsq.inference import vcov
 from sumsq.inference.coefficients import Coefficients, Tested
 from sumsq.inference.diagnostics.cautions import parabolas
 from sumsq.inference.diagnostics.findings import Checks
-from sumsq.inference.distributions import Test, check_level
+from sumsq.inference.distributions import Test, check_level, chi2_test, p_clause
 from sumsq.inference.scores import Scores
-from sumsq.inference.vcov.covariance import Covariance
-from sumsq.messages import Message, SumsqError, Unavailable, announce, available, listed, quoted
-from sumsq.passes import Data
+from sumsq.inference.vcov.covariance import FEW_CLUSTERS, Choice, Covariance, usual
+from sumsq.messages import Message, SumsqError, Unavailable, available, listed, quoted, roughly
+from sumsq.passes import Data, SufficientStatistics, first_pass
 from sumsq.passes.statistics import KeptRows, Span
 from sumsq.regression.problem import Problem
 from sumsq.regression.residuals import Residuals
@@ -37,6 +39,9 @@ if TYPE_CHECKING:
     from sumsq.inference.prediction import Predictor
     from sumsq.solve.descent import Trail
     from sumsq.solve.penalty import Penalty
+
+
+MISFIT = 1e-4  # the p-value of χ² below which a note doubts the known errors
 
 
 class Headline(Protocol):
@@ -97,32 +102,64 @@ class PenaltyPath(NamedTuple):
     validated: bool
 
 
+class Objective(ABC):
+    """What an estimator minimises, with its settings. A subclass is a frozen dataclass."""
+
+    absorbs_effects: ClassVar[bool] = True  # or else their dummies become terms
+    has_diagnostics: ClassVar[bool] = False
+
+    @property
+    @abstractmethod
+    def features(self) -> Collection[Feature]:
+        """Its entries in the table of what combines."""
+
+    @property
+    def is_several(self) -> bool:
+        """Whether its fits of one response are given as a sequence."""
+        return False
+
+    def first_pass(self, rows: Data) -> "tuple[SufficientStatistics, Objective]":
+        """The sums of the rows, and this objective with anything else that it keeps of them."""
+        return first_pass(rows), self
+
+    @abstractmethod
+    def solve(self, problem: Problem, sample: EstimationSample, choice: Choice) -> "Sequence[Result]":
+        """The minimum for one response, under the chosen covariance. Only quantiles give more than one."""
+
+
 class Saved(NamedTuple):
-    """What a model file gives an estimator's `restore`."""
+    """What a model file gives a result's `restore`."""
 
     problem: Problem
-    data: Unavailable
-    checks: Sequence[Checks | Unavailable]  # of each fit in the file
-    states: Sequence[Json]
+    state: Json  # what the result's `state` gave
+    checks: Checks | Unavailable
 
-    def common(self, index: int = 0) -> dict[str, Any]:
-        """The fields of `Result` that do not depend on the estimator."""
-        return {"problem": self.problem, "data": self.data, "stored": self.checks[index]}
+    @property
+    def fields(self) -> dict[str, Any]:
+        """Those of `Result` that do not depend on the estimator."""
+        sample = EstimationSample(self.problem, Unavailable(Message("notes.rows_saved")))
+        return {"problem": self.problem, "sample": sample, "stored": self.checks}
+
+    def covariance(self, scores: Scores) -> Covariance:
+        """The covariance that `Result.chosen_covariance` wrote, or else the usual one."""
+        return vcov.restore(self.state["chosen"], scores) if "chosen" in self.state else usual(scores)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Result(ABC):
     """A fit. An estimator subclasses this to add its own measures, notes, kinds of plot and saved state."""
 
+    objective: Objective
     problem: Problem
-    data: Data | Unavailable  # the rows, for later passes
+    sample: EstimationSample  # the rows, for later passes
     beta: Exact  # the unrounded coefficient of every column; zero for an aliased one
     aliases: Mapping[int, Alias]
     covariance: Covariance | Unavailable
+    scores: Scores | None = None  # behind the covariance, if there is one
     converged: bool = True
     stored: Checks | Unavailable | None = None  # in a loaded model, what the second pass had found
 
-    estimator: ClassVar[str]  # its name in the registry
+    estimator: ClassVar[str]  # its name in a model file
     plots: ClassVar[tuple[str, ...]] = ()  # the kinds of plot that it has beyond those of every model
 
     @property
@@ -132,18 +169,31 @@ class Result(ABC):
 
     @abstractmethod
     def state(self) -> dict[str, Any]:
-        """What the estimator's `restore` needs beyond the problem, as JSON."""
+        """What `restore` needs beyond the problem, as JSON."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, saved: Saved) -> Self: ...
+
+    def chosen_covariance(self) -> dict[str, Any]:
+        """The part of a `state` that holds a covariance other than the estimator's usual one."""
+        covariance = self.covariance
+        if isinstance(covariance, Unavailable) or covariance.is_usual:
+            return {}
+        return {"chosen": vcov.state_of(covariance, self.design)}
+
+    def under(self, choice: Choice, sample: EstimationSample) -> Self:
+        """The same coefficients under another covariance. The sample's problem differs only in its roles."""
+        assert self.scores
+        scores = self.scores.on(sample.problem)
+        covariance = vcov.estimate(choice, scores, sample)
+        return replace(self, problem=sample.problem, sample=sample, scores=scores, covariance=covariance)
 
     # The parts that only some results have.
 
     @property
-    def scores(self) -> Scores | None:
-        """The scores and leverages, if the coefficients solve the normal equations."""
-        return None
-
-    @property
-    def whitened(self) -> Scores | None:
-        """The scores behind a covariance that the user chooses, which also give a prediction its error."""
+    def ols_scores(self) -> Scores | None:
+        """The scores, if the coefficients solve the normal equations."""
         return None
 
     @property
@@ -167,6 +217,25 @@ class Result(ABC):
     @property
     def design(self) -> Design:
         return self.problem.design
+
+    @property
+    def data(self) -> Data | Unavailable:
+        return self.sample.data
+
+    @property
+    def choice(self) -> Choice:
+        """The covariance in use, as one to ask for again."""
+        return Choice() if isinstance(self.covariance, Unavailable) else self.covariance.choice
+
+    @property
+    def has_known_errors(self) -> bool:
+        return self.choice.kind == "known"
+
+    @property
+    def chi2_test(self) -> Test:
+        """SSE against χ², which it follows if the weights are the true inverse variances."""
+        assert self.scores
+        return chi2_test(rounded(self.sse), self.scores.df)
 
     @property
     def names(self) -> Sequence[str]:
@@ -196,7 +265,7 @@ class Result(ABC):
     @property
     def noiseless(self) -> bool:
         """Whether a perfect fit leaves nothing to test against, as it does unless the errors are known."""
-        return self.perfect and (isinstance(self.covariance, Unavailable) or not self.covariance.is_unscaled)
+        return self.perfect and not self.has_known_errors
 
     @cached_property
     def shown(self) -> Floats:
@@ -223,10 +292,6 @@ class Result(ABC):
         from sumsq.inference.hypotheses import Wald
 
         return Wald(self.problem.names, self.beta, available(self.covariance), self.noiseless)
-
-    @cached_property
-    def sample(self) -> EstimationSample:
-        return EstimationSample(self.problem, self.data)
 
     @cached_property
     def residuals(self) -> Residuals:
@@ -299,23 +364,44 @@ class Result(ABC):
                 )
         return notes
 
+    def covariance_notes(self) -> Iterator[Message]:
+        """What is to be said of a covariance that was chosen."""
+        covariance, names = self.covariance, self.problem.names
+        if isinstance(covariance, Unavailable) or self.scores is None:
+            return
+        if isinstance(covariance.meat, Unavailable):
+            yield covariance.meat.why
+        if covariance.is_unscaled and (p := self.chi2_test.p_value) < MISFIT:
+            yield Message("inference.misfit", ratio=roughly(rounded(self.sse, self.scores.df)), p=p_clause(p))
+        if covariance.is_usual or not isinstance(covariance.meat, Exact) or self.perfect:
+            return
+        for why, columns in covariance.undefined().items():
+            yield Message(f"notes.{why}_variance", terms=listed(names[j] for j in columns))
+        if covariance.has_few_clusters:
+            key = "notes.few_clusters" if self.scores.has_leverage else "notes.few_clusters_alone"
+            yield Message(key, count=min(covariance.clusters), least=FEW_CLUSTERS)
+        if covariance.term_df and not covariance.satterthwaite:
+            yield Message("notes.earlier_cr2")
+        if lonely := [name for name in covariance.lonely if names.index(name) in covariance.variances]:
+            yield Message("notes.one_cluster", terms=listed(lonely))
+
     def doubted(self) -> set[int]:
         """The coefficients whose intervals a note advises against trusting."""
-        return set()
+        covariance = self.covariance
+        if isinstance(covariance, Unavailable):
+            return set()
+        if covariance.has_few_clusters:
+            return set(covariance.bread.estimable)
+        return set(map(self.problem.names.index, covariance.lonely))
 
     @cached_property
     def notes(self) -> tuple[Message, ...]:
-        notes, checks = [*self.remarks(), *self.cautions()], self.checks
+        notes, checks = [*self.remarks(), *self.covariance_notes(), *self.cautions()], self.checks
         if isinstance(checks, Unavailable):
             return (*notes, Message("notes.no_rows", reason=checks.why))
         if checks.scaled_mae:
             notes.append(Message("notes.scaled_mae"))
         return (*notes, *checks.findings)
-
-    def announced(self) -> Self:
-        """The last step of a fit: warn of what was left out."""
-        announce(self.warnings())
-        return self
 
     def warnings(self) -> list[Message]:
         """How the result differs from what was asked for. One that float64 cannot hold is refused."""
@@ -336,42 +422,19 @@ class Result(ABC):
         errors = {"sse": rounded(sse), "mse": rounded(sse, weight), "rmse": rounded_root(sse, weight)}
         return {"n": self.n, **errors, "mae": self.mae, "r2": self.r2}
 
+    def chi2_measures(self) -> dict[str, float]:
+        """The columns that `glance` gains under known errors."""
+        return (
+            {"chi2": self.chi2_test.statistic, "chi2_p_value": self.chi2_test.p_value}
+            if self.has_known_errors
+            else {}
+        )
+
     def to_dict(self, level: float = 0.95) -> dict[str, Any]:
         """What `--json` prints. An undefined value is None."""
         terms, notes = records(self.term_columns(level)), list(map(str, self.notes))
         measures = {name: plain(value) for name, value in self.measures().items()}
         return {"formula": self.design.formula, **measures, "terms": terms, "notes": notes}
-
-
-@dataclass(frozen=True, eq=False)
-class Results:
-    """Several fits from one reading of the rows, as of several quantiles or responses."""
-
-    fits: tuple[Result, ...]
-
-    @property
-    def by_response(self) -> bool:
-        return bool(self.fits[0].design.responses)
-
-    @property
-    def labels(self) -> list[str]:
-        """What tells each fit from the others."""
-        return [fit.design.response_name if self.by_response else repr(fit.quantile) for fit in self.fits]
-
-    def announced(self) -> Self:
-        announce(each for fit in self.fits for each in fit.warnings())
-        return self
-
-    def to_dict(self, level: float = 0.95) -> dict[str, Any]:
-        """What `--json` prints."""
-        first, fits = self.fits[0], [fit.to_dict(level) for fit in self.fits]
-        if self.by_response:
-            fits = [{"response": name, **fit} for name, fit in zip(self.labels, fits, strict=True)]
-        return {
-            "formula": first.design.formula,
-            "n": first.n,
-            "fits": fits,
-        }
 
 
 def records(columns: Mapping[str, Any]) -> list[dict[str, Any]]:

@@ -8,16 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sumsq.columns import Floats
-from sumsq.estimators import ols
+from sumsq.estimators.pipeline import solved
 from sumsq.estimators.result import Result
+from sumsq.estimators.settings import least_squares
 from sumsq.inference.coefficients import Tested
+from sumsq.inference.vcov.covariance import Choice
 from sumsq.passes import Data, first_pass
-from sumsq.regression.inputs import prepare
-from sumsq.regression.problem import Problem
+from sumsq.regression.inputs import bound
+from sumsq.regression.options import ModelOptions, Options
 from sumsq.solve import short
 from sumsq.sources.matrix import numbered
 
 NON_NEGATIVE = ". >= 0"
+PLAIN_ARRAYS = frozenset(["x", "y", "intercept", "weights"])  # any other option takes the long way
 
 
 class Arrays(NamedTuple):
@@ -67,15 +70,28 @@ class ShortFit(Tested):
         return Fraction(self._sse)
 
 
+def attempt(options: ModelOptions, subject_to: Any) -> ShortFit | None:
+    """The short fit that a call of `ols` asks for. None: it needs every stage."""
+    is_positive = isinstance(subject_to, str) and subject_to == NON_NEGATIVE
+    if not (options.keys() <= PLAIN_ARRAYS and (is_positive or subject_to is None)):
+        return None
+    intercept, weights = options.get("intercept", True), options.get("weights")
+    given = Arrays(options.get("x"), options.get("y"), intercept, weights, is_positive)
+    figures = settled(given)
+    return ShortFit(figures, staged, given) if figures else None
+
+
 def staged(given: Arrays) -> Result:
     """The same fit, through every stage."""
-    x, y, intercept, weights, positive = given
-    rows = Data.of(*prepare(None, None, x=x, y=y, intercept=intercept, weights=weights))
-    if positive:
-        from sumsq.estimators import constrained
+    options = Options(x=given.x, y=given.y, intercept=given.intercept, weights=given.weights)
+    return quietly(options, given.positive)
 
-        return constrained.fit(Problem(first_pass(rows)), rows, [NON_NEGATIVE])
-    return ols.fit(Problem(first_pass(rows)), rows)
+
+def quietly(options: Options, positive: bool) -> Result:
+    """Plain or non-negative least squares, with no warnings."""
+    objective, rows = least_squares(NON_NEGATIVE if positive else None), Data.of(*bound(options))
+    (result,) = solved(objective, first_pass(rows), rows, Choice())
+    return result
 
 
 def settled(given: Arrays) -> short.Rounded | None:

@@ -1,68 +1,45 @@
-"""A fit with dummies in place of absorbed effects, for questions about the columns that those are made of."""
+"""A fit with dummies in place of absorbed effects, for questions whose answers include those effects."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
-from sumsq.columns import CONSTANT
-from sumsq.estimators import ols
-from sumsq.estimators.ols import LeastSquares
 from sumsq.estimators.result import Result
-from sumsq.formula import ModelFrame, Variable, bind, same_name, spelled
-from sumsq.formula.parser import parse
-from sumsq.formula.terms import MOST_TERMS
-from sumsq.inference.vcov.covariance import Choice
+from sumsq.formula import same_name
+from sumsq.formula.absorbed import Effect
+from sumsq.inference.vcov.clustered import Nesting
 from sumsq.messages import SumsqError, Unavailable, quoted
-from sumsq.passes import Data, first_pass
-from sumsq.regression.effects.effect import Effect
-from sumsq.regression.problem import Problem
-from sumsq.sums import Keyed, totals_by
 
 
-def with_dummies(result: Result, inputs: Sequence[str], nests: bool) -> Result:
-    """The same model with a term for each effect that some input is part of, or with `nests` is a nest of."""
-    design, effects = result.design, result.problem.effects
-    names = [*design.effect_columns, *result.problem.levels]
+def with_dummies(result: Result, effects: Collection[Effect]) -> Result:
+    """The same fit of the same rows, with a term for each of some effects."""
+    if not effects:
+        return result
+    problem = result.sample.with_dummies(result.design, effects)
+    (unabsorbed,) = result.objective.solve(problem, result.sample, result.choice)
+    return unabsorbed
+
+
+def within_clusters(result: Result, effects: Collection[Effect]) -> set[Effect]:
+    """Those of some effects whose levels each lie in one cluster, whose own noise they then take for theirs."""
+    ways = result.design.roles.clusters
+    if not (effects and ways) or isinstance(result.data, Unavailable):
+        return set()
+    return result.sample.total(partial(Nesting.of, effects, ways)).nested(result.problem)
+
+
+def for_comparing(result: Result, inputs: Sequence[str], nests: bool) -> Result:
+    """The fit in which to compare the values of some inputs.
+
+    It has dummies for each effect that an input is part of, or with `nests`, that an input is a nest of.
+    """
+    names = [*result.design.effect_columns, *result.problem.levels]
     known = [names[at] for name in inputs if (at := same_name(name, names)) is not None]
-    pairs = [
-        (name, effect)
-        for effect in (effects.each if effects else ())
+    absorbing = {
+        effect.columns: name
+        for effect in result.problem.effects.each
         for name in known
         if name in effect.columns or (nests and effect.determines(name))
-    ]
-    if not pairs:
-        return result
-    asked, freed = pairs[0][0], list(dict.fromkeys(effect for _, effect in pairs))
-    is_small = len(result.names) + sum(map(len, freed)) <= MOST_TERMS
-    if type(result) is not LeastSquares or isinstance(result.data, Unavailable) or not is_small:
-        raise SumsqError.of("inference.absorbed_input", name=quoted(asked))
-    if any(_lies_within(result, effect, way) for effect in freed for way in design.roles.clusters):
-        raise SumsqError.of("inference.absorbed_in_cluster", name=quoted(asked))
-    units = result.covariance.within if result.covariance.kind == "HAC" else ()
-    roles = design.roles._replace(panel=units[0]) if len(units) == 1 else design.roles
-    tree, text = parse(design.formula), design.formula
-    dummies = [":".join(f"C({spelled(name)})" for name in effect.columns) for effect in freed]
-    others = ["^".join(map(spelled, effect.columns)) for effect in effects.each if effect not in freed]
-    terms = " + ".join([*dummies, text[tree.terms.start : tree.terms.end], "1"])
-    formula = " | ".join([text[: tree.terms.start] + terms, *([" + ".join(others)] if others else [])])
-    named = [
-        Variable(column, column, kind) for _, column, kind in design.variables if column not in design.bound
-    ]
-    plain = bind(formula, (*design.variables, *dict.fromkeys(named)), design.dot, roles, design.learned)
-    plain = plain.choosing(design.choice) if design.responses else plain
-    data = Data.of(plain, result.data.source, meanings=result.data.reader.meanings)
-    problem = Problem(first_pass(data))
-    if problem.n != result.problem.n or len(units) > 1:  # singletons have come back, or the units are lost
-        raise SumsqError.of("inference.absorbed_input", name=quoted(asked))
-    if problem.whole.checksum.columns != result.problem.whole.checksum.columns:
-        raise SumsqError.of("fit.changed", source=data.source.name)
-    return ols.fit(problem, data, Choice(result.covariance.kind, result.covariance.lags))
-
-
-def _lies_within(result: Result, effect: Effect, cluster: str) -> bool:
-    """Whether each level is in one cluster, whose own noise then cannot be told from it."""
-    columns = list(dict.fromkeys([*effect.columns, cluster]))
-    return len(result.sample.total(partial(_counts, columns))) == len(effect)
-
-
-def _counts(columns: Sequence[str], frame: ModelFrame) -> Keyed:
-    return totals_by(frame.rows, columns, [CONSTANT])
+    }
+    for effect in sorted(within_clusters(result, list(absorbing))):
+        raise SumsqError.of("inference.absorbed_in_cluster", name=quoted(absorbing[effect]))
+    return with_dummies(result, list(absorbing))

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
+from sumsq.formula.algebra import UNIT
 from sumsq.formula.syntax import Mistake, Node
+from sumsq.formula.terms import Piece, Term
 from sumsq.messages import Message
 
 Effect: TypeAlias = tuple[str, ...]  # the columns whose combinations are its levels
@@ -11,6 +13,12 @@ Effect: TypeAlias = tuple[str, ...]  # the columns whose combinations are its le
 
 def effect_name(effect: Effect) -> str:
     return "^".join(effect)
+
+
+def dummy_term(effect: Effect) -> Term:
+    """The term that has a column for each level of an effect, beside an intercept or another effect."""
+    pieces = tuple(Piece(column, column, Node("name", 0, 0, column)) for column in effect)
+    return Term(pieces, UNIT, frozenset(effect if len(effect) > 1 else ()), is_effect=True)
 
 
 def effects_in(node: Node | None, column: Callable[[str], str]) -> tuple[Effect, ...]:

@@ -8,7 +8,7 @@ from itertools import islice
 
 import numpy as np
 
-from sumsq.formula.absorbed import effects_in
+from sumsq.formula.absorbed import Effect, effects_in
 from sumsq.formula.algebra import Algebra
 from sumsq.formula.binder import Binder, column_names
 from sumsq.formula.design import Design, Learned, Response, Roles, Variable
@@ -22,7 +22,7 @@ from sumsq.formula.steps import TimeStep
 from sumsq.formula.syntax import BACKTICKS, CONDITIONS, Mistake, Node, spelled, written
 from sumsq.formula.terms import Expansion
 from sumsq.formula.transforms import lesson
-from sumsq.messages import Message, SumsqError, Text, printable, quoted
+from sumsq.messages import Message, SumsqError, Text, listed, printable, quoted
 from sumsq.sources import Kind, Request, Source
 from sumsq.sources.source import ROW_NAMES
 
@@ -49,7 +49,7 @@ def design_for(formula: str, source: Source, roles: Roles) -> Design:
         weights=weights,
         computed_weights=computed,
         freq=None if roles.freq is None else source.column(roles.freq),
-        clusters=tuple(map(source.column, roles.clusters)),
+        clusters=tuple(way_in(text, source) for (text,) in roles.clusters),
         groups=tuple(map(source.column, roles.groups)),
         time=None if roles.time is None else source.column(roles.time),
         panel=None if roles.panel is None else source.column(roles.panel),
@@ -61,7 +61,7 @@ def design_for(formula: str, source: Source, roles: Roles) -> Design:
         offsets = [each for each in tree.terms.children if each.calls("offset")]
         sides = filter(None, (tree.response, tree.absorbed, tree.endogenous, tree.instruments, *offsets))
         taken = {found.get(name.text) for side in sides for name in column_names(side)}
-        taken |= {roles.weights, roles.freq, *roles.clusters, *roles.groups, *source.row_names}
+        taken |= {roles.weights, roles.freq, *roles.cluster_columns, *roles.groups, *source.row_names}
         taken |= {roles.time, roles.panel}
         if computed and weights and weights.startswith("precision("):  # the columns of known errors
             taken |= {*columns_named(weights, source).values()}
@@ -78,6 +78,13 @@ def design_for(formula: str, source: Source, roles: Roles) -> Design:
     if any(variable.kind == "category" for variable in design.variables):
         refuse_text(design, source)
     return design
+
+
+def way_in(text: str, source: Source) -> Effect:
+    """The columns of one way of clustering. As in an effect, a^b is their combination."""
+    if source.find(text) is not None:
+        return (source.column(text),)
+    return tuple(dict.fromkeys(source.column(name.strip(" `")) for name in text.split("^")))
 
 
 def weights_in(text: str | None, source: Source) -> tuple[str | None, bool]:
@@ -190,7 +197,7 @@ def bind(
         subset = _standing_alone(roles.subset, Binder(columns, {}, True, binder.shifts))
     factors = {name for term in terms for name in term.factors}
     lessons = (lesson(call, algebra.plain) for call in binder.transforms.values() if not call.is_unsettled)
-    return Design(
+    design = Design(
         formula,
         _variables(columns) if binder.shifts else variables,
         dot,
@@ -217,6 +224,10 @@ def bind(
         subset=subset,
         responses=responses if left.calls("cbind") else (),
     )
+    if not (effects and roles.effects_as_terms):
+        return design
+    note = Message("effects.as_terms", effects=listed(design.effect_names))
+    return replace(design.with_dummies(effects), notes=(*design.notes, note))
 
 
 def taught(design: Design, learned: Learned) -> Design:

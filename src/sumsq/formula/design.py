@@ -10,14 +10,14 @@ from itertools import product
 from typing import NamedTuple, TypeAlias
 
 from sumsq.columns import CONSTANT, Family, Form, Label, Monomial
-from sumsq.formula.absorbed import Effect, effect_name
-from sumsq.formula.algebra import Polynomial, add
+from sumsq.formula.absorbed import Effect, dummy_term, effect_name
+from sumsq.formula.algebra import UNIT, Polynomial, add
 from sumsq.formula.references import level_named
 from sumsq.formula.shifts import LaggedColumn
 from sumsq.formula.steps import TimeStep
 from sumsq.formula.syntax import Node, spelled
 from sumsq.formula.terms import MOST_TERMS, Term
-from sumsq.messages import Message, SumsqError, quoted
+from sumsq.messages import Message, SumsqError, listed, quoted
 from sumsq.sources import Kind
 
 # For each transform by its text: a centre and a spread, the knots with both ends, or the range of a cut.
@@ -37,13 +37,22 @@ class Roles(NamedTuple):
 
     weights: str | None = None
     freq: str | None = None
-    clusters: tuple[str, ...] = ()
+    clusters: tuple[Effect, ...] = ()  # each way of clustering has one column, or a combination of several
     groups: tuple[str, ...] = ()
     subset: str | None = None
     computed_weights: bool = False  # `weights` is an expression, which names a variable as a column would
     time: str | None = None
     panel: str | None = None
     step: TimeStep | None = None  # of `time`, where lags have learned it from the rows
+    effects_as_terms: bool = False  # the estimator cannot absorb fixed effects
+
+    @property
+    def cluster_names(self) -> tuple[str, ...]:
+        return tuple(map(effect_name, self.clusters))
+
+    @property
+    def cluster_columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(column for way in self.clusters for column in way))
 
 
 class Response(NamedTuple):
@@ -163,6 +172,19 @@ class Design:
         if not self.factors:
             vars(chosen)["plain_columns"] = self.plain_columns  # which every response shares
         return chosen
+
+    def of_each_response(self) -> list["Design"]:
+        return [self.choosing(choice) for choice in range(len(self.responses))] or [self]
+
+    def with_dummies(self, effects: Collection[Effect]) -> "Design":
+        """The same model, with terms in place of some of its absorbed effects.
+
+        They come before the others.
+        """
+        absorbed = tuple(effect for effect in self.absorbed if effect not in effects)
+        intercept = [] if absorbed else [Term((), UNIT, frozenset())]
+        dummies = [dummy_term(effect) for effect in self.absorbed if effect in effects]
+        return replace(self, terms=(*intercept, *dummies, *self.terms), absorbed=absorbed)
 
     @property
     def weighting(self) -> Node | None:
@@ -339,6 +361,8 @@ class Design:
         width = sum(
             math.prod(levels[f] - (f not in t.full) for f in t.factors) for t in self.terms if t.pieces
         )
+        if width > MOST_TERMS and (effects := [effect_name(t.factors) for t in self.terms if t.is_effect]):
+            raise SumsqError.of("effects.too_many_dummies", effects=listed(effects), most=MOST_TERMS)
         if width > MOST_TERMS:
             name = max(levels, key=lambda name: levels[name])
             raise SumsqError.of(

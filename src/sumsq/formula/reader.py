@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +33,12 @@ class ModelFrame(NamedTuple):
     ] = {}  # the columns whose text a condition compares, in all rows of the batch
 
     def place(self, row: int) -> Message:
-        return self.batch.place(row if self.positions is None else int(self.positions[row]))
+        return self.placer(row)
+
+    @property
+    def placer(self) -> Callable[[int], Message]:
+        """`place`, as a function that does not keep the rows alive."""
+        return partial(_place, self.batch.place, self.positions)
 
     @property
     def gaps(self) -> int:
@@ -52,6 +57,10 @@ class ModelFrame(NamedTuple):
     def only(self, chosen: Mask) -> "ModelFrame":
         positions = np.flatnonzero(chosen) if self.positions is None else self.positions[chosen]
         return self._replace(rows=self.rows.take(chosen), positions=positions)
+
+
+def _place(place: Callable[[int], Message], positions: Ints | None, row: int) -> Message:
+    return place(row if positions is None else int(positions[row]))
 
 
 @dataclass(frozen=True)
@@ -274,7 +283,7 @@ def _reader(design: Design, predicting: bool, weight: str | None) -> Reader:
     kinds |= design.numbers_in(*nodes) if nodes else {}
     kinds |= {name: "number" for name in weights if spelled(name) not in design.computed}
     labels = [*(name for name in design.joint.factors if name not in design.binned), *design.effect_columns]
-    labels += [] if predicting else [*roles.clusters, *roles.groups, *filter(None, [roles.panel])]
+    labels += [] if predicting else [*roles.cluster_columns, *roles.groups, *filter(None, [roles.panel])]
     texts, choosers = design.texts_in(*nodes), frozenset[str]()
     if subset:
         choosers = frozenset((*design.numbers_in(subset), *design.texts_in(subset))) - {

@@ -40,6 +40,7 @@ class Term(NamedTuple):
     block: "Term | None" = None  # for a term that has one column of a spline: the one with the whole spline
 
     family: "Term | None" = None  # for one that has a power of a `poly`: the one with the whole polynomial
+    is_effect: bool = False  # it holds the dummies of a fixed effect that is not absorbed
 
     @property
     def whole(self) -> "Term":

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from typing import Self
 
 from sumsq.exact import Exact, rounded
 from sumsq.inference import vcov
@@ -25,6 +26,16 @@ class InstrumentedScores(Scores):
     """The scores of the fitted columns X̂, with the residuals of the actual ones. New rows use X."""
 
     stages: Stages
+
+    has_leverage = False
+
+    @classmethod
+    def of(cls, problem: Problem) -> Self:
+        stages = Stages(problem)
+        return cls(problem, stages.solution, stages)
+
+    def on(self, problem: Problem) -> Self:
+        return self.of(problem)
 
     @cached_property
     def whitening(self) -> RowProduct:
@@ -80,8 +91,12 @@ class Auxiliary(Scores):
         return AuxiliaryResiduals(self.problem, self.errors, self.solution.sse)
 
     @cached_property
-    def scaled_bread(self) -> Exact:
-        return self.directions * self._size
+    def basis(self) -> Exact:
+        return self.directions
+
+    def scaled(self, directions: Exact) -> Exact:
+        """These have a row for y already."""
+        return directions * self._size
 
     @property
     def rank(self) -> int:
@@ -91,13 +106,16 @@ class Auxiliary(Scores):
     def is_perfect(self) -> bool:
         return self.exact
 
-    def test(self, choice: Choice, sample: EstimationSample | None = None) -> Test:
-        """F under a covariance. A robust one takes a pass over the sample, and without one is undefined."""
+    def test(self, choice: Choice, sample: EstimationSample) -> Test:
+        """F under a covariance.
+
+        A robust one takes a pass over the sample, and without its rows is undefined.
+        """
         theta = self.solution.beta
         count = theta.shape[0]
         if self.exact or not count or self.df <= 0:
             return f_test(math.inf, count, self.df)
-        covariance = vcov.estimate(choice, self, sample) if sample else without_rows(choice, self)
+        covariance = vcov.estimate(choice, self, sample) if choice.needs_rows else without_rows(choice, self)
         return Wald((), theta, covariance, False).along(theta, Exact.identity(count))
 
 

@@ -112,7 +112,7 @@ class Predictor:
         return found
 
 
-def heard(new: Data, job: Callable[[ModelFrame], Result], hopeful: bool = False) -> list[Result]:
+def for_each_batch(new: Data, job: Callable[[ModelFrame], Result], hopeful: bool = False) -> list[Result]:
     """A job's result for each batch of new rows.
 
     An array has no notes, so those on reading become warnings.

@@ -2,18 +2,22 @@
 
 With W'·X'X·W = I, a row x becomes q = √w·W'x, and its residual r = √w·e. Its leverage is |q|², its score is
 r·q, and the bread of every sandwich is W. Shifting or rescaling a predictor changes none of these.
+
+Another estimator changes the directions that make q, or what a row's r counts for, and so has every
+covariance.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from sumsq.columns import Floats, Ints, Rows
 from sumsq.exact import Exact, root_scale, rounded, rounded_root
 from sumsq.formula import spelled
+from sumsq.messages import Message, Unavailable
 from sumsq.regression.problem import Problem
 from sumsq.regression.residuals import Residuals
 from sumsq.solve import Solution
@@ -23,6 +27,20 @@ if TYPE_CHECKING:
 
 NEAR = 2.0**-8  # a difference below this share of its terms is worked out again without rounding
 NIL = Fraction(1, 2**130)  # what the error of W may leave of a difference that is truly zero
+
+
+class Bread(Protocol):
+    """W, with a row for each column that has an estimate. A least-squares `Solution` is one."""
+
+    @property
+    def estimable(self) -> tuple[int, ...]: ...
+
+    @property
+    def r_inverse(self) -> Exact: ...
+
+    @property
+    def variances(self) -> list[Fraction]:
+        """The diagonal of W·W'."""
 
 
 class ExactRow(NamedTuple):
@@ -45,33 +63,66 @@ class Leveraged(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """The scores of least squares. The bread is `solution.r_inverse`."""
+    """The scores of least squares. Those of other estimators override the members down to `influence_of`."""
 
     problem: Problem
-    solution: Solution
+    solution: Solution  # of least squares
+
+    usual_kind: ClassVar[str] = "classical"  # of the covariance that the estimator has unless one is chosen
+    has_leverage: ClassVar[bool] = True  # whether the fit is a projection of the response
+
+    @property
+    def bread(self) -> Bread:
+        return self.solution
+
+    @cached_property
+    def basis(self) -> Exact:
+        """An orthonormal basis of what the model can fit, with a row for each column of X."""
+        return self.solution.spread(self.solution.r_inverse)
+
+    @property
+    def score_basis(self) -> Exact:
+        """The directions that make a row's q."""
+        return self.basis
+
+    @property
+    def rank(self) -> int:
+        """The count of coefficients that were estimated, but for fixed effects."""
+        return len(self.solution.estimable)
 
     @cached_property
     def residuals(self) -> Residuals:
         return Residuals(self.problem, self.solution.spread(self.solution.beta), self.solution.sse)
 
+    @property
+    def usual_meat(self) -> Exact | Fraction | Unavailable:
+        """That of the usual covariance. A number stands for that times the identity."""
+        return self.residuals.sse / self.df if self.df else Unavailable(Message("notes.saturated"))
+
+    def influence_of(self, r: Floats, roots: Floats) -> Floats:
+        """What some residuals count for in their rows' scores, given √w: the derivative of the loss."""
+        return r
+
+    def on(self, problem: Problem) -> Self:
+        """The same scores, for a problem that differs only in its clusters, its time or its panel."""
+        return replace(self, problem=problem)
+
     @cached_property
     def _size(self) -> Fraction:
         return root_scale(self.problem.weight)
 
-    @cached_property
-    def scaled_bread(self) -> Exact:
-        """W, scaled so that W'x is typically near 1, with a last row of zeros for y."""
-        root = self.solution.spread(self.solution.r_inverse) * self._size
-        return Exact.hstack(root.T, Exact.zeros(root.shape[1])).T
+    def scaled(self, directions: Exact) -> Exact:
+        """Orthonormal directions as columns of [X y] that are typically near 1 in a row."""
+        return Exact.hstack((directions * self._size).T, Exact.zeros(directions.shape[1])).T
 
     @cached_property
     def _both(self) -> "RowProduct":
-        return self.problem.product(Exact.hstack(self.scaled_bread, self.residuals.column))
+        return self.problem.product(Exact.hstack(self.scaled(self.score_basis), self.residuals.column))
 
     @cached_property
     def whitening(self) -> "RowProduct":
         """W'x, scaled to be typically near 1. Times `typical`, that is q at a typical weight."""
-        return self.problem.product(self.scaled_bread)
+        return self.problem.product(self.scaled(self.score_basis))
 
     @cached_property
     def typical(self) -> float:
@@ -81,7 +132,7 @@ class Scores:
         """q, with a row for each kept column, and r in units of `residuals.unit`."""
         values, roots = self._both.close(rows, last_to_scale=True), self.residuals.roots(rows)
         values[:-1] *= roots * self.typical
-        values[-1] *= roots
+        values[-1] = self.influence_of(values[-1] * roots, roots)
         return values[:-1], values[-1]
 
     def new(self, rows: Rows) -> Floats:
@@ -94,7 +145,7 @@ class Scores:
 
     @cached_property
     def _for_new_rows(self) -> "RowProduct":
-        return self.problem.product(self.scaled_bread)
+        return self.problem.product(self.scaled(self.basis))
 
     def leverage(self, rows: Rows, q: Floats, weighted: bool = True, least: bool = False) -> Floats:
         """Each row's leverage.
@@ -111,18 +162,13 @@ class Scores:
         return total
 
     @property
-    def rank(self) -> int:
-        """The count of coefficients that were estimated, but for fixed effects."""
-        return len(self.solution.estimable)
-
-    @property
     def df(self) -> int:
         return max(self.problem.df_total - self.rank, 0)
 
     @cached_property
     def sigma(self) -> float:
         """σ in units of `residuals.unit`."""
-        return rounded_root(self.solution.sse, self.residuals.unit**2 * self.df)
+        return rounded_root(self.residuals.sse, self.residuals.unit**2 * self.df)
 
     def precise(self, rows: Rows) -> list[ExactRow]:
         """For a few rows, in which a difference cancels too many of float64's digits."""
@@ -152,7 +198,7 @@ class Scores:
 
     @cached_property
     def is_perfect(self) -> bool:
-        return self.problem.is_perfect(self.residuals.beta, self.solution.sse)
+        return self.problem.is_perfect(self.residuals.beta, self.residuals.sse)
 
     def influence(self, rows: Rows) -> dict[str, Floats]:
         """R's hatvalues, rstandard, rstudent and cooks.distance.

@@ -7,12 +7,15 @@ from functools import partial
 
 from sumsq.exact import NotFinite
 from sumsq.formula import Design, ModelFrame, Reader
+from sumsq.messages import SumsqError
 from sumsq.passes import threads
 from sumsq.passes.threads import Result, Total
 from sumsq.sources import Batch, Meaning, Source
 from sumsq.sums import foresee
 
-READING, WORKING = 1 << 23, 1 << 20  # cells in a batch, for a job that only reads it and one that makes more
+# The cells in a batch: for a job that only reads it, for one that totals it by key, and for one that makes
+# more.
+READING, TOTALLING, WORKING = 1 << 23, 1 << 22, 1 << 20
 
 
 class Partitioned(Source):
@@ -22,9 +25,17 @@ class Partitioned(Source):
     def total(self, job: Callable[[Source], Total | None]) -> Total | None:
         """Run the job on each part where it lies, and add the results in the order of the parts."""
 
+    @property
     @abstractmethod
+    def address(self) -> str | None:
+        """That of the scheduler whose workers keep the rows.
+
+        None: they can be had here, one after another.
+        """
+
     def check_in_turn(self) -> None:
-        """Refuse, if the rows cannot be had here one after another."""
+        if self.address is not None:
+            raise SumsqError.of("dask.in_turn", address=self.address)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ SHARE = " share"  # how many of a row's copies are in a fold. No name of a user'
 SHORT = 1000  # rows that are kept as they are, which costs far less than the sums of wide folds
 
 
-class Deal(NamedTuple):
+class FoldPlan(NamedTuple):
     folds: int
     seed: int
 
@@ -81,12 +81,12 @@ class Folded:
         return Folded(self.statistics + other.statistics, tuple(map(operator.add, self.folds, other.folds)))
 
 
-def folded_pass(data: Data, deal: Deal) -> Folded:
+def folded_pass(data: Data, plan: FoldPlan) -> Folded:
     """Read the rows once, in order."""
-    found = threads.total(partial(_of_batch, data.design, deal), _counted(data))
-    if found is None or found.statistics.n < deal.folds:
+    found = threads.total(partial(_of_batch, data.design, plan), _counted(data))
+    if found is None or found.statistics.n < plan.folds:
         count = found.statistics.n if found else 0
-        raise SumsqError.of("objectives.few_rows", folds=deal.folds, rows=count, source=data.source.name)
+        raise SumsqError.of("objectives.few_rows", folds=plan.folds, rows=count, source=data.source.name)
     return found
 
 
@@ -105,22 +105,22 @@ def _counted(data: Data) -> Iterator[tuple[int, int, ModelFrame]]:
         start += int(count)
 
 
-def _of_batch(design: Design, deal: Deal, item: tuple[int, int, ModelFrame]) -> Folded:
+def _of_batch(design: Design, plan: FoldPlan, item: tuple[int, int, ModelFrame]) -> Folded:
     start, count, frame = item
     if start + count > SHORT:
-        return (_of_copies if design.frequency else _of_rows)(design, deal, start, frame)
+        return (_of_copies if design.frequency else _of_rows)(design, plan, start, frame)
     rows, places = frame.rows, np.arange(frame.rows.n)
     if design.frequency:
         places = places.repeat(_frequencies(design, rows).astype(np.int64))
-    folds = (Fold((rows.take(places[each]),) if len(each) else ()) for each in deal.members(start, count))
+    folds = (Fold((rows.take(places[each]),) if len(each) else ()) for each in plan.members(start, count))
     return Folded(of_batch(design, frame), tuple(folds))
 
 
-def _of_rows(design: Design, deal: Deal, start: int, frame: ModelFrame) -> Folded:
+def _of_rows(design: Design, plan: FoldPlan, start: int, frame: ModelFrame) -> Folded:
     """The folds' statistics add up to the batch's, so no product is summed twice."""
     rows = frame.rows
     parts = [
-        of_batch(design, ModelFrame(rows.take(each), frame.batch)) for each in deal.members(start, rows.n)
+        of_batch(design, ModelFrame(rows.take(each), frame.batch)) for each in plan.members(start, rows.n)
     ]
     # What was read and left out is a fact about the batch, which the statistics of none of its rows record.
     read = of_batch(design, frame._replace(rows=rows.take(slice(0))))
@@ -133,11 +133,11 @@ def _of_rows(design: Design, deal: Deal, start: int, frame: ModelFrame) -> Folde
     return Folded(whole, tuple(Fold(rest=part.sums) for part in parts))
 
 
-def _of_copies(design: Design, deal: Deal, start: int, frame: ModelFrame) -> Folded:
+def _of_copies(design: Design, plan: FoldPlan, start: int, frame: ModelFrame) -> Folded:
     rows, weights = frame.rows, design.roles.weights
     weight = (SHARE,) if weights is None else (SHARE, spelled(weights))
     folds = (
         cross(rows.with_columns({SHARE: share}).take(share > 0), design.families, weight=weight)
-        for share in deal.shares(start, _frequencies(design, rows).astype(np.int64))
+        for share in plan.shares(start, _frequencies(design, rows).astype(np.int64))
     )
     return Folded(of_batch(design, frame), tuple(Fold(rest=each) for each in folds))

@@ -218,11 +218,11 @@ def shifted(design: Design, source: Source, meanings: Mapping[str, Meaning] = {}
 def _possible_units(design: Design) -> list[str]:
     """The columns of a model whose levels may be firms or people."""
     own = (name for name in design.joint.factors if name not in design.shifts and name not in design.binned)
-    named = dict.fromkeys((*design.effect_columns, *design.roles.clusters, *own))
+    named = dict.fromkeys((*design.effect_columns, *design.roles.cluster_columns, *own))
     return [name for name in named if name not in design.dates or design.absorbed]
 
 
-def with_lags(design: Design, source: Source, one_pass: bool, one_series: bool) -> tuple[Design, Source]:
+def with_lags(design: Design, source: Source, one_series: bool) -> tuple[Design, Source]:
     """Rows to fit with their lags, and the design with the step that their times show.
 
     `one_series` says that the user has ruled out units.
@@ -230,8 +230,6 @@ def with_lags(design: Design, source: Source, one_pass: bool, one_series: bool) 
     roles, found = design.roles, shifted(design, source)
     if not isinstance(found, LaggedSource):
         return design, source
-    if one_pass:
-        raise SumsqError.of("time.lags_one_pass")
     is_placed = one_series or roles.time is not None or roles.panel is not None or roles.groups
     if not is_placed and (units := _possible_units(design)):
         raise SumsqError.of("time.lags_cross_units", columns=listed(units))

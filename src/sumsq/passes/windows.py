@@ -4,28 +4,41 @@ A window's sums are those of the one before, plus the rows that enter and less t
 rounded, so nothing drifts, and the cost for each row does not depend on the window's length.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from sumsq.columns import Ints, Labels, Mask, Numbers, Rows
-from sumsq.formula import Design, Reader
-from sumsq.passes import threads
+from sumsq.formula import Design, ModelFrame, Reader
+from sumsq.messages import Message
 from sumsq.passes.data import READING, Data
+from sumsq.passes.in_memory import InMemory, check_size
 from sumsq.passes.precision import TRAITS, traits_of
 from sumsq.passes.stacking import stacked_labels, stacked_numbers, stacked_rows
 from sumsq.passes.statistics import SufficientStatistics, joined, of_batch
 from sumsq.passes.subsets import Subsets, variables
-from sumsq.passes.timeline import present
+from sumsq.passes.timeline import place_among, present
 from sumsq.sources import Kind, Source
+from sumsq.sources.source import Batch
+from sumsq.sums.keys import compacted
 from sumsq.sums.stack import Stack
 
 TOTALS = 1 << 17  # of windows' columns that are held at a time
 FEWEST = 512  # windows in a lot, even of a wide model
+MAX_REPEATED = 1 << 17  # rows that are written out at a time, once for each window that they are in
 SIGN = " sign"  # 1 for a row that enters and −1 for one that leaves
+
+
+class AlreadyRead(Reader):
+    """For batches that hold a design's own variables, of usable rows alone."""
+
+    def clean(self, batch: Batch) -> ModelFrame:
+        return ModelFrame(Rows(batch.n, batch.numbers, batch.labels), batch)
+
+    hopeful = clean
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +46,10 @@ class HeldRows:
     """The usable rows of a source, and the group and the time of every row."""
 
     statistics: SufficientStatistics
+    reader: Reader
+    source: Source
     rows: Rows
+    place: Callable[[int], Message]  # of each of those
     traits: Mapping[str, Any]  # of each value's precision
     chosen: Mask  # for each row of the source: whether it is in the subset, if there is one
     usable: Mask
@@ -51,6 +67,18 @@ class HeldRows:
         order = (np.cumsum(self.usable) - 1)[positions[usable]]
         return Stretches(self, order, _totals(usable)[ends])
 
+    def data(self, places: Ints) -> Data:
+        """Some of the usable rows, as the data of an ordinary fit."""
+        rows = self.rows.take(places)
+        labels = {
+            name: column if column.declared else compacted(column) for name, column in rows.factors.items()
+        }
+        batch = Batch(rows.n, rows.variables, labels, lambda row: self.place(int(places[row])), screened=True)
+        return Data(
+            InMemory(self.source, [batch]),
+            AlreadyRead(**{f.name: getattr(self.reader, f.name) for f in fields(Reader)}),
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Stretches:
@@ -66,6 +94,17 @@ class Stretches:
         for name in self.held.statistics.design.frequency:
             ends = _totals(self.held.rows.variables[name].rounded()[self.order].astype(np.int64))[ends]
         return ends[:, 1] - ends[:, 0]
+
+    def rows_of(self, chosen: Ints) -> Iterator[tuple[Rows, Ints]]:
+        """The rows of some stretches end to end, a part at a time, and the place in `chosen` of each one's
+        stretch.
+        """
+        starts, stops = self.ends[chosen].T
+        firsts = _totals(stops - starts)
+        for first in range(0, firsts[-1], MAX_REPEATED):
+            counted = np.arange(first, min(first + MAX_REPEATED, firsts[-1]))
+            stretch = np.searchsorted(firsts, counted, "right") - 1
+            yield self.held.rows.take(self.order[starts[stretch] + counted - firsts[stretch]]), stretch
 
     def sums(self, chosen: Ints) -> Iterator[tuple[Ints, Subsets]]:
         """The chosen stretches and their sums, a lot at a time."""
@@ -84,15 +123,22 @@ class Stretches:
             yield chosen[some], Subsets(stack, n[some], {name: each[some] for name, each in traits.items()})
 
 
-def held_rows(design: Design, source: Source, kind: Kind) -> HeldRows | None:
-    """Read the rows once, with a time of some kind if the design has one. None: there is no row."""
+def held_rows(design: Design, source: Source, kind: Kind | None = None) -> HeldRows | None:
+    """Read the rows once. For windows, `kind` is that of any time; groups have a limit on their rows.
+
+    None: there is no row.
+    """
     reader, by, time = Reader.of(design, source), design.roles.groups, design.roles.time
-    if time is not None:
+    if time is not None and kind:
         numbers = {**reader.numbers, time: (time, kind)}
         reader = replace(reader, numbers=numbers, choosers=reader.choosers - {time})
     data = Data(source.keep(reader.request, once=True), reader, source)
-    read = list(data.scan(lambda frame: (frame, of_batch(design, frame)), cells=READING))
-    frames, statistics = [frame for frame, _ in read], threads.added(each for _, each in read)
+    pooled = replace(design, absorbed=())  # each subset has fixed effects of its own
+    frames, statistics = [], None
+    for frame, more in data.scan(lambda frame: (frame, of_batch(pooled, frame)), cells=READING):
+        frames.append(frame)
+        statistics = more if statistics is None else statistics + more
+        check_size(0 if kind else statistics.read, len(reader.numbers) + len(reader.labels))
     if statistics is None:
         return None
     usable, declared = np.zeros(statistics.read, bool), dict[str, tuple[str, ...]]()
@@ -102,10 +148,19 @@ def held_rows(design: Design, source: Source, kind: Kind) -> HeldRows | None:
         for name in by:
             if (labels := frame.batch.labels[name]).declared:
                 declared[name] = joined(declared.get(name, ()), tuple(labels.levels))
-    parts = [frame.rows for frame in frames]
+    parts, roles = [frame.rows for frame in frames], design.roles
+    factors = (
+        *design.joint.factors,
+        *design.effect_columns,
+        *roles.cluster_columns,
+        *filter(None, [roles.panel]),
+    )
     return HeldRows(
         statistics=statistics,
-        rows=stacked_rows(parts, design.factors),
+        reader=reader,
+        source=source,
+        rows=stacked_rows(parts, dict.fromkeys(factors)),
+        place=place_among([rows.n for rows in parts], [frame.placer for frame in frames]),
         traits={
             n: np.concatenate([traits_of(part.variables[n]) for part in parts]) for n in variables(design)
         },

@@ -8,11 +8,12 @@ from operator import itemgetter
 from typing import Any
 
 from sumsq.estimators.result import plain
+from sumsq.estimators.subsets.statuses import OK
 from sumsq.estimators.subsets.tables import FitTable
-from sumsq.estimators.subsets.tidy import OK
+from sumsq.inference.vcov.covariance import Choice
 from sumsq.messages import Message, catalogue, printable, width
 from sumsq.present.numbers import figure, padded, probability, wrapped
-from sumsq.present.summary import COLUMNS, note_lines
+from sumsq.present.summary import COLUMNS, errors_name, note_lines
 from sumsq.sources.values import label
 
 OF_A_TERM = ("term", "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
@@ -22,7 +23,7 @@ Row = Mapping[str, Any]
 
 
 def each_group(groups: FitTable) -> Iterator[list[Row]]:
-    return (list(rows) for _, rows in groupby(groups.table.iter_rows(named=True), itemgetter(*groups.by)))
+    return (list(rows) for _, rows in groupby(groups.table.iter_rows(named=True), itemgetter(*groups.keys)))
 
 
 def document(groups: FitTable) -> dict[str, Any]:
@@ -33,16 +34,20 @@ def document(groups: FitTable) -> dict[str, Any]:
 
     entries = [
         {
-            "group": {name: key(rows[0][name]) for name in groups.by},
+            "group": {name: key(rows[0][name]) for name in groups.keys},
             **{name: plain(rows[0][name]) for name in OF_A_GROUP},
-            "terms": [{name: plain(row[name]) for name in OF_A_TERM} for row in rows if row["term"]],
+            "terms": [
+                {name: plain(row[name]) for name in (*OF_A_TERM, "df") if name in row}
+                for row in rows
+                if row["term"]
+            ],
         }
         for rows in each_group(groups)
     ]
     notes = list(map(str, groups.notes))
     design = groups.design
-    errors = {"vcov": groups.vcov, "cluster": list(design.roles.clusters)}
-    return {"formula": design.formula, "by": list(groups.by), **errors, "groups": entries, "notes": notes}
+    errors = {"vcov": groups.choice.kind, "cluster": list(design.roles.cluster_names)}
+    return {"formula": design.formula, "by": list(groups.keys), **errors, "groups": entries, "notes": notes}
 
 
 def worded(status: str) -> str:
@@ -60,7 +65,7 @@ def text(groups: FitTable) -> str:
     say = catalogue("summary")
     wording = say.table("measures")
     sigma, r2 = wording["sigma"][0], wording["r2" if groups.design.centred else "uncentred"][0]
-    table = [[*groups.by, say("term"), say("estimate"), say("std_error"), "t", "p", "n", sigma, r2]]
+    table = [[*groups.keys, say("term"), say("estimate"), say("std_error"), "t", "p", "n", sigma, r2]]
     shown = {"Intercept": say("intercept")} if groups.design.intercept else {}
     remarks, count = {}, 0
     for rows in each_group(groups):
@@ -70,7 +75,7 @@ def text(groups: FitTable) -> str:
             term = [
                 figure(value[name], digits) for name, digits in zip(OF_A_TERM[1:], (7, 4, 3), strict=False)
             ]
-            key = [str(label(row[name])) for name in groups.by]
+            key = [str(label(row[name])) for name in groups.keys]
             whole = [f"{row['n']:,}", figure(value["sigma"], 4), figure(value["r2"], 4)]
             if row is not rows[0]:
                 key, whole = [""] * len(key), [""] * len(whole)
@@ -87,15 +92,12 @@ def text(groups: FitTable) -> str:
             remarks[len(table) - 1] = printable(worded(rows[0]["status"]))
 
     table = [list(map(printable, cells)) for cells in table]
-    widths, left = [max(map(width, column)) for column in zip(*table, strict=True)], len(groups.by)
+    widths, left = [max(map(width, column)) for column in zip(*table, strict=True)], len(groups.keys)
     facts: dict[str, Any] = {"formula": groups.design.formula, "count": count}
     heading = str(Message("subsets.windows", **facts)) if groups.are_windows else say("groups", **facts)
-    if clusters := groups.design.roles.clusters:
-        heading += " " + say(
-            "errors", kind=say("clustered", columns=say("and").join(map(printable, clusters)))
-        )
-    elif groups.vcov != "classical":
-        heading += " " + say("errors", kind=say("robust", kind=groups.vcov))
+    if groups.choice != Choice():
+        clusters = list(map(printable, groups.design.roles.cluster_names))
+        heading += " " + say("errors", kind=errors_name(groups.choice, clusters))
     lines = [*wrapped(heading.split(), COLUMNS), ""]
     for at, cells in enumerate(table):
         lines.append("  ".join(padded(cell, widths[j], j > left) for j, cell in enumerate(cells)).rstrip())

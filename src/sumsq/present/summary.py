@@ -11,7 +11,7 @@ from sumsq.estimators.result import Result
 from sumsq.formula import Design
 from sumsq.formula.steps import TimeStep
 from sumsq.inference.vcov import KINDS
-from sumsq.inference.vcov.covariance import Covariance
+from sumsq.inference.vcov.covariance import Choice, Covariance
 from sumsq.messages import Text, Unavailable, available, catalogue, printable, width
 from sumsq.present import equation, escaping
 from sumsq.present.numbers import (
@@ -39,27 +39,45 @@ class Measure(NamedTuple):
 
 
 def covariance_name(covariance: Covariance, clusters: Sequence[str], brief: bool = False) -> str:
-    say = catalogue("summary")
-    clustered, own = KINDS[covariance.kind].ways, "" if covariance.kind == "cluster" else covariance.kind
-    if brief and clustered:
-        return say("brief_clustered", kind=own, columns=tuple(clusters)).strip()
-    if covariance.is_unscaled:
-        return say("known")
-    if brief:
-        return say("classical") if covariance.kind == "classical" else covariance.kind
-    if clustered:
-        counts = [say("clusters", count=count) for count in covariance.clusters] or [""] * len(clusters)
-        return say("clustered", columns=say("and").join(map(str.__add__, clusters, counts))) + (
-            f", {own}" if own else ""
+    """What a reader calls a covariance. `clusters` are the names of any ways of clustering."""
+    say, kind = catalogue("summary"), covariance.kind
+    if not brief:
+        return errors_name(
+            covariance.choice, clusters, covariance.clusters, covariance.step, covariance.within
         )
-    if covariance.kind in ("HAC", "DK"):
-        text = say(covariance.kind.lower())
-        if covariance.lags is not None and covariance.step and covariance.step != TimeStep():
-            text += say("lags_of", lags=covariance.lags, step=covariance.step.name)
-        elif covariance.lags is not None:
-            text += say("lags", lags=covariance.lags)
-        return text + (say("lags_within", columns=covariance.within) if covariance.within else "")
-    return say("classical" if covariance.is_classical else "robust", kind=covariance.kind)
+    if KINDS[kind].is_clustered:
+        return say("brief_clustered", kind="" if kind == "cluster" else kind, columns=tuple(clusters)).strip()
+    return say(kind) if kind in ("classical", "known") else kind
+
+
+def errors_name(
+    choice: Choice,
+    clusters: Sequence[str],
+    counts: Sequence[int] = (),
+    step: TimeStep | None = None,
+    within: tuple[str, ...] = (),
+) -> str:
+    """The full name of some errors, with what is known of their clusters' `counts` and of their lags."""
+    say, (kind, lags, _) = catalogue("summary"), choice
+    if KINDS[kind].is_clustered:
+        counted = [say("clusters", count=count) for count in counts] or [""] * len(clusters)
+        columns = say("and").join(map(str.__add__, clusters, counted))
+        return say("clustered", columns=columns) + ("" if kind == "cluster" else f", {kind}")
+    if not KINDS[kind].follows_time:
+        return say(kind) if kind in ("classical", "known") else say("robust", kind=kind)
+    text = say(kind.lower())
+    if lags is not None:
+        text += (
+            say("lags_of", lags=lags, step=step.name)
+            if step and step != TimeStep()
+            else say("lags", lags=lags)
+        )
+    return text + (say("lags_within", columns=within) if within else "")
+
+
+def has_named_errors(result: Result) -> bool:
+    """Whether a fit has a covariance that a user could ask for by name. A note explains any other."""
+    return not isinstance(result.covariance, Unavailable) and result.covariance.kind in KINDS
 
 
 def instrumentation(design: Design) -> dict[str, tuple[str, ...]]:
@@ -81,9 +99,9 @@ def heading(result: Result) -> str:
     parts += [say("absorbed", count=count, name=name) for name, count in absorbed.counts.items()]
     if result.design.endogenous:
         parts.append(say("instrumented", **instrumentation(result.design)))
-    if result.whitened is None:
+    if not has_named_errors(result):
         return f"{', '.join(parts)}."
-    errors = covariance_name(available(result.covariance), roles.clusters)
+    errors = covariance_name(available(result.covariance), roles.cluster_names)
     return f"{', '.join(parts)}. {say('errors', kind=errors)}"
 
 

@@ -11,9 +11,9 @@ from sumsq.distributed import opened
 from sumsq.formula import Design, ModelFrame, Roles, design_for, names_in, spelled
 from sumsq.formula.parser import parse
 from sumsq.formula.syntax import Node
-from sumsq.messages import Message, SumsqError, Unavailable, quoted
-from sumsq.passes import Data
+from sumsq.messages import SumsqError, quoted
 from sumsq.regression.known_errors import KnownErrors
+from sumsq.regression.options import Options
 from sumsq.regression.problem import Problem
 from sumsq.regression.roles import role_column, role_columns, subset_mask
 from sumsq.regression.sample import usable
@@ -21,72 +21,15 @@ from sumsq.sources import Request, Source, read_arrays
 from sumsq.sources.extra_columns import with_arrays
 
 NO_PANEL = "none"  # as `panel`: the rows are one series, whatever categories the model has
-ONE_PASS = Unavailable(Message("notes.rows_one_pass"))
 
 
-def prepare(
-    formula: str | None,
-    data: Any,
-    *,
-    x: Any = None,
-    y: Any = None,
-    intercept: bool = True,
-    weights: Any = None,
-    known: KnownErrors | None = None,
-    freq: Any = None,
-    cluster: Any = None,
-    by: Any = None,
-    subset: Any = None,
-    one_pass: bool = False,
-    time: Any = None,
-    panel: Any = None,
-    scheduler: Any = None,
-    several: bool = False,
-    ordered: bool = False,
-    instruments: bool = False,
-) -> tuple[Design, Source]:
-    """A formula with data, or arrays, as a design that has learned what it must.
-
-    Weights, frequencies, clusters, groups and the subset are text or arrays. `several` allows cbind,
-    `instruments` a formula that has some, and `ordered` a time or a panel in one that has no lags.
-    """
-    if isinstance(data, str) and "~" in data[1:] and not (isinstance(formula, str) and "~" in formula[1:]):
-        raise SumsqError.of("inputs.swapped")
-    if isinstance(y, str) or isinstance(x, str):
-        formula, x, y, intercept = _formula_of_names(formula, data, x, y, intercept), None, None, True
-    arrays: dict[str, Any] = {}
-    weights = known.weights() if known else weights
-    one_series = isinstance(panel, str) and panel == NO_PANEL
-    panel = None if one_series else panel
-    roles = Roles(
-        None if weights is None else role_column("weights", weights, arrays),
-        None if freq is None else role_column("freq", freq, arrays),
-        role_columns("cluster", cluster, arrays),
-        role_columns("by", by, arrays),
-        time=None if time is None else role_column("time", time, arrays),
-        panel=None if panel is None else role_column("panel", panel, arrays),
-        subset=_condition(subset, arrays),
-    )
-    named = [roles.freq, *roles.clusters, *roles.groups, roles.time, roles.panel]
-    if x is None and y is None and isinstance(formula, str) and data is not None:
-        named = [*_names_in_weights(roles.weights), *named]
-        named += names_in(roles.subset, is_formula=False) if roles.subset else ()
-        columns = [*names_in(formula), *(name for name in named if name and name not in arrays)]
-        source = opened(data, scheduler).holding(columns)
-        if clash := next((name for name in arrays if name in source.names), None):
-            raise SumsqError.of("inputs.role_clash", name=quoted(clash), option=clash.strip("()"))
-
-        source = with_arrays(source, arrays)
-        if not intercept:
-            raise SumsqError.of("inputs.intercept")
-    elif x is not None and y is not None and formula is None and data is None:
-        x, response = _under_own_names(x, y, arrays)
-        source = local_arrays(x, {response: y, **arrays}, scheduler)
-        taken = {response, *arrays, *source.row_names, roles.weights, *named}
-        terms = [name for name in source.names if name not in taken]
-        formula = formula_of(response, terms, intercept)
-    else:
-        raise SumsqError.of("inputs.formula_or_arrays")
+def bound(options: Options, effects_as_terms: bool = False) -> tuple[Design, Source]:
+    """A formula with data, or arrays, as a design and its source. No pass is made over the rows."""
+    options, known = _with_formula(options), KnownErrors.of(options)
+    arrays: dict[str, Any] = {}  # the roles that are given row by row, under the names that they get
+    roles = _roles(options._replace(weights=known.weights()) if known else options, arrays)
+    roles = roles._replace(effects_as_terms=effects_as_terms)
+    formula, source = _table(options, roles, arrays)
     if known and isinstance(known.sigma, str):
         roles = roles._replace(weights=known.weights(source))
     design = design_for(formula, source, roles)
@@ -94,26 +37,79 @@ def prepare(
         design = design_for(formula, source, roles := roles._replace(weights=rescaled))
     if design.references and (worded := _labels_for_codes(design, source)) != design.formula:
         design = design_for(worded, source, roles)
-    if design.responses and not several:
-        raise SumsqError.of("formula.one_response")
-    if design.endogenous and not instruments:
-        raise SumsqError.of("instruments.only_ols", formula=quoted(design.formula))
-    for option, name in ("time", time), ("panel", panel):
-        if name is not None and not (design.shifts or ordered):
-            raise SumsqError.of("time.idle", option=option)
-    if one_series and not design.shifts:
-        raise SumsqError.of("time.idle", option="panel")
+    return design, source
+
+
+def completed(design: Design, source: Source, options: Options) -> tuple[Design, Source]:
+    """A bound design after the passes that come before a fit: for its lags, and for what its terms learn."""
     if design.shifts:
         from sumsq.passes.shifted import with_lags
 
-        design, source = with_lags(design, source, one_pass, one_series)
+        design, source = with_lags(design, source, is_one_series(options))
     if design.unlearned:
         from sumsq.passes.learning import learned
 
-        if one_pass:
-            raise SumsqError.of("formula.learning_one_pass", function=[*design.unlearned.values()][-1].text)
         design = learned(design, source, _without_singletons(design, source) if design.absorbed else None)
     return design, source
+
+
+def is_one_series(options: Options) -> bool:
+    return isinstance(options.panel, str) and options.panel == NO_PANEL
+
+
+def _with_formula(options: Options) -> Options:
+    """Where `x` and `y` name columns of the data, the options with the formula that they stand for."""
+    formula, data, x, y = options[:4]
+    if isinstance(data, str) and "~" in data[1:] and not (isinstance(formula, str) and "~" in formula[1:]):
+        raise SumsqError.of("inputs.swapped")
+    if not (isinstance(x, str) or isinstance(y, str)):
+        return options
+    terms: list[Any] = [x] if isinstance(x, str) else list(x) if np.ndim(x) == 1 else [None]
+    if formula is not None or data is None or not all(isinstance(name, str) for name in [y, *terms]):
+        raise SumsqError.of("inputs.names")
+    return options._replace(formula=formula_of(y, terms, options.intercept), x=None, y=None, intercept=True)
+
+
+def _roles(options: Options, arrays: dict[str, Any]) -> Roles:
+    """The columns that the options name. One that is given row by row goes into `arrays`."""
+
+    def column(role: str, value: Any) -> str | None:
+        return None if value is None else role_column(role, value, arrays)
+
+    return Roles(
+        weights=column("weights", options.weights),
+        freq=column("freq", options.freq),
+        clusters=tuple((text,) for text in role_columns("cluster", options.cluster, arrays)),
+        groups=role_columns("by", options.by, arrays),
+        time=column("time", options.time),
+        panel=None if is_one_series(options) else column("panel", options.panel),
+        subset=_condition(options.subset, arrays),
+    )
+
+
+def _table(options: Options, roles: Roles, arrays: Mapping[str, Any]) -> tuple[str, Source]:
+    """The formula, and the source that has its columns and those of the roles."""
+    formula, data, x, y = options[:4]
+    clusters = (name for text in roles.cluster_columns for name in text.split("^"))
+    named = [roles.freq, *clusters, *roles.groups, roles.time, roles.panel]
+    if x is None and y is None and isinstance(formula, str) and data is not None:
+        named = [*_names_in_weights(roles.weights), *named]
+        named += names_in(roles.subset, is_formula=False) if roles.subset else ()
+        columns = [*names_in(formula), *(name for name in named if name and name not in arrays)]
+        source = opened(data, options.scheduler).holding(columns)
+        if clash := next((name for name in arrays if name in source.names), None):
+            raise SumsqError.of("inputs.role_clash", name=quoted(clash), option=clash.strip("()"))
+        if not options.intercept:
+            raise SumsqError.of("inputs.intercept")
+        return formula, with_arrays(source, arrays)
+    if x is None or y is None or formula is not None or data is not None:
+        raise SumsqError.of("inputs.formula_or_arrays")
+    x, response = _under_own_names(x, y, arrays)
+    source = local_arrays(x, {response: y, **arrays}, options.scheduler)
+    taken = {response, *arrays, *source.row_names, roles.weights, *named}
+    return formula_of(
+        response, [name for name in source.names if name not in taken], options.intercept
+    ), source
 
 
 def _without_singletons(design: Design, source: Source) -> Callable[[ModelFrame], ModelFrame] | None:
@@ -146,14 +142,6 @@ def _names_in_weights(text: str | None) -> Sequence[str]:
 def formula_of(response: str, terms: Sequence[str], intercept: bool) -> str:
     parts = [*([] if intercept else ["0"]), *map(spelled, terms)]
     return f"{spelled(response)} ~ {' + '.join(parts) or '1'}"
-
-
-def _formula_of_names(formula: str | None, data: Any, x: Any, y: Any, intercept: bool) -> str:
-    """The formula that x="a", or x=["a", "b"], and y="c" stand for."""
-    terms: list[Any] = [x] if isinstance(x, str) else list(x) if np.ndim(x) == 1 else [None]
-    if formula is not None or data is None or not all(isinstance(name, str) for name in [y, *terms]):
-        raise SumsqError.of("inputs.names")
-    return formula_of(y, terms, intercept)
 
 
 def series_name(values: Any) -> str | None:
@@ -199,9 +187,3 @@ def _labels_for_codes(design: Design, source: Source) -> str:
             quote = "'" if '"' in level else '"'
             formula = f"{formula[: value.start]}{quote}{level}{quote}{formula[value.end :]}"
     return formula
-
-
-def rows_to_fit(design: Design, source: Source, one_pass: bool) -> tuple[Data, Data | Unavailable]:
-    """The rows, and what the model keeps: the same rows, or why it cannot read them again."""
-    rows = Data.of(design, source, once=one_pass)
-    return rows, ONE_PASS if one_pass else rows

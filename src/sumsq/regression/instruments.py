@@ -16,6 +16,10 @@ from sumsq.solve.two_stage import two_stage
 from sumsq.sums import Sums
 
 
+class Unidentified(SumsqError):
+    """The instruments are too few, or tell too little, for the endogenous terms."""
+
+
 @dataclass(frozen=True, eq=False)
 class Joint(Problem):
     """A problem with its instruments as more columns. It shares the work on the rows and the effects."""
@@ -112,7 +116,7 @@ class Stages:
         gram = inside.T @ inside
         found = self._orthogonalized(gram.among(kept), kept)
         if found.aliases:
-            raise SumsqError.of(
+            raise Unidentified.of(
                 "instruments.unidentified",
                 count=len(self.endogenous),
                 rank=len(self.endogenous) - len(found.aliases),
@@ -158,4 +162,4 @@ def too_few(endogenous: Sequence[str], instruments: Sequence[str], idle: Sequenc
         names=Message("instruments.named", names=listed(instruments)) if instruments else "",
     )
     why = [Message("instruments.uncounted", count=len(idle), names=listed(idle))] if idle else []
-    return SumsqError.of("common.sentences", sentences=(counted, *why, Message("instruments.add_more")))
+    return Unidentified.of("common.sentences", sentences=(counted, *why, Message("instruments.add_more")))

@@ -7,6 +7,7 @@ import numpy as np
 from sumsq.formula import Design, spelled
 from sumsq.formula.syntax import Node, written
 from sumsq.messages import SumsqError, listed, quoted
+from sumsq.regression.options import Options
 from sumsq.sources import Source
 
 SCALES = ("original", "model")
@@ -16,17 +17,17 @@ class KnownErrors(NamedTuple):
     sigma: Any  # standard deviations: a column, an expression, an array, or one for all
     scale: str | None  # whether they are those of the response's column, or of the response as it is written
 
-    def checked(self, **others: Any) -> "KnownErrors":
-        """`others` are the options that must be None."""
-        if self.sigma is None:
-            raise SumsqError.of("inference.scale_without_sigma")
-        for option, value in others.items():
-            if value is not None:
-                raise SumsqError.of("inference.sigma_with", option=option)
-        if self.scale not in (None, *SCALES):
-            facts = {"value": quoted(str(self.scale)), "choices": listed(SCALES)}
+    @classmethod
+    def of(cls, options: Options) -> "KnownErrors | None":
+        """The known errors that a call gives, if any."""
+        if options.sigma is None:
+            if options.sigma_scale is not None:
+                raise SumsqError.of("inference.scale_without_sigma")
+            return None
+        if options.sigma_scale not in (None, *SCALES):
+            facts = {"value": quoted(str(options.sigma_scale)), "choices": listed(SCALES)}
             raise SumsqError.of("common.choice", option="sigma_scale", **facts)
-        return self
+        return cls(options.sigma, options.sigma_scale)
 
     def weights(self, source: Source | None = None) -> Any:
         """As text or as an array. Given the table, a column of the very name comes before an expression."""

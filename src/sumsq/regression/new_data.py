@@ -12,6 +12,7 @@ from sumsq.formula import Design, Reader, spelled
 from sumsq.messages import SumsqError, listed, quoted
 from sumsq.passes import Data, SufficientStatistics
 from sumsq.regression.inputs import local_arrays, series_name
+from sumsq.regression.options import Options
 from sumsq.regression.roles import is_column, subset_mask
 from sumsq.sources import Meaning, Source, read
 from sumsq.sources.extra_columns import with_arrays
@@ -56,48 +57,39 @@ def kept_weights(design: Design, new: Source) -> str | None:
     return None
 
 
-def more_rows(
-    statistics: SufficientStatistics,
-    rows: Any,
-    x: Any,
-    y: Any,
-    weights: Any,
-    freq: Any,
-    scheduler: Any,
-    subset: Any = None,
-) -> Data:
+def more_rows(statistics: SufficientStatistics, options: Options) -> Data:
     """Rows to update with. They need no clusters, since clustered errors would take the earlier rows too."""
-    design = statistics.design
-    if design.shifts:
-        raise SumsqError.of("time.lags_combined")
-    given = [(design.roles.weights, weights), (design.roles.freq, freq)]
-    if (weights is not None and design.weighting) or any(
-        values is not None and (name is None or isinstance(values, str)) for name, values in given
-    ):
-        raise SumsqError.of("inputs.own_weights")
-    arrays = {name: values for name, values in given if name is not None and values is not None}
-    if (subset is not None) != (design.roles.subset == spelled("(subset)")):
-        raise SumsqError.of("formula.subset_again" if subset is None else "formula.own_subset")
-    if subset is not None:
-        arrays["(subset)"] = subset_mask(subset)
-    if rows is not None and x is None and y is None:
-        source = opened(rows, scheduler).holding(
-            [v.column for v in design.variables if v.column not in arrays]
-        )
-        source = with_arrays(source, arrays)
-    elif rows is None and x is not None and y is not None:
-        source = read_arrays_for(design, x, y, arrays, scheduler)
+    design, roles = statistics.design, statistics.design.roles
+    arrays = _own_arrays(design, options)
+    if options.data is not None and options.x is None and options.y is None:
+        columns = [variable.column for variable in design.variables if variable.column not in arrays]
+        source = with_arrays(opened(options.data, options.scheduler).holding(columns), arrays)
+    elif options.data is None and options.x is not None and options.y is not None:
+        source = read_arrays_for(design, options.x, options.y, arrays, options.scheduler)
         known = {*arrays, *source.row_names, *(variable.column for variable in design.variables)}
         if extra := {*source.names} - known:
             raise SumsqError.of("inputs.extra", columns=listed(sorted(extra)))
     else:
         raise SumsqError.of("inputs.table_or_arrays")
-    if any(source.find(name) is None for name in design.roles.clusters):
+    if any(source.find(name) is None for name in roles.cluster_columns):
         design = replace(design, roles=design.roles._replace(clusters=()))
-    if any(name and source.find(name) is None for name in (design.roles.time, design.roles.panel)):
+    if any(name and source.find(name) is None for name in (roles.time, roles.panel)):
         design = replace(design, roles=design.roles._replace(time=None, panel=None))
     once = not (design.absorbed or design.learned)  # or else singletons and ranges may take another look
     return Data.of(design, source, once=once, meanings=statistics.meanings)
+
+
+def _own_arrays(design: Design, options: Options) -> dict[str, Any]:
+    """The new rows' weights, frequencies and subset, where the fit had those as arrays, under its names."""
+    roles = (design.roles.weights, options.weights), (design.roles.freq, options.freq)
+    given = [(name, values) for name, values in roles if values is not None]
+    is_misplaced = any(name is None or isinstance(values, str) for name, values in given)
+    if is_misplaced or (options.weights is not None and design.weighting):
+        raise SumsqError.of("inputs.own_weights")
+    arrays = {str(name): values for name, values in given}
+    if (options.subset is not None) != (design.roles.subset == spelled("(subset)")):
+        raise SumsqError.of("formula.subset_again" if options.subset is None else "formula.own_subset")
+    return arrays if options.subset is None else arrays | {"(subset)": subset_mask(options.subset)}
 
 
 def read_arrays_for(design: Design, x: Any, y: Any, more: Any = (), scheduler: Any = None) -> Source:

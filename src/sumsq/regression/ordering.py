@@ -3,9 +3,8 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 
-from sumsq.columns import Ints, Numbers, Rows
+from sumsq.columns import Numbers, Rows
 from sumsq.formula import Design, ModelFrame, spelled
 from sumsq.formula.steps import TimeStep
 from sumsq.messages import Message, SumsqError, available, listed
@@ -50,16 +49,12 @@ def gathered(
         made = job(rows) if job and rows.n else Rows(rows.n, {}, {})
         variables = {**made.variables, **{name: rows.variables[name] for name in times}}
         factors = {**made.factors, **{name: rows.factors[name] for name in units}}
-        return Rows(rows.n, variables, factors), partial(_place, frame.batch.place, frame.positions)
+        return Rows(rows.n, variables, factors), frame.placer
 
     parts, places = zip(
         *(each for each in sample.scan(part, any_order=bool(times)) if each[0].n), strict=True
     )
     return Gathered(design, stacked_rows(parts), place_among([each.n for each in parts], places))
-
-
-def _place(place: Callable[[int], Message], positions: Ints | None, row: int) -> Message:
-    return place(row if positions is None else int(positions[row]))
 
 
 def checked_step(sample: EstimationSample) -> TimeStep | None:

@@ -294,6 +294,8 @@ class Problem:
     def aliased(self, aliases: Mapping[int, Alias]) -> list[Message]:
         notes = []
         for j, alias in aliases.items():
+            if self.columns[j].term.is_effect:  # an absorbed one would drop that level in silence too
+                continue
             term, partners = quoted(self.names[j]), [self.names[i] for i in alias.partners]
             if partners:
                 absorbed = list(self.effects.names) if self.effects and self._needs_effect(alias) else []
@@ -329,6 +331,12 @@ class Problem:
                     Message("fit.reaches", name=quoted(name), size=size) for name, size in sizes.items()
                 )
                 raise SumsqError.of("fit.term_overflow", term=quoted(name), causes=where)
+
+    def of_each_response(self) -> "list[Problem]":
+        """The sums hold every response of cbind, so each one's problem is a choice among them."""
+        if not self.design.responses:
+            return [self]
+        return [Problem(replace(self.whole, design=design)) for design in self.design.of_each_response()]
 
 
 def residual(beta: Exact) -> Exact:

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 
 from sumsq.formula import Design, Variable, spelled
+from sumsq.formula.binding import way_in
 from sumsq.messages import SumsqError, Unavailable
 from sumsq.passes import Data
 from sumsq.sources.extra_columns import with_arrays
 from sumsq.sources.memory import from_vectors
 from sumsq.sources.vectors import vector
+
+MAX_NAMES = 10  # a longer list of texts is a column of labels
 
 
 def role_column(role: str, value: Any, arrays: dict[str, Any]) -> str:
@@ -23,11 +26,16 @@ def role_column(role: str, value: Any, arrays: dict[str, Any]) -> str:
 
 
 def role_columns(role: str, value: Any, arrays: dict[str, Any]) -> tuple[str, ...]:
+    """The columns of a role that may have several.
+
+    A list holds names and arrays, or else the rows' labels.
+    """
     if value is None:
         return ()
-    several = isinstance(value, list | tuple) and (len(value) <= 2 or role == "by")
-    if several and all(isinstance(each, str) or np.ndim(each) for each in value):
-        return tuple(role_column(f"{role} {i + 1}", each, arrays) for i, each in enumerate(value))
+    if isinstance(value, list | tuple) and all(isinstance(item, str) or np.ndim(item) for item in value):
+        labels = [item for item in value if isinstance(item, str)]
+        if role == "by" or len(value) <= 2 or (len(value) <= MAX_NAMES and len(set(labels)) == len(labels)):
+            return tuple(role_column(f"{role} {place}", item, arrays) for place, item in enumerate(value, 1))
     return (role_column(role, value, arrays),)
 
 
@@ -51,8 +59,9 @@ def reclustered(design: Design, data: Data | Unavailable, cluster: Any) -> tuple
     names = role_columns("other cluster", cluster, arrays)
     if isinstance(data, Unavailable):
         return replace(design, roles=design.roles._replace(clusters=())), data
-    data = with_labels(data, names, arrays)
-    design = replace(design, roles=design.roles._replace(clusters=tuple(map(data.source.column, names))))
+    table = with_arrays(data.origin or data.source, arrays)
+    roles = design.roles._replace(clusters=tuple(way_in(name, table) for name in names))
+    design, data = replace(design, roles=roles), with_labels(data, roles.cluster_columns, arrays)
     return design, replace(data, reader=replace(data.reader, design=design))
 
 

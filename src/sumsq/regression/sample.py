@@ -1,16 +1,18 @@
 """Later passes over the rows of a fit, which make sure that they are still the same rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Generic
 
 import numpy as np
 
-from sumsq.formula import ModelFrame
+from sumsq.formula import Design, ModelFrame
+from sumsq.formula.absorbed import Effect, effect_name
 from sumsq.messages import SumsqError, Unavailable, available, listed
 from sumsq.passes import Data
-from sumsq.passes.data import WORKING
+from sumsq.passes.data import READING, WORKING
+from sumsq.passes.statistics import of_batch
 from sumsq.passes.threads import Result, Total, added
 from sumsq.regression.effects.base import FixedEffects
 from sumsq.regression.problem import Problem
@@ -52,6 +54,8 @@ class Signed(Generic[Total]):
 
 @dataclass(frozen=True, eq=False)
 class EstimationSample:
+    """The rows that a problem was summed from: those of some data, less any singletons."""
+
     problem: Problem
     data: Data | Unavailable
 
@@ -84,6 +88,13 @@ class EstimationSample:
             yield result
         if not self._verify(signature) and not any_order:
             raise SumsqError.of("fit.reordered")
+
+    def with_dummies(self, design: Design, effects: Collection[Effect]) -> Problem:
+        """A model of these rows, summed again with terms in place of some of its absorbed effects."""
+        if isinstance(self.data, Unavailable):
+            names = listed(map(effect_name, effects))
+            raise SumsqError.of("effects.dummies_need_rows", effects=names, reason=self.data.why)
+        return Problem(self.total(partial(of_batch, design.with_dummies(effects)), cells=READING))
 
     @property
     def _dropping(self) -> FixedEffects:

@@ -196,14 +196,17 @@ class Restricted:
         """
         root, kept = self.root(), len(self.solution.estimable)
         normals = self.constraints.matrix @ root
-        basis = normals.T @ orthogonalize(normals @ normals.T).r_inverse
-        left = root - root @ basis @ basis.T
+        across = normals.T @ orthogonalize(normals @ normals.T).r_inverse
+        left = root - root @ across @ across.T
         parts = zip(squares(left[:, :kept]), squares(left[:, kept:]), squares(root), strict=True)
         free = {
             j: seen for j, (seen, loose, whole) in enumerate(parts) if seen > max(loose, whole * NOISE**2)
         }
-        rank = kept - round(sum(squares(basis[:kept])))
-        return Directions(tuple(free), left[list(free)][:, :kept], list(free.values()), rank)
+        # A projector's squared columns add up to its rank, so those that are this short can be spared.
+        projector = Exact.identity(kept) - across[:kept] @ across[:kept].T
+        turn = orthogonalize(projector, lambda _, size: 2 * kept * size < 1).r_inverse
+        basis = left[:, :kept] @ turn
+        return Directions(tuple(free), basis[list(free)], list(free.values()), basis)
 
 
 class Directions(NamedTuple):
@@ -212,4 +215,4 @@ class Directions(NamedTuple):
     estimable: tuple[int, ...]
     r_inverse: Exact
     variances: list[Fraction]
-    rank: int  # the parameters that the fit takes from the data
+    basis: Exact  # the same directions over all the columns: one for each parameter that the data decides

@@ -14,7 +14,7 @@ import polars as pl
 
 from sumsq.forking import check_polars
 from sumsq.messages import Message, SumsqError, listed
-from sumsq.sources.options import Options, check_width
+from sumsq.sources.options import ReadOptions, check_width
 from sumsq.sources.origin import Origin, damaged
 from sumsq.sources.pandas_metadata import PandasMetadata
 from sumsq.sources.source import Source
@@ -27,7 +27,7 @@ RECORD_BATCH = 3  # Arrow's code for a message that holds rows
 Cutter: TypeAlias = Callable[[pl.LazyFrame, int], Iterator[pl.DataFrame]]  # gives frames of so many rows
 
 
-def from_lazy(lazy: pl.LazyFrame, options: Options) -> Source:
+def from_lazy(lazy: pl.LazyFrame, options: ReadOptions) -> Source:
     check_polars()
     # Counting the rows could mean running the whole query.
     names = lazy.collect_schema().names()
@@ -36,7 +36,7 @@ def from_lazy(lazy: pl.LazyFrame, options: Options) -> Source:
     return source
 
 
-def from_file(origin: Origin, form: str, options: Options) -> Source:
+def from_file(origin: Origin, form: str, options: ReadOptions) -> Source:
     """polars reads it. pyarrow steps in for what polars drops: pandas' own types, and delta dictionaries."""
     check_polars()
 

@@ -14,7 +14,7 @@ from sumsq.sources.formats import opened
 from sumsq.sources.interpreting import interpreted
 from sumsq.sources.meaning import Meaning, all_told
 from sumsq.sources.notes import note
-from sumsq.sources.options import Options
+from sumsq.sources.options import ReadOptions
 from sumsq.sources.origin import Origin
 from sumsq.sources.source import Batch, Kind, Request, Source
 from sumsq.sources.streams import aligned
@@ -28,7 +28,7 @@ NAMED = 3  # files that get a note of the same kind each
 
 
 class Files(Relay):
-    def __init__(self, origins: Sequence[Origin], options: Options, named: Sequence[str] = ()) -> None:
+    def __init__(self, origins: Sequence[Origin], options: ReadOptions, named: Sequence[str] = ()) -> None:
         """`named` has the columns by which each file's table is chosen."""
         self._origins, self._options, self._named = origins, options, tuple(named)
 

@@ -7,7 +7,7 @@ from sumsq.messages import Message
 from sumsq.sources.bundles import Bundle
 from sumsq.sources.extra_columns import Partition
 from sumsq.sources.memory import Table, check_typed
-from sumsq.sources.options import Options
+from sumsq.sources.options import ReadOptions
 from sumsq.sources.origin import Origin, archived, unpacked
 from sumsq.sources.source import Places, Source
 from sumsq.sources.text.decoding import not_a_table
@@ -28,7 +28,7 @@ SIGNATURES = {
 }
 
 
-def opened(origin: Origin, options: Options) -> Source:
+def opened(origin: Origin, options: ReadOptions) -> Source:
     tables = {name: partial(_by_format, member, options) for name, member in archived(origin).items()}
     source = Bundle(origin.name, tables, Message("sources.unpack")) if tables else _by_format(origin, options)
     keys = {key: vector([value], key) for key, value in origin.keys if key not in source.names}
@@ -40,7 +40,7 @@ def opened(origin: Origin, options: Options) -> Source:
     )
 
 
-def _by_format(origin: Origin, options: Options) -> Source:
+def _by_format(origin: Origin, options: ReadOptions) -> Source:
     origin = unpacked(origin)
     start = origin.start(64)
     form = next((form for form, pattern in SIGNATURES.items() if re.match(pattern, start, re.DOTALL)), None)

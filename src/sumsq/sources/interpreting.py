@@ -8,14 +8,14 @@ from sumsq.columns import Numbers
 from sumsq.messages import SumsqError, quoted
 from sumsq.sources.levels import are_literal, as_period, period_of, tidied
 from sumsq.sources.meaning import UNTOLD, of_times
-from sumsq.sources.options import Options
+from sumsq.sources.options import ReadOptions
 from sumsq.sources.source import Batch, Request
 from sumsq.sources.twins import merged
 from sumsq.sources.values import labelled
 from sumsq.sources.zones import FIXED, keeps_own_clock, on_clock_of
 
 
-def interpreted(batch: Batch, request: Request, options: Options) -> Batch:
+def interpreted(batch: Batch, request: Request, options: ReadOptions) -> Batch:
     """A batch with its levels in their one spelling, its times in their one zone, and the user's answers."""
     if not (batch.labels or request.meanings or options.codes or options.levels):
         return batch

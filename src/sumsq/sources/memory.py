@@ -13,7 +13,7 @@ from sumsq.sources.interpreting import interpreted
 from sumsq.sources.marks import labels_without, numbers_without
 from sumsq.sources.meaning import UNTOLD, Meaning, of_times
 from sumsq.sources.notes import note
-from sumsq.sources.options import Options
+from sumsq.sources.options import ReadOptions
 from sumsq.sources.source import ROW, SMALL, THE_DATA, Batch, Kind, Places, Request, Source, Stray, shifted
 from sumsq.sources.values import NumpyValues, Values, holds_text, to_labels, to_numbers
 from sumsq.sources.vectors import Vector, as_text, glance, kind_of_cells
@@ -24,13 +24,13 @@ if TYPE_CHECKING:
 
     from sumsq.sources.written import Written
 
-NO_OPTIONS = Options()
+NO_OPTIONS = ReadOptions()
 # A line with a digit, but for bare digits and names such as F01; or a truth value.
 MAY_BE_VALUE = re.compile(r"^\W*\d|\W\d{2,4}\b|^\s*(?:true|false)\s*$", re.IGNORECASE | re.MULTILINE)
 ON_CELLS = ("missing", "decimal", "dates", "codes", "levels")  # the options that make sense without a layout
 
 
-def check_typed(options: Options, source: Text, *also: str) -> None:
+def check_typed(options: ReadOptions, source: Text, *also: str) -> None:
     """Refuse the options that say how text is laid out, for a table that knows its own columns."""
     given = (each.name for each in fields(options) if getattr(options, each.name) != each.default)
     if idle := [name for name in given if name not in (*ON_CELLS, *also)]:
@@ -48,7 +48,7 @@ class Table(Source):
     place: Callable[[int], Message] | None = None
     row_names: tuple[str, ...] = ()
     index: Any = None  # pandas', by which a Series beside these rows is paired
-    options: Options = NO_OPTIONS
+    options: ReadOptions = NO_OPTIONS
     file: str | None = None
     written: dict[tuple[str, Meaning], "Written"] = field(default_factory=dict)  # shared by a stream's frames
     part: int | None = None  # its number, in a list of tables

@@ -10,7 +10,7 @@ from sumsq.forking import check_polars
 from sumsq.messages import Message, SumsqError, listed, printable
 from sumsq.sources.frames import table_of
 from sumsq.sources.memory import NO_OPTIONS, check_typed
-from sumsq.sources.options import Options, checked
+from sumsq.sources.options import ReadOptions, checked
 from sumsq.sources.source import THE_DATA, Source
 from sumsq.sources.streams import Listed, OneShot, Partitions, Stream
 from sumsq.sources.vectors import library
@@ -45,7 +45,7 @@ def _is_open_file(data: Any) -> bool:
     return isinstance(data, io.IOBase) or type(data).__module__ == "tempfile"
 
 
-def _files(items: Iterable[Any], options: Options) -> Source:
+def _files(items: Iterable[Any], options: ReadOptions) -> Source:
     from sumsq.sources.files import Files
     from sumsq.sources.origin import from_stream
     from sumsq.sources.paths import once, origins_of
@@ -64,7 +64,7 @@ def _files(items: Iterable[Any], options: Options) -> Source:
     return files
 
 
-def _frame(data: Any, options: Options) -> Source | None:
+def _frame(data: Any, options: ReadOptions) -> Source | None:
     """A table that knows its columns, whether it is in memory or not."""
     if table := table_of(data):
         return table if options is NO_OPTIONS else replace(table, options=options)
@@ -89,7 +89,7 @@ def _frame(data: Any, options: Options) -> Source | None:
     return None
 
 
-def _batches(data: Iterable[Any], first: Any, rest: Iterator[Any], options: Options) -> Source:
+def _batches(data: Iterable[Any], first: Any, rest: Iterator[Any], options: ReadOptions) -> Source:
     if isinstance(first, Mapping) and all(map(_is_cell, first.values())):  # a dict for each row
         rows = [first, *rest]
         names = dict.fromkeys(name for row in rows for name in row)

@@ -23,7 +23,7 @@ CHOICES = {
 
 
 @dataclass(frozen=True, slots=True)
-class Options:
+class ReadOptions:
     """How to read a file. None leaves a matter to the evidence in the file."""
 
     sep: str | None = None
@@ -46,8 +46,8 @@ class Options:
                 raise SumsqError.of("text.idle_option", file=file, form=form, option=name)
 
 
-def checked(given: Mapping[str, Any]) -> Options:
-    known = [field.name for field in fields(Options)]
+def checked(given: Mapping[str, Any]) -> ReadOptions:
+    known = [field.name for field in fields(ReadOptions)]
     values = {name: value for name, value in given.items() if value is not None}
     for name, value in values.items():
         if name not in known:
@@ -72,7 +72,7 @@ def checked(given: Mapping[str, Any]) -> Options:
     if "missing" in values:
         marks = values["missing"]
         values["missing"] = tuple(map(str, marks if isinstance(marks, list | tuple | set) else [marks]))
-    return Options(**values)
+    return ReadOptions(**values)
 
 
 def option(name: str, value: str | int) -> Message:

@@ -12,7 +12,7 @@ import numpy as np
 from sumsq.messages import Message, SumsqError, quoted, suggestion
 from sumsq.sources.bundles import Bundle
 from sumsq.sources.memory import check_typed
-from sumsq.sources.options import Options
+from sumsq.sources.options import ReadOptions
 from sumsq.sources.origin import Origin
 from sumsq.sources.source import Source
 from sumsq.sources.streams import Stream
@@ -20,7 +20,7 @@ from sumsq.sources.streams import Stream
 SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86_400, "weeks": 604_800}  # in a difftime's unit
 
 
-def from_file(origin: Origin, options: Options) -> Source:
+def from_file(origin: Origin, options: ReadOptions) -> Source:
     frames = _frames(origin, options.encoding)
     if not frames:
         raise SumsqError.of("sources.no_data_frame", file=origin.name)
@@ -39,7 +39,7 @@ def from_file(origin: Origin, options: Options) -> Source:
     return next(iter(tables.values()))()
 
 
-def _table(frame: Any, file: str, options: Options) -> Source:
+def _table(frame: Any, file: str, options: ReadOptions) -> Source:
     frame = frame.reset_index(drop=True).rename(columns=str)
     return Stream(lambda _: iter([frame]), list(frame.columns), len(frame), file, options)
 

@@ -15,7 +15,7 @@ from sumsq.columns import Labels
 from sumsq.messages import listed
 from sumsq.sources.meaning import UNTOLD
 from sumsq.sources.notes import note
-from sumsq.sources.options import Options
+from sumsq.sources.options import ReadOptions
 from sumsq.sources.origin import Origin
 from sumsq.sources.source import Batch, Request
 from sumsq.sources.streams import Stream
@@ -51,7 +51,7 @@ class Dataset(Stream):
     """A labelled code is a number, as it is in Stata and SPSS. As a category it goes by its label."""
 
     def __init__(
-        self, origin: Origin, suffix: str, options: Options, formats: Mapping[str, int] = {}
+        self, origin: Origin, suffix: str, options: ReadOptions, formats: Mapping[str, int] = {}
     ) -> None:
         """`formats` has the columns of an older model, which go on being read as its release did.
 

@@ -14,7 +14,7 @@ from sumsq.messages import Message, SumsqError, printable
 from sumsq.sources.cached import Rereadable
 from sumsq.sources.frames import table_of
 from sumsq.sources.memory import NO_OPTIONS, Table
-from sumsq.sources.options import Options
+from sumsq.sources.options import ReadOptions
 from sumsq.sources.pairing import IndexPlaces
 from sumsq.sources.scratch import Recording
 from sumsq.sources.source import ROW, THE_DATA, Batch, Kind, Places, Request, Source
@@ -41,7 +41,7 @@ class Stream(Rereadable):
         names: Sequence[str],
         size: int,
         file: str | None = None,
-        options: Options = NO_OPTIONS,
+        options: ReadOptions = NO_OPTIONS,
     ) -> None:
         self._frames, self._file, self.options = frames, file, options
         self.name, self.names, self.size = file or THE_DATA, tuple(names), size
@@ -126,7 +126,7 @@ def _table(frame: Any) -> Table:
 class Listed(Stream):
     _frames_are_parts = True
 
-    def __init__(self, frames: Sequence[Any], options: Options) -> None:
+    def __init__(self, frames: Sequence[Any], options: ReadOptions) -> None:
         first, size = _table(frames[0]), sum(_table(frame).size for frame in frames)
         super().__init__(lambda _: iter(frames), first.names, size, options=options)
         self._like(first)
@@ -137,7 +137,7 @@ class Partitions(Stream):
 
     may_move = True
 
-    def __init__(self, frame: Any, options: Options) -> None:
+    def __init__(self, frame: Any, options: ReadOptions) -> None:
         self.frame, first = frame, _table(frame._meta)
         super().__init__(self._computed, first.names, frame.npartitions * PARTITION, options=options)
         self._like(first)
@@ -154,7 +154,7 @@ class Partitions(Stream):
 class OneShot(Stream):
     """An iterator of frames. Each is recorded as it is first drawn, so that any pass can start over."""
 
-    def __init__(self, first: Any, rest: Iterator[Any], options: Options) -> None:
+    def __init__(self, first: Any, rest: Iterator[Any], options: ReadOptions) -> None:
         table = _table(first)
         self._rest = map(_pickled, chain([first], rest))
         self._recording, self._lock = Recording(), threading.Lock()

@@ -7,7 +7,7 @@ import numpy as np
 
 from sumsq.columns import Labels, Numbers
 from sumsq.sources.meaning import Meaning, of_times
-from sumsq.sources.options import Options
+from sumsq.sources.options import ReadOptions
 from sumsq.sources.source import Kind
 from sumsq.sources.text import spelling
 from sumsq.sources.text.cells import CellReader, Undecided
@@ -29,7 +29,7 @@ class Written:
     """One column of text, and what has been learnt of its spelling."""
 
     name: str
-    options: Options
+    options: ReadOptions
     earlier: Meaning  # what a model's rows meant
     sample: Sequence[str]
     spelling: Spelling = field(init=False)

@@ -146,6 +146,7 @@ def design_to(design: Design) -> Json:
         "computed_weights": design.roles.computed_weights,
         "learned": {name: exact_to(Exact.of(list(numbers))) for name, numbers in design.learned},
         "response": design.choice,
+        "effects_as_terms": any(term.is_effect for term in design.terms),
         "time": design.roles.time,
         "panel": design.roles.panel,
         "step": design.roles.step and list(design.roles.step),
@@ -156,7 +157,7 @@ def design_to(design: Design) -> Json:
         "dot": list(design.dot),
         "weights": design.roles.weights,
         "freq": design.roles.freq,
-        "clusters": list(design.roles.clusters),
+        "clusters": [list(way) if len(way) > 1 else way[0] for way in design.roles.clusters],
         "reference_first": design.reference_first,
         **{name: value for name, value in optional.items() if value},
     }
@@ -179,8 +180,9 @@ def design_from(saved: Json) -> Design:
         Roles(
             weights,
             freq,
-            texts(saved["clusters"]),
+            tuple(texts([way] if isinstance(way, str) else way) for way in saved["clusters"]),
             subset=subset,
+            effects_as_terms=typed(bool, saved.get("effects_as_terms", False)),
             time=saved.get("time") and typed(str, saved["time"]),
             panel=saved.get("panel") and typed(str, saved["panel"]),
             step=step_from(saved.get("step")),

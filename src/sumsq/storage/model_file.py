@@ -6,15 +6,15 @@ import os
 import zlib
 from collections.abc import Mapping
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
-from sumsq.estimators import REGISTRY
-from sumsq.estimators.responses import problems
-from sumsq.estimators.result import Result, Results, Saved
+from sumsq.estimators import RESULTS
+from sumsq.estimators.result import Result, Saved
+from sumsq.estimators.several import Results, fits_in
 from sumsq.exact.codec import Json
-from sumsq.messages import Message, SumsqError, Unavailable, printable, quoted, speaking
+from sumsq.messages import Message, SumsqError, printable, quoted, speaking
 from sumsq.passes import SufficientStatistics, screening
 from sumsq.passes.fingerprints import fingerprints
 from sumsq.passes.screening import occurring
@@ -25,7 +25,6 @@ from sumsq.storage import encoding, migrations
 from sumsq.writing import MODEL, replacing
 
 FORMAT, VERSION = "sumsq model", 3
-NO_ROWS = Unavailable(Message("notes.rows_saved"))
 
 
 def checksum(content: Mapping[str, Any]) -> str:
@@ -91,7 +90,7 @@ def _shareable(model: Result, statistics: SufficientStatistics) -> list[str]:
 
 def document(saved: Result | Results, singletons: bool | None = None) -> dict[str, Any]:
     """The content of a model file. Its `results` are in English, whatever the language in use."""
-    model = saved.fits[0] if isinstance(saved, Results) else saved
+    model = fits_in(saved)[0]
     state = model.state()
     if isinstance(saved, Results):
         state = {
@@ -100,7 +99,7 @@ def document(saved: Result | Results, singletons: bool | None = None) -> dict[st
     with speaking("en"):
         results = saved.to_dict()
     statistics = shared_statistics(model, singletons)
-    fits = saved.fits if isinstance(saved, Results) else [saved]
+    fits = fits_in(saved)
     for fit, result in zip(fits, results.get("fits", [results]), strict=True):
         result["notes"] = _shareable(fit, statistics)
     content = {
@@ -129,15 +128,15 @@ def restore(content: Json) -> Result | Results:
     """The result that `document` wrote, in this format or an earlier one."""
     content = migrations.current(content)
     problem = Problem(encoding.statistics_from(encoding.design_from(content["design"]), content["tally"]))
-    states = content["state"].get("fits") or [content["state"]]
-    checks = [encoding.checks_from(state.get("checks", content["checks"])) for state in states]
-    module = import_module(f"sumsq.estimators.{REGISTRY[content['estimator']]}")
-    if problem.design.responses and "fits" in content["state"]:
-        own = ({name: value for name, value in state.items() if name != "checks"} for state in states)
-        each = zip(problems(problem.whole), checks, own, strict=True)
-        return Results(tuple(module.restore(Saved(p, NO_ROWS, [check], [state])) for p, check, state in each))
-    found: Result | Results = module.restore(Saved(problem, NO_ROWS, checks, states))
-    return found
+    kind: type[Result] = resolve_name(RESULTS[content["estimator"]])
+    if "fits" not in content["state"]:
+        return kind.restore(Saved(problem, content["state"], encoding.checks_from(content["checks"])))
+    states, problems = content["state"]["fits"], problem.of_each_response()
+    each_has = len(states) // len(problems)  # one fit, or one for each quantile
+    pairs = zip((own for own in problems for _ in range(each_has)), states, strict=True)
+    return Results(
+        tuple(kind.restore(Saved(own, state, encoding.checks_from(state["checks"]))) for own, state in pairs)
+    )
 
 
 def read_model(path: str | os.PathLike[str]) -> Result | Results:
@@ -161,7 +160,7 @@ def read_model(path: str | os.PathLike[str]) -> Result | Results:
     try:
         if saved.pop("sha256") != checksum(saved) or version not in range(1, VERSION + 1):
             raise SumsqError.of("storage.checksum")
-        if estimator not in REGISTRY:
+        if estimator not in RESULTS:
             raise SumsqError.of("storage.no_estimator", name=quoted(estimator))
         model = restore(saved)
         model.to_dict()

@@ -55,13 +55,8 @@ class Keys(Mapping[Key, int]):
 
     def take(self, places: Selection) -> "Keys":
         """Some of the keys, with no trace of the others' levels."""
-        columns = []
-        for column in self.columns:
-            codes, used = factorized(column.codes[places])
-            levels = column.levels
-            kept = Numerals(levels.values[used]) if isinstance(levels, Numerals) else picked(levels, used)
-            columns.append(Labels(codes, kept))
-        return Keys(tuple(columns), len(np.arange(self.count)[places]))
+        columns = tuple(compacted(column.take(places)) for column in self.columns)
+        return Keys(columns, len(np.arange(self.count)[places]))
 
     def union(self, other: "Keys") -> tuple["Keys", Ints, Ints]:
         """The keys of both, and the places there of ours and of the other's."""
@@ -140,6 +135,14 @@ def picked(levels: Sequence[str], codes: Ints) -> tuple[str, ...]:
     if isinstance(levels, Numerals):
         return tuple(map(str, levels.values[codes].tolist()))
     return tuple(map(levels.__getitem__, codes.tolist()))
+
+
+def compacted(column: Labels) -> Labels:
+    """A column with no missing value, over just the levels that it has."""
+    (codes, used), levels = factorized(column.codes), column.levels
+    return Labels(
+        codes, Numerals(levels.values[used]) if isinstance(levels, Numerals) else picked(levels, used)
+    )
 
 
 def stacked(first: Labels, second: Labels) -> Labels:

@@ -1,30 +1,33 @@
 """A penalised fit, with its path and its cross-validation."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from sumsq.columns import Floats
-from sumsq.estimators.options import numbers
+from sumsq.estimators.compatibility import Feature
 from sumsq.estimators.penalised.shrinkage import Shrinkage
-from sumsq.estimators.result import PenaltyPath, Result, Saved, records
+from sumsq.estimators.result import Objective, PenaltyPath, Result, Saved, records
+from sumsq.estimators.settings import numbers
 from sumsq.exact import rounded_root
 from sumsq.exact.codec import exact_from, exact_to, float_to, typed
+from sumsq.inference.vcov.covariance import Choice
 from sumsq.messages import Message, SumsqError, Unavailable, quoted
-from sumsq.passes import Data, first_pass
-from sumsq.passes.folds import Deal, folded_pass
+from sumsq.passes import Data, SufficientStatistics
+from sumsq.passes.folds import Fold, FoldPlan, folded_pass
 from sumsq.regression.problem import Problem
+from sumsq.regression.sample import EstimationSample
 from sumsq.solve.penalty import Penalty, ValidationCurve
 
 MOST_FOLDS = 100  # each keeps sums of its own
 
 
 class Validation(NamedTuple):
-    deal: Deal
+    plan: FoldPlan
     curve: ValidationCurve
 
 
@@ -32,6 +35,7 @@ class Validation(NamedTuple):
 class Penalised(Result):
     """The minimum of SSE/(2n) plus a penalty on the slopes."""
 
+    objective: "PenalisedSquares"
     shrinkage: Shrinkage
     alpha: float
     validation: Validation | None
@@ -40,14 +44,37 @@ class Penalised(Result):
     plots = ("path",)
 
     @classmethod
-    def of(cls, problem: Problem, alpha: float, **fields: Any) -> Self:
-        """The result of a penalised fit.
+    def of(cls, objective: "PenalisedSquares", shrinkage: Shrinkage, **fields: Any) -> Self:
+        """Any penalty settles every term. With none, the fit is least squares, and may have aliases."""
+        (alpha,) = objective.alphas
+        return cls(
+            objective=objective,
+            shrinkage=shrinkage,
+            alpha=alpha,
+            aliases={} if alpha else shrinkage.problem.least_squares().aliases,
+            covariance=Unavailable(Message("fit.penalty_no_errors")),
+            **fields,
+        )
 
-        Any penalty settles every term. With none, the fit is least squares, and may have aliases.
-        """
-        aliases = {} if alpha else problem.least_squares().aliases
-        errors = Unavailable(Message("fit.penalty_no_errors"))
-        return cls(problem=problem, alpha=alpha, aliases=aliases, covariance=errors, **fields)
+    @classmethod
+    def restore(cls, saved: Saved) -> Self:
+        state, validation = saved.state, None
+        alpha = typed(float, state["alpha"])
+        penalty = Penalty(typed(float, state["l1_ratio"]), typed(bool, state["standardize"]))
+        if folds := state.get("validation"):
+            alphas, mse, std_error = np.array(folds["curve"], np.float64)
+            plan = FoldPlan(*(typed(int, folds[name]) for name in FoldPlan._fields))
+            validation = Validation(
+                plan, ValidationCurve(alphas, mse, std_error, alphas.tolist().index(alpha))
+            )
+        return cls.of(
+            PenalisedSquares(penalty, (alpha,), was_chosen=bool(validation or state.get("was_chosen"))),
+            Shrinkage(saved.problem, penalty),
+            beta=exact_from(state["beta"]),
+            converged=typed(bool, state["converged"]),
+            validation=validation,
+            **saved.fields,
+        )
 
     @property
     def method(self) -> Message:
@@ -86,6 +113,8 @@ class Penalised(Result):
 
     def remarks(self) -> list[Message]:
         notes, slopes, names = super().remarks(), self.shrinkage.slopes, self.problem.names
+        if self.objective.was_chosen and not self.validation:
+            notes.append(Message("notes.warning.penalty_kept", alpha=self.alpha))
         if self.validation:
             (folds, seed), (alphas, *_, best) = self.validation
             notes.append(Message("notes.penalty_chosen", count=len(alphas), folds=folds, seed=seed))
@@ -116,79 +145,66 @@ class Penalised(Result):
         state: dict[str, Any] = {
             "converged": self.converged,
             "alpha": self.alpha,
+            "was_chosen": self.objective.was_chosen,
             **self.shrinkage.penalty._asdict(),
         }
         if self.validation:
             curve = [list(map(float_to, each.tolist())) for each in self.cv_columns().values()]
-            state["validation"] = {**self.validation.deal._asdict(), "curve": curve}
+            state["validation"] = {**self.validation.plan._asdict(), "curve": curve}
         return state | {"beta": exact_to(self.beta)}
 
 
-def restore(saved: Saved) -> Penalised:
-    (state,), validation = saved.states, None
-    alpha = typed(float, state["alpha"])
-    penalty = Penalty(typed(float, state["l1_ratio"]), typed(bool, state["standardize"]))
-    if folds := state.get("validation"):
-        alphas, mse, std_error = np.array(folds["curve"], np.float64)
-        deal = Deal(*(typed(int, folds[name]) for name in Deal._fields))
-        validation = Validation(deal, ValidationCurve(alphas, mse, std_error, alphas.tolist().index(alpha)))
-    return Penalised.of(
-        alpha=alpha,
-        beta=exact_from(state["beta"]),
-        converged=typed(bool, state["converged"]),
-        shrinkage=Shrinkage(saved.problem, penalty),
-        validation=validation,
-        **saved.common(),
-    )
+@dataclass(frozen=True)
+class PenalisedSquares(Objective):
+    """SSE/(2n) plus a penalty on the slopes.
 
+    With a `plan`, alpha is the one that predicts held-out rows best.
+    """
 
-def settings(
-    alpha: Any, l1_ratio: float, folds: int | None, seed: int | None
-) -> tuple[Floats | None, Deal | None]:
-    """The options, checked: the alphas to try, falling, and how to deal any folds."""
-    remedy = Message("objectives.alpha")
-    alphas = None if alpha is None else np.sort(numbers("alpha", alpha, remedy, -math.ulp(0), math.inf))[::-1]
-    if not (isinstance(l1_ratio, Real) and 0 <= l1_ratio <= 1):
-        raise SumsqError.of("objectives.l1_ratio", value=quoted(str(l1_ratio)))
-    if alpha is not None and not np.ndim(alpha) and (folds, seed) != (None, None):
-        raise SumsqError.of("fit.folds_with_alpha")
-    folds, seed = 5 if folds is None else folds, 0 if seed is None else seed
-    if not (isinstance(folds, Integral) and 2 <= folds <= MOST_FOLDS):
-        raise SumsqError.of("objectives.folds", value=quoted(str(folds)), most=MOST_FOLDS)
-    if not (isinstance(seed, Integral) and 0 <= seed < 2**64):
-        raise SumsqError.of("objectives.seed", value=quoted(str(seed)))
-    return alphas, Deal(int(folds), int(seed)) if alpha is None or np.ndim(alpha) else None
+    penalty: Penalty
+    alphas: tuple[float, ...]  # falling. With none, they come from the data.
+    plan: FoldPlan | None = None
+    folds: Sequence[Fold] = field(default=(), compare=False)  # as the first pass has summed them
+    was_chosen: bool = field(default=False, compare=False)  # the one alpha comes from cross-validation
 
+    @classmethod
+    def of(cls, alpha: Any, l1_ratio: float, standardize: bool, folds: int | None, seed: int | None) -> Self:
+        """From the settings that `sumsq.elastic_net` documents, checked."""
+        remedy, is_validated = Message("objectives.alpha"), alpha is None or bool(np.ndim(alpha))
+        alphas = [] if alpha is None else numbers("alpha", alpha, remedy, -math.ulp(0), math.inf)
+        if not (isinstance(l1_ratio, Real) and 0 <= l1_ratio <= 1):
+            raise SumsqError.of("objectives.l1_ratio", value=quoted(str(l1_ratio)))
+        if not is_validated and (folds, seed) != (None, None):
+            raise SumsqError.of("fit.folds_with_alpha")
+        folds, seed = 5 if folds is None else folds, 0 if seed is None else seed
+        if not (isinstance(folds, Integral) and 2 <= folds <= MOST_FOLDS):
+            raise SumsqError.of("objectives.folds", value=quoted(str(folds)), most=MOST_FOLDS)
+        if not (isinstance(seed, Integral) and 0 <= seed < 2**64):
+            raise SumsqError.of("objectives.seed", value=quoted(str(seed)))
+        plan = FoldPlan(int(folds), int(seed)) if is_validated else None
+        return cls(Penalty(float(l1_ratio), bool(standardize)), tuple(sorted(alphas, reverse=True)), plan)
 
-def fit(
-    rows: Data, kept: Data | Unavailable, penalty: Penalty, alphas: Floats | None, deal: Deal | None
-) -> Penalised:
-    """Read the rows once. With a deal, alpha is the one of `alphas` that predicts held-out rows best."""
-    design = rows.design
-    if deal is None:
-        shrinkage = Shrinkage(Problem(first_pass(rows)), penalty)
-        validation = None
-        chosen = float(cast(Floats, alphas)[0])
-    elif design.absorbed:
-        raise SumsqError.of("objectives.validation_absorbs", column=quoted(design.effect_names[0]))
-    else:
-        folded = folded_pass(rows, deal)
-        shrinkage = Shrinkage(Problem(folded.statistics), penalty)
-        curve = shrinkage.curve(folded.folds, alphas)
-        validation, chosen = Validation(deal, curve), float(curve.alphas[curve.best])
+    @property
+    def features(self) -> list[Feature]:
+        return [Feature.PENALTY, *([Feature.CROSS_VALIDATION] if self.plan else [])]
 
-    if chosen:
-        x, converged = shrinkage.net.minimum(chosen)
-        beta = shrinkage.beta(x)
-    else:
-        solution = shrinkage.problem.least_squares()
-        beta, converged = solution.spread(solution.beta), True
-    return Penalised.of(
-        shrinkage.problem,
-        chosen,
-        data=kept,
-        beta=beta,
-        converged=converged,
-        shrinkage=shrinkage,
-        validation=validation,
-    )
+    def first_pass(self, rows: Data) -> tuple[SufficientStatistics, Objective]:
+        if self.plan is None:
+            return super().first_pass(rows)
+        folded = folded_pass(rows, self.plan)
+        return folded.statistics, replace(self, folds=folded.folds)
+
+    def solve(self, problem: Problem, sample: EstimationSample, choice: Choice) -> list[Penalised]:
+        shrinkage, objective, validation = Shrinkage(problem, self.penalty), self, None
+        if self.plan:
+            curve = shrinkage.curve(self.folds, np.array(self.alphas) if self.alphas else None)
+            objective = PenalisedSquares(self.penalty, (float(curve.alphas[curve.best]),), was_chosen=True)
+            validation = Validation(self.plan, curve)
+        if alpha := objective.alphas[0]:
+            slopes, converged = shrinkage.net.minimum(alpha)
+            beta = shrinkage.beta(slopes)
+        else:
+            solution = problem.least_squares()
+            beta, converged = solution.spread(solution.beta), True
+        fields = {"problem": problem, "sample": sample, "beta": beta, "converged": converged}
+        return [Penalised.of(objective, shrinkage, validation=validation, **fields)]

@@ -1,21 +1,29 @@
-"""The fit of one quantile, with Powell's kernel covariance."""
+"""The fit of a quantile, with Powell's kernel covariance or a robust one."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
+
+from sumsq.columns import Floats, Rows
+from sumsq.estimators.compatibility import Feature
 from sumsq.estimators.quantile.vertex import Quantile, QuantileRows
-from sumsq.estimators.result import Result, Results, Saved
-from sumsq.exact.codec import Json, exact_from, exact_to, float_to, typed
-from sumsq.inference.vcov.covariance import Covariance
-from sumsq.messages import Message, SumsqError, Unavailable, quoted, warn
-from sumsq.passes import Data, first_pass
+from sumsq.estimators.result import Objective, Result, Saved
+from sumsq.exact import Exact, rounded
+from sumsq.exact.codec import exact_from, exact_to, float_to, typed
+from sumsq.inference import vcov
+from sumsq.inference.scores import Scores
+from sumsq.inference.vcov.covariance import Choice, Covariance
+from sumsq.messages import Message, Unavailable
+from sumsq.passes import Data, SufficientStatistics, first_pass
 from sumsq.passes.in_memory import check_size, in_memory
 from sumsq.regression.problem import Problem
-from sumsq.solve import Solution
+from sumsq.regression.residuals import Residuals
+from sumsq.regression.sample import EstimationSample
 
 TAIL = 5  # rows expected beyond a quantile, below which its density is hardly estimated
 TIES = 0.05  # the share of the rows on the fit, beyond those it must pass through, that is worth a note
@@ -34,51 +42,95 @@ class StandardErrors(Covariance):
         }
 
 
+@dataclass(frozen=True, eq=False)
+class QuantileScores(Scores):
+    """A row's score is w·x times q, or times q − 1 if the row lies below the fit.
+
+    With clusters that is Parente and Santos Silva's covariance.
+    """
+
+    vertex: Quantile
+
+    usual_kind = "kernel"
+    has_leverage = False
+
+    @cached_property
+    def residuals(self) -> Residuals:
+        """In units near the kernel's width, since a gross outlier would set those of least squares."""
+        density, beta = self.vertex.density, self.vertex.beta
+        return Residuals(
+            self.problem, beta, density.width**2 * self.problem.n if density else self.problem.sse(beta)
+        )
+
+    @property
+    def usual_meat(self) -> Exact | Unavailable:
+        return self.vertex.meat or Unavailable(Message("fit.no_density"))
+
+    @cached_property
+    def score_basis(self) -> Exact:
+        """W·H⁻¹"""
+        assert self.vertex.density
+        inverse, width, _ = self.vertex.density
+        return self.basis @ Exact.of_floats(inverse * rounded(width, self.residuals.unit))
+
+    def influence_of(self, r: Floats, roots: Floats) -> Floats:
+        assert self.vertex.density
+        is_below = r < -rounded(self.vertex.density.zero, self.residuals.error) * roots
+        return np.asarray((self.vertex.q - is_below) * roots)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class QuantileResult(Result):
     """The minimum of the check loss."""
 
     covariance: Covariance
-    found: Quantile
+    scores: QuantileScores
 
     estimator = "quantile"
 
     @classmethod
-    def of(
-        cls,
-        problem: Problem,
-        solution: Solution,
-        found: Quantile,
-        errors: Sequence[float] = (),
-        **common: Any,
-    ) -> Self:
-        """`solution` is that of least squares, which tells the aliased terms and gives the bread."""
-        shared: dict[str, Any] = {
-            "kind": "kernel",
-            "bread": solution,
-            "df": problem.n - len(solution.estimable),
-        }
-        if found.meat is None and any(error > 0 for error in errors):
-            covariance: Covariance = StandardErrors(
-                meat=Unavailable(Message("fit.errors_alone")), errors=errors, **shared
-            )
-        else:
-            covariance = Covariance(
-                meat=found.meat or Unavailable(Message("fit.no_density")), floor=Fraction(0), **shared
-            )
+    def of(cls, scores: QuantileScores, covariance: Covariance, **fields: Any) -> Self:
         return cls(
-            problem=problem,
-            beta=found.beta,
-            aliases=solution.aliases,
+            objective=CheckLoss((scores.vertex.q,)),
+            beta=scores.vertex.beta,
+            aliases=scores.solution.aliases,
+            scores=scores,
             covariance=covariance,
-            converged=found.optimal,
-            found=found,
-            **common,
+            converged=scores.vertex.optimal,
+            **fields,
         )
+
+    @classmethod
+    def restore(cls, saved: Saved) -> Self:
+        state = saved.state
+        vertex = Quantile(
+            q=typed(float, state["q"]),
+            beta=exact_from(state["beta"]),
+            loss=float(state["loss"]),
+            pseudo_r2=float(state["pseudo_r2"]),
+            meat=exact_from(state["meat"]) if state.get("meat") else None,
+            on_fit=typed(int, state["on_fit"]),
+            optimal=typed(bool, state["optimal"]),
+            flat=typed(bool, state["flat"]),
+        )
+        scores = QuantileScores(saved.problem, saved.problem.least_squares(), vertex)
+        covariance, errors = saved.covariance(scores), list(map(float, state["errors"]))
+        if vertex.meat is None and any(error > 0 for error in errors):
+            fields: dict[str, Any] = vars(covariance) | {"meat": Unavailable(Message("fit.errors_alone"))}
+            covariance = StandardErrors(errors=errors, **fields)
+        return cls.of(scores, covariance, **saved.fields)
+
+    @property
+    def vertex(self) -> Quantile:
+        return self.scores.vertex
+
+    def covariance_notes(self) -> Iterator[Message]:
+        if not self.covariance.is_usual:
+            yield from super().covariance_notes()
 
     @property
     def quantile(self) -> float:
-        return self.found.q
+        return self.vertex.q
 
     @property
     def method(self) -> Message:
@@ -94,71 +146,64 @@ class QuantileResult(Result):
     def measures(self) -> dict[str, float]:
         kept = {name: value for name, value in super().measures().items() if name != "r2"}
         return (
-            {"q": self.quantile} | kept | {"check_loss": self.found.loss, "pseudo_r2": self.found.pseudo_r2}
+            {"q": self.quantile} | kept | {"check_loss": self.vertex.loss, "pseudo_r2": self.vertex.pseudo_r2}
         )
 
     def remarks(self) -> list[Message]:
-        notes, found = super().remarks(), self.found
-        if found.flat:
+        notes, vertex = super().remarks(), self.vertex
+        if vertex.flat:
             notes.append(Message("notes.quantile_flat"))
         if self.covariance.variances:
-            notes.append(Message("notes.quantile_errors"))
-            if found.on_fit - len(self.covariance.bread.estimable) > max(TIES * self.n, TAIL):
-                notes.append(Message("notes.quantile_ties", count=found.on_fit, n=self.n))
-        if self.n * min(found.q, 1 - found.q) < TAIL:
+            notes += [Message("notes.quantile_errors")] if self.covariance.is_usual else []
+            if vertex.on_fit - self.scores.rank > max(TIES * self.n, TAIL):
+                notes.append(Message("notes.quantile_ties", count=vertex.on_fit, n=self.n))
+        if self.n * min(vertex.q, 1 - vertex.q) < TAIL:
             notes.append(Message("notes.quantile_tail", least=TAIL))
         return notes
 
     def state(self) -> dict[str, Any]:
-        found = self.found
-        floats = {name: float_to(getattr(found, name)) for name in ("loss", "pseudo_r2")}
-        exact = {"beta": exact_to(found.beta), "meat": found.meat and exact_to(found.meat)}
-        return (
-            found._asdict()
-            | floats
-            | exact
-            | {"errors": list(map(float_to, self.coefficients.errors.tolist()))}
+        vertex = self.vertex
+        return {
+            "q": vertex.q,
+            "beta": exact_to(vertex.beta),
+            "loss": float_to(vertex.loss),
+            "pseudo_r2": float_to(vertex.pseudo_r2),
+            "meat": vertex.meat and exact_to(vertex.meat),
+            "on_fit": vertex.on_fit,
+            "optimal": vertex.optimal,
+            "flat": vertex.flat,
+            "errors": list(map(float_to, self.coefficients.errors.tolist())),
+            **self.chosen_covariance(),
+        }
+
+
+@dataclass(frozen=True)
+class CheckLoss(Objective):
+    """Σ w·ρ_q(e) for each of some quantiles, from rows that are held in memory."""
+
+    levels: tuple[float, ...]
+    is_listed: bool = False  # the levels were given as a sequence
+    batches: Sequence[Rows] = field(default=(), compare=False)
+
+    features = (Feature.QUANTILE,)
+    absorbs_effects = False
+
+    @property
+    def is_several(self) -> bool:
+        return self.is_listed
+
+    def first_pass(self, rows: Data) -> tuple[SufficientStatistics, "CheckLoss"]:
+        memory = in_memory(rows)
+        statistics = first_pass(memory)
+        return statistics, replace(
+            self, batches=[part for part in memory.scan(lambda frame: frame.rows) if part.n]
         )
 
-
-def restore(saved: Saved) -> QuantileResult | Results:
-    """One fit, or all that were saved together."""
-    solution = saved.problem.least_squares()
-
-    def one(index: int, state: Json) -> QuantileResult:
-        found = Quantile(
-            q=typed(float, state["q"]),
-            beta=exact_from(state["beta"]),
-            loss=float(state["loss"]),
-            pseudo_r2=float(state["pseudo_r2"]),
-            meat=exact_from(state["meat"]) if state.get("meat") else None,
-            on_fit=typed(int, state["on_fit"]),
-            optimal=typed(bool, state["optimal"]),
-            flat=typed(bool, state["flat"]),
-        )
-        return QuantileResult.of(
-            solution=solution, found=found, errors=list(map(float, state["errors"])), **saved.common(index)
-        )
-
-    fits = tuple(one(index, state) for index, state in enumerate(saved.states))
-    return Results(fits) if "checks" in saved.states[0] else fits[0]
-
-
-def fit(rows: Data, kept: Data | Unavailable, levels: Sequence[float]) -> list[QuantileResult]:
-    """A fit for each quantile, from rows that are held in memory."""
-    design = rows.design
-    if design.absorbed:
-        raise SumsqError.of("objectives.quantile_absorbs", column=quoted(design.effect_names[0]))
-    memory = in_memory(rows)
-    problem = Problem(first_pass(memory))
-    batches = [each for each in memory.scan(lambda frame: frame.rows) if each.n]
-    check_size(sum(each.n for each in batches), len(problem.names) + 1)
-    solution = problem.least_squares()
-    sample = QuantileRows(problem, solution, batches)
-    first, *rest = (
-        QuantileResult.of(problem, solution, found, data=kept) for found in map(sample.fit, levels)
-    )
-    first.announced()  # the others left out the same rows and terms
-    if first.converged and not all(each.converged for each in rest):
-        warn(Message("notes.warning.stopped_short"))
-    return [first, *rest]
+    def solve(self, problem: Problem, sample: EstimationSample, choice: Choice) -> list[QuantileResult]:
+        check_size(sum(rows.n for rows in self.batches), len(problem.names) + 1)
+        solution = problem.least_squares()
+        vertices = map(QuantileRows(problem, solution, self.batches).fit, self.levels)
+        return [
+            QuantileResult.of(scores, vcov.estimate(choice, scores, sample), problem=problem, sample=sample)
+            for scores in (QuantileScores(problem, solution, vertex) for vertex in vertices)
+        ]

@@ -33,6 +33,14 @@ GLANCE = 256  # rows that tell the typical residual
 NORMAL = NormalDist()
 
 
+class KernelHessian(NamedTuple):
+    """Powell's estimate of the Hessian H = Σ f_i·q_i·q_i', with a Gaussian kernel f at each residual."""
+
+    inverse: Floats  # H⁻¹, over `width`
+    width: Fraction  # of the kernel, in units of √w·e
+    zero: Fraction  # the size up to which a residual is on the fit
+
+
 class Quantile(NamedTuple):
     q: float
     beta: Exact
@@ -42,6 +50,7 @@ class Quantile(NamedTuple):
     on_fit: int  # rows whose residual is zero, or mere rounding
     optimal: bool
     flat: bool
+    density: KernelHessian | None = None  # which a saved model has no use for
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,10 +166,13 @@ class QuantileRows:
                 break
         whole, wide = (r, unit) if np.abs(r).max() < FAR else (self._residuals(beta, coarse), coarse)
         loss, null = self._loss(q, whole) * wide, self._null_loss(q)
-        r = r * (np.abs(r) > max(NUDGE, rounded(self._rounding, unit)))
+        zero = max(NUDGE, rounded(self._rounding, unit))
+        r = r * (np.abs(r) > zero)
         on_fit = int(((r == 0) * self._counts).sum())
         pseudo_r2 = rounded(null - loss, null) if null else math.nan
-        return Quantile(q, beta, rounded(loss), pseudo_r2, self._meat(q, r, unit), on_fit, optimal, flat)
+        density = self._density(q, r, unit, zero)
+        meat = self._meat(q, density) if density else None
+        return Quantile(q, beta, rounded(loss), pseudo_r2, meat, on_fit, optimal, flat, density)
 
     def _loss(self, q: float, r: Floats) -> Fraction:
         total = (np.maximum(q * r, (q - 1) * r) * self._weights).sum()
@@ -178,20 +190,24 @@ class QuantileRows:
             y -= np.quantile(y, q, method="inverted_cdf", weights=weights)
         return self._loss(q, y) * unit
 
-    def _meat(self, q: float, r: Floats, unit: Fraction) -> Exact | None:
-        """Powell's sandwich q(1 − q)·H⁻¹·X'X·H⁻¹, with H = Σ f_i·x_i·x_i' for a Gaussian kernel f at each
-        residual. R's summary.rq(se = "ker")."""
-        kept, z = self.solution.estimable, self._z
+    def _density(self, q: float, r: Floats, unit: Fraction, zero: float) -> KernelHessian | None:
+        """From the residuals r, in some unit. None: there are too few rows, or they all lie on the fit."""
         r = r * (self._weights / self._counts)
-        if not r.any() or not kept or self.problem.n * min(q, 1 - q) < 1:
+        if not r.any() or not self.solution.estimable or self.problem.n * min(q, 1 - q) < 1:
             return None
         width = bandwidth(q, self.problem.n) * spread(r, self._counts)
         with np.errstate(over="ignore"):
             kernel = np.exp(-0.5 * np.square(r / width)) / math.sqrt(math.tau)
-        bread = np.linalg.pinv(gram(z, kernel / self._counts), rtol=0, hermitian=True)
-        meat = gram(z, np.broadcast_to(1 / self._counts, len(r)))
-        scale = self._scores.residuals.weight * unit * Fraction(width)
-        return Exact.of_floats(bread @ meat @ bread) * (scale**2 * Fraction(q) * (1 - Fraction(q)))
+        inverse: Any = np.linalg.pinv(gram(self._z, kernel / self._counts), rtol=0, hermitian=True)
+        return KernelHessian(
+            inverse, self._scores.residuals.weight * unit * Fraction(width), Fraction(zero) * unit
+        )
+
+    def _meat(self, q: float, density: KernelHessian) -> Exact:
+        """Powell's sandwich q(1 − q)·H⁻¹·X'X·H⁻¹: R's summary.rq(se = "ker")."""
+        squares = gram(self._z, np.broadcast_to(1 / self._counts, self._z.shape[1]))
+        sandwich = Exact.of_floats(density.inverse @ squares @ density.inverse)
+        return sandwich * (density.width**2 * Fraction(q) * (1 - Fraction(q)))
 
 
 def bandwidth(q: float, n: int) -> float:

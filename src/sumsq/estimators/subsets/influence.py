@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from sumsq.columns import Floats, Ints, Label, Mask, Rows
-from sumsq.estimators.subsets.tidy import Alike
+from sumsq.estimators.subsets.tidy import SubsetBatch
 from sumsq.exact import Exact, root_scale, rounded, rounded_root
 from sumsq.exact.balls import ROUNDOFF, as_pair, two_sum
 from sumsq.formula import spelled
@@ -43,7 +43,7 @@ class Whitening:
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, lot: Alike) -> "Whitening":
+    def of(cls, lot: SubsetBatch) -> "Whitening":
         layout, sweep, kept = lot.problems.layout, PairedTotals(lot.problems), lot.figures.estimable
         forms, size = [*layout.forms, layout.target], len(kept) + 1
         steps, diagonal = sweep.run(kept, stepwise=True)[2], np.arange(size)
@@ -108,14 +108,14 @@ class Whitening:
 class Influence:
     """The influence of the rows of one lot of groups. HC2 divides it by √(1 − h), and HC3 by 1 − h."""
 
-    lot: Alike
+    lot: SubsetBatch
     power: float  # of 1 − h
     whitening: Whitening | None
     noisy: Mask  # the groups that have residuals to estimate a variance from
     _scores: dict[int, Scores] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, lot: Alike, power: float) -> "Influence":
+    def of(cls, lot: SubsetBatch, power: float) -> "Influence":
         noisy = (lot.df > 0) & (lot.figures.sigma > 0) & lot.figures.estimable.any(axis=0)
         # The two ways differ in the last digits, so the choice must not depend on what has been loaded.
         quick = noisy.sum() > FEW and len(lot.columns) <= MOST_TERMS and SWEEP.load()

@@ -1,22 +1,21 @@
-"""Robust and clustered errors for each group, from one more pass over the rows.
+"""Robust and clustered errors for subsets that are solved together, from one more look at their rows.
 
 A variance is the total of the squares of the rows' influence, or of the clusters'. Every total is exact, so
 batches, threads and workers change no bit.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from sumsq.columns import Family, Floats, Ints, Label, Labels, Numerals, Rows
+from sumsq.estimators.pipeline import CheckedCall
 from sumsq.estimators.subsets.influence import Influence
-from sumsq.estimators.subsets.tidy import Alike, Errors
-from sumsq.formula import Design, ModelFrame, Roles
-from sumsq.inference.vcov import choose
+from sumsq.estimators.subsets.tidy import Errors, SubsetBatch
+from sumsq.formula import Design, ModelFrame
+from sumsq.inference.vcov.clustered import intersections
 from sumsq.inference.vcov.covariance import CANCELLED, SANDWICH_NOISE, as_variables
-from sumsq.messages import SumsqError, quoted
-from sumsq.regression.sample import EstimationSample
 from sumsq.sums import Keyed, Keys, totals_by
 from sumsq.sums.runs import ascending
 
@@ -25,22 +24,10 @@ GROUP = " group"  # a row's, numbered lot after lot. No name of a user's starts 
 FULL = " full"  # marks a row with a leverage of 1
 
 
-def chosen(vcov: str | None, roles: Roles) -> str:
-    """The kind of covariance, checked before any rows are read."""
-    kind = choose(vcov, None, roles).kind
-    if kind != "classical" and kind not in POWERS:
-        raise SumsqError.of("subsets.vcov", kind=kind)
-    for name in roles.clusters:
-        if name in roles.groups:
-            raise SumsqError.of("subsets.cluster_is_group", column=quoted(name))
-    return kind
-
-
 @dataclass(frozen=True)
 class Totals:
-    """Totals of the squares by group, or of the influence by group and cluster.
-
-    Clusters go one way, or each of two and both.
+    """Totals of the squared influence by subset; or of the influence, for each of the clusters'
+    `intersections`.
     """
 
     ways: tuple[Keyed, ...]
@@ -50,69 +37,84 @@ class Totals:
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
-    """The second pass, on one batch."""
+class InfluenceJob:
+    """Totals the influence of some rows, each on the subset that it belongs to."""
 
     design: Design
-    keys: Keys
-    numbers: Ints  # of the keys' groups
-    lots: Sequence[Influence]
-    firsts: Ints  # the number of each lot's first group, and then the count of them all
-    terms: int  # of the widest lot
+    numbers: Ints  # for each subset by its place: its number, where they are counted batch after batch
+    batches: Sequence[Influence]
+    firsts: Ints  # the number of each batch's first subset, and then the count of them all
+    terms: int  # of the widest batch
 
-    def __call__(self, frame: ModelFrame) -> Totals:
-        design, clusters = self.design, self.design.roles.clusters
-        groups = self.numbers[self.keys.find([frame.rows.factors[name] for name in design.roles.groups])]
-        order, factors = ascending(groups), {n: frame.rows.factors[n] for n in (*design.factors, *clusters)}
-        rows, groups = Rows(frame.rows.n, frame.rows.variables, factors).take(order), groups[order]
+    def on_groups(self, keys: Keys, frame: ModelFrame) -> Totals:
+        return self(frame.rows, keys.find([frame.rows.factors[name] for name in self.design.roles.groups]))
+
+    def __call__(self, rows: Rows, places: Ints) -> Totals:
+        design, clusters, groups = self.design, self.design.roles.clusters, self.numbers[places]
+        order = ascending(groups)
+        factors = {name: rows.factors[name] for name in (*design.factors, *design.roles.cluster_columns)}
+        rows, groups = Rows(rows.n, rows.variables, factors).take(order), groups[order]
         values, edges = np.zeros((self.terms, rows.n)), np.searchsorted(groups, self.firsts).tolist()
-        for each, first, start, stop in zip(self.lots, self.firsts, edges, edges[1:], strict=False):
-            own = values[: len(each.lot.columns), start:stop]
-            each.fill(rows.take(slice(start, stop)), groups[start:stop] - first, own)
-
+        for batch, first, start, stop in zip(self.batches, self.firsts, edges, edges[1:], strict=False):
+            out = values[: len(batch.lot.columns), start:stop]
+            batch.fill(rows.take(slice(start, stop)), groups[start:stop] - first, out)
         numbered = Labels(groups, Numerals(np.arange(self.firsts[-1])))
         rows, families = as_variables(Rows(rows.n, rows.variables, {**rows.factors, GROUP: numbered}), values)
         if not clusters:
             np.square(values, out=values)
-            if (full := ~np.isfinite(values).all(axis=0)).any():
-                values[:, full] = 0
-                rows = rows.with_columns({FULL: np.where(full, 1.0, 0.0)})
+            if (is_full := ~np.isfinite(values).all(axis=0)).any():
+                values[:, is_full] = 0
+                rows = rows.with_columns({FULL: np.where(is_full, 1.0, 0.0)})
                 families = [*families, Family((), (FULL,))]
-        ways = [[name] for name in clusters] + ([list(clusters)] if len(clusters) != 1 else [])
+        ways = [columns for columns, _ in intersections(clusters)] or [()]
         return Totals(tuple(totals_by(rows, [GROUP, *way], families, design.frequency) for way in ways))
 
 
-def errors(kind: str, keys: Keys, lots: Sequence[Alike], sample: EstimationSample) -> list[Errors]:
-    """The standard errors of each lot of groups."""
-    firsts, numbers = np.cumsum([0, *(len(lot.n) for lot in lots)]), np.zeros(len(keys), np.int64)
-    numbers[np.concatenate([lot.places for lot in lots])] = np.arange(len(keys))
-    influences = [Influence.of(lot, POWERS[kind]) for lot in lots]
-    terms = max(1, *(len(lot.columns) for lot in lots))
-    job = Job(sample.problem.design, keys, numbers, influences, firsts, terms)
-    ways = sample.total(job, cells=1 << 21).ways
-    n, df = np.concatenate([lot.n for lot in lots]), np.concatenate([lot.df for lot in lots])
+def errors(
+    call: CheckedCall, batches: Sequence[SubsetBatch], total: Callable[[InfluenceJob], Totals]
+) -> Sequence[Errors | None]:
+    """The standard errors of each batch of subsets, unless they are classical.
+
+    `total` runs a job on the rows.
+    """
+    design, kind = call.design, call.choice.kind
+    if not call.choice.needs_rows:
+        return [None] * len(batches)
+    firsts = np.cumsum([0, *(len(batch.n) for batch in batches)])
+    numbers = np.argsort(np.concatenate([batch.places for batch in batches]))
+    terms = max(1, *(len(batch.columns) for batch in batches))
+    influences = [Influence.of(batch, POWERS[kind]) for batch in batches]
+    ways, count = total(InfluenceJob(design, numbers, influences, firsts, terms)).ways, len(numbers)
+    n, df = np.concatenate([batch.n for batch in batches]), np.concatenate([batch.df for batch in batches])
 
     with np.errstate(all="ignore"):
         if kind == "cluster":
-            meats = [_squared(way, terms, len(keys)) for way in ways]
-            clusters = np.min([np.bincount(_groups(way), minlength=len(keys)) for way in ways[:2]], axis=0)
-            meat = meats[0] if len(meats) == 1 else meats[0] + meats[1] - meats[2]
-            meat[np.abs(meat) < float(CANCELLED) * meats[-1]] = 0
+            signs = [sign for _, sign in intersections(design.roles.clusters)]
+            meats = [_squared(way, terms, count) for way in ways]
+            overlap = sum(meat for meat, sign in zip(meats, signs, strict=True) if sign < 0)
+            meat = np.asarray(
+                sum(meat for meat, sign in zip(meats, signs, strict=True) if sign > 0) - overlap
+            )
+            meat[np.abs(meat) < float(CANCELLED) * overlap] = 0
+            counts = [
+                np.bincount(_groups(way), minlength=count) for way in ways[: len(design.roles.clusters)]
+            ]
+            clusters = np.min(counts, axis=0)
             meat *= clusters / (clusters - 1) * (n - 1) / df
-            fault, faulty, together, degrees = "one cluster", clusters == 1, n // clusters, clusters - 1
+            fault, is_faulty, together, degrees = "one cluster", clusters == 1, n // clusters, clusters - 1
         else:
-            meat = _by_group(ways[0], terms, len(keys)) * (n / df if kind == "HC1" else 1)
-            faulty = np.zeros(len(keys), bool)
-            faulty[_groups(ways[0])] = ways[0][Label((), (FULL,))].floats() > 0
+            meat = _by_group(ways[0], terms, count) * (n / df if kind == "HC1" else 1)
+            is_faulty = np.zeros(count, bool)
+            is_faulty[_groups(ways[0])] = ways[0][Label((), (FULL,))].floats() > 0
             fault, together, degrees = "leverage of 1", 1, df
-        faulty &= df > 0
+        is_faulty &= df > 0
         # A variance that is zero but for rounding is no estimate, unless the whole fit is perfect.
-        perfect = np.concatenate([lot.figures.perfect for lot in lots])
-        known = (meat > together / n * float(SANDWICH_NOISE)) | (perfect & (meat >= 0))
-        ratios = np.where(known & ~faulty, np.sqrt(meat * df), np.nan)
+        is_perfect = np.concatenate([batch.figures.perfect for batch in batches])
+        is_known = (meat > together / n * float(SANDWICH_NOISE)) | (is_perfect & (meat >= 0))
+        ratios = np.where(is_known & ~is_faulty, np.sqrt(meat * df), np.nan)
     return [
-        Errors(ratios[: len(lot.columns), start:stop], degrees[start:stop], {fault: faulty[start:stop]})
-        for lot, start, stop in zip(lots, firsts, firsts[1:], strict=False)
+        Errors(ratios[: len(batch.columns), start:stop], degrees[start:stop], {fault: is_faulty[start:stop]})
+        for batch, start, stop in zip(batches, firsts, firsts[1:], strict=False)
     ]
 
 

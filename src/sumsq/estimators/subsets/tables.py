@@ -1,20 +1,28 @@
 """What groups and windows share: the checks of a call, and the table of many fits."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sumsq.columns import Ints
-from sumsq.estimators.subsets.tidy import Coded
+from sumsq.estimators.compatibility import Feature
+from sumsq.estimators.pipeline import CheckedCall, check_model, checked_call
+from sumsq.estimators.result import Objective
+from sumsq.estimators.subsets.robust import InfluenceJob, Totals, errors
+from sumsq.estimators.subsets.tidy import Coded, by_coding, can_batch
 from sumsq.forking import check_polars
-from sumsq.formula import Design, Reader, spelled
+from sumsq.formula import Design, Reader
 from sumsq.inference.distributions import check_level
-from sumsq.messages import Message, SumsqError, announce, listed
+from sumsq.inference.vcov.covariance import Choice
+from sumsq.messages import Message, SumsqError, announce, listed, quoted
 from sumsq.passes import Data, SufficientStatistics
 from sumsq.passes.statistics import no_rows
+from sumsq.passes.subsets import Subsets
+from sumsq.regression.inputs import completed
+from sumsq.regression.options import Options
 from sumsq.regression.problem import Problem
 from sumsq.sources import Source
 from sumsq.sources.source import distinct
@@ -33,23 +41,54 @@ class FitTable:
     by: Sequence[str]  # the table's columns that name the subset
     table: "pl.DataFrame"
     notes: Sequence[Message]
-    vcov: str = "classical"
+    choice: Choice
     are_windows: bool = False
+
+    @property
+    def keys(self) -> list[str]:
+        """The table's columns that name a fit."""
+        return [*self.by, *["response"] * bool(self.design.responses)]
 
     def announce(self) -> None:
         """A table has no notes, so those on how a file was read are warnings too."""
         announce(each for each in self.notes if each.is_warning or not each.key.startswith("notes."))
 
 
-def check(design: Design, level: float) -> None:
-    """Refuse what cannot be done, before any rows are read."""
+def checked_table(
+    objective: Objective, options: Options, level: float, features: Collection[Feature]
+) -> CheckedCall:
+    """A call for groups or windows, checked, with its lags and what its terms learn from all the rows."""
     check_polars()
-    by = design.roles.groups
-    if len(set(by)) < len(by):
-        raise SumsqError.of("subsets.by_repeats", columns=listed(by))
     check_level(level)
-    if design.absorbed:
-        raise SumsqError.of("subsets.absorbed", name=spelled(design.effect_columns[0]))
+    call = checked_call(objective, options, features)
+    roles = call.design.roles
+    if len(set(roles.groups)) < len(roles.groups):
+        raise SumsqError.of("subsets.by_repeats", columns=listed(roles.groups))
+    for way, name in zip(roles.clusters, roles.cluster_names, strict=True):
+        if {*way} <= {*roles.groups}:
+            raise SumsqError.of("subsets.cluster_is_group", column=quoted(name))
+    if not can_batch(call):
+        check_model([Feature.HELD_GROUPS], call.design, call.source, call.choice)
+    design, source = completed(call.design, call.source, options)
+    return call._replace(design=design, source=source)
+
+
+def batched_rows(
+    call: CheckedCall,
+    problem: Problem,
+    subsets: Subsets,
+    level: float,
+    total: Callable[[InfluenceJob], Totals],
+) -> Iterator[tuple[Ints, "pl.DataFrame"]]:
+    """The tidy rows of subsets that are solved together, in parts, with the subset that each row is about.
+
+    `problem` is that of all the rows, and `total` runs a job on those of the subsets.
+    """
+    for design in call.design.of_each_response():
+        batches = list(by_coding(replace(problem.statistics, design=design), subsets))
+        for batch, own in zip(batches, errors(call, batches, total), strict=True):
+            places, columns = batch.tidy(problem.levels, level, own)
+            yield places, frame_of(columns)
 
 
 def problem_of(statistics: SufficientStatistics | None, source: Source) -> Problem:
@@ -73,6 +112,9 @@ def frame_of(columns: Mapping[str, Any]) -> "pl.DataFrame":
     def series(values: Any) -> pl.Series:
         if isinstance(values, Coded):
             return pl.Series(values.texts, dtype=pl.String).gather(values.codes.astype(np.uint32))
+        if isinstance(values, list):  # of text, or of numbers
+            is_text = isinstance(values[0], str | None)
+            return pl.Series(values, dtype=pl.String) if is_text else series(np.array(values))
         return pl.Series(values, nan_to_null=bool(np.isnan(values).any()))
 
     return pl.DataFrame({name: series(each) for name, each in columns.items()})

@@ -1,33 +1,36 @@
-"""From the sums of many subsets to their tidy rows: each with terms, figures and a status of its own.
+"""The quick way for plain least squares: many subsets are solved together, from their sums alone.
 
 A subset has the levels that occur in it, and the first of those as its reference, as a fit of its rows alone
 would. Subsets that agree on the references are solved together; a level that one lacks is a column of zeros.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import chain, compress
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sumsq.columns import Cell, Floats, Ints, Label, Mask
+from sumsq.estimators.ols import SquaredErrors
+from sumsq.estimators.pipeline import CheckedCall
+from sumsq.estimators.subsets.statuses import (
+    Coding,
+    Level,
+    Reason,
+    coding_of,
+    order_of,
+    other_references,
+    status_of,
+)
 from sumsq.formula import Column, Design
-from sumsq.formula.references import level_named, number
 from sumsq.inference.distributions import t_critical, t_tail
-from sumsq.messages import SumsqError
 from sumsq.passes import SufficientStatistics
 from sumsq.passes.subsets import Subsets
-from sumsq.regression.levels import ordered
 from sumsq.solve.batched import Problems, Solved, Triangle, solve_batched
 from sumsq.sums.stack import Stack
-
-OK = "ok"
-
-Level: TypeAlias = tuple[str, str]  # a factor, and one of its levels
 
 
 class Coded(NamedTuple):
@@ -35,14 +38,6 @@ class Coded(NamedTuple):
 
     texts: Sequence[str | None]
     codes: Ints
-
-
-class Coding(NamedTuple):
-    """What subsets must share to be solved together."""
-
-    references: tuple[Level, ...] = ()
-    numeric: tuple[bool, ...] = ()  # whether each factor's levels are sorted as numbers
-    fault: str = ""
 
 
 class Errors(NamedTuple):
@@ -53,7 +48,13 @@ class Errors(NamedTuple):
     faults: Mapping[str, Mask]  # why a subset has none
 
 
-def by_coding(statistics: SufficientStatistics, subsets: Subsets) -> Iterator["Alike"]:
+def can_batch(call: CheckedCall) -> bool:
+    """Whether this way serves a model. It is some 50 times as quick as an ordinary fit of each subset."""
+    is_plain = isinstance(call.objective, SquaredErrors) and not call.design.absorbed
+    return is_plain and call.choice.kind in ("classical", "HC0", "HC1", "HC2", "HC3", "cluster")
+
+
+def by_coding(statistics: SufficientStatistics, subsets: Subsets) -> Iterator["SubsetBatch"]:
     """The subsets, in lots that can be solved together. `statistics` covers the rows of them all."""
     stack, presence = subsets.stack, dict[Level, Mask]()
     labels_of = defaultdict[Cell, list[Label]](list)  # by their first level, if any
@@ -63,7 +64,7 @@ def by_coding(statistics: SufficientStatistics, subsets: Subsets) -> Iterator["A
             has = stack.nonzero(label)
             presence |= {pair: presence.get(pair, has) | has for pair in label.cell}
     levels, occurs = list(presence), np.array([*presence.values()], bool).reshape(len(presence), stack.count)
-    firsts, which = alike(occurs, stack.count)
+    firsts, which = patterns(occurs, stack.count)
     numbers: dict[Coding, int] = {}
     codings = (coding_of(statistics, [levels[j] for j in np.flatnonzero(occurs[:, at])]) for at in firsts)
     which = np.array([numbers.setdefault(coding, len(numbers)) for coding in codings], np.int64)[which]
@@ -72,10 +73,10 @@ def by_coding(statistics: SufficientStatistics, subsets: Subsets) -> Iterator["A
         own = {levels[j]: occurs[j, places] for j in np.flatnonzero(occurs[:, places].any(axis=1))}
         labels = chain(labels_of[()], *(labels_of[(level,)] for level in own))
         narrowed = replace(subsets, stack=Stack(stack.count, {label: stack[label] for label in labels}))
-        yield Alike(statistics, narrowed.take(places), places, coding, own)
+        yield SubsetBatch(statistics, narrowed.take(places), places, coding, own)
 
 
-def alike(flags: Iterable[Mask], count: int) -> tuple[Ints, Ints]:
+def patterns(flags: Iterable[Mask], count: int) -> tuple[Ints, Ints]:
     """Number the patterns in some flags: the first place that has each pattern, and each place's number."""
     varying = [flag for flag in flags if flag.any() and not flag.all()]
     if not varying:
@@ -83,31 +84,6 @@ def alike(flags: Iterable[Mask], count: int) -> tuple[Ints, Ints]:
     packed = np.packbits(varying, axis=0).T.copy()
     _, firsts, which = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), True, True)
     return firsts, which
-
-
-def order_of(
-    statistics: SufficientStatistics, name: str, present: Iterable[Level], reference: str | None
-) -> tuple[str, ...]:
-    levels = [level for factor, level in present if factor == name]
-    return ordered(name, levels, statistics.declared.get(name, ()), reference)
-
-
-def coding_of(statistics: SufficientStatistics, present: Sequence[Level]) -> Coding:
-    design = statistics.design
-    orders = {name: order_of(statistics, name, present, None) for name in (design.factors if present else ())}
-    omitted = ((p.name, level) for term in design.terms for p in term.pieces for level in p.omitted)
-    for name, level in (*design.references.items(), *omitted) if present else ():
-        try:
-            level_named(name, orders[name], level)
-        except SumsqError:
-            return Coding(fault=f"no reference: {name}[{level}]")
-    return Coding(
-        tuple(
-            (name, level_named(name, order, design.references.get(name, order[0])))
-            for name, order in orders.items()
-        ),
-        tuple(not any(math.isnan(number(level)) for level in order) for order in orders.values()),
-    )
 
 
 @lru_cache(maxsize=16)
@@ -120,7 +96,7 @@ def terms_of(
 
 
 @dataclass(frozen=True, eq=False)
-class Alike:
+class SubsetBatch:
     """Subsets that share a coding."""
 
     statistics: SufficientStatistics
@@ -196,21 +172,21 @@ class Alike:
                 "conf_high": estimate + half,
             }
         whole = {"n": self.n, "sse": found.sse, "sigma": found.sigma, "r2": found.r2}
-        # Under another reference a term's name means something else.
-        other = [f"reference: {name}[{at}]" for name, at in self.coding.references if at != levels[name][0]]
-        texts, codes = self.remarks(errors)
+        texts, codes = self.statuses(errors, list(other_references(self.coding.references, levels)))
+        design = self.statistics.design
         return self.places[subset], {
+            **({"response": Coded([design.response_name], 0 * term)} if design.responses else {}),
             "term": Coded([*(column.name for column in self.columns), None], term),
             **{
                 name: each.take(cells) if each.size else np.full(len(cells), np.nan)
                 for name, each in by_term.items()
             },
             **{name: each.take(subset) for name, each in whole.items()},
-            "status": Coded(["; ".join(filter(None, [text, *other])) or OK for text in texts], codes[subset]),
+            "status": Coded(texts, codes[subset]),
         }
 
-    def remarks(self, errors: Errors | None) -> Coded:
-        """For each subset: why a term has no estimate or no error, if any has none."""
+    def statuses(self, errors: Errors | None, shared: Sequence[Reason]) -> Coded:
+        """For each subset: why a term has no estimate or no error, and then the reasons that all share."""
         if self.coding.fault:
             return Coded([self.coding.fault], np.zeros(self.stack.count, np.int64))
         found, names = self.figures, [column.name for column in self.columns]
@@ -236,14 +212,15 @@ class Alike:
         if errors:
             sound = ~np.any([self.df == 0, *errors.faults.values()], axis=0)
             named["no variance"] = names, np.isnan(errors.ratios) & found.estimable & sound
-        firsts, which = alike(
+        firsts, which = patterns(
             [*whole.values(), *(row for _, rows in named.values() for row in rows)], len(few)
         )
 
-        def reasons(at: int) -> Iterator[str]:
-            yield from (reason for reason, holds in whole.items() if holds[at])
-            for reason, (every, holds) in named.items():
-                if holds[:, at].any():
-                    yield f"{reason}: {', '.join(compress(every, holds[:, at]))}"
+        def status(at: int) -> str:
+            reasons = [Reason(words) for words, holds in whole.items() if holds[at]]
+            reasons += (
+                Reason(words, list(compress(terms, holds[:, at]))) for words, (terms, holds) in named.items()
+            )
+            return status_of([*reasons, *shared])
 
-        return Coded(["; ".join(reasons(at)) for at in firsts], which)
+        return Coded(list(map(status, firsts)), which)

@@ -1,21 +1,36 @@
 """One fit for each window of rows: within groups or over them all, by a count of rows or a span of time."""
 
 from collections.abc import Mapping
+from itertools import starmap
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from sumsq.columns import DAY, Ints
+from sumsq.estimators.compatibility import Feature
+from sumsq.estimators.pipeline import CheckedCall
+from sumsq.estimators.result import Objective
 from sumsq.estimators.subsets.keys import kind_of, ranked
+from sumsq.estimators.subsets.ordinary import fit_each
+from sumsq.estimators.subsets.robust import InfluenceJob, Totals
 from sumsq.estimators.subsets.spans import Span, duration, earliest, exact_times, is_count, reach_of
-from sumsq.estimators.subsets.tables import FitTable, assembled, check, frame_of, problem_of
-from sumsq.estimators.subsets.tidy import by_coding
+from sumsq.estimators.subsets.tables import (
+    FitTable,
+    assembled,
+    batched_rows,
+    checked_table,
+    frame_of,
+    problem_of,
+)
+from sumsq.estimators.subsets.tidy import can_batch
 from sumsq.formula import Design
-from sumsq.messages import SumsqError, quoted
+from sumsq.messages import Message, SumsqError, quoted
 from sumsq.passes import threads
 from sumsq.passes.subsets import Subsets
-from sumsq.passes.windows import HeldRows, held_rows
-from sumsq.sources import Kind, Source
+from sumsq.passes.windows import HeldRows, Stretches, held_rows
+from sumsq.regression.options import Options
+from sumsq.regression.problem import Problem
+from sumsq.sources import Kind
 from sumsq.sources.meaning import UNTOLD
 from sumsq.sources.zones import FIXED, zoned
 from sumsq.sums import Keys
@@ -23,6 +38,9 @@ from sumsq.sums.runs import ascending
 
 if TYPE_CHECKING:
     import polars as pl
+
+
+MAX_VISITS = 10**9  # the rows of all the windows together, where each reads its own: some minutes of work
 
 
 class Windows(NamedTuple):
@@ -33,47 +51,70 @@ class Windows(NamedTuple):
     keys: list[tuple[str, "pl.Series"]]  # each one's group and time
 
 
-def windowed(design: Design, source: Source, window: Any, min_rows: int | None, level: float) -> FitTable:
-    check(design, level)
-    by, time = design.roles.groups, design.roles.time
+def windowed(
+    objective: Objective, options: Options, window: Any, min_rows: int | None, level: float
+) -> FitTable:
+    """The table of `rolling`."""
+    import polars as pl
+
+    call = checked_table(objective, options, level, [Feature.WINDOWS])
+    design, source, time = call.design, call.source, call.design.roles.time
     kind = "number" if time is None else source.kind(time)
     if kind == "category":  # its first cell that is no time then gets an error of its own
         kind = "date" if duration(window) else "number"
     reach = reach_of(window, time, kind)
     _check(design, reach, min_rows)
-    kinds = {name: kind_of(source, name) for name in by}
+    kinds = {name: kind_of(source, name) for name in design.roles.groups}
     held = held_rows(design, source, kind)
     problem = problem_of(held.statistics if held else None, source)
     assert held
 
-    rows, ends, keys = _windows(held, kinds, kind, reach)
-    lengths, ordered = ends[:, 1] - ends[:, 0], held.in_order(rows, ends)
-    if min_rows:
-        shown = np.flatnonzero(ordered.sizes() >= min_rows)
-        if not len(shown):
-            raise SumsqError.of("subsets.no_window", source=source.name, min_rows=int(min_rows))
-    else:
-        shown = np.flatnonzero(lengths >= (reach if isinstance(reach, int) else 0))
-        if not len(shown):
-            facts: dict[str, Any] = {"window": reach, "source": source.name, "rows": int(lengths.max())}
-            raise SumsqError.of("subsets.window_long_by" if by else "subsets.window_long", **facts)
-
-    def fitted(lot: tuple[Ints, Subsets]) -> list[tuple[Ints, "pl.DataFrame"]]:
-        tidy = (each.tidy(problem.levels, level) for each in by_coding(problem.statistics, lot[1]))
-        return [(lot[0][places], frame_of(columns)) for places, columns in tidy]
-
-    import polars as pl
-
-    parts = [part for found in threads.mapped(fitted, ordered.sums(shown)) for part in found]
-    names, table = assembled(parts, [("row", pl.Series(rows)), *keys])
+    windows = _windows(held, kinds, kind, reach)
+    stretches = held.in_order(windows.rows, windows.ends)
+    shown = _listed(windows, stretches, reach, min_rows)
+    parts, notes = _fitted(call, problem, stretches, shown, level)
+    names, table = assembled(parts, [("row", pl.Series(windows.rows)), *windows.keys])
     names = [*names[1:], "row"]  # it comes last, but keeps its name if a group has that too
-    return FitTable(
-        design,
-        names,
-        table.select(*names, pl.nth(range(len(names), table.width))),
-        problem.notes,
-        are_windows=True,
-    )
+    table = table.select(*names, pl.nth(range(len(names), table.width)))
+    return FitTable(design, names, table, [*problem.notes, *notes], call.choice, are_windows=True)
+
+
+def _listed(windows: Windows, stretches: Stretches, reach: int | Span | None, min_rows: int | None) -> Ints:
+    """The windows that have enough rows to be in the table. Having none is an error."""
+    source, lengths = stretches.held.source.name, windows.ends[:, 1] - windows.ends[:, 0]
+    if min_rows:
+        if not len(shown := np.flatnonzero(stretches.sizes() >= min_rows)):
+            raise SumsqError.of("subsets.no_window", source=source, min_rows=int(min_rows))
+    elif not len(shown := np.flatnonzero(lengths >= (reach if isinstance(reach, int) else 0))):
+        facts: dict[str, Any] = {"window": reach, "source": source, "rows": int(lengths.max())}
+        raise SumsqError.of(
+            "subsets.window_long_by" if stretches.held.groups else "subsets.window_long", **facts
+        )
+    return shown
+
+
+def _fitted(
+    call: CheckedCall, problem: Problem, stretches: Stretches, shown: Ints, level: float
+) -> tuple[list[tuple[Ints, "pl.DataFrame"]], list[Message]]:
+    """The tidy rows in parts, with the window that each is about; and any notes."""
+    reads_own_rows = call.choice.needs_rows or not can_batch(call)
+    if reads_own_rows and (visits := int(np.diff(stretches.ends[shown]).sum())) > MAX_VISITS:
+        raise SumsqError.of("subsets.many_visits", count=visits, most=MAX_VISITS)
+    if not can_batch(call):
+        places, columns, notes = fit_each(call, stretches, shown, problem.levels, level)
+        return [(places, frame_of(columns))], notes
+
+    def together(sums: tuple[Ints, Subsets]) -> list[tuple[Ints, "pl.DataFrame"]]:
+        chosen, subsets = sums
+
+        def total(job: InfluenceJob) -> Totals:
+            return threads.added(starmap(job, stretches.rows_of(chosen))) or job(
+                stretches.held.rows.take(slice(0)), chosen[:0]
+            )
+
+        return [(chosen[places], rows) for places, rows in batched_rows(call, problem, subsets, level, total)]
+
+    return [part for parts in threads.mapped(together, stretches.sums(shown)) for part in parts], []
 
 
 def _check(design: Design, reach: int | Span | None, min_rows: Any) -> None:

@@ -5,7 +5,7 @@ Rows count alike whatever their weights, as in marginaleffects and emmeans, and 
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 
@@ -60,9 +60,7 @@ def averages(
         if more := [name for name in by if name not in problem.levels]:
             data = with_labels(data, more)
         try:
-            sums = EstimationSample(problem, data).total(
-                partial(_totals, data.reader, inputs.made, families())
-            )
+            sums = replace(sample, data=data).total(partial(_totals, data.reader, inputs.made, families()))
         except SumsqError as error:
             if isinstance(error.message, Message) and error.message.key == "fit.gaps_in_more":
                 raise SumsqError.of("inference.gaps_in_by", columns=listed(more)) from None

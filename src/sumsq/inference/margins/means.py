@@ -140,8 +140,6 @@ def means(
     delta: DeltaMethod, sample: EstimationSample, names: Any, by: Any, at: Any, level: float
 ) -> Tabulated:
     check_level(level)
-    if effects := delta.problem.effects:
-        raise SumsqError.of("inference.means_absorbed", names=listed(effects.names))
     grid = reference_grid(Inputs(delta.problem), sample, names, by, at, differences=False)
     keys = grid.keys or {"term": [delta.problem.design.response_name]}
     varying = [name for name, cells in keys.items() if len(set(cells)) > 1]

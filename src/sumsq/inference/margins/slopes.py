@@ -41,7 +41,7 @@ def slopes(
         for contrast, columns in _changes(inputs, name, setting)
     ]
     if absorbed and not changes:
-        raise SumsqError.of("inference.absorbed_input", name=quoted(absorbed[0]))
+        raise SumsqError.of("inference.only_absorbed_slopes", name=quoted(absorbed[0]))
     if not changes:
         raise SumsqError.of("inference.no_slopes")
     needed = (column for *_, columns in changes for column in columns)

@@ -1,4 +1,4 @@
-"""The covariances of least squares. Each is a module whose `estimate` is a function of `Scores` and the rows.
+"""The covariances that a user can choose. Each is a module whose `estimate` takes `Scores` and the rows.
 
 Scores are float64, and every total of them is exact, so batches, threads and workers change no bit.
 """
@@ -13,84 +13,93 @@ from sumsq.formula import Design, Roles
 from sumsq.formula.steps import step_from
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Choice, Covariance, sandwich, without_rows
-from sumsq.messages import SumsqError, listed, quoted
+from sumsq.messages import SumsqError, Unavailable, listed, quoted
 from sumsq.regression.sample import EstimationSample
 
 
-class Estimator(NamedTuple):
+class CovarianceKind(NamedTuple):
     """Where a covariance is estimated, and which options go with it."""
 
     module: str
-    ways: int = 0  # of clustering that it can take; with any, it needs one
+    is_clustered: bool = False
+    uses_leverage: bool = False
     in_order: bool = False  # whether it goes by the order of the rows, and so takes `lags`
     by_period: bool = False  # whether it goes by the totals of each time, and so takes them too
 
+    @property
+    def follows_time(self) -> bool:
+        return self.in_order or self.by_period
 
+
+MAX_WAYS = 6  # of clustering. Each combination of them has totals of its own: 63 in all.
 KINDS = {
-    **dict.fromkeys(("classical", "known"), Estimator("")),
-    **dict.fromkeys(("HC0", "HC1", "HC2", "HC3"), Estimator("heteroskedastic")),
-    "HAC": Estimator("newey_west", in_order=True),
-    "DK": Estimator("driscoll_kraay", by_period=True),
-    "cluster": Estimator("clustered", ways=2),
-    **dict.fromkeys(("CR2", "CR3"), Estimator("bias_reduced", ways=1)),
+    **dict.fromkeys(("classical", "known"), CovarianceKind("")),
+    **dict.fromkeys(("HC0", "HC1"), CovarianceKind("heteroskedastic")),
+    **dict.fromkeys(("HC2", "HC3"), CovarianceKind("heteroskedastic", uses_leverage=True)),
+    "HAC": CovarianceKind("newey_west", in_order=True),
+    "DK": CovarianceKind("driscoll_kraay", by_period=True),
+    "cluster": CovarianceKind("clustered", is_clustered=True),
+    **dict.fromkeys(("CR2", "CR3"), CovarianceKind("bias_reduced", is_clustered=True, uses_leverage=True)),
 }
 SPELLINGS = {kind.lower(): kind for kind in KINDS} | {"iid": "classical", "robust": "HC1", "nw": "HAC"}
 
 
 def choose(vcov: str | None, lags: int | None, roles: Roles) -> Choice:
-    """Check the options, before any rows are read."""
-    kind = (
+    """The covariance that some options ask for, checked before any rows are read."""
+    name = (
         SPELLINGS.get(str(vcov).lower()) if vcov is not None else "cluster" if roles.clusters else "classical"
     )
-    if kind is None:
-        named = listed(each for each in KINDS if each not in ("cluster", "known"))
-        raise SumsqError.of("options.vcov", value=quoted(str(vcov)), choices=named)
-    if kind == "known" and roles.weights is None:
+    if name is None:
+        choices = listed(name for name in KINDS if name not in ("cluster", "known"))
+        raise SumsqError.of("options.vcov", value=quoted(str(vcov)), choices=choices)
+    kind, ways = KINDS[name], roles.clusters
+    if name == "known" and roles.weights is None:
         raise SumsqError.of("inference.known_weights")
-    if KINDS[kind].ways and not roles.clusters:
+    if kind.is_clustered and not ways:
         raise SumsqError.of("options.no_cluster")
-    if not KINDS[kind].ways and roles.clusters:
-        raise SumsqError.of("options.vcov_and_cluster", value=quoted(kind))
-    if len(roles.clusters) > 2 or len(set(roles.clusters)) < len(roles.clusters):
-        raise SumsqError.of("options.cluster", columns=listed(roles.clusters))
-    if len(roles.clusters) > KINDS[kind].ways:
-        raise SumsqError.of("fit.one_way", kind=kind)
-    if KINDS[kind].by_period and roles.time is None:
+    if ways and not kind.is_clustered:
+        raise SumsqError.of("options.vcov_and_cluster", value=quoted(name))
+    if len(ways) > MAX_WAYS or len(set(map(frozenset, ways))) < len(ways):
+        raise SumsqError.of("options.cluster", columns=listed(roles.cluster_names), most=MAX_WAYS)
+    if kind.by_period and roles.time is None:
         raise SumsqError.of("time.dk_needs_time")
-    if lags is not None and not (KINDS[kind].in_order or KINDS[kind].by_period):
+    if lags is not None and not kind.follows_time:
         raise SumsqError.of("options.lags_alone")
     if lags is not None and not (isinstance(lags, Integral) and lags >= 0):
         raise SumsqError.of("options.lags", value=quoted(str(lags)))
-    if KINDS[kind].in_order and roles.freq is not None:
-        raise SumsqError.of("options.lags_freq")
-    return Choice(kind, None if lags is None else int(lags))
+    return Choice(name, None if lags is None else int(lags))
 
 
 def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covariance:
-    """The covariance that was chosen, from a pass over the rows if it needs one."""
-    design = scores.problem.design
-    if design.roles.panel and design.roles.time and not design.shifts and not KINDS[choice.kind].in_order:
+    """The covariance that was chosen, from a pass if it needs one.
+
+    Without the rows it is then unavailable.
+    """
+    design, kind = scores.problem.design, KINDS[choice.kind]
+    if isinstance(sample.data, Unavailable):
+        return without_rows(choice, scores)
+    if design.roles.panel and design.roles.time and not design.shifts and not kind.in_order:
         from sumsq.regression.ordering import checked_step
 
         # Lags and Newey–West errors find a repeated time themselves.
         choice = choice._replace(step=checked_step(sample))
     if not choice.needs_rows or scores.df <= 0:
         return without_rows(choice, scores)
-    if not scores.solution.estimable:
+    if isinstance(scores.usual_meat, Unavailable):  # the estimator has no scale to go by
+        return sandwich(choice.kind, scores, scores.usual_meat, lags=choice.lags)
+    if not scores.rank:
         return sandwich(choice.kind, scores, Exact.zeros(0, 0), lags=choice.lags)
-    found: Covariance = import_module(f"{__name__}.{KINDS[choice.kind].module}").estimate(
-        choice, scores, sample
-    )
-    return found
+    covariance: Covariance = import_module(f"{__name__}.{kind.module}").estimate(choice, scores, sample)
+    return covariance
 
 
 def state_of(covariance: Covariance, design: Design) -> dict[str, Any]:
-    """A covariance of least squares as JSON."""
+    """A covariance as JSON."""
     degrees = {}
     if covariance.satterthwaite:
         from sumsq.inference.vcov import satterthwaite
 
-        size = len(covariance.bread.estimable)
+        size = covariance.bread.r_inverse.shape[1]
         degrees = {"satterthwaite": satterthwaite.state_of(covariance.satterthwaite, size, design.intercept)}
     return {
         **degrees,

@@ -21,25 +21,21 @@ from sumsq.inference.vcov.cluster_rows import ClusterBlock, ClusterRows, CrossY
 from sumsq.inference.vcov.covariance import Choice, Covariance, outer, sandwich
 from sumsq.inference.vcov.remote import NEAR, Sharpened, Spectrum, sharpen
 from sumsq.inference.vcov.satterthwaite import FromClusters, Inflated
-from sumsq.messages import SumsqError
 from sumsq.regression.sample import EstimationSample
 from sumsq.solve.eigen import eigen, product
 
 
 def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covariance:
-    problem = scores.problem
-    if len(problem.design.absorbed) > 1:
-        raise SumsqError.of("effects.bias_reduced", kind=choice.kind, count=len(problem.design.absorbed))
     rows = ClusterRows(scores, sample, choice.kind)
     spread = rows.cross_y()
     spectra = [_spectrum(block, spread) for block in rows.blocks()]
     sharpened = sharpen(spectra, rows, spread, sample)
     shifts = _remote_shifts(sharpened) if choice.kind == "CR3" else {}
-    totals, inflated = np.empty((rows.terms, rows.count)), []
+    totals, inflated = np.empty((rows.tested, rows.count)), []
     while spectra:
         block, values, vectors, residuals = spectra.pop()
         powers = np.divide(1, values, out=np.zeros_like(values), where=values > 0)
-        along = product(vectors.mT, block.y[..., : rows.terms]) * (values > 0)[..., None]
+        along = product(vectors.mT, block.y[..., : rows.tested]) * (values > 0)[..., None]
         scaled = along * (np.sqrt(powers) if choice.kind == "CR2" else powers)[..., None]
         totals[:, block.clusters] = product(residuals[:, None], scaled)[:, 0].T
         if choice.kind == "CR2":
@@ -55,8 +51,8 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
         scores,
         meat * scores.residuals.unit**2,
         clusters=(rows.count,),
-        lonely=rows.census.support.lonely(problem, scores.solution.estimable),
-        term_df=degrees.of_terms(scores.solution.r_inverse) if degrees else (),
+        lonely=rows.census.support.lonely(scores.problem, scores.bread.estimable),
+        term_df=degrees.of_terms(scores.bread.r_inverse) if degrees else (),
         satterthwaite=degrees,
     )
 

@@ -4,11 +4,11 @@ CR2 and CR3 depend on a cluster only through the Gram matrix of [X Y e]. A small
 large one is summed, and a square root of its Gram matrix stands in. So neither takes more memory than its
 rows do.
 
-X is orthonormal under the weights, and a fixed effect counts as its dummies. CR3 needs only √W·X and √W·e,
+X is orthonormal under the weights, and fixed effects count as their dummies. CR3 needs only √W·X and √W·e,
 and then X and Y are one, as they are without weights: that is the `symmetric` case.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import combinations_with_replacement
@@ -29,12 +29,15 @@ from sumsq.columns import (
     factorized,
     times,
 )
+from sumsq.exact import Exact
 from sumsq.formula import ModelFrame
 from sumsq.inference.scores import Scores
-from sumsq.inference.vcov.clustered import counted
+from sumsq.inference.vcov.clustered import cluster_count
 from sumsq.inference.vcov.covariance import as_variables
 from sumsq.inference.vcov.support import Support, support
 from sumsq.messages import SumsqError
+from sumsq.regression.problem import Problem
+from sumsq.regression.residuals import Residuals
 from sumsq.regression.sample import EstimationSample
 from sumsq.solve.eigen import eigen, product
 from sumsq.sums import Keyed, Keys, totals_by
@@ -43,6 +46,39 @@ MOST_NUMBERS = 200_000_000  # that are held of the clusters together
 MOST_LEVELS = 500  # of a fixed effect in one cluster, where their dummies are needed
 AT_A_TIME = 1 << 18  # entries of the clusters' matrices that are worked on together
 CLUSTER, LEVEL, WEIGHT = " cluster", " level", " w"
+
+
+@dataclass(frozen=True, eq=False)
+class WithDummies(Scores):
+    """The scores of a model with several effects, of which only the largest stays absorbed.
+
+    The basis has the model's own directions, and then those of the other effects' dummies.
+    """
+
+    absorbed: Scores
+
+    @classmethod
+    def of(cls, scores: Scores, sample: EstimationSample) -> "WithDummies":
+        *smaller, _ = sorted(scores.problem.effects.each, key=len)
+        problem = sample.with_dummies(scores.problem.design, [effect.columns for effect in smaller])
+        return cls(problem, problem.least_squares(), scores)
+
+    @cached_property
+    def basis(self) -> Exact:
+        size, own = len(self.problem.columns), self.absorbed.basis
+        first_term = size - own.shape[0]
+        count = sum(column < first_term for column in self.solution.estimable)
+        dummies = self.solution.spread(self.solution.r_inverse)[:, :count]
+        own = own.placed(range(first_term, size), size)
+        return Exact.hstack(own - dummies @ (dummies.T @ (self.problem.gram[:-1, :-1] @ own)), dummies)
+
+    @property
+    def rank(self) -> int:
+        return self.basis.shape[1]
+
+    @cached_property
+    def residuals(self) -> Residuals:
+        return self.absorbed.residuals
 
 
 @dataclass(frozen=True)
@@ -54,10 +90,9 @@ class Census:
     support: Support
 
     @classmethod
-    def of(cls, scores: Scores, frame: ModelFrame) -> "Census":
-        problem, way = scores.problem, scores.problem.design.roles.clusters
-        both = [*way, *problem.design.effect_columns]
-        cells = totals_by(frame.rows, both, [CONSTANT]) if problem.effects else Keyed()
+    def of(cls, problem: Problem, effect_columns: Sequence[str], frame: ModelFrame) -> "Census":
+        (way,) = problem.design.roles.clusters
+        cells = totals_by(frame.rows, [*way, *effect_columns], [CONSTANT]) if effect_columns else Keyed()
         return cls(totals_by(frame.rows, way, [CONSTANT]), cells, support(problem, frame.rows))
 
     def __add__(self, other: "Census") -> "Census":
@@ -93,7 +128,7 @@ class Numbering:
         terms = scores.whitening.close(rows, within=2.0**-46) * scores.typical
         levels = [rows.factors[name] for name in design.effect_columns]
         return Whitened(
-            self.clusters.find([rows.factors[name] for name in design.roles.clusters]),
+            self.clusters.find([rows.factors[name] for name in design.roles.cluster_columns]),
             self.levels.find(levels) if self.levels else np.zeros(rows.n, np.int64),
             np.broadcast_to(scores.residuals.roots(rows) ** 2, rows.n),
             rows.variables[design.frequency[0]].rounded() if design.frequency else np.ones(rows.n),
@@ -190,9 +225,11 @@ class ClusterRows:
     """Two passes: one counts each cluster's rows, and one holds or sums them."""
 
     def __init__(self, scores: Scores, sample: EstimationSample, kind: str) -> None:
+        problem, self.tested = scores.problem, scores.rank  # the model's own directions come first in X
+        scores = WithDummies.of(scores, sample) if len(problem.design.absorbed) > 1 else scores
         design, self.terms = scores.problem.design, scores.rank
-        self.census = census = sample.total(partial(Census.of, scores))
-        self.count = counted(design.roles.clusters[0], census.clusters)
+        self.census = census = sample.total(partial(Census.of, problem, design.effect_columns))
+        self.count = cluster_count(design.roles.clusters[0], census.clusters)
         clusters, symmetric = census.clusters.sorted(), kind == "CR3" or design.roles.weights is None
         sizes, stand_ins = clusters[ONE].floats(), (self.terms + 1) * (1 if symmetric else 2)
         levels = scores.problem.effects.each[0].keys.sorted()[0] if design.absorbed else None
@@ -210,8 +247,9 @@ class ClusterRows:
         """Find the cells that need a dummy. If symmetric, a level within one cluster changes nothing."""
         clusters = levels = np.empty(0, np.int64)
         if self.numbering.levels:
-            way, *effect = self.census.cells.keys.columns
-            clusters, levels = self.numbering.clusters.find([way]), self.numbering.levels.find(effect)
+            columns, split = self.census.cells.keys.columns, len(self.numbering.clusters.columns)
+            clusters = self.numbering.clusters.find(columns[:split])
+            levels = self.numbering.levels.find(columns[split:])
         self.is_shared: Mask = np.bincount(levels, minlength=1) > 1  # a level is in several clusters
         needed = self.is_shared[levels] | (not self.numbering.symmetric)
         self._cells = np.sort(self._cell(clusters, levels)[needed])

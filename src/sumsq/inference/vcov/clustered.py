@@ -1,110 +1,155 @@
-"""Errors that are robust to any correlation within clusters, one way or two. Stata's and fixest's."""
+"""Errors that are robust to any correlation within clusters, one way or several. Stata's and fixest's.
 
-from collections.abc import Iterable, Mapping, Sequence
+One way, the meat is Σ s_g·s_g' over the clusters' total scores. With several, two rows count once if they
+share any cluster. By inclusion and exclusion, that is the ways' own meats, less those of their intersections
+two at a time, plus those three at a time, and so on (Cameron, Gelbach and Miller).
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial, reduce
+from itertools import combinations
 
 import numpy as np
 
-from sumsq.columns import Floats, Labels, Rows
+from sumsq.columns import Floats, Rows
 from sumsq.exact import Exact
 from sumsq.formula import Design, ModelFrame
+from sumsq.formula.absorbed import Effect, effect_name
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Choice, Covariance, as_variables, outer, sandwich
 from sumsq.inference.vcov.sparse_scores import SparseScores
 from sumsq.inference.vcov.support import Support, support
 from sumsq.messages import SumsqError, quoted
+from sumsq.passes.data import TOTALLING
 from sumsq.passes.statistics import merged
+from sumsq.regression.problem import Problem
 from sumsq.regression.sample import EstimationSample
 from sumsq.sums import Keyed, Keys, totals_by
 
 
+def intersections(ways: Sequence[Effect]) -> Iterator[tuple[Effect, int]]:
+    """The columns of each combination of some ways of clustering, and its sign. The ways alone come first."""
+    for count in range(1, len(ways) + 1):
+        for chosen in combinations(ways, count):
+            yield tuple(dict.fromkeys(column for way in chosen for column in way)), -((-1) ** count)
+
+
+@dataclass(frozen=True)
+class Nesting:
+    """For each effect and way of clustering, its levels with their clusters.
+
+    None: a level lies in several.
+    """
+
+    pairs: Mapping[tuple[Effect, Effect], Keyed | None]
+
+    @classmethod
+    def of(cls, effects: Iterable[Effect], ways: Sequence[Effect], frame: ModelFrame) -> "Nesting":
+        return cls(
+            {(effect, way): _nested_pairs(frame.rows, effect, way) for effect in effects for way in ways}
+        )
+
+    def __add__(self, other: "Nesting") -> "Nesting":
+        return Nesting(merged(self.pairs, other.pairs, lambda a, b: a + b if a and b else None))
+
+    def nested(self, problem: Problem) -> set[Effect]:
+        """The effects each of whose levels lies within one cluster."""
+        counts = {effect.columns: len(effect) for effect in problem.effects.each}
+        return {effect for (effect, _), pairs in self.pairs.items() if pairs and len(pairs) == counts[effect]}
+
+
+def _nested_pairs(rows: Rows, effect: Effect, way: Effect) -> Keyed | None:
+    level_of, levels = Keys.of(rows, effect)
+    any_row = np.empty(len(levels), np.int64)  # of each level
+    any_row[level_of] = np.arange(rows.n)
+    clusters = [rows.factors[name].take(any_row) for name in way]
+    if any(
+        (own.codes.take(level_of) != rows.factors[name].codes).any()
+        for name, own in zip(way, clusters, strict=True)
+    ):
+        return None
+    return Keyed(Keys((*levels.columns, *clusters), len(levels)))
+
+
 @dataclass(frozen=True)
 class ClusterTotals:
-    ways: tuple[tuple[Keyed, ...], ...]  # one way, or each of two and then both. The first is by cluster.
-    nesting: Mapping[tuple[int, str], Keyed | None]  # see `nested_pairs`
+    scores: tuple[tuple[Keyed, ...], ...]  # for each of the `intersections`. The first part is by cluster.
+    nesting: Nesting
     support: Support
+
+    @classmethod
+    def of(cls, scores: Scores, sparse: SparseScores | None, frame: ModelFrame) -> "ClusterTotals":
+        design = scores.problem.design
+        ways = [columns for columns, _ in intersections(design.roles.clusters)]
+        if sparse:
+            totals = sparse.totals(frame.rows, ways)
+        else:
+            q, r = scores.rows(frame.rows)
+            rows, families = as_variables(frame.rows, np.multiply(q, r, out=q))
+            totals = tuple((totals_by(rows, way, families, design.frequency),) for way in ways)
+        nesting = Nesting.of(_maybe_nested(design), design.roles.clusters, frame)
+        return cls(totals, nesting, support(scores.problem, frame.rows))
 
     def __add__(self, other: "ClusterTotals") -> "ClusterTotals":
         return ClusterTotals(
-            tuple(tuple(map(Keyed.__add__, *pair)) for pair in zip(self.ways, other.ways, strict=True)),
-            merged(self.nesting, other.nesting, lambda a, b: a + b if a and b else None),
+            tuple(tuple(map(Keyed.__add__, *pair)) for pair in zip(self.scores, other.scores, strict=True)),
+            self.nesting + other.nesting,
             self.support + other.support,
         )
 
 
-def ways_of(design: Design) -> list[tuple[str, ...]]:
-    names = design.roles.clusters
-    return [(name,) for name in names] + ([names] if len(names) == 2 else [])
+def _plainly_nested(design: Design) -> set[Effect]:
+    """The effects whose columns include those of a way of clustering."""
+    return {effect for effect in design.absorbed for way in design.roles.clusters if {*way} <= {*effect}}
 
 
-def cluster_totals(scores: Scores, sparse: SparseScores | None, frame: ModelFrame) -> ClusterTotals:
-    design = scores.problem.design
-    names, ways = design.roles.clusters, ways_of(design)
-    if sparse:
-        totals = sparse.totals(frame.rows, ways)
-    else:
-        q, r = scores.rows(frame.rows)
-        rows, families = as_variables(frame.rows, np.multiply(q, r, out=q))
-        totals = tuple((totals_by(rows, way, families, design.frequency),) for way in ways)
-    nesting = {
-        (i, name): nested_pairs(frame.rows, design.absorbed[i], name)
-        for i in in_doubt(design)
-        for name in names
-    }
-    return ClusterTotals(totals, nesting, support(scores.problem, frame.rows))
-
-
-def in_doubt(design: Design) -> list[int]:
+def _maybe_nested(design: Design) -> list[Effect]:
     """The effects of which only the rows can tell whether they are nested in the clusters.
 
     Like fixest, this goes by the names alone where each way of clustering is itself an effect.
     """
-    names = design.roles.clusters
-    if all((name,) in design.absorbed for name in names):
+    if all(way in design.absorbed for way in design.roles.clusters):
         return []
-    return [i for i, effect in enumerate(design.absorbed) if set(effect).isdisjoint(names)]
+    return [effect for effect in design.absorbed if effect not in _plainly_nested(design)]
 
 
-def nested_pairs(rows: Rows, effect: Sequence[str], way: str) -> Keyed | None:
-    """Each level of an effect with its cluster. None: some level lies in several."""
-    (places, keys), clusters = Keys.of(rows, effect), rows.factors[way]
-    own = np.empty(len(keys), np.int64)
-    own[places] = clusters.codes
-    if (own.take(places) != clusters.codes).any():
-        return None
-    return Keyed(Keys((*keys.columns, Labels(own, clusters.levels)), len(keys)))
-
-
-def counted(name: str, totals: Keyed) -> int:
+def cluster_count(way: Effect, totals: Keyed) -> int:
     """The count of clusters, which must be several."""
     if len(totals) < 2:
-        raise SumsqError.of(
-            "fit.one_cluster", column=quoted(name), cluster=quoted(next(iter(totals.keys))[0])
-        )
+        (key,) = totals.keys
+        raise SumsqError.of("fit.one_cluster", column=quoted(effect_name(way)), cluster=quoted("^".join(key)))
     return len(totals)
 
 
 def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covariance:
-    """Σ_g s_g·s_g', times G/(G − 1)·(n − 1)/(n − k). Two ways: each way's, less that of both."""
-    problem, names, sparse = scores.problem, scores.problem.design.roles.clusters, SparseScores.of(scores)
-    found = sample.total(partial(cluster_totals, scores, sparse), cells=1 << 22)
-    counts = tuple(counted(name, way[0]) for name, way in zip(names, found.ways, strict=False))
+    """The meat, times G/(G − 1)·(n − 1)/(n − k), where G is the least count of clusters."""
+    problem, ways, sparse = scores.problem, scores.problem.design.roles.clusters, SparseScores.of(scores)
+    totals = sample.total(partial(ClusterTotals.of, scores, sparse), cells=TOTALLING)
+    counts = tuple(cluster_count(way, parts[0]) for way, parts in zip(ways, totals.scores, strict=False))
 
-    def by_cluster(way: tuple[str, ...], totals: Sequence[Keyed]) -> Iterable[Floats | list[Floats]]:
-        return sparse.whitened(way, totals) if sparse else [[c.floats() for c in totals[0].columns.values()]]
+    def by_cluster(columns: Effect, parts: Sequence[Keyed]) -> Iterable[Floats | list[Floats]]:
+        return (
+            sparse.whitened(columns, parts) if sparse else [[c.floats() for c in parts[0].columns.values()]]
+        )
 
-    each_way = map(by_cluster, ways_of(problem.design), found.ways)
-    meats = [reduce(Exact.__add__, map(outer, way)) for way in each_way]
-    meat = meats[0] if len(meats) == 1 else meats[0] + meats[1] - meats[2]
+    meats: dict[int, list[Exact]] = {1: [], -1: []}  # by their sign
+    for (columns, sign), parts in zip(intersections(ways), totals.scores, strict=True):
+        meats[sign] += map(outer, by_cluster(columns, parts))
+
     # As in fixest, an effect that is nested in the clusters counts as one coefficient.
-    effects = problem.effects.each
-    nested = {i for (i, _), pairs in found.nesting.items() if pairs and len(pairs) == len(effects[i])}
-    nested |= {effect.index for effect in effects if not set(effect.columns).isdisjoint(names)}
-    k = scores.rank + problem.effects.df - sum(len(effects[i]) - 1 for i in nested)
-    correction = Fraction(min(counts) * (problem.n - 1), (min(counts) - 1) * max(problem.n - k, scores.df))
-    lonely = found.support.lonely(problem, scores.solution.estimable)
-    scale = correction * scores.residuals.unit**2
-    overlap = meats[2] * scale if meats[1:] else None
-    return sandwich(choice.kind, scores, meat * scale, overlap=overlap, clusters=counts, lonely=lonely)
+    nested = _plainly_nested(problem.design) | totals.nesting.nested(problem)
+    spared = sum(len(effect) - 1 for effect in problem.effects.each if effect.columns in nested)
+    df, fewest = max(problem.n - (scores.rank + problem.effects.df - spared), scores.df), min(counts)
+    scale = Fraction(fewest * (problem.n - 1), (fewest - 1) * df) * scores.residuals.unit**2
+    meat = reduce(Exact.__add__, meats[1]) * scale
+    overlap = reduce(Exact.__add__, meats[-1]) * scale if meats[-1] else None
+    return sandwich(
+        choice.kind,
+        scores,
+        meat - overlap if overlap else meat,
+        overlap=overlap,
+        clusters=counts,
+        lonely=totals.support.lonely(problem, scores.bread.estimable),
+    )

@@ -17,7 +17,7 @@ from sumsq.columns import Family, Floats, Rows
 from sumsq.exact import Exact
 from sumsq.exact.rational import nearest
 from sumsq.formula.steps import TimeStep
-from sumsq.inference.scores import Scores
+from sumsq.inference.scores import Bread, Scores
 from sumsq.messages import Message, Unavailable, available
 from sumsq.sums import cross, dot
 
@@ -26,12 +26,13 @@ if TYPE_CHECKING:
 
 SANDWICH_NOISE = Fraction(1, 2**72)  # a score is good to 2^-36 of σ
 CANCELLED = Fraction(1, 2**40)  # the share of its terms below which a difference is their rounding
+FEW_CLUSTERS = 20  # below which the usual clustered errors get a note
 MANY = 32  # columns, beyond which a variance is tried in float64 first
 VARIANCE_ERROR = 2.0**-34  # the most that float64 may then cost it
 
 
 class Choice(NamedTuple):
-    """The covariance that a user asked for."""
+    """The covariance that a user asked for. With none, it is "classical": the estimator's usual one."""
 
     kind: str = "classical"
     lags: int | None = None
@@ -40,20 +41,6 @@ class Choice(NamedTuple):
     @property
     def needs_rows(self) -> bool:
         return self.kind not in ("classical", "known")
-
-
-class Bread(Protocol):
-    """W, with a row for each column that has an estimate. A least-squares `Solution` is one."""
-
-    @property
-    def estimable(self) -> tuple[int, ...]: ...
-
-    @property
-    def r_inverse(self) -> Exact: ...
-
-    @property
-    def variances(self) -> list[Fraction]:
-        """The diagonal of W·W'."""
 
 
 class Satterthwaite(Protocol):
@@ -81,9 +68,10 @@ class Covariance:
     kind: str
     bread: Bread
     meat: Exact | Fraction | Unavailable  # a number stands for that times the identity
+    is_usual: bool = False  # it is the estimator's own, and was not chosen
     df: float  # a whole number; or infinite where no variance is estimated, which makes t normal
     floor: Fraction = Fraction(-1)  # a variance up to this, along a unit direction, is zero but for rounding
-    overlap: Exact | None = None  # what two ways of clustering both count, and was taken from the meat
+    overlap: Exact | None = None  # what several ways of clustering count twice, and was taken from the meat
     lags: int | None = None
     step: TimeStep | None = None  # in which the lags count, if not in rows
     within: tuple[str, ...] = ()  # the columns of the units that they stay within
@@ -95,6 +83,11 @@ class Covariance:
     @property
     def is_classical(self) -> bool:
         return self.kind == "classical"
+
+    @property
+    def choice(self) -> Choice:
+        """What to ask for, to have the same covariance of another fit."""
+        return Choice() if self.is_usual else Choice(self.kind, self.lags)
 
     @property
     def is_unscaled(self) -> bool:
@@ -148,6 +141,20 @@ class Covariance:
             return dict(zip(bread.estimable, ratios, strict=True))
         found = zip(bread.estimable, self.sandwiched, self.noise, strict=True)
         return {j: v.as_integer_ratio() for j, v, noise in found if v > noise and v >= 0}
+
+    def undefined(self) -> dict[str, list[int]]:
+        """For a meat that is a matrix: the columns whose variance is "zero", and those where it is
+        "negative".
+        """
+        columns: dict[str, list[int]] = {}
+        for j, variance, noise in zip(self.bread.estimable, self.sandwiched, self.noise, strict=True):
+            if j not in self.variances:
+                columns.setdefault("negative" if variance < -noise else "zero", []).append(j)
+        return columns
+
+    @property
+    def has_few_clusters(self) -> bool:
+        return self.kind == "cluster" and min(self.clusters, default=FEW_CLUSTERS) < FEW_CLUSTERS
 
     def along(self, directions: Exact) -> Exact:
         """The covariance of some combinations of the whitened coefficients, given a column for each."""
@@ -220,10 +227,13 @@ def quadratic_forms(rows: Exact, meat: Exact) -> list[Fraction]:
     return [Fraction(values[i]) if good[i] else next(exact) for i in range(count)]
 
 
-def classical(scores: Scores) -> Covariance:
-    """σ²·(X'X)⁻¹"""
-    meat = scores.solution.sse / scores.df if scores.df else Unavailable(Message("notes.saturated"))
-    return Covariance(kind="classical", bread=scores.solution, meat=meat, df=scores.df)
+def usual(scores: Scores) -> Covariance:
+    """An estimator's own covariance. For least squares it is σ²·(X'X)⁻¹."""
+    meat = scores.usual_meat
+    floor = Fraction(0 if isinstance(meat, Exact) else -1)
+    return Covariance(
+        kind=scores.usual_kind, bread=scores.bread, meat=meat, df=scores.df, floor=floor, is_usual=True
+    )
 
 
 def sandwich(
@@ -235,17 +245,17 @@ def sandwich(
     """
     n, clusters = scores.problem.n, details.get("clusters")
     together = n // min(clusters) if clusters else size * ((details.get("lags") or 0) + 1)
-    floor = Fraction(-1) if scores.is_perfect else scores.solution.sse / n * together * SANDWICH_NOISE
+    floor = Fraction(-1) if scores.is_perfect else scores.residuals.sse / n * together * SANDWICH_NOISE
     df = min(clusters) - 1 if clusters else scores.df
-    return Covariance(kind=kind, bread=scores.solution, meat=meat, df=df, floor=floor, **details)
+    return Covariance(kind=kind, bread=scores.bread, meat=meat, df=df, floor=floor, **details)
 
 
 def without_rows(choice: Choice, scores: Scores) -> Covariance:
     """What can be had from the sums alone. A robust covariance stays the one in use, and is unavailable."""
     if choice.kind == "classical":
-        return classical(scores)
+        return usual(scores)
     if choice.kind == "known":
-        return Covariance(kind="known", bread=scores.solution, meat=Fraction(1), df=math.inf)
+        return Covariance(kind="known", bread=scores.bread, meat=Fraction(1), df=math.inf)
     why = Message("notes.stale", kind=choice.kind) if scores.df else Message("notes.saturated")
     return sandwich(choice.kind, scores, Unavailable(why), lags=choice.lags)
 

@@ -16,6 +16,7 @@ from sumsq.inference.vcov.covariance import Choice, Covariance, as_variables, sa
 from sumsq.inference.vcov.newey_west import bartlett, laid_out, panel_lags
 from sumsq.messages import SumsqError, quoted
 from sumsq.passes.calendars import Times, exact_values
+from sumsq.passes.data import TOTALLING
 from sumsq.passes.stepping import MOST_ASTRAY, gaps_in, periods_of, shared_step
 from sumsq.passes.timeline import APART, Timeline
 from sumsq.regression.ordering import possible_units
@@ -62,9 +63,9 @@ def _check_grid(name: str, step: TimeStep, times: Times) -> None:
 
 
 def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covariance:
-    design = scores.problem.design
+    design = sample.problem.design
     units = next(iter(possible_units(design)), ()) if choice.lags is None else ()
-    found = sample.total(partial(period_totals, scores, units), cells=1 << 22)
+    found = sample.total(partial(period_totals, scores, units), cells=TOTALLING)
     name, totals = design.roles.time or "", found.scores.sorted()
     whole, fractions, ahead = map(as_numbers, totals.keys.columns)
     times = Times(

@@ -5,46 +5,26 @@ from functools import partial
 
 import numpy as np
 
-from sumsq.columns import times
 from sumsq.exact import Exact
 from sumsq.formula import ModelFrame
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Choice, Covariance, as_variables, sandwich
-from sumsq.inference.vcov.sparse_scores import ERROR, SparseScores, is_sparse
+from sumsq.inference.vcov.sparse_scores import SparseScores
 from sumsq.messages import SumsqError
-from sumsq.regression.residuals import Residuals
+from sumsq.passes.data import TOTALLING
 from sumsq.regression.sample import EstimationSample
-from sumsq.sums import Sums, cross
+from sumsq.sums import cross
 
 PLACES = 256  # binary ones, to which a precise row's share of the meat is rounded
 
 
 def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covariance:
-    problem, solution, residuals = scores.problem, scores.solution, scores.residuals
-    factor = residuals.unit**2 * (Fraction(problem.n, scores.df) if choice.kind == "HC1" else 1)
-    if (
-        choice.kind in ("HC0", "HC1")
-        and type(scores) is Scores
-        and is_sparse(problem)
-        and not problem.effects
-    ):
-        from sumsq.solve.congruence import congruent
-
-        sums = sample.total(partial(unwhitened, residuals))
-        meat = congruent(solution.r_inverse, sums.between([problem.forms[j] for j in solution.estimable]))
-        return sandwich(choice.kind, scores, meat * (factor * residuals.weight**2))
     if choice.kind in ("HC0", "HC1") and (sparse := SparseScores.of(scores)) and sparse.is_tall:
-        return sandwich(
-            choice.kind, scores, sparse.meat(sample.total(sparse.products, cells=1 << 22)) * factor
-        )
-    return sandwich(choice.kind, scores, sample.total(partial(heteroskedastic, scores, choice.kind)) * factor)
-
-
-def unwhitened(residuals: Residuals, frame: ModelFrame) -> Sums:
-    """Σ (w·e)²·x·x'. A whitened row has an entry for every level of a category, and x has just one."""
-    design, rows = residuals.problem.design, frame.rows
-    rows = rows.with_columns({ERROR: residuals.scaled(rows) * residuals.roots(rows) ** 2})
-    return cross(rows, design.families, weight=times(design.frequency, (ERROR, ERROR)))
+        meat = sparse.meat(sample.total(sparse.products, cells=TOTALLING))
+    else:
+        meat = sample.total(partial(heteroskedastic, scores, choice.kind))
+    correction = Fraction(scores.problem.n, scores.df) if choice.kind == "HC1" else 1
+    return sandwich(choice.kind, scores, meat * (correction * scores.residuals.unit**2))
 
 
 def heteroskedastic(scores: Scores, kind: str, frame: ModelFrame) -> Exact:

@@ -27,7 +27,7 @@ LONGEST = 1 << 28  # of the line on which the periods of all the units are laid 
 
 
 def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covariance:
-    design, n, size = scores.problem.design, scores.problem.n, len(scores.solution.estimable)
+    design, n, size = sample.problem.design, scores.problem.n, scores.score_basis.shape[1]
     units, step, lags = units_of(design), None, choice.lags
     if lags is not None and lags >= n:
         raise SumsqError.of("options.many_lags", lags=lags, count=n)
@@ -78,7 +78,7 @@ def _in_time(
     scores: Scores, sample: EstimationSample, units: tuple[str, ...]
 ) -> tuple[list[Floats], Timeline, tuple[str, ...]]:
     """All the scores, their places in time, and the units that those are within."""
-    design, size = scores.problem.design, len(scores.solution.estimable)
+    design, size = sample.problem.design, scores.score_basis.shape[1]
 
     def job(rows: Rows) -> Rows:
         q, r = scores.rows(rows)

@@ -155,7 +155,7 @@ def _on_rows(suspect: Suspect, rows: ClusterRows) -> RowProduct:
     """The product that gives X·c, in units of `typical`. The dummies join it, since they cancel the terms."""
     scores, keys = rows.numbering.scores, rows.numbering.levels
     directions, levels = suspect.directions, suspect.spectrum.block.levels[suspect.place]
-    of_terms = scores.problem.product(scores.scaled_bread @ Exact.of_floats(directions[: rows.terms]))
+    of_terms = scores.problem.product(scores.scaled(scores.basis) @ Exact.of_floats(directions[: rows.terms]))
     if keys is None:
         return of_terms
     columns = scores.problem.design.absorbed[0]
@@ -196,7 +196,7 @@ def _settle(suspect: Suspect, outside: Outside, rows: ClusterRows, spread: Cross
     vectors[place, :, :count], residuals[place, :count] = product(u, turn), product(turn.T, along_e)[:, 0]
     precise = Exact.of_floats(c) - Exact.of_floats(p + product(x.T, stray))
     return Sharpened(
-        suspect.spectrum, place, settled, precise[: rows.terms] @ Exact.of_floats(turn[:, settled])
+        suspect.spectrum, place, settled, precise[: rows.tested] @ Exact.of_floats(turn[:, settled])
     )
 
 

@@ -116,7 +116,13 @@ class FromClusters:
     @cached_property
     def _width(self) -> int:
         """The columns of A for one contrast."""
-        return 2 * (len(self._first) + int(self.is_shared.sum()))
+        return 2 * (self._terms + int(self.is_shared.sum()))
+
+    @cached_property
+    def _terms(self) -> int:
+        """The columns of X that every cluster has."""
+        block = self.parts[0].block
+        return int(block.x.shape[2] - block.levels.shape[1])
 
     @cached_property
     def _count(self) -> int:
@@ -144,9 +150,7 @@ class FromClusters:
 
     def _worked_out(self, contrasts: Floats) -> float:
         size, totals = contrasts.shape[1], list[float]()
-        width = min(
-            self._width, 2 * (len(self._first) + max(part.block.levels.shape[1] for part in self.parts))
-        )
+        width = min(self._width, 2 * (self._terms + max(part.block.levels.shape[1] for part in self.parts)))
         if size > 1 and self._count * (size * width) ** 2 > 2 * MOST_WORK:
             raise SumsqError.of("fit.cr_large_test", count=size, terms=len(self._first), clusters=self._count)
         if (scaled := _standardized(contrasts, self._first)) is None:
@@ -201,7 +205,7 @@ class FromClusters:
             yield from (part.take(slice(start, start + step)) for start in range(0, len(part.a), step))
 
     def _factors(self, part: Inflated, contrasts: Floats) -> "Factors":
-        block, terms = part.block, len(contrasts)
+        block, terms = part.block, self._terms
         a = product(part.a, contrasts).mT
         u, m = product(a, block.x), -product(a, block.y)
         if self.spread is None:

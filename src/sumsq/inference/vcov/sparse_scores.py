@@ -134,7 +134,8 @@ class SparseScores:
     def _extended(self, rows: Rows, power: int) -> Rows:
         """With the whitened plain columns, and a power of w·e."""
         residuals = self.scores.residuals
-        errors = residuals.nearest(rows) * residuals.roots(rows) ** 2
+        roots = residuals.roots(rows)
+        errors = self.scores.influence_of(residuals.nearest(rows) * roots, roots) * roots
         if self.plain.matrix.shape[1]:
             rows = as_variables(rows, self.plain.close(rows, FINE))[0]
         return rows.with_columns({ERROR: errors * errors if power == 2 else errors})

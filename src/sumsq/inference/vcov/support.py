@@ -10,16 +10,18 @@ from typing import TypeAlias
 import numpy as np
 
 from sumsq.columns import Family, Label, Mask, Rows
+from sumsq.formula.absorbed import Effect
 from sumsq.passes.statistics import merged
 from sumsq.regression.problem import Problem
-from sumsq.sums import cells
+from sumsq.sums import Keys, cells
+from sumsq.sums.keys import Key
 
-Side: TypeAlias = tuple[str, Label, bool]  # a way of clustering, a column, and whether that is on or off
+Side: TypeAlias = tuple[Effect, Label, bool]  # a way of clustering, a column, and whether that is on or off
 
 
 @dataclass(frozen=True)
 class Support:
-    clusters: Mapping[Side, str | None]  # the one cluster that has such rows; None if there are several
+    clusters: Mapping[Side, Key | None]  # the one cluster that has such rows; None if there are several
 
     def __add__(self, other: "Support") -> "Support":
         return Support(merged(self.clusters, other.clusters, lambda a, b: a if a == b else None))
@@ -40,7 +42,7 @@ class Support:
 
 
 def support(problem: Problem, rows: Rows) -> Support:
-    design, spans, found = problem.design, problem.statistics.spans, dict[Side, str | None]()
+    design, spans, found = problem.design, problem.statistics.spans, dict[Side, Key | None]()
     switches = {name for name, span in spans.items() if 0 in span}
     for family in dict.fromkeys(Family(t.factors, m) for t in design.terms for m in t.polynomial):
         factors, monomial = family
@@ -54,20 +56,20 @@ def support(problem: Problem, rows: Rows) -> Support:
             sides[False] = rows.variables[monomial[0]].parts[0] != 1
         for way in design.roles.clusters:
             # A term for each cluster is there to be held fixed, and nobody reads its error.
-            for side, chosen in sides.items() if way not in factors else ():
+            for side, chosen in sides.items() if not {*way} <= {*factors} else ():
                 found |= {(way, label, side): each for label, each in _clusters(rows, family, way, chosen)}
     return Support(found)
 
 
-def _clusters(rows: Rows, family: Family, way: str, chosen: Mask) -> Iterator[tuple[Label, str | None]]:
+def _clusters(rows: Rows, family: Family, way: Effect, chosen: Mask) -> Iterator[tuple[Label, Key | None]]:
     """For each column of a family that the chosen rows have: their cluster, if they share one."""
-    some = Rows(rows.n, {}, {name: rows.factors[name] for name in (*family.factors, way)}).take(chosen)
-    if not some.n:
+    rows = Rows(rows.n, {}, {name: rows.factors[name] for name in (*family.factors, *way)}).take(chosen)
+    if not rows.n:
         return
-    (codes, keys), clusters = cells(some, family.factors), some.factors[way]
-    sample = np.empty(len(keys), np.int64)
-    sample[codes] = clusters.codes
-    mixed = np.bincount(codes, sample[codes] != clusters.codes)
-    for key, cluster, several in zip(keys, sample.tolist(), mixed.tolist(), strict=True):
+    (cell_of, keys), (cluster_of, clusters) = cells(rows, family.factors), Keys.of(rows, way)
+    any_cluster = np.empty(len(keys), np.int64)  # of each cell
+    any_cluster[cell_of] = cluster_of
+    is_mixed = np.bincount(cell_of, any_cluster[cell_of] != cluster_of) > 0
+    for key, cluster, has_several in zip(keys, clusters.take(any_cluster), is_mixed.tolist(), strict=True):
         label = Label(tuple(zip(family.factors, key, strict=True)), family.monomial)
-        yield label, None if several else clusters.levels[cluster]
+        yield label, None if has_several else cluster

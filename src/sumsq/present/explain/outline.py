@@ -1,6 +1,6 @@
 """Which steps a fit's explanation has, and the value that `fit.explain` returns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Self
 
@@ -48,6 +48,13 @@ class Explanation(str):
         explanation.markdown = joined(found, "markdown")
         return explanation
 
+    @classmethod
+    def in_turn(cls, parts: Sequence[Self]) -> Self:
+        """Those of several fits as one."""
+        explanation = cls("\n\n".join(parts))
+        explanation.markdown = "\n\n---\n\n".join(part.markdown for part in parts)
+        return explanation
+
     def __repr__(self) -> str:
         return str(self)
 
@@ -80,12 +87,12 @@ def _steps(say: Catalogue, sheet: Sheet, result: Result, level: float, meaning: 
     yield from _provisos(say, result)
     yield from descended
 
-    straight = result.scores is not None and is_line(design) and not result.aliases
+    straight = result.ols_scores is not None and is_line(design) and not result.aliases
     worked = line.Worked.of(sheet, result) if straight and design.roles.weights is None else None
     if worked:
         yield from line.derivation(say, sheet, result, worked, response, level)
-    elif result.scores and result.scores.solution.estimable:
-        yield from matrix.derivation(say, sheet, result, result.scores, response, level)
+    elif result.ols_scores and result.ols_scores.solution.estimable:
+        yield from matrix.derivation(say, sheet, result, result.ols_scores, response, level)
     else:
         yield from _without_normal_equations(say, sheet, result, level)
 
@@ -107,7 +114,7 @@ def _without_normal_equations(say: Catalogue, sheet: Sheet, result: Result, leve
     if result.design.instruments:
         yield prose(say, "two_stage_residuals")
     else:
-        key = "other_method" if result.scores is None else "nothing_to_solve"
+        key = "other_method" if result.ols_scores is None else "nothing_to_solve"
         yield prose(say, key, method=result.method.text(say.lang))
     sse, sst = sheet.figure(0 if result.perfect else result.sse), sheet.figure(result.problem.tss)
     yield Chain("SSE", "Σwᵢeᵢ²" if w else "Σeᵢ²", sse)

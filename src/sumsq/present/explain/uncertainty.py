@@ -52,9 +52,9 @@ def steps(
         return
     yield Heading(say("sureness"))
     variance = None
-    if result.scores and not covariance.is_unscaled:
-        variance = sheet.figure(sse / (df := _freedom(sheet, result, result.scores.df)))
-        yield prose(say, weighted(result, "variance"), k=len(result.scores.solution.estimable))
+    if result.ols_scores and not covariance.is_unscaled:
+        variance = sheet.figure(sse / (df := _freedom(sheet, result, result.ols_scores.df)))
+        yield prose(say, weighted(result, "variance"), k=len(result.ols_scores.solution.estimable))
         if result.problem.effects:
             yield prose(say, "variance_absorbed", m=result.n - result.problem.df_total)
         yield Chain("df", "n − k − m" if result.problem.effects else "n − k", df.working, df)
@@ -81,14 +81,14 @@ def _freedom(sheet: Sheet, result: Result, df: int) -> Figure:
 def _origin(say: Catalogue, result: Result, worked: Coefficient) -> Block:
     """The sentence on how the standard errors in use are made."""
     covariance = available(result.covariance)
-    if result.scores is None:
+    if result.ols_scores is None:
         return prose(say, "se_other")
     if covariance.is_unscaled:
         return prose(say, "se_known")
     if covariance.is_classical:
         return prose(say, "se_matrix" if worked.symbol == "bⱼ" else "se_line")
     kind = "se_clustered" if covariance.clusters else "se_robust" if covariance.lags is None else "se_serial"
-    return prose(say, kind, name=covariance_name(covariance, result.design.roles.clusters))
+    return prose(say, kind, name=covariance_name(covariance, result.design.roles.cluster_names))
 
 
 def _tested(

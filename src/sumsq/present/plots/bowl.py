@@ -44,7 +44,7 @@ def line_of(result: Result) -> Line:
 def ground(result: Result, line: Line, points: int) -> Ground:
     """The bowl on a grid, from differences to its minimum, which stay accurate however far from 0 that is."""
     own = result.descent.trail.points if result.descent else result.beta.floats()[None]
-    own = own[: 0 if result.scores is not None else None]
+    own = own[: 0 if result.ols_scores is not None else None]
     higher = np.array(
         [rounded(Fraction(a) + Fraction(b) * line.pivot - line.height) for a, b in own.tolist()]
     )

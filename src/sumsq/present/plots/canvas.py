@@ -112,6 +112,10 @@ class Canvas:
     def name(self, title: str, across: str, up: str) -> None:
         self.title, self.across, self.up = [title.split()] if title else [], across, up
 
+    def name_fit(self, name: str) -> None:
+        """Say above the title which of several fits this panel shows."""
+        self.title = [name.split(), *self.title]
+
     def retitle(self, title: str) -> None:
         """Put the user's title in place of the usual one, which moves below unless none is wanted."""
         self.below = self.title if title else []

@@ -16,7 +16,7 @@ from sumsq.present.plots.trend import is_date, response_zone
 
 def diagnostics(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> None:
     panels = PANELS if options.kind == "diagnostics" else (str(options.kind),)
-    scores = result.scores if panels != ("residuals",) else None
+    scores = result.ols_scores if panels != ("residuals",) else None
     if scores and (result.perfect or not scores.df):
         raise SumsqError.of("plots.error.perfect")
     shift = from_days(0.0) * is_date(result.design)

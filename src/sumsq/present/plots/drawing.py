@@ -34,6 +34,7 @@ SIZE, PANEL, DPI = (7.0, 5.0), (4.2, 3.5), 150  # inches
 WIDE = 8.0, 5.0  # with room for a legend of formulas
 
 
+MAX_PANELS = 48  # of several fits together
 PAINTERS: Mapping[str, Callable[[Sequence[Canvas], Result, PlotOptions], None]] = {
     "trend": trend.trend,
     "means": means.draw,
@@ -105,6 +106,39 @@ def plot_several(
     return axes
 
 
+def plot_apart(
+    fits: Sequence[Result], names: Sequence[str], options: PlotOptions, ax: Any, path: Path | None
+) -> Any:
+    """As `plot`, with the panels of each of several fits.
+
+    A fit that has several panels gets a row of them.
+    """
+    check_language(options.lang)
+    with speaking(options.lang):
+        if path is not None:
+            check_picture(path)
+        settled_options = [suited(fit, options) for fit in fits]
+        for fit, own in zip(fits, settled_options, strict=True):
+            check_intervals([fit], own)
+        kind, each_has = str(settled_options[0].kind), panels(fits[0], settled_options[0])
+        if (count := each_has * len(fits)) > MAX_PANELS:
+            raise SumsqError.of("plots.error.many_panels", count=count, most=MAX_PANELS)
+        if ax is None:
+            axes = _own_axes(blank(), fits[0], settled_options[0], count, each_has if each_has > 1 else None)
+        else:
+            _check_unsized(options)
+            axes = given(ax, count, kind)
+        canvases = [Canvas(panel, catalogue("plots"), roomy=ax is None) for panel in axes]
+        for place, (fit, name, own) in enumerate(zip(fits, names, settled_options, strict=True)):
+            row = canvases[place * each_has :][:each_has]
+            PAINTERS[kind](row, fit, own)
+            for canvas in row:
+                canvas.name_fit(name)
+        letter(canvases, options.title)
+        deliver(axes[0], path, ours=ax is None)
+    return np.array(axes, object).reshape(len(fits), -1) if each_has > 1 else np.array(axes, object)
+
+
 def _check_unsized(options: PlotOptions) -> None:
     if options.inches:
         raise SumsqError.of("plots.error.size_with_axes")
@@ -169,8 +203,10 @@ def _grown(size: tuple[float, float]) -> tuple[float, float]:
     return size[0] * factor, size[1] * factor
 
 
-def _own_axes(figure: Figure, result: Result, options: PlotOptions, count: int) -> list[Axes]:
-    across = count if count <= 3 else 2 if count == 4 else 3
+def _own_axes(
+    figure: Figure, result: Result, options: PlotOptions, count: int, across: int | None = None
+) -> list[Axes]:
+    across = across or (count if count <= 3 else 2 if count == 4 else 3)
     down = math.ceil(count / across)
     if count == 1:
         size = size_of(result, options, _grown(changed("figure.figsize") or SIZE))

@@ -99,7 +99,7 @@ def has_means(design: Design) -> bool:
 def has_bands(result: Result) -> bool:
     """Whether a fit's curve has intervals. A fixed effect leaves its height arbitrary."""
     covariance = result.covariance
-    if isinstance(covariance, Unavailable) or result.whitened is None or result.problem.effects:
+    if isinstance(covariance, Unavailable) or result.scores is None or result.problem.effects:
         return False
     return covariance.is_known and (
         not covariance.satterthwaite or covariance.satterthwaite.has_every_contrast

@@ -77,9 +77,9 @@ def coefficients(canvases: Sequence[Canvas], result: Result, options: PlotOption
 
 
 def added(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> None:
-    assert result.scores is not None
+    assert result.ols_scores is not None
     columns = chosen(result, options)
-    found = marks.clouds(result, AddedView(result.residuals, result.scores, columns), options)
+    found = marks.clouds(result, AddedView(result.residuals, result.ols_scores, columns), options)
     marks.panels(canvases, found, options)
     for canvas, j, cloud in zip(canvases, columns, found, strict=True):
         ends = np.linspace(*cloud.reach[""], 100)

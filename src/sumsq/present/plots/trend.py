@@ -56,7 +56,7 @@ def score(canvas: Canvas, result: Result) -> list[str]:
     kind, r2 = "r2" if result.design.centred else "r2_uncentred", result.r2
     if result.quantile is not None:
         kind, r2 = "pseudo_r2", result.measures()["pseudo_r2"]
-    method = [] if result.scores is not None else [f"{result.method.text(canvas.say.lang)}:"]
+    method = [] if result.ols_scores is not None else [f"{result.method.text(canvas.say.lang)}:"]
     return [*method, canvas.say(kind, r2=figure(r2, resolving(r2, 1 - r2, 3))), f"n = {result.n:,}"]
 
 

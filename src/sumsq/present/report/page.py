@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jinja2
 import pylopdf_fonts_ko
@@ -17,6 +17,7 @@ from fontTools import subset
 from fontTools.ttLib import TTFont
 
 from sumsq.estimators.result import Result
+from sumsq.estimators.several import Results, fits_in
 from sumsq.messages import SumsqError, Unavailable, catalogue, check_language, printable, speaking
 from sumsq.present import equation, summary
 from sumsq.present.explain.document import Heading, joined
@@ -39,7 +40,7 @@ class Picture(NamedTuple):
     address: str
 
 
-def write(result: Result, options: PlotOptions, path: Path) -> Path:
+def write(result: Result | Results, options: PlotOptions, path: Path) -> Path:
     check_language(options.lang)
     with speaking(options.lang):
         check_page(path)
@@ -49,23 +50,41 @@ def write(result: Result, options: PlotOptions, path: Path) -> Path:
     return path
 
 
-def page(result: Result, options: PlotOptions) -> str:
-    """The report's HTML, in the language in use."""
-    lang, level = options.lang, options.level
-    check_report(options, result.design, result.plots, drawing.no_rows(result))
-    sloped = is_line(result.design) and not result.aliases and Line.of(result.problem).sxx > 0
-    script, steps = _asset("sliders.js"), blocks(result, lang, level, meaning=False)
-    environment = jinja2.Environment(
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
+def page(result: Result | Results, options: PlotOptions) -> str:
+    """The report's HTML, in the language in use. Several fits have an article each."""
+    fits, labels = fits_in(result), result.labels if isinstance(result, Results) else []
+    for fit in fits:
+        check_report(options, fit.design, fit.plots, drawing.no_rows(fit))
+    facts = [_facts(fit, options, f"fit-{place}-" if labels else "") for place, fit in enumerate(fits, 1)]
+    articles = [
+        _rendered("fit.html", **own, label=label) for own, label in zip(facts, labels or [""], strict=True)
+    ]
+    script = _asset("sliders.js")
+    text = _rendered(
+        "page.html",
+        lang=options.lang,
+        version=VERSION,
+        formula=fits[0].design.formula,
+        labels=labels,
+        articles=articles,
+        has_sliders=any(own["sliders"] for own in facts),
+        style=_asset("page.css"),
+        script=script,
+        digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    facts = {
-        "lang": lang,
-        "say": catalogue("report", lang),
-        "version": VERSION,
+    return text.replace("/* font */", _font_face(text), 1)
+
+
+def _facts(result: Result, options: PlotOptions, prefix: str) -> dict[str, Any]:
+    """What one fit's article shows. The ids of its parts start with `prefix`."""
+    lang, level = options.lang, options.level
+    is_sloped = is_line(result.design) and not result.aliases and Line.of(result.problem).sxx > 0
+    steps = blocks(result, lang, level, meaning=False)
+    anchored = [
+        Heading(step.words, prefix + step.anchor) if isinstance(step, Heading) else step for step in steps
+    ]
+    return {
+        "prefix": prefix,
         "formula": result.design.formula,
         "equation": equation.pieces(result),
         "heading": summary.heading(result),
@@ -73,16 +92,22 @@ def page(result: Result, options: PlotOptions) -> str:
         "measures": list(summary.measures(result)),
         "notes": list(map(str, result.notes)),
         "meaning": joined(list(in_words(catalogue("explain", lang), result, level)), "html"),
-        "explanation": joined(steps, "html"),
-        "steps": [block for block in steps if isinstance(block, Heading)],
-        "groups": dict(_pictures(result, options, sloped)),
-        "sliders": sliders(result) if sloped else None,
-        "style": _asset("page.css"),
-        "script": script,
-        "digest": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "explanation": joined(anchored, "html"),
+        "steps": [step for step in steps if isinstance(step, Heading)],
+        "groups": dict(_pictures(result, options, is_sloped)),
+        "sliders": sliders(result) if is_sloped else None,
     }
-    text = environment.from_string(_asset("page.html")).render(facts)
-    return text.replace("/* font */", _font_face(text), 1)
+
+
+def _rendered(template: str, **facts: Any) -> str:
+    environment = jinja2.Environment(
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    return environment.from_string(_asset(template)).render(facts, say=catalogue("report"))
 
 
 def _asset(name: str) -> str:
@@ -106,7 +131,7 @@ def _pictures(result: Result, options: PlotOptions, sloped: bool) -> Iterator[tu
             yield kind, _drawn(result, replace(plain, kind=kind), LARGE)
     if not has_rows or result.perfect:
         return
-    if result.scores is None:
+    if result.ols_scores is None:
         yield "residuals", _drawn(result, replace(plain, kind="residuals"), LARGE)
         return
     if first == "fitted" and len(added := [names[j] for j in terms.candidates(result, "added")]) > 1:

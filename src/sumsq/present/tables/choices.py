@@ -77,7 +77,7 @@ class Relabelling:
         known = [*columns, *(piece.name for column in columns.values() for piece in column.term.pieces)]
         for fit in fits:
             roles = fit.design.roles
-            known += [fit.design.response_name, *fit.problem.effects.names, *roles.clusters]
+            known += [fit.design.response_name, *fit.problem.effects.names, *roles.cluster_names]
             known += filter(None, [roles.weights, roles.freq])
         known, given = list(dict.fromkeys(known)), {}
         for name, label in (labels or {}).items():

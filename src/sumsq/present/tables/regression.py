@@ -10,6 +10,7 @@ import numpy as np
 
 from sumsq.columns import Floats
 from sumsq.estimators.result import Result
+from sumsq.estimators.several import Results, fits_in
 from sumsq.exact import Exact, rounded
 from sumsq.formula import ModelFrame
 from sumsq.messages import Message, Text, Unavailable, catalogue, width
@@ -27,28 +28,35 @@ BLUE, RED = "#0072B2", "#D55E00"
 BESIDE = 3  # the column of the words that stand to the right of the statistics
 
 
-def write(result: Result, level: float, path: Path) -> Path:
-    say, book, notes = catalogue("workbook"), Spreadsheet(REPORT), list[Text]()
+def write(result: Result | Results, level: float, path: Path) -> Path:
+    """A workbook with the sheets of each fit. Those of several are numbered."""
+    book = Spreadsheet(REPORT)
     with replacing(path, REPORT_FILE) as file:
-        _summary(book, result, level)
-        if result.problem.whole.read > MOST_ROWS:
-            notes.append(Message("workbook.many_rows", most=MOST_ROWS))
-        elif isinstance(result.data, Unavailable):
-            notes.append(Message("workbook.no_rows", reason=result.data.why))
-        else:
-            _residuals(book, result)
-        if notes := [*result.notes, *notes]:
-            sheet = book.book.add_worksheet(say("sheet.notes"))
-            sheet.set_column(0, 0, 100)
-            for row, note in enumerate(notes):
-                book.put(sheet, row, 0, str(note), text_wrap=True, valign="top")
+        for place, fit in enumerate(fits_in(result), 1):
+            _sheets(book, fit, level, f" {place}" if isinstance(result, Results) else "")
         file.write(book.finished())
     return path
 
 
-def _summary(book: Spreadsheet, result: Result, level: float) -> None:
+def _sheets(book: Spreadsheet, result: Result, level: float, number: str) -> None:
+    notes: list[Text] = [*result.notes]
+    _summary(book, result, level, number)
+    if result.problem.whole.read > MOST_ROWS:
+        notes.append(Message("workbook.many_rows", most=MOST_ROWS))
+    elif isinstance(result.data, Unavailable):
+        notes.append(Message("workbook.no_rows", reason=result.data.why))
+    else:
+        _residuals(book, result, number)
+    if notes:
+        sheet = book.book.add_worksheet(catalogue("workbook")("sheet.notes") + number)
+        sheet.set_column(0, 0, 100)
+        for row, note in enumerate(notes):
+            book.put(sheet, row, 0, str(note), text_wrap=True, valign="top")
+
+
+def _summary(book: Spreadsheet, result: Result, level: float, number: str) -> None:
     say, names = catalogue("workbook"), equation.term_names(result)
-    sheet = book.book.add_worksheet(say("sheet.summary"))
+    sheet = book.book.add_worksheet(say("sheet.summary") + number)
     sheet.set_landscape()
     sheet.fit_to_pages(1, 0)
     sheet.set_column(0, 0, min(max([20, *map(width, names)]), 60) + 2)
@@ -79,7 +87,7 @@ def _ruled(
 
 def _is_least_squares(result: Result) -> bool:
     """Whether the total sum of squares splits into what the terms explain and what they leave."""
-    return result.scores is not None
+    return result.ols_scores is not None
 
 
 def _statistics(result: Result) -> Iterator[Cells]:
@@ -113,9 +121,9 @@ def _variance(result: Result) -> Iterator[Cells]:
     def line(key: str, df: int, squares: Fraction) -> Cells:
         return say(f"variance.{key}"), df, rounded(squares), rounded(squares, df) if df else math.nan
 
-    if not (_is_least_squares(result) and result.scores and result.f_test):
+    if not (_is_least_squares(result) and result.ols_scores and result.f_test):
         return
-    say, problem, left = catalogue("workbook"), result.problem, result.scores.df
+    say, problem, left = catalogue("workbook"), result.problem, result.ols_scores.df
     total = result.n - result.design.centred
     absorbed = problem.effects.df - 1 if problem.effects else 0
     if problem.effects:
@@ -158,7 +166,7 @@ def _per_row(result: Result) -> Floats:
     return np.vstack(list(result.sample.scan(job)))
 
 
-def _residuals(book: Spreadsheet, result: Result) -> None:
+def _residuals(book: Spreadsheet, result: Result, number: str) -> None:
     """The sheet of residuals, with a chart of them, and for a line a chart of the fit."""
     say, values, response = catalogue("workbook"), _per_row(result), result.design.response_name
     used = np.flatnonzero(~np.isnan(values[:, 0]))
@@ -166,7 +174,7 @@ def _residuals(book: Spreadsheet, result: Result) -> None:
     heads = [say("observation"), say("predicted", name=response), say("residuals")]
     if values.shape[1] > 2:
         heads += result.problem.names[1], response
-    sheet = book.book.add_worksheet(say("sheet.residuals"))
+    sheet = book.book.add_worksheet(say("sheet.residuals") + number)
     for column, head in enumerate(heads):
         sheet.set_column(column, column, min(max(width(head), 12), 40) + 2)
     sheet.fit_to_pages(1, 0)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from sumsq.estimators.result import Result
-from sumsq.messages import Unavailable, catalogue, language
+from sumsq.messages import Unavailable, available, catalogue, language
 from sumsq.present.numbers import figure
-from sumsq.present.summary import covariance_name, instrumentation
+from sumsq.present.summary import covariance_name, has_named_errors, instrumentation
 from sumsq.present.tables.choices import Precision, Relabelling, columns_of
 from sumsq.present.tables.layout import Cell, Entry, TableLayout
 from sumsq.regression.known_errors import weights_shown
@@ -80,9 +80,11 @@ class SideBySide:
             yield Entry(say("clusters", name=label(name)), tuple(_count(each.get(name)) for each in counts))
 
     def _errors(self, fit: Result) -> str:
-        if fit.whitened is None or isinstance(fit.covariance, Unavailable):
+        if not has_named_errors(fit):
             return ""
-        return covariance_name(fit.covariance, list(map(self.label, fit.design.roles.clusters)), brief=True)
+        return covariance_name(
+            available(fit.covariance), list(map(self.label, fit.design.roles.cluster_names)), brief=True
+        )
 
     def _measures(self) -> Iterator[Entry]:
         wording, found = catalogue("summary").table("measures"), [fit.measures() for fit in self.fits]
@@ -149,9 +151,9 @@ def _count(count: int | None) -> Cell:
 
 def _methods_matter(fits: Sequence[Result]) -> bool:
     """A reader takes least squares for granted."""
-    return len({fit.method for fit in fits}) > 1 or fits[0].scores is None
+    return len({fit.method for fit in fits}) > 1 or fits[0].ols_scores is None
 
 
 def _clusters(fit: Result) -> dict[str, int]:
     counts = () if isinstance(fit.covariance, Unavailable) else fit.covariance.clusters
-    return dict(zip(fit.design.roles.clusters, counts, strict=False))
+    return dict(zip(fit.design.roles.cluster_names, counts, strict=False))

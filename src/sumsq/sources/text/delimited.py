@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from sumsq.forking import polars_is_unsafe
 from sumsq.messages import Message, SumsqError, quoted
 from sumsq.sources.notes import note
-from sumsq.sources.options import LONGEST_LINE, MOST_COLUMNS, Options, check_width
+from sumsq.sources.options import LONGEST_LINE, MOST_COLUMNS, ReadOptions, check_width
 from sumsq.sources.text.decoding import Text
 from sumsq.sources.text.dialect import BrokenQuote, lines_of
 from sumsq.sources.text.grid import Chunk, Grid, Records, Shortcut
@@ -26,7 +26,7 @@ DOS_END = b"\x1a"
 
 
 class Delimited(Grid):
-    def __init__(self, text: Text, start: bytes, options: Options) -> None:
+    def __init__(self, text: Text, start: bytes, options: ReadOptions) -> None:
         """`start` is the text's first block."""
         self._text, self._given = text, options
         self.name = text.origin.name

@@ -15,7 +15,7 @@ import numpy as np
 
 from sumsq.columns import Floats, Labels, Numbers
 from sumsq.sources.meaning import Meaning
-from sumsq.sources.options import Options
+from sumsq.sources.options import ReadOptions
 from sumsq.sources.source import Kind, Stray
 from sumsq.sources.text import spelling, totals
 from sumsq.sources.text.body import Body
@@ -35,7 +35,7 @@ SUMMED = 12  # columns in which totals are looked for, the model's first
 
 
 class Evidence:
-    def __init__(self, grid: Grid, options: Options, at_line: int = 0) -> None:
+    def __init__(self, grid: Grid, options: ReadOptions, at_line: int = 0) -> None:
         """`at_line` is the line of the column names, where the formula has shown it."""
         self.grid, self.options, self.known = grid, options, dict[int, Meaning]()
         self.named: Collection[int] = ()  # the columns of the model
@@ -82,7 +82,7 @@ class Evidence:
             (decimal,) = self._decimals
         return Meaning(missing, found.unit, decimal, dates, multiples=found.multiples, doubt=doubt)
 
-    def _options(self, at: int) -> Options:
+    def _options(self, at: int) -> ReadOptions:
         known, options = self.known.get(at, Meaning()), self.options
         missing = (*known.missing, *(options.missing or ())) or options.missing
         return replace(

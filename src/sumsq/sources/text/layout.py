@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from sumsq.messages import Message, SumsqError, listed
 from sumsq.sources.notes import note
-from sumsq.sources.options import Options, check_width
+from sumsq.sources.options import ReadOptions, check_width
 from sumsq.sources.source import ROW_NAMES, Kind, distinct
 from sumsq.sources.text.bounds import TableStart, Top
 from sumsq.sources.text.column_profile import ColumnProfile, yardstick
@@ -37,7 +37,7 @@ class Layout:
     notes: tuple[Message, ...] = ()
 
 
-def layout_of(head: Records, grid: Grid, options: Options, at_line: int = 0) -> Layout:
+def layout_of(head: Records, grid: Grid, options: ReadOptions, at_line: int = 0) -> Layout:
     """`at_line` is the line of the names, where that is known."""
     if grid.names is not None:
         return Layout(0, len(grid.names), {name: at for at, name in enumerate(grid.names)})
@@ -127,7 +127,7 @@ def _comments_apart(written: list[Line], mark: str) -> tuple[list[Line], list[Li
     return comments, [each for each in written if not is_comment(each[1], mark)]
 
 
-def _bounds(top: Top, grid: Grid, options: Options) -> TableStart:
+def _bounds(top: Top, grid: Grid, options: ReadOptions) -> TableStart:
     found = top.bounds(titled=options.skip is None)
     if options.header is not None:
         names = found.names if options.skip is None else 0

@@ -3,7 +3,7 @@
 import re
 
 from sumsq.messages import Message, SumsqError
-from sumsq.sources.options import Options
+from sumsq.sources.options import ReadOptions
 from sumsq.sources.origin import Origin
 from sumsq.sources.source import Source
 from sumsq.sources.text.decoding import Text
@@ -18,7 +18,7 @@ MARKUP = re.compile(
 )
 
 
-def text_table(origin: Origin, options: Options, workbook: bool) -> Source:
+def text_table(origin: Origin, options: ReadOptions, workbook: bool) -> Source:
     if workbook:
         from sumsq.sources.text.sheets import sheet_of
 
@@ -27,7 +27,7 @@ def text_table(origin: Origin, options: Options, workbook: bool) -> Source:
     return TextTable(Evidence(_grid(Text(origin, options.encoding), options), options))
 
 
-def _grid(text: Text, options: Options) -> Grid:
+def _grid(text: Text, options: ReadOptions) -> Grid:
     file, (start, _) = text.origin.name, next(text.blocks())
     if not start.strip():
         raise SumsqError.of("text.empty", file=file)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sumsq.sources.meaning import Meaning
-from sumsq.sources.options import Options
+from sumsq.sources.options import ReadOptions
 from sumsq.sources.source import Kind
 from sumsq.sources.text.dates import MONTHS, duration, moment
 from sumsq.sources.text.grid import Typed
@@ -99,7 +99,7 @@ def is_value(cell: str) -> bool:
     return kind_of(cell.strip()) != "category"
 
 
-def present(cells: Iterable[str], options: Options) -> Counter[str]:
+def present(cells: Iterable[str], options: ReadOptions) -> Counter[str]:
     """The cells that are not missing, and how often each occurs."""
     counts, given = Counter(cells), options.missing or ()
     return Counter({cell: n for cell, n in counts.items() if not is_mark(cell) and cell.strip() not in given})
@@ -108,7 +108,7 @@ def present(cells: Iterable[str], options: Options) -> Counter[str]:
 def spelling_of(
     name: str,
     cells: Sequence[str],
-    options: Options,
+    options: ReadOptions,
     customs: Customs,
     presumed: Callable[[], str | None],
     known: Meaning = Meaning(),  # noqa: B008
@@ -221,7 +221,7 @@ def _bare(cells: Iterable[str]) -> Literal["integer", "float"]:
     return "integer" if all(cell.lstrip("+-").isdigit() for cell in cells) else "float"
 
 
-def _commonest(odd: dict[str, Kind], counts: Counter[str], options: Options) -> Kind:
+def _commonest(odd: dict[str, Kind], counts: Counter[str], options: ReadOptions) -> Kind:
     """Values win against text if they are half of the cells, or half of the distinct cells."""
     distinct = Counter[Kind](odd.get(cell, "number") for cell in counts)
     del distinct["category"]

@@ -1,10 +1,12 @@
-"""Checks of the options that several estimators share."""
+"""Checks of the estimators' own settings, which are made before any row is read."""
 
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from sumsq.estimators.ols import SquaredErrors
+from sumsq.estimators.result import Objective
 from sumsq.messages import SumsqError, Text, quoted
 
 
@@ -19,8 +21,13 @@ def numbers(name: str, given: Any, remedy: Text, low: float, high: float) -> lis
     return list(dict.fromkeys(float(value) + 0.0 for value in values))
 
 
-def refuse_vcov(why: Text, **options: Any) -> None:
-    """Refuse the options of `ols` that choose a covariance. `why` says what becomes of the errors here."""
-    for name, value in options.items():
-        if value is not None:
-            raise SumsqError.of("fit.leave_out", why=why, option=name)
+def least_squares(subject_to: Any) -> Objective:
+    """The objective of `ols`, under any constraints."""
+    texts = [] if subject_to is None else [subject_to] if isinstance(subject_to, str) else subject_to
+    if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
+        raise SumsqError.of("objectives.subject_to", value=quoted(repr(subject_to)))
+    if not texts:
+        return SquaredErrors()
+    from sumsq.estimators.constrained import ConstrainedSquares
+
+    return ConstrainedSquares(tuple(texts))

@@ -1,0 +1,43 @@
+"""What the command needs beyond the public functions. It reaches no lower than this package."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from sumsq.api.members import Immutable, Model
+from sumsq.api.several import Fits
+from sumsq.distributed import opened
+from sumsq.estimators.settings import least_squares
+from sumsq.estimators.several import fits_in
+from sumsq.regression.options import ModelOptions, Options
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from sumsq.estimators.subsets.tables import FitTable
+
+__all__ = ["ModelOptions", "Options", "fit_table", "fits_of", "has_effects", "opened", "stacked"]
+
+
+def fits_of(model: Model | Fits[Any]) -> list[Model]:
+    return list(model) if isinstance(model, Fits) else [model]
+
+
+def has_effects(model: Immutable) -> bool:
+    """Whether a model absorbs a fixed effect."""
+    return bool(fits_in(model._result)[0].problem.effects)
+
+
+def stacked(model: Model | Fits[Any], ask: Callable[[Any], "pl.DataFrame"]) -> "pl.DataFrame":
+    """A fit's table; or those of several, after the columns that tell them apart."""
+    return model._stacked(list(map(ask, model))) if isinstance(model, Fits) else ask(model)
+
+
+def fit_table(
+    options: Options, subject_to: Sequence[str] | None, level: float, window: tuple[Any, int | None] | None
+) -> "FitTable":
+    """The table of `by_group` with its notes; or given a `window` and its `min_rows`, that of `rolling`."""
+    from sumsq.estimators.subsets.groups import grouped
+    from sumsq.estimators.subsets.windows import windowed
+
+    objective = least_squares(subject_to)
+    return windowed(objective, options, *window, level) if window else grouped(objective, options, level)

@@ -1,0 +1,92 @@
+"""One fit from top to bottom. Every estimator, and every group or window of rows, goes this way."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
+
+from sumsq.estimators.compatibility import Feature, check_together, features_of
+from sumsq.estimators.result import Objective, Result
+from sumsq.estimators.several import Results, gathered
+from sumsq.formula import Design
+from sumsq.inference.vcov import KINDS, choose
+from sumsq.inference.vcov.covariance import Choice
+from sumsq.messages import Message, SumsqError, Unavailable
+from sumsq.passes import Data, Partitioned, SufficientStatistics
+from sumsq.regression.inputs import bound, completed, is_one_series
+from sumsq.regression.options import Options
+from sumsq.regression.problem import Problem
+from sumsq.regression.sample import EstimationSample
+from sumsq.sources import Source
+
+ONE_PASS = Unavailable(Message("notes.rows_one_pass"))
+
+
+class CheckedCall(NamedTuple):
+    """A call that has been checked: its model, its rows, and the covariance that it asks for."""
+
+    objective: Objective
+    design: Design
+    source: Source
+    choice: Choice
+
+
+def fit(objective: Objective, options: Options) -> Result | Results:
+    """The fit that a call asks for, or the fits of its several responses or quantiles."""
+    objective, design, source, choice = checked_call(objective, options)
+    rows = Data.of(*completed(design, source, options), once=options.one_pass)
+    statistics, objective = objective.first_pass(rows)
+    results = solved(objective, statistics, ONE_PASS if options.one_pass else rows, choice)
+    return gathered(results, objective.is_several)
+
+
+def solved(
+    objective: Objective, statistics: SufficientStatistics, rows: Data | Unavailable, choice: Choice
+) -> list[Result]:
+    """The results for each response of some sums. `rows` serve any later pass."""
+    results: list[Result] = []
+    for problem in Problem(statistics).of_each_response():
+        own = rows
+        if isinstance(rows, Data) and problem.design.responses:
+            own = replace(rows, reader=replace(rows.reader, design=problem.design))
+        results += objective.solve(problem, EstimationSample(problem, own), choice)
+    return results
+
+
+def checked_call(objective: Objective, options: Options, features: Collection[Feature] = ()) -> CheckedCall:
+    """Bind a call's formula and refuse what does not combine, before any pass. It has any more `features`."""
+    design, source = bound(options, effects_as_terms=not objective.absorbs_effects)
+    choice = choose(options.vcov, options.lags, design.roles)
+    given = {
+        Feature.WEIGHTS: options.weights is not None,
+        Feature.SIGMA: options.sigma is not None,
+        Feature.CLASSICAL: options.vcov is not None and choice.kind == "classical",
+        Feature.ONE_PASS: options.one_pass,
+    }
+    features = {*features, *objective.features, *(feature for feature in given if given[feature])}
+    check_model(features, design, source, choice)
+    # The tests of serial correlation follow the time and the panel of a single least-squares fit.
+    is_diagnosed = objective.has_diagnostics and not (options.one_pass or options.by is not None)
+    if not (design.shifts or KINDS[choice.kind].follows_time or is_diagnosed):
+        if design.roles.time is not None and Feature.WINDOWS not in features:
+            raise SumsqError.of("time.idle", option="time")
+        if design.roles.panel is not None:
+            raise SumsqError.of("time.idle", option="panel")
+    if is_one_series(options) and not design.shifts:
+        raise SumsqError.of("time.idle", option="panel")
+    if design.endogenous:
+        from sumsq.estimators.instrumented import MomentConditions
+
+        objective = MomentConditions.checked(design)
+    choice = Choice("known") if options.sigma is not None else choice
+    return CheckedCall(objective, design, source, choice)
+
+
+def check_model(features: Collection[Feature], design: Design, source: Source | None, choice: Choice) -> None:
+    """Refuse a model whose formula, rows, covariance and other features do not all go together."""
+    address = source.address if isinstance(source, Partitioned) else None
+    check_together(
+        {*features, *features_of(design, choice), *([Feature.ON_WORKERS] if address else [])},
+        kind=choice.kind,
+        address=str(address),
+        function=next((node.text for node in reversed([*design.unlearned.values()])), ""),
+    )
