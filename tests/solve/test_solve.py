@@ -28,8 +28,7 @@ def test_bounds_hold_the_truth(closeness):
     rows = [gram[i].fractions() for i in range(8)]
     inverse = invert([row[:-1] for row in rows[:-1]])
     beta = [sum(a * b for a, b in zip(row, rows[-1], strict=False)) for row in inverse]
-    root = orthogonalize(gram[:-1, :-1]).r_inverse
-    enclosures = [enclose.from_root(gram, tuple(range(7)), root)]
+    enclosures = [enclose.from_root(gram, orthogonalize(gram[:-1, :-1]))]
     if closeness > 1e-10:
         enclosures += [enclose.from_floats(gram), refinement.from_floats(gram)]
     else:

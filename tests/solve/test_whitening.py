@@ -1,6 +1,7 @@
 """The ways for wide matrices, against Python's own integers and Gram–Schmidt in them."""
 
 import random
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -8,9 +9,8 @@ import pytest
 from sumsq.exact import Exact
 from sumsq.exact.fixed_point import FixedPoint
 from sumsq.exact.packed import leading, packed
-from sumsq.solve.congruence import congruent
-from sumsq.solve.orthogonalize import Sweep, orthogonalize
-from sumsq.solve.whitening import whitening
+from sumsq.solve.orthogonalize import MAX_WHITENING_ERROR, GramSchmidt, orthogonalize
+from sumsq.solve.whitening import wide_root
 
 
 def gram_of(kind, size=52):
@@ -29,26 +29,58 @@ def gram_of(kind, size=52):
     return Exact.of_floats(x).T @ Exact.of_floats(x)
 
 
+def true_error(gram, root):
+    return np.linalg.norm((root.T @ gram @ root - Exact.identity(root.shape[1])).floats(), 2)
+
+
 @pytest.mark.parametrize("per", [1, 2, 7])
 @pytest.mark.parametrize("kind", ["plain", "timestamp", "offsets", "scales", "dummies"])
 def test_the_root_is_triangular_and_whitens(kind, per):
     gram = gram_of(kind)
     gram = gram.per(gram.denominator * per)
-    root = whitening(gram)
+    root, bound = wide_root(gram)
     assert not np.tril(root.numerators, -1).any() and (root.diagonal().numerators > 0).all()
-    error = root.T @ gram @ root - Exact(np.eye(52, dtype=object))
-    assert np.abs(error.floats()).max() < 2.0**-155
+    assert true_error(gram, root) <= bound <= MAX_WHITENING_ERROR
+
+
+@pytest.mark.parametrize("size", [8, 30])
+@pytest.mark.parametrize("kind", ["plain", "timestamp", "offsets", "scales", "dummies", "alias"])
+def test_every_root_carries_a_bound_on_its_true_error(kind, size):
+    gram = gram_of(kind, size) * Fraction(1, 7)
+    whitening = orthogonalize(gram)
+    assert true_error(gram, whitening.r_inverse) <= whitening.whitening_error <= MAX_WHITENING_ERROR
+
+
+@pytest.mark.parametrize("denominator", [1, 2, 3])
+def test_a_root_of_few_digits_is_scaled_without_loss(denominator):
+    gram = Exact(np.eye(30, dtype=object) * 4, denominator)
+    root, bound = wide_root(gram)
+    assert true_error(gram, root) <= bound <= MAX_WHITENING_ERROR
+
+
+def test_a_root_that_fails_its_check_is_worked_out_in_more_bits(monkeypatch):
+    block, tried = GramSchmidt.block, set()
+
+    def spoiled(self, start, schur, vectors):
+        tried.add(self.bits)
+        root = block(self, start, schur, vectors)
+        return root + (root >> 100) if self.bits == 320 and len(schur) == 8 else root
+
+    monkeypatch.setattr(GramSchmidt, "block", spoiled)
+    gram = gram_of("plain", 8)
+    assert true_error(gram, orthogonalize(gram).r_inverse) <= MAX_WHITENING_ERROR
+    assert tried == {320, 640}
 
 
 def test_an_alias_is_left_to_gram_schmidt():
-    assert whitening(gram := gram_of("alias")) is None
+    assert wide_root(gram := gram_of("alias")) is None
     assert list(orthogonalize(gram).aliases) == [7]
 
 
 def test_a_matrix_that_is_not_positive_has_no_root():
     entries = np.eye(30, dtype=object) * 10 + 1
     entries[3, 3] = -5
-    assert whitening(Exact(entries)) is None
+    assert wide_root(Exact(entries)) is None
 
 
 def test_a_rule_decides_as_in_gram_schmidt():
@@ -58,7 +90,7 @@ def test_a_rule_decides_as_in_gram_schmidt():
     gram = gram_of("timestamp")
     found = orthogonalize(gram, rule)
     assert list(found.aliases) == [5]
-    assert found.estimable == Sweep(gram, FixedPoint.of(gram, 320), rule).run().estimable
+    assert found.estimable == GramSchmidt(gram, FixedPoint.of(gram, 320), rule).run().estimable
 
 
 def integers(count, seed):
@@ -80,10 +112,3 @@ def test_words_multiply_a_vector_as_integers_do():
     matrix, vector = integers(7000, 2).reshape(70, 100), integers(100, 3)
     found = packed(Exact(matrix, 3)) @ Exact(vector, 5)
     assert (found.numerators.tolist(), found.denominator) == (matrix.dot(vector).tolist(), 15)
-
-
-@pytest.mark.parametrize("kind", ["plain", "scales", "dummies", "timestamp"])
-def test_a_congruence_is_close_however_much_cancels(kind):
-    gram = gram_of(kind)
-    root = whitening(gram)
-    assert np.abs((congruent(root, gram) - root.T @ gram @ root).floats()).max() < 2.0**-75

@@ -131,7 +131,8 @@ class Immutable:
         return self._like(updated(fits_in(self._result), Options(None, rows, x, y, **given), repeat))
 
     def merge(self, *others: Self, vcov: str | None = None, repeat: bool = False) -> Self:
-        """The fit of all the rows of this fit and others of the same formula and settings, from their sums."""
+        """The fit of all the rows of this fit and others of the same formula and settings, from their sums.
+        """
         from sumsq.estimators.updating import merged
 
         for other in others:

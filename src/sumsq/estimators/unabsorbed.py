@@ -20,7 +20,8 @@ def with_dummies(result: Result, effects: Collection[Effect]) -> Result:
 
 
 def within_clusters(result: Result, effects: Collection[Effect]) -> set[Effect]:
-    """Those of some effects whose levels each lie in one cluster, whose own noise they then take for theirs."""
+    """Those of some effects whose levels each lie in one cluster, whose own noise they then take for theirs.
+    """
     ways = result.design.roles.clusters
     if not (effects and ways) or isinstance(result.data, Unavailable):
         return set()

@@ -20,10 +20,12 @@ from sumsq.inference.hypotheses import Wald, squared
 from sumsq.messages import Message, SumsqError, listed, quoted, warn
 from sumsq.regression.problem import Problem
 from sumsq.solve import Solution
-from sumsq.solve.orthogonalize import orthogonalize
+from sumsq.solve.orthogonalize import MAX_WHITENING_ERROR, orthogonalize
 from sumsq.sums import Sums
 
 TYPES = {"1": 1, "I": 1, "2": 2, "II": 2, "3": 3, "III": 3}
+# What a term's sum of squares may keep of y'y if it is truly zero. Its directions come from up to three W.
+SQUARES_NOISE = (32 * MAX_WHITENING_ERROR) ** 2
 
 
 class AnovaRow(NamedTuple):
@@ -65,8 +67,7 @@ class Anova:
     def _row(self, term: Term, factors: Sequence[Exact], given: int = 0) -> AnovaRow:
         """Along the directions that are the product of the factors, but for the first `given`."""
         distance = reduce(operator.matmul, factors, self.theta)
-        if (squares := squared(distance[given:])) * 2**270 <= self.problem.gram.at(-1, -1):
-            # No more than the error of W makes of zero.
+        if (squares := squared(distance[given:])) <= SQUARES_NOISE * self.problem.gram.at(-1, -1):
             squares = Fraction(0)
             distance = distance * Exact.of([int(i < given) for i in range(distance.shape[0])])
         return AnovaRow(term.name, squares, self.wald.along(distance, *factors, given=given))

@@ -16,10 +16,14 @@ from sumsq.columns import Floats, Ints, Mask
 from sumsq.exact import Exact, nearest_root
 from sumsq.formula.smooth import differentiated
 from sumsq.inference.distributions import check_level, t_critical, t_tail
-from sumsq.inference.hypotheses import NIL, Wald
+from sumsq.inference.hypotheses import Wald, variance_noise
 from sumsq.messages import Message, SumsqError, Unavailable, listed, quoted
 from sumsq.regression.problem import Problem
 from sumsq.solve import Alias
+from sumsq.solve.orthogonalize import GUARD_BITS
+
+# The squared error of an alias's relation, beside its column, with 40 bits to spare for adding it up.
+RELATION_NOISE = Fraction(1, 4 ** (GUARD_BITS - 40))
 
 
 class Contrasts(NamedTuple):
@@ -115,12 +119,13 @@ class DeltaMethod:
         for j, (relation, size, _) in aliases.items():
             # Rounding leaves a little of a relation even in what is estimable: about `size` times `plain`.
             along = chosen(gradients @ relation)
-            slack = 10**6 * size + self.problem.gram.at(j, j) * NIL * 2**20
+            slack = 10**6 * size + self.problem.gram.at(j, j) * RELATION_NOISE
             inestimable |= _exceeds(along * along, plain * slack)
         errors, t = np.full((2, len(inestimable)), math.nan)
         if not isinstance(meat, Unavailable):
             variances = plain * meat if isinstance(meat, Fraction) else products(whitened @ meat, whitened)
-            known = _exceeds(plain, products(kept * self._sizes, kept) * NIL) & ~inestimable
+            noise = products(kept * self._sizes, kept) * variance_noise(covariance.bread)
+            known = _exceeds(plain, noise) & ~inestimable
             sure = products(whitened @ covariance.surely, whitened) if covariance.overlap else variances
             known &= _exceeds(sure, plain * covariance.floor) & (variances.numerators >= 0)
             for i in np.flatnonzero(known):

@@ -16,12 +16,11 @@ from sumsq.exact import Exact, rounded
 from sumsq.exact.rational import to_flint
 from sumsq.formula import Relation, relations, same_name
 from sumsq.inference.distributions import Test, f_test
+from sumsq.inference.scores import Bread
 from sumsq.inference.vcov.covariance import Covariance
 from sumsq.messages import SumsqError, Unavailable, quoted
 from sumsq.regression.problem import Problem
 from sumsq.solve.orthogonalize import orthogonalize
-
-NIL = Fraction(1, 2**260)  # what the error of W may leave of a sum of squares that is truly zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +88,9 @@ class Wald:
         if to_flint(both.numerators).rank() > to_flint(matrix.numerators).rank():
             raise SumsqError.of("inference.contradiction")
         whitened, sizes = matrix @ bread.r_inverse, matrix * matrix @ Exact.of(bread.variances)
+        noise = variance_noise(bread)
         turn = orthogonalize(
-            whitened @ whitened.T, lambda v, size: size <= NIL * (v * v @ sizes).at()
+            whitened @ whitened.T, lambda v, size: size <= noise * (v * v @ sizes).at()
         ).r_inverse
         distance = (matrix @ self.beta[list(place)] - constants) @ turn
         return self.along(distance, whitened.T, turn)
@@ -122,3 +122,12 @@ def equations(texts: Sequence[str], problem: Problem, aliased: Container[int]) -
 def squared(values: Exact) -> Fraction:
     """The sum of the squares of some values."""
     return (values * values).sum().at()
+
+
+def variance_noise(bread: Bread) -> Fraction:
+    """What W's error may leave of a variance that is truly zero, relative to its coefficients' variances.
+
+    A constraint fixes a combination of the coefficients, and W then misses it only by that error. The factor
+    allows for the coefficients' variances having shrunk under the constraints.
+    """
+    return (2**32 * bread.whitening_error) ** 2

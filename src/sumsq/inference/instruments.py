@@ -10,7 +10,7 @@ from typing import Self
 from sumsq.exact import Exact, rounded
 from sumsq.inference import vcov
 from sumsq.inference.distributions import Test, chi2_test, f_test
-from sumsq.inference.hypotheses import NIL, Wald, squared
+from sumsq.inference.hypotheses import Wald, squared
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Choice, without_rows
 from sumsq.regression.instruments import Stages
@@ -70,8 +70,13 @@ class Auxiliary(Scores):
     exact: bool  # whether that residual is mere rounding
 
     @classmethod
-    def of(cls, joint: Problem, basis: Exact, given: int, response: int) -> "Auxiliary":
-        """One column on an orthonormal basis, of which the first `given` are not tested."""
+    def of(
+        cls, joint: Problem, basis: Exact, basis_error: Fraction, given: int, response: int
+    ) -> "Auxiliary":
+        """Regress one column on a basis that is orthonormal to `basis_error`.
+
+        Its first `given` are not tested.
+        """
         gram, count = joint.gram, basis.shape[1] - given
         theta = gram[response] @ basis
         errors = Exact.identity(gram.shape[0])[response] - basis @ theta
@@ -83,7 +88,7 @@ class Auxiliary(Scores):
         tested = Solution(
             Exact.identity(count + 1), tuple(range(count)), theta[given:], sse, [Fraction(1)] * count
         )
-        exact = rounding or sse <= NIL * gram.at(response, response)
+        exact = rounding or sse <= (2 * basis_error) ** 2 * gram.at(response, response)
         return cls(joint, tested, basis[:, given:], errors, basis.shape[1], exact)
 
     @cached_property
@@ -121,15 +126,20 @@ class Auxiliary(Scores):
 
 def first_stages(stages: Stages) -> list[Auxiliary]:
     """Each endogenous column on all the instruments, to test the excluded ones."""
-    return [Auxiliary.of(stages.joint, stages.basis, len(stages.exogenous), j) for j in stages.endogenous]
+    return [
+        Auxiliary.of(stages.joint, stages.basis, stages.basis_error, len(stages.exogenous), j)
+        for j in stages.endogenous
+    ]
 
 
 def control_function(stages: Stages) -> Auxiliary:
     """The response on the terms and the first stage's residuals. The test of those is Wu and Hausman's."""
     kept, gram = stages.plain.estimable, stages.joint.gram
     columns = Exact.hstack(stages.placed(Exact.identity(len(kept)), kept), stages.leftovers)
-    basis = columns @ orthogonalize(columns.T @ gram @ columns).r_inverse
-    return Auxiliary.of(stages.joint, basis, len(kept), -1)
+    whitening = orthogonalize(columns.T @ gram @ columns)
+    # The first stage's residuals are known only as well as its basis is.
+    error = whitening.whitening_error + stages.basis_error
+    return Auxiliary.of(stages.joint, columns @ whitening.r_inverse, error, len(kept), -1)
 
 
 def sargan(stages: Stages, perfect: bool) -> Test:

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     from sumsq.regression.row_product import RowProduct
 
 NEAR = 2.0**-8  # a difference below this share of its terms is worked out again without rounding
-NIL = Fraction(1, 2**130)  # what the error of W may leave of a difference that is truly zero
+# What β or the fixed effects, which are good to 2^-150 or better, may leave of a difference that is zero.
+ESTIMATE_NOISE = Fraction(1, 2**130)
 
 
 class Bread(Protocol):
@@ -42,9 +43,13 @@ class Bread(Protocol):
     def variances(self) -> list[Fraction]:
         """The diagonal of W·W'."""
 
+    @property
+    def whitening_error(self) -> Fraction:
+        """A measured bound on what X·W lacks of being orthonormal."""
+
 
 class ExactRow(NamedTuple):
-    """One row, good to some 2^-140. Its weight is kept apart, since √w is not rational."""
+    """One row, as good as W and β are. Its weight is kept apart, since √w is not rational."""
 
     q: Exact  # over √w
     e: Fraction  # in units of `Residuals.unit`
@@ -177,11 +182,14 @@ class Scores:
         values, name = self._both.exact(rows), self.problem.design.roles.weights
         weights = np.ones(rows.n) if name is None else rows.variables[spelled(name)].rounded()
         shares, found = self.problem.effects.exact_leverage(rows), []
+        noise = 2 * self.bread.whitening_error + (ESTIMATE_NOISE if self.problem.effects else 0)
         for i, weight in enumerate(map(Fraction, weights.tolist())):
             q = values[:-1, i] * (1 / self._size)
             complement = 1 - weight * ((q * q).sum().at() + shares[i])
             found.append(
-                ExactRow(q, values.at(-1, i) / self.residuals.weight, weight, complement * (complement > NIL))
+                ExactRow(
+                    q, values.at(-1, i) / self.residuals.weight, weight, complement * (complement > noise)
+                )
             )
         return found
 
@@ -215,7 +223,7 @@ class Scores:
                 share = (
                     1 - row.weight * row.e**2 * self.residuals.unit**2 / row.complement / self.solution.sse
                 )
-                left[i] = rounded(share * self.df) if share > NIL else 0
+                left[i] = rounded(share * self.df) if share > ESTIMATE_NOISE else 0
             return {
                 "leverage": leverage,
                 "standardized": standard,

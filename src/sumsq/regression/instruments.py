@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cached_property
 
 from sumsq.exact import Exact
@@ -72,16 +73,26 @@ class Stages:
         return range(len(self.problem.columns), len(self.joint.columns))
 
     @cached_property
-    def _first(self) -> tuple[list[int], Exact]:
-        """Of the instruments and then the endogenous columns, the independent ones and their basis."""
+    def _first(self) -> Orthogonalization:
+        """The orthogonalization of the instruments and then the endogenous columns, by their places in
+        `joint`.
+        """
         order = [*self.exogenous, *self._offered, *self.endogenous]
-        found = self._orthogonalized(self.joint.gram.among(order), order)
-        return [order[i] for i in found.estimable], self.placed(found.r_inverse, order)
+        ordered = self._orthogonalized(self.joint.gram.among(order), order)
+        independent = tuple(order[i] for i in ordered.estimable)
+        return Orthogonalization(
+            independent, {}, self.placed(ordered.r_inverse, order), ordered.whitening_error
+        )
+
+    @property
+    def basis_error(self) -> Fraction:
+        """A bound on what `basis` lacks of being orthonormal."""
+        return self._first.whitening_error
 
     @cached_property
     def excluded(self) -> list[int]:
         """The instruments that add something to the exogenous terms and to each other."""
-        return [j for j in self._first[0] if j in self._offered]
+        return [j for j in self._first.estimable if j in self._offered]
 
     @property
     def idle(self) -> list[str]:
@@ -91,12 +102,12 @@ class Stages:
     @cached_property
     def basis(self) -> Exact:
         """An orthonormal basis of the exogenous terms, and then of what the excluded instruments add."""
-        return self._first[1][:, : len(self.exogenous) + len(self.excluded)]
+        return self._first.r_inverse[:, : len(self.exogenous) + len(self.excluded)]
 
     @property
     def leftovers(self) -> Exact:
         """An orthonormal basis of the first stage's residuals."""
-        return self._first[1][:, self.basis.shape[1] :]
+        return self._first.r_inverse[:, self.basis.shape[1] :]
 
     @cached_property
     def coordinates(self) -> Exact:
@@ -122,11 +133,19 @@ class Stages:
                 rank=len(self.endogenous) - len(found.aliases),
                 terms=listed(problem.names[kept[i]] for i in found.aliases),
             )
-        root, z = found.r_inverse, [*self.exogenous, *self.excluded]
-        df = problem.df_total - len(kept)
-        answer = two_stage(self.joint.gram, kept, z, root, gram[kept, -1] @ root, df, problem.baseline)
+        root, error = found.r_inverse, self.basis_error + found.whitening_error
+        answer = two_stage(
+            self.joint.gram,
+            kept,
+            [*self.exogenous, *self.excluded],
+            root=root,
+            whitening_error=error,
+            theta=gram[kept, -1] @ root,
+            df=problem.df_total - len(kept),
+            baseline=problem.baseline,
+        )
         estimable, aliases = self.plain.estimable, self.plain.aliases
-        bread = Orthogonalization(estimable, aliases, self.plain.spread(root))
+        bread = Orthogonalization(estimable, aliases, self.plain.spread(root), error)
         return replace(self._settled(Solution(problem.gram, estimable, *answer, aliases, bread)), gram=gram)
 
     def _settled(self, solution: Solution) -> Solution:

@@ -196,7 +196,8 @@ class Restricted:
         """
         root, kept = self.root(), len(self.solution.estimable)
         normals = self.constraints.matrix @ root
-        across = normals.T @ orthogonalize(normals @ normals.T).r_inverse
+        of_normals = orthogonalize(normals @ normals.T)
+        across = normals.T @ of_normals.r_inverse
         left = root - root @ across @ across.T
         parts = zip(squares(left[:, :kept]), squares(left[:, kept:]), squares(root), strict=True)
         free = {
@@ -204,9 +205,12 @@ class Restricted:
         }
         # A projector's squared columns add up to its rank, so those that are this short can be spared.
         projector = Exact.identity(kept) - across[:kept] @ across[:kept].T
-        turn = orthogonalize(projector, lambda _, size: 2 * kept * size < 1).r_inverse
-        basis = left[:, :kept] @ turn
-        return Directions(tuple(free), basis[list(free)], list(free.values()), basis)
+        turn = orthogonalize(projector, lambda _, size: 2 * kept * size < 1)
+        basis = left[:, :kept] @ turn.r_inverse
+        # The turn magnifies what the projector lacks of being one by up to its own squared size.
+        magnified = 2 * of_normals.whitening_error * sum(squares(turn.r_inverse))
+        error = self.solution.whitening_error + magnified + turn.whitening_error
+        return Directions(tuple(free), basis[list(free)], list(free.values()), basis, error)
 
 
 class Directions(NamedTuple):
@@ -216,3 +220,6 @@ class Directions(NamedTuple):
     r_inverse: Exact
     variances: list[Fraction]
     basis: Exact  # the same directions over all the columns: one for each parameter that the data decides
+    whitening_error: (
+        Fraction  # a bound on what they lack of being orthonormal, and of keeping the constraints
+    )

@@ -22,6 +22,7 @@ from sumsq.columns import BigInts, Floats
 from sumsq.exact import Exact
 from sumsq.exact.fixed_point import FixedPoint, scales_of
 from sumsq.exact.rational import Interval, product
+from sumsq.solve.orthogonalize import Orthogonalization
 
 BITS = 256  # of the fixed point, for a matrix that float64 can invert
 ENOUGH = 168  # of those, the bits that β needs if SSE is NOISY or more beside y'y
@@ -29,7 +30,6 @@ NOISY = 2.0**-30
 SPARED = 128  # of those, the bits that only β needs, and R does not
 ROUGH = 60  # bits after the point in a float64 inverse
 PLACES = 192  # and in a variance
-WHITE = 100  # bits that are relied on, of the 150 or so to which `orthogonalize` whitens
 GAIN = 10  # the fewest bits that a step must gain
 
 
@@ -106,7 +106,7 @@ class InIntegers:
 
 
 class ByRoot(InIntegers):
-    """`rough` is a W with ‖W'·G·W − I‖ ≤ 2^-WHITE. Then Z = W·W' is as near to G⁻¹, and is never formed."""
+    """`rough` is a W with W'·G·W very near I. Then Z = W·W' is as near to G⁻¹, and is never formed."""
 
     def inverted(self, right: BigInts) -> BigInts:
         return product(self.rough, product(self.rough.T, right)) >> 2 * self.places
@@ -128,17 +128,22 @@ def from_floats(gram: Exact) -> InIntegers | None:
     return enclose(tuple(range(len(inverse))), fixed, in_fixed_point(inverse, ROUGH), ROUGH)
 
 
-def from_root(gram: Exact, estimable: tuple[int, ...], root: Exact) -> InIntegers:
-    """Use the W of `orthogonalize`."""
-    kept, below = list(estimable), math.isqrt(root.denominator**2 * gram.denominator << 2 * BITS)
+def from_root(gram: Exact, whitening: Orthogonalization) -> InIntegers:
+    """Enclose the solution by way of the W from `orthogonalize`, which serves at any condition."""
+    kept, root = list(whitening.estimable), whitening.r_inverse
+    denominator = math.isqrt(root.denominator**2 * gram.denominator << 2 * BITS)
     scaled = root.numerators[kept] << scales_of(gram)[kept].astype(object)[:, None]
-    condition = 2 * max(0, np.abs(scaled).max().bit_length() + BITS - below.bit_length() + 1)
-    w = (scaled << PLACES + BITS) // below
-    fixed = FixedPoint.of(gram.among([*kept, -1]), BITS + 2 * condition)
+    condition_bits = 2 * max(0, np.abs(scaled).max().bit_length() + BITS - denominator.bit_length() + 1)
+    fixed = FixedPoint.of(gram.among([*kept, -1]), BITS + 2 * condition_bits)
+
+    w = (scaled << PLACES + BITS) // denominator
     diagonal = (w * w).sum(axis=1) >> PLACES
-    variances = Bounds(diagonal, (diagonal >> WHITE - 1) + 2)
+    # Beside its own error, each entry of W has just been cut to PLACES bits, and no row is shorter than 1.
+    relative_error = 2 * whitening.whitening_error + Fraction(4 * len(w), 1 << PLACES)
+    errors = diagonal * relative_error.numerator // relative_error.denominator + 2
     # No entry of G⁻¹ exceeds the largest on its diagonal.
-    return ByRoot(estimable, fixed, w, PLACES, len(w) * ((max(diagonal) >> PLACES - 1) + 1), variances)
+    norm = len(w) * ((max(diagonal) >> PLACES - 1) + 1)
+    return ByRoot(whitening.estimable, fixed, w, PLACES, norm, Bounds(diagonal, errors))
 
 
 def enclose(estimable: tuple[int, ...], fixed: FixedPoint, rough: BigInts, places: int) -> InIntegers | None:

@@ -8,7 +8,7 @@ rounding: an exact zero or a tie.
 import math
 import operator
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -52,11 +52,21 @@ class Solution:
     orthogonalization: Orthogonalization | None = None
 
     @cached_property
+    def _whitening(self) -> Orthogonalization:
+        """The W of the kept columns, with a row for each of them alone."""
+        if known := self.orthogonalization:
+            return replace(known, r_inverse=known.r_inverse[list(self.estimable)])
+        return orthogonalize(self.gram.among(self.estimable))
+
+    @property
     def r_inverse(self) -> Exact:
         """The upper triangular W with W·W' = (X'X)⁻¹ over the kept columns: X·W is orthonormal."""
-        if self.orthogonalization:
-            return self.orthogonalization.r_inverse[list(self.estimable)]
-        return orthogonalize(self.gram.among(self.estimable)).r_inverse
+        return self._whitening.r_inverse
+
+    @property
+    def whitening_error(self) -> Fraction:
+        """A bound on what X·W lacks of being orthonormal, ‖W'·X'X·W − I‖."""
+        return self._whitening.whitening_error
 
     def spread(self, values: Exact) -> Exact:
         """Values for the kept columns, with zeros put in for the aliased ones."""
@@ -91,7 +101,7 @@ def solve(gram: Exact, rounding: RankRule, df_total: int, baseline: Fraction) ->
     if first and found.estimable == kept:
         answer: Answer | None = first
     elif len(found.estimable) > FEW:
-        answer = bounded(gram, enclose.from_root(gram, found.estimable, found.r_inverse), df_total, baseline)
+        answer = bounded(gram, enclose.from_root(gram, found), df_total, baseline)
     else:
         answer = exactly(gram.among([*found.estimable, size]))
     assert answer, "the kept columns are independent, and their root is accurate"

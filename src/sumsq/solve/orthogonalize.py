@@ -1,7 +1,8 @@
 """Gram–Schmidt on a Gram matrix, left to right, in as many bits as it takes.
 
-It finds which columns are aliased, and for the others the triangular W with W'·G·W = I. Its
-products are exact, so it decides the same way on every machine.
+It finds which columns are aliased, and for the others the triangular W with W'·G·W = I. Every W is checked
+against G, and carries the error that was measured. The products are exact, so it decides the same way on
+every machine.
 """
 
 import math
@@ -23,7 +24,8 @@ from sumsq.exact.rational import product
 Rule: TypeAlias = Callable[[Exact, Fraction], bool]
 
 PRIME = 4_243_871_509_276_154_381  # of 62 bits, and of no form that data is likely to take
-GUARD = 160
+GUARD_BITS = 160  # by which the errors of Gram–Schmidt stay below what it works out
+MAX_WHITENING_ERROR = Fraction(1, 2**140)  # no W is handed out with a larger ‖W'·G·W − I‖
 WIDE = 24  # columns, from which planes of digits are quicker than Python's integers
 
 
@@ -37,64 +39,95 @@ class Alias(NamedTuple):
 
 @dataclass(frozen=True)
 class Orthogonalization:
+    """The columns that are kept, those that are aliased, and an orthonormal basis of the first."""
+
     estimable: tuple[int, ...]
     aliases: Mapping[int, Alias]
-    r_inverse: Exact  # W, with a row for every column and a column for each kept one; good to some 2^-150
+    r_inverse: Exact  # W, with a row for every column and a column for each kept one
+    whitening_error: Fraction  # a measured bound on ‖W'·G·W − I‖
 
 
 class NeedsMoreBits(Exception):
-    pass
+    """The matrix is too ill-conditioned for the precision that was tried."""
 
 
 def orthogonalize(gram: Exact, rule: Rule | None = None) -> Orthogonalization:
-    """Without a rule, only a column that depends exactly on the earlier ones is aliased."""
-    if gram.shape[0] >= WIDE and (found := without_aliases(gram, rule)):
-        return found
-    bits = 2 * GUARD
+    """Find the aliased columns of a Gram matrix, and W for the rest.
+
+    Without a rule, only a column that depends exactly on the earlier ones is aliased.
+    """
+    if gram.shape[0] >= WIDE and (whitened := without_aliases(gram, rule)):
+        return whitened
+    bits = 2 * GUARD_BITS
     while True:
         try:
-            return Sweep(gram, FixedPoint.of(gram, bits), rule).run()
+            return GramSchmidt(gram, FixedPoint.of(gram, bits), rule).run()
         except NeedsMoreBits:
             bits *= 2
 
 
 def without_aliases(gram: Exact, rule: Rule | None) -> Orthogonalization | None:
-    """The quick way for a wide matrix. None: a column is aliased, or comes too near that."""
-    from sumsq.solve.whitening import whitening
+    """Whiten a wide matrix the quick way. Returns None if a column is aliased, or comes too near that."""
+    from sumsq.solve.whitening import wide_root
 
-    if (root := whitening(gram)) is None:
+    if (whitened := wide_root(gram)) is None:
+        return None
+    root, error = whitened
+    if error > MAX_WHITENING_ERROR:
         return None
     for j, column in enumerate(root.numerators.T):
         if rule and rule(Exact(column, column[j]), Fraction(root.denominator, column[j]) ** 2):
             return None
-    return Orthogonalization(tuple(range(gram.shape[0])), {}, root)
+    return Orthogonalization(tuple(range(gram.shape[0])), {}, root, error)
 
 
-class Sweep:
-    """One attempt, at one precision.
+class GramSchmidt:
+    """One attempt at orthogonalizing a Gram matrix, in fixed point of one precision.
 
-    No entry of W may pass `largest`, which is 2^((bits − GUARD)/4). A pivot below `least` would make one do
-    so, but a chain of modest pivots can too. Errors grow at most as |W|^4, so they stay GUARD bits down;
-    those of a pivot grow as |W|², and stay under `noise`.
+    Errors grow at most as |W|^4, so they stay GUARD_BITS down while no entry of W passes
+    2^((bits − GUARD_BITS)/4). A tiny pivot would make one do so, and a chain of modest pivots can too.
     """
 
     def __init__(self, gram: Exact, fixed: FixedPoint, rule: Rule | None) -> None:
         self.gram, self.fixed, self.rule, self.bits = gram, fixed, rule, fixed.bits
-        self.least, self.noise = 1 << (self.bits + GUARD) // 2, 1 << self.bits // 2 - 48
-        self.largest = 1 << self.bits + (self.bits - GUARD) // 4
+        growth_bits = (self.bits - GUARD_BITS) // 4
+        self.largest_entry = 1 << (self.bits + growth_bits)
+        self.least_pivot = 1 << (self.bits - 2 * growth_bits)  # since an entry of W is 1/√pivot
+        # A pivot's error grows as |W|², and 32 more bits allow for adding it up over the columns.
+        self.pivot_noise = 1 << (2 * growth_bits + 32)
         self.estimable: list[int] = []
         self.aliases: dict[int, Alias] = {}
         self.variances = np.zeros(gram.shape[0], dtype=object)  # diag(W·W') so far
 
     def run(self) -> Orthogonalization:
+        """Orthogonalize all the columns, and check the W that results."""
         identity = np.eye(self.gram.shape[0], dtype=object) << self.bits
         root = self.block(0, self.fixed.entries, identity) if identity.size else identity
+        if (error := self.measured_error(root)) > MAX_WHITENING_ERROR:
+            raise NeedsMoreBits
         # The numerators are `denominator` times the matrix, so W gains the square root of that.
         factor = Fraction(math.isqrt(self.gram.denominator << 2 * self.bits), 1 << self.bits)
-        return Orthogonalization(tuple(self.estimable), self.aliases, self.fixed.unscaled(root) * factor)
+        return Orthogonalization(
+            tuple(self.estimable), self.aliases, self.fixed.unscaled(root) * factor, error
+        )
+
+    def measured_error(self, root: BigInts) -> Fraction:
+        """Bound ‖W'·G·W − I‖ by its largest sum over a column, which is worked out from W and G anew."""
+        count = root.shape[1]
+        if not count:
+            return Fraction(0)
+        residual = product(root.T, product(self.fixed.entries, root) >> self.bits) >> self.bits
+        residual.flat[:: count + 1] -= 1 << self.bits
+        # G, both products and the root of the denominator are each cut short by less than a last place.
+        column_size = (np.abs(root).sum(axis=0).max() >> self.bits) + 3
+        bound = np.abs(residual).sum(axis=0).max() + count * column_size**2
+        return Fraction(1 << bound.bit_length(), 1 << self.bits)
 
     def block(self, start: int, schur: BigInts, vectors: BigInts) -> BigInts:
-        """The columns of W for a run of columns, given what the earlier ones leave of them and of G."""
+        """Find the columns of W for a run of columns that begins at `start`, by halves.
+
+        `vectors` are what the earlier columns leave of these, and `schur` is their Gram matrix.
+        """
         if len(schur) == 1:
             return self.column(start, schur[0, 0], vectors)
         half = len(schur) // 2
@@ -107,21 +140,26 @@ class Sweep:
         return np.hstack([first, self.block(middle, schur, vectors)])
 
     def column(self, j: int, pivot: int, vector: BigInts) -> BigInts:
-        is_dependent = pivot < self.least and j in self.dependent
+        """Normalise what is left of column j, whose squared norm is `pivot`.
+
+        An aliased one gives no column.
+        """
+        is_dependent = pivot < self.least_pivot and j in self.dependent
         if (is_dependent or self.rule) and (alias := self.alias(j, pivot, vector[:, 0], is_dependent)):
             self.aliases[j] = alias
             return vector[:, :0]
-        if pivot < self.least:
+        if pivot < self.least_pivot:
             raise NeedsMoreBits
         unit: BigInts = (vector << self.bits) // math.isqrt(pivot << self.bits)
-        if np.abs(unit).max() > self.largest:
+        if np.abs(unit).max() > self.largest_entry:
             raise NeedsMoreBits
         self.estimable.append(j)
         self.variances += unit[:, 0] ** 2 >> self.bits
         return unit
 
     def alias(self, j: int, pivot: int, vector: BigInts, is_dependent: bool) -> Alias | None:
-        scale, kept, pivot = self.fixed.scales[j], self.estimable, max(pivot, 0) + self.noise
+        """Describe column j as an alias, if it depends on the earlier ones exactly or by the rule."""
+        scale, kept, pivot = self.fixed.scales[j], self.estimable, max(pivot, 0) + self.pivot_noise
         relation = self.fixed.unscaled(vector, scale)
         size = Fraction(pivot << 2 * scale, self.gram.denominator << self.bits)
         if not (is_dependent or (self.rule and self.rule(relation, size))):

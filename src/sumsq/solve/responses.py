@@ -18,7 +18,6 @@ from sumsq.columns import Family, Floats, Mask, Monomial, Rows
 from sumsq.exact import Exact, root_scale, rounded, rounded_root
 from sumsq.exact.balls import TINY, Balls
 from sumsq.exact.inner_products import inner_products
-from sumsq.solve.enclose import WHITE
 from sumsq.solve.least_squares import Solution
 from sumsq.sums import cross
 
@@ -176,7 +175,7 @@ class CentredResponses(Responses):
 class SummedResponses(Responses):
     """The same from exact sums, so that nothing cancels.
 
-    What is left is W's error, which is at most 2^-WHITE·‖y‖ in the whitened coefficients.
+    What is left is W's error, times ‖y‖ in the whitened coefficients.
     """
 
     is_exact = False
@@ -207,14 +206,15 @@ class SummedResponses(Responses):
     def sse(self) -> Balls:
         found = in_balls(self._squares - (self.inverse @ self._moments * self._moments).sum(axis=0))
         if not self.is_exact:
-            found.radius[:] += (self._lengths * 2.0 ** (1 - WHITE // 2)) ** 2 + TINY
+            found.radius[:] += (2 * self._lengths * rounded_root(self.pilot.whitening_error)) ** 2 + TINY
         return found
 
     def times(self, matrix: Exact) -> Balls:
         found, used = in_balls(matrix @ self._moments), matrix.numerators.astype(bool).any(axis=1)
         if not self.is_exact:
             reach = np.abs((matrix[used] * Exact.of(self._units)).floats()).sum(axis=1) + TINY
-            found.radius[used] += np.outer(reach, self._lengths + TINY) * 2.0 ** (3 - WHITE) + TINY
+            error = 8 * rounded(self.pilot.whitening_error)  # as the units are within a factor of two
+            found.radius[used] += np.outer(reach, self._lengths + TINY) * error + TINY
         return found
 
 

@@ -10,12 +10,12 @@ import numpy as np
 
 from sumsq.exact import Exact, rounded
 from sumsq.exact.fixed_point import shifted
-from sumsq.solve.orthogonalize import GUARD, Alias, Rule, dependent, partners_among
+from sumsq.solve.orthogonalize import GUARD_BITS, Alias, Rule, dependent, partners_among
 from sumsq.solve.refinement import Refinement
 
 PLACES = 192  # to which a relation is rounded, so that it does not depend on the machine's rough inverse
 NOISE = Fraction(1, 2**208)  # that a pivot may carry, as in `orthogonalize`
-LEAST = Fraction(1, 2 ** (GUARD // 2))
+LEAST = Fraction(1, 2 ** (GUARD_BITS // 2))
 
 
 def confirmed(found: Refinement, rule: Rule) -> dict[int, Alias] | None:
@@ -24,7 +24,7 @@ def confirmed(found: Refinement, rule: Rule) -> dict[int, Alias] | None:
     if not suspects:
         return {}
     z, error, pivots = found.regress(suspects)
-    if error > 2.0**-GUARD:
+    if error > 2.0**-GUARD_BITS:
         return None
     vectors = -(((z.numerators[:-1] << PLACES + 1) // z.denominator + 1) >> 1)
     aliases, unproved, taking_part = {}, set[int](), set[int]()

@@ -1,7 +1,7 @@
 """Solves two-stage least squares from a Gram matrix, so that each result rounds as the true one does.
 
 With Q an orthonormal basis of the instruments Z, β is the least squares of Q'y on Q'X. A Q that is
-orthonormal only to 2^-150 still spans Z exactly, so it just weighs the moments a little differently: no
+not quite orthonormal still spans Z exactly, so it just weighs the moments a little differently: no
 rank changes, and no error is magnified, however weak the instruments are. Where even so small an error could
 change a rounding, as at an exact zero, the moment conditions are solved in rationals.
 """
@@ -14,38 +14,50 @@ import numpy as np
 from sumsq.exact import Exact, root_scale, rounded, rounded_root
 from sumsq.solve.least_squares import Answer, by_flint, fit_measures
 
-ERROR = Fraction(1, 2**130)  # a bound on what the two bases lack of being orthonormal, with room to spare
-
 
 def two_stage(
-    gram: Exact, x: Sequence[int], z: Sequence[int], root: Exact, theta: Exact, df: int, baseline: Fraction
+    gram: Exact,
+    terms: Sequence[int],
+    instruments: Sequence[int],
+    *,
+    root: Exact,
+    whitening_error: Fraction,
+    theta: Exact,
+    df: int,
+    baseline: Fraction,
 ) -> Answer:
-    """β, the SSE of y − Xβ, and diag((X̂'X̂)⁻¹), where X̂ is what Z fits of X.
+    """Find β, the SSE of y − Xβ, and diag((X̂'X̂)⁻¹), where X̂ is what the instruments fit of X.
 
-    `x` and `z` are the places of independent columns in `gram`, whose last is y. X̂·`root` is orthonormal, and
-    y has the coordinates `theta` along it.
+    `terms` and `instruments` are the places of independent columns in `gram`, whose last is y. X̂·`root` is
+    orthonormal to within `whitening_error`, and y has the coordinates `theta` along it.
     """
-    own, df = gram.among([*x, -1]), max(df, 1)
+    term_gram, df = gram.among([*terms, -1]), max(df, 1)
     beta, variances = root @ theta, (root * root).sum(axis=1).fractions()
-    *norms, response = (2 * root_scale(square) for square in own.diagonal().fractions())
-    errors = [ERROR * response * 2 * root_scale(variance) for variance in variances]
-    sse, shift = _sse(own, beta), sum(error * norm for error, norm in zip(errors, norms, strict=True))
-    slack = shift * (4 * root_scale(sse) + shift) if sse else shift * shift
-    low, high = max(sse - slack, Fraction(0)), sse + slack
+    relative_error = 4 * whitening_error  # which covers the terms of higher order
 
-    def row(size: Fraction, variance: Fraction) -> tuple[float, ...]:
+    # Twice `root_scale` is a bound above a square root.
+    *norms, response_norm = (2 * root_scale(square) for square in term_gram.diagonal().fractions())
+    errors = [relative_error * response_norm * 2 * root_scale(variance) for variance in variances]
+    sse = _sse(term_gram, beta)
+    shift = sum(error * norm for error, norm in zip(errors, norms, strict=True))  # of the fitted values
+    slack = shift * (4 * root_scale(sse) + shift) if sse else shift * shift
+    least_sse, most_sse = max(sse - slack, Fraction(0)), sse + slack
+
+    def figures(size: Fraction, variance: Fraction) -> tuple[float, ...]:
+        """A coefficient's size, standard error and t, rounded."""
         return rounded(size), rounded_root(variance), rounded_root(size * size, variance)
 
     doubtful = [
         j
         for j, (b, error, v) in enumerate(zip(beta.fractions(), errors, variances, strict=True))
         if abs(b) <= error
-        or row(abs(b) - error, high * v * (1 + ERROR) / df) != row(abs(b) + error, low * v * (1 - ERROR) / df)
+        or figures(abs(b) - error, most_sse * v * (1 + relative_error) / df)
+        != figures(abs(b) + error, least_sse * v * (1 - relative_error) / df)
     ]
-    if doubtful or fit_measures(low, df, baseline) != fit_measures(high, df, baseline):
-        beta, exact = _exactly(gram, x, z, doubtful)
-        sse = _sse(own, beta)
-        for j, variance in zip(doubtful, exact, strict=True):
+    if doubtful or fit_measures(least_sse, df, baseline) != fit_measures(most_sse, df, baseline):
+        beta, exact_variances = _exactly(gram, terms, instruments, doubtful)
+        sse = _sse(term_gram, beta)
+        for j, variance in zip(doubtful, exact_variances, strict=True):
             variances[j] = variance
     return Answer(beta, sse, variances)
 

@@ -1,13 +1,16 @@
 """The triangular W with W'·G·W = I for a wide G, by exact products in planes of digits.
 
-From W = I, each step multiplies W by a triangular I + F, and keeps track of E = W'·G·W − I. While E is large,
-I + F is float64's inverse of Cholesky's factor, shifted so that it exists (Fukaya's shifted Cholesky QR).
-Then F is Newton's step, which is minus the upper triangle of E with half its diagonal.
+From W = I, each step multiplies W by a triangular I + F, and works out the new E = W'·G·W − I. While E is
+large, I + F is float64's inverse of Cholesky's factor, shifted so that it exists (Fukaya's shifted Cholesky
+QR). Then F is Newton's step, which is minus the upper triangle of E with half its diagonal.
 
-BLAS does only what is exact, and all else has a fixed order, so W has the same bits on every machine.
+The products are exact down to some depth, and a bound on all that is cut off below it goes along with E. So
+the error that comes with W is measured, and not assumed. BLAS does only what is exact, and all else has a
+fixed order, so W has the same bits on every machine.
 """
 
 import math
+from fractions import Fraction
 
 import numpy as np
 
@@ -18,57 +21,83 @@ from sumsq.exact.packed import lower, packed, triangle
 from sumsq.solve.planes import DIGITS, Planes, digit_bits
 from sumsq.sums import dot
 
-PLACES = 164  # of W, at least, where the diagonal of G is near 1
-SPARE = 12  # bits for the products that are dropped
-MILD, LARGEST = 14, 38  # log₂ of an entry of W that one factor in float64 can find, and of any
-NEAR = 2.0**-20  # an E from which Newton's step gains as much as another factor
-LEAF = 32  # rows of a matrix that is factored a row at a time
-STEPS = 12
+ROOT_BITS = 164  # that are kept of W after the point, where the diagonal of G is near 1
+WORKING_BITS = ROOT_BITS + 12  # of the products, since what is cut from n² entries adds up
+MILD_STEP_BITS = 14  # log₂ of an entry of F, up to which one factor in float64 brings E near zero
+MAX_STEP_BITS = 38  # log₂ of the largest entry of W that is allowed for
+NEWTON_FROM = 2.0**-20  # an E from which Newton's step gains as much as another factor
+LEAF_ROWS = 32  # of a matrix that is factored a row at a time
+MAX_STEPS = 12  # two or three factors, and Newton's steps of some 50 bits each, with as many to spare
 
 
-def whitening(gram: Exact) -> Exact | None:
-    """The W with W'·G·W = I.
+def wide_root(gram: Exact) -> tuple[Exact, Fraction] | None:
+    """Find W, and a bound on ‖W'·G·W − I‖.
 
-    None: G is not positive definite, or is within 2^-80 or so of a matrix that is not.
+    Returns None if G is not positive definite, or is within 2^-80 or so of a matrix that is not.
     """
     size, scales, words = gram.shape[0], scales_of(gram), packed(gram)
     bits, (i, j) = digit_bits(size), lower(size)
-    most = math.ceil((PLACES + SPARE + 2 * LARGEST) / bits)
-    if (digits := words.digits(words.index[i, j], scales[i] + scales[j], bits, most)) is None:
+    full_depth = math.ceil((WORKING_BITS + 2 * MAX_STEP_BITS) / bits)
+    if (digits := words.digits(words.index[i, j], scales[i] + scales[j], bits, full_depth)) is None:
         return None
     root = Planes(np.eye(size)[None], 0, bits)
     matrix = Planes(digits.take(triangle(size), axis=1), 1, bits)
-    error = matrix.total([Planes(-root.digits, 0, bits)], most)
-    room = most * bits - PLACES  # bits by which the errors so far may yet be magnified
-    for _ in range(STEPS):
-        change = step(error.floats())
-        if (largest := np.abs(change).max()) < 2.0 ** (-PLACES - SPARE):
-            return unscaled(root.total([], math.ceil(PLACES / bits)), gram)
-        reach = max(math.frexp(largest)[1], 0)
-        depth = math.ceil((PLACES + SPARE + 2 * reach) / bits) if reach <= MILD else most
-        room = min(room, depth * bits - PLACES) - 2 * reach
-        if room < SPARE // 2 or not math.isfinite(largest):
+    error = matrix.total([Planes(-root.digits, 0, bits)], full_depth)
+    drift = size * 2.0 ** (-bits * full_depth)  # a bound on how far `error` is from the true E
+
+    for _ in range(MAX_STEPS):
+        rough_error = error.floats()
+        change = step(rough_error)
+        largest = np.abs(change).max()
+        if not largest < 2.0 ** (MAX_STEP_BITS + 1):
             return None
+        if largest < 2.0**-WORKING_BITS:
+            rounded_root = root.total([], math.ceil(ROOT_BITS / bits))
+            bound = frobenius(rough_error) + drift + effect_of_rounding(size, 2.0 ** (1 - ROOT_BITS))
+            return unscaled(rounded_root, gram), Fraction(2) ** math.frexp(2 * bound)[1]
+
+        step_bits = max(math.frexp(largest)[1], 0)
+        depth = (
+            math.ceil((WORKING_BITS + 2 * step_bits) / bits) if step_bits <= MILD_STEP_BITS else full_depth
+        )
         f = Planes.of_floats(change, bits, DIGITS)
         root = root.total([root.upper_product(f, depth)], depth)
-        half = error.total([f, error.upper_product(f, depth)], depth)
+        half = error.total([f, error.upper_product(f, depth)], depth)  # (I + E)·(I + F) − I
         error = half.total([f.T, f.T.upper_product(half, depth)], depth).symmetric()
+
+        # Each entry of the three products lost less than `cut`, and I + F magnifies what was lost before.
+        cut, growth = size * 2.0 ** (-bits * depth), 1 + frobenius(change)
+        drift = growth**2 * drift + (growth + 1) * size * cut + effect_of_rounding(size, cut)
     return None
 
 
+def effect_of_rounding(size: int, per_entry: float) -> float:
+    """Bound the change in W'·G·W when each entry of W moves by so much.
+
+    It is 2·‖G·W‖·‖ΔW‖. The diagonal of G is below 1, and no step takes ‖W'·G·W‖ past 4, so ‖G·W‖ ≤ 2·√size.
+    """
+    return 4 * math.sqrt(size) * size * per_entry
+
+
+def frobenius(matrix: Floats) -> float:
+    """Frobenius's norm, added in a fixed order."""
+    return math.sqrt(np.square(matrix).sum())
+
+
 def step(error: Floats) -> Floats:
-    """F"""
+    """The triangular F that brings (I + F)'·(I + E)·(I + F) nearer to I."""
     identity = np.eye(len(error))
-    if np.abs(error).max() < NEAR:
+    if np.abs(error).max() < NEWTON_FROM:
         return np.asarray(error * identity / 2 - np.triu(error))
+    shift = len(error) * 2.0**-51  # what rounding to float64 can take from an eigenvalue
     with np.errstate(all="ignore"):
-        return inverse_factor(error + identity * (1 + len(error) * 2.0**-51)) - identity
+        return inverse_factor(error + identity * (1 + shift)) - identity
 
 
 def inverse_factor(matrix: Floats) -> Floats:
-    """The inverse of Cholesky's factor, by halves."""
+    """The inverse of Cholesky's factor of a matrix, by halves, with the same bits on every machine."""
     size, half = len(matrix), len(matrix) // 2
-    if size <= LEAF:
+    if size <= LEAF_ROWS:
         rows = np.hstack([matrix, np.eye(size)])
         for j, row in enumerate(rows):
             row /= np.sqrt(row[j])
@@ -83,12 +112,16 @@ def inverse_factor(matrix: Floats) -> Floats:
 
 
 def unscaled(root: Planes, gram: Exact) -> Exact:
-    """W for G itself, from that for its scaled numerators."""
+    """Turn the W of G's scaled numerators into the W of G itself, which gains √denominator."""
     (j, i), numerators = lower(gram.shape[0]), np.zeros(gram.shape, object)
     upper = root._replace(digits=root.digits[:, None, i, j]).exact()
-    factor = math.isqrt(gram.denominator << 4 * PLACES)
+    factor = math.isqrt(gram.denominator << 4 * ROOT_BITS)
     length = factor.bit_length() - 1
-    numerators[i, j] = (
-        upper.numerators[0] if factor == 1 << length else upper.numerators[0] * factor >> length
-    )
-    return shifted(Exact(numerators, upper.denominator), length - 2 * PLACES - scales_of(gram))
+    if factor == 1 << length:
+        numerators[i, j] = upper.numerators[0]
+    else:
+        # W may be short, as the identity is, so it gets room for the factor's digits first.
+        room = max(ROOT_BITS + 1 - upper.denominator.bit_length(), 0)
+        upper = Exact(upper.numerators << room, upper.denominator << room)
+        numerators[i, j] = upper.numerators[0] * factor >> length
+    return shifted(Exact(numerators, upper.denominator), length - 2 * ROOT_BITS - scales_of(gram))
