@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from sumsq.additive import Additive, by_key
 from sumsq.columns import ONE, Family, Floats, Form, Label, Monomial, Rows
 from sumsq.exact import NotFinite, rounded, rounded_root
 from sumsq.exact.balls import Balls
@@ -19,7 +20,6 @@ from sumsq.messages import Message, SumsqError, listed, quoted, warn
 from sumsq.passes import threads
 from sumsq.passes.data import READING
 from sumsq.passes.precision import own_epsilon, shared_traits
-from sumsq.passes.statistics import merged
 from sumsq.solve import RankRule, Solution, short, solve
 from sumsq.solve.responses import Responses, as_floats, repays
 from sumsq.sources import Batch, Request, read
@@ -30,7 +30,7 @@ ONE_BY_ONE = 24  # short columns, up to which a sweep for each is quicker than f
 
 
 @dataclass(frozen=True)
-class Powers:
+class Powers(Additive):
     """The sums between the powers of x and some columns of y."""
 
     sums: Sums
@@ -38,13 +38,7 @@ class Powers:
     weightless: int
     traits: dict[str, int]
 
-    def __add__(self, other: "Powers") -> "Powers":
-        return Powers(
-            self.sums + other.sums,
-            self.n + other.n,
-            self.weightless + other.weightless,
-            merged(self.traits, other.traits, operator.and_),
-        )
+    merge_rules: ClassVar = {"traits": by_key(operator.and_)}
 
 
 class Fitted(NamedTuple):

@@ -76,7 +76,7 @@ def test_the_longest_name_wins(data):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("x +", "is needed here"),
+        ("x +", "needs a name or a number"),
         ("open(x)", "no function 'open'"),
         ("(x", "never closed"),
         ("x z", "operator"),

@@ -9,7 +9,7 @@ import polars as pl
 from sumsq.api.tables import table
 from sumsq.inference.delta import Tabulated
 from sumsq.messages import SumsqError
-from sumsq.sources.source import distinct
+from sumsq.sources.names import distinct
 
 
 class EstimateTable(pl.DataFrame):

@@ -13,7 +13,7 @@ from sumsq.estimators.several import Results
 from sumsq.formula import same_name
 from sumsq.messages import Message, NotOffered, quoted, suggestion
 from sumsq.regression.new_data import new_rows
-from sumsq.sources.source import distinct
+from sumsq.sources.names import distinct
 
 if TYPE_CHECKING:
     import polars as pl

@@ -72,7 +72,7 @@ def stream(
     """Write each row with the job's columns after its own. `gaps` is the key of the note on empty ones."""
     import polars as pl
 
-    from sumsq.sources.source import distinct
+    from sumsq.sources.names import distinct
 
     told, rows, unpredicted = set[Message](), 0, 0
     with output.table_writer(args.output, args.bom) as write:

@@ -16,20 +16,22 @@ from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from sumsq.additive import Total
 from sumsq.distributed import tasks
 from sumsq.distributed.scheduler import Scheduler
 from sumsq.messages import Message, SumsqError, Text, printable
 from sumsq.passes.data import Partitioned
 from sumsq.passes.statistics import SufficientStatistics
 from sumsq.passes.subsets import GroupSums
-from sumsq.passes.threads import Total
 from sumsq.sources import Batch, Kind, Meaning, Request, Source, read
+from sumsq.sources.batch import ROW, Places
 from sumsq.sources.doubts import Doubts
 from sumsq.sources.files import Files, briefly
 from sumsq.sources.meaning import UNTOLD, all_told
+from sumsq.sources.names import match
 from sumsq.sources.options import ReadOptions, checked
 from sumsq.sources.paths import once
-from sumsq.sources.source import ROW, THE_DATA, Places, match
+from sumsq.sources.source import THE_DATA
 from sumsq.sources.streams import Partitions
 from sumsq.version import VERSION
 

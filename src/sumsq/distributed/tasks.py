@@ -7,18 +7,18 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Generic, NamedTuple
 
+from sumsq.additive import Total, added
 from sumsq.distributed.scheduler import check_version
 from sumsq.messages import Message, SumsqError, Text
 from sumsq.passes.statistics import SufficientStatistics
 from sumsq.passes.subsets import GroupSums
-from sumsq.passes.threads import Total, added
 from sumsq.sources import Kind, Meaning, Request, Source
+from sumsq.sources.batch import ROW
 from sumsq.sources.doubts import Doubts
 from sumsq.sources.files import FileAmongOthers, Files
 from sumsq.sources.frames import table_of
 from sumsq.sources.options import ReadOptions
 from sumsq.sources.paths import origins_of
-from sumsq.sources.source import ROW
 from sumsq.sources.streams import places_from
 from sumsq.version import VERSION
 

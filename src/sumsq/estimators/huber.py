@@ -13,6 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from sumsq.additive import Additive
 from sumsq.columns import Floats, times
 from sumsq.estimators.compatibility import Feature
 from sumsq.estimators.result import Objective, Result, Saved
@@ -44,21 +45,13 @@ BINS = (int(np.float64(FARTHEST).view(np.int64)) >> SHIFT) - LOWEST + 1
 
 
 @dataclass(frozen=True)
-class Reweighted:
+class Reweighted(Additive):
     """What one pass finds."""
 
     sums: Sums  # under the new weights; or in the last pass, of the rows within k·s
     counts: Floats  # of the distances from each of the two middle residuals, in rising order
     psi_squares: Fraction  # Σ min(|r|, k·s)²
     inliers: Fraction  # the count of rows within k·s
-
-    def __add__(self, other: "Reweighted") -> "Reweighted":
-        return Reweighted(
-            self.sums + other.sums,
-            self.counts + other.counts,
-            self.psi_squares + other.psi_squares,
-            self.inliers + other.inliers,
-        )
 
 
 def reweighted(

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self, cas
 
 import numpy as np
 
+from sumsq.additive import Span
 from sumsq.columns import Floats
 from sumsq.estimators.compatibility import Feature
 from sumsq.exact import Exact, rounded, rounded_root
@@ -28,7 +29,7 @@ from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import FEW_CLUSTERS, Choice, Covariance, usual
 from sumsq.messages import Message, SumsqError, Unavailable, available, listed, quoted, roughly
 from sumsq.passes import Data, SufficientStatistics, first_pass
-from sumsq.passes.statistics import KeptRows, Span
+from sumsq.passes.statistics import KeptRows
 from sumsq.regression.problem import Problem
 from sumsq.regression.residuals import Residuals
 from sumsq.regression.sample import EstimationSample

@@ -5,10 +5,11 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
+from sumsq.additive import Additive, joined
 from sumsq.columns import CONSTANT, ONE, Family, Label, Monomial
 from sumsq.distributed import opened
 from sumsq.estimators.result import Result
@@ -17,7 +18,6 @@ from sumsq.formula import ModelFrame, Roles, form
 from sumsq.inference.prediction import Predictor
 from sumsq.messages import Message, SumsqError, announce, listed, quoted, warn
 from sumsq.passes import Data
-from sumsq.passes.statistics import joined
 from sumsq.regression.logarithms import original_scale
 from sumsq.regression.new_data import kept_weights, with_shifts
 from sumsq.regression.problem import residual
@@ -30,7 +30,7 @@ UNSEEN = ("error", "drop")
 
 
 @dataclass(frozen=True)
-class ErrorTotals:
+class ErrorTotals(Additive):
     """What the errors of some new rows add up to."""
 
     sums: Sums  # between 1, |e| and the response, weighted
@@ -40,15 +40,7 @@ class ErrorTotals:
     unseen: int  # and for a level that was never fitted
     notes: tuple[Message, ...]
 
-    def __add__(self, other: "ErrorTotals") -> "ErrorTotals":
-        return ErrorTotals(
-            self.sums + other.sums,
-            self.n + other.n,
-            self.missing + other.missing,
-            self.incomplete + other.incomplete,
-            self.unseen + other.unseen,
-            joined(self.notes, other.notes),
-        )
+    merge_rules: ClassVar = {"notes": joined}
 
 
 @dataclass(frozen=True, eq=False)

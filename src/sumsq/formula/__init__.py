@@ -2,10 +2,11 @@
 
 from sumsq.formula.binding import bind, design_for, reweighted, taught
 from sumsq.formula.design import Column, Design, Learned, Roles, Variable, form
-from sumsq.formula.linear import Relation, relations, same_name
+from sumsq.formula.linear import Relation, relations
 from sumsq.formula.quoting import names_in
 from sumsq.formula.reader import ModelFrame, Reader
 from sumsq.formula.syntax import spelled
+from sumsq.formula.term_names import same_name
 from sumsq.formula.terms import MOST_TERMS, Piece, Term
 
 __all__ = [

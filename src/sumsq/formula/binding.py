@@ -24,7 +24,7 @@ from sumsq.formula.terms import Expansion
 from sumsq.formula.transforms import lesson
 from sumsq.messages import Message, SumsqError, Text, listed, printable, quoted
 from sumsq.sources import Kind, Request, Source
-from sumsq.sources.source import ROW_NAMES
+from sumsq.sources.names import ROW_NAMES
 
 MOST_DEGREES = 5000  # beyond the third of each product. The work grows as the square of this count.
 

@@ -13,7 +13,7 @@ items     = [name "="] condition {"," [name "="] condition}
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Literal
 
@@ -30,7 +30,7 @@ SYNONYMS = {"&&": "&", "and": "&", "||": "|", "or": "|", "%in%": "in"}
 @lru_cache(maxsize=64)
 def parse(text: str) -> Formula:
     try:
-        return Parser(text).formula()
+        return Parser.of(text).formula()
     except Mistake as mistake:
         raise mistake.shown(text) from None
 
@@ -39,23 +39,37 @@ def parse(text: str) -> Formula:
 def expression(text: str) -> Node:
     """Arithmetic or a condition that stands by itself, as weights and a subset do."""
     try:
-        return Parser(text).expression()
+        return Parser.of(text).expression()
     except Mistake as mistake:
         raise mistake.shown(text) from None
 
 
 class Parser:
-    def __init__(self, text: str) -> None:
-        if len(text) > LONGEST:
-            raise SumsqError.of("formula.too_long", most=LONGEST)
-        matches = TOKEN.finditer(text.rstrip())
-        self.tokens = (
-            Token(str(m.lastgroup), m[str(m.lastgroup)], m.end() - len(m[0].lstrip()), m.end())
-            for m in matches
-        )
-        self.last = Token("end", "", len(text.rstrip()), len(text.rstrip()))
+    """Recursive descent over tokens, with a method for each rule of the grammar.
+
+    It looks two tokens ahead.
+    """
+
+    def __init__(self, tokens: Iterable[Token], length: int) -> None:
+        self.tokens, self.last = iter(tokens), Token("end", "", length, length)
         self.next, self.after = next(self.tokens, self.last), next(self.tokens, self.last)
         self.depth = 0
+
+    @classmethod
+    def of(cls, text: str) -> "Parser":
+        """A parser of text whose names are columns."""
+        if len(text) > LONGEST:
+            raise SumsqError.of("formula.too_long", most=LONGEST)
+        tokens = (
+            Token(
+                str(match.lastgroup),
+                match[str(match.lastgroup)],
+                match.end() - len(match[0].lstrip()),
+                match.end(),
+            )
+            for match in TOKEN.finditer(text.rstrip())
+        )
+        return cls(tokens, len(text.rstrip()))
 
     def advance(self) -> Token:
         token, self.next, self.after = self.next, self.after, next(self.tokens, self.last)
@@ -105,15 +119,18 @@ class Parser:
                 raise Mistake(part, Message("instruments.parts"))
             else:
                 absorbed = part
-        if self.next.kind != "end":
-            raise self.unexpected(Message("formula.wanted_operator"))
+        self.finish()
         return Formula(response, terms, absorbed, endogenous, instruments)
 
     def expression(self) -> Node:
         node = self.condition()
+        self.finish()
+        return node
+
+    def finish(self) -> None:
+        """Refuse any text that is left over."""
         if self.next.kind != "end":
             raise self.unexpected(Message("formula.wanted_operator"))
-        return node
 
     def chain(
         self, kind: Literal["or", "and", "sum", "product", "cross"], symbols: str, part: Callable[[], Node]
@@ -195,6 +212,8 @@ class Parser:
         if kind == "name" and (opening := self.take("(")):
             arguments, end = self.items(opening)
             return standard(Node("call", start, end, text, arguments))
+        if kind == "term":
+            return Node("name", start, end, text)
         if kind == "quoted":
             return Node("name", start, end, re.sub(r"\\([`\\])", r"\1", text))
         if kind == "name":

@@ -60,7 +60,7 @@ def with_backticks(formula: str, source: Source, is_formula: bool = True) -> str
 
 def _makes_sense(text: str, source: Source) -> bool:
     try:
-        parser = Parser(text)
+        parser = Parser.of(text)
         node = parser.sum()
     except Mistake:
         return False

@@ -10,6 +10,7 @@ PACKAGES = re.compile(r"^(?:(?:np|numpy|math)\.|\w+::)")
 SYNONYMS = {
     "ln": "log",
     "arcsinh": "asinh",
+    "arctan": "atan",
     "absolute": "abs",
     "fabs": "abs",
     "minimum": "pmin",

@@ -15,6 +15,7 @@ import numpy as np
 from sumsq.columns import Floats, Ints, Mask
 from sumsq.exact import Exact, nearest_root
 from sumsq.formula.smooth import differentiated
+from sumsq.formula.term_names import TermNames
 from sumsq.inference.distributions import check_level, t_critical, t_tail
 from sumsq.inference.hypotheses import Wald, variance_noise
 from sumsq.messages import Message, SumsqError, Unavailable, listed, quoted
@@ -173,7 +174,8 @@ class DeltaMethod:
         if not texts:
             raise SumsqError.of("inference.no_expression")
         names, beta = self.problem.names, self.wald.beta.fractions()
-        duals = [differentiated(text, names, beta) for text in texts]
+        terms = TermNames(names)
+        duals = [differentiated(text, terms, beta) for text in texts]
         rows = np.zeros((len(texts), len(names) + 1), object)
         for row, dual in zip(rows, duals, strict=True):
             for j, each in (*dual.gradient.items(), (-1, dual.value)) if dual else ():

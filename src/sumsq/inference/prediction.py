@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sumsq.additive import Span
 from sumsq.columns import Floats, Mask, Rows
 from sumsq.exact import Exact, root_scale, rounded, rounded_root
 from sumsq.formula import Design, ModelFrame, spelled
@@ -15,7 +16,6 @@ from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Covariance
 from sumsq.messages import Message, SumsqError, announce, listed, quoted, suggestion, warn
 from sumsq.passes import Data
-from sumsq.passes.statistics import Span
 from sumsq.passes.threads import Result
 from sumsq.regression.problem import Problem
 from sumsq.regression.row_product import RowProduct

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from sumsq.additive import Total, added
 from sumsq.exact import NotFinite
 from sumsq.formula import Design, ModelFrame, Reader
 from sumsq.messages import SumsqError
 from sumsq.passes import threads
-from sumsq.passes.threads import Result, Total
+from sumsq.passes.threads import Result
 from sumsq.sources import Batch, Meaning, Source
 from sumsq.sums import foresee
 
@@ -104,4 +105,4 @@ def _on_part(
 ) -> Total | None:
     """On one thread, since Dask already runs a task on each."""
     batches = Data(part, reader)._batches(cells)
-    return threads.added(_on_batch(reader, job, hopeful, batch) for batch in batches)
+    return added(_on_batch(reader, job, hopeful, batch) for batch in batches)

@@ -9,11 +9,12 @@ import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sumsq.additive import Additive
 from sumsq.columns import Floats, Ints, Rows
 from sumsq.formula import Design, ModelFrame, spelled
 from sumsq.messages import SumsqError
@@ -58,14 +59,13 @@ def mixed(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
 
 
 @dataclass(frozen=True)
-class Fold:
+class Fold(Additive):
     """A fold's rows among the first SHORT, with any copies written out, and the sums of the others."""
 
     rows: tuple[Rows, ...] = ()
     rest: Sums = field(default_factory=Sums)
 
-    def __add__(self, other: "Fold") -> "Fold":
-        return Fold(self.rows + other.rows, self.rest + other.rest)
+    merge_rules: ClassVar = {"rows": operator.concat}
 
     def sums(self, design: Design) -> Sums:
         weight = () if design.roles.weights is None else (spelled(design.roles.weights),)
@@ -73,12 +73,9 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class Folded:
+class Folded(Additive):
     statistics: SufficientStatistics
     folds: tuple[Fold, ...]
-
-    def __add__(self, other: "Folded") -> "Folded":
-        return Folded(self.statistics + other.statistics, tuple(map(operator.add, self.folds, other.folds)))
 
 
 def folded_pass(data: Data, plan: FoldPlan) -> Folded:

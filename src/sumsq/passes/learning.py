@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from sumsq.additive import Additive, Total
 from sumsq.columns import CONSTANT, DAY, ONE, Family, Floats, Label, Monomial
 from sumsq.exact import rounded_root
 from sumsq.formula import Design, ModelFrame, spelled, taught
@@ -22,8 +23,7 @@ from sumsq.formula.transforms import Scaling
 from sumsq.messages import Message, SumsqError, quoted
 from sumsq.passes.data import READING, Data
 from sumsq.passes.order_statistics import Histogram, Search, keys_of
-from sumsq.passes.statistics import SufficientStatistics, merged, no_rows, of_batch
-from sumsq.passes.threads import Total
+from sumsq.passes.statistics import SufficientStatistics, no_rows, of_batch
 from sumsq.sources import Source
 from sumsq.sums import Sums, cross
 
@@ -66,11 +66,8 @@ class Spread:
 
 
 @dataclass(frozen=True)
-class Answers:
+class Answers(Additive):
     by_name: Mapping[str, Any]
-
-    def __add__(self, other: "Answers") -> "Answers":
-        return Answers(merged(self.by_name, other.by_name, lambda a, b: a + b))
 
 
 RowFilter: TypeAlias = Callable[[ModelFrame], ModelFrame]  # of the rows that will be fitted

@@ -1,14 +1,16 @@
 """The first pass: all that a fit needs to know of its rows, as one value that adds."""
 
+import operator
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import partial
-from typing import TypeAlias, TypeVar
+from typing import ClassVar
 
 import numpy as np
 
+from sumsq.additive import Additive, Span, by_key, covering, joined, merged
 from sumsq.columns import ONE, Label
 from sumsq.exact import Exact
 from sumsq.exact.limb_products import cross
@@ -27,25 +29,20 @@ HASHED = (
     " effect "  # and its number: the name of a column of hashes. No name of a user's starts with a space.
 )
 
-Name = TypeVar("Name")
-Value = TypeVar("Value")
-Span: TypeAlias = tuple[float, float]  # the least and the greatest value
-
 
 @dataclass(frozen=True)
-class KeptRows:
+class KeptRows(Additive):
     """What a model file may tell of the rows that are no singletons, beyond their sums."""
 
     spans: Mapping[str, Span] = field(default_factory=dict)
     traits: Mapping[str, int] = field(default_factory=dict)
     fingerprints: frozenset[str] = frozenset()
 
-    def __add__(self, other: "KeptRows") -> "KeptRows":
-        return KeptRows(
-            merged(self.spans, other.spans, covering),
-            merged(self.traits, other.traits, int.__and__),
-            self.fingerprints | other.fingerprints,
-        )
+    merge_rules: ClassVar = {
+        "spans": by_key(covering),
+        "traits": by_key(operator.and_),
+        "fingerprints": operator.or_,
+    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,20 +122,6 @@ class SufficientStatistics:
             singletons=self.singletons + other.singletons,
             keeps_singletons=self.keeps_singletons or other.keeps_singletons,
         )
-
-
-def covering(a: Span, b: Span) -> Span:
-    return min(a[0], b[0]), max(a[1], b[1])
-
-
-def joined(ours: tuple[Value, ...], theirs: tuple[Value, ...]) -> tuple[Value, ...]:
-    return tuple(dict.fromkeys(ours + theirs))
-
-
-def merged(
-    ours: Mapping[Name, Value], theirs: Mapping[Name, Value], both: Callable[[Value, Value], Value]
-) -> dict[Name, Value]:
-    return {**ours, **{name: both(ours[name], v) if name in ours else v for name, v in theirs.items()}}
 
 
 def statistics_of(data: Data) -> SufficientStatistics | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sumsq.additive import Additive
 from sumsq.columns import ONE, Floats, Ints, Label, Numbers, Rows
 from sumsq.exact.limbs import Limbs
 from sumsq.formula import Design, ModelFrame, spelled
@@ -55,7 +56,7 @@ def lacking(name: str, trait: int) -> Label:
 
 
 @dataclass(frozen=True)
-class GroupSums:
+class GroupSums(Additive):
     """The statistics of all the rows, and each group's own sums and counts."""
 
     statistics: SufficientStatistics
@@ -67,9 +68,6 @@ class GroupSums:
 
     def with_notes(self, notes: tuple[Message, ...]) -> "GroupSums":
         return replace(self, statistics=self.statistics.with_notes(notes))
-
-    def __add__(self, other: "GroupSums") -> "GroupSums":
-        return GroupSums(self.statistics + other.statistics, self.groups + other.groups)
 
     def subsets(self) -> Subsets:
         columns, count = self.groups.columns, len(self.groups)

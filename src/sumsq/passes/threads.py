@@ -1,29 +1,24 @@
 """Map and add, on threads. The kernel and NumPy let go of the interpreter lock while they work."""
 
-import operator
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from contextvars import copy_context
-from functools import cache, reduce
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import Protocol, Self, TypeVar
+from typing import TypeVar
 
+from sumsq.additive import Total, added
 from sumsq.messages import SumsqError, quoted
 
 MOST_ROWS = 1 << 22  # in a batch
 FEWEST_CELLS = 1 << 17  # that repay a thread
 
 
-class Addable(Protocol):
-    def __add__(self, other: Self, /) -> Self: ...
-
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Total = TypeVar("Total", bound=Addable)
 
 
 def threads() -> int:
@@ -100,13 +95,6 @@ def mapped(job: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Res
             yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def added(results: Iterable[Total | None]) -> Total | None:
-    """The sum, from left to right, of the results that there are."""
-    present = (result for result in results if result is not None)
-    first = next(present, None)
-    return None if first is None else reduce(operator.add, present, first)
 
 
 def total(job: Callable[[Item], Total | None], items: Iterable[Item]) -> Total | None:

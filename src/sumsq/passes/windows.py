@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from sumsq.additive import joined
 from sumsq.columns import Ints, Labels, Mask, Numbers, Rows
 from sumsq.formula import Design, ModelFrame, Reader
 from sumsq.messages import Message
@@ -18,11 +19,11 @@ from sumsq.passes.data import READING, Data
 from sumsq.passes.in_memory import InMemory, check_size
 from sumsq.passes.precision import TRAITS, traits_of
 from sumsq.passes.stacking import stacked_labels, stacked_numbers, stacked_rows
-from sumsq.passes.statistics import SufficientStatistics, joined, of_batch
+from sumsq.passes.statistics import SufficientStatistics, of_batch
 from sumsq.passes.subsets import Subsets, variables
 from sumsq.passes.timeline import place_among, present
 from sumsq.sources import Kind, Source
-from sumsq.sources.source import Batch
+from sumsq.sources.batch import Batch
 from sumsq.sums.keys import compacted
 from sumsq.sums.stack import Stack
 

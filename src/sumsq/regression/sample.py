@@ -7,13 +7,14 @@ from typing import Generic
 
 import numpy as np
 
+from sumsq.additive import Additive, Total
 from sumsq.formula import Design, ModelFrame
 from sumsq.formula.absorbed import Effect, effect_name
 from sumsq.messages import SumsqError, Unavailable, available, listed
 from sumsq.passes import Data
 from sumsq.passes.data import READING, WORKING
 from sumsq.passes.statistics import of_batch
-from sumsq.passes.threads import Result, Total, added
+from sumsq.passes.threads import Result
 from sumsq.regression.effects.base import FixedEffects
 from sumsq.regression.problem import Problem
 from sumsq.sums import Checksum, checksum
@@ -42,14 +43,11 @@ class RowSignature:
 
 
 @dataclass(frozen=True)
-class Signed(Generic[Total]):
+class Signed(Additive, Generic[Total]):
     """A job's result, with the signature of the rows behind it."""
 
     signature: RowSignature
     result: Total | None
-
-    def __add__(self, other: "Signed[Total]") -> "Signed[Total]":
-        return Signed(self.signature + other.signature, added([self.result, other.result]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,9 @@ from copy import copy as duplicate
 from typing import TYPE_CHECKING
 
 from sumsq.messages import Message, Text
+from sumsq.sources.batch import Batch, Kind, Request
 from sumsq.sources.scratch import Recording
-from sumsq.sources.source import SMALL, Batch, Kind, Request, Source
+from sumsq.sources.source import SMALL, Source
 
 if TYPE_CHECKING:
     import polars as pl

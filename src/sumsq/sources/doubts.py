@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from sumsq.messages import Message, SumsqError, quoted
+from sumsq.sources.batch import Batch, CellError, Request
 from sumsq.sources.codes import Extremes, spelt
 from sumsq.sources.meaning import UNTOLD, Meaning, all_told
 from sumsq.sources.notes import note
 from sumsq.sources.options import option
-from sumsq.sources.source import Batch, CellError, Request
 from sumsq.sources.twins import MOST_LEVELS, Sightings, new_sightings, twins_in_files
 
 

@@ -1,8 +1,8 @@
 """A whole source as a polars or pandas frame, with the values that a fit would get."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from sumsq.columns import Labels, Mask, Numbers
 from sumsq.forking import check_polars
 from sumsq.messages import SumsqError, warn
+from sumsq.sources.batch import Batch, Kind, Request
 from sumsq.sources.meaning import Meaning, all_told
-from sumsq.sources.source import Kind, Request, Source
 from sumsq.sources.values import EXACT, NumpyValues, Values, labelled
 from sumsq.sources.zones import zone_named, zoned
 
@@ -22,7 +22,17 @@ ROWS = 1 << 20
 TRUTHS = {"False", "True"}
 
 
-def to_polars(source: Source) -> "pl.DataFrame":
+class Readable(Protocol):
+    """What is needed here of a `Source`."""
+
+    names: tuple[str, ...]
+
+    def kind(self, name: str) -> Kind: ...
+
+    def batches(self, request: Request, rows: int) -> Iterator[Batch]: ...
+
+
+def to_polars(source: Readable) -> "pl.DataFrame":
     check_polars()
     import polars as pl
 
@@ -42,7 +52,7 @@ def to_polars(source: Source) -> "pl.DataFrame":
     return table.with_columns(zoned(table[name], zone) for name, zone in zones.items())
 
 
-def to_pandas(source: Source) -> Any:
+def to_pandas(source: Readable) -> Any:
     try:
         import pandas as pd
     except ImportError:
@@ -67,7 +77,7 @@ def to_pandas(source: Source) -> Any:
     return table
 
 
-def _columns(source: Source) -> tuple[dict[str, Values], dict[str, str]]:
+def _columns(source: Readable) -> tuple[dict[str, Values], dict[str, str]]:
     """Each column's values, with times in UTC; and the zones of those that have one."""
     kinds = {name: source.kind(name) for name in source.names}
     numeric = {name: kind for name, kind in kinds.items() if kind != "category"}

@@ -8,6 +8,7 @@ from itertools import repeat
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from sumsq.messages import Message
+from sumsq.sources.batch import Batch, Kind, Request
 from sumsq.sources.cached import Relay
 from sumsq.sources.doubts import Doubts
 from sumsq.sources.formats import opened
@@ -16,7 +17,7 @@ from sumsq.sources.meaning import Meaning, all_told
 from sumsq.sources.notes import note
 from sumsq.sources.options import ReadOptions
 from sumsq.sources.origin import Origin
-from sumsq.sources.source import Batch, Kind, Request, Source
+from sumsq.sources.source import Source
 from sumsq.sources.streams import aligned
 
 if TYPE_CHECKING:

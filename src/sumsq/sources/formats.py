@@ -4,12 +4,13 @@ import re
 from functools import partial
 
 from sumsq.messages import Message
+from sumsq.sources.batch import Places
 from sumsq.sources.bundles import Bundle
 from sumsq.sources.extra_columns import Partition
 from sumsq.sources.memory import Table, check_typed
 from sumsq.sources.options import ReadOptions
 from sumsq.sources.origin import Origin, archived, unpacked
-from sumsq.sources.source import Places, Source
+from sumsq.sources.source import Source
 from sumsq.sources.text.decoding import not_a_table
 from sumsq.sources.text.opening import text_table
 from sumsq.sources.vectors import vector

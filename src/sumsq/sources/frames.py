@@ -10,8 +10,8 @@ from sumsq.forking import check_polars
 from sumsq.messages import SumsqError, quoted
 from sumsq.sources.matrix import ArrayTable, is_matrix, numbered
 from sumsq.sources.memory import Table, from_vectors
+from sumsq.sources.names import distinct
 from sumsq.sources.pairing import IndexPlaces, counts_rows, paired
-from sumsq.sources.source import distinct
 from sumsq.sources.vectors import Vector, library, vector
 
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from sumsq.columns import Numbers
 from sumsq.messages import SumsqError, quoted
+from sumsq.sources.batch import Batch, Request
 from sumsq.sources.levels import are_literal, as_period, period_of, tidied
 from sumsq.sources.meaning import UNTOLD, of_times
 from sumsq.sources.options import ReadOptions
-from sumsq.sources.source import Batch, Request
 from sumsq.sources.twins import merged
 from sumsq.sources.values import labelled
 from sumsq.sources.zones import FIXED, keeps_own_clock, on_clock_of

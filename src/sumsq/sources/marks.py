@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from sumsq.columns import Labels, Numbers
-from sumsq.sources.source import Kind
+from sumsq.sources.batch import Kind
 from sumsq.sources.values import label, labelled
 
 

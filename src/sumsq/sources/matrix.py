@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sumsq.columns import Numbers
+from sumsq.sources.batch import Batch, Kind, Request
 from sumsq.sources.memory import Table
-from sumsq.sources.source import Batch, Kind, Request
 from sumsq.sources.values import NumpyValues, to_numbers
 from sumsq.sources.vectors import Vector, from_numpy
 

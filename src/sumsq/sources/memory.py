@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, Self
 from sumsq.columns import Labels, Numbers, Numerals
 from sumsq.forking import check_polars
 from sumsq.messages import Message, SumsqError, Text, listed, quoted
+from sumsq.sources.batch import ROW, Batch, Kind, Places, Request, Stray, shifted
 from sumsq.sources.interpreting import interpreted
 from sumsq.sources.marks import labels_without, numbers_without
 from sumsq.sources.meaning import UNTOLD, Meaning, of_times
 from sumsq.sources.notes import note
 from sumsq.sources.options import ReadOptions
-from sumsq.sources.source import ROW, SMALL, THE_DATA, Batch, Kind, Places, Request, Source, Stray, shifted
+from sumsq.sources.source import SMALL, THE_DATA, Source
 from sumsq.sources.values import NumpyValues, Values, holds_text, to_labels, to_numbers
 from sumsq.sources.vectors import Vector, as_text, glance, kind_of_cells
 from sumsq.sources.zones import offsets

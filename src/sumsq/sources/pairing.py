@@ -6,7 +6,8 @@ from numbers import Integral
 from typing import Any
 
 from sumsq.messages import Message, SumsqError, Text, quoted
-from sumsq.sources.source import ROW, THE_DATA
+from sumsq.sources.batch import ROW
+from sumsq.sources.source import THE_DATA
 from sumsq.sources.values import local_label
 from sumsq.sources.vectors import library
 

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from sumsq.columns import Labels
 from sumsq.messages import listed
+from sumsq.sources.batch import Batch, Request
 from sumsq.sources.meaning import UNTOLD
 from sumsq.sources.notes import note
 from sumsq.sources.options import ReadOptions
 from sumsq.sources.origin import Origin
-from sumsq.sources.source import Batch, Request
 from sumsq.sources.streams import Stream
 from sumsq.sources.values import label, labelled
 

@@ -11,13 +11,14 @@ import numpy as np
 
 from sumsq.forking import check_polars
 from sumsq.messages import Message, SumsqError, printable
+from sumsq.sources.batch import ROW, Batch, Kind, Places, Request
 from sumsq.sources.cached import Rereadable
 from sumsq.sources.frames import table_of
 from sumsq.sources.memory import NO_OPTIONS, Table
 from sumsq.sources.options import ReadOptions
 from sumsq.sources.pairing import IndexPlaces
 from sumsq.sources.scratch import Recording
-from sumsq.sources.source import ROW, THE_DATA, Batch, Kind, Places, Request, Source
+from sumsq.sources.source import THE_DATA, Source
 from sumsq.sources.vectors import library
 
 if TYPE_CHECKING:

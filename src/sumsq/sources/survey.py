@@ -8,7 +8,8 @@ import numpy as np
 
 from sumsq.columns import Labels, Numbers
 from sumsq.messages import Message, listed
-from sumsq.sources.source import CellError, Kind, Request, Source
+from sumsq.sources.batch import CellError, Kind, Request
+from sumsq.sources.source import Source
 from sumsq.sources.values import time_label
 
 MOST_LEVELS = 10_000  # that are counted

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from sumsq.columns import DAY, Ints, Labels, Mask, Numbers, Numerals, factorized
 from sumsq.messages import Message
-from sumsq.sources.source import Kind, Stray
+from sumsq.sources.batch import Kind, Stray
 from sumsq.sources.zones import offset
 
 EXACT = 2**53  # float64 holds every whole number up to here

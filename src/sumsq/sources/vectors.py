@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from sumsq.columns import Labels
 from sumsq.forking import check_polars
 from sumsq.messages import SumsqError, quoted
-from sumsq.sources.source import Kind, Stray
+from sumsq.sources.batch import Kind, Stray
 from sumsq.sources.values import (
     NumpyValues,
     Values,

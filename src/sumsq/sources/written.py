@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from sumsq.columns import Labels, Numbers
+from sumsq.sources.batch import Kind
 from sumsq.sources.meaning import Meaning, of_times
 from sumsq.sources.options import ReadOptions
-from sumsq.sources.source import Kind
 from sumsq.sources.text import spelling
 from sumsq.sources.text.cells import CellReader, Undecided
 from sumsq.sources.text.dates import repeated_instants

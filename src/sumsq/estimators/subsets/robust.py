@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sumsq.additive import Additive
 from sumsq.columns import Family, Floats, Ints, Label, Labels, Numerals, Rows
 from sumsq.estimators.pipeline import CheckedCall
 from sumsq.estimators.subsets.influence import Influence
@@ -25,15 +26,12 @@ FULL = " full"  # marks a row with a leverage of 1
 
 
 @dataclass(frozen=True)
-class Totals:
+class Totals(Additive):
     """Totals of the squared influence by subset; or of the influence, for each of the clusters'
     `intersections`.
     """
 
     ways: tuple[Keyed, ...]
-
-    def __add__(self, other: "Totals") -> "Totals":
-        return Totals(tuple(map(Keyed.__add__, self.ways, other.ways)))
 
 
 @dataclass(frozen=True, eq=False)

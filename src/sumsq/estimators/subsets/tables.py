@@ -25,7 +25,7 @@ from sumsq.regression.inputs import completed
 from sumsq.regression.options import Options
 from sumsq.regression.problem import Problem
 from sumsq.sources import Source
-from sumsq.sources.source import distinct
+from sumsq.sources.names import distinct
 from sumsq.sources.values import EXACT
 from sumsq.sums.runs import ascending
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from sumsq.additive import added
 from sumsq.columns import DAY, Ints
 from sumsq.estimators.compatibility import Feature
 from sumsq.estimators.pipeline import CheckedCall
@@ -108,7 +109,7 @@ def _fitted(
         chosen, subsets = sums
 
         def total(job: InfluenceJob) -> Totals:
-            return threads.added(starmap(job, stretches.rows_of(chosen))) or job(
+            return added(starmap(job, stretches.rows_of(chosen))) or job(
                 stretches.held.rows.take(slice(0)), chosen[:0]
             )
 

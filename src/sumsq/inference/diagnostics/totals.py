@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sumsq.additive import Span, covering
 from sumsq.columns import CONSTANT, ONE, Family, Floats, Ints, Label, Rows
 from sumsq.exact import Exact, root_scale
 from sumsq.formula import ModelFrame
 from sumsq.inference.scores import Scores
 from sumsq.messages import Message
-from sumsq.passes.statistics import Span, covering
 from sumsq.regression.logarithms import logarithm
 from sumsq.regression.problem import Problem
 from sumsq.regression.residuals import Residuals

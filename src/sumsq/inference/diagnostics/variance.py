@@ -6,20 +6,19 @@ with the best restricted likelihood then judges any outliers and any curve.
 """
 
 import math
-import operator
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from sumsq.additive import Additive, Span
 from sumsq.columns import Floats
 from sumsq.exact import Exact
 from sumsq.formula import ModelFrame
 from sumsq.inference.diagnostics.totals import ResidualPass
 from sumsq.inference.distributions import Test, chi2_test, f_test
 from sumsq.inference.vcov.covariance import as_variables
-from sumsq.passes.statistics import Span
 from sumsq.regression.sample import EstimationSample
 from sumsq.sums import cross, total_of
 
@@ -34,19 +33,13 @@ class Opinion(NamedTuple):
 
 
 @dataclass(frozen=True)
-class WeightedGrams:
+class WeightedGrams(Additive):
     grams: tuple[Exact, ...]  # of the terms, two powers of the fitted value and the residual, for each c
     log_weights: tuple[Fraction, ...]
     n: Fraction
     suspects: Floats  # a column for each: its values, and last its s
 
-    def __add__(self, other: "WeightedGrams") -> "WeightedGrams":
-        return WeightedGrams(
-            tuple(map(operator.add, self.grams, other.grams)),
-            tuple(map(operator.add, self.log_weights, other.log_weights)),
-            self.n + other.n,
-            np.hstack([self.suspects, other.suspects]),
-        )
+    merge_rules: ClassVar = {"suspects": lambda earlier, later: np.hstack([earlier, later])}
 
 
 @dataclass(frozen=True, eq=False)

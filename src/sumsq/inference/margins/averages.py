@@ -8,9 +8,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
+from sumsq.additive import Additive, unchanged
 from sumsq.columns import CONSTANT, ONE, Cell, Family, Floats, Form, Label, times
 from sumsq.formula import ModelFrame, Reader, spelled
 from sumsq.inference.margins.inputs import Factor, Inputs, evaluated
@@ -108,7 +110,7 @@ def distinct_values(sample: EstimationSample, column: str, most: int) -> list[Fr
 
 
 @dataclass(frozen=True)
-class Distinct:
+class Distinct(Additive):
     column: str
     most: int
     values: Floats
@@ -121,8 +123,7 @@ class Distinct:
         if len(self.values) > self.most:
             raise SumsqError.of("inference.many_cut_values", name=quoted(self.column), most=self.most)
 
-    def __add__(self, other: "Distinct") -> "Distinct":
-        return Distinct(self.column, self.most, np.union1d(self.values, other.values))
+    merge_rules: ClassVar = {"column": unchanged, "most": unchanged, "values": np.union1d}
 
 
 def _totals(

@@ -8,14 +8,16 @@ X is orthonormal under the weights, and fixed effects count as their dummies. CR
 and then X and Y are one, as they are without weights: that is the `symmetric` case.
 """
 
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import combinations_with_replacement
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from sumsq.additive import Additive
 from sumsq.columns import (
     CONSTANT,
     ONE,
@@ -82,7 +84,7 @@ class WithDummies(Scores):
 
 
 @dataclass(frozen=True)
-class Census:
+class Census(Additive):
     """The count of rows in each cluster, and in each cell of a cluster and a level of the effect."""
 
     clusters: Keyed
@@ -94,9 +96,6 @@ class Census:
         (way,) = problem.design.roles.clusters
         cells = totals_by(frame.rows, [*way, *effect_columns], [CONSTANT]) if effect_columns else Keyed()
         return cls(totals_by(frame.rows, way, [CONSTANT]), cells, support(problem, frame.rows))
-
-    def __add__(self, other: "Census") -> "Census":
-        return Census(self.clusters + other.clusters, self.cells + other.cells, self.support + other.support)
 
 
 class Whitened(NamedTuple):
@@ -142,7 +141,7 @@ class Numbering:
 
 
 @dataclass(frozen=True)
-class Collected:
+class Collected(Additive):
     """The small clusters' rows; and under each power of the weights, the large ones' totals."""
 
     held: tuple[Whitened, ...]
@@ -180,12 +179,7 @@ class Collected:
             ),
         )
 
-    def __add__(self, other: "Collected") -> "Collected":
-        return Collected(
-            self.held + other.held,
-            tuple(map(Keyed.__add__, self.products, other.products)),
-            tuple(map(Keyed.__add__, self.cells, other.cells)),
-        )
+    merge_rules: ClassVar = {"held": operator.concat}
 
 
 def _floats(totals: tuple[Keyed, ...]) -> Floats:

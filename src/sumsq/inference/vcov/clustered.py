@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial, reduce
 from itertools import combinations
+from typing import ClassVar
 
 import numpy as np
 
+from sumsq.additive import Additive, by_key
 from sumsq.columns import Floats, Rows
 from sumsq.exact import Exact
 from sumsq.formula import Design, ModelFrame
@@ -23,7 +25,6 @@ from sumsq.inference.vcov.sparse_scores import SparseScores
 from sumsq.inference.vcov.support import Support, support
 from sumsq.messages import SumsqError, quoted
 from sumsq.passes.data import TOTALLING
-from sumsq.passes.statistics import merged
 from sumsq.regression.problem import Problem
 from sumsq.regression.sample import EstimationSample
 from sumsq.sums import Keyed, Keys, totals_by
@@ -37,7 +38,7 @@ def intersections(ways: Sequence[Effect]) -> Iterator[tuple[Effect, int]]:
 
 
 @dataclass(frozen=True)
-class Nesting:
+class Nesting(Additive):
     """For each effect and way of clustering, its levels with their clusters.
 
     None: a level lies in several.
@@ -51,8 +52,7 @@ class Nesting:
             {(effect, way): _nested_pairs(frame.rows, effect, way) for effect in effects for way in ways}
         )
 
-    def __add__(self, other: "Nesting") -> "Nesting":
-        return Nesting(merged(self.pairs, other.pairs, lambda a, b: a + b if a and b else None))
+    merge_rules: ClassVar = {"pairs": by_key(lambda a, b: a + b if a and b else None)}
 
     def nested(self, problem: Problem) -> set[Effect]:
         """The effects each of whose levels lies within one cluster."""
@@ -74,7 +74,7 @@ def _nested_pairs(rows: Rows, effect: Effect, way: Effect) -> Keyed | None:
 
 
 @dataclass(frozen=True)
-class ClusterTotals:
+class ClusterTotals(Additive):
     scores: tuple[tuple[Keyed, ...], ...]  # for each of the `intersections`. The first part is by cluster.
     nesting: Nesting
     support: Support
@@ -91,13 +91,6 @@ class ClusterTotals:
             totals = tuple((totals_by(rows, way, families, design.frequency),) for way in ways)
         nesting = Nesting.of(_maybe_nested(design), design.roles.clusters, frame)
         return cls(totals, nesting, support(scores.problem, frame.rows))
-
-    def __add__(self, other: "ClusterTotals") -> "ClusterTotals":
-        return ClusterTotals(
-            tuple(tuple(map(Keyed.__add__, *pair)) for pair in zip(self.scores, other.scores, strict=True)),
-            self.nesting + other.nesting,
-            self.support + other.support,
-        )
 
 
 def _plainly_nested(design: Design) -> set[Effect]:

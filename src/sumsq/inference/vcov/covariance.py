@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, reduce
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -20,9 +20,6 @@ from sumsq.formula.steps import TimeStep
 from sumsq.inference.scores import Bread, Scores
 from sumsq.messages import Message, Unavailable, available
 from sumsq.sums import cross, dot
-
-if TYPE_CHECKING:
-    from sumsq.inference.vcov.satterthwaite import MeatMoments
 
 SANDWICH_NOISE = Fraction(1, 2**72)  # a score is good to 2^-36 of σ
 CANCELLED = Fraction(1, 2**40)  # the share of its terms below which a difference is their rounding
@@ -47,8 +44,8 @@ class Satterthwaite(Protocol):
     """Degrees of freedom that depend on what is tested."""
 
     @property
-    def moments(self) -> "MeatMoments | None":
-        """What gives those of any contrast quickly, for a small model."""
+    def moments(self) -> tuple[Floats, Floats] | None:
+        """The meat's first and second moments, which give any contrast's degrees. None for a large model."""
 
     @property
     def has_every_contrast(self) -> bool:

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from sumsq.additive import Additive
 from sumsq.columns import CONSTANT, ONE, Rows, as_labels, as_numbers, factorized
 from sumsq.formula import ModelFrame, spelled
 from sumsq.formula.steps import TimeStep
@@ -28,12 +29,9 @@ WHOLE, FRACTION, AHEAD = " whole", " fraction", " ahead"
 
 
 @dataclass(frozen=True)
-class PeriodTotals:
+class PeriodTotals(Additive):
     scores: Keyed  # by time
     sizes: Keyed  # the count of rows in each unit, where the lags go by that
-
-    def __add__(self, other: "PeriodTotals") -> "PeriodTotals":
-        return PeriodTotals(self.scores + other.scores, self.sizes + other.sizes)
 
 
 def period_totals(scores: Scores, units: tuple[str, ...], frame: ModelFrame) -> PeriodTotals:

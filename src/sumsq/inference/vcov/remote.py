@@ -15,17 +15,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from sumsq.additive import Additive, Each, Span, by_key, covering
 from sumsq.columns import Floats, Label, Rows, as_labels
 from sumsq.exact import Exact
 from sumsq.formula import ModelFrame
 from sumsq.inference.vcov.cluster_rows import LEVEL, ClusterBlock, ClusterRows, CrossY, Numbering, Whitened
 from sumsq.inference.vcov.covariance import as_variables
 from sumsq.messages import SumsqError, quoted
-from sumsq.passes.statistics import Span, covering, merged
 from sumsq.regression.row_product import RowProduct
 from sumsq.regression.sample import EstimationSample
 from sumsq.solve.eigen import eigen, product
@@ -74,7 +74,7 @@ class Suspect(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outside:
+class Outside(Additive):
     """What the other clusters' rows make of one suspect's directions."""
 
     products: Sums  # of z's columns, under the weights of X and then of Y, with the terms, e and z
@@ -95,30 +95,23 @@ class Outside:
             {name: (column.min(), column.max()) for name, column in numbers.items()},
         )
 
-    def __add__(self, other: "Outside") -> "Outside":
-        spans = merged(self.spans, other.spans, covering)
-        return Outside(self.products + other.products, self.by_level + other.by_level, spans)
+    merge_rules: ClassVar = {"spans": by_key(covering)}
 
 
-@dataclass(frozen=True)
-class Outsides:
-    each: tuple[Outside, ...]
+def outside_totals(
+    numbering: Numbering, jobs: Sequence[tuple[int, RowProduct]], frame: ModelFrame
+) -> Each[Outside]:
+    """Total a batch's rows outside each suspect's cluster.
 
-    @classmethod
-    def of(
-        cls, numbering: Numbering, jobs: Sequence[tuple[int, RowProduct]], frame: ModelFrame
-    ) -> "Outsides":
-        """`jobs` has each suspect's cluster, and the product that gives its X·c."""
-        whitened, found = numbering.whitened(frame.rows), []
-        for cluster, along in jobs:
-            others = np.flatnonzero(whitened.cluster != cluster)
-            rows = frame.rows.take(others)
-            values = along.close(rows, within=Z_ERROR) * numbering.scores.typical
-            found.append(Outside.of(rows, whitened.take(others), values, numbering.symmetric))
-        return cls(tuple(found))
-
-    def __add__(self, other: "Outsides") -> "Outsides":
-        return Outsides(tuple(map(Outside.__add__, self.each, other.each)))
+    `jobs` has each suspect's cluster, and the product that gives its X·c.
+    """
+    whitened, totals = numbering.whitened(frame.rows), []
+    for cluster, along in jobs:
+        others = np.flatnonzero(whitened.cluster != cluster)
+        rows = frame.rows.take(others)
+        values = along.close(rows, within=Z_ERROR) * numbering.scores.typical
+        totals.append(Outside.of(rows, whitened.take(others), values, numbering.symmetric))
+    return Each(totals)
 
 
 def sharpen(
@@ -140,7 +133,7 @@ def sharpen(
                 suspects.append(suspect)
     while suspects:
         jobs = [(suspect.cluster, _on_rows(suspect, rows)) for suspect in suspects]
-        outsides, remaining = sample.total(partial(Outsides.of, rows.numbering, jobs)).each, []
+        outsides, remaining = sample.total(partial(outside_totals, rows.numbering, jobs)).totals, []
         for suspect, outside in zip(suspects, outsides, strict=True):
             if settled := _settle(suspect, outside, rows, spread):
                 sharpened.append(settled)

@@ -311,7 +311,7 @@ class Recorded:
 def state_of(degrees: Satterthwaite, size: int, intercept: bool) -> dict[str, Any]:
     """What a model file keeps. It holds nothing of any one cluster."""
     if moments := degrees.moments:
-        return {"first": floats_to(moments.first), "second": floats_to(moments.second)}
+        return dict(zip(MeatMoments._fields, map(floats_to, moments), strict=True))
     with suppress(SumsqError):
         return {"overall": float_to(degrees.of(np.eye(size)[:, intercept:]))}
     return {"overall": float_to(math.nan)}

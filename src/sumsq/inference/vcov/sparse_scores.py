@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sumsq.additive import Each, joined
 from sumsq.columns import CONSTANT, Family, Floats, Ints, Label, Monomial, Rows, times
 from sumsq.exact import Exact, root_scale, rounded_root
 from sumsq.exact.sparse_products import SparseEntries, sandwiched
@@ -49,18 +50,6 @@ class SparseBlock(NamedTuple):
     monomials: list[Monomial]
     levels: Keys | None = None  # of an effect, in the order of its rows of the table
     start: int = 0  # and the first of those
-
-
-@dataclass(frozen=True)
-class PairTotals:
-    parts: Sequence[Keyed]
-
-    def __add__(self, other: "PairTotals") -> "PairTotals":
-        return PairTotals(list(map(Keyed.__add__, self.parts, other.parts)))
-
-
-def joined(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(first + second))
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,10 +172,10 @@ class SparseScores:
         width = len(self.labels) + sum(len(each.effect) for each in self.effects)
         return problem.n > TALL * width and high / 2.0**200 < low
 
-    def products(self, frame: ModelFrame) -> PairTotals:
+    def products(self, frame: ModelFrame) -> Each[Keyed]:
         """Σ (w·e)²·z·z', for each pair of blocks."""
         rows = self._extended(frame.rows, 2)
-        return PairTotals(
+        return Each(
             [
                 self._totals(
                     rows, joined(a.factors, b.factors), starmap(times, product(a.monomials, b.monomials))
@@ -195,10 +184,10 @@ class SparseScores:
             ]
         )
 
-    def meat(self, products: PairTotals) -> Exact:
+    def meat(self, products: Each[Keyed]) -> Exact:
         """Σ s·s' over the rows. In float64, a variance of zero would come out far above the floor."""
         entries = []
-        for (a, b), part in zip(combinations_with_replacement(self._blocks, 2), products.parts, strict=True):
+        for (a, b), part in zip(combinations_with_replacement(self._blocks, 2), products.totals, strict=True):
             by = joined(a.factors, b.factors)
             for m, n in (
                 combinations_with_replacement(a.monomials, 2) if a is b else product(a.monomials, b.monomials)

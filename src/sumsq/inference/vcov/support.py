@@ -5,13 +5,13 @@ The fit absorbs that cluster's own shock, so no residual shows it, and the clust
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 
+from sumsq.additive import Additive, by_key
 from sumsq.columns import Family, Label, Mask, Rows
 from sumsq.formula.absorbed import Effect
-from sumsq.passes.statistics import merged
 from sumsq.regression.problem import Problem
 from sumsq.sums import Keys, cells
 from sumsq.sums.keys import Key
@@ -20,11 +20,10 @@ Side: TypeAlias = tuple[Effect, Label, bool]  # a way of clustering, a column, a
 
 
 @dataclass(frozen=True)
-class Support:
+class Support(Additive):
     clusters: Mapping[Side, Key | None]  # the one cluster that has such rows; None if there are several
 
-    def __add__(self, other: "Support") -> "Support":
-        return Support(merged(self.clusters, other.clusters, lambda a, b: a if a == b else None))
+    merge_rules: ClassVar = {"clusters": by_key(lambda a, b: a if a == b else None)}
 
     def lonely(self, problem: Problem, kept: Sequence[int]) -> tuple[str, ...]:
         """The kept columns that are on, or off, in just one cluster; or whose reference level is."""

@@ -29,7 +29,7 @@ def clouds(
     options: PlotOptions,
     shift: tuple[float, float] = (0, 0),
     by_level: bool = False,
-) -> tuple[ScatterData, ...]:
+) -> Sequence[ScatterData]:
     """Read the rows, for a cloud in each panel of the view."""
     marking = Marking(options.labels, options.color, options.sized_by, options.labelled, by_level)
     found = gather(result.sample, MovedView(view, shift) if any(shift) else view, marking)

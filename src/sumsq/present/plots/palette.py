@@ -11,8 +11,8 @@ from matplotlib.colorbar import Colorbar
 from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
 
+from sumsq.additive import Span
 from sumsq.columns import Floats, Mask
-from sumsq.passes.statistics import Span
 from sumsq.present.numbers import figure, resolving
 from sumsq.present.plots.canvas import BLUE, COLOURS, GREY, MARKERS, Canvas, from_days, lettering, plain
 from sumsq.present.plots.data.scatter import Points, Texts

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from matplotlib.collections import LineCollection
 
+from sumsq.additive import Span
 from sumsq.columns import Floats
 from sumsq.estimators.result import Result
 from sumsq.formula import Design
 from sumsq.messages import SumsqError, Unavailable, quoted
-from sumsq.passes.statistics import Span
 from sumsq.present import equation
 from sumsq.present.numbers import figure, resolving
 from sumsq.present.plots import bands, marks

@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 
+from sumsq.additive import Additive, Span
 from sumsq.columns import ONE, Label
 from sumsq.exact import rounded, rounded_root
 from sumsq.formula import Design, ModelFrame
@@ -18,7 +19,7 @@ from sumsq.messages import SumsqError
 from sumsq.passes import Data, SufficientStatistics
 from sumsq.passes.fingerprints import fingerprints, of_parts, of_whole
 from sumsq.passes.precision import SHORT64, WHOLE, own_epsilon
-from sumsq.passes.statistics import KeptRows, Span, merged, of_batch, telling_sums
+from sumsq.passes.statistics import KeptRows, of_batch, telling_sums
 from sumsq.regression.effects.base import FixedEffects
 from sumsq.regression.effects.effect import Effect
 from sumsq.regression.effects.singletons import Singletons
@@ -28,7 +29,7 @@ from sumsq.sums import Sums
 
 
 @dataclass(frozen=True)
-class KeptTotals:
+class KeptTotals(Additive):
     rows: KeptRows
     parts: dict[str | int, Sums]
 
@@ -37,9 +38,6 @@ class KeptTotals:
         found = of_batch(design, frame)
         parts = dict(found.parts) or {"": telling_sums(design, found.sums, found.level_totals)}
         return cls(KeptRows(found.spans, found.traits), parts)
-
-    def __add__(self, other: "KeptTotals") -> "KeptTotals":
-        return KeptTotals(self.rows + other.rows, merged(self.parts, other.parts, Sums.__add__))
 
     def finished(self) -> KeptRows:
         # A column of whole numbers may have been stored as floats just for a singleton's sake.

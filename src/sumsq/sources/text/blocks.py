@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from sumsq.columns import Numbers
-from sumsq.sources.source import Kind, Stray
+from sumsq.sources.batch import Kind, Stray
 from sumsq.sources.text.cells import CellReader, takes_bare
 from sumsq.sources.text.grid import Chunk, Plan
 from sumsq.sources.text.layout import Layout

@@ -9,9 +9,9 @@ import numpy as np
 
 from sumsq.columns import DAY, Labels, Numbers
 from sumsq.messages import Message, Text, printable
+from sumsq.sources.batch import Kind, Stray
 from sumsq.sources.levels import as_period
 from sumsq.sources.options import option
-from sumsq.sources.source import Kind, Stray
 from sumsq.sources.text.dates import Moment, duration, moment
 from sumsq.sources.text.grid import Typed
 from sumsq.sources.text.numerals import CURRENCY, FLAG, multiple, numeral, value

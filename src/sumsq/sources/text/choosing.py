@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import islice
 
 from sumsq.messages import Message, SumsqError, listed
-from sumsq.sources.source import match
+from sumsq.sources.names import match
 from sumsq.sources.text.evidence import Evidence
 from sumsq.sources.text.grid import Grid, Records, Row, filled, is_blank
 from sumsq.sources.text.header import tidy

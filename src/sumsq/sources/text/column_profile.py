@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from sumsq.sources.source import Kind
+from sumsq.sources.batch import Kind
 from sumsq.sources.text.grid import Row, filled
 from sumsq.sources.text.numerals import CURRENCY, FLAG, numeral
 from sumsq.sources.text.spelling import BARE, is_mark, kind_of

@@ -14,9 +14,9 @@ from itertools import chain, islice
 import numpy as np
 
 from sumsq.columns import Floats, Labels, Numbers
+from sumsq.sources.batch import Kind, Stray
 from sumsq.sources.meaning import Meaning
 from sumsq.sources.options import ReadOptions
-from sumsq.sources.source import Kind, Stray
 from sumsq.sources.text import spelling, totals
 from sumsq.sources.text.body import Body
 from sumsq.sources.text.cells import CellReader, Undecided

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from sumsq.messages import Message, SumsqError, listed
+from sumsq.sources.batch import Kind
+from sumsq.sources.names import ROW_NAMES, distinct
 from sumsq.sources.notes import note
 from sumsq.sources.options import ReadOptions, check_width
-from sumsq.sources.source import ROW_NAMES, Kind, distinct
 from sumsq.sources.text.bounds import TableStart, Top
 from sumsq.sources.text.column_profile import ColumnProfile, yardstick
 from sumsq.sources.text.grid import Grid, Records, Row, filled, is_blank, is_rule

@@ -5,8 +5,8 @@ from functools import cache
 from typing import NamedTuple
 
 from sumsq.messages import Message, SumsqError, listed, quoted, suggestion
+from sumsq.sources.names import match
 from sumsq.sources.notes import note
-from sumsq.sources.source import match
 from sumsq.sources.text.grid import Grid, Records, Row, Shortcut
 from sumsq.sources.text.spelling import kind_of
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from sumsq.columns import Labels, Numbers
-from sumsq.sources.source import Kind
+from sumsq.sources.batch import Kind
 from sumsq.sources.text.cells import CellReader
 from sumsq.sources.text.grid import Cells, Chunk
 from sumsq.sources.values import factorize, to_labels

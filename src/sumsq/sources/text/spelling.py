@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from sumsq.sources.batch import Kind
 from sumsq.sources.meaning import Meaning
 from sumsq.sources.options import ReadOptions
-from sumsq.sources.source import Kind
 from sumsq.sources.text.dates import MONTHS, duration, moment
 from sumsq.sources.text.grid import Typed
 from sumsq.sources.text.numerals import CURRENCY, FLAG, ORDINAL, Numeral, multiple, numeral

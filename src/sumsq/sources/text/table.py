@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 
 from sumsq.columns import Labels, Numbers
 from sumsq.messages import Message, listed, quoted
+from sumsq.sources.batch import Batch, Kind, Places, Request, Stray
 from sumsq.sources.cached import Rereadable
 from sumsq.sources.meaning import of_times
+from sumsq.sources.names import match
 from sumsq.sources.notes import note
-from sumsq.sources.source import Batch, Kind, Places, Request, Source, Stray, match
+from sumsq.sources.source import Source
 from sumsq.sources.text.cells import CellReader, takes_bare
 from sumsq.sources.text.choosing import elsewhere, tables
 from sumsq.sources.text.evidence import Evidence

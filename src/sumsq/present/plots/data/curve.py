@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sumsq.additive import Span
 from sumsq.columns import DAY, Floats, Labels, Mask, Numbers, Rows
 from sumsq.exact import Exact
 from sumsq.formula import Design, spelled
 from sumsq.formula.evaluation import Evaluator
 from sumsq.formula.syntax import Node
-from sumsq.passes.statistics import Span
 from sumsq.regression.logarithms import logarithm
 from sumsq.regression.problem import Problem
 from sumsq.regression.row_product import RowProduct

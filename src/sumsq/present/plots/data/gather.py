@@ -6,12 +6,11 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from sumsq.additive import Each, Span, added
 from sumsq.columns import DAY, Floats, Ints, Labels
 from sumsq.formula import ModelFrame, Reader, spelled
 from sumsq.messages import SumsqError, Unavailable
 from sumsq.passes import Data
-from sumsq.passes.statistics import Span
-from sumsq.passes.threads import added
 from sumsq.present.plots.data.scatter import Density, Points, ScatterData, Texts, farthest
 from sumsq.regression.sample import EstimationSample
 from sumsq.sources import Batch, Kind, Request
@@ -32,14 +31,6 @@ class Coordinates(NamedTuple):
 
 
 View: TypeAlias = Callable[[ModelFrame], Sequence[Coordinates]]
-
-
-@dataclass(frozen=True)
-class Scatters:
-    each: tuple[ScatterData, ...]
-
-    def __add__(self, other: "Scatters") -> "Scatters":
-        return Scatters(tuple(map(ScatterData.__add__, self.each, other.each)))
 
 
 @dataclass(frozen=True)
@@ -100,13 +91,13 @@ class Gather:
     kinds: Mapping[str, Kind] | None = None  # of the marking's columns that are read as numbers
     share: float = 0  # of the rows, those to sample beside a density
 
-    def __call__(self, frame: ModelFrame) -> Scatters:
+    def __call__(self, frame: ModelFrame) -> Each[ScatterData]:
         with np.errstate(all="ignore"):
             places, drawn = self.view(frame), None
             if self.share:  # seeded by the rows themselves, so that any worker draws the same ones
                 seed = np.append(places[0].x[:4], places[0].y[:4]).view(np.uint64)
                 drawn = np.flatnonzero(np.random.default_rng(seed).random(frame.rows.n) < self.share)
-            return Scatters(tuple(self._cloud(frame, coordinates, drawn) for coordinates in places))
+            return Each(tuple(self._cloud(frame, coordinates, drawn) for coordinates in places))
 
     def _cloud(self, frame: ModelFrame, at: Coordinates, drawn: Ints | None) -> ScatterData:
         across, up = (np.log10(v) if log else v for v, log in zip((at.x, at.y), at.logs, strict=True))
@@ -186,7 +177,7 @@ def stored_rows(sample: EstimationSample) -> int:
     return statistics.read - statistics.left_out
 
 
-def gather(sample: EstimationSample, view: View, marking: Marking) -> tuple[ScatterData, ...]:
+def gather(sample: EstimationSample, view: View, marking: Marking) -> Sequence[ScatterData]:
     """A cloud for each of the view's panels."""
     data, roles, count = rows_of(sample), sample.problem.design.roles, stored_rows(sample)
     dense, kinds = count > FEW, dict[str, Kind]()
@@ -203,7 +194,7 @@ def gather(sample: EstimationSample, view: View, marking: Marking) -> tuple[Scat
         sample = EstimationSample(sample.problem, Data(source, reader))
     sampled = dense and (marking.by_level or marking.color is not None or marking.size is not None)
     share = SAMPLE / count if sampled else 0
-    return sample.total(Gather(view, roles.weights, roles.freq, dense, marking, kinds, share)).each
+    return sample.total(Gather(view, roles.weights, roles.freq, dense, marking, kinds, share)).totals
 
 
 def some_points(sample: EstimationSample, view: View, about: int) -> Points:
@@ -216,4 +207,4 @@ def some_points(sample: EstimationSample, view: View, about: int) -> Points:
     )
     found = added(job(frame) for frame in chosen if frame.rows.n)
     assert found
-    return found.each[0].points
+    return found.totals[0].points

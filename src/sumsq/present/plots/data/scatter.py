@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from sumsq.additive import Span, covering, merged
 from sumsq.columns import Floats, Ints, Selection
-from sumsq.passes.statistics import Span, covering, merged
 
 Texts: TypeAlias = NDArray[Any]  # dtype object
 
