@@ -20,13 +20,15 @@ from sumsq.messages import Message, SumsqError, listed, quoted, warn
 from sumsq.passes import threads
 from sumsq.passes.data import READING
 from sumsq.passes.precision import own_epsilon, shared_traits
-from sumsq.solve import RankRule, Solution, short, solve
-from sumsq.solve.responses import Responses, as_floats, repays
+from sumsq.solve import RankRule, Solution, solve
+from sumsq.solve.normal import short
+from sumsq.solve.normal.responses import Responses, as_floats
+from sumsq.solve.routes import MAX_PAIRED_POWERS, share_an_inverse
 from sumsq.sources import Batch, Request, read
 from sumsq.sums import Sums, cross, foresee
 
-TOGETHER = 16  # columns of y that share a pass
-ONE_BY_ONE = 24  # short columns, up to which a sweep for each is quicker than factoring once
+COLUMNS_PER_PASS = 16  # columns of y that share a pass
+MAX_SWEPT_COLUMNS = 24  # short columns, up to which a sweep for each is quicker than factoring once
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Fitted(NamedTuple):
         return self.solution.spread(self.solution.beta).floats()
 
     def covariance(self, scaled: bool) -> Floats:
+        """(X'X)⁻¹, times σ² if `scaled`. An aliased power has NaN."""
         fit, size = self.solution, self.solution.gram.shape[0] - 1
         if scaled and self.n <= size:
             raise SumsqError.of("adapters.few_points", count=size)
@@ -91,11 +94,11 @@ def polyfit(
 
     def gathered(name: str, figure: Callable[[Fitted], Any]) -> Floats:
         """A figure of each column of y, on the last axis."""
-        found = np.concatenate([np.asarray(figure(fit))[..., None] for fit in fits.values()], axis=-1)
+        figures = np.concatenate([np.asarray(figure(fit))[..., None] for fit in fits.values()], axis=-1)
         if name in together:
-            together[name][..., list(fits)] = found
+            together[name][..., list(fits)] = figures
             return together[name]
-        return found
+        return figures
 
     first, columns = fits[0], slice(None) if several else 0
     coefficients = gathered("beta", Fitted.coefficients)[::-1, columns].copy()
@@ -121,16 +124,16 @@ def polyfit(
     if scaled:
         matrices = gathered("covariance", lambda fit: fit.covariance(scaled=True))
     else:  # numpy gives the one that the columns share
-        own = {j: fits[j].covariance(scaled=False) for j in (fits if incomplete else [0])}
-        common = own[max(own, key=lambda j: fits[j].n)]
+        by_column = {j: fits[j].covariance(scaled=False) for j in (fits if incomplete else [0])}
+        common = by_column[max(by_column, key=lambda j: fits[j].n)]
         count = coefficients[0].size if incomplete else 1
-        matrices = np.stack([own.get(j, common) for j in range(count)], axis=-1)
+        matrices = np.stack([by_column.get(j, common) for j in range(count)], axis=-1)
     return coefficients, matrices[::-1, ::-1, columns].copy()
 
 
 def _short(x: Any, y: Any, deg: Any, w: Any) -> Floats | None:
     """The coefficients, if the arrays are short and plain, and the compiled sweep settles them."""
-    if not (isinstance(deg, int | np.integer) and 0 < deg < short.MOST_POWERS):
+    if not (isinstance(deg, int | np.integer) and 0 < deg < MAX_PAIRED_POWERS):
         return None
     if (
         type(x) not in (np.ndarray, list)
@@ -138,20 +141,27 @@ def _short(x: Any, y: Any, deg: Any, w: Any) -> Floats | None:
         or not short.is_short(len(x), int(deg) + 1)
     ):
         return None
-    if type(y) is np.ndarray and y.ndim == 2 and 0 < y.shape[1] <= ONE_BY_ONE:
-        each = list(takewhile(lambda found: found is not None, (_short(x, column, deg, w) for column in y.T)))
-        return np.array(each).T.copy() if len(each) == y.shape[1] else None
+    if type(y) is np.ndarray and y.ndim == 2 and 0 < y.shape[1] <= MAX_SWEPT_COLUMNS:
+        by_column = list(
+            takewhile(
+                lambda coefficients: coefficients is not None, (_short(x, column, deg, w) for column in y.T)
+            )
+        )
+        return np.array(by_column).T.copy() if len(by_column) == y.shape[1] else None
     columns = short.vectors((x, y) if w is None else (x, y, w), len(x))
     if columns is None or (w is not None and not columns[-1].all()):
         return None
     figures = short.polynomial(int(deg) + 1, w is not None).settle(columns)
-    return None if figures is None else figures.table[0, deg::-1, 0].copy()
+    return None if figures is None else figures.estimates[::-1].copy()
 
 
 def _of_columns(
     shared: dict[str, Any], y: Any, size: int, full: bool, scaled: bool
 ) -> tuple[dict[int, Fitted], dict[str, Floats]]:
-    """The fits that were made alone, by column; and the figures of the others, where bounds settle those."""
+    """Fit every column of y, through one shared inverse where that is quicker.
+
+    Returns the fits that were made alone, by column, and the figures of the other columns.
+    """
 
     def alone(chosen: Iterable[int]) -> dict[int, Fitted]:
         columns = {j: f"y[:, {j}]" for j in chosen}
@@ -159,7 +169,7 @@ def _of_columns(
             zip(columns, _alone(shared, {name: y[:, j] for j, name in columns.items()}, size), strict=True)
         )
 
-    values = as_floats(y) if repays(len(y), size, y.shape[1]) else None
+    values = as_floats(y) if share_an_inverse(len(y), size, y.shape[1]) else None
     if values is None or not (complete := np.isfinite(values).all(axis=0)).any():
         return alone(range(y.shape[1])), {}
     leader = int(complete.argmax())
@@ -171,49 +181,61 @@ def _of_columns(
     if len(used) < rows.n:
         rows, values = rows.take(used), values[used]
 
-    def figures(each: Responses) -> dict[str, Balls]:
-        found = {"beta": each.beta}
+    def figures(responses: Responses) -> dict[str, Balls]:
+        by_name = {"beta": responses.beta}
         if full and pilot.n > size:
-            found["sse"] = each.sse
+            by_name["sse"] = responses.sse
         if scaled and pilot.n > size:
-            found["covariance"] = Balls.of_exact(each.inverse[..., None]) * each.variance(pilot.n - size)
-        return found
+            by_name["covariance"] = Balls.of_exact(responses.inverse[..., None]) * responses.variance(
+                pilot.n - size
+            )
+        return by_name
 
     powers, weight = [("x",) * power for power in range(size)], ("w", "w") if "w" in shared else ()
-    found, known = Responses(pilot.solution, rows, powers, weight, values, full or scaled).settle(figures)
-    return fits | alone(j for j in np.flatnonzero(~(known & complete)).tolist() if j not in fits), found
+    shared_figures, known = Responses(pilot.solution, rows, powers, weight, values, full or scaled).settle(
+        figures
+    )
+    return fits | alone(
+        j for j in np.flatnonzero(~(known & complete)).tolist() if j not in fits
+    ), shared_figures
 
 
 def _alone(shared: dict[str, Any], columns: dict[str, Any], size: int) -> list[Fitted]:
+    """Fit each of some columns of y by itself."""
     forms: list[Form] = [{Label((), ("x",) * power): Fraction(1)} for power in range(size)]
-    return [_solved(found, forms, name) for found, name in _sums(shared, columns, size - 1)]
+    return [_solved(powers, forms, name) for powers, name in _sums(shared, columns, size - 1)]
 
 
 def _sums(shared: dict[str, Any], columns: dict[str, Any], degree: int) -> Iterator[tuple[Powers, str]]:
-    """A missing y costs its row only in its own column, so columns share a pass only if none has one."""
+    """Sum each column of y with the powers of x.
+
+    A missing y costs its row only in its own column, so columns share a pass only if none has one.
+    """
     names = list(columns)
-    for start in range(0, len(names), TOGETHER):
-        some = {name: columns[name] for name in names[start : start + TOGETHER]}
-        found = _read(shared | some, degree)
+    for start in range(0, len(names), COLUMNS_PER_PASS):
+        some = {name: columns[name] for name in names[start : start + COLUMNS_PER_PASS]}
+        powers = _read(shared | some, degree)
         for name, column in some.items():
-            alone = len(some) > 1 and found.n + found.weightless < len(column)
-            yield _read(shared | {name: column}, degree) if alone else found, name
+            alone = len(some) > 1 and powers.n + powers.weightless < len(column)
+            yield _read(shared | {name: column}, degree) if alone else powers, name
 
 
 def _read(columns: dict[str, Any], degree: int) -> Powers:
+    """Make one pass over x, any weights and some columns of y."""
     source, weight = read(columns), ("w", "w") if "w" in columns else ()
     monomials = [("x",) * power for power in range(max(degree, 1) + 1)]
     monomials += [(name,) for name in columns if name not in ("x", "w")]
     foresee(source.size, monomials)
     request = Request(dict.fromkeys(columns, "number"))
     batches = source.batches(request, threads.batch_rows(source.size, len(columns), READING))
-    found = threads.total(partial(_of_batch, [Family((), m) for m in monomials], weight), batches)
-    if found is None:
+    powers = threads.total(partial(_of_batch, [Family((), m) for m in monomials], weight), batches)
+    if powers is None:
         raise SumsqError.of("adapters.empty")
-    return found
+    return powers
 
 
 def _of_batch(families: Sequence[Family], weight: Monomial, batch: Batch) -> Powers:
+    """Sum one batch, without its rows of zero weight or with a missing value. An infinity is an error."""
     rows = Rows(batch.n, batch.numbers, {})
     if weight:
         rows = rows.take(rows.variables["w"].parts[0] != 0)
@@ -222,8 +244,8 @@ def _of_batch(families: Sequence[Family], weight: Monomial, batch: Batch) -> Pow
         sums = cross(rows, families, weight=weight)
     except NotFinite:
         values = {name: column.parts[0] for name, column in rows.variables.items()}
-        for name, each in values.items():
-            if np.isinf(each).any():
+        for name, column in values.items():
+            if np.isinf(column).any():
                 place = batch.place(int(np.isinf(batch.numbers[name].parts[0]).argmax()))
                 raise SumsqError.of("adapters.infinite", place=place, name=name) from None
         rows = rows.take(np.flatnonzero(~np.isnan(list(values.values())).any(axis=0)))
@@ -231,12 +253,13 @@ def _of_batch(families: Sequence[Family], weight: Monomial, batch: Batch) -> Pow
     return Powers(sums, rows.n, weightless, shared_traits(Rows(rows.n, {"x": rows.variables["x"]}, {})))
 
 
-def _solved(found: Powers, forms: Sequence[Form], name: str) -> Fitted:
-    if not found.sums[ONE, ONE]:
+def _solved(powers: Powers, forms: Sequence[Form], name: str) -> Fitted:
+    """Solve for the column of y that is called `name`."""
+    if not powers.sums[ONE, ONE]:
         raise SumsqError.of("adapters.no_points", name=name)
-    gram = found.sums.between([*forms, {Label((), (name,)): Fraction(1)}])
-    rounding = RankRule(found.sums, forms, {"x": own_epsilon(found.traits["x"])})
-    return Fitted(solve(gram, rounding, found.n, gram.at(-1, -1)), found.n, found.weightless)
+    gram = powers.sums.between([*forms, {Label((), (name,)): Fraction(1)}])
+    rounding = RankRule(powers.sums, forms, {"x": own_epsilon(powers.traits["x"])})
+    return Fitted(solve(gram, rounding, powers.n, gram.at(-1, -1)), powers.n, powers.weightless)
 
 
 def _singular_values(fit: Solution) -> Floats:

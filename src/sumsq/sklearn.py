@@ -14,6 +14,7 @@ from sumsq.estimators.ols import LeastSquares
 from sumsq.estimators.result import Result
 from sumsq.messages import Message, SumsqError, listed, warn
 from sumsq.regression.options import Options
+from sumsq.solve.routes import share_an_inverse
 
 try:
     from sklearn import linear_model
@@ -30,7 +31,7 @@ from sumsq.inference.prediction import Predictor
 from sumsq.regression.inputs import formula_of
 from sumsq.regression.new_data import new_rows
 from sumsq.solve import orthogonalize
-from sumsq.solve.responses import Responses, as_floats, repays
+from sumsq.solve.normal.responses import Responses, as_floats
 from sumsq.sources.matrix import is_matrix, numbered
 
 SPARSE = ("csr", "csc", "coo")
@@ -71,7 +72,7 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """`sample_weight` counts as inverse variances in the standard errors."""
+        """Fit each target. `sample_weight` counts as inverse variances in the standard errors."""
         for name in ("fit_intercept", "positive"):
             if not isinstance(value := getattr(self, name), bool | np.bool_):
                 raise SumsqError.of("adapters.not_boolean", name=name, value=repr(value))
@@ -81,13 +82,15 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
             self, X, y, skip_check_array=plain, accept_sparse=SPARSE, y_numeric=True, multi_output=True
         )
         if sample_weight is not None:
-            each = np.full(X.shape[0], sample_weight) if np.isscalar(sample_weight) else sample_weight
-            sample_weight = check_array(each, dtype=np.float64, ensure_2d=False, input_name="sample_weight")
+            weights = np.full(X.shape[0], sample_weight) if np.isscalar(sample_weight) else sample_weight
+            sample_weight = check_array(
+                weights, dtype=np.float64, ensure_2d=False, input_name="sample_weight"
+            )
         X, targets = dense(X), dense(y).reshape(X.shape[0], -1)
-        found = self._short(X, targets, sample_weight) or self._staged(X, targets, sample_weight)
-        self._cancelling = np.flatnonzero(found.may_cancel).tolist()
-        self.coef_, self.intercept_ = self._split(found.coefficients.T, y.ndim)
-        self.coef_se_, self.intercept_se_ = self._split(found.errors.T, y.ndim)
+        figures = self._short(X, targets, sample_weight) or self._staged(X, targets, sample_weight)
+        self._cancelling = np.flatnonzero(figures.may_cancel).tolist()
+        self.coef_, self.intercept_ = self._split(figures.coefficients.T, y.ndim)
+        self.coef_se_, self.intercept_se_ = self._split(figures.errors.T, y.ndim)
         return self
 
     def _short(self, X: Any, targets: Any, weights: Any) -> "Figures | None":
@@ -106,7 +109,8 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
         return Figures(fit.estimates[:, None], spreads[:, None], np.ones(1, bool), np.array([not safe]))
 
     def _staged(self, X: Any, targets: Any, sample_weight: Any) -> "Figures":
-        together = not self.positive and repays(len(X), X.shape[1], targets.shape[1])
+        """Fit every target through all the stages, with one shared inverse where that is quicker."""
+        together = not self.positive and share_an_inverse(len(X), X.shape[1], targets.shape[1])
         if together:  # most of `fits_` are made on demand, and the caller's arrays may change before that
             X, targets, sample_weight = X.copy(), targets.copy(), copy(sample_weight)
         fits = TargetFits(self._columns(X), targets, sample_weight, self.fit_intercept, self.positive)
@@ -115,14 +119,14 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
         self.rank_ = len(solution.estimable) - start
         self.singular_ = singular_values(first.problem.gram, self.fit_intercept)[: min(X.shape)]
 
-        found = Figures.unknown(len(first.estimates), len(fits))
+        figures = Figures.unknown(len(first.estimates), len(fits))
         if together and isinstance(first, LeastSquares):
-            found = at_once(first, X, targets, sample_weight) or found
-        for j in np.flatnonzero(~found.known).tolist():
+            figures = at_once(first, X, targets, sample_weight) or figures
+        for j in np.flatnonzero(~figures.known).tolist():
             fit = fits.result(j)
-            found.coefficients[:, j], found.errors[:, j] = shortest(fit, fit.beta).floats(), errors(fit)
+            figures.coefficients[:, j], figures.errors[:, j] = shortest(fit, fit.beta).floats(), errors(fit)
         self.fits_ = fits if together else list(fits)
-        return found
+        return figures
 
     def _columns(self, X: Any) -> dict[str, Any]:
         names = getattr(self, "feature_names_in_", numbered(X.shape[1]))
@@ -148,7 +152,7 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
                 if np.array_equal(beta.floats(), np.append([a] * self.fit_intercept, b)):  # not set by hand
                     predictor = Predictor(fit.problem, beta, {})
                     rows = new_rows(fit.problem.statistics, self._columns(X))
-                    parts = (predictor.values(each) for each in rows.scan(lambda frame: frame.rows))
+                    parts = (predictor.values(batch) for batch in rows.scan(lambda frame: frame.rows))
                     column[:] = np.concatenate(list(parts))
         values[masked] = np.nan
         return values
@@ -176,7 +180,7 @@ class TargetFits(Sequence[Any]):
     def __getitem__(self, index: Any) -> Any:
         j = range(len(self))[index]
         if isinstance(j, range):
-            return [self[each] for each in j]
+            return [self[at] for at in j]
         if j not in self.made:
             self.made[j] = public(self._fitted(self.targets[:, j]))
         return self.made[j]
@@ -199,6 +203,7 @@ class TargetFits(Sequence[Any]):
 
 
 def _unused(name: str, taken: Container[str]) -> str:
+    """`name`, with underscores added until no column has it."""
     return _unused(f"{name}_", taken) if name in taken else name
 
 
@@ -223,7 +228,7 @@ class Figures(NamedTuple):
 
 
 def at_once(first: LeastSquares, X: Any, targets: Any, weights: Floats | None) -> Figures | None:
-    """All targets by way of the first one's factors. None: float64 does not hold the data."""
+    """All targets by way of the first one's factors. Returns None if float64 does not hold the data."""
     columns, values, problem = as_floats(X), as_floats(targets), first.problem
     if columns is None or values is None:
         return None
@@ -234,41 +239,45 @@ def at_once(first: LeastSquares, X: Any, targets: Any, weights: Floats | None) -
     )
     defined, diagonal = ~np.isnan(errors(first)), problem.gram.diagonal()[:-1, None].floats()
 
-    def figures(each: Responses) -> dict[str, Balls]:
-        variances = Balls.of_exact(each.inverse.diagonal()[defined, None])
-        tss = each.squares
+    def figures(responses: Responses) -> dict[str, Balls]:
+        variances = Balls.of_exact(responses.inverse.diagonal()[defined, None])
+        tss = responses.squares
         if first.design.intercept:
-            tss -= each.moments[0] * each.moments[0] * Balls.of_fraction(1 / problem.weight)
-        safe = 2 * (each.beta.high**2 * diagonal).max(axis=0) < CANCELLING * (tss.high - tss.radius)
+            tss -= responses.moments[0] * responses.moments[0] * Balls.of_fraction(1 / problem.weight)
+        safe = 2 * (responses.beta.high**2 * diagonal).max(axis=0) < CANCELLING * (tss.high - tss.radius)
         return {
-            "beta": each.times(shortest(first, each.inverse)) if first.aliases else each.beta,
-            "errors": (variances * each.variance(max(first.scores.df, 1))).root(),
+            "beta": responses.times(shortest(first, responses.inverse)) if first.aliases else responses.beta,
+            "errors": (variances * responses.variance(max(first.scores.df, 1))).root(),
             "safe": Balls.of(np.where(safe, 1.0, 0.0)),
         }
 
     weight = () if weights is None else ("w",)
-    found, known = Responses(first.scores.solution, rows, monomials, weight, values).settle(figures)
-    spreads = np.full(found["beta"].shape, np.nan)
-    spreads[defined] = found["errors"]
-    return Figures(found["beta"], spreads, known, found["safe"] == 0)
+    by_name, known = Responses(first.scores.solution, rows, monomials, weight, values).settle(figures)
+    spreads = np.full(by_name["beta"].shape, np.nan)
+    spreads[defined] = by_name["errors"]
+    return Figures(by_name["beta"], spreads, known, by_name["safe"] == 0)
 
 
 def unmasked(*arrays: Any) -> tuple[Any, ...]:
     """The rows in which nothing is masked. scikit-learn's checks would uncover the masked values."""
     masks: list[Any] = [
-        np.ma.getmaskarray(each).reshape(len(each), -1).any(axis=1)
-        for each in arrays
-        if np.ma.is_masked(each)
+        np.ma.getmaskarray(array).reshape(len(array), -1).any(axis=1)
+        for array in arrays
+        if np.ma.is_masked(array)
     ]
     if not masks:
         return arrays
-    check_consistent_length(*(each for each in arrays if not np.isscalar(each)))
+    check_consistent_length(*(array for array in arrays if not np.isscalar(array)))
     kept = np.flatnonzero(~np.any(masks, axis=0))
     names = [
-        name for name, each in zip(("X", "y", "sample_weight"), arrays, strict=True) if np.ma.is_masked(each)
+        name
+        for name, array in zip(("X", "y", "sample_weight"), arrays, strict=True)
+        if np.ma.is_masked(array)
     ]
     warn(Message("notes.warning.missing", count=len(masks[0]) - len(kept), columns=listed(names)))
-    return tuple(each if each is None or np.isscalar(each) else _safe_indexing(each, kept) for each in arrays)
+    return tuple(
+        array if array is None or np.isscalar(array) else _safe_indexing(array, kept) for array in arrays
+    )
 
 
 def is_plain(X: Any, y: Any) -> bool:
@@ -300,22 +309,24 @@ def shortest(fit: LeastSquares | Constrained, beta: Exact) -> Exact:
 
 
 def errors(fit: LeastSquares | Constrained) -> Floats:
-    """NaN under `positive`, and for every term that takes part in an alias."""
+    """The standard errors. They are NaN under `positive`, and for every term that takes part in an alias."""
     if isinstance(fit, Constrained):
         return np.full(len(fit.estimates), np.nan)
-    found = fit.coefficients.errors.copy()
-    found[[j for alias in fit.aliases.values() for j in alias.partners]] = np.nan
-    return found
+    errors = fit.coefficients.errors.copy()
+    errors[[j for alias in fit.aliases.values() for j in alias.partners]] = np.nan
+    return errors
 
 
-def singular_values(both: Exact, intercept: bool) -> Floats:
+def singular_values(full_gram: Exact, intercept: bool) -> Floats:
     """The singular values of the centred and weighted X.
 
     They come from its Gram matrix, so are good to 1e-8 of the largest.
     """
-    gram, below = both.numerators[:-1, :-1], both.denominator
+    gram, denominator = full_gram.numerators[:-1, :-1], full_gram.denominator
     if intercept:
-        gram, below = gram[1:, 1:] * gram[0, 0] - gram[1:, :1] * gram[0, 1:], below * gram[0, 0]
-    unit = root_scale(Fraction(max(gram.diagonal()), below))
-    squares = np.linalg.eigvalsh(Exact(gram * unit.denominator**2, below * unit.numerator**2).floats())[::-1]
+        gram, denominator = gram[1:, 1:] * gram[0, 0] - gram[1:, :1] * gram[0, 1:], denominator * gram[0, 0]
+    unit = root_scale(Fraction(max(gram.diagonal()), denominator))
+    squares = np.linalg.eigvalsh(Exact(gram * unit.denominator**2, denominator * unit.numerator**2).floats())[
+        ::-1
+    ]
     return np.asarray(np.sqrt(np.maximum(squares, 0)) * rounded(unit))

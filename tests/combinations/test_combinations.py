@@ -35,7 +35,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sumsq.SumsqWarning")
 def no_compiling_in_a_short_run(monkeypatch):
     """Compiling every kernel takes longer than the short run itself. Those in the cache still serve."""
     if len(SEEDS) <= DEFAULT_COUNT:
-        monkeypatch.setattr("sumsq.sums.engine.COMPILING", float("inf"))
+        monkeypatch.setattr("sumsq.sums.engine.COMPILING_SECONDS", float("inf"))
 
 
 @pytest.fixture(scope="module")

@@ -114,7 +114,7 @@ def test_slopes_means_and_scores(cluster, files, frame):
 
 
 def test_a_large_job_is_shared(cluster, files, monkeypatch):
-    monkeypatch.setattr("sumsq.distributed.partitions.SHARED", 0)
+    monkeypatch.setattr("sumsq.distributed.partitions.MAX_INLINE_BYTES", 0)
     found = quietly(sumsq.ols, "y ~ x | firm", sumsq.read(files), scheduler=cluster.address)
     assert_same(found, quietly(sumsq.ols, "y ~ x | firm", files))
 
@@ -251,7 +251,7 @@ def test_a_job_from_another_version_is_not_unpacked():
 
 
 def test_a_scheduler_with_no_workers(files, tmp_path, monkeypatch):
-    monkeypatch.setattr(scheduler, "DESERTED", 0)
+    monkeypatch.setattr(scheduler, "DESERTED_SECONDS", 0)
     with running(tmp_path, workers=0) as empty, pytest.raises(sumsq.SumsqError, match="has no workers"):
         sumsq.ols("y ~ x", files, scheduler=empty.address)
 
@@ -279,7 +279,7 @@ def test_a_worker_is_no_scheduler(cluster, files):
 
 @pytest.mark.parametrize("listening", [False, True])
 def test_an_unreachable_scheduler_is_named(listening, files, run, monkeypatch):
-    monkeypatch.setattr(scheduler, "CONNECTING", 0.2)
+    monkeypatch.setattr(scheduler, "CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         if listening:

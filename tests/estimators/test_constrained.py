@@ -147,7 +147,7 @@ def test_an_error_names_just_the_constraints_that_clash(data):
 
 
 def test_stopping_short_is_said(monkeypatch, data):
-    monkeypatch.setattr("sumsq.solve.active.STEPS", 0)
+    monkeypatch.setattr("sumsq.solve.quadratic.active.MAX_STEPS", 0)
     with pytest.warns(SumsqWarning, match="stopped at its limit"):
         assert not sumsq.ols("y ~ a + b", data, subject_to="b >= 0").converged
 

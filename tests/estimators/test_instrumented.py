@@ -13,7 +13,7 @@ from oracle import Truth, assert_exact, fractions, least_squares
 
 import sumsq
 from sumsq import SumsqError, SumsqWarning
-from sumsq.solve import two_stage
+from sumsq.solve.normal import two_stage
 
 FORMULA = "y ~ x | p ~ z + v"
 
@@ -142,7 +142,7 @@ def test_clusters_beside_a_wide_category(effect, monkeypatch):
         return [*fit.se.values(), *fit.diagnostics()["statistic"]]
 
     sparse = figures()
-    monkeypatch.setattr("sumsq.inference.vcov.sparse_scores.FEWEST", 1000)
+    monkeypatch.setattr("sumsq.inference.vcov.sparse_scores.MIN_SPARSE_COLUMNS", 1000)
     assert sparse == pytest.approx(figures(), rel=1e-9)
 
 

@@ -206,7 +206,7 @@ def test_a_best_alpha_at_the_end_of_the_list_is_noted():
 
 
 def test_stopping_short_is_said(monkeypatch):
-    monkeypatch.setattr("sumsq.solve.active.STEPS", 0)
+    monkeypatch.setattr("sumsq.solve.quadratic.active.MAX_STEPS", 0)
     x, y, _ = sample(40, 3)
     with pytest.warns(SumsqWarning, match="stopped at its limit"):
         assert "stopped_short" in kinds(sumsq.lasso(x=x, y=y, alpha=0.1))
@@ -237,8 +237,8 @@ def test_engines_and_batches_give_the_same_curve(monkeypatch, shape, l1_ratio):
     x, y, _ = sample(*shape)
     found = []
     for threshold, cells in (np.inf, 10**6), (0, 10**6), (0, 100):
-        monkeypatch.setattr("sumsq.sums.engine.LOADING", threshold)
-        monkeypatch.setattr("sumsq.sums.engine.COMPILING", threshold)
+        monkeypatch.setattr("sumsq.sums.engine.LOADING_SECONDS", threshold)
+        monkeypatch.setattr("sumsq.sums.engine.COMPILING_SECONDS", threshold)
         monkeypatch.setattr("sumsq.passes.folds.READING", cells)
         fit = sumsq.elastic_net(x=x, y=y, l1_ratio=l1_ratio, alpha=np.logspace(0, -4, 15), folds=3)
         found.append((fit.cv.rows(), list(fit.coef.values())))

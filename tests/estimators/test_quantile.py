@@ -96,7 +96,7 @@ def test_ties_in_decimals_are_ties():
 
 
 def test_the_simplex_method_needs_no_good_guess(monkeypatch):
-    monkeypatch.setattr("sumsq.solve.interior.ITERATIONS", 0)
+    monkeypatch.setattr("sumsq.solve.quantile.interior.MAX_ITERATIONS", 0)
     rng = np.random.default_rng(3)
     x, y = rng.normal(size=(500, 5)), rng.lognormal(size=500)
     assert_optimal(sumsq.quantile(x=x, y=y, q=0.9), x, y)
@@ -227,7 +227,7 @@ def test_what_only_least_squares_has_is_refused_by_name(line):
 
 
 def test_stopping_short_is_said(monkeypatch, line):
-    monkeypatch.setattr("sumsq.solve.simplex.PIVOTS", 0)
+    monkeypatch.setattr("sumsq.solve.quantile.simplex.MAX_PIVOTS", 0)
     with pytest.warns(SumsqWarning, match="stopped at its limit"):
         fit = sumsq.quantile("y ~ x", line)
     assert not fit.converged
@@ -246,7 +246,7 @@ def test_a_fixed_effect_is_refused(line):
 
 
 def test_reading_stops_at_the_limit(monkeypatch, line):
-    monkeypatch.setattr("sumsq.passes.in_memory.MOST_NUMBERS", 1000)
+    monkeypatch.setattr("sumsq.passes.in_memory.MAX_NUMBERS", 1000)
     batches = iter([line] * 50)
     with pytest.raises(SumsqError, match="up to 1,000 numbers"):
         sumsq.quantile("y ~ x", batches)

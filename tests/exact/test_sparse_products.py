@@ -13,7 +13,7 @@ from sumsq.exact.sparse_products import SparseEntries, sandwiched
 @pytest.mark.parametrize("step", [1, 7, 100])
 @pytest.mark.parametrize("error", [2.0**-400, 2.0**-90, 1.0, 2.0**200])
 def test_the_product_is_within_its_error(step, error, monkeypatch):
-    monkeypatch.setattr("sumsq.exact.sparse_products.MOST_ROWS", step)
+    monkeypatch.setattr("sumsq.exact.sparse_products.MAX_ROWS", step)
     rng = np.random.default_rng(step)
     i, j = np.nonzero(np.triu(rng.random((20, 20)) < 0.2))
     values = Limbs(rng.integers(-(2**30), 2**30, (6, len(i))), -5)

@@ -197,7 +197,7 @@ def test_what_would_need_other_rows_is_refused():
 
 
 def test_too_many_rows_are_refused(monkeypatch):
-    monkeypatch.setattr(in_memory, "MOST_NUMBERS", 200)
+    monkeypatch.setattr(in_memory, "MAX_NUMBERS", 200)
     for formula, vcov in ("y ~ lag(x)", None), ("y ~ x", "HAC"):
         with pytest.raises(SumsqError, match="allows 33 rows"):
             sumsq.ols(formula, panel(), vcov=vcov, **PANEL)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import sumsq
-from sumsq.passes.folds import FoldPlan, mixed
+from sumsq.passes.folds import FoldPlan, split_mix
 
 
 def dealt(deal, start, count):
@@ -20,7 +20,7 @@ def splitmix(state):
 
 
 def test_a_seed_deals_the_same_folds_on_every_machine():
-    assert mixed(np.array([0], np.uint64)).tolist() == [0xE220A8397B1DCDAF]  # SplitMix64's first value
+    assert split_mix(np.array([0], np.uint64)).tolist() == [0xE220A8397B1DCDAF]  # SplitMix64's first value
     cards = [splitmix(card + splitmix(7)) for card in range(12)]
     expected = [sorted(cards[i // 3 * 3 :][:3]).index(cards[i]) for i in range(12)]
     assert dealt(FoldPlan(3, 7), 0, 12).tolist() == expected

@@ -56,8 +56,8 @@ def test_engines_and_batches_give_the_same_bits(monkeypatch, spread):
     product, rows, _ = case(1, spread)
     found = []
     for threshold in (np.inf, 0):
-        monkeypatch.setattr("sumsq.sums.engine.LOADING", threshold)
-        monkeypatch.setattr("sumsq.sums.engine.COMPILING", threshold)
+        monkeypatch.setattr("sumsq.sums.engine.LOADING_SECONDS", threshold)
+        monkeypatch.setattr("sumsq.sums.engine.COMPILING_SECONDS", threshold)
         found.append(product.close(rows))
         found.append(np.hstack([product.close(rows.take(slice(i, i + 37))) for i in range(0, rows.n, 37)]))
     assert len({each.tobytes() for each in found}) == 1

@@ -145,16 +145,16 @@ def test_what_is_out_of_reach_is_refused(monkeypatch, tmp_path):
     frame = panel(3)
     with pytest.raises(SumsqError, match="CR2 takes one absorbed effect"):
         sumsq.ols("y ~ x | a + b", frame, cluster="a", vcov="CR2")
-    monkeypatch.setattr(leverage, "DENSE", 2)
+    monkeypatch.setattr(leverage, "MAX_DENSE_LEVELS", 2)
     with pytest.raises(SumsqError, match="needs each row's leverage"):
         sumsq.ols("y ~ x | a + b", frame, vcov="HC3")
     fit = sumsq.ols("y ~ x | a + b", frame, vcov="HC1")
     assert "4 levels of b absorbed" in str(fit)
     fit.report(tmp_path / "page.html")
-    monkeypatch.setattr(absorbed, "MOST_UNKNOWNS", 20)
+    monkeypatch.setattr(absorbed, "MAX_UNKNOWNS", 20)
     with pytest.raises(SumsqError, match="13 levels and the model has 2 columns"):
         sumsq.ols("y ~ x | a + b", frame)
-    monkeypatch.setattr(level_totals, "MOST_CELLS", 20)
+    monkeypatch.setattr(level_totals, "MAX_CELLS", 20)
     with pytest.raises(SumsqError, match="combinations, and the limit is 20"):
         sumsq.ols("y ~ x | a + b", frame)
 
@@ -164,10 +164,10 @@ def test_what_is_out_of_reach_is_refused(monkeypatch, tmp_path):
 def test_each_way_of_solving_gives_the_same_bits(way, effects, monkeypatch):
     frame = panel(4, 1500, 2, (200, 40, 3))
     fit = sumsq.ols(f"y ~ x + t | {effects}", frame, weights="w")
-    monkeypatch.setattr(elimination, "DENSE", 0)
-    monkeypatch.setattr("sumsq.regression.effects.dummies.DENSE", 0)
+    monkeypatch.setattr(elimination, "MAX_DENSE_LEVELS", 0)
+    monkeypatch.setattr("sumsq.regression.effects.dummies.MAX_DENSE_LEVELS", 0)
     if way != "iterations":
-        monkeypatch.setattr(solver, "TRIAL", 1)
+        monkeypatch.setattr(solver, "TRIAL_ITERATIONS", 1)
         monkeypatch.setattr(elimination.Elimination, "factoring", 0 if way == "band" else 3)
     again = sumsq.ols(f"y ~ x + t | {effects}", frame, weights="w")
     assert figures(again) == figures(fit)
@@ -178,7 +178,7 @@ def test_each_way_of_solving_gives_the_same_bits(way, effects, monkeypatch):
 
 
 def test_a_solver_that_stops_short_says_so(monkeypatch):
-    monkeypatch.setattr(solver, "MOST_ITERATIONS", 0)
+    monkeypatch.setattr(solver, "MAX_ITERATIONS", 0)
     with pytest.raises(SumsqError, match="stopped short"):
         sumsq.ols("y ~ x | a + b", panel(5))
 
@@ -286,7 +286,7 @@ def test_a_wide_category_is_totalled_before_it_is_whitened(effects, options, mon
     fit = sumsq.ols(formula, frame, **options)
     text = frame.sample(frac=1, random_state=0).astype({"a": str, "c": str})
     np.testing.assert_array_equal(sumsq.ols(formula, [text[:99], text[99:]], **options).se, fit.se)
-    monkeypatch.setattr("sumsq.inference.vcov.sparse_scores.FEWEST", 100)
+    monkeypatch.setattr("sumsq.inference.vcov.sparse_scores.MIN_SPARSE_COLUMNS", 100)
     np.testing.assert_allclose(fit.se, sumsq.ols(formula, frame, **options).se, rtol=1e-11)
 
 
@@ -305,7 +305,7 @@ def test_a_timestamp_beside_a_wide_category_is_whitened_first(terms, options, mo
         np.testing.assert_array_equal(
             sumsq.ols(f"y ~ {terms}", [shuffled[:99], shuffled[99:]], **options).se, fit.se
         )
-    monkeypatch.setattr("sumsq.inference.vcov.sparse_scores.FEWEST", 100)
+    monkeypatch.setattr("sumsq.inference.vcov.sparse_scores.MIN_SPARSE_COLUMNS", 100)
     np.testing.assert_allclose(fit.se, sumsq.ols(f"y ~ {terms}", frame, **options).se, rtol=1e-10)
 
 
@@ -315,8 +315,8 @@ def test_the_test_of_many_effects_counts_only_those_that_the_rows_tell_apart(mon
     data = {"age": age, "period": period, "cohort": period - age, "x": rng.normal(size=400)}
     data["y"] = rng.normal(size=400)
     dummies = sumsq.ols("y ~ x + C(age) + C(period) + C(cohort)", data)
-    monkeypatch.setattr(elimination, "DENSE", 0)
-    monkeypatch.setattr("sumsq.regression.effects.dummies.DENSE", 0)
+    monkeypatch.setattr(elimination, "MAX_DENSE_LEVELS", 0)
+    monkeypatch.setattr("sumsq.regression.effects.dummies.MAX_DENSE_LEVELS", 0)
     found = sumsq.ols("y ~ x | age + period + cohort", data).effects_test()
     expected = sumsq.ols("y ~ x", data).anova(dummies)
     assert (found.df, found.df_residual) == (7 + 7 + 14 - 1, dummies.df_residual)

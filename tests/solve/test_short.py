@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import sumsq
-from sumsq.solve import short
+from sumsq.solve.normal import short
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +22,7 @@ def compiled(monkeypatch):
 @contextmanager
 def staged():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(short, "MOST_CELLS", 0)
+        patch.setattr(short, "MAX_CELLS", 0)
         yield
 
 

@@ -8,9 +8,9 @@ from oracle import fractions, invert
 import sumsq
 from sumsq.exact import Exact, rounded_root
 from sumsq.exact.fixed_point import scales_of
-from sumsq.solve import enclose, orthogonalize, refinement
-from sumsq.solve.least_squares import exactly
-from sumsq.solve.planes import Planes, SplitMatrix, digit_bits
+from sumsq.exact.planes import Planes, SplitMatrix, digit_bits
+from sumsq.solve.normal import enclose, orthogonalize, refinement
+from sumsq.solve.normal.rational import exactly
 
 
 def gram_of(matrix):
@@ -117,7 +117,7 @@ def test_suspects_are_judged_as_gram_schmidt_judges_them(kind, engine):
 def test_equal_means_are_exact_zeros_without_an_exact_solve(step, monkeypatch):
     rng = np.random.default_rng(6)
     g, y = np.append(np.arange(420), rng.integers(0, 420, 900)), rng.integers(0, 2, 1320) * step
-    monkeypatch.delattr("sumsq.solve.least_squares.exactly")
+    monkeypatch.delattr("sumsq.solve.normal.least_squares.exactly")
     fit = sumsq.ols("y ~ C(g)", {"g": g, "y": y})
     first, *means = (sum(fractions(y[g == level])) / int((g == level).sum()) for level in range(420))
     assert first in means

@@ -9,8 +9,8 @@ import pytest
 from sumsq.exact import Exact
 from sumsq.exact.fixed_point import FixedPoint
 from sumsq.exact.packed import leading, packed
-from sumsq.solve.orthogonalize import MAX_WHITENING_ERROR, GramSchmidt, orthogonalize
-from sumsq.solve.whitening import wide_root
+from sumsq.solve.normal.orthogonalize import MAX_WHITENING_ERROR, GramSchmidt, orthogonalize
+from sumsq.solve.normal.whitening import wide_root
 
 
 def gram_of(kind, size=52):

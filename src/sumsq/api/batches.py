@@ -58,7 +58,7 @@ def inversions(
 
     The readings are in the response's own column, so under a logarithm they are on the original scale.
     """
-    from sumsq.inference.calibration import CalibrationCurve, Weighing, inverse_table
+    from sumsq.inference.calibration import CalibrationCurve, ReadingWeights, inverse_table
 
     result = model._result
     if isinstance(result, Results) or result.ols_scores is None:
@@ -69,7 +69,7 @@ def inversions(
     if len(responses) != 1 or not (is_plain or logarithm(design) or scale == "model"):
         raise SumsqError.of("inference.inverse_column", response=quoted(design.response_name))
     scale, source = scale or ("model" if is_plain else "original"), source.holding(responses)
-    weighing = Weighing(design if weights is None else reweighted(design, weights, source))
+    weighing = ReadingWeights(design if weights is None else reweighted(design, weights, source))
     # The x of a reading is unknown, so it is estimated even where the file has a column of that name.
     beside = [name for name in weighing.needs if name != curve.column and (weights or source.find(name))]
     names, warned = {name: source.column(name) for name in (*responses, *beside)}, set[str]()

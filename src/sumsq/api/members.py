@@ -284,7 +284,7 @@ class Model(Immutable, Tabulable):
 
         job = Forecast(self._result, scale, unseen).values
         rows = new_rows(self._result.problem.statistics, new)
-        return np.concatenate([np.empty(0), *for_each_batch(rows, job, self._result.predictor.hopeful)])
+        return np.concatenate([np.empty(0), *for_each_batch(rows, job, self._result.predictor.unchecked)])
 
     def score(
         self,
@@ -396,7 +396,7 @@ def named_results(fits: Sequence[Any], names: Any, not_fits: str) -> tuple[list[
     """
     if len(fits) == 1 and isinstance(fits[0], Mapping):
         names, fits = list(fits[0]) if names is None else names, tuple(fits[0].values())
-    models = [model for each in fits for model in _one_or_more(each)]
+    models = [model for fit in fits for model in _one_or_more(fit)]
     if not models or not all(isinstance(model, Model) for model in models):
         raise SumsqError.of(not_fits)
     return [model._result for model in models], titles_for(names, len(models))

@@ -37,7 +37,7 @@ def notes(found: "Survey") -> list[Text]:
 def table(found: "Survey") -> "pl.DataFrame":
     import polars as pl
 
-    rows = [(each.name, each.kind, each.missing, str(each.values)) for each in found.columns]
+    rows = [(column.name, column.kind, column.missing, str(column.values)) for column in found.columns]
     return pl.DataFrame(rows, HEADER, orient="row", infer_schema_length=None)
 
 
@@ -45,9 +45,11 @@ def text(found: "Survey") -> str:
     say = catalogue("cli")
     kinds = say.table("columns.kind")
     rows = [[say(f"columns.{name}") for name in HEADER]]
-    for each in found.columns:
-        missing = "" if each.missing is None else f"{each.missing:,}"
-        rows.append([printable(each.name), kinds.get(each.kind, each.kind), missing, str(each.values)])
+    for column in found.columns:
+        missing = "" if column.missing is None else f"{column.missing:,}"
+        rows.append(
+            [printable(column.name), kinds.get(column.kind, column.kind), missing, str(column.values)]
+        )
     widths = [min(max(width(row[at]) for row in rows), 50) for at in range(3)]
     lines = [say("columns.size", rows=found.rows, columns=len(found.columns)), ""]
     for name, kind, count, values in rows:

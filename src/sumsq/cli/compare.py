@@ -121,7 +121,7 @@ def listed_in(given: list[str], whole: Collection[str] = ()) -> list[str]:
 def labels_in(text: str) -> Iterator[tuple[str, str]]:
     """The pairs of "a=A" or "a=A,b=B". A comma that no other pair follows is part of a label."""
     pairs = split(text, ",")
-    for pair in pairs if all(len(split(each, "=")) > 1 for each in pairs) else [text]:
+    for pair in pairs if all(len(split(pair, "=")) > 1 for pair in pairs) else [text]:
         name, *label = split(pair, "=")
         if not label:
             raise SumsqError.of("compare.error.label_pair", text=quoted(pair))

@@ -169,5 +169,5 @@ def as_csv(table: "pl.DataFrame", header: bool) -> str:
     names = pl.DataFrame([table.columns], [str(j) for j in range(table.width)], orient="row")
     parts = (names, table) if header else (table,)
     return "".join(
-        each.with_columns(inert(pl.col(pl.String))).write_csv(include_header=False) for each in parts
+        part.with_columns(inert(pl.col(pl.String))).write_csv(include_header=False) for part in parts
     )

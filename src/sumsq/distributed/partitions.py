@@ -38,13 +38,14 @@ from sumsq.version import VERSION
 if TYPE_CHECKING:
     import polars as pl
 
-FAN = 8  # results that one task adds
-SHARED = 1 << 16  # bytes of a job, beyond which it goes to each worker once, and not with each task
-NEIGHBOURS = 32  # columns whose kinds one question asks for
+FAN_IN = 8  # results that one task adds
+MAX_INLINE_BYTES = 1 << 16  # bytes of a job, beyond which it goes to each worker once, and not with each task
+COLUMNS_PER_QUESTION = 32  # columns whose kinds one question asks for
 
 
 def spread(data: Any, given: Any, options: Mapping[str, Any]) -> Source:
-    """A Dask frame, or paths, or what `read` made of paths."""
+    """Make a source whose parts Dask reads, from a Dask frame, from paths, or from what `read` made of paths.
+    """
     scheduler = Scheduler.of(given)
     if hasattr(type(data), "npartitions") and not isinstance(data, Source) and not hasattr(data, "columns"):
         raise SumsqError.of("dask.not_a_frame", type=printable(type(data).__name__))
@@ -62,12 +63,13 @@ def spread(data: Any, given: Any, options: Mapping[str, Any]) -> Source:
     paths, find = list(map(os.fsdecode, items)), partial(tasks.files_at, options=checked(options))
     far = [path for path in paths if Path(path).is_absolute()]
     near = [path for path in paths if not Path(path).is_absolute()]
-    found = dict(zip(near, find(near), strict=True))
-    found |= zip(far, scheduler.compute(_task(partial(find, far))) if far else [], strict=True)
-    return DaskFiles(scheduler, once(file for path in paths for file in found[path]))
+    files_by_path = dict(zip(near, find(near), strict=True))
+    files_by_path |= zip(far, scheduler.compute(_task(partial(find, far))) if far else [], strict=True)
+    return DaskFiles(scheduler, once(file for path in paths for file in files_by_path[path]))
 
 
 def _pickles(parts: Sequence[Source]) -> bool:
+    """Whether some sources can be sent to a worker."""
     try:
         return bool(pickle.dumps(parts))
     except (pickle.PicklingError, TypeError, AttributeError):  # a pipe or an open file
@@ -81,6 +83,8 @@ def _task(function: Callable[..., Any], *arguments: Any, key: Any = None) -> Any
 
 
 class OnDask(Partitioned):
+    """A table whose parts are read where Dask puts them. A subclass says how to make each part."""
+
     def __init__(self, scheduler: Scheduler, labels: Sequence[Text]) -> None:
         self._scheduler, self._labels = scheduler, labels  # the parts' names
         self._kinds: dict[str, Kind | SumsqError | None] = {}
@@ -90,29 +94,33 @@ class OnDask(Partitioned):
         """A function that makes the part a source on a worker, and its arguments."""
 
     def _run(self, job: Callable[[Source], Any], numbers: Sequence[int]) -> Any:
+        """Run a job on the parts with these numbers, and add its results up a tree."""
         import cloudpickle  # type: ignore[import-untyped]
 
         packed, name = cloudpickle.dumps(job), f"sumsq-{uuid.uuid4().hex}"
         wrap = partial(tasks.Parcel, packed, VERSION)
-        parcel = _task(wrap) if len(packed) > SHARED else wrap()
+        parcel = _task(wrap) if len(packed) > MAX_INLINE_BYTES else wrap()
         level = [_task(tasks.on_part, parcel, *self._part(at), key=(name, at)) for at in numbers]
         while len(level) > 1:
-            level = [_task(tasks.summed, *level[at : at + FAN]) for at in range(0, len(level), FAN)]
+            level = [_task(tasks.summed, *level[at : at + FAN_IN]) for at in range(0, len(level), FAN_IN)]
         return self._scheduler.compute(level[0], {(name, at): self._labels[at] for at in numbers}.get)
 
     def _outcome(self, job: Callable[[Source], Total | None]) -> tasks.Outcome[Total]:
+        """Run a job on every part. The outcome also says how each was read."""
         return cast("tasks.Outcome[Total]", self._run(partial(tasks.outcome, job), range(len(self._labels))))
 
     def _kind(self, name: str) -> Kind | None:
         """A column's kind in the first part in which it has a value."""
         name = self.column(name)
         if name not in self._kinds:
-            start = self.names.index(name) // NEIGHBOURS * NEIGHBOURS
-            names = [each for each in self.names[start : start + NEIGHBOURS] if each not in self._kinds]
+            start = self.names.index(name) // COLUMNS_PER_QUESTION * COLUMNS_PER_QUESTION
+            names = [
+                name for name in self.names[start : start + COLUMNS_PER_QUESTION] if name not in self._kinds
+            ]
             for number in range(len(self._labels)):
-                found = self._run(partial(tasks.kinds, names), [number])
-                self._kinds |= {each: kind for each, kind in found.items() if kind}
-                if found[name]:
+                kinds = self._run(partial(tasks.kinds, names), [number])
+                self._kinds |= {column: kind for column, kind in kinds.items() if kind}
+                if kinds[name]:
                     break
                 names = [name]
         if isinstance(kind := self._kinds.setdefault(name, None), SumsqError):
@@ -126,7 +134,10 @@ class OnDask(Partitioned):
         return self._kind(name) is None
 
     def batches(self, request: Request, rows: int) -> Iterator[Batch]:
-        """Whoever only tries a column gets the errors of its first rows, and a batch without them."""
+        """Check that the first rows can be read, and yield one empty batch. Asking for more is an error.
+
+        That serves whoever only tries a column, since the rows themselves stay on the cluster.
+        """
         self._run(partial(tasks.vet, request, rows), [0])
         yield Batch(0, {}, {}, Places(ROW, ()))
         raise SumsqError.of("dask.in_turn", address=str(self.address))
@@ -140,6 +151,8 @@ class OnDask(Partitioned):
 
 
 class DaskFiles(OnDask):
+    """Files, each of which is opened and read by a worker."""
+
     def __init__(
         self, scheduler: Scheduler, files: Sequence[tuple[Text, Source]], wanted: Sequence[str] = ()
     ) -> None:
@@ -165,23 +178,29 @@ class DaskFiles(OnDask):
         return self
 
     def total(self, job: Callable[[Source], Total | None]) -> Total | None:
-        """One machine reads each file knowing those before it. Where that matters, the pass is made again."""
-        while not self._agree((found := self._outcome(job)).reports):
+        """Total a job over the files, with the meanings and the notes that one machine would give them.
+
+        One machine reads each file knowing those before it. Where that matters, the pass is made again.
+        """
+        while not self._agree((outcome := self._outcome(job)).reports):
             pass
-        closing = tuple(found.doubts.closing())
-        if not isinstance(found.result, SufficientStatistics | GroupSums):
-            return found.result
+        closing = tuple(outcome.doubts.closing())
+        if not isinstance(outcome.result, SufficientStatistics | GroupSums):
+            return outcome.result
         # One machine would have cut short the notes that many files share.
         named = defaultdict[str, list[str]](list)
         brief = (
             briefly(Batch(0, {}, {}, Places(ROW, ()), report.notes), report.name, named).notes
-            for report in found.reports
+            for report in outcome.reports
         )
-        notes = (*(note for some in brief for note in some), *closing)
-        return cast(Total, found.result.with_notes(tuple(dict.fromkeys(notes))))
+        notes = (*(note for of_part in brief for note in of_part), *closing)
+        return cast(Total, outcome.result.with_notes(tuple(dict.fromkeys(notes))))
 
     def _agree(self, reports: Sequence[tasks.Report]) -> bool:
-        """Whether each file was read as those before it would have it. If not, it is told for next time."""
+        """Check whether each file was read as those before it would have it.
+
+        One that was not is told for next time.
+        """
         earlier, agree = Doubts(), True
         for number, report in enumerate(reports):
             known, told = dict(earlier.meanings), self._told[number]
@@ -201,6 +220,8 @@ class DaskFiles(OnDask):
 
 
 class DaskFrame(OnDask):
+    """A Dask frame, whose partitions are the parts."""
+
     def __init__(self, scheduler: Scheduler, frame: Any, options: ReadOptions) -> None:
         super().__init__(scheduler, [Message("dask.partition", number=at) for at in range(frame.npartitions)])
         self._frame = frame.copy()  # columns that the user sets later do not change ours
@@ -235,12 +256,12 @@ class DaskFrame(OnDask):
         return DaskFrame(self._scheduler, self._frame[keys], self._options)
 
     def total(self, job: Callable[[Source], Total | None]) -> Total | None:
-        found = self._outcome(job)
-        self._starts = list(accumulate((report.size for report in found.reports), initial=0))
-        return found.result
+        outcome = self._outcome(job)
+        self._starts = list(accumulate((report.size for report in outcome.reports), initial=0))
+        return outcome.result
 
     def batches(self, request: Request, rows: int) -> Iterator[Batch]:
-        """Without a cluster the rows are in this process anyway."""
+        """Read the rows here if there is no cluster, since they are then in this process anyway."""
         if self._scheduler.address is None:
             return self._here.batches(request, rows)
         return super().batches(request, rows)

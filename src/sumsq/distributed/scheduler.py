@@ -18,13 +18,15 @@ from typing import Any
 from sumsq.messages import Message, SumsqError, Text, printable, quoted
 from sumsq.version import VERSION
 
-CONNECTING = 5  # seconds that a scheduler has to answer
-DESERTED = 30  # seconds that one may be without workers, unless the client is the user's own
-GLANCE = 1  # seconds between looks at that
+CONNECT_SECONDS = 5  # seconds that a scheduler has to answer
+DESERTED_SECONDS = 30  # seconds that one may be without workers, unless the client is the user's own
+POLL_SECONDS = 1  # seconds between looks at that
 
 
 @dataclass(frozen=True, eq=False)
 class Scheduler:
+    """Where tasks run: on a cluster, or on Dask's threads here."""
+
     address: str | None  # None: Dask's threads in this process
     client: Any = None  # the user's own, which is used while it is open, and never closed
 
@@ -72,6 +74,9 @@ class Scheduler:
 
     @contextmanager
     def _connected(self) -> Iterator[Any]:
+        """Give a client for one pass: the user's own while it is open, or else a new one that is closed
+        after.
+        """
         import distributed
 
         if self.client is not None and self.client.status == "running":
@@ -82,10 +87,11 @@ class Scheduler:
         with ThreadPoolExecutor(1) as aside:  # a notebook's thread has an event loop already
             if not aside.submit(asyncio.run, _answers(self.address)).result():
                 raise SumsqError.of("dask.unreachable", address=printable(str(self.address)))
-        with distributed.Client(self.address, timeout=CONNECTING, set_as_default=False) as client:  # type: ignore[no-untyped-call]
+        with distributed.Client(self.address, timeout=CONNECT_SECONDS, set_as_default=False) as client:  # type: ignore[no-untyped-call]
             yield client
 
     def _run(self, client: Any, task: Any) -> Any:
+        """Compute a task on a cluster, and give up if that stays without workers."""
         _check_versions(client)
         with warnings.catch_warnings():  # a fixed effect's levels make a large graph, but are sent just once
             warnings.filterwarnings("ignore", "Sending large graph")
@@ -95,7 +101,7 @@ class Scheduler:
             while not _finishes(future):
                 if client is self.client or client.nthreads():
                     seen = time.monotonic()
-                elif time.monotonic() - seen > DESERTED:
+                elif time.monotonic() - seen > DESERTED_SECONDS:
                     raise SumsqError.of("dask.deserted", address=str(self.address))
             if future.status == "error":
                 _check_versions(client)  # a worker may have joined since
@@ -105,44 +111,51 @@ class Scheduler:
 
 
 async def _answers(address: str | None) -> bool:
-    """A client would wait for ever on a port that is open but silent."""
+    """Whether a Dask scheduler answers at an address.
+
+    A client would wait for ever on a port that is silent.
+    """
     from distributed import Security, rpc
 
     try:
         options = Security().get_connection_args("client")  # type: ignore[no-untyped-call]
-        async with asyncio.timeout(CONNECTING), rpc(address, connection_args=options) as peer:  # type: ignore[no-untyped-call]
+        async with asyncio.timeout(CONNECT_SECONDS), rpc(address, connection_args=options) as peer:  # type: ignore[no-untyped-call]
             return bool((await peer.identity())["type"] == "Scheduler")
     except Exception:  # whatever else listens there, its answer can fail in any way
         return False
 
 
 def _finishes(future: Any) -> bool:
+    """Wait a moment for a future, and say whether it is done."""
     try:
-        future.exception(timeout=GLANCE)
+        future.exception(timeout=POLL_SECONDS)
     except TimeoutError:
         return False
     return True
 
 
 def _check_versions(client: Any) -> None:
-    """The question is put through the standard library, so that a process without sumsq can answer it."""
+    """Refuse a cluster on which any process has another version of sumsq, or none.
+
+    The question is put through the standard library, so that a process without sumsq can answer it.
+    """
     question: Sequence[Any] = pkgutil.resolve_name, "sumsq:__version__"
     try:
-        own = client.run_on_scheduler(*question)
+        of_scheduler = client.run_on_scheduler(*question)
     except (ImportError, AttributeError) as error:
-        own = error
+        of_scheduler = error
     answers = client.run(*question, on_error="return")
     for who, answer in [
-        (Message("dask.scheduler", address=client.scheduler.address), own),
-        *((Message("dask.worker", address=address), each) for address, each in answers.items()),
+        (Message("dask.scheduler", address=client.scheduler.address), of_scheduler),
+        *((Message("dask.worker", address=address), version) for address, version in answers.items()),
     ]:
         # Any other failure is that of a worker that is going away, and Dask gives its tasks to the rest.
         if isinstance(answer, str | ImportError | AttributeError):
             check_version(who, answer if isinstance(answer, str) else None, VERSION)
 
 
-def check_version(who: Message, found: str | None, wanted: str) -> None:
-    if found is None:
+def check_version(who: Message, version: str | None, wanted: str) -> None:
+    if version is None:
         raise SumsqError.of("dask.no_sumsq", who=who, wanted=wanted)
-    if found != wanted:
-        raise SumsqError.of("dask.other_version", who=who, found=printable(found), wanted=wanted)
+    if version != wanted:
+        raise SumsqError.of("dask.other_version", who=who, found=printable(version), wanted=wanted)

@@ -76,6 +76,7 @@ class Header(NamedTuple):
 
 
 def _worker() -> str | None:
+    """The address of the worker that this runs on, if any."""
     import distributed
 
     try:
@@ -85,8 +86,10 @@ def _worker() -> str | None:
 
 
 @contextmanager
-def _signed() -> Iterator[None]:
-    """A file that is bad on one machine may look well from another."""
+def _naming_the_worker() -> Iterator[None]:
+    """Add the worker's address to any error, since a file that is bad on one machine may look well from
+    another.
+    """
     try:
         yield
     except SumsqError as error:
@@ -96,8 +99,9 @@ def _signed() -> Iterator[None]:
 
 
 def on_part(parcel: Parcel, make: Callable[..., Source], *arguments: Any) -> Any:
+    """Make a part into a source, and run the parcel's job on it."""
     job = parcel.job
-    with _signed():
+    with _naming_the_worker():
         return job(make(*arguments))
 
 
@@ -106,7 +110,11 @@ def summed(*outcomes: Outcome[Total]) -> Outcome[Total] | None:
 
 
 def frame_part(frame: Any, number: int, start: int | None, options: ReadOptions) -> Source:
-    """A row goes by its label, or else by its count. Until a pass is done, its partition is named too."""
+    """Make a source of one partition.
+
+    A row is known by its label, or else by its count. Until a pass has counted them, its partition is named
+    too.
+    """
     if (table := table_of(frame)) is None:
         raise SumsqError.of("dask.not_pandas", number=number, type=type(frame).__name__)
     place = places_from(table, ROW, start or 0)
@@ -122,27 +130,30 @@ def _in_partition(number: int, place: Callable[[int], Message], row: int) -> Mes
 
 
 def file_part(packed: bytes, names: Sequence[str], told: Mapping[str, Meaning]) -> Source:
+    """Make a source of one file, which knows what the files before it meant."""
     file = pickle.loads(packed)
     return FileAmongOthers(file.holding(names) if names else file, told)
 
 
 def files_at(paths: Sequence[str], options: ReadOptions) -> list[list[tuple[Hashable, tuple[Text, Source]]]]:
     """The files that each path or pattern stands for, unopened, with their identities and names."""
-    with _signed():
-        found = [origins_of(path) for path in paths]
-        if pipe := next((each for origins in found for each in origins if each.path is None), None):
+    with _naming_the_worker():
+        by_path = [origins_of(path) for path in paths]
+        if pipe := next((origin for origins in by_path for origin in origins if origin.path is None), None):
             raise SumsqError.of("dask.pipe", file=pipe.name)
         return [
-            [(each.identity, (each.name, Files([each], options))) for each in origins] for origins in found
+            [(origin.identity, (origin.name, Files([origin], options))) for origin in origins]
+            for origins in by_path
         ]
 
 
 def outcome(job: Callable[[Source], Total | None], part: Source) -> Outcome[Total]:
+    """Run a job on one part, and report how it was read. A file's error is reported, and not raised."""
     report = Report(str(part.name), part.size)
     if not isinstance(part, FileAmongOthers):
         return Outcome(job(part), (report,))
     try:
-        with _signed():
+        with _naming_the_worker():
             result = job(part)
     except SumsqError as error:
         return Outcome(None, (report._replace(error=error.with_traceback(None)),))
@@ -162,7 +173,7 @@ def kinds(names: Sequence[str], part: Source) -> dict[str, Kind | SumsqError | N
 
     def kind(name: str) -> Kind | SumsqError | None:
         try:
-            with _signed():
+            with _naming_the_worker():
                 return None if part.is_empty(name) else part.kind(name)
         except SumsqError as error:
             return error.with_traceback(None)

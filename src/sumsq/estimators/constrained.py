@@ -21,8 +21,8 @@ from sumsq.messages import Message, SumsqError, Unavailable, listed, quoted
 from sumsq.regression.problem import Problem
 from sumsq.regression.residuals import Residuals
 from sumsq.regression.sample import EstimationSample
-from sumsq.solve.active import Unbounded
-from sumsq.solve.constraints import Constraints, Directions, Restricted
+from sumsq.solve.quadratic.active import Unbounded
+from sumsq.solve.quadratic.constraints import Constraints, Directions, Restricted
 
 EVERY = re.compile(r"(?<![^\s<>=≤≥])\.(?![^\s<>=≤≥])")  # a dot that is one side of a relation
 

@@ -28,12 +28,12 @@ from sumsq.regression.problem import Problem
 from sumsq.regression.residuals import Residuals
 from sumsq.regression.sample import EstimationSample
 from sumsq.solve import EXACT, RankRule, orthogonalize, solve
-from sumsq.solve.active import rough
+from sumsq.solve.quadratic.active import rough
 from sumsq.sums import Sums, cross, dot, total_of
 
 NORMAL_MEDIAN = 0.6745  # of |r|, in standard deviations
 TOLERANCE = 1e-11  # in units of s, of the change in s and in a typical fitted value
-MOST_PASSES = 1000
+MAX_PASSES = 1000
 NO_SPREAD = Fraction(1, 2**200)  # of SSE: an s² below this is the error of the coefficients
 FLAT = Fraction(1, 2**80)  # the inliers' share of a direction, below which the loss does not bend along it
 MAX_HELD = 1 << 21  # rows × terms that are reweighted in memory first
@@ -82,8 +82,8 @@ def moved(middle: Floats, counts: Floats, n: int) -> Floats:
     """Better guesses at the two middle values, from the counts about the last ones."""
     places = np.array(
         [
-            np.searchsorted(each.cumsum(), rank)
-            for each, rank in zip(counts, ((n + 1) // 2, n // 2 + 1), strict=True)
+            np.searchsorted(count.cumsum(), rank)
+            for count, rank in zip(counts, ((n + 1) // 2, n // 2 + 1), strict=True)
         ]
     )
     bins = np.where(places < BINS, BINS - 1 - places, places - BINS)
@@ -108,7 +108,7 @@ def head_start(scores: Scores, sample: EstimationSample, k: float) -> tuple[Exac
     values = np.hstack(sample.total(partial(whitened, scores)))
     q, r, n = values[:-1], values[-1], values.shape[1]
     total, none, ranks = np.zeros(len(q)), np.zeros((1, len(q))), [(n - 1) // 2, n // 2]
-    for _ in range(MOST_PASSES // 10):
+    for _ in range(MAX_PASSES // 10):
         sizes = np.abs(r)
         middle = np.partition(sizes, ranks)[ranks]
         bar = k * middle.mean() / NORMAL_MEDIAN
@@ -252,11 +252,11 @@ def _minimum(problem: Problem, sample: EstimationSample, k: float) -> tuple[Hube
     if 0 < n * rank <= MAX_HELD and not problem.is_perfect(beta, solution.sse):
         change, middle = head_start(Scores(problem, solution), sample, k)
         beta, spread = beta + solution.spread(change), Fraction(middle.mean() / NORMAL_MEDIAN) ** 2
-    for passes in range(1, MOST_PASSES + 1):
+    for passes in range(1, MAX_PASSES + 1):
         # Where over half of the rows lie on one plane, s falls to the data's rounding or to 0.
         if spread <= solution.sse * NO_SPREAD or problem.is_perfect(beta, spread * n):
             return HuberScores(problem, solution, beta, Fraction(0), 0.0, k), 0, True
-        residuals, is_last = Residuals(problem, beta, spread * n), is_settled or passes == MOST_PASSES
+        residuals, is_last = Residuals(problem, beta, spread * n), is_settled or passes == MAX_PASSES
         unit = float(residuals.unit)
         totals = sample.total(partial(reweighted, residuals, middle / unit, k, is_last))
         gram = totals.sums.between(forms)

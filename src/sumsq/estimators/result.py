@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from sumsq.inference.hypotheses import Wald
     from sumsq.inference.prediction import Predictor
     from sumsq.solve.descent import Trail
-    from sumsq.solve.penalty import Penalty
+    from sumsq.solve.quadratic.penalty import Penalty
 
 
 MISFIT = 1e-4  # the p-value of χ² below which a note doubts the known errors

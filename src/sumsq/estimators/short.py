@@ -16,7 +16,8 @@ from sumsq.inference.vcov.covariance import Choice
 from sumsq.passes import Data, first_pass
 from sumsq.regression.inputs import bound
 from sumsq.regression.options import ModelOptions, Options
-from sumsq.solve import short
+from sumsq.solve.kernels.layout import Certified
+from sumsq.solve.normal import short
 from sumsq.sources.matrix import numbered
 
 NON_NEGATIVE = ". >= 0"
@@ -40,9 +41,9 @@ class ShortFit(Tested):
         x, y, intercept, weights, positive = given
         weights, shape = None if weights is None else weights.copy(), figures.shape
         self._staged, self._given = staged, Arrays(x.copy(), y.copy(), intercept, weights, positive)
-        self._rows, slopes = figures.table[:3, : shape.terms, 0], numbered(shape.terms - shape.centred)
-        self._sse, self.sigma, self.r2 = figures.table[4, :3, 0].tolist()
-        self.n, self.estimates, self.positive = len(y), self._rows[0], positive
+        self._figures, slopes = figures, numbered(shape.terms - shape.centred)
+        self._sse, self.sigma, self.r2 = figures.sse_sigma_r2
+        self.n, self.estimates, self.positive = len(y), figures.estimates, positive
         self.names = ("Intercept", *slopes) if shape.centred else slopes
 
     @cached_property
@@ -51,11 +52,11 @@ class ShortFit(Tested):
 
     @property
     def errors(self) -> Floats:
-        return np.asarray(self._rows[1])
+        return self._figures.errors
 
     @property
     def t(self) -> Floats:
-        return np.asarray(self._rows[2])
+        return self._figures.t
 
     @property
     def df(self) -> int:
@@ -71,7 +72,7 @@ class ShortFit(Tested):
 
 
 def attempt(options: ModelOptions, subject_to: Any) -> ShortFit | None:
-    """The short fit that a call of `ols` asks for. None: it needs every stage."""
+    """The short fit that a call of `ols` asks for. Returns None if it needs every stage."""
     is_positive = isinstance(subject_to, str) and subject_to == NON_NEGATIVE
     if not (options.keys() <= PLAIN_ARRAYS and (is_positive or subject_to is None)):
         return None
@@ -97,7 +98,7 @@ def quietly(options: Options, positive: bool) -> Result:
 def settled(given: Arrays) -> short.Rounded | None:
     """The figures of a short fit.
 
-    None: these are not short arrays of plain numbers, or some figure is left open.
+    Returns None if these are not short arrays of plain numbers, or some figure is left open.
     """
     x, y, intercept, weights, positive = given
     shape: tuple[int, ...] = x.shape if type(x) is np.ndarray else (len(x),) if type(x) is list else ()
@@ -111,4 +112,4 @@ def settled(given: Arrays) -> short.Rounded | None:
         return None
     columns = [*matrix.T, *others] if len(shape) == 2 else [matrix, *others]
     figures = short.linear(predictors, bool(intercept), weights is not None).settle(columns, bool(positive))
-    return figures if figures and figures.is_whole else None
+    return figures if figures and figures.certified == Certified.ALL else None

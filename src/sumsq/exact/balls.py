@@ -65,13 +65,14 @@ class Balls:
 
     @classmethod
     def of_exact(cls, values: Exact) -> "Balls":
+        """Round rationals to pairs of float64."""
         high = values.floats()
         low = (values - Exact.of_floats(np.where(np.isfinite(high), high, 0))).floats()
         return cls(high, low, ROUNDOFF * np.abs(high) + TINY)
 
     @classmethod
     def of_limbs(cls, totals: Limbs) -> "Balls":
-        """From the top, the sum is exact until it has 53 bits, and what follows can no longer cancel it."""
+        """Convert limbs to balls. Adding from the highest limb down avoids cancellation."""
         high, low = np.zeros((2, totals.limbs.shape[1]))
         for t, limb in reversed(list(enumerate(carried(totals.limbs, BITS), totals.lowest))):
             high, lost = two_sum(high, times_power(limb, BITS * t))

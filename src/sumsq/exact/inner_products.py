@@ -15,8 +15,8 @@ from sumsq.columns import Floats
 from sumsq.exact.balls import TINY, Balls, two_sum
 
 BITS = 22  # of a digit
-ROWS = 1 << 53 - 2 * BITS  # whose products add up exactly
-CELLS = 1 << 17  # that are split at a time, which then stay in cache
+EXACT_ROWS = 1 << 53 - 2 * BITS  # whose products add up exactly
+CELLS_AT_A_TIME = 1 << 17  # that are split at a time, which then stay in cache
 
 
 class Split(NamedTuple):
@@ -32,6 +32,7 @@ class Split(NamedTuple):
 
     @classmethod
     def of(cls, columns: Balls | Floats) -> "Split":
+        """Scale each column by a power of two, and cut it into two digits and a tail."""
         values = columns.high if isinstance(columns, Balls) else columns
         top = np.ldexp(1.0, np.frexp(np.abs(values).max(axis=0) + TINY)[1])
         whole = values * (1 / top)
@@ -44,22 +45,22 @@ class Split(NamedTuple):
 
 
 def multiples(values: Floats, unit: Floats | float) -> Floats:
-    """The nearest multiples of a power of two, for values of up to 2^51 such units."""
+    """Round values to the nearest multiples of a power of two. They must be within 2^51 such units."""
     anchor = 1.5 * 2.0**52 * unit
-    found = values + anchor
-    found -= anchor
-    return found
+    nearest = values + anchor
+    nearest -= anchor
+    return nearest
 
 
 def crossed(a: Split) -> Callable[[Split], Floats]:
-    """The function that gives the parts of a'·b. It reads each part of b just once."""
+    """Make the function that gives the parts of a'·b for any b. It reads each part of b just once."""
     on_first, on_second = np.hstack([a.first, a.second, a.tail]).T, np.hstack([a.first, a.rest]).T
 
     def parts(b: Split) -> Floats:
         first, second, tail = (on_first @ b.first).reshape(3, len(a.top), -1)
         more = (on_second @ b.second).reshape(2, len(a.top), -1)
-        found = [first, second + more[0], tail + more[1] + a.whole.T @ b.tail]
-        return bounded(found, len(b.whole), a.top[:, None] * b.top, np.reshape(a.radius, (-1, 1)), b.radius)
+        by_size = [first, second + more[0], tail + more[1] + a.whole.T @ b.tail]
+        return bounded(by_size, len(b.whole), a.top[:, None] * b.top, np.reshape(a.radius, (-1, 1)), b.radius)
 
     return parts
 
@@ -70,15 +71,15 @@ def paired(a: Split, b: Split) -> Floats:
     second, tail = dot(a.first, b.second), dot(a.first, b.tail)
     second += second if a is b else dot(a.second, b.first)
     tail += tail if a is b else dot(a.tail, b.first)
-    found = [dot(a.first, b.first), second, tail + dot(a.rest, b.rest)]
-    return bounded(found, len(b.whole), a.top * b.top, a.radius, b.radius)[:, None]
+    by_size = [dot(a.first, b.first), second, tail + dot(a.rest, b.rest)]
+    return bounded(by_size, len(b.whole), a.top * b.top, a.radius, b.radius)[:, None]
 
 
 def bounded(
-    parts: list[Floats], n: int, unit: Floats, ours: Floats | float, theirs: Floats | float
+    parts: list[Floats], n: int, unit: Floats, left_radius: Floats | float, right_radius: Floats | float
 ) -> Floats:
-    """Two exact parts of some products and a tail, in true units, and then a bound on their error."""
-    error = n * ((n + 8) * 2.0 ** (-52 - 2 * BITS) + ours + (1 + ours) * theirs)
+    """Scale the three parts of some sums of n products to true units, and append a bound on their error."""
+    error = n * ((n + 8) * 2.0 ** (-52 - 2 * BITS) + left_radius + (1 + left_radius) * right_radius)
     return np.array([*(part * unit for part in parts), error * unit + TINY])
 
 
@@ -87,7 +88,7 @@ def inner_products(
 ) -> Balls:
     """left'·right, under a column of weights if any. `squares` appends the diagonal of right'·right."""
     count, width = (right.high if isinstance(right, Balls) else right).shape
-    step = CELLS // min(count, ROWS)
+    step = CELLS_AT_A_TIME // min(count, EXACT_ROWS)
 
     def run(rows: slice) -> Balls:
         def weighed(values: Balls | Floats) -> Balls | Floats:
@@ -98,12 +99,14 @@ def inner_products(
         with_left, parts = crossed(Split.of(weighed(left[rows]))), []
         for start in range(0, width, step):
             b = Split.of(block := right[rows, start : start + step])
-            found = [with_left(b)]
+            block_parts = [with_left(b)]
             if squares:
-                found.append(paired(b if weights is None else Split.of(weighed(block)), b))
-            parts.append(np.concatenate(found, axis=1))
+                block_parts.append(paired(b if weights is None else Split.of(weighed(block)), b))
+            parts.append(np.concatenate(block_parts, axis=1))
         first, second, tail, error = np.concatenate(parts, axis=2)
         high, lost = two_sum(first, second)
         return Balls(*two_sum(high, lost + tail), error)
 
-    return reduce(operator.add, (run(slice(start, start + ROWS)) for start in range(0, count, ROWS)))
+    return reduce(
+        operator.add, (run(slice(start, start + EXACT_ROWS)) for start in range(0, count, EXACT_ROWS))
+    )

@@ -10,9 +10,9 @@ from sumsq.columns import Floats, Ints
 from sumsq.exact.limbs import BITS, Limbs, balanced, integers, scaled
 from sumsq.exact.rational import Exact
 
-RUN = 512  # products of balanced digits, each up to 2^44, that float64 adds exactly in any order
-MOST_KEYS = 1 << 14  # for one total in int64, which leaves room to add a few
-MOST_TOTALS = 1 << 21  # that are held at a time
+EXACT_RUN = 512  # products of balanced digits, each up to 2^44, that float64 adds exactly in any order
+MAX_RUN_KEYS = 1 << 14  # for one total in int64, which leaves room to add a few
+MAX_HELD_TOTALS = 1 << 21  # that are held at a time
 
 
 class LimbPlanes(NamedTuple):
@@ -39,18 +39,19 @@ class LimbPlanes(NamedTuple):
 def cross(left: Sequence[Limbs], right: Sequence[Limbs]) -> Exact:
     """The matrix of Σ left_i·right_j over the keys."""
     planes = LimbPlanes.of(left)
-    step = max(1, MOST_TOTALS // (2 * len(planes.digits) * max(len(column.limbs) for column in right)))
+    step = max(1, MAX_HELD_TOTALS // (2 * len(planes.digits) * max(len(column.limbs) for column in right)))
     blocks = (LimbPlanes.of(right[start : start + step]) for start in range(0, len(right), step))
     return Exact.hstack(*(cross_planes(planes, block) for block in blocks))
 
 
 def cross_planes(a: LimbPlanes, b: LimbPlanes) -> Exact:
+    """The matrix of Σ a_i·b_j over the keys, from the columns' digits."""
     totals = np.zeros((2, len(a.digits), len(b.digits)), np.int64)
-    for start in range(0, a.digits.shape[1], MOST_KEYS):
-        some = slice(start, start + MOST_KEYS)
-        found = _products(a.digits[:, some], b.digits[:, some])
-        totals[0] += found & (1 << BITS) - 1
-        totals[1] += found >> BITS
+    for start in range(0, a.digits.shape[1], MAX_RUN_KEYS):
+        keys = slice(start, start + MAX_RUN_KEYS)
+        products = _products(a.digits[:, keys], b.digits[:, keys])
+        totals[0] += products & (1 << BITS) - 1
+        totals[1] += products >> BITS
     return _folded(totals, a, b)
 
 
@@ -58,31 +59,35 @@ def gram(columns: Sequence[Limbs], ends: Sequence[int], factors: Sequence[int]) 
     """The matrix of Σ factor·column_i·column_j, where each run of keys up to an end shares a whole factor."""
     a = LimbPlanes.of(columns)
     runs = [
-        (a.digits[:, at : min(at + MOST_KEYS, end)], factor)
+        (a.digits[:, at : min(at + MAX_RUN_KEYS, end)], factor)
         for (start, end), factor in zip(pairwise([0, *ends]), factors, strict=True)
-        for at in range(start, end, MOST_KEYS)
+        for at in range(start, end, MAX_RUN_KEYS)
     ]
     depth, (flat, places) = max(factors).bit_length() // BITS + 1, _triangle(len(a.digits))
-    upper, step = np.zeros((depth + 3, len(flat)), np.int64), min(max(MOST_TOTALS // len(flat), 1), RUN // 2)
+    upper, step = (
+        np.zeros((depth + 3, len(flat)), np.int64),
+        min(max(MAX_HELD_TOTALS // len(flat), 1), EXACT_RUN // 2),
+    )
     for start in range(0, len(runs), step):
-        some = runs[start : start + step]
-        digits = np.array([[f >> BITS * t & (1 << BITS) - 1 for _, f in some] for t in range(depth)], float)
-        found = np.array([_products(run, run).take(flat) for run, _ in some])
+        batch = runs[start : start + step]
+        digits = np.array([[f >> BITS * t & (1 << BITS) - 1 for _, f in batch] for t in range(depth)], float)
+        products = np.array([_products(run, run).take(flat) for run, _ in batch])
         # Where most columns are counts, few totals need more than one digit.
-        large = np.flatnonzero(np.abs(found).max(axis=0) > 1 << BITS - 1)
-        for t, plane in enumerate(balanced(found[None, :, large])):
+        large = np.flatnonzero(np.abs(products).max(axis=0) > 1 << BITS - 1)
+        for t, plane in enumerate(balanced(products[None, :, large])):
             upper[t : t + depth, large] += (digits @ plane).astype(np.int64)
-        found[:, large] = 0
-        upper[:depth] += (digits @ found).astype(np.int64)
+        products[:, large] = 0
+        upper[:depth] += (digits @ products).astype(np.int64)
         if start // step % 128 == 127:  # before any limb can overflow
             upper = balanced(upper)
     return _folded(balanced(upper).take(places, axis=1), a, a)
 
 
 def _products(a: Floats, b: Floats) -> Ints:
+    """a·b' for planes of digits, exactly, in runs that float64 can add with no rounding."""
     total = np.zeros((len(a), len(b)), np.int64)
-    for start in range(0, a.shape[1], RUN):
-        total += (a[:, start : start + RUN] @ b[:, start : start + RUN].T).astype(np.int64)
+    for start in range(0, a.shape[1], EXACT_RUN):
+        total += (a[:, start : start + EXACT_RUN] @ b[:, start : start + EXACT_RUN].T).astype(np.int64)
     return total
 
 

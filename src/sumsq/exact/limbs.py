@@ -142,7 +142,7 @@ class Limbs:
         return np.asarray(balanced(self.limbs).any(axis=0))
 
     def floats(self) -> Floats:
-        """Each number to within a few ulps. Summed from the top, the bits depend on the number alone."""
+        """Convert each number to float64, to within a few ulps. The bits depend on the number alone."""
         total = np.zeros(self.limbs.shape[1])
         for t, limb in reversed(list(enumerate(carried(self.limbs, BITS), self.lowest))):
             total += times_power(limb, BITS * t)
@@ -174,11 +174,11 @@ def added(parts: Sequence[tuple[Limbs, Ints | slice]], count: int) -> Limbs:
     lowest = min(part.lowest for part, _ in parts)
     limbs = np.zeros((max(part.lowest + len(part.limbs) for part, _ in parts) - lowest, count), np.int64)
     for part, places in parts:
-        own = limbs[part.lowest - lowest :][: len(part.limbs)]
+        rows = limbs[part.lowest - lowest :][: len(part.limbs)]
         if isinstance(places, slice):
-            own[:, places] += part.limbs
+            rows[:, places] += part.limbs
         else:
-            for total, limb in zip(own, part.limbs, strict=True):
+            for total, limb in zip(rows, part.limbs, strict=True):
                 np.add.at(total, places, limb)
     return Limbs(limbs, lowest)
 
@@ -186,5 +186,5 @@ def added(parts: Sequence[tuple[Limbs, Ints | slice]], count: int) -> Limbs:
 def table(columns: Sequence[Limbs], keys: slice | Ints = slice(None)) -> Exact:
     """A matrix with a row for each of the chosen keys. Its denominator does not depend on the choice."""
     lowest = min(0, *(column.lowest for column in columns))
-    made = [integers(each.limbs[:, keys], BITS) << BITS * (each.lowest - lowest) for each in columns]
+    made = [integers(column.limbs[:, keys], BITS) << BITS * (column.lowest - lowest) for column in columns]
     return Exact(np.stack(made, axis=1), 1 << -BITS * lowest)

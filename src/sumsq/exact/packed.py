@@ -11,9 +11,9 @@ from sumsq.columns import BigInts, Floats, Ints
 from sumsq.exact.limbs import from_words, integers
 from sumsq.exact.rational import Exact, taken
 
-FEW = 400  # entries, up to which Python's integers are quicker
-THIN = 4  # rows or columns, likewise
-RUN = 1 << 14  # entries that are cut at a time, which then stay in cache
+MAX_UNPACKED_ENTRIES = 400  # entries, up to which Python's integers are quicker
+MAX_UNPACKED_SIDE = 4  # rows or columns, likewise
+ENTRIES_AT_A_TIME = 1 << 14  # entries that are cut at a time, which then stay in cache
 
 
 class Packed(Exact):
@@ -38,11 +38,12 @@ class Packed(Exact):
 
     @cached_property
     def numerators(self) -> BigInts:
-        found = self._integers(self.index)
-        found.flags.writeable = False  # the words would not follow a change
-        return found
+        integers = self._integers(self.index)
+        integers.flags.writeable = False  # the words would not follow a change
+        return integers
 
     def _integers(self, index: NDArray[np.intp]) -> BigInts:
+        """Make Python integers of some rows of the words. If most rows are wanted, all are made and kept."""
         if not self.made and index.size > len(self.words):
             self.made.append(from_words(self.words))
         if self.made:
@@ -50,8 +51,8 @@ class Packed(Exact):
         return from_words(self.words.take(index.ravel(), axis=0)).reshape(index.shape)
 
     def at_index(self, index: NDArray[np.intp]) -> Exact:
-        """The entries in these rows of the words. A few are made now, and keep no others alive."""
-        if index.ndim != 2 or index.size <= FEW or min(index.shape) <= THIN:
+        """The matrix of the entries in these rows of the words. A small one gets its integers at once."""
+        if index.ndim != 2 or index.size <= MAX_UNPACKED_ENTRIES or min(index.shape) <= MAX_UNPACKED_SIDE:
             return Exact(self._integers(index), self.denominator)
         return Packed(self.words, index, self.denominator, self.made)
 
@@ -78,17 +79,16 @@ class Packed(Exact):
         return self.at_index(self.index.diagonal())
 
     def __add__(self, other: Exact) -> Exact:
+        """Add in words where both denominators are powers of two, and otherwise in Python's integers."""
         if not isinstance(other, Packed) or (self.denominator * other.denominator).bit_count() > 1:
             return super().__add__(other)
         ours, theirs, index = self.words, other.words, self.index
         if len(ours) != len(theirs) or not (index is other.index or np.array_equal(index, other.index)):
-            rows = (np.append(each, -1) for each in np.broadcast_arrays(index, other.index))
-            ours, theirs = (
-                words.take(each, axis=0) for words, each in zip((ours, theirs), rows, strict=True)
-            )
+            rows = (np.append(places, -1) for places in np.broadcast_arrays(index, other.index))
+            ours, theirs = (words.take(row, axis=0) for words, row in zip((ours, theirs), rows, strict=True))
             index = np.arange(len(ours) - 1).reshape(np.broadcast_shapes(self.shape, other.shape))
         common = max(self.denominator, other.denominator)
-        shifts = [(common // each.denominator).bit_length() - 1 for each in (self, other)]
+        shifts = [(common // addend.denominator).bit_length() - 1 for addend in (self, other)]
         width = max(ours.shape[1] + -(-shifts[0] // 64), theirs.shape[1] + -(-shifts[1] // 64)) + 1
         return Packed(added(raised(ours, shifts[0], width), raised(theirs, shifts[1], width)), index, common)
 
@@ -103,7 +103,10 @@ class Packed(Exact):
         return halves.take(self.index, axis=1)
 
     def __matmul__(self, other: Exact) -> Exact:
-        """With a vector, BLAS multiplies halves of the words by its bytes, which is exact."""
+        """Multiply.
+
+        With a vector, BLAS multiplies halves of the words by the vector's bytes, which is exact.
+        """
         if len(other.shape) > 1 or not 64 <= other.shape[0] <= 1 << 12 or len(self.words[0]) > 8:
             return super().__matmul__(other)
         vector = packed(other)
@@ -112,37 +115,38 @@ class Packed(Exact):
         digits[:, -1] = words[:, -1] >> 56
         products, width = (self._halves @ digits).astype(np.int64), digits.shape[1]
         limbs = np.zeros((4 * len(products) + width, self.shape[0]), np.int64)
-        for t, each in enumerate(products):
-            limbs[4 * t : 4 * t + width] += each.T
+        for t, product in enumerate(products):
+            limbs[4 * t : 4 * t + width] += product.T
         return Exact(integers(limbs, 8), self.denominator * other.denominator)
 
     def digits(self, rows: Ints, points: Ints, bits: int, most: int) -> Floats | None:
-        """The first digits of the fractions words[rows] / 2^points, each at its own weight, a plane to a row.
+        """Cut the fractions words[rows] / 2^points into at most `most` planes of digits, rounding down.
 
-        The first plane has the signs, and the fractions are rounded down. None: one of them is not below 1.
+        Each digit is at its own weight, and the first plane has the signs. Returns None if a fraction is not
+        below 1.
         """
         count = min(most, -(-int(points.max(initial=1)) // bits))
-        below = -(-(count + 1) * bits // 64)
-        width = below + max(self.words.shape[1], int(points.max(initial=0)) // 64) + 2
-        padded = np.ascontiguousarray(raised(self.words, 64 * below, width).T, "<u8")
+        guard_words = -(-(count + 1) * bits // 64)
+        width = guard_words + max(self.words.shape[1], int(points.max(initial=0)) // 64) + 2
+        padded = np.ascontiguousarray(raised(self.words, 64 * guard_words, width).T, "<u8")
         windows = np.ndarray(padded.nbytes - 7, "<i8", padded, strides=(1,))  # 64 bits from each byte on
         rows = np.where(rows < 0, len(padded) - 1, rows)
-        lengths, found, mask = bit_lengths(self.words), np.empty((count, len(rows))), (1 << bits) - 1
-        for start in range(0, len(rows), RUN):
-            some = slice(start, start + RUN)
-            if (lengths[rows[some]] > points[some]).any():
+        lengths, planes, mask = bit_lengths(self.words), np.empty((count, len(rows))), (1 << bits) - 1
+        for start in range(0, len(rows), ENTRIES_AT_A_TIME):
+            run = slice(start, start + ENTRIES_AT_A_TIME)
+            if (lengths[rows[run]] > points[run]).any():
                 return None
-            place = (rows[some] * width + below) * 64 + points[some]
+            place = (rows[run] * width + guard_words) * 64 + points[run]
             for t in range(0, count, 2):
                 place -= 2 * bits
                 pair = windows[place >> 3] >> (place & 7)
                 upper = pair >> bits & mask if t else pair << 63 - 2 * bits >> 63 - bits
-                np.multiply(upper, 2.0 ** (-bits * (t + 1)), out=found[t, some])
+                np.multiply(upper, 2.0 ** (-bits * (t + 1)), out=planes[t, run])
                 if t + 1 < count:
-                    np.multiply(pair & mask, 2.0 ** (-bits * (t + 2)), out=found[t + 1, some])
-        while len(found) > 1 and not found[-1].any():
-            found = found[:-1]
-        return found
+                    np.multiply(pair & mask, 2.0 ** (-bits * (t + 2)), out=planes[t + 1, run])
+        while len(planes) > 1 and not planes[-1].any():
+            planes = planes[:-1]
+        return planes
 
 
 @lru_cache(maxsize=4)
@@ -160,7 +164,7 @@ def lower(size: int) -> tuple[Ints, ...]:
 
 
 def packed(values: Exact) -> Packed:
-    """Any matrix in words. Its zeros all share the last row."""
+    """Put any matrix of rationals into words. Its zeros all share the last row."""
     if isinstance(values, Packed):
         return values
     live = values.numerators.astype(bool)
@@ -173,20 +177,20 @@ def packed(values: Exact) -> Packed:
 
 
 def raised(words: Ints, shift: int, width: int) -> NDArray[np.uint64]:
-    """The numbers times 2^shift, in so many words, with a row for each word."""
+    """Multiply numbers by 2^shift, and widen them to `width` words. The result has a row for each word."""
     (whole, bits), count = divmod(shift, 64), words.shape[1]
-    found = np.zeros((width, len(words)), np.uint64)
-    found[whole : whole + count] = words.T.view(np.uint64)
-    found[whole + count :] = (words[:, -1] >> 63).view(np.uint64)
+    shifted = np.zeros((width, len(words)), np.uint64)
+    shifted[whole : whole + count] = words.T.view(np.uint64)
+    shifted[whole + count :] = (words[:, -1] >> 63).view(np.uint64)
     if bits:
-        spilled = found[:-1] >> np.uint64(64 - bits)
-        found <<= np.uint64(bits)
-        found[1:] |= spilled
-    return found
+        spilled = shifted[:-1] >> np.uint64(64 - bits)
+        shifted <<= np.uint64(bits)
+        shifted[1:] |= spilled
+    return shifted
 
 
 def added(total: NDArray[np.uint64], other: NDArray[np.uint64]) -> Ints:
-    """The sums of two results of `raised`, in as few words as hold them."""
+    """Add two results of `raised`, and give the sums in as few words as hold them."""
     carry = np.zeros(total.shape[1], bool)
     for word, addend in zip(total, other, strict=True):
         word += addend
@@ -200,7 +204,10 @@ def added(total: NDArray[np.uint64], other: NDArray[np.uint64]) -> Ints:
 
 
 def leading(words: Ints) -> tuple[Floats, Ints]:
-    """Each number as value·2^shift, rounded to the 53 bits of a float64."""
+    """Round each number to the 53 bits of a float64.
+
+    Returns the values, and the powers of two they count in.
+    """
     shifts = np.maximum(bit_lengths(words) - 62, 0)
     place, bits = shifts >> 6, (shifts & 63).astype(np.uint64)
     at, flat = np.arange(len(words)) * words.shape[1] + place, words.ravel().view(np.uint64)

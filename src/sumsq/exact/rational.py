@@ -78,6 +78,7 @@ def product(left: BigInts, right: BigInts) -> BigInts:
 
 
 def taken(matrix: NDArray[Any], rows: list[int], columns: list[int], absent: int) -> NDArray[Any]:
+    """Some rows and columns of a matrix, with `absent` for a place of −1."""
     chosen = matrix.take(rows, axis=0).take(columns, axis=1)
     if -1 in rows or -1 in columns:
         chosen[np.less(rows, 0)] = chosen[:, np.less(columns, 0)] = absent
@@ -96,8 +97,8 @@ class Exact:
         """From an array, or nested lists, of finite floats, integers or Fractions."""
         array = np.array(values, dtype=object)
         ratios = [value.as_integer_ratio() for value in array.ravel()]
-        common = math.lcm(*{below for _, below in ratios})
-        above = np.array([above * (common // below) for above, below in ratios], dtype=object)
+        common = math.lcm(*{denominator for _, denominator in ratios})
+        above = np.array([above * (common // denominator) for above, denominator in ratios], dtype=object)
         return cls(above.reshape(array.shape), common)
 
     @classmethod
@@ -147,13 +148,13 @@ class Exact:
         return Fraction(self.numerators[index], self.denominator)
 
     def fractions(self) -> list[Fraction]:
-        return [Fraction(above, self.denominator) for above in self.numerators.ravel()]
+        return [Fraction(numerator, self.denominator) for numerator in self.numerators.ravel()]
 
     def inverted(self) -> "Exact":
         """The inverse of a square matrix that has one."""
         inverse: Any = to_flint(self.numerators).inv()
-        above, below = inverse.numer_denom()
-        return Exact(from_flint(above), int(below)) * self.denominator
+        numerators, denominator = inverse.numer_denom()
+        return Exact(from_flint(numerators), int(denominator)) * self.denominator
 
     def placed(self, places: Iterable[int], size: int) -> "Exact":
         """These rows at some places among `size` of them, with zeros at the rest."""
@@ -182,8 +183,10 @@ class Exact:
         return Exact(np.asarray(self.over(common) - other.over(common), dtype=object), common)
 
     def __mul__(self, factor: "Exact | Fraction | int") -> "Exact":
-        above = factor.numerators if isinstance(factor, Exact) else factor.numerator
-        return Exact(np.asarray(self.numerators * above, dtype=object), self.denominator * factor.denominator)
+        numerators = factor.numerators if isinstance(factor, Exact) else factor.numerator
+        return Exact(
+            np.asarray(self.numerators * numerators, dtype=object), self.denominator * factor.denominator
+        )
 
     def sum(self, axis: int | None = None) -> "Exact":
         return Exact(np.asarray(self.numerators.sum(axis=axis), dtype=object), self.denominator)

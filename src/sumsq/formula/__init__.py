@@ -7,10 +7,10 @@ from sumsq.formula.quoting import names_in
 from sumsq.formula.reader import ModelFrame, Reader
 from sumsq.formula.syntax import spelled
 from sumsq.formula.term_names import same_name
-from sumsq.formula.terms import MOST_TERMS, Piece, Term
+from sumsq.formula.terms import MAX_TERMS, Piece, Term
 
 __all__ = [
-    "MOST_TERMS",
+    "MAX_TERMS",
     "Column",
     "Design",
     "Learned",

@@ -22,7 +22,7 @@ def dummy_term(effect: Effect) -> Term:
 
 
 def effects_in(node: Node | None, column: Callable[[str], str]) -> tuple[Effect, ...]:
-    """The distinct effects, in the order in which they are written."""
+    """List the distinct effects of the part after a formula's bar, in the order in which they are written."""
 
     def columns(part: Node) -> Effect:
         if part.kind == "name":
@@ -33,7 +33,7 @@ def effects_in(node: Node | None, column: Callable[[str], str]) -> tuple[Effect,
 
     if node is None:
         return ()
-    found: dict[frozenset[str], Effect] = {}
+    distinct: dict[frozenset[str], Effect] = {}
     for effect in map(columns, node.children if node.kind == "sum" and "-" not in node.signs else [node]):
-        found.setdefault(frozenset(effect), effect)
-    return tuple(found.values())
+        distinct.setdefault(frozenset(effect), effect)
+    return tuple(distinct.values())

@@ -24,11 +24,12 @@ from sumsq.sources import Kind
 Polynomial: TypeAlias = Mapping[Monomial, Fraction]
 
 HIGHEST_DEGREE = 100
-MOST_PRODUCTS = 2000
+MAX_PRODUCTS = 2000
 UNIT: Polynomial = {(): Fraction(1)}
 
 
 def add(a: Polynomial, b: Polynomial, sign: int = 1) -> Polynomial:
+    """a + sign·b"""
     total = dict(a)
     for monomial, c in b.items():
         total[monomial] = total.get(monomial, 0) + sign * c
@@ -36,14 +37,15 @@ def add(a: Polynomial, b: Polynomial, sign: int = 1) -> Polynomial:
 
 
 def multiply(a: Polynomial, b: Polynomial, where: Node) -> Polynomial:
+    """a·b, within the limits on degree and size. A mistake is shown at `where`."""
     if max(map(len, a), default=0) + max(map(len, b), default=0) > HIGHEST_DEGREE:
         raise Mistake(where, Message("formula.degree", most=HIGHEST_DEGREE))
     total: dict[Monomial, Fraction] = defaultdict(Fraction)
     for x, c in a.items():
         for y, d in b.items():
             total[times(x, y)] += c * d
-        if len(total) > MOST_PRODUCTS:
-            raise Mistake(where, Message("formula.products", most=MOST_PRODUCTS))
+        if len(total) > MAX_PRODUCTS:
+            raise Mistake(where, Message("formula.products", most=MAX_PRODUCTS))
     if any(max(c.numerator.bit_length(), c.denominator.bit_length()) > 8192 for c in total.values()):
         raise Mistake(where, Message("formula.numbers_overflow"))
     return {monomial: c for monomial, c in total.items() if c}
@@ -67,6 +69,7 @@ def is_infinity(node: Node) -> bool:
 
 
 def only_argument(call: Node) -> Node:
+    """The argument of a call that must have just one."""
     if call.calls("I") and [child.kind for child in call.children] == ["keyword"]:
         raise Mistake(call.children[0], Message("formula.single_equals"))
     if len(call.children) != 1 or call.children[0].kind == "keyword":
@@ -88,6 +91,7 @@ class Algebra:
         return self.columns[name][0] if name in self.columns else name  # as in a setting, like ref=north
 
     def polynomial(self, node: Node) -> Polynomial:
+        """Turn arithmetic into a polynomial, in which each part that float64 must compute is a variable."""
         match node.kind:
             case "number" | "constant":
                 size = float(node.text) if node.kind == "number" else node.value
@@ -118,7 +122,7 @@ class Algebra:
                 self.polynomial(node.children[0].children[0])
                 return self._variable(node)
             case "comparison":
-                for operand in (each.bare for child in node.children for each in members(child)):
+                for operand in (member.bare for child in node.children for member in members(child)):
                     if operand.kind not in ("label", "text") and not is_infinity(operand):
                         self.polynomial(operand)
                 return self._variable(node)
@@ -158,6 +162,7 @@ class Algebra:
         return self._variable(node)
 
     def _variable(self, node: Node) -> Polynomial:
+        """Record a node as a computed variable, and give the polynomial that is just that."""
         name = written(node, self.spelled)
         self.computed[name] = node
         return {(name,): Fraction(1)}
@@ -167,6 +172,7 @@ def affine(node: Node) -> tuple[float, float] | None:
     """The a and b of a node that is a·x + b for one mention of one column x."""
 
     def is_linear(node: Node) -> bool:
+        """Whether the one column in a node is only added to, or multiplied or divided by numbers."""
         if node.kind == "name":
             return True
         at, inner = next((at, child) for at, child in enumerate(node.children) if any(child.names()))
@@ -175,7 +181,7 @@ def affine(node: Node) -> tuple[float, float] | None:
         return (node.kind in ("sum", "group") or node.text == "I") and is_linear(inner)
 
     if (
-        sum(each.kind in ("name", "label") for each in node.walk()) != 1
+        sum(part.kind in ("name", "label") for part in node.walk()) != 1
         or not any(node.names())
         or not is_linear(node)
     ):

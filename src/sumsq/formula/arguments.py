@@ -11,7 +11,7 @@ from sumsq.formula.functions import CONSTANTS, FUNCTIONS
 from sumsq.formula.syntax import Mistake, Node
 from sumsq.messages import Message, listed, quoted
 
-MOST_VALUES = 2000  # that a range may stand for
+MAX_VALUES = 2000  # that a range may stand for
 TRUTHS = {
     **{name: bool(value) for name, value in CONSTANTS.items() if value in (0, 1)},
     "T": True,
@@ -20,23 +20,26 @@ TRUTHS = {
 
 
 def matched(call: Node, parameters: Sequence[str], synonyms: Mapping[str, str] = {}) -> dict[str, Node]:
-    """The arguments of a call by name. A dot and an underscore are alike, and so are the cases."""
+    """Match the arguments of a call to its parameters: by name first, and then by place.
+
+    In a name, a dot and an underscore are alike, and so are the cases. NULL and None count as not given.
+    """
     names = {_plain(name): name for name in parameters} | {_plain(a): b for a, b in synonyms.items()}
-    found: dict[str, Node] = {}
-    for argument in (each for each in call.children if each.kind == "keyword"):
+    arguments: dict[str, Node] = {}
+    for argument in (child for child in call.children if child.kind == "keyword"):
         name = names.get(_plain(argument.text))
-        if name is None or name in found:
+        if name is None or name in arguments:
             facts = {"function": call.text, "name": quoted(argument.text), "known": listed(parameters)}
             raise Mistake(argument, Message("formula.no_parameter", **facts))
-        found[name] = argument.children[0]
-    free = (name for name in parameters if name not in found)
-    for argument in (each for each in call.children if each.kind != "keyword"):
+        arguments[name] = argument.children[0]
+    free = (name for name in parameters if name not in arguments)
+    for argument in (child for child in call.children if child.kind != "keyword"):
         if (name := next(free, None)) is None:
             raise Mistake(
                 argument, Message("formula.extra_argument", function=call.text, known=listed(parameters))
             )
-        found[name] = argument
-    return {name: node for name, node in found.items() if node.text not in ("NULL", "None")}
+        arguments[name] = argument
+    return {name: node for name, node in arguments.items() if node.text not in ("NULL", "None")}
 
 
 def _plain(name: str) -> str:
@@ -44,13 +47,14 @@ def _plain(name: str) -> str:
 
 
 def flag(node: Node | None, default: bool = False) -> bool:
+    """Read an argument that is TRUE or FALSE."""
     if node is not None and node.text not in TRUTHS:
         raise Mistake(node, Message("formula.wanted_flag"))
     return default if node is None else TRUTHS[node.text]
 
 
 def number(node: Node, finite: bool = True) -> float:
-    """A number, or arithmetic on numbers."""
+    """Read an argument that is a number, or arithmetic on numbers."""
 
     def constant(part: Node) -> Node:
         if part.kind in ("name", "constant") and part.text in CONSTANTS:
@@ -68,6 +72,7 @@ def number(node: Node, finite: bool = True) -> float:
 
 
 def count(node: Node, name: str, least: int, most: int) -> int:
+    """Read an argument that is a whole number from `least` to `most`."""
     value = number(node)
     if not (value.is_integer() and least <= value <= most):
         raise Mistake(node, Message("formula.wanted_count", name=name, least=least, most=most))
@@ -75,7 +80,10 @@ def count(node: Node, name: str, least: int, most: int) -> int:
 
 
 def items(node: Node) -> list[Node]:
-    """The members of a list, in which 1:5 and seq(0, 100, 10) stand for theirs. One alone is a list too."""
+    """List the members of an argument, in which 1:5 and seq(0, 100, 10) stand for theirs.
+
+    One alone is a list too.
+    """
     if node.kind in ("list", "group"):
         return [member for child in node.children for member in items(child)]
     if node.kind == "cross" and len(node.children) == 2:
@@ -87,13 +95,13 @@ def items(node: Node) -> list[Node]:
         step = given.get("by", math.copysign(1, last - first))
     else:
         return [node]
-    if not (step and 0 <= (last - first) / step < MOST_VALUES):
-        raise Mistake(node, Message("formula.long_range", most=MOST_VALUES))
+    if not (step and 0 <= (last - first) / step < MAX_VALUES):
+        raise Mistake(node, Message("formula.long_range", most=MAX_VALUES))
     values = (first + step * i for i in range(int((last - first) / step + 1e-10) + 1))
     ended = (min(value, last) if step > 0 else max(value, last) for value in values)
     return [Node("number", node.start, node.end, repr(value)) for value in ended]
 
 
 def numbers(node: Node, finite: bool = True) -> list[float]:
-    """A list of numbers, in rising order."""
-    return sorted(number(each, finite) for each in items(node))
+    """Read an argument that is a list of numbers, and sort them."""
+    return sorted(number(item, finite) for item in items(node))

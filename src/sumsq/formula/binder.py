@@ -34,6 +34,8 @@ def column_names(node: Node) -> list[Node]:
 
 @dataclass
 class Binder:
+    """Binds the trees of one formula, and collects the lags and the transforms that it meets."""
+
     columns: dict[str, tuple[str, Kind]]  # for each name as written: its column, and what that holds
     learned: Mapping[str, Sequence[Fraction]]
     in_subset: bool = False
@@ -44,6 +46,9 @@ class Binder:
         return written(node, lambda name: spelled(self.columns[name][0]) if name in self.columns else name)
 
     def bound(self, node: Node) -> Node:
+        """Bind a tree: names that are no columns become constants, and lags, transforms and comparisons are
+        settled.
+        """
         if node.kind == "name" and node.text not in self.columns:
             return replace(node, kind="constant", value=CONSTANTS[node.text])
         if node.calls(*TRANSFORMS):
@@ -62,7 +67,7 @@ class Binder:
         return self._comparison(node) if node.kind == "comparison" else node
 
     def condition(self, node: Node) -> Node:
-        """A node that must be true or false. A category may be, as it is if it holds truth values."""
+        """Bind a node that must be true or false. A category may be, since it may hold truth values."""
         node = self.bound(node)
         bare = node.bare
         is_truth = bare.kind == "constant" and bare.value in (0, 1)
@@ -71,16 +76,18 @@ class Binder:
         return node
 
     def _transform(self, call: Node) -> Node:
-        found = transform(call)
+        """Bind a call such as ns(x, 3), with any numbers that it has learned."""
+        settings_read = transform(call)
         settings = map(_setting, call.children[1:])
-        call = replace(call, children=(self.bound(call.children[0]), *settings), value=found)
-        if not found.is_settled:
+        call = replace(call, children=(self.bound(call.children[0]), *settings), value=settings_read)
+        if not settings_read.is_settled:
             if (name := self.text(call)) in self.learned:
-                call = replace(call, value=found.knowing(self.learned[name]))
+                call = replace(call, value=settings_read.knowing(self.learned[name]))
             self.transforms[name] = call
         return call
 
     def _type(self, node: Node) -> str:
+        """What a node holds: its column's kind, "text" or "number"."""
         node = node.bare
         return (
             self.columns[node.text][1]
@@ -94,15 +101,17 @@ class Binder:
         return replace(node.bare, kind="label") if self._type(node) == "category" else node
 
     def _comparison(self, node: Node) -> Node:
+        """Check that a comparison's sides can be compared, and mark each as a date, as text or as a number.
+        """
         sides, lists = list(node.children), {}
         for at, sign in enumerate(node.signs):
             if sign.endswith("in"):
                 lists[at] = items(sides[at])
                 if not lists[at] or len(sides) > 2 or any(sides[at].names()):
                     raise Mistake(sides[at], Message("formula.wanted_list"))
-        operands = [each for at, side in enumerate(sides) for each in lists.get(at, [side])]
+        operands = [member for at, side in enumerate(sides) for member in lists.get(at, [side])]
         types = set(map(self._type, operands))
-        if types == {"text"} or not any(types <= each for each in COMPARABLE):
+        if types == {"text"} or not any(types <= allowed for allowed in COMPARABLE):
             a, b = next((p for p in pairwise(operands) if self._type(p[0]) != self._type(p[1])), operands[:2])
             raise Mistake(node, self._mismatch(a, b))
 
@@ -129,7 +138,7 @@ class Binder:
         )
 
     def _mismatch(self, a: Node, b: Node) -> Message:
-        a_type, b_type = (Message(f"formula.type_{self._type(each)}") for each in (a, b))
+        a_type, b_type = (Message(f"formula.type_{self._type(side)}") for side in (a, b))
         return Message(
             "formula.mismatch", a=quoted(self.text(a)), a_type=a_type, b=quoted(self.text(b)), b_type=b_type
         )
@@ -150,7 +159,10 @@ def _setting(argument: Node) -> Node:
 
 
 def nanoseconds(text: Node) -> int:
-    """A date or time in ISO form. One with no zone counts as if in UTC, and meets a column's own clock."""
+    """Read a date or time in ISO form.
+
+    One with no zone counts as if in UTC, and meets a column's own clock.
+    """
     try:
         moment = datetime.fromisoformat(text.text[1:-1])
     except ValueError:

@@ -26,7 +26,7 @@ from sumsq.messages import Message, SumsqError, Text, listed, printable, quoted
 from sumsq.sources import Kind, Request, Source
 from sumsq.sources.names import ROW_NAMES
 
-MOST_DEGREES = 5000  # beyond the third of each product. The work grows as the square of this count.
+MAX_DEGREES = 5000  # beyond the third of each product. The work grows as the square of this count.
 
 
 @contextmanager
@@ -55,24 +55,24 @@ def design_for(formula: str, source: Source, roles: Roles) -> Design:
         panel=None if roles.panel is None else source.column(roles.panel),
         subset=None if roles.subset is None else with_backticks(roles.subset, source, is_formula=False),
     )
-    found = columns_named(formula, source, is_formula=True)
+    columns = columns_named(formula, source, is_formula=True)
     dot: tuple[str, ...] = ()
     if "." in formula and tree.terms.has_dot():
-        offsets = [each for each in tree.terms.children if each.calls("offset")]
+        offsets = [child for child in tree.terms.children if child.calls("offset")]
         sides = filter(None, (tree.response, tree.absorbed, tree.endogenous, tree.instruments, *offsets))
-        taken = {found.get(name.text) for side in sides for name in column_names(side)}
+        taken = {columns.get(name.text) for side in sides for name in column_names(side)}
         taken |= {roles.weights, roles.freq, *roles.cluster_columns, *roles.groups, *source.row_names}
         taken |= {roles.time, roles.panel}
         if computed and weights and weights.startswith("precision("):  # the columns of known errors
             taken |= {*columns_named(weights, source).values()}
         dot = tuple(name for name in source.names if name not in taken and not ROW_NAMES.fullmatch(name))
-        found |= {name: name for name in dot}
+        columns |= {name: name for name in dot}
     for text in (weights if computed else None, roles.subset):
         if text is not None:
-            found |= columns_named(text, source)
+            columns |= columns_named(text, source)
     if roles.time is not None:
-        found[roles.time] = roles.time
-    design = bind(formula, tuple(Variable(n, c, source.kind(c)) for n, c in found.items()), dot, roles)
+        columns[roles.time] = roles.time
+    design = bind(formula, tuple(Variable(n, c, source.kind(c)) for n, c in columns.items()), dot, roles)
     if design.endogenous:
         refuse_inherited(design)
     if any(variable.kind == "category" for variable in design.variables):
@@ -88,7 +88,10 @@ def way_in(text: str, source: Source) -> Effect:
 
 
 def weights_in(text: str | None, source: Source) -> tuple[str | None, bool]:
-    """The column that the weights are, or else their expression; and whether it is the latter."""
+    """Tell whether weights are a column or an expression.
+
+    Returns their text, and whether it is the latter.
+    """
     if text is None or source.find(text) is not None:
         return text and source.column(text), False
     quoted_text, is_arithmetic = with_backticks(text, source, is_formula=False), bool(set(text) & set("/*^"))
@@ -104,26 +107,29 @@ def weights_in(text: str | None, source: Source) -> tuple[str | None, bool]:
 
 
 def columns_named(text: str, source: Source, is_formula: bool = False) -> dict[str, str]:
-    """For each name in a text, its column."""
-    found = {}
+    """Find the column of each name in a text. A name that is neither a column nor a constant is an error."""
+    columns = {}
     for node in mentioned(text, is_formula):
         if (column := source.find(node.text)) is not None:
-            found[node.text] = column
+            columns[node.text] = column
         elif node.text not in CONSTANTS:
             offer: tuple[Text, ...] = (source.hint(node.text),)
             if any(spelled(name) != name and name.startswith(node.text) for name in source.names):
                 offer += (BACKTICKS,)
             trees = filter(None, parse(text)) if is_formula else [expression(text)]
-            compared = (each for tree in trees for each in tree.walk() if each.kind == "comparison")
-            if any(each.children[0].end < node.start < each.end for each in compared):
+            compared = (part for tree in trees for part in tree.walk() if part.kind == "comparison")
+            if any(comparison.children[0].end < node.start < comparison.end for comparison in compared):
                 offer += (Message("formula.quote_text", text=quoted(node.text).strip("'")),)
             message = Message("formula.no_column", name=quoted(node.text), source=source.name, offer=offer)
             raise Mistake(node, message).shown(text)
-    return found
+    return columns
 
 
 def refuse_text(design: Design, source: Source) -> None:
-    """Truth values can stand for 0 and 1, but text cannot be a number: say so at its place in the formula."""
+    """Refuse a column of text that is used as a number, at its place in the formula.
+
+    Truth values are 0 and 1.
+    """
 
     def check(node: Node, key: str) -> None:
         if node.kind == "name" and design.bound[node.text].kind == "category":
@@ -147,7 +153,7 @@ def refuse_text(design: Design, source: Source) -> None:
         piece for term in design.joint.terms for piece in term.pieces if not piece.is_category
     )
     with within(design.formula):
-        for node in [each.node for each in design.responses] or [design.response]:
+        for node in [response.node for response in design.responses] or [design.response]:
             check(node, "formula.text_response")
         for node in (*(piece.node for piece in pieces), *design.binned.values()):
             check(node, "formula.text_arithmetic")
@@ -163,6 +169,10 @@ def refuse_text(design: Design, source: Source) -> None:
 def bind(
     formula: str, variables: tuple[Variable, ...], dot: tuple[str, ...], roles: Roles, learned: Learned = ()
 ) -> Design:
+    """Make the design of a formula from plain data, with no look at any rows.
+
+    A saved model is bound so too.
+    """
     tree, columns = parse(formula), {name: (column, kind) for name, column, kind in variables}
     algebra, binder = Algebra(columns), Binder(columns, dict(learned))
     expansion = Expansion(algebra, dot)
@@ -170,7 +180,7 @@ def bind(
         left, right = binder.bound(tree.response), binder.bound(tree.terms)
         effects = effects_in(tree.absorbed, algebra.plain)
         responses = _responses(left, algebra)
-        outcomes = [each.polynomial for each in responses]
+        outcomes = [response.polynomial for response in responses]
         if tree.endogenous and tree.instruments:
             inside, outside = binder.bound(tree.endogenous), binder.bound(tree.instruments)
             side = instrumented(expansion, right, inside, outside, absorbs=bool(effects))
@@ -181,9 +191,9 @@ def bind(
             if len(term.pieces) == 1 and term.pieces[0].polynomial in outcomes:
                 raise Mistake(term.pieces[0].node, Message("formula.response_as_term"))
         polynomials = (*outcomes, expansion.offset, *(term.polynomial for term in terms))
-        products = {monomial for each in polynomials for monomial in each}
-        if sum(max(len(monomial) - 3, 0) for monomial in products) > MOST_DEGREES:
-            raise Mistake(right, Message("formula.degrees", count=len(products), most=MOST_DEGREES))
+        products = {monomial for polynomial in polynomials for monomial in polynomial}
+        if sum(max(len(monomial) - 3, 0) for monomial in products) > MAX_DEGREES:
+            raise Mistake(right, Message("formula.degrees", count=len(products), most=MAX_DEGREES))
         if not terms and not effects:
             raise Mistake(right, Message("formula.no_terms"))
     used = {name for monomial in products for name in monomial}
@@ -231,9 +241,9 @@ def bind(
 
 
 def taught(design: Design, learned: Learned) -> Design:
-    """The same formula, with these numbers for its transforms."""
-    found = bind(design.formula, design.variables, design.dot, design.roles, learned)
-    return found.choosing(design.choice) if design.choice else found
+    """Bind the same formula again, with these numbers for its transforms."""
+    rebound = bind(design.formula, design.variables, design.dot, design.roles, learned)
+    return rebound.choosing(design.choice) if design.choice else rebound
 
 
 def reweighted(design: Design, weights: str, source: Source) -> Design:
@@ -257,10 +267,11 @@ def reweighted(design: Design, weights: str, source: Source) -> Design:
 
 
 def _variables(columns: Mapping[str, tuple[str, Kind]]) -> tuple[Variable, ...]:
-    return tuple(Variable(name, *each) for name, each in columns.items())
+    return tuple(Variable(name, *column_and_kind) for name, column_and_kind in columns.items())
 
 
 def _step(roles: Roles, has_lags: bool) -> list[Message]:
+    """The note on what a lag counts in, if that needs saying."""
     if has_lags and roles.time is None:
         return [Message("time.by_row")]
     if roles.step is None or roles.step == TimeStep():
@@ -269,22 +280,23 @@ def _step(roles: Roles, has_lags: bool) -> list[Message]:
 
 
 def _responses(left: Node, algebra: Algebra) -> tuple[Response, ...]:
-    found: dict[str, Response] = {}
+    """Read a formula's left side: one response, or each of those in cbind."""
+    responses: dict[str, Response] = {}
     for node in left.children if left.calls("cbind") and left.children else [left]:
         name = written(node, algebra.plain)
-        if name in found:
+        if name in responses:
             raise Mistake(node, Message("formula.response_twice"))
         if node.kind == "keyword":
             raise Mistake(node, Message("formula.named_response"))
-        found[name] = Response(node, name, algebra.polynomial(node))
-    return tuple(found.values())
+        responses[name] = Response(node, name, algebra.polynomial(node))
+    return tuple(responses.values())
 
 
 def _sum_of_responses(left: Node, algebra: Algebra) -> list[Message]:
-    """Some other programs take a + b ~ x for two fits."""
-    if left.kind != "sum" or "-" in left.signs or sum(any(each.names()) for each in left.children) < 2:
+    """A note if the response is a sum of columns, since some other programs take a + b ~ x for two fits."""
+    if left.kind != "sum" or "-" in left.signs or sum(any(child.names()) for child in left.children) < 2:
         return []
-    parts = ", ".join(written(each, algebra.spelled) for each in left.children)
+    parts = ", ".join(written(child, algebra.spelled) for child in left.children)
     return [
         Message(
             "notes.summed_response", response=quoted(written(left, algebra.plain)), parts=printable(parts)
@@ -293,7 +305,10 @@ def _sum_of_responses(left: Node, algebra: Algebra) -> list[Message]:
 
 
 def _standing_alone(text: str, binder: Binder) -> Node:
-    """Weights or a subset. They decide which rows are fitted, so they cannot learn from those."""
+    """Bind the text of weights or of a subset.
+
+    Those decide which rows are fitted, so they cannot learn from them.
+    """
     with within(text):
         node = binder.condition(expression(text)) if binder.in_subset else binder.bound(expression(text))
         for call in binder.transforms.values():

@@ -32,6 +32,7 @@ class ChainRule:
         return any(name.text in self.names for name in node.names())
 
     def slope(self, node: Node) -> Any:
+        """The derivative of a node by the column, in each row."""
         node = node.bare
         if node.kind in CONDITIONS or not self.depends(node):
             return 0.0
@@ -61,9 +62,9 @@ class ChainRule:
             return [_chained(base ** (exponent - 1), exponent), _chained(np.log(base), result)]
         function = FUNCTIONS[node.text]
         partials = [function.derivative(x, result) for x in values]
-        return [each / sum(partials) for each in partials] if function.chooses else partials
+        return [partial / sum(partials) for partial in partials] if function.chooses else partials
 
 
 def _chained(outer: Any, inner: Any) -> Any:
-    """What does not move moves nothing, however steep the function around it."""
+    """outer·inner, where an inner slope of 0 gives 0 however steep the function around it."""
     return np.where(inner == 0, 0.0, outer * inner)

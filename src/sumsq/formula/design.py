@@ -16,7 +16,7 @@ from sumsq.formula.references import level_named
 from sumsq.formula.shifts import LaggedColumn
 from sumsq.formula.steps import TimeStep
 from sumsq.formula.syntax import Node, spelled
-from sumsq.formula.terms import MOST_TERMS, Term
+from sumsq.formula.terms import MAX_TERMS, Term
 from sumsq.messages import Message, SumsqError, listed, quoted
 from sumsq.sources import Kind
 
@@ -72,7 +72,10 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """All that the text says. `bind` makes it again from its first five fields, which are plain data."""
+    """All that a formula says, bound to the types of its columns.
+
+    `bind` makes it again from its first five fields, which are plain data.
+    """
 
     formula: str
     variables: tuple[Variable, ...]
@@ -114,7 +117,7 @@ class Design:
 
     @property
     def structural(self) -> "Design":
-        """The design without its instruments: all that new rows need."""
+        """The design without its instruments, which is all that new rows need."""
         return self._structural if self.instruments else self
 
     @cached_property
@@ -133,7 +136,8 @@ class Design:
 
     @cached_property
     def tested_terms(self) -> tuple[Term, ...]:
-        """Likewise, with all the powers of a `poly` as one too."""
+        """The terms as they are tested: all the columns of a spline, or all the powers of a `poly`, are one.
+        """
         return tuple({id(term.tested): term.tested for term in self.terms}.values())
 
     @property
@@ -158,15 +162,15 @@ class Design:
 
     def kind_of(self, column: str) -> Kind:
         """What a column holds when it is read as numbers."""
-        kind = next(each.kind for each in self.variables if each.column == column)
+        kind = next(variable.kind for variable in self.variables if variable.column == column)
         return "number" if kind == "category" else kind
 
     @property
     def outcomes(self) -> list[Polynomial]:
-        return [each.polynomial for each in self.responses] or [self.outcome]
+        return [response.polynomial for response in self.responses] or [self.outcome]
 
     def choosing(self, choice: int) -> "Design":
-        """The design of one of several responses."""
+        """Give the design of one of several responses."""
         node, name, polynomial = self.responses[choice]
         chosen = replace(self, response=node, response_name=name, outcome=polynomial, choice=choice)
         if not self.factors:
@@ -177,9 +181,7 @@ class Design:
         return [self.choosing(choice) for choice in range(len(self.responses))] or [self]
 
     def with_dummies(self, effects: Collection[Effect]) -> "Design":
-        """The same model, with terms in place of some of its absorbed effects.
-
-        They come before the others.
+        """Give the same model with dummy terms, before the others, in place of some of its absorbed effects.
         """
         absorbed = tuple(effect for effect in self.absorbed if effect not in effects)
         intercept = [] if absorbed else [Term((), UNIT, frozenset())]
@@ -211,6 +213,7 @@ class Design:
 
     @cached_property
     def weight(self) -> Monomial:
+        """The product of variables that weighs a row: any weights, and any frequencies."""
         return tuple(
             sorted(spelled(name) for name in (self.roles.weights, self.roles.freq) if name is not None)
         )
@@ -229,6 +232,7 @@ class Design:
         return self._numbers(used, (self.computed[name] for name in used & self.computed.keys()))
 
     def _numbers(self, variables: Collection[str], nodes: Iterable[Node]) -> dict[str, Kind]:
+        """The columns that are some variables or are named in some nodes, and what each holds as a number."""
         inside = {name.text for node in nodes for name in node.names()}
         return {
             column: "number" if kind == "category" else kind
@@ -268,6 +272,7 @@ class Design:
         return [column for column, kind in self.numbers_in(*self._comparisons).items() if kind == "date"]
 
     def _inner_nodes(self, polynomials: Iterable[Polynomial]) -> list[Node]:
+        """The expressions behind the computed variables of some polynomials, and those of the cuts."""
         used = dict.fromkeys(
             name for polynomial in polynomials for monomial in polynomial for name in monomial
         )
@@ -303,26 +308,35 @@ class Design:
 
     @cached_property
     def families(self) -> tuple[Family, ...]:
-        """The columns to sum: the constant, every monomial of the terms and the target, `loners` last."""
+        """The columns to sum: the constant, and every monomial of the terms and the target.
+
+        `lone_responses` come last.
+        """
         terms = self.joint.terms
         inside = (Family(term.factors, monomial) for term in terms for monomial in term.polynomial)
         counts = (Family(term.factors, ()) for term in terms if term.factors)
-        outside = (Family((), monomial) for each in (*self.outcomes, self.offset) for monomial in each)
-        every = dict.fromkeys((CONSTANT, *inside, *counts, *outside))
-        last = [Family((), m) for m in self.loners]
-        return (*(family for family in every if family not in last), *last)
+        outside = (
+            Family((), monomial) for polynomial in (*self.outcomes, self.offset) for monomial in polynomial
+        )
+        distinct = dict.fromkeys((CONSTANT, *inside, *counts, *outside))
+        last = [Family((), m) for m in self.lone_responses]
+        return (*(family for family in distinct if family not in last), *last)
 
     @cached_property
-    def loners(self) -> tuple[Monomial, ...]:
+    def lone_responses(self) -> tuple[Monomial, ...]:
         """The responses of cbind whose variable is nowhere else. No fit needs the product of two."""
         if len(self.responses) < 2 or self.absorbed:
             return ()
-        uses = Counter(name for each in (*self.outcomes, *self.predictors) for m in each for name in m)
-        return tuple(m for each in self.outcomes if len(each) == 1 for m in each if len(m) == 1 == uses[m[0]])
+        uses = Counter(
+            name for polynomial in (*self.outcomes, *self.predictors) for m in polynomial for name in m
+        )
+        return tuple(
+            m for outcome in self.outcomes if len(outcome) == 1 for m in outcome if len(m) == 1 == uses[m[0]]
+        )
 
     def columns(self, levels: Mapping[str, Sequence[str]]) -> tuple[Column, ...]:
-        """The design matrix, given each category's levels with the reference first."""
-        self.check_width({name: len(each) for name, each in levels.items()})
+        """List the columns of the design matrix, given each category's levels with the reference first."""
+        self.check_width({name: len(its_levels) for name, its_levels in levels.items()})
         columns = []
         for term in self.terms:
             names = [piece.name for piece in reversed(term.pieces) if piece.is_category]
@@ -343,7 +357,7 @@ class Design:
         one.
         """
         if levels and (omitted := next((piece.omitted for piece in term.pieces if piece.name == factor), ())):
-            left_out = {level_named(factor, levels, each) for each in omitted}
+            left_out = {level_named(factor, levels, level) for level in omitted}
             return [level for level in levels if level not in left_out]
         if factor not in term.full:
             return levels[1:]
@@ -361,19 +375,20 @@ class Design:
         width = sum(
             math.prod(levels[f] - (f not in t.full) for f in t.factors) for t in self.terms if t.pieces
         )
-        if width > MOST_TERMS and (effects := [effect_name(t.factors) for t in self.terms if t.is_effect]):
-            raise SumsqError.of("effects.too_many_dummies", effects=listed(effects), most=MOST_TERMS)
-        if width > MOST_TERMS:
+        if width > MAX_TERMS and (effects := [effect_name(t.factors) for t in self.terms if t.is_effect]):
+            raise SumsqError.of("effects.too_many_dummies", effects=listed(effects), most=MAX_TERMS)
+        if width > MAX_TERMS:
             name = max(levels, key=lambda name: levels[name])
             raise SumsqError.of(
                 "formula.too_wide",
                 name=quoted(name),
                 count=levels[name],
-                most=MOST_TERMS,
+                most=MAX_TERMS,
                 spelled=spelled(name),
             )
 
 
 def form(polynomial: Polynomial, levels: Mapping[str, str] | None = None) -> Form:
+    """Turn a polynomial into a column: on all rows, or only on those with the given levels."""
     cell = tuple(sorted(levels.items())) if levels else ()
     return {Label(cell, monomial): c for monomial, c in polynomial.items()}

@@ -10,11 +10,12 @@ from sumsq.messages import SumsqError, quoted
 
 
 def inherited(design: Design) -> list[tuple[Term, Term]]:
-    """Each such term, with the endogenous one whose columns it has."""
+    """List each exogenous term that is made from an endogenous one, paired with that one."""
     return _made_from_endogenous(design, design.terms[: -len(design.endogenous)])
 
 
 def _made_from_endogenous(design: Design, terms: Sequence[Term]) -> list[tuple[Term, Term]]:
+    """Pair each of some terms that has all the columns of an endogenous term with that term."""
     origins = (
         [
             inner
@@ -27,7 +28,10 @@ def _made_from_endogenous(design: Design, terms: Sequence[Term]) -> list[tuple[T
 
 
 def refuse_inherited(design: Design) -> None:
-    """The error has the formula to use instead."""
+    """Refuse a term or an instrument that is made from an endogenous term.
+
+    The error has the formula to use.
+    """
     # A sum such as I(total - p) may be free of p, but no function of p alone is, nor a product with one.
     for instrument, origin in _made_from_endogenous(design, design.instruments):
         if _columns(design, *origin.pieces) in (_columns(design, piece) for piece in instrument.pieces):
@@ -50,13 +54,14 @@ def refuse_inherited(design: Design) -> None:
         [*instruments, *_written(design, moved, swaps)],
     )
     parts = f"{response} ~ {terms}", effects, " ~ ".join(" + ".join(side) for side in first_stage)
-    term, inner = (quoted(each.tested.name) for each in pairs[0])
+    term, inner = (quoted(member.tested.name) for member in pairs[0])
     raise SumsqError.of(
         "instruments.inherits", term=term, inner=inner, formula=" | ".join(filter(None, parts))
     )
 
 
 def _columns(design: Design, *pieces: Piece) -> set[str]:
+    """The columns that some pieces are made from."""
     nodes = (node for piece in pieces for node in piece.node.walk() if node.kind in ("name", "label"))
     return {design.bound[node.text].column for node in nodes if node.text in design.bound}
 
@@ -65,7 +70,7 @@ def _written(design: Design, terms: Iterable[Term], swaps: Mapping[str, str] = {
     """Terms as a formula has them. `swaps` has some text to put in place of columns."""
 
     def column(name: str) -> str:
-        return swaps.get(own := design.bound[name].column, spelled(own))
+        return swaps.get(bound_column := design.bound[name].column, spelled(bound_column))
 
     def piece_of(piece: Piece) -> str:
         text = written(piece.node, column)

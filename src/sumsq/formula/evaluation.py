@@ -39,18 +39,25 @@ def _no_column(name: str) -> NoReturn:
 
 @dataclass
 class Evaluator:
-    """Works on one set of rows, whose columns it gets by the names in the text. Dates count in days."""
+    """Works expressions out on one set of rows, whose columns it gets by the names in the text.
+
+    Dates count in days.
+    """
 
     numbers: Callable[[str], tuple[Numbers, Kind]] = _no_column
     labels: Callable[[str], Labels] = _no_column
     _bases: dict[tuple[Node, bool], Floats] = field(default_factory=dict)
 
     def value(self, node: Node) -> Floats:
+        """The value of a node in each row. One that has no column gives a single value."""
         high, low = self.parts(node)
         return high if low is None else high + low
 
     def parts(self, node: Node) -> Parts:
-        """A column's second part is kept apart through a sum, so t - 1700000000000000000 loses nothing."""
+        """The value of a node, and any rest of it that float64 cannot hold.
+
+        A column's second part is kept apart through a sum, so t - 1700000000000000000 loses nothing.
+        """
         node = node.bare
         if node.kind == "number":
             return _split(int(node.text.lstrip("0") or 0) if node.text.isdigit() else float(node.text))
@@ -78,6 +85,7 @@ class Evaluator:
         return self._bases[call, derivative]
 
     def _rounded(self, node: Node) -> Any:
+        """Work out any node but a name, a number or a sum, in plain float64."""
         match node.kind:
             case "constant":
                 return np.array([node.value])
@@ -87,7 +95,7 @@ class Evaluator:
                 return self.basis(node.children[0])[int(node.text) - 1]
             case "comparison":
                 pairs = zip(node.children, node.signs[1:], node.children[1:], strict=False)
-                return reduce(_both, (self._compared(*each) for each in pairs))
+                return reduce(_both, (self._compared(*pair) for pair in pairs))
             case "call" if node.text == "is.na":
                 (column,) = node.children
                 is_label = column.kind == "label"
@@ -109,21 +117,22 @@ class Evaluator:
             case "and":
                 return reduce(_both, values)
             case "or":
-                return 1 - reduce(_both, (1 - each for each in values))
+                return 1 - reduce(_both, (1 - value for value in values))
         for sign, other in zip(node.signs[1:], others, strict=True):
             first = first / other if sign == "/" else first * other
         return first
 
     def _compared(self, left: Node, sign: str, right: Node) -> Floats:
+        """Compare two sides, giving 1, 0, or NaN where one is missing."""
         left, right = left.bare, right.bare
         if sign in ("in", "not in"):
             if _is_text(left):
                 levels = set(self.labels(left.text).levels)
                 wanted = {spelling_among(member.text[1:-1], levels) for member in right.value}
-                found = self._by_level(left, wanted.__contains__)
+                is_member = self._by_level(left, wanted.__contains__)
             else:
-                found = reduce(np.maximum, (self._compared(left, "==", member) for member in right.value))
-            return found if sign == "in" else 1 - found
+                is_member = reduce(np.maximum, (self._compared(left, "==", member) for member in right.value))
+            return is_member if sign == "in" else 1 - is_member
         if _is_text(left) or _is_text(right):
             return self._texts_compared(left, ORDERS[sign], right)
         (a, a_low), (b, b_low) = self._operand(left, right), self._operand(right, left)
@@ -132,9 +141,10 @@ class Evaluator:
         return _known(ORDERS[sign](a, b), np.isnan(a) | np.isnan(b))
 
     def _operand(self, node: Node, other: Node) -> Parts:
-        """A date meets a written one in nanoseconds, on its own clock unless that names a zone.
+        """One side of a comparison, in the form in which it meets the other side.
 
-        A float32 column meets a number in float32.
+        A date meets a written one in nanoseconds, on its own clock unless that names a zone. A float32 column
+        meets a number in float32.
         """
         if node.kind == "name" and other.kind == "text":
             times = self.numbers(node.text)[0]
@@ -147,11 +157,12 @@ class Evaluator:
         return self.parts(node)
 
     def _by_level(self, column: Node, holds: Callable[[str], bool]) -> Floats:
+        """Test each level of a category once, and give the result for each row."""
         labels = self.labels(column.text)
         return np.array([*map(holds, labels.levels), np.nan], np.float64)[labels.codes]
 
     def _texts_compared(self, left: Node, order: Callable[[Any, Any], Any], right: Node) -> Floats:
-        """Texts compared in a column's declared order, if that has them all; or else alphabetically."""
+        """Compare texts: in a column's declared order if that has them all, and otherwise alphabetically."""
         column = self.labels((left if left.kind == "label" else right).text)
         sides = [
             self.labels(side.text)
@@ -167,6 +178,7 @@ class Evaluator:
 
 
 def names_zone(text: Node) -> bool:
+    """Whether a written time has an offset from UTC."""
     return datetime.fromisoformat(text.text[1:-1]).tzinfo is not None
 
 
@@ -187,14 +199,16 @@ def level_numbers(labels: Labels) -> Floats:
 
 
 def _split(value: float) -> Parts:
+    """Split a number into its nearest float64, and any rest of a large integer."""
     rest = value - int(float(value)) if isinstance(value, int) else 0
     return np.array([float(value)]), np.array([float(rest)]) if rest else None
 
 
 def _known(holds: Mask, unknown: Mask) -> Floats:
-    found = holds.astype(np.float64)
-    found[unknown] = np.nan
-    return found
+    """Turn a condition into 1 and 0, with NaN where it is unknown."""
+    values = holds.astype(np.float64)
+    values[unknown] = np.nan
+    return values
 
 
 def _both(a: Floats, b: Floats) -> Floats:

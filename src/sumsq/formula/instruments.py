@@ -18,7 +18,7 @@ class RightSide(NamedTuple):
 def instrumented(
     expansion: Expansion, right: Node, endogenous: Node, instruments: Node, absorbs: bool
 ) -> RightSide:
-    """The endogenous terms and the instruments, each coded as if written after the exogenous terms.
+    """Code the endogenous terms and the instruments, each as if written after the exogenous terms.
 
     A term that is among its own instruments is exogenous, as g is in `x*g ~ z*g`.
     """
@@ -34,7 +34,9 @@ def instrumented(
         more = (pieces for key, pieces in products.items() if key not in exogenous)
         return [*sorted(exogenous.values(), key=len), *sorted(more, key=len)]
 
-    shared, terms, first = (expansion.coded(after(each), right, absorbs) for each in ({}, inside, outside))
+    shared, terms, first = (
+        expansion.coded(after(products_after), right, absorbs) for products_after in ({}, inside, outside)
+    )
     if len(terms) == len(shared):
         raise Mistake(endogenous, Message("instruments.none_endogenous"))
 
@@ -42,7 +44,7 @@ def instrumented(
 
 
 def _plain_terms(expansion: Expansion, node: Node) -> Products:
-    """The intercept, an offset and the dot belong before the bar."""
+    """Expand a part after the bar, and refuse an intercept, an offset or a dot, which belong before it."""
     before = expansion.intercept, len(expansion.offsets)
     products = expansion.products(node)
     if node.has_dot() or before != (expansion.intercept, len(expansion.offsets)):

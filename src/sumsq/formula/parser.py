@@ -21,8 +21,8 @@ from sumsq.formula.spellings import standard
 from sumsq.formula.syntax import BACKTICKS, TOKEN, Formula, Mistake, Node, Token
 from sumsq.messages import Message, SumsqError, quoted
 
-DEEPEST = 50
-LONGEST = 500_000
+MAX_DEPTH = 50
+MAX_LENGTH = 500_000
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in")
 SYNONYMS = {"&&": "&", "and": "&", "||": "|", "or": "|", "%in%": "in"}
 
@@ -58,8 +58,8 @@ class Parser:
     @classmethod
     def of(cls, text: str) -> "Parser":
         """A parser of text whose names are columns."""
-        if len(text) > LONGEST:
-            raise SumsqError.of("formula.too_long", most=LONGEST)
+        if len(text) > MAX_LENGTH:
+            raise SumsqError.of("formula.too_long", most=MAX_LENGTH)
         tokens = (
             Token(
                 str(match.lastgroup),
@@ -76,6 +76,7 @@ class Parser:
         return token
 
     def take(self, *symbols: str) -> Token | None:
+        """Consume the next token if it is one of these symbols."""
         return self.advance() if self.next.kind == "symbol" and self.next.text in symbols else None
 
     def operator(self, *symbols: str) -> str | None:
@@ -87,21 +88,22 @@ class Parser:
         return symbol
 
     def unexpected(self, wanted: Message) -> Mistake:
+        """The mistake of the next token, where something else was wanted."""
         token = self.next
         if token.kind == "end":
             return Mistake(token, Message("formula.ends", wanted=wanted))
         if token.kind == "symbol" and token.text in "`'\"":
             return Mistake(token, Message("formula.open_quote", quote=token.text))
-        found = Message("formula.unexpected", found=quoted(token.text), wanted=wanted)
+        seen = Message("formula.unexpected", found=quoted(token.text), wanted=wanted)
         if token.kind == "symbol" and token.text == "=":
             return Mistake(token, Message("formula.single_equals"))
         if token.kind == "symbol" and token.text in (*COMPARISONS, "&"):
             return Mistake(
-                token, Message("common.sentences", sentences=(found, Message("formula.bare_condition")))
+                token, Message("common.sentences", sentences=(seen, Message("formula.bare_condition")))
             )
         if token.text in ("|", "~") or (token.text in "+*/:^)**" and token.kind == "symbol"):
-            return Mistake(token, found)
-        return Mistake(token, Message("common.sentences", sentences=(found, BACKTICKS)))
+            return Mistake(token, seen)
+        return Mistake(token, Message("common.sentences", sentences=(seen, BACKTICKS)))
 
     def formula(self) -> Formula:
         if self.next.kind == "end" or self.next.text == "~":
@@ -135,6 +137,7 @@ class Parser:
     def chain(
         self, kind: Literal["or", "and", "sum", "product", "cross"], symbols: str, part: Callable[[], Node]
     ) -> Node:
+        """Parse parts that are joined by any of some one-character symbols, as one node."""
         signs, parts = [symbols[0]], [part()]
         while sign := self.operator(*symbols):
             signs.append(sign)
@@ -181,9 +184,10 @@ class Parser:
         return self.chain("cross", ":", self.signed)
 
     def descend(self) -> None:
+        """Go one level deeper, within the limit on nesting."""
         self.depth += 1
-        if self.depth > DEEPEST:
-            raise Mistake(self.next, Message("formula.too_deep", most=DEEPEST))
+        if self.depth > MAX_DEPTH:
+            raise Mistake(self.next, Message("formula.too_deep", most=MAX_DEPTH))
 
     def signed(self) -> Node:
         self.descend()

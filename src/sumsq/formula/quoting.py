@@ -27,6 +27,7 @@ def mentioned(text: str, is_formula: bool) -> tuple[Node, ...]:
 
 @lru_cache(maxsize=64)
 def _is_plain(text: str, is_formula: bool) -> bool:
+    """Whether no brackets in a text may be part of a column's name."""
     return not any(map(_may_be_a_name, _trees(text, is_formula)))
 
 
@@ -59,6 +60,7 @@ def with_backticks(formula: str, source: Source, is_formula: bool = True) -> str
 
 
 def _makes_sense(text: str, source: Source) -> bool:
+    """Whether a text reads as arithmetic on columns that the source has."""
     try:
         parser = Parser.of(text)
         node = parser.sum()

@@ -28,9 +28,7 @@ class ModelFrame(NamedTuple):
     meanings: Mapping[str, Meaning] = {}  # the batch's, under the design's names
     excluded: int = 0  # rows left out because the subset's condition is false
     chosen: Mask | None = None  # the rows of the batch that meet it, usable or not; None: there is none
-    compared: Mapping[
-        str, Labels
-    ] = {}  # the columns whose text a condition compares, in all rows of the batch
+    compared: Mapping[str, Labels] = {}  # the columns that a condition compares as text, in all the rows
 
     def place(self, row: int) -> Message:
         return self.placer(row)
@@ -50,11 +48,12 @@ class ModelFrame(NamedTuple):
         """One value for each row of the batch, with NaN for those left out."""
         if self.positions is None:
             return values
-        every = np.full(self.batch.n, np.nan)
-        every[self.positions] = values
-        return every
+        spread_out = np.full(self.batch.n, np.nan)
+        spread_out[self.positions] = values
+        return spread_out
 
     def only(self, chosen: Mask) -> "ModelFrame":
+        """Keep some of the usable rows."""
         positions = np.flatnonzero(chosen) if self.positions is None else self.positions[chosen]
         return self._replace(rows=self.rows.take(chosen), positions=positions)
 
@@ -87,11 +86,14 @@ class Reader:
         weight: str | None = None,
         meanings: Mapping[str, Meaning] | None = None,
     ) -> "Reader":
-        """When predicting, the response and the roles are not needed, but new rows may have a `weight`."""
+        """Make the reader of a design for a source.
+
+        When predicting, the response and the roles are not needed, but new rows may have a `weight`.
+        """
         reader = _reader(design if weight is None else reweighted(design, weight, source), predicting, weight)
         if renamed := {c: name for c in reader._names if (name := source.column(c)) != c}:
             numbers = {c: (renamed.get(c, c), kind) for c, (_, kind) in reader.numbers.items()}
-            labels, texts = ({c: renamed.get(c, c) for c in each} for each in (reader.labels, reader.texts))
+            labels, texts = ({c: renamed.get(c, c) for c in names} for names in (reader.labels, reader.texts))
             reader = replace(reader, numbers=numbers, labels=labels, texts=texts)
         return replace(reader, meanings=meanings) if meanings else reader
 
@@ -109,6 +111,7 @@ class Reader:
 
     @cached_property
     def request(self) -> Request:
+        """The columns to ask the source for."""
         known = {
             name: self.meanings[column] for column, name in self._names.items() if column in self.meanings
         }
@@ -134,7 +137,10 @@ class Reader:
         return self._evaluator(frame.batch, frame.positions, frame.rows.variables)
 
     def _evaluator(self, batch: Batch, keep: Ints | None, taken: Mapping[str, Numbers] = {}) -> Evaluator:
-        """On some rows of a batch. `taken` has the variables that have been cut down to those already."""
+        """Make an evaluator for some rows of a batch.
+
+        `taken` has the variables that are cut down to those already.
+        """
 
         def numbers(written: str) -> tuple[Numbers, Kind]:
             column = self.design.bound[written].column
@@ -144,13 +150,13 @@ class Reader:
             return batch.numbers[name] if keep is None else batch.numbers[name].take(keep), kind
 
         def labels(written: str) -> Labels:
-            found = batch.labels[self.texts[self.design.bound[written].column]]
-            return found if keep is None else found.take(keep)
+            column = batch.labels[self.texts[self.design.bound[written].column]]
+            return column if keep is None else column.take(keep)
 
         return Evaluator(numbers, labels)
 
     def _rows(self, batch: Batch, keep: Ints | None) -> Rows:
-        """The columns that are read as they are."""
+        """Take the columns that are read as they are, in the rows to `keep` or in all."""
         computed = self.design.computed
         variables = {
             name: batch.numbers[self._columns[name]] for name in self.variables if name not in computed
@@ -158,8 +164,11 @@ class Reader:
         rows = Rows(batch.n, variables, {column: batch.labels[name] for column, name in self.labels.items()})
         return rows if keep is None else rows.take(keep)
 
-    def hopeful(self, batch: Batch) -> ModelFrame:
-        """The rows, on the hope that every number is finite. The sums find out if not, at no cost."""
+    def unchecked(self, batch: Batch) -> ModelFrame:
+        """Read a batch with no look for NaN or infinity, where nothing else needs one.
+
+        The sums find those for free.
+        """
         works = self.weights or self.subset or self.design.computed or self.design.binned
         if works or self.design.roles.time or any((c.codes < 0).any() for c in batch.labels.values()):
             return self.clean(batch)
@@ -195,7 +204,11 @@ class Reader:
         return self._worked_out(frame) if self.design.computed or self.design.binned else frame
 
     def _subset(self, batch: Batch, absent: Mapping[str, Mask]) -> tuple[Mask | None, int, Counter[str]]:
-        """The rows that meet the condition, the count of those that fail it, and its missing operands."""
+        """Apply the subset's condition to a batch.
+
+        Returns the rows that meet it, the count of those that fail it, and the counts of its missing
+        operands.
+        """
         if self.subset is None:
             return None, 0, Counter()
 
@@ -215,7 +228,10 @@ class Reader:
         return chosen, int(np.count_nonzero(known)) - int(np.count_nonzero(chosen)), _counted(gaps)
 
     def _weightless(self, batch: Batch, name: str, chosen: Mask | None) -> Mask:
-        """Which rows have a weight of zero."""
+        """Find the rows whose weight is zero.
+
+        A negative weight, or a frequency that is not whole, is an error.
+        """
         if node := self.design.computed.get(spelled(name)):
             values = np.broadcast_to(self._evaluator(batch, None).value(node), batch.n)
         else:
@@ -229,7 +245,9 @@ class Reader:
         return np.equal(values, 0)
 
     def _worked_out(self, frame: ModelFrame) -> ModelFrame:
-        """The rows with their computed variables and categories, less those in no interval of a cut."""
+        """Add the computed variables and categories to some rows, and leave out those in no interval of a
+        cut.
+        """
         design, rows, evaluator = self.design, frame.rows, self.evaluator(frame)
 
         def finite(node: Node) -> Floats:
@@ -258,6 +276,7 @@ class Reader:
         return frame
 
     def _undefined(self, node: Node, batch: Batch, row: int) -> SumsqError:
+        """The error for a row in which a node has no finite value."""
         problem = undefined(node, self._evaluator(batch, np.array([row])))
         return SumsqError.of("formula.in_row", place=batch.place(int(row)), problem=problem)
 
@@ -306,9 +325,13 @@ def _reader(design: Design, predicting: bool, weight: str | None) -> Reader:
 
 
 def _counted(gaps: Mapping[str, Mask]) -> Counter[str]:
-    return Counter({name: count for name, each in gaps.items() if (count := int(np.count_nonzero(each)))})
+    """Count the missing cells of each column that has any."""
+    return Counter(
+        {name: count for name, is_missing in gaps.items() if (count := int(np.count_nonzero(is_missing)))}
+    )
 
 
 def refuse(wrong: Mask, place: Callable[[int], Message], problem: Text) -> None:
+    """Raise an error at the first row that is wrong, if any is."""
     if wrong.any():
         raise SumsqError.of("formula.in_row", place=place(int(wrong.argmax())), problem=problem)

@@ -15,7 +15,7 @@ def spelling_among(text: str, levels: Collection[str]) -> str:
 
 
 def level_named(name: str, levels: Sequence[str], reference: str) -> str:
-    """By its text, or else by its value."""
+    """Find the level that a text names: by its spelling, or else by its value. Naming none is an error."""
     text = spelling_among(reference, levels)
     fits = [level for level in levels if level == text] or [
         level

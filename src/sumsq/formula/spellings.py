@@ -30,6 +30,7 @@ def function_name(typed: str) -> str:
 
 
 def standard(call: Node) -> Node:
+    """Rewrite a call in its standard spelling, as log(x, 2) is log2(x)."""
     call = replace(call, text=function_name(call.text))
     match call.text, call.children:
         case "c", _:
@@ -55,6 +56,7 @@ def standard(call: Node) -> Node:
 
 
 def _value(argument: Node, keyword: str) -> Node:
+    """An argument's value, whether or not it is given by its keyword."""
     return argument.children[0] if (argument.kind, argument.text) == ("keyword", keyword) else argument
 
 
@@ -79,7 +81,8 @@ def _power(call: Node, *operands: Node) -> Node:
 
 
 def _logarithm(call: Node, x: Node, base: Node) -> Node:
+    """Rewrite a logarithm to a base."""
     if base.kind == "number" and float(base.text) in (2, 10):
         return replace(call, text=f"log{float(base.text):.0f}", children=(x,))
-    logs = tuple(replace(call, children=(each,)) for each in (x, base))
+    logs = tuple(replace(call, children=(argument,)) for argument in (x, base))
     return replace(call, text="I", children=(Node("product", call.start, call.end, "", logs, ("*", "/")),))

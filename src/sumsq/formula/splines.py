@@ -34,8 +34,8 @@ class Piecewise(NamedTuple):
         return self._replace(coefficients=self.coefficients[:, 1:] * powers / self.widths)
 
     def at(self, high: Floats, low: Floats | None) -> Floats:
-        """A row for each column."""
-        found, spare = np.empty((len(self.coefficients), len(high))), np.empty(BLOCK)
+        """Evaluate every column at x = high + low, by Horner's rule. The result has a row for each column."""
+        values_by_column, spare = np.empty((len(self.coefficients), len(high))), np.empty(BLOCK)
         for start in range(0, len(high), BLOCK):
             rows = slice(start, start + BLOCK)
             x, rest = high[rows], 0.0 if low is None else low[rows]
@@ -43,22 +43,22 @@ class Piecewise(NamedTuple):
             t = ((x - self.starts.take(stretch)) + (rest - self.rests.take(stretch))) / self.widths.take(
                 stretch
             )
-            for values, (*lower, top) in zip(found[:, rows], self.coefficients, strict=True):
+            for values, (*lower, top) in zip(values_by_column[:, rows], self.coefficients, strict=True):
                 top.take(stretch, out=values, mode="wrap")
                 for c in reversed(lower):
                     values *= t
                     values += c.take(stretch, out=spare[: len(t)], mode="wrap")
-        return found
+        return values_by_column
 
 
 def stretches(joints: Floats, x: Floats) -> Any:
     """How many joints lie at or below each x. For a few, counting is quicker than searching."""
     if len(joints) > 32:
         return np.searchsorted(joints, x, "right")
-    found = np.zeros(len(x), np.uint8)
+    counts = np.zeros(len(x), np.uint8)
     for joint in joints:
-        found += (x >= joint).view(np.uint8)
-    return found.astype(np.intp)
+        counts += (x >= joint).view(np.uint8)
+    return counts.astype(np.intp)
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,7 @@ class Spline:
         return self.knots is not None and self.boundary is not None
 
     def knowing(self, learned: Sequence[Fraction]) -> "Spline":
+        """The spline with the knots that it has learned, which come between its two ends."""
         low, *knots, high = learned
         spline = Spline(self.natural, self.degree, self.intercept, self.count, tuple(knots), (low, high))
         if len(knots) != self.count or not spline.is_sound:
@@ -92,10 +93,10 @@ class Spline:
     def is_sound(self) -> bool:
         """Whether the knots lie in order inside the boundary, none so often that the curve would break."""
         knots = self.knots or ()
-        every = [*self.boundary[:1], *knots, *self.boundary[1:]] if self.boundary else knots
-        inside = not self.boundary or (every[0] < every[1] and every[-2] < every[-1])
+        with_ends = [*self.boundary[:1], *knots, *self.boundary[1:]] if self.boundary else knots
+        inside = not self.boundary or (with_ends[0] < with_ends[1] and with_ends[-2] < with_ends[-1])
         apart = all(a < b for a, b in zip(knots, knots[self.degree :], strict=False))
-        return inside and apart and list(every) == sorted(every)
+        return inside and apart and list(with_ends) == sorted(with_ends)
 
     def basis(self, high: Floats, low: Floats | None, derivative: bool = False) -> Floats:
         pieces = piecewise(self)
@@ -104,6 +105,7 @@ class Spline:
 
 @lru_cache(maxsize=64)
 def piecewise(spline: Spline) -> Piecewise:
+    """Work out a settled spline's polynomials exactly, and round them."""
     assert spline.boundary
     (low, high), order = spline.boundary, spline.degree + 1
     knots = [*[low] * order, *(spline.knots or ()), *[high] * order]
@@ -117,7 +119,7 @@ def piecewise(spline: Spline) -> Piecewise:
         table = _straight_beyond(_unbent(table))
         starts, widths = [low, *starts, high], [widths[0], *widths, widths[-1]]
     rests = [start - Fraction(float(start)) for start in starts]
-    return Piecewise(*(np.array(each, np.float64) for each in (starts[1:], starts, rests, widths, table)))
+    return Piecewise(*(np.array(part, np.float64) for part in (starts[1:], starts, rests, widths, table)))
 
 
 def _cox_de_boor(knots: Sequence[Fraction], i: int, degree: int) -> Any:

@@ -11,7 +11,7 @@ from sumsq.formula.arguments import items, matched
 from sumsq.formula.syntax import CONDITIONS, Mistake, Node, written
 from sumsq.messages import Message, quoted
 
-MOST_TERMS = 2000
+MAX_TERMS = 2000
 
 
 @dataclass(frozen=True)
@@ -78,21 +78,24 @@ class Expansion:
     notes: list[Message] = field(default_factory=list)
 
     def products(self, node: Node, sign: int = 1, alone: bool = True) -> Products:
-        """`sign` is −1 under a minus; `alone` is false inside an interaction."""
+        """Expand a node into its products of pieces.
+
+        `sign` is −1 under a minus, and `alone` is false inside an interaction.
+        """
         match node.kind:
             case "sum":
-                found: Products = {}
+                expanded: Products = {}
                 for symbol, child in zip(node.signs, node.children, strict=True):
                     if child.kind == "sum" and child.signs == ("-",) and symbol == "+":
                         symbol, child = "-", child.children[0]  # a + -b is a - b
                     for key, pieces in self.products(child, -sign if symbol == "-" else sign, alone).items():
-                        found.pop(key, None) if symbol == "-" else found.setdefault(key, pieces)
-                    limited(found, node)
-                return found
+                        expanded.pop(key, None) if symbol == "-" else expanded.setdefault(key, pieces)
+                    limited(expanded, node)
+                return expanded
             case "group":
                 return self.products(node.children[0], sign, alone)
             case "shift" if len(node.children) > 1:
-                return limited(each(map(self.piece, node.children)), node)
+                return limited(alone_each(map(self.piece, node.children)), node)
             case "call" if node.text == "i":
                 return self.indicators(node)
             case "number" if alone and whole(node) in (0, 1):
@@ -103,17 +106,17 @@ class Expansion:
             case "product" if "/" in node.signs and any(c.kind == "number" for c in node.children):
                 raise Mistake(node, Message("formula.quotient"))
             case "product" | "cross":
-                found, *parts = (self.products(child, sign, alone=False) for child in node.children)
+                expanded, *parts = (self.products(child, sign, alone=False) for child in node.children)
                 for symbol, part in zip(node.signs[1:], parts, strict=True):
-                    found = (
-                        nested(found, part, node)
+                    expanded = (
+                        nested(expanded, part, node)
                         if symbol == "/"
-                        else crossed(found, part, node, keep=symbol == "*")
+                        else crossed(expanded, part, node, keep=symbol == "*")
                     )
-                return found
+                return expanded
             case "dot":
                 return limited(
-                    each(self.piece(Node("name", node.start, node.end, n)) for n in self.dot), node
+                    alone_each(self.piece(Node("name", node.start, node.end, n)) for n in self.dot), node
                 )
             case "power" if not self.is_arithmetic(node.children[0]):
                 return self.interactions(node, sign)
@@ -125,30 +128,32 @@ class Expansion:
                 self.offset = add(self.offset, self.algebra.polynomial(only_argument(node)))
                 self.offsets.append(written(node, self.algebra.plain))
                 return {}
-        return each([self.piece(node)])
+        return alone_each([self.piece(node)])
 
     def is_arithmetic(self, base: Node) -> bool:
         """Whether a power of `base` is arithmetic: it is a function's value, or holds just one variable."""
         if base.kind in ("call", "shift"):
             return base.text not in ("C", "factor", "i", "poly")
-        if any(each.calls("cut") for each in base.walk()):
+        if any(part.calls("cut") for part in base.walk()):
             return False
         columns = {self.algebra.columns[name.text] for name in base.names()}
         return not base.has_dot() and len(columns) <= 1 and all(kind != "category" for _, kind in columns)
 
     def interactions(self, node: Node, sign: int) -> Products:
+        """Expand a power of several terms, as (a + b)^2 is a + b + a:b, and note that it was."""
         order = whole(node.children[1])
         if not order:
             raise Mistake(node, Message("formula.crossing"))
-        found = base = self.products(node.children[0], sign, alone=False)
+        expanded = base = self.products(node.children[0], sign, alone=False)
         for _ in range(min(order, len(base)) - 1):
-            found = crossed(found, base, node, keep=True)
-        names = [":".join(piece.name for piece in pieces) for pieces in found.values()]
+            expanded = crossed(expanded, base, node, keep=True)
+        names = [":".join(piece.name for piece in pieces) for pieces in expanded.values()]
         terms = " + ".join(names[:8] + ["…"] * (len(names) > 8))
         self.notes.append(Message("notes.expanded", power=written(node, self.algebra.spelled), terms=terms))
-        return found
+        return expanded
 
     def powers(self, call: Node) -> Products:
+        """Expand poly(x, k) into the raw powers of x, which are tested as one term."""
         base, *rest = call.children or (call,)
         if (
             rest
@@ -171,7 +176,7 @@ class Expansion:
             *(self.number(Node("power", call.start, call.end, "", (base, k))) for k in exponents),
         ]
         name = f"poly({written(call.children[0], self.algebra.plain)}, {degree})"
-        return each(replace(power, family=Piece(("poly", name), name, call, UNIT)) for power in powers)
+        return alone_each(replace(power, family=Piece(("poly", name), name, call, UNIT)) for power in powers)
 
     def indicators(self, call: Node) -> Products:
         """fixest's i(period, treated, ref=3): a column for each level but those of `ref`, times a number."""
@@ -180,20 +185,21 @@ class Expansion:
             given["factor_var"].kind == "name" or given["factor_var"].calls("cut")
         ):
             raise Mistake(call, Message("time.indicators"))
-        if any(each.kind == "keyword" and each.text != "ref" for each in call.children):
+        if any(child.kind == "keyword" and child.text != "ref" for child in call.children):
             raise Mistake(call, Message("time.indicators"))
         levels = items(given["ref"]) if "ref" in given else []
-        first = [Node("keyword", each.start, each.end, "ref", (each,)) for each in levels[:1]]
+        first = [Node("keyword", level.start, level.end, "ref", (level,)) for level in levels[:1]]
         category = self.piece(replace(call, text="C", children=(given["factor_var"], *first)))
         category = replace(category, node=call, omitted=tuple(map(level_text, levels)))
         pieces = (category, self.number(given["var"])) if "var" in given else (category,)
         return {frozenset(pieces): pieces}
 
     def piece(self, node: Node) -> Piece:
+        """Make a piece of a node: a category, a spline, or else a number."""
         if node.kind == "call" and node.text in ("C", "factor"):
             inner, *options = node.children or (node,)
             is_category = inner.kind == "name" or inner.calls("cut")
-            if not is_category or [(each.kind, each.text) for each in options] not in (
+            if not is_category or [(option.kind, option.text) for option in options] not in (
                 [],
                 [("keyword", "ref")],
             ):
@@ -219,6 +225,7 @@ class Expansion:
         return self.number(node)
 
     def number(self, node: Node) -> Piece:
+        """Make a piece of some arithmetic, and name it in a standard way."""
         polynomial = self.algebra.polynomial(node)
         shown = node
         if node.calls("I"):
@@ -262,8 +269,8 @@ class Expansion:
                 factors = (piece.polynomial for piece in chosen[::-1] if piece.polynomial is not None)
                 polynomial = reduce(lambda a, b: multiply(a, b, node), factors, UNIT)
                 terms.append(Term(chosen[::-1], polynomial, full, block, family))
-                if len(terms) > MOST_TERMS + 1:
-                    raise Mistake(node, Message("formula.too_many_terms", most=MOST_TERMS))
+                if len(terms) > MAX_TERMS + 1:
+                    raise Mistake(node, Message("formula.too_many_terms", most=MAX_TERMS))
         return tuple(terms)
 
 
@@ -271,29 +278,36 @@ def level_text(node: Node) -> str:
     return node.text[1:-1] if node.kind == "text" else written(node, str)
 
 
-def each(pieces: Iterable[Piece]) -> Products:
+def alone_each(pieces: Iterable[Piece]) -> Products:
+    """Make each piece a product by itself."""
     return {frozenset([piece]): (piece,) for piece in pieces}
 
 
 def crossed(left: Products, right: Products, where: Node, keep: bool) -> Products:
     """a:b, or with `keep` a + b + a:b."""
-    found = {**left, **right} if keep else {}
-    for ours, a in left.items():
-        for theirs, b in right.items():
-            found.setdefault(ours | theirs, tuple(dict.fromkeys(a + b)))
-        limited(found, where)
-    return found
+    products = {**left, **right} if keep else {}
+    for left_key, a in left.items():
+        for right_key, b in right.items():
+            products.setdefault(left_key | right_key, tuple(dict.fromkeys(a + b)))
+        limited(products, where)
+    return products
 
 
 def nested(outer: Products, inner: Products, where: Node) -> Products:
-    """a/b is a + a:b, and (a + b)/c is a + b + a:b:c. Numbers alone suggest a quotient instead."""
-    every = tuple(dict.fromkeys(piece for pieces in outer.values() for piece in pieces))
-    if not any(piece.is_category for pieces in (every, *inner.values()) for piece in pieces):
+    """Expand a/b into a + a:b, and (a + b)/c into a + b + a:b:c.
+
+    Numbers alone suggest a quotient, and are refused.
+    """
+    outer_pieces = tuple(dict.fromkeys(piece for pieces in outer.values() for piece in pieces))
+    if not any(piece.is_category for pieces in (outer_pieces, *inner.values()) for piece in pieces):
         raise Mistake(where, Message("formula.quotient"))
-    return limited({**outer, **crossed({frozenset(every): every}, inner, where, keep=False)}, where)
+    return limited(
+        {**outer, **crossed({frozenset(outer_pieces): outer_pieces}, inner, where, keep=False)}, where
+    )
 
 
 def limited(products: Products, where: Node) -> Products:
-    if len(products) > MOST_TERMS:
-        raise Mistake(where, Message("formula.too_many_terms", most=MOST_TERMS))
+    """Refuse more products than a model may have."""
+    if len(products) > MAX_TERMS:
+        raise Mistake(where, Message("formula.too_many_terms", most=MAX_TERMS))
     return products

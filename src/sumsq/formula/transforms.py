@@ -18,9 +18,9 @@ from sumsq.formula.splines import Spline
 from sumsq.formula.syntax import Mistake, Node, written
 from sumsq.messages import Message, quoted
 
-MOST_COLUMNS = 200  # of a spline
+MAX_COLUMNS = 200  # of a spline
 HIGHEST_DEGREE = 10
-MOST_BINS = 2000
+MAX_BINS = 2000
 # The level of a row beyond the range that a cut has learned. No row that is fitted may have it.
 BEYOND = "(beyond the learned range)"
 
@@ -40,6 +40,7 @@ class Scaling:
         return Scaling(*learned)
 
     def values(self, high: Floats, low: Floats | None) -> Floats:
+        """Scale x = high + low, losing nothing to a centre far from zero."""
         assert self.centre is not None
         assert self.spread
         rest = float(self.centre - Fraction(float(self.centre)))
@@ -72,10 +73,11 @@ class Bins:
 
     @cached_property
     def levels(self) -> tuple[str, ...]:
+        """The names of the intervals, with as many digits as tell their ends apart."""
         if self.names:
             return self.names
         for digits in range(self.digits, 18):
-            ends = [f"{each + 0.0:.{digits}g}".replace("inf", "Inf") for each in self.breaks or ()]
+            ends = [f"{end + 0.0:.{digits}g}".replace("inf", "Inf") for end in self.breaks or ()]
             if len(set(ends)) == len(ends):
                 break
         levels = [f"({a},{b}]" if self.right else f"[{a},{b})" for a, b in pairwise(ends)]
@@ -86,6 +88,7 @@ class Bins:
         return tuple(levels)
 
     def labels(self, x: Floats, fitting: bool = False) -> Labels:
+        """The interval of each value. In a fit, a value beyond a learned range gets a level of its own."""
         assert self.breaks
         codes = np.searchsorted(self.breaks, x, "left" if self.right else "right") - 1
         if self.include_lowest:
@@ -110,6 +113,8 @@ def transform(call: Node) -> Transform:
 
 
 def _scaling(call: Node) -> Scaling:
+    """Read the settings of `scale` or `center`. One that is None is to be learned."""
+
     def setting(node: Node | None, neutral: int) -> Fraction | None:
         if node is None or node.text in TRUTHS:
             return None if flag(node, True) else Fraction(neutral)
@@ -123,6 +128,7 @@ def _scaling(call: Node) -> Scaling:
 
 
 def _spline(call: Node) -> Spline:
+    """Read the settings of `ns` or `bs`, as R does."""
     natural = call.text == "ns"
     parameters = ("df", "knots", *(() if natural else ("degree",)), "intercept", "Boundary.knots")
     given = matched(call, parameters, {"include_intercept": "intercept"})
@@ -133,14 +139,14 @@ def _spline(call: Node) -> Spline:
         knots = tuple(map(Fraction, numbers(given["knots"])))
         spline = replace(spline, count=len(knots), knots=knots)
     if "df" in given:
-        df = count(given["df"], "df", least, MOST_COLUMNS)
+        df = count(given["df"], "df", least, MAX_COLUMNS)
         if "knots" not in given and df > least:
             spline = replace(spline, count=df - least, knots=None)
         if df != spline.size:
             raise Mistake(given["df"], Message("formula.df_and_knots", df=spline.size))
-    if spline.size > MOST_COLUMNS:
+    if spline.size > MAX_COLUMNS:
         raise Mistake(
-            given["knots"], Message("formula.wanted_count", name="df", least=least, most=MOST_COLUMNS)
+            given["knots"], Message("formula.wanted_count", name="df", least=least, most=MAX_COLUMNS)
         )
     if "Boundary.knots" in given:
         spline = replace(spline, boundary=tuple(map(Fraction, numbers(given["Boundary.knots"]))))
@@ -152,16 +158,19 @@ def _spline(call: Node) -> Spline:
 
 
 def _bins(call: Node) -> Bins:
+    """Read the settings of `cut`, as R does."""
     given = matched(call, ("breaks", "labels", "include.lowest", "right", "dig.lab"), {"bins": "breaks"})
     breaks = numbers(given["breaks"], finite=False) if "breaks" in given else []
     if not breaks or len(set(breaks)) < len(breaks):
         raise Mistake(given.get("breaks", call), Message("formula.breaks"))
-    size = len(breaks) - 1 or count(items(given["breaks"])[0], "breaks", 2, MOST_BINS)
+    size = len(breaks) - 1 or count(items(given["breaks"])[0], "breaks", 2, MAX_BINS)
     names = None
     if "labels" in given:
         members = items(given["labels"])
-        written = (each for each in members if each.kind in ("text", "number"))
-        names = tuple(each.text[1:-1] if each.kind == "text" else f"{number(each):.15g}" for each in written)
+        written = (member for member in members if member.kind in ("text", "number"))
+        names = tuple(
+            label.text[1:-1] if label.kind == "text" else f"{number(label):.15g}" for label in written
+        )
         if not len(set(names)) == len(members) == size:
             raise Mistake(given["labels"], Message("formula.bin_labels", count=size))
     return Bins(
@@ -180,14 +189,14 @@ def lesson(call: Node, name: Callable[[str], str]) -> Message | None:
     def shown(*values: Fraction) -> str:
         return ", ".join(f"{float(value):.10g}" for value in values[:12]) + (", …" if values[12:] else "")
 
-    found, term = call.value, quoted(written(call, name))
-    if isinstance(found, Scaling) and found.centre is not None and found.spread is not None:
+    learned, term = call.value, quoted(written(call, name))
+    if isinstance(learned, Scaling) and learned.centre is not None and learned.spread is not None:
         return Message(
-            "formula.learned_scale", term=term, centre=shown(found.centre), spread=shown(found.spread)
+            "formula.learned_scale", term=term, centre=shown(learned.centre), spread=shown(learned.spread)
         )
-    if isinstance(found, Spline) and found.boundary:
-        ends = dict(zip(("low", "high"), map(shown, found.boundary), strict=True))
-        if not found.knots:
+    if isinstance(learned, Spline) and learned.boundary:
+        ends = dict(zip(("low", "high"), map(shown, learned.boundary), strict=True))
+        if not learned.knots:
             return Message("formula.learned_ends", term=term, **ends)
-        return Message("formula.learned_knots", term=term, knots=shown(*found.knots), **ends)
+        return Message("formula.learned_knots", term=term, knots=shown(*learned.knots), **ends)
     return None

@@ -18,18 +18,19 @@ from sumsq.solve import solve
 def effects_table(problem: Problem, beta: Exact) -> dict[str, Any]:
     """The columns of `fit.effects()`. With several effects, a first column names each row's."""
     names, levels, values, sizes = list[str](), list[str](), [], []
-    for each in problem.level_effects(residual(beta)):
-        keys = each.effect.keys
+    for constants in problem.level_effects(residual(beta)):
+        keys = constants.effect.keys
         order = np.lexsort([_ranks(column) for column in reversed(keys.columns)])
-        names += [each.effect.name] * len(keys)
+        names += [constants.effect.name] * len(keys)
         levels += map("^".join, keys.take(order))
-        values.append(each.nearest()[order])
-        sizes.append(each.effect.sizes[order])
-    found = {"level": levels, "effect": np.concatenate(values), "n": np.concatenate(sizes)}
-    return {"absorbed": names, **found} if len(values) > 1 else found
+        values.append(constants.nearest()[order])
+        sizes.append(constants.effect.sizes[order])
+    columns = {"level": levels, "effect": np.concatenate(values), "n": np.concatenate(sizes)}
+    return {"absorbed": names, **columns} if len(values) > 1 else columns
 
 
 def _ranks(column: Labels) -> Ints:
+    """Each row's place in the sorted order of a column's levels."""
     if isinstance(column.levels, Numerals):
         return column.codes
     rank = {level: place for place, level in enumerate(ordered("", column.levels, (), None))}
@@ -42,8 +43,8 @@ def effects_test(scores: Scores) -> Test:
     forms = (UNIT, *problem.forms)
     gram = problem.statistics.sums.between([*forms, problem.design.target])
     pooled = solve(gram, replace(problem.rank_rule, forms=forms, floor=0.0), problem.n, problem.tss)
-    left = problem.n - problem.effects.true_rank - len(scores.solution.estimable)
-    df = problem.n - len(pooled.estimable) - left
-    if min(df, left) < 1 or scores.is_perfect:
-        return Test(math.nan, math.nan, max(df, 0), max(left, 0))
-    return f_test(rounded(max(pooled.sse - sse, 0 * sse) * left, sse * df), df, left)
+    df_residual = problem.n - problem.effects.true_rank - len(scores.solution.estimable)
+    df = problem.n - len(pooled.estimable) - df_residual
+    if min(df, df_residual) < 1 or scores.is_perfect:
+        return Test(math.nan, math.nan, max(df, 0), max(df_residual, 0))
+    return f_test(rounded(max(pooled.sse - sse, 0 * sse) * df_residual, sse * df), df, df_residual)

@@ -20,7 +20,7 @@ from sumsq.inference.hypotheses import Wald, squared
 from sumsq.messages import Message, SumsqError, listed, quoted, warn
 from sumsq.regression.problem import Problem
 from sumsq.solve import Solution
-from sumsq.solve.orthogonalize import MAX_WHITENING_ERROR, orthogonalize
+from sumsq.solve.normal.orthogonalize import MAX_WHITENING_ERROR, orthogonalize
 from sumsq.sums import Sums
 
 TYPES = {"1": 1, "I": 1, "2": 2, "II": 2, "3": 3, "III": 3}
@@ -46,16 +46,17 @@ class Anova:
 
     @cached_property
     def theta(self) -> Exact:
+        """The coefficients in whitened coordinates, θ = W'X'y."""
         return self.problem.gram[list(self.solution.estimable), -1] @ self.solution.r_inverse
 
     @cached_property
     def terms(self) -> list[tuple[Term, list[int]]]:
         """Each term but the intercept, with the places of its columns among the kept ones."""
-        found: dict[int, tuple[Term, list[int]]] = {}
+        by_term: dict[int, tuple[Term, list[int]]] = {}
         for place, j in enumerate(self.solution.estimable):
             if (term := self.problem.columns[j].term.tested).pieces:
-                found.setdefault(id(term), (term, []))[1].append(place)
-        return list(found.values())
+                by_term.setdefault(id(term), (term, []))[1].append(place)
+        return list(by_term.values())
 
     def _classical(self, squares: Fraction, count: int) -> Test:
         """F from a difference of two SSEs, which is known more closely than θ."""
@@ -65,7 +66,9 @@ class Anova:
         )
 
     def _row(self, term: Term, factors: Sequence[Exact], given: int = 0) -> AnovaRow:
-        """Along the directions that are the product of the factors, but for the first `given`."""
+        """Test a term along the directions that are the product of the factors, leaving out the first
+        `given`.
+        """
         distance = reduce(operator.matmul, factors, self.theta)
         if (squares := squared(distance[given:])) <= SQUARES_NOISE * self.problem.gram.at(-1, -1):
             squares = Fraction(0)
@@ -137,22 +140,22 @@ class Anova:
         problem, terms = self.problem, self.problem.design.tested_terms
         coded = [(term, column) for term in terms for column in self._sum_coded(term)]
         forms = [column for _, column in coded]
-        found = orthogonalize(problem.sums.between(forms), replace(problem.rank_rule, forms=forms))
+        whitening = orthogonalize(problem.sums.between(forms), replace(problem.rank_rule, forms=forms))
         coordinates, rows = self._coordinates(problem.sums, forms), []
         for term in terms:
-            own = [j for j, (each, _) in enumerate(coded) if each is term]
+            places = [j for j, (owner, _) in enumerate(coded) if owner is term]
             is_margin = any(set(term.pieces) < set(other.pieces) for other in terms)
             if self._is_plain and not is_margin and term.pieces:
                 factors, _ = self._by_columns(term)
-            elif found.aliases:
-                order = [*(j for j in range(len(forms)) if j not in own), *own]
+            elif whitening.aliases:
+                order = [*(j for j in range(len(forms)) if j not in places), *places]
                 chosen = [forms[j] for j in order]
                 last = orthogonalize(problem.sums.between(chosen), replace(problem.rank_rule, forms=chosen))
-                left = [i for i, j in enumerate(last.estimable) if order[j] in own]
-                factors = [*self._coordinates(problem.sums, chosen), last.r_inverse[:, left]]
+                last_places = [i for i, j in enumerate(last.estimable) if order[j] in places]
+                factors = [*self._coordinates(problem.sums, chosen), last.r_inverse[:, last_places]]
             else:
-                factors = [*coordinates, found.r_inverse, spanned(found.r_inverse, own[::-1])]
-            if factors[-1].shape[1] < len(own) and is_margin:
+                factors = [*coordinates, whitening.r_inverse, spanned(whitening.r_inverse, places[::-1])]
+            if factors[-1].shape[1] < len(places) and is_margin:
                 rows.append(AnovaRow(term.name, Fraction(0), UNDEFINED))
             else:
                 rows.append(self._row(term, factors))
@@ -182,29 +185,33 @@ class Anova:
     def _by_columns(self, term: Term) -> tuple[list[Exact], int]:
         """The directions that the terms above one add, then its own; and the count of the first."""
         above = [i for other, at in self.terms if set(term.pieces) < set(other.pieces) for i in at]
-        own = [i for other, at in self.terms if other is term for i in at]
-        return [spanned(self.solution.r_inverse, above[::-1] + own[::-1])], len(above)
+        places = [i for other, at in self.terms if other is term for i in at]
+        return [spanned(self.solution.r_inverse, above[::-1] + places[::-1])], len(above)
 
     def _by_spans(self, term: Term) -> tuple[list[Exact], int]:
         """As `_by_columns`, where the order of the terms has decided which of them got a shared column."""
         problem = self.problem
         above = [other for other in problem.design.tested_terms if set(term.pieces) < set(other.pieces)]
         others = [other for other in problem.design.tested_terms if other is not term and other not in above]
-        runs = [[column for each in run for column in self._span(each)] for run in (others, [term], above)]
+        runs = [
+            [column for member in run for column in self._span(member)] for run in (others, [term], above)
+        ]
         forms = [column for run in runs for column in run]
-        found = orthogonalize(problem.sums.between(forms), replace(problem.rank_rule, forms=forms))
-        start, end = (sum(j < len(runs[0]) + more for j in found.estimable) for more in (0, len(runs[1])))
-        root = found.r_inverse[:, [*range(end, len(found.estimable)), *range(start, end)]]
-        return [*self._coordinates(problem.sums, forms), root], len(found.estimable) - end
+        whitening = orthogonalize(problem.sums.between(forms), replace(problem.rank_rule, forms=forms))
+        start, end = (sum(j < len(runs[0]) + more for j in whitening.estimable) for more in (0, len(runs[1])))
+        root = whitening.r_inverse[:, [*range(end, len(whitening.estimable)), *range(start, end)]]
+        return [*self._coordinates(problem.sums, forms), root], len(whitening.estimable) - end
 
     def _span(self, term: Term) -> list[Form]:
         """A term's columns for every level that occurs, the reference too."""
         labels = self.problem.sums.left
         cells = sorted({cell for cell, _ in labels if tuple(name for name, _ in cell) == term.factors})
-        polynomials = [each.polynomial for each in self.problem.design.terms if each.tested is term]
+        polynomials = [
+            polynomial.polynomial for polynomial in self.problem.design.terms if polynomial.tested is term
+        ]
         return [
-            {Label(cell, monomial): c for monomial, c in each.items()}
-            for each in polynomials
+            {Label(cell, monomial): c for monomial, c in polynomial.items()}
+            for polynomial in polynomials
             for cell in cells
         ]
 
@@ -214,7 +221,8 @@ class Anova:
         return self.solution.r_inverse.T, sums.between(kept, forms)
 
     def against(self, inner: Solution, theirs: Sequence[Form], sums: Sums) -> Test | None:
-        """The test that the terms which a smaller fit lacks add nothing. None: that fit is not nested.
+        """The test that the terms which a smaller fit lacks add nothing. Returns None if that fit is not
+        nested.
 
         `theirs` are its kept columns, and `sums` has their products with ours.
         """
@@ -263,9 +271,10 @@ class Anova:
 
 
 def axes(size: int, places: Sequence[int]) -> Exact:
-    found = np.zeros((size, len(places)), dtype=object)
-    found[places, range(len(places))] = 1
-    return Exact(found)
+    """The unit vectors along some of `size` axes, as columns."""
+    matrix = np.zeros((size, len(places)), dtype=object)
+    matrix[places, range(len(places))] = 1
+    return Exact(matrix)
 
 
 def spanned(root: Exact, places: list[int]) -> Exact:

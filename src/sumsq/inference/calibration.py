@@ -37,18 +37,21 @@ INVERSES: Mapping[str, Callable[[Floats], Floats]] = {
     "sqrt": lambda v: np.square(np.maximum(v, 0)),
     "exp": lambda v: np.log(np.maximum(v, 0)),
 }
-RUN = 1024  # readings that are solved for at a time
+READINGS_AT_A_TIME = 1024  # readings that are solved for at a time
 DETECTION, QUANTIFICATION = Fraction("3.3"), 10  # times σ over the slope, as in ICH Q2
 
 
 @dataclass(frozen=True, eq=False)
 class CalibrationCurve:
+    """A fitted curve in one variable, as exact polynomials for its value and its variance."""
+
     problem: Problem
     solution: Solution
     covariance: Covariance
 
     @cached_property
     def variable(self) -> str:
+        """The one variable of the model. Any other kind of model is refused."""
         design = self.problem.design
         names = {name for term in design.terms for monomial in term.polynomial for name in monomial}
         if len(names) != 1 or design.factors or design.offset or self.problem.effects:
@@ -70,7 +73,7 @@ class CalibrationCurve:
         return Fraction(1) if self.covariance.is_unscaled else self.solution.sse / df
 
     def in_units(self, values: Floats) -> Floats:
-        """From the model's variable to the user's column, with dates in days."""
+        """Convert values of the model's variable to the user's column, with dates in days."""
         design = self.problem.design
         if node := design.computed.get(self.variable):
             with np.errstate(all="ignore"):
@@ -87,6 +90,7 @@ class CalibrationCurve:
 
     @cached_property
     def _curve(self) -> Exact:
+        """The fitted polynomial's coefficients, from the constant up."""
         return self._columns @ self.solution.beta
 
     @cached_property
@@ -95,26 +99,32 @@ class CalibrationCurve:
         return multiplied_out(self.covariance.along((self._columns @ self.solution.r_inverse).T))
 
     def solve(self, y: Floats) -> Floats:
-        """The roots within the fitted range, or else the nearest; NaN where the curve never reaches y."""
+        """Find the x at which the curve gives each y: the root in the fitted range, or else the nearest.
+
+        The result is NaN where the curve never reaches y. Two roots in the range are an error.
+        """
         low, high = map(Fraction, self.problem.statistics.spans[self.variable])
         centre, step = Exact.of([(low + high) / 2]), (high - low) / 2 or Fraction(1)
         gaps = less(self._curve[:, None], Exact.of_floats(y))
         roots = real_roots(around(gaps, centre, step))
         if (ambiguous := (np.abs(roots) <= 1).sum(axis=1) > 1).any():
             raise SumsqError.of("inference.ambiguous", y=float(y[ambiguous.argmax()]))
-        found = roots[np.arange(len(y)), np.abs(roots).argsort(axis=1, kind="stable")[:, 0]]
-        if (known := ~np.isnan(found)).any():
-            x = centre + Exact.of_floats(found[known]) * step
+        estimates = roots[np.arange(len(y)), np.abs(roots).argsort(axis=1, kind="stable")[:, 0]]
+        if (known := ~np.isnan(estimates)).any():
+            x = centre + Exact.of_floats(estimates[known]) * step
             value, slope, *_ = around(gaps[:, known], x, Fraction(1)).numerators
             slope, value = np.where(slope, slope, 1), np.where(slope, value, 0)
             # One step of Newton's, in exact arithmetic.
-            found[known] = list(
+            estimates[known] = list(
                 map(nearest, x.numerators * slope - value * x.denominator, slope * x.denominator)
             )
-        return np.asarray(found)
+        return np.asarray(estimates)
 
     def interval(self, t: float, y: Floats, x: Floats, weight: Floats) -> Floats:
-        """The stretch around each x; an end is infinite where the slope is too unsure to close it."""
+        """Find the ends of Fieller's interval around each x.
+
+        An end is infinite where the slope is too unsure.
+        """
         low, high = self.problem.statistics.spans[self.variable]
         step, square = root_scale((Fraction(high) - Fraction(low)) ** 2), Fraction(t) ** 2
         if not self.variance:
@@ -128,7 +138,7 @@ class CalibrationCurve:
         return np.asarray(x + float(step) * np.array([below, above]))
 
 
-class Weighing(NamedTuple):
+class ReadingWeights(NamedTuple):
     """A design's weights for new readings, and any columns that came with those."""
 
     design: Design
@@ -149,12 +159,15 @@ class Weighing(NamedTuple):
         if (node := design.computed.get(spelled(name))) is None:
             return known[name]
         with np.errstate(all="ignore"):
-            return evaluate(node, lambda each: (Numbers((known[design.bound[each].column],)), "number"))
+            return evaluate(
+                node, lambda name_in_text: (Numbers((known[design.bound[name_in_text].column],)), "number")
+            )
 
 
 def runs(chosen: Mask) -> list[Ints]:
+    """The places of the chosen readings, some at a time."""
     places = np.flatnonzero(chosen)
-    return [places[start : start + RUN] for start in range(0, len(places), RUN)]
+    return [places[start : start + READINGS_AT_A_TIME] for start in range(0, len(places), READINGS_AT_A_TIME)]
 
 
 def inverse_table(
@@ -167,9 +180,9 @@ def inverse_table(
         raise SumsqError.of("inference.replicates", value=quoted(str(replicates)))
     readings = as_floats("y", y)
     t = float(t_critical(level, curve.covariance.least_df))
-    weights = Weighing(design) if weights is None else weights
-    each = np.ones(1) if isinstance(weights, Weighing) else new_weights(design, weights)
-    if (len(each) not in (1, len(readings))) or np.isinf(readings).any():
+    weights = ReadingWeights(design) if weights is None else weights
+    reading_weights = np.ones(1) if isinstance(weights, ReadingWeights) else new_weights(design, weights)
+    if (len(reading_weights) not in (1, len(readings))) or np.isinf(readings).any():
         raise SumsqError.of("inference.readings")
     targets, measured = readings, readings if design.response.kind == "name" else None
     if scale != "model" and (scale is not None or design.response.kind != "name"):
@@ -178,32 +191,37 @@ def inverse_table(
             warn(Message("fit.inverse_scale", response=quoted(design.response_name)))
         with np.errstate(all="ignore"):
             targets, measured = log.forward(readings), readings
-    found = np.full((3, len(readings)), math.nan)
-    for some in runs(np.isfinite(targets)):
-        found[0, some] = curve.solve(targets[some])
-    if isinstance(weights, Weighing):
+    x_low_high = np.full((3, len(readings)), math.nan)
+    for run in runs(np.isfinite(targets)):
+        x_low_high[0, run] = curve.solve(targets[run])
+    if isinstance(weights, ReadingWeights):
         responses = list(design.numbers_in(design.response))
         known = {responses[0]: measured} if measured is not None and len(responses) == 1 else {}
-        design, each = weights.design, weights.at({**known, curve.column: curve.in_units(found[0])})
-    each = np.broadcast_to(each, len(readings))
-    if (np.isfinite(found[0]) & ~(each > 0)).any():
+        design, reading_weights = (
+            weights.design,
+            weights.at({**known, curve.column: curve.in_units(x_low_high[0])}),
+        )
+    reading_weights = np.broadcast_to(reading_weights, len(readings))
+    if (np.isfinite(x_low_high[0]) & ~(reading_weights > 0)).any():
         warn(Message("inference.warning.no_weight", weights=quoted(str(design.roles.weights))))
-    for some in runs(np.isfinite(found[0]) & (each > 0) & math.isfinite(t)):
-        found[1:, some] = curve.interval(t, targets[some], found[0, some], each[some] * replicates)
-    x, below, above = curve.in_units(found)
+    for run in runs(np.isfinite(x_low_high[0]) & (reading_weights > 0) & math.isfinite(t)):
+        x_low_high[1:, run] = curve.interval(
+            t, targets[run], x_low_high[0, run], reading_weights[run] * replicates
+        )
+    x, below, above = curve.in_units(x_low_high)
     return {
         "y": readings,
         "x": x,
         "low": below,
         "high": above,
-        "outside": (found[0] < low) | (found[0] > high),
+        "outside": (x_low_high[0] < low) | (x_low_high[0] > high),
     }
 
 
 def limits(
     problem: Problem, solution: Solution, covariance: Covariance, sigma: Any, sample: EstimationSample
 ) -> dict[str, Any]:
-    """The row of `fit.detection_limits`."""
+    """Work out the limits of detection and quantification of a line: the row of `fit.detection_limits`."""
     design, zero = problem.design, Label((), ())
     labels = {label for column in problem.forms for label in column} - {zero}
     plain = {Label((), (spelled(name),)) for name, kind in design.inputs.items() if kind == "number"}
@@ -245,7 +263,7 @@ def _lowest_spread(curve: CalibrationCurve, sample: EstimationSample) -> Fractio
     ]
     (response,) = design.numbers_in(design.response)
     known = {curve.column: np.array([lowest]), response: (Exact.of([terms]) @ curve.solution.beta).floats()}
-    weighing = Weighing(design)
+    weighing = ReadingWeights(design)
     if set(weighing.needs) <= known.keys() and 0 < (weight := float(weighing.at(known)[0])) < math.inf:
         return 1 / Fraction(weight)
     if isinstance(sample.data, Unavailable):

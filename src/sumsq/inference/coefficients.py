@@ -73,17 +73,17 @@ class Coefficients(Tested):
     def df(self) -> Floats | float:
         """The degrees of freedom of each t, or the one count that all share."""
         covariance = self.covariance
-        own = dict(zip(covariance.bread.estimable, covariance.term_df, strict=False))
-        return self._by_column(own) if own else covariance.df
+        by_term = dict(zip(covariance.bread.estimable, covariance.term_df, strict=False))
+        return self._by_column(by_term) if by_term else covariance.df
 
     def columns(self, level: float) -> dict[str, Floats]:
         """The columns that `tidy` has after the estimate."""
         low, high = self.intervals(level).T
-        found = {
+        columns = {
             "std_error": self.errors,
             "statistic": self.t,
             "p_value": self.p,
             "conf_low": low,
             "conf_high": high,
         }
-        return found | {"df": self.df} if isinstance(self.df, np.ndarray) else found
+        return columns | {"df": self.df} if isinstance(self.df, np.ndarray) else columns

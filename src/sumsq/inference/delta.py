@@ -21,7 +21,7 @@ from sumsq.inference.hypotheses import Wald, variance_noise
 from sumsq.messages import Message, SumsqError, Unavailable, listed, quoted
 from sumsq.regression.problem import Problem
 from sumsq.solve import Alias
-from sumsq.solve.orthogonalize import GUARD_BITS
+from sumsq.solve.normal.orthogonalize import GUARD_BITS
 
 # The squared error of an alias's relation, beside its column, with 40 bits to spare for adding it up.
 RELATION_NOISE = Fraction(1, 4 ** (GUARD_BITS - 40))
@@ -40,8 +40,8 @@ class Contrasts(NamedTuple):
         """The columns of `tidy`, given the p-values and the intervals' half widths in standard errors."""
         with np.errstate(over="ignore", invalid="ignore"):
             low, high = self.estimates - critical * self.errors, self.estimates + critical * self.errors
-        found = {"estimate": self.estimates, "std_error": self.errors, "statistic": self.t, "p_value": p}
-        return found | {"conf_low": low, "conf_high": high}
+        columns = {"estimate": self.estimates, "std_error": self.errors, "statistic": self.t, "p_value": p}
+        return columns | {"conf_low": low, "conf_high": high}
 
     def unadjusted(self, level: float) -> dict[str, Floats]:
         return self.columns(t_tail(self.t, self.df), t_critical(level, self.df))
@@ -74,6 +74,7 @@ def apart(name: str) -> str:
 
 
 def label(key: str, cell: Any) -> str:
+    """How one key of a row reads, as in "g = north"."""
     text = f"{cell:.12g}" if isinstance(cell, float) else str(cell).removesuffix(" 00:00:00")
     return text if key in ("term", "contrast") else f"{key} = {text}"
 
@@ -103,8 +104,8 @@ class DeltaMethod:
         One that moves along any of `aliases` is inestimable.
         """
 
-        def chosen(each: Exact) -> Exact:
-            return each if pairs is None else each[pairs[0]] - each[pairs[1]]
+        def chosen(rows: Exact) -> Exact:
+            return rows if pairs is None else rows[pairs[0]] - rows[pairs[1]]
 
         def products(a: Exact, b: Exact) -> Exact:
             if pairs is None:
@@ -127,13 +128,17 @@ class DeltaMethod:
             variances = plain * meat if isinstance(meat, Fraction) else products(whitened @ meat, whitened)
             noise = products(kept * self._sizes, kept) * variance_noise(covariance.bread)
             known = _exceeds(plain, noise) & ~inestimable
-            sure = products(whitened @ covariance.surely, whitened) if covariance.overlap else variances
+            sure = products(whitened @ covariance.least_meat, whitened) if covariance.overlap else variances
             known &= _exceeds(sure, plain * covariance.floor) & (variances.numerators >= 0)
             for i in np.flatnonzero(known):
-                value, above, below = values.numerators[i], variances.numerators[i], variances.denominator
-                errors[i] = nearest_root(above, below)
+                value, numerator, denominator = (
+                    values.numerators[i],
+                    variances.numerators[i],
+                    variances.denominator,
+                )
+                errors[i] = nearest_root(numerator, denominator)
                 if not self.wald.perfect:
-                    t[i] = nearest_root(value**2 * below, values.denominator**2 * above) * (
+                    t[i] = nearest_root(value**2 * denominator, values.denominator**2 * numerator) * (
                         -1 if value < 0 else 1
                     )
         df = np.full(len(errors), float(covariance.df))
@@ -152,18 +157,20 @@ class DeltaMethod:
         self,
         kind: str,
         keys: Mapping[str, Sequence[Any]],
-        found: Contrasts,
+        contrasts: Contrasts,
         level: float,
         numbers: Mapping[str, Floats] | None = None,
     ) -> Tabulated:
         """Contrasts beside their keys, with a note on any that are inestimable."""
-        numbers = found.unadjusted(level) if numbers is None else numbers
+        numbers = contrasts.unadjusted(level) if numbers is None else numbers
         if self.wald.covariance.term_df:
-            numbers = {**numbers, "df": found.df}
+            numbers = {**numbers, "df": contrasts.df}
         table = Tabulated(kind, keys, numbers, (), self.problem.design.response_name, level)
-        if not found.inestimable.any():
+        if not contrasts.inestimable.any():
             return table
-        rows = [each for each, undefined in zip(table.labels(), found.inestimable, strict=True) if undefined]
+        rows = [
+            each for each, undefined in zip(table.labels(), contrasts.inestimable, strict=True) if undefined
+        ]
         terms = listed((self.problem.names[j] for j in self.aliases), 4)
         note = Message("inference.warning.inestimable", count=len(rows), terms=terms, rows=listed(rows))
         return table._replace(notes=(note,))
@@ -197,4 +204,5 @@ def joined(parts: Sequence[Contrasts]) -> Contrasts:
 
 
 def _exceeds(a: Exact, b: Exact) -> Mask:
+    """Where a > b."""
     return np.asarray(a.numerators * b.denominator > b.numerators * a.denominator, bool)

@@ -58,12 +58,15 @@ def _t_quantile(area: float, df: float) -> np.float64:
 
 @np.errstate(all="ignore")
 def _t_quantiles(area: float, df: Floats) -> Floats:
-    """Halley's method on the logarithms of t² and of its tail, from the bound I_x(a, ½) ≤ x^a."""
+    """Find the t whose two-sided tail is `area`, for each df.
+
+    This is Halley's method on the logarithms of t² and of its tail, from the bound I_x(a, ½) ≤ x^a.
+    """
     square = df * np.expm1(-2 * math.log(area) / df)
     for _ in range(HALLEY_STEPS):
-        found, density, decay = tail(square, 1, df)
-        hazard = density / found
-        step = np.log(found / area) / hazard
+        reached, density, decay = tail(square, 1, df)
+        hazard = density / reached
+        step = np.log(reached / area) / hazard
         square *= np.exp(step / (1 + step * (hazard - decay) / 2))
     return np.asarray(np.sqrt(square))
 

@@ -16,11 +16,11 @@ from sumsq.native import Library
 from sumsq.sums.engine import ready
 
 KERNEL = Library("sumsq.inference.f_kernel")
-FEW = 24  # values that Python's floats work through sooner than NumPy's arrays
+MAX_SCALAR_VALUES = 24  # values that Python's floats work through sooner than NumPy's arrays
 CHUNK = 4096  # values whose arrays stay in cache
 NEGLIGIBLE = 2.0**-56  # a term below this share of a sum cannot change it
 STIRLING = (1 / 156, -691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
-LARGE = 10  # from here on, that series is good to the last bit
+STIRLING_FROM = 10  # from here on, that series is good to the last bit
 
 
 class Tail(NamedTuple):
@@ -45,27 +45,28 @@ def tail(f: Floats, df: float, df_residual: Floats) -> Tail:
     x, y, decay = a / total, b * f / total, b * (f - 1) * (a / total)
     # Short of the peak it is the other tail, I_y(b, a), whose fraction converges.
     near, area = decay < (a - b) / (a + b + 2), np.zeros(len(f))
-    if len(f) > FEW and ready(KERNEL, len(f) * 2e-7):
+    if len(f) > MAX_SCALAR_VALUES and ready(KERNEL, len(f) * 2e-7):
         KERNEL.call("fractions", a, b, x, y, decay, near, area)
         area = np.where(total == math.inf, 0.0, density / area)
         return Tail(np.where(near, 1 - area, area), density, decay)
-    for some in alike(near, decay):
+    for some in converging_together(near, decay):
         area[some] = 1 - density[some] / fraction(b, at(a, some), at(y, some), -at(decay, some))
-    for some in alike(~near & (total != math.inf), decay):
+    for some in converging_together(~near & (total != math.inf), decay):
         area[some] = density[some] / fraction(at(a, some), b, at(x, some), at(decay, some))
     return Tail(area, density, decay)
 
 
-def alike(chosen: Mask, decay: Floats) -> Sequence[int | Ints]:
+def converging_together(chosen: Mask, decay: Floats) -> Sequence[int | Ints]:
     """The places of some values: one by one if they are few, and else in groups that converge alike."""
     (places,) = chosen.nonzero()
-    if len(places) <= FEW:
+    if len(places) <= MAX_SCALAR_VALUES:
         return list(places.tolist())
     places = places[np.argsort(decay[places])]
     return [places[start : start + CHUNK] for start in range(0, len(places), CHUNK)]
 
 
 def at(values: Floats, some: int | Ints) -> Any:
+    """Some of the values, where a single value stands for all."""
     if len(values) == 1:
         return values.item()
     return values.item(some) if isinstance(some, int) else values[some]
@@ -83,11 +84,11 @@ def fraction(a: Any, b: Any, x: Any, decay: Any, any_of: Callable[[Any], Any] = 
     for m in range(1, 1 << 62):
         scale = x / (a + (2 * m - 1))
         share = m * (b - m) * scale
-        above = (a + (m - 1)) * (both + (m - 1)) * scale * share
-        below = m + share + (a + m) * (lead + m * rise) / (a + (2 * m + 1))
-        carried = above * ratio
-        ratio = 1 / (below + carried)
-        term = above * ratio if m == 1 else -carried * ratio * term
+        numerator = (a + (m - 1)) * (both + (m - 1)) * scale * share
+        denominator = m + share + (a + m) * (lead + m * rise) / (a + (2 * m + 1))
+        carried = numerator * ratio
+        ratio = 1 / (denominator + carried)
+        term = numerator * ratio if m == 1 else -carried * ratio * term
         value = value + term
         if not m % 4 and not any_of(abs(term) > NEGLIGIBLE * value):
             break
@@ -98,20 +99,21 @@ def stirling_error(z: Floats) -> Floats:
     """log Γ(z), less Stirling's approximation of it."""
     if len(z) == 1:
         return np.array([_stirling_error(z.item())])
-    found, small = np.asarray(_series(z)), z < LARGE
+    errors, small = np.asarray(_series(z)), z < STIRLING_FROM
     distinct, which = np.unique(z[small], return_inverse=True)
-    found[small] = np.array(list(map(_stirling_error, distinct.tolist())))[which]
-    return found
+    errors[small] = np.array(list(map(_stirling_error, distinct.tolist())))[which]
+    return errors
 
 
 @lru_cache(maxsize=256)
 def _stirling_error(z: float) -> float:
-    if z < LARGE:
+    if z < STIRLING_FROM:
         return math.log(math.gamma(z) * math.exp(z) / z**z * math.sqrt(z / (2 * math.pi)))
     return float(_series(z))
 
 
 def _series(z: Any) -> Any:
+    """Stirling's series for `stirling_error`."""
     total, square = 0.0, z * z
     for c in STIRLING:
         total = total / square + c

@@ -20,7 +20,7 @@ from sumsq.inference.scores import Bread
 from sumsq.inference.vcov.covariance import Covariance
 from sumsq.messages import SumsqError, Unavailable, quoted
 from sumsq.regression.problem import Problem
-from sumsq.solve.orthogonalize import orthogonalize
+from sumsq.solve.normal.orthogonalize import orthogonalize
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,23 +47,23 @@ class Wald:
         if isinstance(meat, Fraction):
             return f_test(rounded(squared(distance[given:]), meat * count), count, df)
         floor = max(max(meat.diagonal().fractions()) / 10**18, covariance.floor)
-        directions = reduce(lambda right, left: left @ right, reversed(factors))
+        directions = reduce(lambda right, denominator_df: denominator_df @ right, reversed(factors))
         if covariance.overlap:  # two ways of clustering may cancel, and leave just their rounding
-            sure = directions.T @ covariance.surely @ directions
+            sure = directions.T @ covariance.least_meat @ directions
             if orthogonalize(sure, lambda v, size: size <= floor * squared(v)).aliases:
                 return f_test(math.nan, count, df)
-        found = orthogonalize(covariance.along(directions), lambda v, size: size <= floor * squared(v))
-        if found.aliases:
+        whitening = orthogonalize(covariance.along(directions), lambda v, size: size <= floor * squared(v))
+        if whitening.aliases:
             return f_test(math.nan, count, df)
-        tested = found.r_inverse[:, given:]
+        tested = whitening.r_inverse[:, given:]
         statistic = rounded(squared(distance @ tested), count)
         if not covariance.satterthwaite:
             return f_test(statistic, count, df)
         degrees = covariance.degrees(directions @ tested)
-        left = degrees - count + 1
+        denominator_df = degrees - count + 1
         return (
-            f_test(statistic * (left / degrees), count, left)
-            if left > 0
+            f_test(statistic * (denominator_df / degrees), count, denominator_df)
+            if denominator_df > 0
             else f_test(math.nan, count, math.nan)
         )
 
@@ -102,7 +102,7 @@ def equations(texts: Sequence[str], problem: Problem, aliased: Container[int]) -
     for j, column in enumerate(problem.columns):
         if (name := column.term.tested.name) not in problem.names:
             terms.setdefault(name, []).append(j)
-    names, members, found = [*problem.names, *terms], list(terms.values()), []
+    names, members, expanded = [*problem.names, *terms], list(terms.values()), []
     # A spline's name has commas and equals signs, so it is looked for whole, however it is spaced.
     places = (same_name(text, list(terms)) if isinstance(text, str) else None for text in texts)
     texts = [text if j is None else names[count + j] for text, j in zip(texts, places, strict=True)]
@@ -112,11 +112,11 @@ def equations(texts: Sequence[str], problem: Problem, aliased: Container[int]) -
         if len(whole) > 1:
             raise SumsqError.of("inference.two_groups", text=quoted(relation.text))
         if not whole:
-            found.append(relation)
+            expanded.append(relation)
         for columns, weight in whole:
             for j in [j for j in columns if j not in aliased] or columns:
-                found.append(relation._replace(weights=weights | {j: weights.get(j, 0) + weight}))
-    return found
+                expanded.append(relation._replace(weights=weights | {j: weights.get(j, 0) + weight}))
+    return expanded
 
 
 def squared(values: Exact) -> Fraction:

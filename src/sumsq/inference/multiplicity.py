@@ -20,8 +20,8 @@ from sumsq.columns import Floats
 from sumsq.inference.distributions import t_critical, t_tail
 
 ADJUSTMENTS = ("tukey", "holm", "none")
-WIDEST, PIECE, DEGREE = 52, 0.5, 15  # P(R > 52) is below 1e-290
-CELLS = 1 << 16  # of an array of quadrature points
+MAX_RANGE, PIECE_WIDTH, DEGREE = 52, 0.5, 15  # P(R > 52) is below 1e-290
+POINTS_AT_A_TIME = 1 << 16  # of an array of quadrature points
 
 
 def adjusted(method: str, t: Floats, df: Floats, level: float) -> tuple[Floats, Floats]:
@@ -38,10 +38,10 @@ def adjusted(method: str, t: Floats, df: Floats, level: float) -> tuple[Floats, 
         p[order] = np.minimum(np.maximum.accumulate(p[order] * (count - np.arange(len(order)))), 1)
         return p, t_critical(1 - (1 - level) / count, df)
     means, critical = (1 + math.isqrt(1 + 8 * count)) // 2, np.full(len(t), math.nan)
-    for each in set(df[defined].tolist()):
-        rows = defined[df[defined] == each]
-        p[rows] = range_tail(np.abs(t[rows]) * math.sqrt(2), means, each)
-        critical[rows] = range_quantile(level, means, each) / math.sqrt(2)
+    for degrees in set(df[defined].tolist()):
+        rows = defined[df[defined] == degrees]
+        p[rows] = range_tail(np.abs(t[rows]) * math.sqrt(2), means, degrees)
+        critical[rows] = range_quantile(level, means, degrees) / math.sqrt(2)
     return p, critical
 
 
@@ -51,7 +51,7 @@ def _log_tail(k: int) -> Callable[[Floats], Floats]:
     from scipy.special import ndtr
 
     nodes, step = chebyshev.chebpts1(DEGREE + 1), 0.5 / (1 + math.log(k))
-    w = ((np.arange(WIDEST / PIECE) + (nodes[:, None] + 1) / 2) * PIECE)[..., None]
+    w = ((np.arange(MAX_RANGE / PIECE_WIDTH) + (nodes[:, None] + 1) / 2) * PIECE_WIDTH)[..., None]
     z = w / 2 + step * np.arange(-round(9 / step), round(9 / step) + 1)
     below = ndtr(z)
     with np.errstate(divide="ignore"):
@@ -61,11 +61,11 @@ def _log_tail(k: int) -> Callable[[Floats], Floats]:
     series = (basis[:, :, None] * np.log(tails)[:, None]).sum(axis=0)
 
     def log_tail(w: Floats) -> Floats:
-        places = np.minimum(w / PIECE, series.shape[1] - 0.5).astype(np.intp)
-        found = chebyshev.chebval(
-            2 * (np.minimum(w, WIDEST) / PIECE - places) - 1, series[:, places], tensor=False
+        places = np.minimum(w / PIECE_WIDTH, series.shape[1] - 0.5).astype(np.intp)
+        values = chebyshev.chebval(
+            2 * (np.minimum(w, MAX_RANGE) / PIECE_WIDTH - places) - 1, series[:, places], tensor=False
         )
-        return np.where(w < WIDEST, found, -np.inf)
+        return np.where(w < MAX_RANGE, values, -np.inf)
 
     return log_tail
 
@@ -82,11 +82,11 @@ def range_tail(q: Floats, k: int, df: float) -> Floats:
         near = -u * u * (1 + u * (2 / 3 + u * (1 / 3 + u * 2 / 15)))
         return df * np.where(np.abs(u) < 1e-4, near, u - np.expm1(2 * u) / 2)
 
-    found = []
-    for part in np.array_split(q, len(q) * len(u) // CELLS + 1):
+    integrals = []
+    for part in np.array_split(q, len(q) * len(u) // POINTS_AT_A_TIME + 1):
         at = u - np.log1p(part * part / (2 * df))[:, None] / 2  # about the integrand's peak
-        found.append(np.exp(log_density(at) + _log_tail(k)(part[:, None] * np.exp(at))).sum(axis=1))
-    return np.asarray(np.minimum(np.concatenate(found) / np.exp(log_density(u)).sum(), 1))
+        integrals.append(np.exp(log_density(at) + _log_tail(k)(part[:, None] * np.exp(at))).sum(axis=1))
+    return np.asarray(np.minimum(np.concatenate(integrals) / np.exp(log_density(u)).sum(), 1))
 
 
 @lru_cache(maxsize=256)

@@ -19,20 +19,20 @@ from sumsq.sums import Sums
 def candidates(
     small: Problem, forms: Sequence[Form], large: Problem, rows: Sequence[Data | Unavailable]
 ) -> Iterator[tuple[Sequence[Form], Sums]]:
-    """Some columns of the smaller fit, beside sums that hold them and those of the larger.
+    """Yield ways to write some columns of the smaller fit beside sums that also hold those of the larger.
 
-    The cheap way first.
+    The first uses the larger fit's own sums. The second takes a pass over the rows.
     """
     parts = {label: _parts(label, large.sums) for form in forms for label in form}
-    if all(parts.values()) and not any(label.monomial in large.design.loners for label in parts):
+    if all(parts.values()) and not any(label.monomial in large.design.lone_responses for label in parts):
         yield [_rewritten(form, parts) for form in forms], large.sums
-    ours, theirs = large.design, small.design
+    larger, smaller = large.design, small.design
     both = replace(
-        ours,
-        variables=tuple(dict.fromkeys(ours.variables + theirs.variables)),
-        terms=(*ours.terms, *(term for term in theirs.terms if term not in ours.terms)),
-        computed={**ours.computed, **theirs.computed},
-        binned={**ours.binned, **theirs.binned},
+        larger,
+        variables=tuple(dict.fromkeys(larger.variables + smaller.variables)),
+        terms=(*larger.terms, *(term for term in smaller.terms if term not in larger.terms)),
+        computed={**larger.computed, **smaller.computed},
+        binned={**larger.binned, **smaller.binned},
     )
     for data in rows:
         if isinstance(data, Data):
@@ -44,15 +44,18 @@ def candidates(
 
 
 def _rewritten(form: Form, parts: Mapping[Label, Form]) -> Form:
-    found: dict[Label, Fraction] = defaultdict(Fraction)
+    """Write a column in terms of the parts that each of its labels is made of."""
+    rewritten: dict[Label, Fraction] = defaultdict(Fraction)
     for label, c in form.items():
         for part, d in parts[label].items():
-            found[part] += c * d
-    return found
+            rewritten[part] += c * d
+    return rewritten
 
 
 def _parts(label: Label, sums: Sums) -> Form:
-    """A column in terms of those that were summed; empty if their names show no way.
+    """Write a labelled column in terms of those that were summed.
+
+    The result is empty if their names show no way.
 
     x is the sum of g[a]:x over the levels of g, and a number is its own levels' dummies times their values.
     """

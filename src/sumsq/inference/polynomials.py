@@ -9,15 +9,13 @@ from sumsq.exact import Exact
 
 
 def less(polynomials: Exact, constants: Exact) -> Exact:
+    """Subtract a constant from each polynomial."""
     first = Exact(np.eye(polynomials.shape[0], 1, dtype=object))
     return polynomials - first * constants
 
 
 def multiplied_out(products: Exact) -> Exact:
-    """The product of two polynomials.
-
-    It is given the product of each coefficient of one polynomial with each of another, on the first two axes.
-    """
+    """Multiply two polynomials, given the product of each coefficient of one with each of the other."""
     count, flipped = products.shape[0], products.numerators[::-1]
     return Exact(np.array([flipped.trace(k) for k in range(1 - count, count)], object), products.denominator)
 
@@ -32,7 +30,7 @@ def around(polynomials: Exact, centres: Exact, step: Fraction) -> Exact:
 
 
 def real_roots(polynomials: Exact) -> Floats:
-    """A row for each polynomial, with NaN for roots that are complex or absent: `numpy.roots`, in bulk."""
+    """Find the real roots of each polynomial, as a row with NaN for those that are complex or absent."""
     sizes = np.maximum(np.abs(polynomials.numerators).max(axis=0), 1)
     falling = (polynomials.numerators / sizes).astype(np.float64)[::-1].T
     degree, whole = falling.shape[1] - 1, (falling[:, 0] != 0) & (falling[:, -1] != 0)
@@ -42,6 +40,6 @@ def real_roots(polynomials: Exact) -> Floats:
         companions[:, 0] = -falling[whole, 1:] / falling[whole, :1]
         roots[whole] = np.linalg.eigvals(companions)
     for i in np.flatnonzero(~whole):
-        found = np.roots(falling[i])
-        roots[i, : len(found)] = found
+        its_roots = np.roots(falling[i])
+        roots[i, : len(its_roots)] = its_roots
     return np.where(roots.imag == 0, roots.real, np.nan)

@@ -22,11 +22,13 @@ from sumsq.regression.row_product import RowProduct
 from sumsq.solve import DOUBLE, Alias
 from sumsq.sums import dot
 
-CANCELLING = 2.0**-16  # a variance below this share of its terms has lost too many of float64's digits
+CANCELLING_SHARE = 2.0**-16  # a variance below this share of its terms has lost too many of float64's digits
 
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
+    """Predicts with some coefficients, and knows which rows they cannot speak for."""
+
     problem: Problem
     beta: Exact
     aliases: Mapping[int, Alias]
@@ -40,7 +42,7 @@ class Predictor:
         return self._product.nearest(rows, rounded_root(self.problem.squares, self.problem.weight)).ravel()
 
     @cached_property
-    def hopeful(self) -> bool:
+    def unchecked(self) -> bool:
         """Whether `values` notices any missing number, and `vet` refuses no row, so rows need no cleaning."""
         design = self.problem.design
         plain = not (self.aliases or design.factors or self.problem.effects)
@@ -72,20 +74,22 @@ class Predictor:
 
     def unknown(self, rows: Rows) -> Mask:
         """The rows that `vet` would refuse."""
-        found = self.problem.effects.unknown(rows)
+        is_unknown = self.problem.effects.unknown(rows)
         for _, unseen in self._unseen(rows):
-            found |= unseen
-        seen = np.flatnonzero(~found)
+            is_unknown |= unseen
+        seen = np.flatnonzero(~is_unknown)
         for _, broken in self._broken(rows.take(seen) if self.aliases else rows):
-            found[seen] |= broken
-        return found
+            is_unknown[seen] |= broken
+        return is_unknown
 
     def _unseen(self, rows: Rows) -> Iterator[tuple[str, Mask]]:
+        """For each category, the rows whose level was never fitted."""
         for name, levels in self.problem.levels.items():
             labels, known = rows.factors[name], set(levels)
             yield name, np.array([level not in known for level in labels.levels], bool)[labels.codes]
 
     def _broken(self, rows: Rows) -> Iterator[tuple[int, Mask]]:
+        """For each aliased term, the rows that break the relation which it had in the fitted rows."""
         for j, product, rounding, slack in self._relations:
             values, sizes = product.rough(rows)
             yield j, np.abs(values[0]) > slack + (4 * rounding + product.roundoff) * sizes
@@ -93,33 +97,35 @@ class Predictor:
     @cached_property
     def _relations(self) -> list[tuple[int, RowProduct, float, float]]:
         """For each aliased term: what is left of it in a row, and the relative and absolute rounding."""
-        problem, found = self.problem, []
+        problem, relations = self.problem, []
         for j, (relation, size, partners) in self.aliases.items():
             unit = root_scale((problem.gram.at(j, j) or size) / problem.weight)
             product = problem.product(Exact.hstack(relation[None], Exact.zeros(1)).T * (1 / unit))
             labels = (label for i in (j, *partners) for label in problem.forms[i])
             rounding = max([DOUBLE, *map(problem.rank_rule.of, labels)])
-            found.append((j, product, rounding, 2 * rounded_root(size * problem.n, problem.weight * unit**2)))
-        return found
+            relations.append(
+                (j, product, rounding, 2 * rounded_root(size * problem.n, problem.weight * unit**2))
+            )
+        return relations
 
     def outside(self, rows: Rows, ranges: Mapping[str, Span]) -> Mask:
         """Which rows have a number beyond the range that was fitted."""
-        found = np.zeros(rows.n, bool)
+        is_outside = np.zeros(rows.n, bool)
         design = self.problem.design
         for name in {v for p in (design.offset, *(t.polynomial for t in design.terms)) for m in p for v in m}:
             (low, high), values = ranges[name], rows.variables[name].rounded()
-            found |= (values < low) | (values > high)
-        return found
+            is_outside |= (values < low) | (values > high)
+        return is_outside
 
 
-def for_each_batch(new: Data, job: Callable[[ModelFrame], Result], hopeful: bool = False) -> list[Result]:
+def for_each_batch(new: Data, job: Callable[[ModelFrame], Result], unchecked: bool = False) -> list[Result]:
     """A job's result for each batch of new rows.
 
     An array has no notes, so those on reading become warnings.
     """
-    found = list(new.scan(lambda frame: (job(frame), frame.batch.notes), hopeful=hopeful))
-    announce(note for _, notes in found for note in notes)
-    return [result for result, _ in found]
+    results = list(new.scan(lambda frame: (job(frame), frame.batch.notes), unchecked=unchecked))
+    announce(note for _, notes in results for note in notes)
+    return [result for result, _ in results]
 
 
 def standard_errors(scores: Scores, covariance: Covariance, rows: Rows, weights: Floats | None) -> Floats:
@@ -131,7 +137,7 @@ def standard_errors(scores: Scores, covariance: Covariance, rows: Rows, weights:
     else:
         variance = _variances(scores, covariance.meat, rows, q)
         if weights is None:
-            sure = _variances(scores, covariance.surely, rows, q) if covariance.overlap else variance
+            sure = _variances(scores, covariance.least_meat, rows, q) if covariance.overlap else variance
             variance[sure <= rounded(covariance.floor, residuals.unit**2) * (q * q).sum(axis=0)] = np.nan
     if weights is not None:
         variance += sigma**2 * float(residuals.weight**2) / weights
@@ -145,7 +151,7 @@ def _variances(scores: Scores, meat: Exact, rows: Rows, q: Floats) -> Floats:
     entries = meat.floats()
     variances = (dot(entries, np.ascontiguousarray(q)) * q).sum(axis=0)
     sizes = (np.abs(entries.diagonal())[:, None] * q * q).sum(axis=0)
-    cancelled = np.flatnonzero(np.abs(variances) < CANCELLING * sizes)
+    cancelled = np.flatnonzero(np.abs(variances) < CANCELLING_SHARE * sizes)
     for some in np.array_split(cancelled, 1 + len(cancelled) // 4096) if len(cancelled) else ():
         exact = scores.new_exactly(rows.take(some))
         variances[some] = (meat @ exact * exact).sum(axis=0).floats()
@@ -168,6 +174,7 @@ def as_floats(name: str, values: Any) -> Floats:
 
 
 def new_weights(design: Design, weights: Any) -> Floats:
+    """Check the weights of new rows. With none they are 1, and a weighted fit warns of that."""
     if design.roles.weights is not None and weights is None:
         warn(Message("fit.unit_weight"))
     values = np.ones(1) if weights is None else as_floats("weights", weights)

@@ -25,7 +25,7 @@ from sumsq.solve import Solution
 if TYPE_CHECKING:
     from sumsq.regression.row_product import RowProduct
 
-NEAR = 2.0**-8  # a difference below this share of its terms is worked out again without rounding
+CANCELLING_SHARE = 2.0**-8  # a difference below this share of its terms is worked out again without rounding
 # What β or the fixed effects, which are good to 2^-150 or better, may leave of a difference that is zero.
 ESTIMATE_NOISE = Fraction(1, 2**130)
 
@@ -58,6 +58,8 @@ class ExactRow(NamedTuple):
 
 
 class Leveraged(NamedTuple):
+    """Some rows' q and r, with their leverage."""
+
     q: Floats
     r: Floats
     leverage: Floats
@@ -114,6 +116,7 @@ class Scores:
 
     @cached_property
     def _size(self) -> Fraction:
+        """A power of two near the root of the total weight."""
         return root_scale(self.problem.weight)
 
     def scaled(self, directions: Exact) -> Exact:
@@ -122,6 +125,7 @@ class Scores:
 
     @cached_property
     def _both(self) -> "RowProduct":
+        """The product that gives a row's q and its residual at once."""
         return self.problem.product(Exact.hstack(self.scaled(self.score_basis), self.residuals.column))
 
     @cached_property
@@ -131,6 +135,7 @@ class Scores:
 
     @cached_property
     def typical(self) -> float:
+        """The factor that turns `whitening` into q at a typical weight."""
         return float(self.residuals.weight / self._size)
 
     def rows(self, rows: Rows) -> tuple[Floats, Floats]:
@@ -158,12 +163,12 @@ class Scores:
         With `least`, several effects are not solved for: each row gets a bound below its leverage.
         """
         total = np.zeros(rows.n)
-        for each in q:
-            total += each * each
+        for direction in q:
+            total += direction * direction
         if self.problem.effects:
-            own = self.residuals.roots(rows) ** 2 if weighted else 1.0
+            weights = self.residuals.roots(rows) ** 2 if weighted else 1.0
             share = self.problem.effects.least_leverage if least else self.problem.effects.leverage
-            total += share(rows, own * float(self.residuals.weight**2))
+            total += share(rows, weights * float(self.residuals.weight**2))
         return total
 
     @property
@@ -176,28 +181,32 @@ class Scores:
         return rounded_root(self.residuals.sse, self.residuals.unit**2 * self.df)
 
     def precise(self, rows: Rows) -> list[ExactRow]:
-        """For a few rows, in which a difference cancels too many of float64's digits."""
+        """Work out a few rows with no rounding, where a difference would cancel too many of float64's digits.
+        """
         if not rows.n:
             return []
         values, name = self._both.exact(rows), self.problem.design.roles.weights
         weights = np.ones(rows.n) if name is None else rows.variables[spelled(name)].rounded()
-        shares, found = self.problem.effects.exact_leverage(rows), []
+        shares, exact_rows = self.problem.effects.exact_leverage(rows), []
         noise = 2 * self.bread.whitening_error + (ESTIMATE_NOISE if self.problem.effects else 0)
         for i, weight in enumerate(map(Fraction, weights.tolist())):
             q = values[:-1, i] * (1 / self._size)
             complement = 1 - weight * ((q * q).sum().at() + shares[i])
-            found.append(
+            exact_rows.append(
                 ExactRow(
                     q, values.at(-1, i) / self.residuals.weight, weight, complement * (complement > noise)
                 )
             )
-        return found
+        return exact_rows
 
     def leveraged(self, rows: Rows, least: bool = False) -> Leveraged:
-        """A residual is just 1 − h of its row's error, so near leverage 1 both need more digits."""
+        """Give each row's q, r and leverage, with more digits for the rows whose leverage is near 1.
+
+        A residual is just 1 − h of its row's error, so there both would cancel.
+        """
         q, r = self.rows(rows)
         leverage = self.leverage(rows, q, least=least)
-        complement, near = 1 - leverage, np.flatnonzero(leverage > 1 - NEAR)
+        complement, near = 1 - leverage, np.flatnonzero(leverage > 1 - CANCELLING_SHARE)
         precise = self.precise(rows.take(near))
         for i, row in zip(near, precise, strict=True):
             leverage[i], complement[i] = rounded(1 - row.complement), rounded(row.complement)
@@ -217,16 +226,16 @@ class Scores:
         with np.errstate(all="ignore"):
             standard = r / (self.sigma * np.sqrt(complement))
             standard[(complement == 0) | self.is_perfect] = np.nan
-            left = self.df - standard**2  # what the other rows leave of SSE, in units of σ²
-            gross = np.flatnonzero(left < NEAR * self.df)
+            remainder = self.df - standard**2  # what the other rows leave of SSE, in units of σ²
+            gross = np.flatnonzero(remainder < CANCELLING_SHARE * self.df)
             for i, row in zip(gross, self.precise(rows.take(gross)), strict=True):
                 share = (
                     1 - row.weight * row.e**2 * self.residuals.unit**2 / row.complement / self.solution.sse
                 )
-                left[i] = rounded(share * self.df) if share > ESTIMATE_NOISE else 0
+                remainder[i] = rounded(share * self.df) if share > ESTIMATE_NOISE else 0
             return {
                 "leverage": leverage,
                 "standardized": standard,
-                "studentized": standard * np.sqrt((self.df - 1) / left if self.df > 1 else np.nan),
+                "studentized": standard * np.sqrt((self.df - 1) / remainder if self.df > 1 else np.nan),
                 "cooks_distance": standard**2 * leverage / (complement * (self.problem.n - self.df)),
             }

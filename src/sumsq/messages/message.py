@@ -64,7 +64,7 @@ def nearest_names(name: str, names: Iterable[str]) -> list[str]:
     import difflib
 
     # Decomposed, a Hangul syllable with one wrong letter is still near.
-    plain = {unicodedata.normalize("NFKD", each).casefold(): each for each in names}
+    plain = {unicodedata.normalize("NFKD", name).casefold(): name for name in names}
     near = difflib.get_close_matches(unicodedata.normalize("NFKD", name[:200]).casefold(), plain, n=3)
     # Dropping arithmetic, as from 1/conc^2 to conc, would mend no slip but change the meaning.
     signs = set(name) & set("/^*+")

@@ -42,7 +42,8 @@ def array_fields(builder: Any, address: Any) -> list[Any]:
 
 
 def unboxed(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    """What Numba's code expects, for an argument as `signatures.bind` passes it."""
+    """Emit the code that turns an argument, as `signatures.bind` passes it, into what Numba's code expects.
+    """
     if kind == types.boolean:
         return builder.icmp_signed("!=", value, I64(0))
     if not isinstance(kind, types.Array):
@@ -70,7 +71,10 @@ def numba_type(kind: str | Array) -> Any:
 
 
 def translate(function: Callable[..., Any], lanes: int) -> tuple[Signature, Any]:
-    """An entry's signature, and LLVM's code for it behind a C function that returns whether it raised."""
+    """Compile an entry.
+
+    Returns its signature, and LLVM's code behind a C function that says whether it raised.
+    """
     hints = get_type_hints(function, include_extras=True)
     result = hints.pop("return").__name__.removesuffix("Type")
     given = [hint for hint in hints.values() if hint != Lanes]
@@ -90,8 +94,8 @@ def translate(function: Callable[..., Any], lanes: int) -> tuple[Signature, Any]
         module, ir.FunctionType(I32, [stored.as_pointer(), *passed]), f"entry_{function.__name__}"
     )
     builder = ir.IRBuilder(outer.append_basic_block())
-    values = [unboxed(context, builder, *each) for each in zip(kinds, outer.args[1:], strict=True)]
-    values += [cgutils.get_null_value(context.get_value_type(each)) for each in filled]
+    values = [unboxed(context, builder, *argument) for argument in zip(kinds, outer.args[1:], strict=True)]
+    values += [cgutils.get_null_value(context.get_value_type(tuple_type)) for tuple_type in filled]
     callee = context.declare_function(module, compiled.fndesc)
     status, value = context.call_conv.call_function(builder, callee, TYPES[result], [*kinds, *filled], values)
     if result != "None":
@@ -115,13 +119,19 @@ def build(name: str, lanes: int) -> tuple[Build, Any]:
     if numba.config.DISABLE_JIT:
         raise RuntimeError("NUMBA_DISABLE_JIT is set")
     announce()
-    functions = [each for each in vars(importlib.import_module(name)).values() if hasattr(each, "is_entry")]
+    functions = [
+        member for member in vars(importlib.import_module(name)).values() if hasattr(member, "is_entry")
+    ]
     translated = {function.__name__: translate(function, lanes) for function in functions}
     module, *others = (code for _, code in translated.values())
     for other in others:
         module.link_in(other)
     module.verify()
-    outside = [each.name for each in (*module.functions, *module.global_variables) if each.is_declaration]
+    outside = [
+        symbol.name for symbol in (*module.functions, *module.global_variables) if symbol.is_declaration
+    ]
     engine, code = machine.generate(module)
     needs = [symbol for symbol in {*outside, *RUNTIME.split()} if symbol.encode() + b"\0" in code]
-    return Build({name: each for name, (each, _) in translated.items()}, sorted(needs), code), engine
+    return Build(
+        {name: signature for name, (signature, _) in translated.items()}, sorted(needs), code
+    ), engine

@@ -15,6 +15,7 @@ _stranded = False  # forked while another thread was in LLVM, whose locks nobody
 
 
 def _after_fork() -> None:
+    """Note in a forked child whether another thread was compiling, since its lock will never be released."""
     global _stranded
     _stranded = _lock.locked()
 
@@ -53,11 +54,13 @@ class Library:
         return bool(self.entries)
 
     def call(self, name: str, *arguments: Any) -> Any:
+        """Call an entry by its name, loading or compiling the module first if need be."""
         if not self.entries and not self.load():
             raise RuntimeError(f"{self.module} could not be compiled") from self._failure
         return self.entries[name](*arguments)
 
     def _obtain(self, compiling: bool) -> None:
+        """Link the cached code, or else compile the module, if `compiling` allows, and cache that."""
         from sumsq.native import machine, store
 
         file, engine = store.place(self.module, (machine.target(), self.lanes)), None

@@ -44,7 +44,7 @@ def entry(function: Function) -> Function:
 
 
 def bind(name: str, address: int, signature: Signature) -> Callable[..., Any]:
-    """The entry at an address. It is given a place for its result, and arrays as the objects they are."""
+    """Wrap the entry at an address in a Python function that checks its arrays' types and layouts."""
     kinds, result = signature.parameters, RESULTS.get(signature.result, ctypes.c_int64)
     passed = [SCALARS[kind] if isinstance(kind, str) else ctypes.py_object for kind in kinds]
     function = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.POINTER(result), *passed)(address)
@@ -62,9 +62,9 @@ def bind(name: str, address: int, signature: Signature) -> Callable[..., Any]:
                 and (strided or given.flags.c_contiguous)
             ):
                 raise TypeError(f"argument {i} of {name} must be {kinds[i]}")
-        found = result()
-        if function(found, *arguments):
+        returned = result()
+        if function(returned, *arguments):
             raise RuntimeError(f"{name} raised an exception")
-        return None if signature.result == "None" else found.value
+        return None if signature.result == "None" else returned.value
 
     return call

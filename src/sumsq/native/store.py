@@ -47,7 +47,7 @@ def sources(module: str) -> list[bytes]:
         for source, members in IMPORT.findall(texts[-1]):
             if (origin := source.decode()).partition(".")[0] == package:
                 folder = root.joinpath(*origin.split("."))
-                inside = {each.stem for each in folder.glob("*.py")} & set(
+                inside = {sibling.stem for sibling in folder.glob("*.py")} & set(
                     re.findall(r"\w+", members.decode())
                 )
                 names += [n for n in (origin, *(f"{origin}.{m}" for m in sorted(inside))) if n not in names]
@@ -69,10 +69,15 @@ def place(module: str, target: object) -> Path | None:
 
 
 def digest(file: Path, content: bytes) -> bytes:
+    """The digest that a cached file starts with. It covers the name too, so a renamed file is refused."""
     return hashlib.sha256(file.name.encode() + content).digest()
 
 
 def read(file: Path) -> Build | None:
+    """Read a cached build.
+
+    Returns None if it is absent, damaged, or could have been written by another user.
+    """
     try:
         with file.open("rb") as stream:
             status, expected, content = os.fstat(stream.fileno()), stream.read(32), stream.read()
@@ -83,7 +88,7 @@ def read(file: Path) -> Build | None:
         return None
     header, _, code = content.partition(b"\n")
     entries, needs = json.loads(header)
-    return Build({name: Signature(*each) for name, each in entries.items()}, needs, code)
+    return Build({name: Signature(*signature) for name, signature in entries.items()}, needs, code)
 
 
 def write(file: Path, build: Build) -> None:

@@ -21,11 +21,11 @@ Values: TypeAlias = NDArray[Any]  # int64 if all are whole, and else float64
 HOUR = 3600 * SECOND
 PERIODS_IN_YEAR = {"half": 2, "third": 3, "quarter": 4, "month": 12, "week of year": 52}
 FIRST_YEAR, LAST_YEAR = 1800, 2199  # of the numbers that may be codes of the calendar
-RARE = 1 / 4  # a day of the week is off if it occurs no more than this share of the commonest one
+DAY_OFF_SHARE = 1 / 4  # a day of the week is off if it occurs no more than this share of the commonest one
 
 
 def exact_values(column: Numbers) -> Values:
-    """A column with no gaps: as integers if it holds just those, so that nanoseconds stay apart."""
+    """The values of a column with no gaps: as integers if all are whole, so that nanoseconds stay apart."""
     high = column.parts[0]
     if len(high) and (np.abs(high).max() >= 2**63 or (np.floor(high) != high).any()):
         return column.rounded()
@@ -55,7 +55,7 @@ class Times:
 
     @classmethod
     def of(cls, column: Numbers, kind: Kind) -> tuple[Ints, "Times"]:
-        """Each row's place among the distinct times, and those."""
+        """Find the distinct times of a column. Returns each row's place among them, and those times."""
         ranks, values = ranked(exact_values(column))
         if column.ahead is None:
             return ranks, cls(values, kind)
@@ -98,11 +98,14 @@ class Times:
         return True
 
     def _refuse_two_centuries(self, years: Ints) -> None:
-        """The codes of 1999 would sort after those of 2000."""
+        """Refuse two-digit years that run from 00 to 99, since the codes of 1999 would sort after those of
+        2000.
+        """
         if years[0] == 0 and years[-1] == 99:
             raise SumsqError.of("time.two_centuries", last=str(self.values[-1]), first=str(self.values[0]))
 
     def _calendar_units(self) -> list[str]:
+        """The units in which dates may count, with the likelier ones first."""
         every_few_weeks = not (np.diff(self._days) % 7).any()  # four weeks are no month
         weekend_or_none, other_days_off = self._weekmasks()
         calendar = ["day", "month"] if every_few_weeks else ["month", *weekend_or_none, "day"]
@@ -147,15 +150,18 @@ class Times:
 
     @cached_property
     def _days(self) -> Ints:
-        """Midnights that are a second early, or an hour early as London's are in UTC, keep their days."""
+        """The day of each time since 1970.
+
+        Midnights that are a second early, or an hour early as London's are in UTC, keep their days.
+        """
         days, since_midnight = np.divmod(self._clock + HOUR, DAY)
         return np.asarray(days if (since_midnight <= 2 * HOUR).all() else self._clock // DAY, np.int64)
 
     def _weekmasks(self) -> tuple[list[str], list[str]]:
         """The days of the week that count, if not all do: first Monday to Friday, then any other choice."""
         counts = np.bincount((factorized(self._days)[1] + 3) % 7, minlength=7)
-        weekdays = [WEEKMASKS["weekday"]] if counts[5:].max() <= RARE * counts.max() else []
-        mask = "".join("1" if count > RARE * counts.max() else "0" for count in counts)
+        weekdays = [WEEKMASKS["weekday"]] if counts[5:].max() <= DAY_OFF_SHARE * counts.max() else []
+        mask = "".join("1" if count > DAY_OFF_SHARE * counts.max() else "0" for count in counts)
         # Other days off take four weeks to show, and a few dates spread over years lack some days by chance.
         is_regular = counts.max() >= 4 and 4 * counts.max() >= 3 * np.ptp(self._days) // 7
         return weekdays, [mask] if is_regular and 2 <= mask.count("1") < 7 else []

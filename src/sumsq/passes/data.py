@@ -31,16 +31,19 @@ class Partitioned(Source):
     def address(self) -> str | None:
         """That of the scheduler whose workers keep the rows.
 
-        None: they can be had here, one after another.
+        Returns None if they can be had here, one after another.
         """
 
     def check_in_turn(self) -> None:
+        """Refuse a job that needs the rows one after another, if a cluster keeps them."""
         if self.address is not None:
             raise SumsqError.of("dask.in_turn", address=self.address)
 
 
 @dataclass(frozen=True)
 class Data:
+    """A source, with the reader that turns its batches into a design's variables."""
+
     source: Source
     reader: Reader
     origin: Source | None = None  # with all its columns, where `source` may keep just those in use
@@ -69,21 +72,22 @@ class Data:
         return self.source if all(map(self.source.find, names)) else self.origin or self.source
 
     def total(
-        self, job: Callable[[ModelFrame], Total | None], *, cells: int = WORKING, hopeful: bool = False
+        self, job: Callable[[ModelFrame], Total | None], *, cells: int = WORKING, unchecked: bool = False
     ) -> Total | None:
         """Add up a job's results over the batches, in order. For Dask's sake the job must pickle.
 
-        A `hopeful` job raises NotFinite if it meets NaN or infinity, so nobody need look for them first.
+        A job may take its batches `unchecked` if it raises NotFinite at NaN or infinity. Only then are they
+        looked for.
         """
         if isinstance(self.source, Partitioned):
-            return self.source.total(partial(_on_part, self.reader, job, cells, hopeful))
-        return threads.total(partial(_on_batch, self.reader, job, hopeful), self._batches(cells))
+            return self.source.total(partial(_on_part, self.reader, job, cells, unchecked))
+        return threads.total(partial(_on_batch, self.reader, job, unchecked), self._batches(cells))
 
     def scan(
-        self, job: Callable[[ModelFrame], Result], *, cells: int = WORKING, hopeful: bool = False
+        self, job: Callable[[ModelFrame], Result], *, cells: int = WORKING, unchecked: bool = False
     ) -> Iterator[Result]:
         """A job's result for each batch, in order."""
-        return threads.mapped(partial(_on_batch, self.reader, job, hopeful), self._batches(cells))
+        return threads.mapped(partial(_on_batch, self.reader, job, unchecked), self._batches(cells))
 
     def _batches(self, cells: int) -> Iterator[Batch]:
         families, size = self.design.families, self.source.size
@@ -91,18 +95,19 @@ class Data:
         return self.source.batches(self.reader.request, threads.batch_rows(size, len(families), cells))
 
 
-def _on_batch(reader: Reader, job: Callable[[ModelFrame], Result], hopeful: bool, batch: Batch) -> Result:
-    if hopeful:
+def _on_batch(reader: Reader, job: Callable[[ModelFrame], Result], unchecked: bool, batch: Batch) -> Result:
+    """Run a job on one batch: first unchecked if it may, and again on the clean rows if that fails."""
+    if unchecked:
         try:
-            return job(reader.hopeful(batch))
+            return job(reader.unchecked(batch))
         except NotFinite:
             pass
     return job(reader.clean(batch))
 
 
 def _on_part(
-    reader: Reader, job: Callable[[ModelFrame], Total | None], cells: int, hopeful: bool, part: Source
+    reader: Reader, job: Callable[[ModelFrame], Total | None], cells: int, unchecked: bool, part: Source
 ) -> Total | None:
-    """On one thread, since Dask already runs a task on each."""
+    """Total a job over one part of a Dask table, on one thread, since Dask already runs a task on each."""
     batches = Data(part, reader)._batches(cells)
-    return added(_on_batch(reader, job, hopeful, batch) for batch in batches)
+    return added(_on_batch(reader, job, unchecked, batch) for batch in batches)

@@ -21,6 +21,8 @@ def extrapolations(data: Data) -> Iterator[Message]:
 
 
 def _beyond(reader: Reader, splines: Mapping[str, Node], frame: ModelFrame) -> Any:
+    """Name the splines whose variable leaves their boundary somewhere in a batch."""
+
     def is_beyond(call: Node) -> bool:
         values, (low, high) = reader.evaluator(frame).value(call.children[0]), map(float, call.value.boundary)
         return bool(((values < low) | (values > high)).any())

@@ -16,12 +16,14 @@ from sumsq.sums import Sums
 
 
 def fingerprint(sums: Sums) -> str:
+    """The fingerprint of the rows that have these `telling_sums`."""
     hashed = [label for label in sums.right if label.monomial and label.monomial[0].startswith(HASHED)]
     plain = _digest(sums, [label for label in sums.right if label not in hashed])
     return f"{plain}:{_digest(sums, hashed)}" if hashed else plain
 
 
 def _digest(sums: Sums, columns: list[Label]) -> str:
+    """A digest of some columns of the sums, which does not depend on the order of their labels."""
     import hashlib
 
     values = sums.block(sums.left, columns)
@@ -35,9 +37,12 @@ def _digest(sums: Sums, columns: list[Label]) -> str:
     return hashlib.sha256(ascii((entries, f"{values.denominator // common:x}")).encode()).hexdigest()[:16]
 
 
-def is_among(found: str, known: Collection[str]) -> bool:
-    """A model of format 2 has no digest of the levels."""
-    return found in known or found.partition(":")[0] in known
+def is_among(digest: str, known: Collection[str]) -> bool:
+    """Whether a fingerprint is among the known ones.
+
+    Those of a model of format 2 lack the digest of the levels.
+    """
+    return digest in known or digest.partition(":")[0] in known
 
 
 def of_parts(parts: Mapping[str | int, Sums]) -> dict[str, str | None]:

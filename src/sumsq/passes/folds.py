@@ -25,23 +25,25 @@ from sumsq.sources.values import EXACT
 from sumsq.sums import Sums, checksum, cross
 
 SHARE = " share"  # how many of a row's copies are in a fold. No name of a user's starts with a space.
-SHORT = 1000  # rows that are kept as they are, which costs far less than the sums of wide folds
+KEPT_ROWS = 1000  # rows that are kept as they are, which costs far less than the sums of wide folds
 
 
 class FoldPlan(NamedTuple):
+    """How the rows are dealt to the folds."""
+
     folds: int
     seed: int
 
     def orders(self, rounds: Ints) -> Ints:
         """For each round, the place in it of each fold's row."""
         cards = rounds.astype(np.uint64)[:, None] * np.uint64(self.folds) + np.arange(self.folds, dtype="u8")
-        return mixed(cards + mixed(np.array([self.seed], np.uint64))).argsort(axis=1)
+        return split_mix(cards + split_mix(np.array([self.seed], np.uint64))).argsort(axis=1)
 
     def members(self, start: int, count: int) -> list[Ints]:
         """For each fold, its rows among `count` that follow `start` others."""
         rounds = np.arange(start // self.folds, -(-(start + count) // self.folds))
         places = self.orders(rounds).T + (rounds * self.folds - start)
-        return [each[(each >= 0) & (each < count)] for each in places]
+        return [place[(place >= 0) & (place < count)] for place in places]
 
     def shares(self, start: int, frequencies: Ints) -> Floats:
         """For each fold, how many copies of each row it gets: the same as if they were written out."""
@@ -50,7 +52,7 @@ class FoldPlan(NamedTuple):
         return np.diff(dealt, axis=1).astype(np.float64)
 
 
-def mixed(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
+def split_mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """SplitMix64. It is one to one, so a round has no ties; and unlike a generator it can start anywhere."""
     values = (values + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
@@ -60,7 +62,7 @@ def mixed(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
 
 @dataclass(frozen=True)
 class Fold(Additive):
-    """A fold's rows among the first SHORT, with any copies written out, and the sums of the others."""
+    """A fold's rows among the first KEPT_ROWS, with any copies written out, and the sums of the others."""
 
     rows: tuple[Rows, ...] = ()
     rest: Sums = field(default_factory=Sums)
@@ -68,23 +70,26 @@ class Fold(Additive):
     merge_rules: ClassVar = {"rows": operator.concat}
 
     def sums(self, design: Design) -> Sums:
+        """The sums of all the fold's rows."""
         weight = () if design.roles.weights is None else (spelled(design.roles.weights),)
-        return sum((cross(each, design.families, weight=weight) for each in self.rows), self.rest)
+        return sum((cross(row, design.families, weight=weight) for row in self.rows), self.rest)
 
 
 @dataclass(frozen=True)
 class Folded(Additive):
+    """The statistics of all the rows, and their folds."""
+
     statistics: SufficientStatistics
     folds: tuple[Fold, ...]
 
 
 def folded_pass(data: Data, plan: FoldPlan) -> Folded:
-    """Read the rows once, in order."""
-    found = threads.total(partial(_of_batch, data.design, plan), _counted(data))
-    if found is None or found.statistics.n < plan.folds:
-        count = found.statistics.n if found else 0
+    """Read the rows once, in order, and deal them to the folds. Fewer rows than folds are an error."""
+    folded = threads.total(partial(_of_batch, data.design, plan), _counted(data))
+    if folded is None or folded.statistics.n < plan.folds:
+        count = folded.statistics.n if folded else 0
         raise SumsqError.of("objectives.few_rows", folds=plan.folds, rows=count, source=data.source.name)
-    return found
+    return folded
 
 
 def _frequencies(design: Design, rows: Rows) -> Floats:
@@ -103,21 +108,28 @@ def _counted(data: Data) -> Iterator[tuple[int, int, ModelFrame]]:
 
 
 def _of_batch(design: Design, plan: FoldPlan, item: tuple[int, int, ModelFrame]) -> Folded:
+    """Deal one batch to the folds, given the counts of the usable rows before it and in it."""
     start, count, frame = item
-    if start + count > SHORT:
+    if start + count > KEPT_ROWS:
         return (_of_copies if design.frequency else _of_rows)(design, plan, start, frame)
     rows, places = frame.rows, np.arange(frame.rows.n)
     if design.frequency:
         places = places.repeat(_frequencies(design, rows).astype(np.int64))
-    folds = (Fold((rows.take(places[each]),) if len(each) else ()) for each in plan.members(start, count))
+    folds = (
+        Fold((rows.take(places[members]),) if len(members) else ()) for members in plan.members(start, count)
+    )
     return Folded(of_batch(design, frame), tuple(folds))
 
 
 def _of_rows(design: Design, plan: FoldPlan, start: int, frame: ModelFrame) -> Folded:
-    """The folds' statistics add up to the batch's, so no product is summed twice."""
+    """Sum a batch fold by fold.
+
+    The folds' statistics add up to the batch's, so no product is summed twice.
+    """
     rows = frame.rows
     parts = [
-        of_batch(design, ModelFrame(rows.take(each), frame.batch)) for each in plan.members(start, rows.n)
+        of_batch(design, ModelFrame(rows.take(members), frame.batch))
+        for members in plan.members(start, rows.n)
     ]
     # What was read and left out is a fact about the batch, which the statistics of none of its rows record.
     read = of_batch(design, frame._replace(rows=rows.take(slice(0))))
@@ -131,10 +143,11 @@ def _of_rows(design: Design, plan: FoldPlan, start: int, frame: ModelFrame) -> F
 
 
 def _of_copies(design: Design, plan: FoldPlan, start: int, frame: ModelFrame) -> Folded:
+    """Sum a batch whose rows have frequencies, with each row weighted by its copies in each fold."""
     rows, weights = frame.rows, design.roles.weights
     weight = (SHARE,) if weights is None else (SHARE, spelled(weights))
     folds = (
         cross(rows.with_columns({SHARE: share}).take(share > 0), design.families, weight=weight)
         for share in plan.shares(start, _frequencies(design, rows).astype(np.int64))
     )
-    return Folded(of_batch(design, frame), tuple(Fold(rest=each) for each in folds))
+    return Folded(of_batch(design, frame), tuple(Fold(rest=fold) for fold in folds))

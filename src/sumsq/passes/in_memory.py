@@ -9,7 +9,7 @@ from sumsq.passes.data import READING, Data
 from sumsq.sources import Batch, Request, Source
 from sumsq.sources.cached import Relay
 
-MOST_NUMBERS = 200_000_000  # rows × columns: 1.6 GB for each copy
+MAX_NUMBERS = 200_000_000  # rows × columns: 1.6 GB for each copy
 
 
 class InMemory(Relay):
@@ -41,7 +41,8 @@ def in_memory(data: Data) -> Data:
 
 
 def check_size(rows: int, columns: int) -> None:
-    if rows * columns > MOST_NUMBERS:
+    """Refuse more rows than may be held in memory."""
+    if rows * columns > MAX_NUMBERS:
         raise SumsqError.of(
-            "fit.too_many_held", most=MOST_NUMBERS, columns=columns, rows=MOST_NUMBERS // columns
+            "fit.too_many_held", most=MAX_NUMBERS, columns=columns, rows=MAX_NUMBERS // columns
         )

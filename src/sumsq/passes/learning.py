@@ -67,6 +67,8 @@ class Spread:
 
 @dataclass(frozen=True)
 class Answers(Additive):
+    """What each call has learned of some rows, by the call's name."""
+
     by_name: Mapping[str, Any]
 
 
@@ -84,6 +86,7 @@ def unlearned_statistics(design: Design, source: Source) -> SufficientStatistics
 def _on_chosen(
     choice: RowFilter | None, job: Callable[[ModelFrame], Total | None], frame: ModelFrame
 ) -> Total | None:
+    """Run a job on just the rows that will be fitted."""
     return job(choice(frame) if choice else frame)
 
 
@@ -105,6 +108,9 @@ def learned(design: Design, source: Source, choice: RowFilter | None = None) -> 
 def _round(
     design: Design, source: Source, calls: Mapping[str, Node], choice: RowFilter | None
 ) -> dict[str, tuple[Fraction, ...]]:
+    """Learn the numbers of some calls: in one pass for means and ranges, and in more for a spline's
+    quantiles.
+    """
     questions, arguments = {}, {}
     for name, call in calls.items():
         if (argument := call.children[0].bare).kind == "name":
@@ -114,13 +120,13 @@ def _round(
             questions[name], arguments[f" {name}"] = Question(call, f" {name}", 1), argument
     data = Data.of(design, source)
     data = Data(data.source, data.reader.before_learning(arguments))
-    found = data.total(
+    first_look = data.total(
         partial(_on_chosen, choice, partial(_first_look, questions, design.frequency)), cells=READING
     )
-    if found is None:
+    if first_look is None:
         raise no_rows(unlearned_statistics(design, source), data)
     searches = {
-        name: _search(question, found.by_name[name])
+        name: _search(question, first_look.by_name[name])
         for name, question in questions.items()
         if _needs_ranks(question.call)
     }
@@ -136,11 +142,11 @@ def _round(
                 raise SumsqError.of("fit.changed", source=source.name)
             ranks[name] = Search.within(closer.by_name[name], search.places)
     return {
-        name: _scaling(question, found.by_name[name])
+        name: _scaling(question, first_look.by_name[name])
         if isinstance(question.call.value, Scaling)
         else _knots(
             question.call,
-            found.by_name[name],
+            first_look.by_name[name],
             _quantiles(searches[name][0], ranks[name]) if name in ranks else None,
         )
         for name, question in questions.items()
@@ -152,6 +158,8 @@ def _needs_ranks(call: Node) -> bool:
 
 
 def _first_look(questions: Mapping[str, Question], frequency: Monomial, frame: ModelFrame) -> Answers | None:
+    """Answer each question for one batch: with sums for a scaling, and otherwise with the values' spread."""
+
     def answer(question: Question) -> Sums | Spread:
         transform = question.call.value
         if isinstance(transform, Scaling):
@@ -164,14 +172,18 @@ def _first_look(questions: Mapping[str, Question], frequency: Monomial, frame: M
             float(values.min()), float(values.max()), frozenset(distinct[:enough].tolist()), enough, histogram
         )
 
-    return Answers({name: answer(each) for name, each in questions.items()}) if frame.rows.n else None
+    return Answers({name: answer(question) for name, question in questions.items()}) if frame.rows.n else None
 
 
 def _closer_look(
     searches: Mapping[str, tuple[Question, Search]], frequency: Monomial, frame: ModelFrame
 ) -> Answers:
+    """Count one batch's values more finely, in the buckets that hold each search's ranks."""
     return Answers(
-        {name: search.histogram(*each.ranked(frame, frequency)) for name, (each, search) in searches.items()}
+        {
+            name: search.histogram(*question.ranked(frame, frequency))
+            for name, (question, search) in searches.items()
+        }
     )
 
 
@@ -181,7 +193,10 @@ def _enough(transform: Any) -> int:
 
 
 def _scaling(question: Question, sums: Sums) -> tuple[Fraction, ...]:
-    """The mean is kept exact, and the spread is the nearest float64, so neither feels the origin."""
+    """The centre and the spread of a call to `scale` or `center`.
+
+    The mean is kept exact, and the spread is the nearest float64, so neither feels the origin.
+    """
     call, x = question.call, Label((), (question.variable,))
     n, total, squares = sums[ONE, ONE], sums[ONE, x] / question.unit, sums[x, x] / question.unit**2
     centre, spread = total / n if call.value.centre is None else call.value.centre, call.value.spread
@@ -206,6 +221,7 @@ def _search(question: Question, spread: Spread) -> tuple[list[Fraction], Search]
 
 
 def _quantiles(places: list[Fraction], search: Search) -> tuple[Fraction, ...]:
+    """The knots at some places among the sorted values, interpolated as by R's quantile."""
     values = {rank: Fraction(value) for rank, value in (search.values or {}).items()}
     return tuple((1 - p % 1) * values[math.floor(p)] + p % 1 * values[math.ceil(p)] for p in places)
 

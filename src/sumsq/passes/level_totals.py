@@ -16,7 +16,7 @@ from sumsq.sums import Keyed, Keys, engine
 from sumsq.sums.keyed import by_factors
 
 COUNT = Label((), (" rows",))  # with their frequencies. No name of a user's starts with a space.
-MOST_CELLS = 50_000_000
+MAX_CELLS = 50_000_000
 
 
 class Grouping(NamedTuple):
@@ -35,14 +35,15 @@ class LevelTotals:
 
     @classmethod
     def of(cls, design: Design, rows: Rows) -> "LevelTotals":
+        """Total one batch by level and by cell."""
         if not design.absorbed or not rows.n:
             return cls()
         keys_of = cache(partial(Keys.of, rows))
 
         def totals(by: tuple[str, ...], monomials: list[Monomial], weight: Monomial) -> Keyed:
             places, keys = keys_of(by)
-            found = engine.totals(rows, [times(weight, m) for m in monomials], places, len(keys))
-            return Keyed(keys, {Label((), m): each for m, each in zip(monomials, found, strict=True)})
+            columns = engine.totals(rows, [times(weight, m) for m in monomials], places, len(keys))
+            return Keyed(keys, {Label((), m): column for m, column in zip(monomials, columns, strict=True)})
 
         cells = totals(design.effect_columns, [()], design.weight)
         counts = (
@@ -62,12 +63,15 @@ class LevelTotals:
         return LevelTotals(self.cells + other.cells, parts)
 
     def checked(self, design: Design) -> "LevelTotals":
-        if len(self.cells) > MOST_CELLS:
+        """Refuse more cells than may be held."""
+        if len(self.cells) > MAX_CELLS:
             raise SumsqError.of(
-                "effects.cells", effects=listed(design.effect_names), count=len(self.cells), most=MOST_CELLS
+                "effects.cells", effects=listed(design.effect_names), count=len(self.cells), most=MAX_CELLS
             )
         return self
 
     def sorted(self) -> "LevelTotals":
         """The same totals, in an order that does not depend on that of the rows."""
-        return LevelTotals(self.cells.sorted(), {part: each.sorted() for part, each in self.parts.items()})
+        return LevelTotals(
+            self.cells.sorted(), {part: totals.sorted() for part, totals in self.parts.items()}
+        )

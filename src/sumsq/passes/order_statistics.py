@@ -16,7 +16,7 @@ BUCKETS = 1 << 16
 
 
 def keys_of(values: Floats) -> Any:
-    """Integers in the order of the values. The map undoes itself."""
+    """Map floats to integers that have the same order. The map is its own inverse."""
     bits = values.view(np.int64)
     return bits ^ ((bits >> 63) & np.int64(2**63 - 1))
 
@@ -31,7 +31,10 @@ class Histogram:
 
     @classmethod
     def of(cls, keys: Any, counts: Any = None, shift: int = 0) -> "Histogram":
-        """`counts` has each key's own, if that is not 1."""
+        """Count some keys, shifting out as many more bits as keeps the buckets few.
+
+        `counts` has each key's frequency, if that is not 1.
+        """
         if counts is None:
             keys = np.sort(keys)
         else:
@@ -47,7 +50,7 @@ class Histogram:
 
     def __add__(self, other: "Histogram") -> "Histogram":
         shift = max(self.shift, other.shift)
-        keys = np.concatenate([each.buckets >> (shift - each.shift) for each in (self, other)])
+        keys = np.concatenate([side.buckets >> (shift - side.shift) for side in (self, other)])
         return Histogram.of(keys, np.concatenate([self.counts, other.counts]), shift)
 
 
@@ -61,17 +64,20 @@ class Search(NamedTuple):
 
     @classmethod
     def within(cls, histogram: Histogram, places: Mapping[int, int]) -> "Search":
-        """`places` has each rank's place among the keys that were counted."""
+        """Narrow some ranks down to their buckets of a histogram.
+
+        `places` has each rank's place among the keys that were counted.
+        """
         ends = np.cumsum(histogram.counts)
-        found = {rank: int(np.searchsorted(ends, place, "right")) for rank, place in places.items()}
-        wanted = sorted(set(found.values()))
+        bucket_of = {rank: int(np.searchsorted(ends, place, "right")) for rank, place in places.items()}
+        wanted = sorted(set(bucket_of.values()))
         kept = dict(zip(wanted, np.cumsum(histogram.counts[wanted]).tolist(), strict=True))
-        new = {rank: places[rank] - int(ends[at]) + kept[at] for rank, at in found.items()}
+        new_places = {rank: places[rank] - int(ends[at]) + kept[at] for rank, at in bucket_of.items()}
         values = None
         if not histogram.shift:
-            every = keys_of(histogram.buckets).view(np.float64)
-            values = {rank: float(every[at]) for rank, at in found.items()}
-        return cls(histogram.shift, histogram.buckets[wanted], new, values)
+            bucket_values = keys_of(histogram.buckets).view(np.float64)
+            values = {rank: float(bucket_values[at]) for rank, at in bucket_of.items()}
+        return cls(histogram.shift, histogram.buckets[wanted], new_places, values)
 
     def histogram(self, keys: Any, counts: Any) -> Histogram:
         """The histogram of a batch's keys in the buckets."""

@@ -25,16 +25,17 @@ SHORT64 = 8  # float64's last two bits are empty, or the type is an integer one
 EVEN = 16
 TRAITS = (WHOLE, FLOAT32, SHORT32, SHORT64, EVEN)
 
-GLANCE = 8  # values that are enough to show that most columns have no trait
+GLANCE_VALUES = 8  # values that are enough to show that most columns have no trait
 ACROSS, TILE = 16, 1 << 15  # the columns, and the values, that are tested together and stay in cache
 
 
 def _whole(values: Any) -> Mask:
-    """From 2^53 on every float64 is whole, however it was rounded."""
+    """Which values are whole by nature. From 2^53 on every float64 is whole, however it was rounded."""
     return np.asarray((np.rint(values) == values) & (np.abs(values) < 2.0**53))
 
 
 def _fits(values: Any) -> Mask:
+    """Which values equal a float32, to 15 digits."""
     if values.dtype == np.float32:
         return np.ones(values.shape, bool)
     return np.asarray(np.abs(values.astype(np.float32) - values) <= DOUBLE * np.abs(values))
@@ -61,15 +62,15 @@ def traits_of(column: Numbers) -> Any:
 
 def shared_traits(rows: Rows) -> dict[str, int]:
     """For each variable, the traits that all its values have."""
-    found, doubtful = {}, []
+    traits, doubtful = {}, []
     for name, column in rows.variables.items() if rows.n else ():
-        found[name] = WHOLE | SHORT64 if column.stored == "integer" else 0
-        if not found[name] and not any(map(_has_none, column.parts[0][:GLANCE].tolist())):
+        traits[name] = WHOLE | SHORT64 if column.stored == "integer" else 0
+        if not traits[name] and not any(map(_has_none, column.parts[0][:GLANCE_VALUES].tolist())):
             doubtful.append(name)
     for start in range(0, len(doubtful), ACROSS):
         names = doubtful[start : start + ACROSS]
-        found.update(zip(names, _shared([rows.variables[name].parts[0] for name in names]), strict=True))
-    return found
+        traits.update(zip(names, _shared([rows.variables[name].parts[0] for name in names]), strict=True))
+    return traits
 
 
 def _has_none(value: float) -> bool:
@@ -115,19 +116,19 @@ def epsilons(design: Design, traits: Mapping[str, Any], size: Callable[[str], An
     A function's result inherits its input's rounding. A logarithm turns that into an absolute error and an
     exponential magnifies it, by factors that follow from `size`, the root mean square of a variable.
     """
-    found = {name: EPSILONS[each] for name, each in traits.items()}
+    by_name = {name: EPSILONS[shared] for name, shared in traits.items()}
     for name, node in design.computed.items():
         if node.kind in CONDITIONS:
             continue
-        inputs = (spelled(design.bound[each.text].column) for each in node.names())
-        inherited = sum(found.get(each, EXACT) for each in inputs)
-        if name in found and np.any(inherited):
+        inputs = (spelled(design.bound[mention.text].column) for mention in node.names())
+        inherited = sum(by_name.get(column, EXACT) for column in inputs)
+        if name in by_name and np.any(inherited):
             with np.errstate(all="ignore"):
                 gain = GAINS[node.text](size(name)) if node.text in GAINS else 1.0
-            found[name] = np.maximum(
-                found[name], inherited * np.where(np.isfinite(gain), np.maximum(gain, 1), 1)
+            by_name[name] = np.maximum(
+                by_name[name], inherited * np.where(np.isfinite(gain), np.maximum(gain, 1), 1)
             )
-    return found
+    return by_name
 
 
 GAINS: Mapping[str, Callable[[Floats], Floats]] = {

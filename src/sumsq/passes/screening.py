@@ -14,13 +14,15 @@ from sumsq.formula.references import spelling_among
 from sumsq.messages import Message, quoted, suggestion
 from sumsq.sources.codes import Extremes
 from sumsq.sources.meaning import UNTOLD, Meaning
-from sumsq.sources.twins import MOST_LEVELS, twin_pairs
+from sumsq.sources.twins import MAX_LEVELS, twin_pairs
 
 CODE, ABSENT, TWINS = KEYS = "notes.warning.code", "notes.warning.absent_level", "notes.warning.twin_levels"
 
 
 @dataclass(frozen=True)
 class Screening:
+    """The levels and the extreme values that some rows have, which later warnings are based on."""
+
     # Of the columns that conditions compare, in all rows; and of clusters, groups and units. None: too many.
     levels: Mapping[str, frozenset[str] | None] = field(default_factory=dict)
     extremes: Mapping[str, Extremes] = field(default_factory=dict)
@@ -28,6 +30,7 @@ class Screening:
 
     @classmethod
     def of(cls, design: Design, frame: ModelFrame, spans: Mapping[str, tuple[float, float]]) -> "Screening":
+        """Note one batch's levels and extremes."""
         in_sums = {*design.joint.factors, *design.effect_columns}
         roles = {name: labels for name, labels in frame.rows.factors.items() if name not in in_sums}
         levels = {name: _few_levels(labels) for name, labels in {**roles, **frame.compared}.items()}
@@ -43,7 +46,7 @@ class Screening:
         for name in self.levels.keys() & other.levels.keys():
             ours, theirs = self.levels[name], other.levels[name]
             both = None if ours is None or theirs is None else ours | theirs
-            levels[name] = both if len(both or ()) <= MOST_LEVELS else None
+            levels[name] = both if len(both or ()) <= MAX_LEVELS else None
         for name in self.extremes.keys() & other.extremes.keys():
             extremes[name] = self.extremes[name] + other.extremes[name]
         return Screening(levels, extremes, self.has_earlier_rows or other.has_earlier_rows)
@@ -62,12 +65,19 @@ class Screening:
     def warnings(
         self, in_sums: Mapping[str, Collection[str]], meanings: Mapping[str, Meaning], is_one_table: bool
     ) -> Iterator[Message]:
-        """`in_sums` has the levels of the categories and of the fixed effects."""
+        """Warn of levels that differ only in spelling, and of extreme values that look like codes for
+        missing.
+
+        `in_sums` has the levels of the categories and of the fixed effects.
+        """
 
         for name in dict.fromkeys((*in_sums, *self.levels)):
-            own = in_sums.get(name, ())
-            if meanings.get(name, UNTOLD).levels is None and len(own) <= MOST_LEVELS:
-                levels = {*(() if isinstance(own, Numerals) else own), *(self.levels.get(name) or ())}
+            summed_levels = in_sums.get(name, ())
+            if meanings.get(name, UNTOLD).levels is None and len(summed_levels) <= MAX_LEVELS:
+                levels = {
+                    *(() if isinstance(summed_levels, Numerals) else summed_levels),
+                    *(self.levels.get(name) or ()),
+                }
                 if pair := next(twin_pairs(sorted(levels), lambda *_: is_one_table), None):
                     first, level = map(quoted, pair)
                     yield Message(TWINS, column=quoted(name), first=first, level=level)
@@ -91,7 +101,10 @@ def occurring(labels: Labels) -> tuple[str, ...]:
 
 
 def _few_levels(labels: Labels) -> frozenset[str] | None:
-    """Whole numbers have no twins."""
+    """The levels that occur, or None if they are too many.
+
+    Whole numbers have no twins, so those count as none.
+    """
     if isinstance(labels.levels, Numerals):
         return frozenset()
-    return frozenset(occurring(labels)) if len(labels.levels) <= MOST_LEVELS else None
+    return frozenset(occurring(labels)) if len(labels.levels) <= MAX_LEVELS else None

@@ -40,6 +40,8 @@ class Past:
 
 
 class LaggedSource(Relay):
+    """A source whose lags and leads are more columns. It holds the columns that they are taken from."""
+
     def __init__(
         self,
         inner: Source,
@@ -48,7 +50,7 @@ class LaggedSource(Relay):
         meanings: Mapping[str, Meaning],
     ) -> None:
         self._inner, self._design, self.shifts, self._past = inner, design, shifts, Past()
-        self._meanings = {shifts[n].column if n in shifts else n: each for n, each in meanings.items()}
+        self._meanings = {shifts[n].column if n in shifts else n: meaning for n, meaning in meanings.items()}
         self._origin = inner  # with all its columns, where `inner` may keep just those in use
         roles = design.roles
         self._units = roles.groups if roles.panel is None else (roles.panel,)
@@ -58,6 +60,7 @@ class LaggedSource(Relay):
         return self._inner
 
     def _base(self, name: str) -> str:
+        """The column that a lag is taken from. Any other name is its own."""
         return self._origin.column(self.shifts[name].column) if name in self.shifts else name
 
     def find(self, name: str) -> str | None:
@@ -78,7 +81,8 @@ class LaggedSource(Relay):
     def parts(self) -> Sequence[Source]:
         return [self]
 
-    def _own(self, request: Request) -> Request:
+    def _unshifted(self, request: Request) -> Request:
+        """A request without its lags, which the inner source can answer."""
         numbers = {name: kind for name, kind in request.numbers.items() if name not in self.shifts}
         return request._replace(
             numbers=numbers, labels=tuple(n for n in request.labels if n not in self.shifts)
@@ -87,24 +91,25 @@ class LaggedSource(Relay):
     def keep(self, request: Request, *, once: bool = False) -> Source:
         self.load(request)
         kept = copy(self)
-        kept._inner = self._inner.keep(self._own(request), once=once)
+        kept._inner = self._inner.keep(self._unshifted(request), once=once)
         return kept
 
     def batches(self, request: Request, rows: int) -> Iterator[Batch]:
         start = 0
         self.load(request)
-        for batch in self._inner.batches(self._own(request), rows):
+        for batch in self._inner.batches(self._unshifted(request), rows):
             yield self._extended(batch, request, start)
             start += batch.n
 
     def with_cells(self, request: Request, rows: int) -> Iterator[tuple[Batch, "pl.DataFrame"]]:
         start = 0
         self.load(request)
-        for batch, cells in self._inner.with_cells(self._own(request), rows):
+        for batch, cells in self._inner.with_cells(self._unshifted(request), rows):
             yield self._extended(batch, request, start), cells
             start += batch.n
 
     def _extended(self, batch: Batch, request: Request, start: int) -> Batch:
+        """Add the requested lags to a batch whose first row is row `start` of the source."""
         past, numbers, labels, meanings = self._past, {**batch.numbers}, {**batch.labels}, {**batch.meanings}
         for name in self.shifts.keys() & {*request.numbers, *request.labels}:
             if start + batch.n > past.n:
@@ -134,7 +139,11 @@ class LaggedSource(Relay):
         wanted = Request(
             numbers | {column(name): design.kind_of(name) for name in times},
             tuple({*labels, *(() if past.rows else map(column, (*self._units, *design.roles.groups)))}),
-            {found: each for name, each in self._meanings.items() if (found := self._origin.find(name))},
+            {
+                held_name: meaning
+                for name, meaning in self._meanings.items()
+                if (held_name := self._origin.find(name))
+            },
         )
         if (whole := self._whole(wanted)) is None:
             return past
@@ -149,6 +158,7 @@ class LaggedSource(Relay):
         return past
 
     def _whole(self, request: Request) -> Batch | None:
+        """Read some columns into one batch, within the limit on rows. Returns None if there is no row."""
         if isinstance(self._origin, Partitioned):
             self._origin.check_in_turn()
         width = len(request.numbers) + len(request.labels) + len({s.steps for s in self.shifts.values()})
@@ -163,35 +173,35 @@ class LaggedSource(Relay):
             return None
         return Batch(
             n,
-            {name: stacked_numbers([each.numbers[name] for each in batches]) for name in request.numbers},
-            {name: stacked_labels([each.labels[name] for each in batches]) for name in request.labels},
-            place_among([each.n for each in batches], [each.place for each in batches]),
-            tuple(note for each in batches for note in each.notes),
+            {name: stacked_numbers([batch.numbers[name] for batch in batches]) for name in request.numbers},
+            {name: stacked_labels([batch.labels[name] for batch in batches]) for name in request.labels},
+            place_among([batch.n for batch in batches], [batch.place for batch in batches]),
+            tuple(note for batch in batches for note in batch.notes),
             meanings,
         )
 
     def _place(self, whole: Batch, times: Sequence[str]) -> None:
-        """Find each row's earlier ones. A row with no time or no unit has none, and is none."""
+        """Find the row that is so many steps before each. A row with no time or no unit takes no part."""
         design, roles, column = self._design, self._design.roles, self._origin.column
         units = {name: whole.labels[column(name)] for name in self._units}
         time = None if roles.time is None else whole.numbers[column(roles.time)]
         kept = np.flatnonzero(present(time, units.values(), whole.n))
-        some = slice(None) if len(kept) == whole.n else kept
-        units = {name: each.take(some) for name, each in units.items()}
+        placed = slice(None) if len(kept) == whole.n else kept
+        units = {name: labels.take(placed) for name, labels in units.items()}
 
         def place(row: int) -> Message:
             return whole.place(int(kept[row]))
 
         if roles.time is not None and time is not None:
-            timed = TimeColumn(roles.time, design.kind_of(roles.time), time.take(some))
-            groups = {name: _with_missing(whole.labels[column(name)].take(some)) for name in roles.groups}
+            timed = TimeColumn(roles.time, design.kind_of(roles.time), time.take(placed))
+            groups = {name: _with_missing(whole.labels[column(name)].take(placed)) for name in roles.groups}
             line = Timeline.by_time(timed, units, place, roles.step, groups)
         else:
             line = Timeline.by_row(len(kept), units)
             for name in times:
-                line.check_dates(name, whole.numbers[column(name)].take(some), place, falling=False)
+                line.check_dates(name, whole.numbers[column(name)].take(placed), place, falling=False)
         self._past.step = line.step
-        for steps in {each.steps for each in self.shifts.values()}:
+        for steps in {shift.steps for shift in self.shifts.values()}:
             rows = line.earlier(steps)
             if roles.time is not None and roles.step is None:  # new rows may well be too few for a lag
                 line.check_lag(roles.time, steps, int(np.count_nonzero(rows >= 0)))
@@ -207,8 +217,11 @@ def _with_missing(labels: Labels) -> Labels:
 
 
 def shifted(design: Design, source: Source, meanings: Mapping[str, Meaning] = {}) -> Source:
-    """A column that the source has under the very name of a lag is taken for it."""
-    shifts = {name: each for name, each in design.shifts.items() if name not in source.names}
+    """Give a source the lags that a design names.
+
+    A column that it has under a lag's very name is taken for it.
+    """
+    shifts = {name: shift for name, shift in design.shifts.items() if name not in source.names}
     if not shifts:
         return source
     # A lag is found by its row's place, in a pass of its own.
@@ -217,27 +230,31 @@ def shifted(design: Design, source: Source, meanings: Mapping[str, Meaning] = {}
 
 def _possible_units(design: Design) -> list[str]:
     """The columns of a model whose levels may be firms or people."""
-    own = (name for name in design.joint.factors if name not in design.shifts and name not in design.binned)
-    named = dict.fromkeys((*design.effect_columns, *design.roles.cluster_columns, *own))
+    categories = (
+        name for name in design.joint.factors if name not in design.shifts and name not in design.binned
+    )
+    named = dict.fromkeys((*design.effect_columns, *design.roles.cluster_columns, *categories))
     return [name for name in named if name not in design.dates or design.absorbed]
 
 
 def with_lags(design: Design, source: Source, one_series: bool) -> tuple[Design, Source]:
-    """Rows to fit with their lags, and the design with the step that their times show.
+    """Add its lags to a source to fit, and give the design the step that the times show.
 
     `one_series` says that the user has ruled out units.
     """
-    roles, found = design.roles, shifted(design, source)
-    if not isinstance(found, LaggedSource):
+    roles, lagged = design.roles, shifted(design, source)
+    if not isinstance(lagged, LaggedSource):
         return design, source
     is_placed = one_series or roles.time is not None or roles.panel is not None or roles.groups
     if not is_placed and (units := _possible_units(design)):
         raise SumsqError.of("time.lags_cross_units", columns=listed(units))
-    past = found.load(request := Reader.of(design, found).request)
-    if roles.time is None and found.inner is not source:  # a query, whose order counts only if it keeps to it
-        again = LaggedSource(source, design, found.shifts, {}).load(request)
+    past = lagged.load(request := Reader.of(design, lagged).request)
+    if (
+        roles.time is None and lagged.inner is not source
+    ):  # a query, whose order counts only if it keeps to it
+        again = LaggedSource(source, design, lagged.shifts, {}).load(request)
         if checksum(Rows(past.n, past.numbers, past.labels)) != checksum(
             Rows(again.n, again.numbers, again.labels)
         ):
             raise SumsqError.of("fit.reordered")
-    return bind(design.formula, design.variables, design.dot, roles._replace(step=past.step)), found
+    return bind(design.formula, design.variables, design.dot, roles._replace(step=past.step)), lagged

@@ -25,9 +25,8 @@ from sumsq.sources import Meaning
 from sumsq.sums import Checksum, Sums, survey, total_of
 from sumsq.sums.checksum import of_any_order, short_hashes
 
-HASHED = (
-    " effect "  # and its number: the name of a column of hashes. No name of a user's starts with a space.
-)
+# With an effect's number, this names its column of hashes. No name of a user's starts with a space.
+HASHED = " effect "
 
 
 @dataclass(frozen=True)
@@ -88,7 +87,7 @@ class SufficientStatistics:
 
     def __add__(self, other: "SufficientStatistics") -> "SufficientStatistics":
         levels = merged(self.levels, other.levels, joined)
-        self.design.joint.check_width({name: len(each) for name, each in levels.items()})
+        self.design.joint.check_width({name: len(its_levels) for name, its_levels in levels.items()})
         spans = merged(self.spans, other.spans, covering)
         if self.n and other.n:  # a model of format 1 does not know the variables inside its functions
             spans = {name: span for name, span in spans.items() if name in self.spans and name in other.spans}
@@ -125,44 +124,49 @@ class SufficientStatistics:
 
 
 def statistics_of(data: Data) -> SufficientStatistics | None:
-    """Read the rows once. None: there was not even a batch."""
-    return data.total(partial(of_batch, data.design), cells=READING, hopeful=True)
+    """Read the rows once. Returns None if there was not even a batch."""
+    return data.total(partial(of_batch, data.design), cells=READING, unchecked=True)
 
 
 def first_pass(data: Data) -> SufficientStatistics:
     """The statistics of the rows to fit. Having no usable one is an error."""
-    found = statistics_of(data)
-    if found is None or not found.n:
-        raise no_rows(found, data)
-    return found
+    statistics = statistics_of(data)
+    if statistics is None or not statistics.n:
+        raise no_rows(statistics, data)
+    return statistics
 
 
-def no_rows(found: SufficientStatistics | None, data: Data) -> SumsqError:
-    """Why there is nothing to fit."""
+def no_rows(statistics: SufficientStatistics | None, data: Data) -> SumsqError:
+    """Make the error that says why there is nothing to fit."""
     source = data.source.name
-    if found is None or not found.read:
+    if statistics is None or not statistics.read:
         return SumsqError.of("fit.no_rows", source=source)
-    if found.excluded:
-        subset, others = quoted(data.design.roles.subset or "", 200), found.read - found.excluded
+    if statistics.excluded:
+        subset, others = quoted(data.design.roles.subset or "", 200), statistics.read - statistics.excluded
         unusable = [Message("formula.rest_unusable", count=others)] if others else []
         causes = (
-            *(n for n in found.notes if n.is_warning),
-            *found.screening.absent_levels(data.design, found.notes),
+            *(n for n in statistics.notes if n.is_warning),
+            *statistics.screening.absent_levels(data.design, statistics.notes),
         )
         error = Message(
-            "formula.empty_subset", source=source, subset=subset, count=found.excluded, rest=tuple(unusable)
+            "formula.empty_subset",
+            source=source,
+            subset=subset,
+            count=statistics.excluded,
+            rest=tuple(unusable),
         )
         return SumsqError.of("common.sentences", sentences=(error, *causes))
-    why = "incomplete" if not found.weightless else "weightless" if not found.incomplete else "both"
-    return SumsqError.of(f"fit.no_rows_{why}", source=source, columns=listed(sorted(found.missing)))
+    why = "incomplete" if not statistics.weightless else "weightless" if not statistics.incomplete else "both"
+    return SumsqError.of(f"fit.no_rows_{why}", source=source, columns=listed(sorted(statistics.missing)))
 
 
 def of_batch(design: Design, frame: ModelFrame) -> SufficientStatistics:
+    """Work out the statistics of one batch."""
     rows, batch, roles = frame.rows, frame.batch, design.roles
     levels = {name: occurring(rows.factors[name]) for name in design.joint.factors}
     if levels:
-        design.joint.check_width({name: len(each) for name, each in levels.items()})
-    sums, spans, checksum = survey(rows, design.families, design.weight, len(design.loners))
+        design.joint.check_width({name: len(its_levels) for name, its_levels in levels.items()})
+    sums, spans, checksum = survey(rows, design.families, design.weight, len(design.lone_responses))
     log_weights, level_totals = Fraction(0), LevelTotals.of(design, rows)
     if roles.weights is not None:
         logs = np.log(rows.variables[spelled(roles.weights)].rounded())

@@ -9,12 +9,15 @@ from sumsq.columns import Floats, Ints, Mask, factorized
 from sumsq.formula.steps import WEEKMASK, TimeStep
 from sumsq.passes.calendars import Times, Values
 
-MOST_STEPS = (1 << 40) - 1  # the most steps that a gap counts for
+MAX_STEPS = (1 << 40) - 1  # the most steps that a gap counts for
 # The share of a step by which a gap may miss a whole count of them. A clock's stamps come late, and the 1st
 # and the 15th are 14 to 17 days apart. Plain numbers are only rounded, as 2020.083 is for February.
 CLOCK_SLACK, NUMBER_SLACK = 1 / 3, 1 / 20
-ENOUGH, STRETCH = 1 << 15, 1 << 9  # distinct times that show the step, and how many of them lie together
-MOST_ASTRAY = 1 / 4  # of the gaps, if the times are to fit a grid at all
+ENOUGH_TIMES, STRETCH = (
+    1 << 15,
+    1 << 9,
+)  # distinct times that show the step, and how many of them lie together
+MAX_ASTRAY = 1 / 4  # of the gaps, if the times are to fit a grid at all
 
 
 class Gaps(NamedTuple):
@@ -30,10 +33,11 @@ def gaps_in(step: TimeStep, times: Times, earlier: Ints, later: Ints) -> Gaps:
 
 
 def _counted(step: TimeStep, lengths: Values) -> Gaps:
+    """Count some lengths in steps, and mark those that are no whole count."""
     exact = lengths / step.size
     whole = np.rint(exact)
     astray = (whole < 1) | (np.abs(exact - whole) > _slack(step.unit))
-    return Gaps(np.clip(whole, 1, MOST_STEPS).astype(np.int64), astray)
+    return Gaps(np.clip(whole, 1, MAX_STEPS).astype(np.int64), astray)
 
 
 def _slack(unit: str) -> float:
@@ -47,7 +51,9 @@ def step_of(times: Times, earlier: Ints, later: Ints) -> TimeStep:
     """
     if not len(later):
         return TimeStep(times.units()[0] if times.kind != "date" else "day")
-    if (stride := len(times.values) // ENOUGH) > 1:  # some stretches from all along the line tell as much
+    if (
+        stride := len(times.values) // ENOUGH_TIMES
+    ) > 1:  # some stretches from all along the line tell as much
         chosen = np.flatnonzero(earlier // STRETCH % stride == 0)
         if len(chosen) > STRETCH:
             places, used = factorized(np.concatenate([earlier[chosen], later[chosen]]))
@@ -56,6 +62,7 @@ def step_of(times: Times, earlier: Ints, later: Ints) -> TimeStep:
 
 
 def _best_step(times: Times, units: Sequence[str], earlier: Ints, later: Ints) -> TimeStep:
+    """Try each unit and size of step, and keep the one that fits the times and makes most gaps one step."""
     which, pairs = factorized(earlier * len(times.values) + later)
     counts, (earlier, later) = np.bincount(which), np.divmod(pairs, len(times.values))
     best, best_score = TimeStep(), (False, -1)
@@ -63,7 +70,7 @@ def _best_step(times: Times, units: Sequence[str], earlier: Ints, later: Ints) -
         lengths = times.gaps(unit, earlier, later)
         for size in dict.fromkeys(_sizes(unit, lengths, counts)):
             steps, astray = _counted(step := TimeStep(unit, size), lengths)
-            fits = bool(counts[astray].sum() <= MOST_ASTRAY * counts.sum())
+            fits = bool(counts[astray].sum() <= MAX_ASTRAY * counts.sum())
             score = fits, int(counts[(steps == 1) & ~astray].sum())
             if score > best_score:
                 best, best_score = step, score
@@ -75,7 +82,7 @@ def _best_step(times: Times, units: Sequence[str], earlier: Ints, later: Ints) -
 def _sizes(unit: str, lengths: Values, counts: Ints) -> Iterator[float]:
     """What one step may be: the least gap or the median one, and else whatever divides them all."""
     apart = lengths > 0
-    if counts[apart].sum() < (1 - MOST_ASTRAY) * counts.sum():
+    if counts[apart].sum() < (1 - MAX_ASTRAY) * counts.sum():
         return
     if WEEKMASK.fullmatch(unit):  # anything longer is in days or weeks
         yield 1
@@ -89,6 +96,7 @@ def _sizes(unit: str, lengths: Values, counts: Ints) -> Iterator[float]:
 
 
 def _median(lengths: Values, counts: Ints | Floats) -> float:
+    """The median of some lengths, each of which occurs so many times."""
     order = np.argsort(lengths, kind="stable")
     return lengths[order[np.searchsorted(np.cumsum(counts[order]), counts.sum() / 2)]].item()  # type: ignore[no-any-return]
 
@@ -123,10 +131,10 @@ def periods_of(step: TimeStep, times: Times) -> Ints:
     """The period of each time, in steps. Firms may close one period on different days."""
     earlier = np.arange(len(times.values) - 1)
     exact = times.gaps(step.unit, earlier, earlier + 1) / step.size
-    whole = np.minimum(np.rint(exact), MOST_STEPS)
+    whole = np.minimum(np.rint(exact), MAX_STEPS)
     astray = np.abs(exact - whole) > _slack(step.unit)
     # Where the units' times fill the whole of a period, no gap marks its end, and the calendar must.
-    is_spread = astray.sum() > MOST_ASTRAY * len(exact) or whole.sum() < 0.9 * exact.sum() - 1
+    is_spread = astray.sum() > MAX_ASTRAY * len(exact) or whole.sum() < 0.9 * exact.sum() - 1
     if step.unit == "month":
         return np.asarray(times.positions(step.unit) // step.size, np.int64)
     if is_spread:

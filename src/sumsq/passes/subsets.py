@@ -13,13 +13,13 @@ from sumsq.exact.limbs import Limbs
 from sumsq.formula import Design, ModelFrame, spelled
 from sumsq.messages import Message, SumsqError, quoted
 from sumsq.passes.data import READING, Data
-from sumsq.passes.precision import GLANCE, TRAITS, epsilons, traits_of
+from sumsq.passes.precision import GLANCE_VALUES, TRAITS, epsilons, traits_of
 from sumsq.passes.statistics import SufficientStatistics, of_batch
 from sumsq.sums import Keyed, Keys
 from sumsq.sums.runs import ascending, products
 from sumsq.sums.stack import Stack
 
-MOST_PAIRS = 20_000_000  # of a group and a category's column
+MAX_PAIRS = 20_000_000  # of a group and a category's column
 COUNT = Label((), (" n",))  # no name of a user's starts with a space
 
 
@@ -32,7 +32,7 @@ class Subsets:
     traits: Mapping[str, Any]  # of each variable's precision: the rank rule judges a subset by its own rows
 
     def take(self, places: Ints) -> "Subsets":
-        traits = {name: each[places] for name, each in self.traits.items()}
+        traits = {name: values[places] for name, values in self.traits.items()}
         return Subsets(self.stack.take(places), self.n[places], traits)
 
     def epsilons(self, design: Design) -> dict[str, Floats]:
@@ -70,36 +70,38 @@ class GroupSums(Additive):
         return replace(self, statistics=self.statistics.with_notes(notes))
 
     def subsets(self) -> Subsets:
+        """Split each group's totals into its sums, its n and its traits."""
         columns, count = self.groups.columns, len(self.groups)
         traits = {name: np.full(count, sum(TRAITS), np.uint8) for name in variables(self.statistics.design)}
         marks = {lacking(name, trait): (name, trait) for name in traits for trait in TRAITS}
         for label in marks.keys() & columns.keys():
             name, trait = marks[label]
             traits[name][columns[label].limbs[0] != 0] -= trait
-        sums = {label: each for label, each in columns.items() if label not in marks and label != COUNT}
+        sums = {label: column for label, column in columns.items() if label not in marks and label != COUNT}
         return Subsets(Stack(count, sums), self.groups[COUNT].floats().astype(np.int64), traits)
 
 
 def group_pass(data: Data) -> GroupSums | None:
-    """Read the rows once. None: there was not even a batch."""
-    found = data.total(partial(_groups_of, data.reader.labels, data.design), cells=READING, hopeful=True)
-    if found:
-        check_size(found.statistics, len(found.groups))
-    return found
+    """Read the rows once. Returns None if there was not even a batch."""
+    sums = data.total(partial(_groups_of, data.reader.labels, data.design), cells=READING, unchecked=True)
+    if sums:
+        check_size(sums.statistics, len(sums.groups))
+    return sums
 
 
 def _groups_of(columns: Mapping[str, str], design: Design, frame: ModelFrame) -> GroupSums:
+    """Sum one batch, as a whole and by group."""
     statistics, by = of_batch(design, frame), design.roles.groups
     codes, keys = Keys.of(frame.rows, by)
     check_size(statistics, len(keys))
     groups = Keyed(keys, _totals(design, frame.rows, codes, len(keys))) if frame.rows.n else Keyed()
-    every = Rows(frame.batch.n, {}, {name: frame.batch.labels[columns[name]] for name in by})
+    all_rows = Rows(frame.batch.n, {}, {name: frame.batch.labels[columns[name]] for name in by})
     if frame.positions is not None:  # a group is listed even if none of its rows can be used
-        known = [labels.codes >= 0 for labels in every.factors.values()]
-        named = every.take(np.all(known if frame.chosen is None else [*known, frame.chosen], axis=0))
+        known = [labels.codes >= 0 for labels in all_rows.factors.values()]
+        named = all_rows.take(np.all(known if frame.chosen is None else [*known, frame.chosen], axis=0))
         if len(listed := Keys.of(named, by)[1]) > len(groups):
             groups += Keyed(listed)
-    declared = {name: tuple(labels.levels) for name, labels in every.factors.items() if labels.declared}
+    declared = {name: tuple(labels.levels) for name, labels in all_rows.factors.items() if labels.declared}
     return GroupSums(replace(statistics, declared={**statistics.declared, **declared}), groups)
 
 
@@ -126,21 +128,23 @@ def _shared_traits(column: Numbers, sizes: Ints) -> Any:
     starts = np.cumsum(sizes) - sizes
     if column.stored == "integer":
         return traits_of(column.take(starts))
-    if 2 * GLANCE * len(sizes) > sizes.sum():
+    if 2 * GLANCE_VALUES * len(sizes) > sizes.sum():
         return np.bitwise_and.reduceat(traits_of(column), starts)
-    heads = starts + np.minimum(np.arange(GLANCE)[:, None], sizes - 1)
+    heads = starts + np.minimum(np.arange(GLANCE_VALUES)[:, None], sizes - 1)
     shared = np.bitwise_and.reduce(traits_of(column.take(heads)))
-    if (hopeful := shared != 0).any():
-        values, sizes = column.take(np.repeat(hopeful, sizes)), sizes[hopeful]
-        shared[hopeful] = np.bitwise_and.reduceat(traits_of(values), np.cumsum(sizes) - sizes)
+    if (may_have := shared != 0).any():
+        values, sizes = column.take(np.repeat(may_have, sizes)), sizes[may_have]
+        shared[may_have] = np.bitwise_and.reduceat(traits_of(values), np.cumsum(sizes) - sizes)
     return shared
 
 
 def check_size(statistics: SufficientStatistics, groups: int) -> None:
-    """Every group holds totals for every level, even for those that it lacks."""
+    """Refuse too many pairs of a group and a level, since every group holds totals even for the levels it
+    lacks.
+    """
     columns = sum(bool(label.cell) for label in statistics.sums.left)
-    if groups * columns > MOST_PAIRS:
+    if groups * columns > MAX_PAIRS:
         name = max(statistics.levels, key=lambda name: len(statistics.levels[name]))
         raise SumsqError.of(
-            "subsets.too_many_levels", groups=groups, columns=columns, name=quoted(name), limit=MOST_PAIRS
+            "subsets.too_many_levels", groups=groups, columns=columns, name=quoted(name), limit=MAX_PAIRS
         )

@@ -13,8 +13,8 @@ from typing import TypeVar
 from sumsq.additive import Total, added
 from sumsq.messages import SumsqError, quoted
 
-MOST_ROWS = 1 << 22  # in a batch
-FEWEST_CELLS = 1 << 17  # that repay a thread
+MAX_ROWS = 1 << 22  # in a batch
+MIN_CELLS = 1 << 17  # that repay a thread
 
 
 Item = TypeVar("Item")
@@ -51,8 +51,8 @@ def cpu_quota(root: Path = Path("/")) -> int | None:
             mount, names = root / "sys/fs/cgroup/cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
         else:
             continue
-        own = Path(group.lstrip("/"))
-        for folder in (own, *own.parents):
+        own_group = Path(group.lstrip("/"))
+        for folder in (own_group, *own_group.parents):
             with suppress(OSError, ValueError):  # no such group here, or a quota of "max"
                 quota, period = map(int, " ".join((mount / folder / n).read_text() for n in names).split())
                 if quota > 0:
@@ -63,10 +63,10 @@ def cpu_quota(root: Path = Path("/")) -> int | None:
 def batch_rows(size: int, width: int, cells: int) -> int:
     """Rows in a batch of about `cells` numbers, such that every thread gets the same share of the table."""
     # Each batch of a wide table costs a matrix of big integers, so its rows must not become too few.
-    most = min(cells // min(width, 128), MOST_ROWS)
-    if size * width <= FEWEST_CELLS:
+    most = min(cells // min(width, 128), MAX_ROWS)
+    if size * width <= MIN_CELLS:
         return most
-    share = min(threads(), size * width // FEWEST_CELLS)
+    share = min(threads(), size * width // MIN_CELLS)
     count = share * -(-size // (most * share))
     return -(-size // count)
 
@@ -98,4 +98,5 @@ def mapped(job: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Res
 
 
 def total(job: Callable[[Item], Total | None], items: Iterable[Item]) -> Total | None:
+    """Run a job on each item, on threads, and add the results in order."""
     return added(mapped(job, items))

@@ -12,12 +12,12 @@ from sumsq.formula.steps import TimeStep
 from sumsq.messages import Message, SumsqError, Text, listed, quoted
 from sumsq.passes import in_memory
 from sumsq.passes.calendars import Times
-from sumsq.passes.stepping import MOST_ASTRAY, MOST_STEPS, Gaps, gaps_in, step_of
+from sumsq.passes.stepping import MAX_ASTRAY, MAX_STEPS, Gaps, gaps_in, step_of
 from sumsq.sources import Kind
 from sumsq.sources.values import time_label
 from sumsq.sums import Keys
 
-APART = MOST_STEPS + 1  # the gap before a unit's first row
+APART = MAX_STEPS + 1  # the gap before a unit's first row
 LEAST_REACHED = 1 / 4  # of the rows that a lag could reach. With fewer, the times are not in its steps.
 
 
@@ -50,6 +50,7 @@ class Timeline:
 
     @classmethod
     def by_row(cls, n: int, units: Mapping[str, Labels]) -> "Timeline":
+        """Place rows that have no time: within each unit, each is one step after the one before it."""
         codes = _codes(n, units)
         is_sorted = (codes[1:] >= codes[:-1]).all()
         order = np.arange(n) if is_sorted else _sorting(codes)
@@ -64,7 +65,10 @@ class Timeline:
         step: TimeStep | None = None,
         groups: Mapping[str, Labels] = {},
     ) -> "Timeline":
-        """The step is that which the times show, unless one is given. Each group of units has its own."""
+        """Place rows by their times. Repeated times, and times that fit no grid, are errors.
+
+        The step is that which the times show, unless one is given. Each group of units has its own.
+        """
         ranks, times = Times.of(time.values, time.kind)
         codes = _codes(len(ranks), units)
         places, distinct = factorized(codes * len(times.values) + ranks)
@@ -78,7 +82,7 @@ class Timeline:
             facts["time"] = _shown(times.take(ranks[[first]]))
             if not units:
                 raise Repeated.of("time.repeated", **facts)
-            unit = listed(each.levels[int(each.codes[first])] for each in units.values())
+            unit = listed(labels.levels[int(labels.codes[first])] for labels in units.values())
             raise Repeated.of("time.repeated_in_unit", unit=unit, panel=listed(units), **facts)
         order = np.empty_like(places)
         order[places] = np.arange(len(places))
@@ -93,7 +97,7 @@ class Timeline:
                 step = (
                     None if _by_group(between, group_of[followers], common, times, earlier, later) else step
                 )
-        if between.astray.sum() > MOST_ASTRAY * len(followers):
+        if between.astray.sum() > MAX_ASTRAY * len(followers):
             at = followers[between.astray.argmax()]
             first_place, second_place = place(int(order[at - 1])), place(int(order[at]))
             raise OffStep.of(
@@ -125,9 +129,9 @@ class Timeline:
         at = np.clip(np.arange(len(positions)) - steps, 0, len(positions) - 1)
         others = np.flatnonzero(positions[at] != wanted)
         at[others] = np.minimum(np.searchsorted(positions, wanted[others]), len(positions) - 1)
-        found = np.empty_like(at)
-        found[self.order] = np.where(positions[at] == wanted, self.order[at], -1)
-        return found
+        earlier_rows = np.empty_like(at)
+        earlier_rows[self.order] = np.where(positions[at] == wanted, self.order[at], -1)
+        return earlier_rows
 
     def check_lag(self, column: str, steps: int, reached: int) -> None:
         """Refuse a lag that has reached few of the rows whose units go back so far."""
@@ -141,6 +145,7 @@ class Timeline:
             self._check_share(column, lags, np.sum(self.gaps <= lags), np.sum(self.gaps < APART))
 
     def _check_share(self, column: str, steps: int, reached: SupportsInt, possible: SupportsInt) -> None:
+        """Refuse a lag that reaches under LEAST_REACHED of the rows that it could."""
         if self.step and int(reached) < LEAST_REACHED * int(possible):
             facts = {"steps": steps, "reached": int(reached), "rows": len(self.gaps)}
             raise OffStep.of("time.no_neighbours", column=quoted(column), step=self.step.name, **facts)
@@ -156,6 +161,7 @@ class Timeline:
 
 
 def _codes(n: int, units: Mapping[str, Labels]) -> Ints:
+    """Number each row's unit."""
     return Keys.among(list(units.values()), n)[0]
 
 
@@ -174,25 +180,27 @@ def _by_group(gaps: Gaps, groups: Ints, common: TimeStep, times: Times, earlier:
         ends = np.concatenate([earlier[pairs], later[pairs]])
         if ends.tobytes() not in known:
             places, used = factorized(ends)
-            own = times.take(used), places[: len(pairs)], places[len(pairs) :]
-            known[ends.tobytes()] = (step := step_of(*own)), gaps_in(step, *own)
+            its_pairs = times.take(used), places[: len(pairs)], places[len(pairs) :]
+            known[ends.tobytes()] = (step := step_of(*its_pairs)), gaps_in(step, *its_pairs)
         gaps.steps[pairs], gaps.astray[pairs] = known[ends.tobytes()][1]
     return any(step != common for step, _ in known.values())
 
 
 def _shown(time: Times) -> str:
+    """A single time as text, on its own clock."""
     value = time.values.item() + (0 if time.ahead is None else time.ahead.item())
     return str(value) if time.kind == "number" else time_label(value, time.kind)
 
 
 def _repeat(places: Ints) -> tuple[int, int]:
+    """The first two rows that share a place."""
     first, second = np.flatnonzero(places == places[(np.bincount(places)[places] > 1).argmax()])[:2]
     return int(first), int(second)
 
 
 def check_room(rows: int, columns: int) -> None:
     """Refuse rows that are too many to be put in order. That takes the room of some columns too."""
-    if rows > (most := in_memory.MOST_NUMBERS // (columns + 2)):
+    if rows > (most := in_memory.MAX_NUMBERS // (columns + 2)):
         raise TooMany.of("time.too_many", rows=most)
 
 
@@ -209,7 +217,7 @@ def place_among(sizes: Sequence[int], places: Sequence[Callable[[int], Message]]
 
 def present(time: Numbers | None, units: Iterable[Labels], n: int) -> Mask:
     """The rows that have a time and a unit."""
-    found = np.ones(n, bool) if time is None else np.isfinite(time.parts[0])
-    for each in units:
-        found &= each.codes >= 0
-    return found
+    is_present = np.ones(n, bool) if time is None else np.isfinite(time.parts[0])
+    for unit in units:
+        is_present &= unit.codes >= 0
+    return is_present

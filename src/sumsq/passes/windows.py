@@ -27,8 +27,8 @@ from sumsq.sources.batch import Batch
 from sumsq.sums.keys import compacted
 from sumsq.sums.stack import Stack
 
-TOTALS = 1 << 17  # of windows' columns that are held at a time
-FEWEST = 512  # windows in a lot, even of a wide model
+HELD_TOTALS = 1 << 17  # of windows' columns that are held at a time
+MIN_WINDOWS_AT_A_TIME = 512  # windows in a lot, even of a wide model
 MAX_REPEATED = 1 << 17  # rows that are written out at a time, once for each window that they are in
 SIGN = " sign"  # 1 for a row that enters and −1 for one that leaves
 
@@ -39,7 +39,7 @@ class AlreadyRead(Reader):
     def clean(self, batch: Batch) -> ModelFrame:
         return ModelFrame(Rows(batch.n, batch.numbers, batch.labels), batch)
 
-    hopeful = clean
+    unchecked = clean
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,8 +97,7 @@ class Stretches:
         return ends[:, 1] - ends[:, 0]
 
     def rows_of(self, chosen: Ints) -> Iterator[tuple[Rows, Ints]]:
-        """The rows of some stretches end to end, a part at a time, and the place in `chosen` of each one's
-        stretch.
+        """Yield the rows of some stretches end to end, a part at a time, with each row's place in `chosen`.
         """
         starts, stops = self.ends[chosen].T
         firsts = _totals(stops - starts)
@@ -108,26 +107,28 @@ class Stretches:
             yield self.held.rows.take(self.order[starts[stretch] + counted - firsts[stretch]]), stretch
 
     def sums(self, chosen: Ints) -> Iterator[tuple[Ints, Subsets]]:
-        """The chosen stretches and their sums, a lot at a time."""
+        """Yield the chosen stretches and their sums, some at a time."""
         statistics, ends, n = self.held.statistics, self.ends[chosen], self.sizes()[chosen]
         design = statistics.design
-        traits = {name: _shared(each[self.order], ends) for name, each in self.held.traits.items()}
-        step = max(FEWEST, 2 * TOTALS // (len(statistics.sums.left) * (len(design.families) + 1)))
+        traits = {name: _shared(values[self.order], ends) for name, values in self.held.traits.items()}
+        step = max(
+            MIN_WINDOWS_AT_A_TIME, 2 * HELD_TOTALS // (len(statistics.sums.left) * (len(design.families) + 1))
+        )
         latest, before = Stack(1), ends[:1, [0, 0]]
         for first in range(0, len(ends), step):
-            some = slice(first, first + step)
-            places, signs, keys = _moves(np.concatenate([before, ends[some]]))
+            run = slice(first, first + step)
+            places, signs, keys = _moves(np.concatenate([before, ends[run]]))
             moved = self.held.rows.take(self.order[places]).with_columns({SIGN: signs.astype(np.float64)})
-            changes = Stack.of(moved, keys, len(n[some]), design.families, (SIGN, *design.weight))
+            changes = Stack.of(moved, keys, len(n[run]), design.families, (SIGN, *design.weight))
             stack = changes.running(latest)
-            latest, before = stack.last(), ends[some][-1:]
-            yield chosen[some], Subsets(stack, n[some], {name: each[some] for name, each in traits.items()})
+            latest, before = stack.last(), ends[run][-1:]
+            yield chosen[run], Subsets(stack, n[run], {name: shared[run] for name, shared in traits.items()})
 
 
 def held_rows(design: Design, source: Source, kind: Kind | None = None) -> HeldRows | None:
     """Read the rows once. For windows, `kind` is that of any time; groups have a limit on their rows.
 
-    None: there is no row.
+    Returns None if there is no row.
     """
     reader, by, time = Reader.of(design, source), design.roles.groups, design.roles.time
     if time is not None and kind:
@@ -143,9 +144,9 @@ def held_rows(design: Design, source: Source, kind: Kind | None = None) -> HeldR
     if statistics is None:
         return None
     usable, declared = np.zeros(statistics.read, bool), dict[str, tuple[str, ...]]()
-    for frame, first in zip(frames, accumulate((each.batch.n for each in frames), initial=0), strict=False):
-        own = usable[first : first + frame.batch.n]
-        own[slice(None) if frame.positions is None else frame.positions] = True
+    for frame, first in zip(frames, accumulate((frame.batch.n for frame in frames), initial=0), strict=False):
+        of_batch_rows = usable[first : first + frame.batch.n]
+        of_batch_rows[slice(None) if frame.positions is None else frame.positions] = True
         for name in by:
             if (labels := frame.batch.labels[name]).declared:
                 declared[name] = joined(declared.get(name, ()), tuple(labels.levels))
@@ -179,7 +180,10 @@ def _totals(counts: Ints | Mask) -> Ints:
 
 
 def _moves(ends: Ints) -> tuple[Ints, Ints, Ints]:
-    """The rows that either end passes from each window to the next: their places, signs and new windows."""
+    """Find the rows that either end passes, from each window to the next.
+
+    Returns their places, +1 or −1 as each enters or leaves, and the window that each changes.
+    """
     steps = np.diff(ends, axis=0)
     lengths = np.abs(steps).ravel()
     move = np.repeat(np.arange(len(lengths)), lengths)
@@ -189,10 +193,10 @@ def _moves(ends: Ints) -> tuple[Ints, Ints, Ints]:
 
 def _shared(traits: Any, ends: Ints) -> Any:
     """The traits that all the values of each stretch have."""
-    every, some = np.bitwise_and.reduce(traits), np.bitwise_or.reduce(traits)
-    shared = np.full(len(ends), every, np.uint8)
+    of_all, of_any = np.bitwise_and.reduce(traits), np.bitwise_or.reduce(traits)
+    shared = np.full(len(ends), of_all, np.uint8)
     for trait in TRAITS:
-        if trait & some & ~every:
+        if trait & of_any & ~of_all:
             lacking = _totals(traits & trait == 0)[ends]
             shared[lacking[:, 0] == lacking[:, 1]] |= trait
     return shared

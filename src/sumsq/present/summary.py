@@ -29,7 +29,7 @@ from sumsq.present.numbers import (
 from sumsq.regression.known_errors import weights_shown
 
 COLUMNS = 80
-MOST_LEVELS, FIRST_LEVELS = 20, 5  # a term with more coefficients than the one shows only the other
+MAX_LEVELS, FIRST_LEVELS = 20, 5  # a term with more coefficients than the one shows only the other
 
 
 class Measure(NamedTuple):
@@ -141,7 +141,7 @@ def outline(result: Result, fold: bool) -> Iterator[int | str]:
     say = catalogue("summary")
     for name, group in groupby(enumerate(result.problem.columns), lambda each: each[1].term.name):
         places = [j for j, _ in group]
-        if fold and len(places) > MOST_LEVELS:
+        if fold and len(places) > MAX_LEVELS:
             yield from places[:FIRST_LEVELS]
             yield say("folded", count=len(places) - FIRST_LEVELS, name=name)
         else:

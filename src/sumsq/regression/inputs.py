@@ -24,7 +24,7 @@ NO_PANEL = "none"  # as `panel`: the rows are one series, whatever categories th
 
 
 def bound(options: Options, effects_as_terms: bool = False) -> tuple[Design, Source]:
-    """A formula with data, or arrays, as a design and its source. No pass is made over the rows."""
+    """Turn a formula with data, or arrays, into a design and its source. No pass is made over the rows."""
     options, known = _with_formula(options), KnownErrors.of(options)
     arrays: dict[str, Any] = {}  # the roles that are given row by row, under the names that they get
     roles = _roles(options._replace(weights=known.weights()) if known else options, arrays)
@@ -41,7 +41,7 @@ def bound(options: Options, effects_as_terms: bool = False) -> tuple[Design, Sou
 
 
 def completed(design: Design, source: Source, options: Options) -> tuple[Design, Source]:
-    """A bound design after the passes that come before a fit: for its lags, and for what its terms learn."""
+    """Make the passes that come before a fit: for a design's lags, and for what its terms learn."""
     if design.shifts:
         from sumsq.passes.shifted import with_lags
 
@@ -88,7 +88,10 @@ def _roles(options: Options, arrays: dict[str, Any]) -> Roles:
 
 
 def _table(options: Options, roles: Roles, arrays: Mapping[str, Any]) -> tuple[str, Source]:
-    """The formula, and the source that has its columns and those of the roles."""
+    """Open the table of a call.
+
+    Returns the formula, and the source with its columns and those of the roles.
+    """
     formula, data, x, y = options[:4]
     clusters = (name for text in roles.cluster_columns for name in text.split("^"))
     named = [roles.freq, *clusters, *roles.groups, roles.time, roles.panel]
@@ -113,7 +116,7 @@ def _table(options: Options, roles: Roles, arrays: Mapping[str, Any]) -> tuple[s
 
 
 def _without_singletons(design: Design, source: Source) -> Callable[[ModelFrame], ModelFrame] | None:
-    """What leaves a panel's singletons out of some rows, if it has any."""
+    """A filter that leaves a panel's singletons out of some rows. Returns None if it has none."""
     from sumsq.passes.learning import unlearned_statistics
 
     statistics = unlearned_statistics(design, source)
@@ -129,7 +132,7 @@ def _condition(subset: Any, arrays: dict[str, Any]) -> str | None:
 
 
 def _names_in_weights(text: str | None) -> Sequence[str]:
-    """With no table at hand yet, text with a sign of arithmetic is taken for an expression."""
+    """The columns that weights name. With no table at hand yet, a sign of arithmetic marks an expression."""
     return (
         ()
         if text is None
@@ -140,6 +143,7 @@ def _names_in_weights(text: str | None) -> Sequence[str]:
 
 
 def formula_of(response: str, terms: Sequence[str], intercept: bool) -> str:
+    """Write the formula of a response on some columns."""
     parts = [*([] if intercept else ["0"]), *map(spelled, terms)]
     return f"{spelled(response)} ~ {' + '.join(parts) or '1'}"
 
@@ -152,7 +156,7 @@ def series_name(values: Any) -> str | None:
 
 def _under_own_names(x: Any, y: Any, others: Mapping[str, Any]) -> tuple[Any, str]:
     """The predictors, and a name for the response. A Series keeps its name, unless that is taken."""
-    response = own if (own := series_name(y)) and own not in others else "y"
+    response = given_name if (given_name := series_name(y)) and given_name not in others else "y"
     if (name := series_name(x)) and name != response:
         return {name: x}, response
     taken = list(map(str, x if isinstance(x, Mapping) else getattr(x, "columns", ())))
@@ -161,13 +165,14 @@ def _under_own_names(x: Any, y: Any, others: Mapping[str, Any]) -> tuple[Any, st
 
 
 def local_arrays(x: Any, others: Mapping[str, Any], scheduler: Any) -> Source:
+    """Read arrays as a source. They cannot be spread over a cluster."""
     if scheduler is not None:
         raise SumsqError.of("dask.not_spreadable")
     return read_arrays(x, **others)
 
 
 def _labels_for_codes(design: Design, source: Source) -> str:
-    """The formula, with ref=1 as ref="male" where a file labels its codes, since a model keeps the labels."""
+    """Rewrite ref=1 as ref="male" where a file labels its codes, since a model keeps the labels."""
 
     def references(node: Node) -> Iterator[tuple[Node, Node]]:
         for child in node.children:
@@ -176,7 +181,9 @@ def _labels_for_codes(design: Design, source: Source) -> str:
             yield from references(child)
 
     formula = design.formula
-    for name, value in reversed([each for part in filter(None, parse(formula)) for each in references(part)]):
+    for name, value in reversed(
+        [reference for part in filter(None, parse(formula)) for reference in references(part)]
+    ):
         code, column = formula[value.start : value.end].strip("'\""), design.bound[name.text].column
         if not code.lstrip("-").replace(".", "", 1).isdigit():
             continue

@@ -12,8 +12,8 @@ from sumsq.regression.effects.base import FixedEffects
 from sumsq.regression.effects.settling import settled
 from sumsq.regression.problem import Problem
 from sumsq.solve import Solution, orthogonalize
-from sumsq.solve.orthogonalize import Orthogonalization
-from sumsq.solve.two_stage import two_stage
+from sumsq.solve.normal.orthogonalize import Orthogonalization
+from sumsq.solve.normal.two_stage import two_stage
 from sumsq.sums import Sums
 
 
@@ -70,6 +70,7 @@ class Stages:
 
     @property
     def _offered(self) -> range:
+        """The places of the excluded instruments among the columns of `joint`."""
         return range(len(self.problem.columns), len(self.joint.columns))
 
     @cached_property
@@ -116,7 +117,10 @@ class Stages:
 
     @cached_property
     def solution(self) -> Solution:
-        """β with the actual SSE. Its Gram matrix, and so its bread, is that of the fitted columns X̂."""
+        """The two-stage solution: β with the actual SSE.
+
+        Its Gram matrix, and so its bread, is that of the fitted columns X̂.
+        """
         problem, kept = self.problem, list(self.plain.estimable)
         if not self.endogenous:
             return self.plain
@@ -125,15 +129,15 @@ class Stages:
             raise too_few([problem.names[j] for j in self.endogenous], names, self.idle)
         inside = self.coordinates[:, [*range(len(problem.columns)), -1]]
         gram = inside.T @ inside
-        found = self._orthogonalized(gram.among(kept), kept)
-        if found.aliases:
+        whitening = self._orthogonalized(gram.among(kept), kept)
+        if whitening.aliases:
             raise Unidentified.of(
                 "instruments.unidentified",
                 count=len(self.endogenous),
-                rank=len(self.endogenous) - len(found.aliases),
-                terms=listed(problem.names[kept[i]] for i in found.aliases),
+                rank=len(self.endogenous) - len(whitening.aliases),
+                terms=listed(problem.names[kept[i]] for i in whitening.aliases),
             )
-        root, error = found.r_inverse, self.basis_error + found.whitening_error
+        root, error = whitening.r_inverse, self.basis_error + whitening.whitening_error
         answer = two_stage(
             self.joint.gram,
             kept,
@@ -149,7 +153,9 @@ class Stages:
         return replace(self._settled(Solution(problem.gram, estimable, *answer, aliases, bread)), gram=gram)
 
     def _settled(self, solution: Solution) -> Solution:
-        """Where the effects leave an error in the sums, near-collinear instruments magnify it."""
+        """Restore the zeros and ties that the fixed effects' error has blurred, which near-collinear
+        instruments magnify.
+        """
         joint, bits = self.joint, self.problem.effects.bits
         if bits is None:
             return solution
@@ -167,6 +173,7 @@ class Stages:
         return values.placed(columns, self.joint.gram.shape[0])
 
     def _orthogonalized(self, gram: Exact, columns: Sequence[int]) -> Orthogonalization:
+        """Orthogonalize some columns of `joint` under its rank rule."""
         forms = [self.joint.forms[j] for j in columns]
         return orthogonalize(gram, replace(self.joint.rank_rule, forms=forms))
 

@@ -14,6 +14,8 @@ SCALES = ("original", "model")
 
 
 class KnownErrors(NamedTuple):
+    """The standard deviations that a call gives for its response."""
+
     sigma: Any  # standard deviations: a column, an expression, an array, or one for all
     scale: str | None  # whether they are those of the response's column, or of the response as it is written
 
@@ -30,7 +32,10 @@ class KnownErrors(NamedTuple):
         return cls(options.sigma, options.sigma_scale)
 
     def weights(self, source: Source | None = None) -> Any:
-        """As text or as an array. Given the table, a column of the very name comes before an expression."""
+        """The weights 1/σ², as text or as an array.
+
+        Given the table, a column of the very name beats an expression.
+        """
         if isinstance(self.sigma, str):
             is_expression = set(self.sigma) & set("(*/^+-") and not (source and source.find(self.sigma))
             return f"precision({self.sigma if is_expression else spelled(self.sigma)})"
@@ -55,7 +60,7 @@ class KnownErrors(NamedTuple):
 
         By the delta method, the error of f(y) is |f'(y)| times that of y.
         """
-        responses = [each.node for each in design.responses] or [design.response]
+        responses = [response.node for response in design.responses] or [design.response]
         if all(node.bare.kind == "name" for node in responses):
             return None
         response, columns = quoted(design.response_name), list(design.numbers_in(*responses))

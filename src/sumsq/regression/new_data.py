@@ -60,7 +60,7 @@ def kept_weights(design: Design, new: Source) -> str | None:
 def more_rows(statistics: SufficientStatistics, options: Options) -> Data:
     """Rows to update with. They need no clusters, since clustered errors would take the earlier rows too."""
     design, roles = statistics.design, statistics.design.roles
-    arrays = _own_arrays(design, options)
+    arrays = _role_arrays(design, options)
     if options.data is not None and options.x is None and options.y is None:
         columns = [variable.column for variable in design.variables if variable.column not in arrays]
         source = with_arrays(opened(options.data, options.scheduler).holding(columns), arrays)
@@ -79,7 +79,7 @@ def more_rows(statistics: SufficientStatistics, options: Options) -> Data:
     return Data.of(design, source, once=once, meanings=statistics.meanings)
 
 
-def _own_arrays(design: Design, options: Options) -> dict[str, Any]:
+def _role_arrays(design: Design, options: Options) -> dict[str, Any]:
     """The new rows' weights, frequencies and subset, where the fit had those as arrays, under its names."""
     roles = (design.roles.weights, options.weights), (design.roles.freq, options.freq)
     given = [(name, values) for name, values in roles if values is not None]
@@ -104,11 +104,12 @@ def read_arrays_for(design: Design, x: Any, y: Any, more: Any = (), scheduler: A
 
 
 def _is_bare(new: Any) -> bool:
+    """Whether new rows are plain numbers, with no names for their columns."""
     if isinstance(new, np.ndarray):
         return not new.dtype.names
     if isinstance(new, list | tuple):
         return not any(
-            isinstance(each, str | os.PathLike | Mapping) or hasattr(each, "columns") for each in new[:1]
+            isinstance(first, str | os.PathLike | Mapping) or hasattr(first, "columns") for first in new[:1]
         )
     return isinstance(new, int | float | np.generic | range) or (
         hasattr(new, "dtype") and not hasattr(new, "columns")
@@ -116,6 +117,7 @@ def _is_bare(new: Any) -> bool:
 
 
 def _by_position(names: Sequence[str], new: Any) -> Mapping[str, Any] | Source:
+    """Name bare numbers after a model's inputs, if their order is plain."""
     if len(names) > 1 and tuple(names) != numbered(len(names)):
         raise SumsqError.of("inputs.unnamed", columns=listed(names))
     if len(names) <= 1 and np.ndim(new) == 1:

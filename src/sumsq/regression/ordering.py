@@ -24,6 +24,7 @@ class Gathered:
     place: Callable[[int], Message]
 
     def timeline(self, units: Sequence[str]) -> Timeline:
+        """Place the rows in time, within the levels of some columns."""
         design, within = self.design, {name: self.rows.factors[name] for name in units}
         if (time := design.roles.time) is not None:
             timed = TimeColumn(time, design.kind_of(time), self.rows.variables[spelled(time)])
@@ -37,7 +38,8 @@ def gathered(
     job: Callable[[Rows], Rows] | None = None,
     width: int = 0,
 ) -> Gathered:
-    """The time and the units of each row, with the `width` columns that a job makes of it."""
+    """Read the time and the units of every fitted row into memory, with the `width` columns that a job makes.
+    """
     design, source = sample.problem.design, available(sample.data).source
     if isinstance(source, Partitioned):
         source.check_in_turn()
@@ -52,13 +54,17 @@ def gathered(
         return Rows(rows.n, variables, factors), frame.placer
 
     parts, places = zip(
-        *(each for each in sample.scan(part, any_order=bool(times)) if each[0].n), strict=True
+        *(batch_part for batch_part in sample.scan(part, any_order=bool(times)) if batch_part[0].n),
+        strict=True,
     )
-    return Gathered(design, stacked_rows(parts), place_among([each.n for each in parts], places))
+    return Gathered(design, stacked_rows(parts), place_among([part.n for part in parts], places))
 
 
 def checked_step(sample: EstimationSample) -> TimeStep | None:
-    """The step of a panel's time, in which no unit may have a time twice. None: the rows cannot be held."""
+    """The step of a panel's time, in which no unit may have a time twice.
+
+    Returns None if the rows cannot be held.
+    """
     if isinstance(sample.data, Data) and not isinstance(sample.data.source, Partitioned):
         units = units_of(sample.problem.design)
         with suppress(TooMany, OffStep):
@@ -70,15 +76,15 @@ def possible_units(design: Design) -> list[tuple[str, ...]]:
     """The panel, or else the absorbed effects. One that is made of the time, or of any date, is no unit."""
     if design.roles.panel is not None:
         return [(design.roles.panel,)]
-    return [each for each in design.absorbed if {design.roles.time, *design.dates}.isdisjoint(each)]
+    return [effect for effect in design.absorbed if {design.roles.time, *design.dates}.isdisjoint(effect)]
 
 
 def units_of(design: Design) -> tuple[str, ...]:
     """The columns within whose levels errors may follow one another."""
-    found = possible_units(design)
-    if len(found) > 1 or (design.absorbed and not found and design.roles.time is None):
+    candidates = possible_units(design)
+    if len(candidates) > 1 or (design.absorbed and not candidates and design.roles.time is None):
         raise SumsqError.of("time.which_panel", effects=listed(design.effect_names))
-    return found[0] if found else ()
+    return candidates[0] if candidates else ()
 
 
 def dates_in(rows: Rows, name: str) -> Numbers:

@@ -20,7 +20,7 @@ from sumsq.passes.precision import epsilons
 from sumsq.regression.effects.base import FixedEffects
 from sumsq.regression.levels import ordered
 from sumsq.solve import Alias, RankRule, Solution, is_perfect, solve
-from sumsq.solve.least_squares import FEW
+from sumsq.solve.routes import MAX_EXACT_TERMS
 from sumsq.sources.meaning import UNTOLD
 from sumsq.sources.zones import offset, zone_named
 from sumsq.sums import Sums, on_labels
@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """A model's sums, with all that follows from them before any estimator is chosen."""
+
     whole: SufficientStatistics  # with any singletons, which a later update may bring back
 
     def __post_init__(self) -> None:
@@ -40,8 +42,8 @@ class Problem:
                 "fit.all_singletons" if len(self.design.absorbed) == 1 else "effects.all_singletons",
                 effects=listed(self.design.effect_names),
             )
-        for name, each in ((self.design.response_name, self.design.target), *zip(self.names, self.forms)):  # noqa: B905
-            self._check_size(name, each)
+        for name, column in ((self.design.response_name, self.design.target), *zip(self.names, self.forms)):  # noqa: B905
+            self._check_size(name, column)
 
     @property
     def design(self) -> Design:
@@ -111,9 +113,9 @@ class Problem:
     @property
     def df_total(self) -> int:
         """The degrees of freedom before any term takes one."""
-        found = self.n - self.effects.df
+        df = self.n - self.effects.df
         # fixest's count can exceed the rank, and so leave a small panel no freedom though it has some.
-        return found if not self._several or found > len(self.forms) else self.n - self.effects.rank
+        return df if not self._several or df > len(self.forms) else self.n - self.effects.rank
 
     @cached_property
     def _response(self) -> Exact:
@@ -144,11 +146,13 @@ class Problem:
 
     @property
     def baseline(self) -> Fraction:
-        """The SSE that the terms start from: `total`, less what a fixed effect explains."""
+        """The SSE that the terms start from: `tss`, less what any fixed effects explain."""
         return self.gram.at(-1, -1) if self.effects else self.tss
 
     @cached_property
     def rank_rule(self) -> RankRule:
+        """The rule that tells a term from the data's own rounding."""
+
         def size(name: str) -> float:
             return rounded_root(self.statistics.sums[Label((), (name,)), Label((), (name,))], self.weight)
 
@@ -171,7 +175,10 @@ class Problem:
         if self.n != other.n or (ours.read == theirs.read and ours.gaps != theirs.gaps):
             return False
         apart = {
-            Label((), m) for each in (self.design, other.design) for m in each.loners if m not in each.outcome
+            Label((), m)
+            for design in (self.design, other.design)
+            for m in design.lone_responses
+            if m not in design.outcome
         }
         shared = (
             sorted({*ours.sums.left} & {*theirs.sums.left} - apart)
@@ -181,6 +188,7 @@ class Problem:
         return not (ours.sums.block(shared, shared) - theirs.sums.block(shared, shared)).numerators.any()
 
     def least_squares(self) -> Solution:
+        """Solve the normal equations."""
         solution = solve(self.gram, self.rank_rule, self.df_total, self.baseline)
         if self.effects.bits is None:
             return solution
@@ -217,7 +225,7 @@ class Problem:
 
     def solves_exactly(self, beta: Exact) -> bool:
         """Whether β is the least-squares solution itself, as it is for a few terms, and not merely close."""
-        is_small = not self.effects and np.count_nonzero(beta.numerators) <= FEW
+        is_small = not self.effects and np.count_nonzero(beta.numerators) <= MAX_EXACT_TERMS
         return bool(is_small and not (self.gram[:-1] @ residual(beta)).numerators.any())
 
     def errors(self, beta: Exact, scale: Fraction | int) -> "RowProduct":
@@ -253,6 +261,7 @@ class Problem:
 
     @cached_property
     def notes(self) -> tuple[Message, ...]:
+        """The notes and warnings on the rows, the columns and the effects, which every estimator shares."""
         statistics, design = self.statistics, self.design
         notes = [*statistics.notes, *design.notes]
         if statistics.excluded:
@@ -292,6 +301,7 @@ class Problem:
         return tuple(dict.fromkeys(notes))
 
     def aliased(self, aliases: Mapping[int, Alias]) -> list[Message]:
+        """A warning for each aliased term, which says what determines it."""
         notes = []
         for j, alias in aliases.items():
             if self.columns[j].term.is_effect:  # an absorbed one would drop that level in silence too
@@ -314,11 +324,15 @@ class Problem:
         return len(self.design.absorbed) > 1
 
     def _needs_effect(self, alias: Alias) -> bool:
+        """Whether an alias's relation holds only once the fixed effects are taken out."""
         v = alias.relation
         return (v @ self.statistics.sums.between(self.forms) @ v).at() > 10**4 * alias.size
 
     def _check_size(self, name: str, column: Form) -> None:
-        """The sums could hold a term that float64 cannot, but its coefficient would be out of reach."""
+        """Refuse a term that overflows float64.
+
+        The sums could hold it, but its coefficient would be out of reach.
+        """
         for label, c in column.items():
             if len(label.monomial) < 2 and abs(c.numerator) <= c.denominator:
                 continue
@@ -333,7 +347,7 @@ class Problem:
                 raise SumsqError.of("fit.term_overflow", term=quoted(name), causes=where)
 
     def of_each_response(self) -> "list[Problem]":
-        """The sums hold every response of cbind, so each one's problem is a choice among them."""
+        """The problem of each response of cbind. The sums hold them all."""
         if not self.design.responses:
             return [self]
         return [Problem(replace(self.whole, design=design)) for design in self.design.of_each_response()]

@@ -18,7 +18,7 @@ MAX_NAMES = 10  # a longer list of texts is a column of labels
 
 
 def role_column(role: str, value: Any, arrays: dict[str, Any]) -> str:
-    """The name of a role's column. An array gets one, under which it goes into `arrays`."""
+    """The name of a role's column. An array is given a name, and put into `arrays` under it."""
     if isinstance(value, str):
         return value
     arrays[f"({role})"] = value
@@ -40,7 +40,7 @@ def role_columns(role: str, value: Any, arrays: dict[str, Any]) -> tuple[str, ..
 
 
 def subset_mask(subset: Any) -> Any:
-    """A subset that is given row by row. R would take numbers for places, so they are refused."""
+    """Check a subset that is given row by row. R would take numbers for places, so they are refused."""
     has_rows = is_column(subset) and not isinstance(subset, Mapping | Set) and getattr(subset, "ndim", 1) == 1
     if not has_rows or from_vectors({"subset": vector(subset, "subset")}).kind("subset") != "category":
         raise SumsqError.of("formula.subset_type")
@@ -71,12 +71,12 @@ def retimed(design: Design, data: Data, time: Any, panel: Any) -> tuple[Design, 
     given = {"time": time, "panel": panel}
     names = {role: role_column(f"other {role}", v, arrays) for role, v in given.items() if v is not None}
     source = with_arrays(data.source_with([n for n in names.values() if n not in arrays]), arrays)
-    found = {role: source.column(name) for role, name in names.items()}
-    time, panel = found.get("time", design.roles.time), found.get("panel", design.roles.panel)
+    columns = {role: source.column(name) for role, name in names.items()}
+    time, panel = columns.get("time", design.roles.time), columns.get("panel", design.roles.panel)
     if design.shifts and (time, panel) != (design.roles.time, design.roles.panel):
         raise SumsqError.of("time.lags_retimed")
     design, reader = replace(design, roles=design.roles._replace(time=time, panel=panel)), data.reader
-    if "time" in found:
+    if "time" in columns:
         variables = dict.fromkeys((*design.variables, Variable(time, time, source.kind(time))))
         design = replace(design, variables=tuple(variables))
         reader = replace(
@@ -85,7 +85,7 @@ def retimed(design: Design, data: Data, time: Any, panel: Any) -> tuple[Design, 
             numbers={**reader.numbers, time: (time, design.kind_of(time))},
             choosers=reader.choosers - {time},
         )
-    if "panel" in found:
+    if "panel" in columns:
         reader = replace(reader, labels={**reader.labels, panel: panel}, choosers=reader.choosers - {panel})
     return design, Data(source, replace(reader, design=design), data.origin)
 

@@ -16,6 +16,7 @@ inner(two_sum)
 
 @inner
 def times(a: float, a_low: float, b: float, b_low: float) -> tuple[float, float]:
+    """The product of two pairs of floats, as `row_plan.times` gives it."""
     product = a * b
     return product, fma(a, b, -product) + (a * b_low + a_low * b)
 
@@ -63,7 +64,7 @@ def single(
     arrays: Ints2, scales: Floats1, products: Ints2, addends: Ints2, picks: Ints2,
     high: Floats2, sizes: Floats1, planes: Floats3, values: Floats2, extra: Floats1,
 ) -> None:  # fmt: skip
-    """The values in float64, and in `extra` the size of each row."""
+    """Work out each row's values in float64, and put the sum of its addends' sizes in `extra`."""
     block, shared = planes.shape[2], len(addends) - len(picks)
     for start in range(0, len(extra), block):
         size = extra[start : start + block]
@@ -99,6 +100,7 @@ def single(
 
 @inner
 def plus(high: float, low: float, product: float, rest: float) -> tuple[float, float]:
+    """Add a product and its rest to a pair of floats."""
     total, error = two_sum(high, product)
     return total, low + (error + rest)
 
@@ -109,7 +111,11 @@ def double(
     high: Floats2, low: Floats2, sizes: Floats1, error: float,
     planes: Floats3, values: Floats2, extra: Floats1,
 ) -> None:  # fmt: skip
-    """The values from pairs, and in `extra` the doubt of each row. The last two planes are spare."""
+    """Work out each row's values in pairs, and put a number in `extra` that is 0 if they are surely the
+    nearest.
+
+    The last two planes are spare.
+    """
     block, shared = planes.shape[2], len(addends) - len(picks)
     total, lost, size = planes[-1, 0], planes[-1, 1], planes[-2, 0]
     for start in range(0, len(extra), block):
@@ -143,8 +149,8 @@ def double(
                     for k in range(count):
                         product, rest = times(high[i, at[k]], low[i, at[k]], z[k], z_low[k])
                         total[k], lost[k] = plus(total[k], lost[k], product, rest)
-            found = values[i, start:]
+            rounded = values[i, start:]
             for k in range(count):
                 doubt = size[k] * error
-                found[k] = total[k] + lost[k]
+                rounded[k] = total[k] + lost[k]
                 doubts[k] += (total[k] + (lost[k] + doubt)) - (total[k] + (lost[k] - doubt))

@@ -18,7 +18,7 @@ CHUNK = 1 << 16  # values in the arrays that NumPy works on, which then stay in 
 
 
 class Multipliers(NamedTuple):
-    """A row for each output, and a column for each label or level."""
+    """The coefficients of a row product, with a row for each output and a column for each label or level."""
 
     high: Floats
     low: Floats  # what rounding took from `high`. Plain float64 does not read it.
@@ -26,6 +26,7 @@ class Multipliers(NamedTuple):
 
     @classmethod
     def of(cls, blocks: Iterator[Exact]) -> "Multipliers":
+        """Round some blocks of exact coefficients to pairs of float64."""
         highs, lows = [], []
         for block in blocks:
             highs.append(high := block.floats())
@@ -63,7 +64,8 @@ class Plan:
 
     @classmethod
     def of(cls, addends: Sequence[Addend], scales: Mapping[str, float]) -> "Plan":
-        names = list(dict.fromkeys(name for each in addends for name in each.monomial))
+        """Number the monomials of some addends, with every product that leads up to them."""
+        names = list(dict.fromkeys(name for addend in addends for name in addend.monomial))
         numbers = {monomial: i for i, monomial in enumerate([(), *((name,) for name in names)])}
         products = []
         for monomial, *_ in addends:
@@ -90,6 +92,7 @@ class Plan:
         return self._run(rows, picks, table, error)
 
     def _run(self, rows: Rows, picks: Ints, table: Multipliers, error: float | None) -> Pair:
+        """Run the plan by the kernel or in NumPy: in float64 if `error` is None, and otherwise in pairs."""
         outputs, columns = len(table.high), [in_two(rows.variables[name]) for name in self.names]
         values, extra = np.empty((outputs, rows.n)), np.empty(rows.n)
         if ready(KERNEL, len(self.addends) * (3e-6 + rows.n * outputs * 2e-9) * (8 if error else 1)):
@@ -104,11 +107,11 @@ class Plan:
         step = max(2048, CHUNK // max(outputs, 4))
         with np.errstate(all="ignore"):  # what overflows fails its bound, and is left to the integers
             for start in range(0, rows.n, step):
-                some = slice(start, start + step)
-                scaled = [[part[some] * s for part in c] for c, s in zip(columns, self.scales, strict=True)]
-                at = [*self.addends[: len(self.addends) - len(picks), 2:], *picks[:, some]]
-                shape = values[:, some].shape
-                values[:, some], extra[some] = (
+                run = slice(start, start + step)
+                scaled = [[part[run] * s for part in c] for c, s in zip(columns, self.scales, strict=True)]
+                at = [*self.addends[: len(self.addends) - len(picks), 2:], *picks[:, run]]
+                shape = values[:, run].shape
+                values[:, run], extra[run] = (
                     self._single(scaled, at, table, shape)
                     if error is None
                     else self._double(scaled, at, table, shape, error)
@@ -118,6 +121,7 @@ class Plan:
     def _single(
         self, scaled: list[list[Floats]], picks: list[Ints], table: Multipliers, shape: tuple[int, ...]
     ) -> Pair:
+        """`single` in NumPy, for one run of rows."""
         monomials = [np.ones(1), *(parts[0] for parts in scaled)]
         for a, b in self.products.tolist():
             monomials.append(monomials[a] * monomials[b])
@@ -135,6 +139,7 @@ class Plan:
         shape: tuple[int, ...],
         error: float,
     ) -> Pair:
+        """`double` in NumPy, for one run of rows."""
         zero = np.zeros(1)
         monomials = [(np.ones(1), zero), *((parts[0], parts[1] if parts[1:] else zero) for parts in scaled)]
         for a, b in self.products.tolist():

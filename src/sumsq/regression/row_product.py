@@ -50,19 +50,21 @@ class RowProduct:
         return self._plan.single(rows, self._picks(rows), self._rough)
 
     def close(self, rows: Rows, within: float = CLOSE, last_to_scale: bool = False) -> Floats:
-        """Values to within some error: for a matrix scaled so that they are typically near 1.
+        """Work the values out to within an error, for a matrix that is scaled to make them typically near 1.
 
         With `last_to_scale`, a row's error shrinks with its last value, which may be a minute residual.
         """
         picks, error = self._picks(rows), self.roundoff**2
         values, sizes = self._plan.single(rows, picks, self._rough)
         errors = sizes * self.roundoff
-        if last_to_scale and len(some := np.flatnonzero(errors > within * np.abs(values[-1]))):
-            values[:, some], _ = self._plan.double(
-                rows.take(some), *self._at_own_levels(picks[:, some]), error
+        if last_to_scale and len(doubtful := np.flatnonzero(errors > within * np.abs(values[-1]))):
+            values[:, doubtful], _ = self._plan.double(
+                rows.take(doubtful), *self._at_own_levels(picks[:, doubtful]), error
             )
-        if len(some := np.flatnonzero(~(errors <= within))):
-            values[:, some], _ = self._plan.double(rows.take(some), picks[:, some], self._fine, error)
+        if len(doubtful := np.flatnonzero(~(errors <= within))):
+            values[:, doubtful], _ = self._plan.double(
+                rows.take(doubtful), picks[:, doubtful], self._fine, error
+            )
             self._mend(values, rows, picks, ~(sizes * error <= within), 1.0)
         return values
 
@@ -90,6 +92,7 @@ class RowProduct:
 
     @cached_property
     def _scales(self) -> dict[str, float]:
+        """For each variable, the power of two that brings its largest value below 1."""
         sizes = {name: max(-low, high) for name, (low, high) in self.spans.items()}
         return {name: 2.0 ** min(-math.frexp(size)[1], 1000) for name, size in sizes.items()}
 
@@ -101,16 +104,18 @@ class RowProduct:
 
     @cached_property
     def _fine(self) -> Multipliers:
-        """The table, and after it the levels of each effect."""
-        return self._with_effects(each.balls() for each in self.effects)
+        """The coefficients in pairs of float64: `_table`, and after it the levels of each effect."""
+        return self._with_effects(effect.balls() for effect in self.effects)
 
     def _at_own_levels(self, picks: Ints) -> tuple[Ints, Multipliers]:
-        """New picks for a few rows, and the table with just the levels that they have."""
+        """For a few rows, a table with just the levels that they have, and their picks in it."""
         picks, effects, end = picks.copy(), list[Balls](), len(self.labels) + 1
-        for each, start, own in zip(self.effects, self._starts, picks[len(self._by_cell) :], strict=True):
-            codes, places = factorized(own - start)
-            own[:], end = codes + end, end + len(places)
-            effects.append(each.balls(places))
+        for effect, start, levels in zip(
+            self.effects, self._starts, picks[len(self._by_cell) :], strict=True
+        ):
+            codes, places = factorized(levels - start)
+            levels[:], end = codes + end, end + len(places)
+            effects.append(effect.balls(places))
         return picks, self._with_effects(effects)
 
     def _with_effects(self, effects: Iterable[Balls]) -> Multipliers:
@@ -120,17 +125,17 @@ class RowProduct:
 
     @cached_property
     def _rough(self) -> Multipliers:
-        """Likewise, with the effects in plain float64."""
-        effects = (each.rough() for each in self.effects)
+        """The coefficients as `_fine` has them, but with the effects in plain float64."""
+        effects = (effect.rough() for effect in self.effects)
         high, size = map(np.hstack, zip((self._table.high, self._table.size), *effects, strict=True))
         return Multipliers(np.ascontiguousarray(high), np.empty((0, 0)), size)
 
     @cached_property
     def _starts(self) -> list[int]:
         """The column at which each effect's levels start."""
-        return list(accumulate((len(each.effect) for each in self.effects), initial=len(self.labels) + 1))[
-            :-1
-        ]
+        return list(
+            accumulate((len(effect.effect) for effect in self.effects), initial=len(self.labels) + 1)
+        )[:-1]
 
     @cached_property
     def _families(self) -> dict[Family, FamilyPlaces]:
@@ -158,25 +163,28 @@ class RowProduct:
     def _picks(self, rows: Rows) -> Ints:
         """Each row's column of coefficients, in each family that has factors and then in each effect."""
         picks = np.empty((len(self._by_cell) + len(self.effects), rows.n), np.int64)
-        found = {factors: cells(rows, factors) for factors in {family.factors for family in self._by_cell}}
+        cells_of = {factors: cells(rows, factors) for factors in {family.factors for family in self._by_cell}}
         for i, family in enumerate(self._by_cell):
-            (codes, keys), places = found[family.factors], self._families[family].of_cell
+            (codes, keys), places = cells_of[family.factors], self._families[family].of_cell
             picks[i] = np.array([places.get(key, len(self.labels)) for key in keys], np.int64)[codes]
-        for i, each in enumerate(self.effects):
-            picks[len(self._by_cell) + i] = each.effect.places(rows) + self._starts[i]
+        for i, effect in enumerate(self.effects):
+            picks[len(self._by_cell) + i] = effect.effect.places(rows) + self._starts[i]
         return picks
 
     def _mend(self, values: Floats, rows: Rows, picks: Ints, wrong: Mask, typical: float) -> None:
-        """Work out some rows in integers."""
+        """Work out the `wrong` rows in integers, and put their values in place."""
         chosen, step = wrong.nonzero()[0], max(1, CHUNK // (len(values) * (len(self._plan.addends) + 1)))
         for start in range(0, len(chosen), step):
-            some = chosen[start : start + step]
-            found, size = self._exact(rows.take(some), picks[:, some])
-            values[:, some] = (found if self.is_exact else _known_part(found, size, typical)).floats()
+            run = chosen[start : start + step]
+            exact, size = self._exact(rows.take(run), picks[:, run])
+            values[:, run] = (exact if self.is_exact else _known_part(exact, size, typical)).floats()
 
     def _exact(self, rows: Rows, picks: Ints) -> tuple[Exact, Exact]:
-        """The values, and the size of the largest addend in each."""
-        outputs, own = self.matrix.shape[1], iter(picks)
+        """Work some rows out with no rounding.
+
+        Returns the values, and the size of the largest addend in each.
+        """
+        outputs, family_picks = self.matrix.shape[1], iter(picks)
         padded = Exact.hstack(self.matrix.T, Exact.zeros(outputs))
         known = {
             n: reduce(Exact.__add__, map(Exact.of_floats, rows.variables[n].parts)) for n in self.variables
@@ -184,10 +192,10 @@ class RowProduct:
 
         def addends() -> Iterator[Exact]:
             for (factors, monomial), (places, _) in self._families.items():
-                coefficients = padded[:, next(own) if factors else np.array([places[()]])]
+                coefficients = padded[:, next(family_picks) if factors else np.array([places[()]])]
                 yield reduce(Exact.__mul__, (known[name] for name in monomial), coefficients)
-            for each, start in zip(self.effects, self._starts, strict=True):
-                yield Exact.hstack(*(block.T for block in each.at(next(own) - start)))
+            for effect, start in zip(self.effects, self._starts, strict=True):
+                yield Exact.hstack(*(block.T for block in effect.at(next(family_picks) - start)))
 
         total, size = Exact.zeros(outputs, rows.n), np.zeros((outputs, rows.n), object)
         for addend in addends():

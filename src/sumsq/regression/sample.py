@@ -31,11 +31,11 @@ class RowSignature:
 
     @classmethod
     def of(cls, frame: ModelFrame, first: Checksum) -> "RowSignature":
-        """To compare with the first pass's checksum."""
-        found = checksum(frame.rows)
+        """The signature of one batch, in the form that compares with the `first` pass's checksum."""
+        of_rows = checksum(frame.rows)
         if first.any_order is not None:
-            found = replace(found, any_order=of_any_order(frame.rows, first.columns))
-        return cls(found, frame.batch.n, frame.gaps)
+            of_rows = replace(of_rows, any_order=of_any_order(frame.rows, first.columns))
+        return cls(of_rows, frame.batch.n, frame.gaps)
 
     def __add__(self, later: "RowSignature") -> "RowSignature":
         gaps = self.gaps + later.gaps + self.read * (later.read - later.checksum.n)
@@ -66,11 +66,11 @@ class EstimationSample:
     ) -> tuple[Total, bool]:
         """As `total`, and whether the rows came in the same order as at first. A query's may not."""
         step = partial(_signed, self._dropping, self.problem.whole.checksum, job)
-        found = self._data().total(step, cells=cells, hopeful=not self.problem.statistics.incomplete)
-        in_order = self._verify(found.signature if found else RowSignature())
-        assert found
-        assert found.result is not None
-        return found.result, in_order
+        signed = self._data().total(step, cells=cells, unchecked=not self.problem.statistics.incomplete)
+        in_order = self._verify(signed.signature if signed else RowSignature())
+        assert signed
+        assert signed.result is not None
+        return signed.result, in_order
 
     def scan(
         self, job: Callable[[ModelFrame], Result], *, cells: int = WORKING, any_order: bool = False
@@ -80,7 +80,7 @@ class EstimationSample:
         for part, result in self._data().scan(
             lambda frame: (RowSignature.of(frame, first), job(usable(dropping, frame))),
             cells=cells,
-            hopeful=not self.problem.statistics.incomplete,
+            unchecked=not self.problem.statistics.incomplete,
         ):
             signature += part
             yield result
@@ -102,20 +102,20 @@ class EstimationSample:
     def _data(self) -> Data:
         return available(self.data)
 
-    def _verify(self, found: RowSignature) -> bool:
+    def _verify(self, signature: RowSignature) -> bool:
         """Refuse other rows than the first pass's. Says whether they came in its order."""
         first, name = self.problem.whole, self._data().source.name
-        more = [column for _, column in found.checksum.columns.keys() - first.checksum.columns.keys()]
-        if more and found.read == first.read and found.checksum.n < first.checksum.n:
+        more = [column for _, column in signature.checksum.columns.keys() - first.checksum.columns.keys()]
+        if more and signature.read == first.read and signature.checksum.n < first.checksum.n:
             raise SumsqError.of("fit.gaps_in_more", columns=listed(sorted(more)))
-        is_same = (found.checksum.n, found.read) == (first.checksum.n, first.read)
+        is_same = (signature.checksum.n, signature.read) == (first.checksum.n, first.read)
         if (
             is_same
-            and found.gaps == first.gaps
-            and first.checksum.columns.items() <= found.checksum.columns.items()
+            and signature.gaps == first.gaps
+            and first.checksum.columns.items() <= signature.checksum.columns.items()
         ):
             return True
-        if is_same and found.checksum.any_order == first.checksum.any_order is not None:
+        if is_same and signature.checksum.any_order == first.checksum.any_order is not None:
             return False
         raise SumsqError.of("fit.changed", source=name)
 
@@ -128,5 +128,6 @@ def usable(effects: FixedEffects, frame: ModelFrame) -> ModelFrame:
 def _signed(
     effects: FixedEffects, first: Checksum, job: Callable[[ModelFrame], Total], frame: ModelFrame
 ) -> Signed[Total]:
+    """Run a job on a batch's fitted rows, and take the batch's signature."""
     signature, frame = RowSignature.of(frame, first), usable(effects, frame)
     return Signed(signature, job(frame) if frame.rows.n else None)

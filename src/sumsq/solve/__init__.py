@@ -1,8 +1,8 @@
 """Turns sums into coefficients, their rank and their inverse. Knows nothing of files or text."""
 
-from sumsq.solve.least_squares import Solution, solve
-from sumsq.solve.orthogonalize import Alias, orthogonalize
-from sumsq.solve.rank import DOUBLE, EXACT, SINGLE, RankRule, is_perfect
+from sumsq.solve.normal.least_squares import Solution, solve
+from sumsq.solve.normal.orthogonalize import Alias, orthogonalize
+from sumsq.solve.normal.rank import DOUBLE, EXACT, SINGLE, RankRule, is_perfect
 
 __all__ = [
     "DOUBLE",

@@ -15,9 +15,9 @@ import numpy as np
 from sumsq.columns import Floats, Ints
 from sumsq.exact import Exact, root_scale, rounded, rounded_root
 
-LEG = 128  # steps in float64 between two exact gradients
+LEG_STEPS = 128  # steps in float64 between two exact gradients
 RUNAWAY = 1000  # a loss of so many times the first has diverged beyond doubt
-FLOOR = 1e-4  # a coefficient is judged as if it were at least this share of its natural size
+MIN_JUDGED_SHARE = 1e-4  # a coefficient is judged as if it were at least this share of its natural size
 
 
 class Trail(NamedTuple):
@@ -29,6 +29,8 @@ class Trail(NamedTuple):
 
 
 class Arrival(NamedTuple):
+    """Where the steps ended, whether that is the minimum, and the way there."""
+
     beta: Exact
     converged: bool
     trail: Trail
@@ -52,12 +54,15 @@ class Bowl:
 
     @cached_property
     def _spreads(self) -> list[Fraction]:
-        """And what it divides each by: the reciprocal of a float64, which keeps denominators small."""
+        """What standardising divides each column by: the reciprocal of a float64, which keeps denominators
+        small.
+        """
         variances = (self.gram.at(j, j) - m * self.gram.at(0, j) for j, m in enumerate(self._means))
         return [1 / _inverse_root(v) if self.standardize else Fraction(1) for v in variances]
 
     @cached_property
     def basis(self) -> Exact:
+        """The matrix that turns θ into β."""
         matrix = np.diag([1 / spread for spread in self._spreads])
         matrix[0] -= [mean / spread for mean, spread in zip(self._means, self._spreads, strict=True)]
         return Exact.of(matrix)
@@ -77,6 +82,7 @@ class Bowl:
         return self._hessian.floats()
 
     def gradient(self, theta: Exact) -> Floats:
+        """The loss's gradient at θ, worked out exactly and then rounded."""
         return (self._hessian @ theta - self.basis.T @ self.gram[:-1, -1] * 2).floats()
 
     @cached_property
@@ -100,6 +106,7 @@ class Bowl:
 
 
 def _inverse_root(value: Fraction) -> Fraction:
+    """1/√value to float64's precision, at any scale."""
     scale = root_scale(value)
     return Fraction(rounded_root(scale**2, value)) / scale
 
@@ -116,8 +123,8 @@ def descend(
     gram, hessian, basis = bowl.gram, bowl.hessian, bowl.basis.floats()
     least = gram.at(-1, -1) - (gram[-1, :-1] @ best).at()
     variance = gram.at(-1, -1) - (gram.at(0, -1) ** 2 / gram.at(0, 0) if bowl.intercept else 0)
-    natural = [rounded_root(variance or Fraction(1), each) for each in gram.diagonal().fractions()[:-1]]
-    allowed = tolerance * np.maximum(np.abs(best.floats()), FLOOR * np.array(natural))
+    natural = [rounded_root(variance or Fraction(1), square) for square in gram.diagonal().fractions()[:-1]]
+    allowed = tolerance * np.maximum(np.abs(best.floats()), MIN_JUDGED_SHARE * np.array(natural))
 
     # A leg works on the offset from an exact anchor, so rounding shrinks with the distance still to go.
     anchor, goal, velocity = bowl.coordinates(start), bowl.coordinates(best), np.zeros(len(hessian))
@@ -125,7 +132,7 @@ def descend(
     done, first = 0, (anchor - goal).floats()
     ceiling = RUNAWAY * (rounded(least) + first @ hessian @ first / 2)
     while True:
-        slope, offsets = bowl.gradient(anchor), np.zeros((min(LEG, limit - done) + 1, len(hessian)))
+        slope, offsets = bowl.gradient(anchor), np.zeros((min(LEG_STEPS, limit - done) + 1, len(hessian)))
         for i in range(1, len(offsets)):
             ahead = offsets[i - 1] + momentum * velocity
             offsets[i] = ahead - rate * (slope + hessian @ ahead)

@@ -10,12 +10,12 @@ import numpy as np
 
 from sumsq.columns import Floats
 
-MIN_SLICED = 64  # the length of every side from which slices and BLAS are quicker than a plain loop
+MIN_SLICED_SIDE = 64  # the length of every side from which slices and BLAS are quicker than a plain loop
 
 
 def product(a: Floats, b: Floats) -> Floats:
     """a @ b, for matrices or stacks of them."""
-    if min(*a.shape[-2:], b.shape[-1]) < MIN_SLICED:
+    if min(*a.shape[-2:], b.shape[-1]) < MIN_SLICED_SIDE:
         return np.asarray(np.einsum("...ij,...jk->...ik", np.ascontiguousarray(a), np.ascontiguousarray(b)))
     (a1, a2, a3), (b1, b2, b3) = _slices(a, 3), (part.mT for part in _slices(b.mT, 3))
     return np.asarray(a1 @ b1 + ((a1 @ b2 + a2 @ b1) + (a1 @ b3 + a2 @ b2 + a3 @ b1)))
@@ -23,7 +23,7 @@ def product(a: Floats, b: Floats) -> Floats:
 
 def gram(a: Floats) -> Floats:
     """a'·a for a matrix. A large one takes a quarter of the time of `product`, and keeps some 12 digits."""
-    if min(a.shape) < MIN_SLICED:
+    if min(a.shape) < MIN_SLICED_SIDE:
         return product(a.T, a)
     high, low = _slices(a.T, 2)
     mixed = high @ low.T
@@ -86,4 +86,5 @@ def _mirror(columns: Floats) -> Floats:
 
 
 def _reflect(matrices: Floats, mirror: Floats) -> None:
+    """Multiply each matrix by its I − v·v', in place."""
     matrices -= mirror[:, :, None] * np.einsum("gi,gij->gj", mirror, matrices)[:, None]

@@ -8,7 +8,7 @@ from sumsq.messages import Message, SumsqError, listed
 from sumsq.sources.cached import Relay
 from sumsq.sources.source import Source
 
-MOST_MEMBERS = 50  # that are opened
+MAX_MEMBERS = 50  # that are opened
 
 
 class Bundle(Relay):
@@ -20,7 +20,7 @@ class Bundle(Relay):
 
     @cached_property
     def _tables(self) -> dict[str, Source]:
-        if len(self._members) > MOST_MEMBERS:
+        if len(self._members) > MAX_MEMBERS:
             raise self._undecided(list(self._members))
         tables = {}
         for name, opened in self._members.items():
@@ -40,7 +40,7 @@ class Bundle(Relay):
         if not names:
             return self
         tables = {name: table.holding(names) for name, table in self._tables.items()}
-        counts = {name: sum(table.find(each) is not None for each in names) for name, table in tables.items()}
+        counts = {name: sum(table.find(name) is not None for name in names) for name, table in tables.items()}
         best = {name: tables[name] for name, count in counts.items() if count == max(counts.values()) > 0}
         return self._only(best) if best else self.inner
 

@@ -14,7 +14,7 @@ from sumsq.messages import quoted
 
 NINES = re.compile(r"-9+(\.9+)?|-?9+[789](\.9+)?|-3276[78]")
 ROUND = re.compile(r"-[1-9]00+|-([78])\1+")  # codes too, but values just as often
-MOST_CODES = 4  # at either end of a column
+MAX_CODES = 4  # at either end of a column
 VARIED = 5  # distinct values; a column with fewer may be the settings of an experiment
 
 
@@ -53,7 +53,7 @@ class Extremes:
         """`is_varied` says that other rows have shown enough distinct values."""
         counts, ends = dict[float, int](), list[float]()
         for extreme in (np.fmin, np.fmax):
-            for _ in range(MOST_CODES + 1):
+            for _ in range(MAX_CODES + 1):
                 if not looks_like_code(end := float(extreme.reduce(values, initial=np.nan))):
                     break
                 others = values[values != end]

@@ -9,7 +9,7 @@ from sumsq.sources.codes import Extremes, spelt
 from sumsq.sources.meaning import UNTOLD, Meaning, all_told
 from sumsq.sources.notes import note
 from sumsq.sources.options import option
-from sumsq.sources.twins import MOST_LEVELS, Sightings, new_sightings, twins_in_files
+from sumsq.sources.twins import MAX_LEVELS, Sightings, new_sightings, twins_in_files
 
 
 @dataclass
@@ -41,7 +41,7 @@ class Doubts:
         for name, labels in batch.labels.items():
             if batch.meanings.get(name, UNTOLD).levels is None and not labels.declared:
                 known = self.levels.get(name, {})
-                is_few = known is not None and len(labels.levels) <= MOST_LEVELS
+                is_few = known is not None and len(labels.levels) <= MAX_LEVELS
                 more = new_sightings(labels, batch.place, file, known or {}) if is_few else None
                 self.levels[name] = _together(known, more)
 
@@ -83,7 +83,7 @@ def _together(earlier: Sightings | None, later: Sightings | None) -> Sightings |
     if earlier is None or later is None:
         return None
     both = {**earlier, **later, **earlier} if later else earlier
-    return both if len(both) <= MOST_LEVELS else None
+    return both if len(both) <= MAX_LEVELS else None
 
 
 def _fault(column: str, message: Message) -> CellError:

@@ -52,7 +52,7 @@ class Files(Relay):
 
     @property
     def size(self) -> int:  # type: ignore[override]
-        return self.inner.size * sum(each.size for each in self._origins) // max(self._origins[0].size, 1)
+        return self.inner.size * sum(origin.size for origin in self._origins) // max(self._origins[0].size, 1)
 
     def parts(self) -> Sequence[Source]:
         return [Files([origin], self._options, self._named) for origin in self._origins]

@@ -59,7 +59,7 @@ def _files(items: Iterable[Any], options: ReadOptions) -> Source:
             origins.append(from_stream(item, printable(str(name))))
         else:
             raise SumsqError.of("sources.among_paths", type=type(item).__name__)
-    files = Files(once((each.identity or id(each), each) for each in origins), options)
+    files = Files(once((origin.identity or id(origin), origin) for origin in origins), options)
     files.inner  # noqa: B018 - a bad first file is refused here and now
     return files
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from sumsq.messages import Message, SumsqError, listed, quoted, suggestion
 
-MOST_COLUMNS = 100_000
+MAX_COLUMNS = 100_000
 LONGEST_LINE = 16 << 20  # bytes, with any quoted line breaks
 LARGEST_WORKBOOK = 1 << 30  # bytes, unpacked
-MOST_CELLS = 50_000_000  # in the rectangle that holds a sheet's cells
+MAX_CELLS = 50_000_000  # in the rectangle that holds a sheet's cells
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " ", "\\t": "\t"}
 CHOICES = {
@@ -82,5 +82,5 @@ def option(name: str, value: str | int) -> Message:
 
 
 def check_width(columns: int, name: str) -> None:
-    if columns > MOST_COLUMNS:
-        raise SumsqError.of("text.too_wide", file=name, count=columns, limit=MOST_COLUMNS)
+    if columns > MAX_COLUMNS:
+        raise SumsqError.of("text.too_wide", file=name, count=columns, limit=MAX_COLUMNS)

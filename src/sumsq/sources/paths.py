@@ -31,7 +31,7 @@ def origins_of(path: str) -> list[Origin]:
     anchor = Path(whole).anchor
     found = _matches(Path(anchor), Path(whole).parts[bool(anchor) :])
     if files := sorted((str(each) for each in found if each.is_file()), key=_in_order):
-        return [from_path(each) for each in files]
+        return [from_path(file) for file in files]
     if set(path) & set("*?["):
         raise SumsqError.of("sources.path.no_match", pattern=printable(path[:500]))
     return [from_path(path)]

@@ -12,7 +12,7 @@ from sumsq.sources.batch import CellError, Kind, Request
 from sumsq.sources.source import Source
 from sumsq.sources.values import time_label
 
-MOST_LEVELS = 10_000  # that are counted
+MAX_LEVELS = 10_000  # that are counted
 ROWS = 1 << 16
 
 
@@ -29,7 +29,7 @@ class ColumnSurvey:
     def add(self, cells: Numbers | Labels) -> None:
         if isinstance(cells, Labels):
             absent = cells.codes < 0
-            if len(self.levels) <= MOST_LEVELS:
+            if len(self.levels) <= MAX_LEVELS:
                 self.levels.update(
                     dict.fromkeys(cells.levels[code] for code in np.unique(cells.codes[~absent]))
                 )
@@ -46,9 +46,9 @@ class ColumnSurvey:
             return str(Message("text.survey_fault"))
         if self.levels:
             count, first = len(self.levels), listed(list(self.levels)[:3])
-            key = "text.survey_many" if count > MOST_LEVELS else "text.survey_levels"
+            key = "text.survey_many" if count > MAX_LEVELS else "text.survey_levels"
             return str(
-                Message(key, count=min(count, MOST_LEVELS), first=f"{first}, …" if count > 3 else first)
+                Message(key, count=min(count, MAX_LEVELS), first=f"{first}, …" if count > 3 else first)
             )
         if self.low > self.high:
             return ""

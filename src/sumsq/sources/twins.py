@@ -14,7 +14,7 @@ from sumsq.sources.values import labelled
 
 CODE = re.compile(r"[0-9]+")
 GENOTYPE = re.compile(r"(([a-z])\2){1,3}")  # AA, Aa and aa are three
-MOST_LEVELS = 10_000  # a column with more holds identifiers, in which case may well count
+MAX_LEVELS = 10_000  # a column with more holds identifiers, in which case may well count
 
 
 class Sighting(NamedTuple):

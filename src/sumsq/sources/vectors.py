@@ -62,7 +62,7 @@ def library(data: object) -> str:
 @lru_cache(maxsize=64)
 def _library(kind: type) -> str:
     packages = (each.__module__.partition(".")[0] for each in kind.__mro__)
-    return next((each for each in packages if each in {"pandas", "polars", "pyarrow"}), "")
+    return next((package for package in packages if package in {"pandas", "polars", "pyarrow"}), "")
 
 
 def vector(data: Any, name: str) -> Vector:
@@ -139,7 +139,7 @@ def _period(frequency: Any, start: Any) -> str | None:
 
 def _declared(codes: NDArray[Any], categories: Any) -> Vector:
     # All levels stay, used or not: only the whole list tells how those of two batches are ordered.
-    levels = [label(each) for each in categories]
+    levels = [label(category) for category in categories]
     column = Vector(len(codes), lambda rows: labelled(codes[rows].astype(np.int64), levels, True), "category")
     if getattr(categories, "tz", None):
         return column._replace(level=dict(zip(levels, map(local_label, categories), strict=True)).get)

@@ -69,14 +69,14 @@ def keyed_to(keyed: Keyed) -> Json:
         limbs, lowest = (found := keyed[label].trimmed()).limbs, found.lowest
         return {**label_to(label), "lowest": lowest, "depth": len(limbs), "digits": packed(limbs)}
 
-    levels = [{"levels": list(each.levels), "codes": packed(each.codes)} for each in keyed.keys.columns]
+    levels = [{"levels": list(column.levels), "codes": packed(column.codes)} for column in keyed.keys.columns]
     return {"count": len(keyed), "keys": levels, "columns": list(map(column, sorted(keyed.columns)))}
 
 
 def keyed_from(saved: Json) -> Keyed:
     count = typed(int, saved["count"])
     columns = tuple(Labels(unpacked(each["codes"], count), texts(each["levels"])) for each in saved["keys"])
-    if any(not 0 <= each.codes.min() <= each.codes.max() < len(each.levels) for each in columns):
+    if any(not 0 <= column.codes.min() <= column.codes.max() < len(column.levels) for column in columns):
         raise SumsqError.of("storage.invalid", part="effects")
 
     def column(each: Json) -> Limbs:

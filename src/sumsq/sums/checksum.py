@@ -18,6 +18,8 @@ from sumsq.sums.words import MODULUS, RADIX
 
 @dataclass(frozen=True)
 class Checksum:
+    """The checksum of each column of some rows."""
+
     n: int = 0
     columns: Mapping[tuple[str, str], int] = field(default_factory=dict)  # by kind and name
     any_order: int | None = None  # of whole rows, for a source that may give them in another order each time
@@ -26,7 +28,7 @@ class Checksum:
         columns, scale = dict(self.columns), pow(RADIX, self.n, MODULUS)
         for name, total in later.columns.items():
             columns[name] = (columns.get(name, 0) + scale * total) % MODULUS
-        unordered = [each.any_order for each in (self, later) if each.any_order is not None]
+        unordered = [side.any_order for side in (self, later) if side.any_order is not None]
         return Checksum(self.n + later.n, columns, sum(unordered) % MODULUS if unordered else None)
 
 
@@ -36,15 +38,15 @@ def checksum(rows: Rows, known: Mapping[str, int] | None = None) -> Checksum:
         return Checksum()
     totals = dict(known or {})
     if others := [name for name in rows.variables if name not in totals]:
-        found = engine.checksums([rows.variables[name].rounded() for name in others])
-        totals.update(zip(others, found, strict=True))
+        computed = engine.checksums([rows.variables[name].rounded() for name in others])
+        totals.update(zip(others, computed, strict=True))
     numbers = {("variable", name): totals[name] for name in rows.variables}
-    labels = {("factor", name): of_labels(each) for name, each in rows.factors.items()}
+    labels = {("factor", name): of_labels(column) for name, column in rows.factors.items()}
     return Checksum(rows.n, numbers | labels)
 
 
 def of_labels(column: Labels) -> int:
-    """Each level counts as a float. 0 stands for missing."""
+    """The checksum of a category, in which each level's hash counts as a float and 0 stands for missing."""
     return engine.checksums([np.append((_hashes(column) >> np.uint64(12)) + 1.0, 0).take(column.codes)])[0]
 
 
@@ -66,6 +68,7 @@ def of_any_order(rows: Rows, columns: Iterable[tuple[str, str]]) -> int:
 
 
 def _mixed(n: int, columns: Iterable[NDArray[np.uint64]]) -> NDArray[np.uint64]:
+    """Hash each of n rows from its word in every column."""
     mixed = np.zeros(n, np.uint64)
     for words in columns:
         mixed += words
@@ -75,7 +78,7 @@ def _mixed(n: int, columns: Iterable[NDArray[np.uint64]]) -> NDArray[np.uint64]:
 
 
 def _hashes(column: Labels) -> NDArray[np.uint64]:
-    """One for each level, the same for a number as for its text."""
+    """A hash of each level of a column, which is the same for a number as for its text."""
     if isinstance(column.levels, Numerals):
         values = column.levels.values
     else:
@@ -84,5 +87,6 @@ def _hashes(column: Labels) -> NDArray[np.uint64]:
 
 
 def _number(level: str) -> int:
+    """A level's value if it is a whole number, and otherwise a hash of its text."""
     value = numeral(level)
     return zlib.crc32(level.encode(errors="surrogatepass")) if value is None else value

@@ -17,7 +17,7 @@ from sumsq.exact.rational import Exact
 from sumsq.native import Library
 from sumsq.sums.layout import BITS, FIRST, GAP, LAST, ORIGIN, OUTSIDE, SLAB, STEPS
 from sumsq.sums.program import Program, programs
-from sumsq.sums.reference import Swept
+from sumsq.sums.reference import Summed
 from sumsq.sums.words import POWERS
 
 CROSS = Library("sumsq.sums.kernels.cross")
@@ -28,7 +28,7 @@ NO_SPAN = np.array([[math.inf, -math.inf]])
 
 
 def workspace(program: Program, lanes: int) -> tuple[Floats, Ints, Floats, Ints]:
-    """The planes, live slabs, spans and powers that `digits.expand` works with.
+    """Allocate the planes, live slabs, spans and powers that `digits.expand` works with.
 
     The planes start on a cache line. What a job leaves untouched of them costs nothing.
     """
@@ -49,9 +49,9 @@ class Multiplied(NamedTuple):
 
 
 def multiplied(
-    program: Program, nodes: Ints, n: int, symmetric: bool, loners: int = 0, kernel: Library = CROSS
+    program: Program, nodes: Ints, n: int, symmetric: bool, n_responses: int = 0, kernel: Library = CROSS
 ) -> Multiplied | None:
-    """Run a program on n rows. None: some value lies outside its windows."""
+    """Run a program on n rows. Returns None if some value lies outside its windows."""
     xs, ys, (most_x, most_y) = program.xs, program.ys, program.most_slabs
     planes, live, spans, powers = workspace(program, kernel.lanes)
     limbs, used = np.zeros((program.depth, len(ys), len(xs)), np.int64), np.zeros(program.depth, bool)
@@ -61,7 +61,7 @@ def multiplied(
     while done not in (n, OUTSIDE):
         dots = np.zeros((6, min(len(ys) + spare, most_y), min(len(xs) + spare, most_x)), np.int64)
         done = kernel.call(
-            "cross", nodes, program.guessing, done, n, xs, ys, program.both, symmetric, loners,
+            "cross", nodes, program.guessing, done, n, xs, ys, program.both, symmetric, n_responses,
             planes, live, spans, powers, sums, slabs, dots, limbs, program.base, used,
         )  # fmt: skip
         spare *= 2
@@ -73,28 +73,26 @@ def cross(
     left: Sequence[Monomial],
     right: Sequence[Monomial] | None,
     kernel: Library = CROSS,
-    loners: int = 0,
-) -> Swept:
+    n_responses: int = 0,
+) -> Summed:
     """Σ left_i·right_j, with `right=None` for the symmetric case; and what was seen of the variables."""
     for program in programs(rows, tuple(left), tuple(right or left)):
         nodes = program.on(rows)
-        if found := multiplied(program, nodes, rows.n, right is None, loners, kernel):
+        if sums := multiplied(program, nodes, rows.n, right is None, n_responses, kernel):
             break
     else:
         raise AssertionError("a measured window holds every value")
-    ranges, checks = found.spans.tolist(), found.checksums.view(np.uint64).tolist()
-    return Swept(
-        exact(program, nodes, found, right is None, kernel),
+    ranges, checks = sums.spans.tolist(), sums.checksums.view(np.uint64).tolist()
+    return Summed(
+        exact(program, nodes, sums, right is None, kernel),
         {name: tuple(ranges[node]) for name, node in program.swept.items()},
         {name: checks[node] for name, node in program.swept.items()},
     )
 
 
-def exact(
-    program: Program, nodes: Ints, found: Multiplied, symmetric: bool, kernel: Library = CROSS
-) -> Exact:
+def exact(program: Program, nodes: Ints, sums: Multiplied, symmetric: bool, kernel: Library = CROSS) -> Exact:
     """The matrix of Σ limbs[t, j, i]·2^(left[i] + right[j] − BITS·(t + 1))."""
-    tops, limbs, used = program.tops(nodes), found.limbs, found.used
+    tops, limbs, used = program.tops(nodes), sums.limbs, sums.used
     left, right = tops[program.xs] + BITS * program.base, tops[program.ys]
     first, *_, last = used.nonzero()[0].tolist()
     xs, ys, unit = left.tolist(), right.tolist(), -BITS * (last + 1)

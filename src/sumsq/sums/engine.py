@@ -12,10 +12,10 @@ from sumsq.columns import Floats, Ints, Monomial, Rows
 from sumsq.exact.limbs import Limbs
 from sumsq.native import Library
 from sumsq.sums import compiled, reference
-from sumsq.sums.reference import Swept
+from sumsq.sums.reference import Summed
 
-LOADING = 0.02  # seconds to import llvmlite and link a cached kernel
-COMPILING = 0.5  # seconds of work that justify compiling one, which later processes gain from too
+LOADING_SECONDS = 0.02  # seconds to import llvmlite and link a cached kernel
+COMPILING_SECONDS = 0.5  # seconds of work that justify compiling one, which later processes gain from too
 PASSES = 4  # a fit and the checks of its residuals cost about this many times its first pass
 
 _spent = 0.0  # seconds that NumPy would have taken so far. A race that loses a few does no harm.
@@ -37,22 +37,28 @@ def ready(library: Library, seconds: float) -> bool:
     """Whether to call a library for work that would take NumPy so many seconds."""
     global _spent
     _spent += seconds
-    return _spent >= LOADING and library.load(compiling=_spent >= COMPILING)
+    return _spent >= LOADING_SECONDS and library.load(compiling=_spent >= COMPILING_SECONDS)
 
 
-def cross(rows: Rows, left: Sequence[Monomial], right: Sequence[Monomial] | None, loners: int = 0) -> Swept:
-    """In the symmetric case, the sum between two different ones of the last `loners` may be anything."""
+def cross(
+    rows: Rows, left: Sequence[Monomial], right: Sequence[Monomial] | None, n_responses: int = 0
+) -> Summed:
+    """Σ left_i·right_j by the kernel or by NumPy. `right=None` is the symmetric case.
+
+    There, the sum between two different ones of the last `n_responses` is not needed, and may be anything.
+    """
     if ready(compiled.CROSS, cost(rows.n, [*left, *(right or ())])):
-        return compiled.cross(rows, left, right, loners=loners)
+        return compiled.cross(rows, left, right, n_responses=n_responses)
     return reference.cross(rows, left, right)
 
 
 def totals(rows: Rows, monomials: Sequence[Monomial], keys: Ints, count: int) -> list[Limbs]:
+    """Total each monomial for each key from 0 to count − 1, by the kernel or by NumPy."""
     if () in monomials:  # counting needs no digits
         products = [monomial for monomial in monomials if monomial]
-        found = iter(totals(rows, products, keys, count) if products else ())
+        product_totals = iter(totals(rows, products, keys, count) if products else ())
         counts = Limbs.of(np.bincount(keys, minlength=count)[None], 0)
-        return [next(found) if monomial else counts for monomial in monomials]
+        return [next(product_totals) if monomial else counts for monomial in monomials]
     if ready(compiled.TOTALS, cost(rows.n, monomials)):
         return compiled.totals(rows, monomials, keys, count)
     return reference.totals(rows, monomials, keys, count)

@@ -15,7 +15,7 @@ import numpy as np
 from sumsq.columns import Ints, Monomial, Rows, times
 from sumsq.exact import Exact
 from sumsq.sums import engine
-from sumsq.sums.reference import Swept
+from sumsq.sums.reference import Summed
 
 WORKSPACE_DEGREES = 40_000  # of the products together. Each takes some 50 kB of the kernel's workspace.
 TILE = 400  # degrees, beyond each product's second, that are multiplied at one go
@@ -34,7 +34,7 @@ class DistinctProducts(NamedTuple):
 def plan(monomials: tuple[Monomial, ...], weight: Monomial) -> DistinctProducts | None:
     """A plan to sum only the distinct products.
 
-    None: too few pairs share a product, as among interactions.
+    Returns None if too few pairs share a product, as among interactions.
     """
     high = [j for j, m in enumerate(monomials) if len(m) > 1]
     if max(map(len, monomials)) < LEAST_DEGREE:
@@ -58,8 +58,8 @@ def _tiles(monomials: tuple[Monomial, ...]) -> list[list[int]]:
     return [np.flatnonzero(lot == each).tolist() for each in sorted(set(lot.tolist()))]
 
 
-def gram(rows: Rows, monomials: Sequence[Monomial], weight: Monomial, loners: int = 0) -> Swept:
-    """Σ weight·m_i·m_j between some monomials. That between two of the last `loners` may be anything."""
+def gram(rows: Rows, monomials: Sequence[Monomial], weight: Monomial, n_responses: int = 0) -> Summed:
+    """Σ weight·m_i·m_j between some monomials. That between two of the last `n_responses` may be anything."""
     weighted = [times(weight, m) for m in monomials] if weight else monomials
     if found := plan(tuple(monomials), weight):
         swept = engine.cross(rows, found.products, [()])
@@ -68,7 +68,7 @@ def gram(rows: Rows, monomials: Sequence[Monomial], weight: Monomial, loners: in
             swept = engine.cross(rows, weighted, [monomials[j] for j in found.low])
             blocks.append((list(range(len(monomials))), found.low, swept.values))
     elif len(tiles := _tiles(tuple(monomials))) == 1:
-        return engine.cross(rows, weighted, monomials if weight else None, loners)
+        return engine.cross(rows, weighted, monomials if weight else None, n_responses)
     else:
         blocks = []
         for i, j in combinations_with_replacement(tiles, 2):

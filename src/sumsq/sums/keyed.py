@@ -59,6 +59,7 @@ def cells(rows: Rows, factors: Sequence[str]) -> tuple[Ints, list[Key]]:
 
 
 def by_factors(families: Sequence[Family]) -> dict[tuple[str, ...], list[Monomial]]:
+    """Group the monomials of some families by their factors."""
     grouped: dict[tuple[str, ...], list[Monomial]] = {}
     for factors, monomial in dict.fromkeys(families):
         grouped.setdefault(factors, []).append(monomial)
@@ -74,8 +75,13 @@ def totals_by(rows: Rows, by: Sequence[str], families: Sequence[Family], weight:
     for factors, monomials in by_factors(families).items():
         inner, levels = cells(rows, factors) if factors else (codes, [()])
         places = inner * len(keys) + codes if factors else codes
-        found = engine.totals(rows, [times(weight, m) for m in monomials], places, len(levels) * len(keys))
+        totals = engine.totals(rows, [times(weight, m) for m in monomials], places, len(levels) * len(keys))
         for code, key in enumerate(levels):
-            cell, own = tuple(zip(factors, key, strict=True)), slice(code * len(keys), (code + 1) * len(keys))
-            columns |= {Label(cell, m): each.take(own) for m, each in zip(monomials, found, strict=True)}
+            cell, of_cell = (
+                tuple(zip(factors, key, strict=True)),
+                slice(code * len(keys), (code + 1) * len(keys)),
+            )
+            columns |= {
+                Label(cell, m): limbs.take(of_cell) for m, limbs in zip(monomials, totals, strict=True)
+            }
     return Keyed(keys, columns)

@@ -27,16 +27,22 @@ class Keys(Mapping[Key, int]):
 
     @classmethod
     def among(cls, columns: Sequence[Labels], n: int) -> tuple[Ints, "Keys"]:
-        """Each row's key, and the keys, for some columns of n rows, none of which is missing."""
+        """Number the combinations of levels in some columns of n rows, none of which is missing.
+
+        Returns each row's number, and the keys.
+        """
         if not columns:
             return np.zeros(n, np.int64), cls((), 1)
         places, present = factorized(columns[0].codes)
-        found = [present]
+        key_codes = [present]
         for column in columns[1:]:
             places, present = factorized(places * len(column.levels) + column.codes)
             earlier = present // max(len(column.levels), 1)
-            found = [*(codes.take(earlier) for codes in found), present - earlier * len(column.levels)]
-        kept = (Labels(codes, column.levels) for codes, column in zip(found, columns, strict=True))
+            key_codes = [
+                *(codes.take(earlier) for codes in key_codes),
+                present - earlier * len(column.levels),
+            ]
+        kept = (Labels(codes, column.levels) for codes, column in zip(key_codes, columns, strict=True))
         return places, cls(tuple(kept), len(present))
 
     def __len__(self) -> int:
@@ -59,7 +65,10 @@ class Keys(Mapping[Key, int]):
         return Keys(columns, len(np.arange(self.count)[places]))
 
     def union(self, other: "Keys") -> tuple["Keys", Ints, Ints]:
-        """The keys of both, and the places there of ours and of the other's."""
+        """Join two sets of keys.
+
+        Returns all the keys, and the places among them of ours and of the other's.
+        """
         places, keys = Keys.among(list(map(stacked, self.columns, other.columns)), len(self) + len(other))
         return keys, places[: len(self)], places[len(self) :]
 
@@ -82,7 +91,10 @@ class Keys(Mapping[Key, int]):
 
     @cached_property
     def _tree(self) -> tuple[list[Ints], Ints]:
-        """For each column, the pairs of a code and a place among the earlier pairs; and the last's keys."""
+        """A tree to look keys up in, one column at a time, and the key at each of its leaves.
+
+        Each level has the rising pairs of a place in the level before and a code of the next column.
+        """
         places, pairs = np.zeros(self.count, np.int64), []
         for column in self.columns:
             places, present = factorized(places * len(column.levels) + column.codes)
@@ -112,7 +124,7 @@ class LevelIndex:
         return dict(zip(self.levels, range(len(self.levels)), strict=True))
 
     def find(self, levels: Sequence[str]) -> Ints:
-        """The place of each; −1 for one that is not here."""
+        """Find the place of each of some levels; −1 for one that is not here."""
         if isinstance(self.levels, Numerals) and isinstance(levels, Numerals):
             return search(self.levels.values, levels.values)
         return np.fromiter(map(self._places.get, levels, repeat(-1)), np.int64, len(levels))
@@ -132,6 +144,7 @@ def search(rising: Ints, values: Ints) -> Ints:
 
 
 def picked(levels: Sequence[str], codes: Ints) -> tuple[str, ...]:
+    """The levels with these codes, as text."""
     if isinstance(levels, Numerals):
         return tuple(map(str, levels.values[codes].tolist()))
     return tuple(map(levels.__getitem__, codes.tolist()))
@@ -146,7 +159,7 @@ def compacted(column: Labels) -> Labels:
 
 
 def stacked(first: Labels, second: Labels) -> Labels:
-    """One column after another, over the levels of both."""
+    """Put one column after another, over the levels of both."""
     if isinstance(first.levels, Numerals) and isinstance(second.levels, Numerals):
         places, values = factorized(np.concatenate([first.levels.values, second.levels.values]))
         codes = places.take(first.codes), places[len(first.levels) :].take(second.codes)

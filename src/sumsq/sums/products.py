@@ -18,7 +18,7 @@ from sumsq.sums import engine, reference
 from sumsq.sums.checksum import Checksum, checksum
 from sumsq.sums.hankel import gram
 from sumsq.sums.keyed import by_factors, cells
-from sumsq.sums.reference import Swept
+from sumsq.sums.reference import Summed
 from sumsq.sums.sums import Sums
 
 Spans = Mapping[str, tuple[float, float]]
@@ -27,7 +27,7 @@ Spans = Mapping[str, tuple[float, float]]
 def cross(
     rows: Rows, left: Sequence[Family], right: Sequence[Family] | None = None, weight: Monomial = ()
 ) -> Sums:
-    """Σ weight·left_i·right_j, exactly; `right=None` is the symmetric case. Raises NotFinite."""
+    """Σ weight·left_i·right_j, exactly. `right=None` is the symmetric case. Raises NotFinite."""
     return _cross(rows, left, right, weight)[0] if rows.n else Sums()
 
 
@@ -37,21 +37,22 @@ def total_of(rows: Rows, monomial: Monomial, weight: Monomial = ()) -> Fraction:
 
 
 def survey(
-    rows: Rows, families: Sequence[Family], weight: Monomial = (), loners: int = 0
+    rows: Rows, families: Sequence[Family], weight: Monomial = (), n_responses: int = 0
 ) -> tuple[Sums, Spans, Checksum]:
-    """The symmetric sums, the least and greatest value of each variable, and the rows' checksum.
+    """Give the symmetric sums, the least and greatest value of each variable, and the rows' checksum.
 
-    The last `loners` families, which have no factors, are never wanted with one another: those sums are 0.
+    The last `n_responses` families, which have no factors, are never wanted with one another: those sums are
+    0.
     """
     if not rows.n:
         return Sums(), {}, Checksum()
-    sums, swept = _cross(rows, families, None, weight, loners)
-    if loners:
-        at = np.array([sums.left.index(Label((), family.monomial)) for family in families[-loners:]])
+    sums, summed = _cross(rows, families, None, weight, n_responses)
+    if n_responses:
+        at = np.array([sums.left.index(Label((), family.monomial)) for family in families[-n_responses:]])
         numerators = sums.values.numerators.copy()
         numerators[np.ix_(at, at)] = np.diag(numerators[at, at])
         sums = Sums(sums.left, sums.right, Exact(numerators, sums.values.denominator))
-    seen, known = (swept.spans, swept.checksums) if swept else ({}, {})
+    seen, known = (summed.spans, summed.checksums) if summed else ({}, {})
     spans = {name: seen.get(name) or reference.span(column) for name, column in rows.variables.items()}
     return sums, spans, checksum(rows, known)
 
@@ -66,19 +67,23 @@ def _plain(families: tuple[Family, ...], weight: Monomial) -> tuple[tuple[Label,
 
 
 def _cross(
-    rows: Rows, left: Sequence[Family], right: Sequence[Family] | None, weight: Monomial, loners: int = 0
-) -> tuple[Sums, Swept | None]:
-    swept = None
+    rows: Rows, left: Sequence[Family], right: Sequence[Family] | None, weight: Monomial, n_responses: int = 0
+) -> tuple[Sums, Summed | None]:
+    """Work out `cross`, block by block of factors.
+
+    Also returns what the kernel saw of the variables, if it ran.
+    """
+    summed = None
     rowwise, columnwise = _plain(tuple(left), weight), _plain(tuple(left if right is None else right), ())
     if rowwise and columnwise:
-        swept = (
-            gram(rows, columnwise[1], weight, loners)
+        summed = (
+            gram(rows, columnwise[1], weight, n_responses)
             if right is None
             else engine.cross(rows, rowwise[1], columnwise[1])
         )
-        return Sums(rowwise[0], columnwise[0], swept.values), swept
+        return Sums(rowwise[0], columnwise[0], summed.values), summed
 
-    ours, theirs = by_factors(left), by_factors(left if right is None else right)
+    left_monomials, right_monomials = by_factors(left), by_factors(left if right is None else right)
     cells_of = cache(partial(cells, rows))
     blocks: list[tuple[Ints, Ints, Exact]] = []  # where each goes, and its values
     labels = [
@@ -88,7 +93,7 @@ def _cross(
             for key in (cells_of(factors)[1] if factors else [()])
             for monomial in monomials
         )
-        for side in (ours, theirs)
+        for side in (left_monomials, right_monomials)
     ]
 
     def places(side: int, factors: tuple[str, ...], among: tuple[str, ...], first: Monomial) -> Ints:
@@ -98,8 +103,8 @@ def _cross(
         keys = cells_of(among)[1] if among else [()]
         return np.array([index[Label(tuple((name, key[i]) for name, i in picks), first)] for key in keys])
 
-    for f, (a, xs) in enumerate(ours.items()):
-        for g, (b, ys) in enumerate(theirs.items()):
+    for f, (a, xs) in enumerate(left_monomials.items()):
+        for g, (b, ys) in enumerate(right_monomials.items()):
             if right is None and g < f:
                 continue
             both, weighted = tuple(sorted({*a, *b})), [times(weight, x) for x in xs]
@@ -107,11 +112,13 @@ def _cross(
                 codes, keys = cells_of(both)
                 products = dict.fromkeys(times(x, y) for x in weighted for y in ys)
                 order = {m: i for i, m in enumerate(products)}
-                found = table(engine.totals(rows, list(products), codes, len(keys)))
-                values = found[:, [[order[times(x, y)] for y in ys] for x in weighted]]
+                totals = table(engine.totals(rows, list(products), codes, len(keys)))
+                values = totals[:, [[order[times(x, y)] for y in ys] for x in weighted]]
             else:
-                swept = gram(rows, ys, weight, loners) if right is None else engine.cross(rows, weighted, ys)
-                values = swept.values
+                summed = (
+                    gram(rows, ys, weight, n_responses) if right is None else engine.cross(rows, weighted, ys)
+                )
+                values = summed.values
             i = places(0, a, both, xs[0])[:, None, None] + np.arange(len(xs))[:, None]
             j = places(1, b, both, ys[0])[:, None, None] + np.arange(len(ys))
             blocks.append((i, j, values))
@@ -122,4 +129,4 @@ def _cross(
         matrix[i, j] = scaled = values.over(common)
         if right is None:
             matrix[j, i] = scaled
-    return Sums(labels[0], labels[1], Exact(matrix, common)), swept
+    return Sums(labels[0], labels[1], Exact(matrix, common)), summed

@@ -48,6 +48,8 @@ class Program:
         }
 
     def node(self, monomial: Monomial) -> int:
+        """Find or make the node of a monomial: a product of earlier nodes, or the sum of a variable's parts.
+        """
         if monomial not in self.known:
             if len(monomial) > 1:
                 self.known[monomial] = self.multiply(self.node(monomial[:-1]), self.node(monomial[-1:]))
@@ -63,6 +65,7 @@ class Program:
         return [self.append(CUT, 0, 0, 0, -1, 2) for _ in range(self.parts[variable[0]] if variable else 1)]
 
     def append(self, operation: int, a: int, b: int, top: int, first: int, last: int, shift: int = 0) -> int:
+        """Add a node whose window is slabs `first` to `last`, and give it room. Returns its number."""
         self.nodes.append((operation, a, b, top + shift, first, last, self.slots - first))
         self.shifts.append(shift)
         self.slots += last - first + 1
@@ -72,12 +75,14 @@ class Program:
         return self.nodes[node][TOP] - self.shifts[node]
 
     def multiply(self, a: int, b: int) -> int:
+        """Add a node for the product of two others."""
         x, y = self.nodes[a], self.nodes[b]
         return self.append(
             MULTIPLY, a, b, self.top(a) + self.top(b), x[FIRST] + y[FIRST], x[LAST] + y[LAST] + 1
         )
 
     def add(self, a: int, b: int) -> int:
+        """Add a node for the sum of two others, with one more slab for the carry."""
         x, y = self.nodes[a], self.nodes[b]
         return self.append(ADD, a, b, self.top(a), min(x[FIRST], y[FIRST]) - 1, max(x[LAST], y[LAST]))
 
@@ -141,10 +146,11 @@ def names_in(left: tuple[Monomial, ...], right: tuple[Monomial, ...]) -> tuple[s
 
 @lru_cache(maxsize=64)
 def guessed(left: tuple[Monomial, ...], right: tuple[Monomial, ...], parts: tuple[int, ...]) -> Program:
+    """The program with guessed windows, for variables with so many parts each."""
     return Program(left, right, dict(zip(names_in(left, right), parts, strict=True)))
 
 
 def programs(rows: Rows, left: tuple[Monomial, ...], right: tuple[Monomial, ...]) -> Iterator[Program]:
-    """The programs to try in turn."""
+    """The programs to try in turn: one that guesses its windows, and one that measures them."""
     yield guessed(left, right, tuple([len(rows.variables[name].parts) for name in names_in(left, right)]))
     yield Measured(left, right, rows)

@@ -27,7 +27,7 @@ class Digits(NamedTuple):
     exponent: int
 
 
-class Swept(NamedTuple):
+class Summed(NamedTuple):
     """Sums of products, with the range and the checksum of any variable for which they came free."""
 
     values: Exact
@@ -36,6 +36,7 @@ class Swept(NamedTuple):
 
 
 def cut(column: Numbers, bits: int) -> Digits:
+    """Cut a column into digits of so many bits, with nothing left over. Raises NotFinite."""
     rest = np.array(column.parts)
     largest = float(np.maximum.reduce(np.abs(rest), None))
     if not math.isfinite(largest):
@@ -70,6 +71,7 @@ def multiply(long: Digits, short: Digits, bits: int) -> Digits:
 
 
 def expand(rows: Rows, monomials: Sequence[Monomial], bits: int) -> list[Digits]:
+    """Cut each variable into digits, and multiply those out for each monomial."""
     known: dict[Monomial, Digits] = {(): Digits(np.ones((1, rows.n)), 0)} | {
         (name,): cut(rows.variables[name], bits) for name in {name for m in monomials for name in m}
     }
@@ -81,13 +83,16 @@ def expand(rows: Rows, monomials: Sequence[Monomial], bits: int) -> list[Digits]
 
 
 def stack(rows: Rows, monomials: Sequence[Monomial]) -> tuple[Floats, Ints, Ints, list[int]]:
-    """All digits as one matrix; the column and the position of each; and each column's exponent."""
+    """Lay the digits of some monomials out as one matrix.
+
+    Returns it, the monomial and the position of each of its rows, and each monomial's exponent.
+    """
     columns = expand(rows, monomials, CROSS_BITS)
     owner, position = np.array([(j, t) for j, c in enumerate(columns) for t in range(len(c.digits))]).T
     return np.concatenate([c.digits for c in columns]), owner, position, [c.exponent for c in columns]
 
 
-def cross(rows: Rows, left: Sequence[Monomial], right: Sequence[Monomial] | None) -> Swept:
+def cross(rows: Rows, left: Sequence[Monomial], right: Sequence[Monomial] | None) -> Summed:
     """Σ left_i·right_j, with `right=None` for the symmetric case."""
 
     def chunk(rows: Rows) -> Exact:
@@ -101,7 +106,7 @@ def cross(rows: Rows, left: Sequence[Monomial], right: Sequence[Monomial] | None
 
     chunks = (rows.take(slice(start, start + CROSS_ROWS)) for start in range(0, rows.n, CROSS_ROWS))
     total = reduce(Exact.__add__, map(chunk, chunks if rows.n > CROSS_ROWS else [rows]))
-    return Swept(total, {}, {})
+    return Summed(total, {}, {})
 
 
 def checksums(columns: Sequence[Floats]) -> list[int]:
@@ -110,7 +115,7 @@ def checksums(columns: Sequence[Floats]) -> list[int]:
         weighed(words(np.array([column[start : start + RUN] for column in columns])), start)
         for start in range(0, len(columns[0]), RUN)
     ]
-    return [sum(each) % MODULUS for each in zip(*runs, strict=True)]
+    return [sum(of_column) % MODULUS for of_column in zip(*runs, strict=True)]
 
 
 def span(column: Numbers) -> tuple[float, float]:
@@ -122,10 +127,10 @@ def totals(rows: Rows, monomials: Sequence[Monomial], keys: Ints, count: int) ->
     """The total of each monomial for each key from 0 to count − 1."""
 
     def chunk(start: int) -> list[Limbs]:
-        some = slice(start, start + KEYED_ROWS)
+        run = slice(start, start + KEYED_ROWS)
         return [
-            Limbs.of(np.array([np.bincount(keys[some], d, count) for d in digits], np.int64), exponent)
-            for digits, exponent in expand(rows.take(some), monomials, BITS)
+            Limbs.of(np.array([np.bincount(keys[run], d, count) for d in digits], np.int64), exponent)
+            for digits, exponent in expand(rows.take(run), monomials, BITS)
         ]
 
     def add(ours: list[Limbs], theirs: list[Limbs]) -> list[Limbs]:
@@ -137,6 +142,6 @@ def totals(rows: Rows, monomials: Sequence[Monomial], keys: Ints, count: int) ->
 def dot(matrix: Floats, values: Floats) -> Floats:
     """matrix·values in float64, a term at a time, so that a column's result depends on no other column."""
     total = np.zeros((len(matrix), values.shape[1]))
-    for factors, each in zip(matrix.T, values, strict=True):
-        total += factors[:, None] * each
+    for factors, value in zip(matrix.T, values, strict=True):
+        total += factors[:, None] * value
     return total

@@ -26,10 +26,11 @@ def paired(a: Label, b: Label) -> Label:
 
 
 def multiplied(a: Form, b: Form) -> Form:
-    found: dict[Label, Fraction] = defaultdict(Fraction)
+    """The product of two linear combinations of labels."""
+    terms: dict[Label, Fraction] = defaultdict(Fraction)
     for (x, c), (y, d) in product(a.items(), b.items()):
-        found[paired(x, y)] += c * d
-    return found
+        terms[paired(x, y)] += c * d
+    return terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,17 +59,18 @@ class Stack:
         for factors, pairs in by_factors.items():
             inner, levels = cells(rows, factors) if factors else (keys, [()])
             places = inner * count + keys if factors else keys
-            order, some = ascending(places), Rows(rows.n, rows.variables, {})
-            found = products(some.take(order), list(pairs.values()), places[order], len(levels) * count)
+            order, variables = ascending(places), Rows(rows.n, rows.variables, {})
+            totals = products(variables.take(order), list(pairs.values()), places[order], len(levels) * count)
             for code, key in enumerate(levels):
-                cell, own = tuple(zip(factors, key, strict=True)), slice(code * count, (code + 1) * count)
+                cell, of_cell = tuple(zip(factors, key, strict=True)), slice(code * count, (code + 1) * count)
                 columns |= {
-                    Label(cell, monomial): Limbs(each.limbs[:, own], each.lowest)
-                    for monomial, each in zip(pairs, found, strict=True)
+                    Label(cell, monomial): Limbs(total.limbs[:, of_cell], total.lowest)
+                    for monomial, total in zip(pairs, totals, strict=True)
                 }
         return cls(count, columns)
 
     def take(self, places: Ints) -> "Stack":
+        """The sums of the sets at some places. Those of a run of sets are views."""
         if len(places) and (np.diff(places) == 1).all():
             run = slice(places[0], places[-1] + 1)
             taken = {label: Limbs(c.limbs[:, run], c.lowest) for label, c in self.columns.items()}
@@ -87,19 +89,19 @@ class Stack:
 
     def each(self, families: Sequence[Family]) -> Iterator[Sums]:
         """Each set's own sums between the families, for the cells that it has rows in."""
-        every = [cell for cell, monomial in self.columns if not monomial]
-        labels = [Label(c, m) for factors, m in families for c in every if tuple(dict(c)) == factors]
+        all_cells = [cell for cell, monomial in self.columns if not monomial]
+        labels = [Label(c, m) for factors, m in families for c in all_cells if tuple(dict(c)) == factors]
         places = {label: place for place, label in enumerate(self.columns)}  # and zeros come last
         index = np.array([[places.get(paired(a, b), -1) for b in labels] for a in labels])
         counts = [places[Label(cell, ())] for cell, _ in labels]
         totals = table([*self.columns.values(), self._zeros()])
         for row in totals.numerators:
             present = np.flatnonzero(row[counts]).tolist()
-            own = tuple(labels[j] for j in present)
-            yield Sums(own, own, Exact(row[index], totals.denominator).among(present))
+            labels_here = tuple(labels[j] for j in present)
+            yield Sums(labels_here, labels_here, Exact(row[index], totals.denominator).among(present))
 
     def running(self, before: "Stack") -> "Stack":
-        """Each set together with all before it, and with the one set of `before`."""
+        """The running totals: each set together with all before it, and with the one set of `before`."""
         totals = {}
         for label in {**self.columns, **before.columns}:
             parts = [(self[label], slice(None))]
@@ -112,10 +114,10 @@ class Stack:
     def last(self) -> "Stack":
         """The last set, in the fewest limbs: a huge value that has come and gone leaves no cost behind."""
         columns = {}
-        for label, each in self.columns.items():
-            if value := sum(limb << BITS * t for t, limb in enumerate(each.limbs[:, -1].tolist())):
+        for label, column in self.columns.items():
+            if value := sum(limb << BITS * t for t, limb in enumerate(column.limbs[:, -1].tolist())):
                 size, sign = abs(value), 1 if value > 0 else -1
                 first, stop = ((size & -size).bit_length() - 1) // BITS, -(-size.bit_length() // BITS)
                 digits = [[sign * (size >> BITS * t & (1 << BITS) - 1)] for t in range(first, stop)]
-                columns[label] = Limbs(np.array(digits, np.int64), each.lowest + first)
+                columns[label] = Limbs(np.array(digits, np.int64), column.lowest + first)
         return Stack(1, columns)

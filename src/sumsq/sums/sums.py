@@ -73,7 +73,7 @@ class Sums:
 
 
 def plain_labels(forms: Sequence[Form]) -> list[Label] | None:
-    """The usual case, in which each form is just one label."""
+    """The label of each form, if every form is just one label, as is usual. Otherwise None."""
     labels = [label for form in forms for label, c in form.items() if len(form) == 1 and c == 1]
     return labels if len(labels) == len(forms) else None
 
@@ -83,7 +83,7 @@ def union(first: Iterable[Label], second: Iterable[Label]) -> tuple[Label, ...]:
 
 
 def on_labels(forms: Sequence[Form], matrix: Exact) -> tuple[tuple[Label, ...], Exact]:
-    """From coefficients on forms to coefficients on the labels that the forms are made of."""
+    """Turn coefficients on forms into coefficients on the labels that the forms are made of."""
     uses: dict[Label, dict[int, Fraction]] = {}
     for j, form in enumerate(forms):
         for label, c in form.items():
@@ -92,7 +92,7 @@ def on_labels(forms: Sequence[Form], matrix: Exact) -> tuple[tuple[Label, ...], 
 
 
 def combine(values: Exact, rows: Mapping[Name, int], forms: Sequence[Mapping[Name, Fraction]]) -> Exact:
-    """One row for each form, from a matrix with one row for each label."""
+    """Combine the rows of a matrix, one for each label, into one row for each form."""
     common = math.lcm(*{c.denominator for form in forms for c in form.values()})
     result: BigInts = np.zeros((len(forms), values.shape[1]), dtype=object)
     for i, form in enumerate(forms):

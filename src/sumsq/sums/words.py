@@ -12,7 +12,10 @@ POWERS = np.uint64(RADIX) ** np.arange(RUN + 1, dtype=np.uint64)
 
 
 def words(values: Floats) -> NDArray[np.uint64]:
-    """A round number's low bits are zeros, so its high ones are folded onto them. −0 counts as 0."""
+    """Turn floats into the 64-bit words that are summed.
+
+    A round number's low bits are zeros, so its high ones are folded onto them. −0 counts as 0.
+    """
     bits = (values + 0.0).view(np.uint64)
     return bits ^ bits >> np.uint64(32)
 

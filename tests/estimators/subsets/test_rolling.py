@@ -29,8 +29,8 @@ def test_expanding_windows_start_at_the_first_row():
 @pytest.mark.parametrize("glitch", [1e12, 1e300, 5e-324])
 @pytest.mark.usefixtures("engine")
 def test_a_glitch_leaves_no_trace(glitch, monkeypatch):
-    monkeypatch.setattr(windows, "TOTALS", 1)
-    monkeypatch.setattr(windows, "FEWEST", 16)
+    monkeypatch.setattr(windows, "HELD_TOTALS", 1)
+    monkeypatch.setattr(windows, "MIN_WINDOWS_AT_A_TIME", 16)
     frame = mixed(120, 8)
     frame[20, "x"] = glitch
     table = sumsq.rolling("y ~ x", frame, 30)
@@ -68,8 +68,8 @@ def test_a_column_that_totals_zero_is_carried_from_batch_to_batch():
 def test_batches_change_nothing(window, monkeypatch):
     frame = mixed(90, 9).with_columns(pl.when(pl.int_range(90) // 10 != 3).then("y"))
     whole = quietly(sumsq.rolling, "y ~ x + c", frame, window)
-    monkeypatch.setattr(windows, "TOTALS", 1)
-    monkeypatch.setattr(windows, "FEWEST", 16)
+    monkeypatch.setattr(windows, "HELD_TOTALS", 1)
+    monkeypatch.setattr(windows, "MIN_WINDOWS_AT_A_TIME", 16)
     for size in (3, 64):
         assert quietly(sumsq.rolling, "y ~ x + c", frame.iter_slices(size), window).equals(whole)
 

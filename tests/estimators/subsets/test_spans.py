@@ -49,8 +49,8 @@ def members(frame, time, period):
     ],
 )
 def test_a_span_holds_the_rows_that_polars_gives_it(time, window, period, monkeypatch):
-    monkeypatch.setattr(windows, "TOTALS", 1)
-    monkeypatch.setattr(windows, "FEWEST", 25)
+    monkeypatch.setattr(windows, "HELD_TOTALS", 1)
+    monkeypatch.setattr(windows, "MIN_WINDOWS_AT_A_TIME", 25)
     frame = trades()
     table = sumsq.rolling("y ~ x", frame.iter_slices(23), window, time=time, by="ticker").filter(term="x")
     expected = members(frame, time, period)

@@ -21,9 +21,9 @@ from sumsq.passes import Data, SufficientStatistics
 from sumsq.passes.folds import Fold, FoldPlan, folded_pass
 from sumsq.regression.problem import Problem
 from sumsq.regression.sample import EstimationSample
-from sumsq.solve.penalty import Penalty, ValidationCurve
+from sumsq.solve.quadratic.penalty import Penalty, ValidationCurve
 
-MOST_FOLDS = 100  # each keeps sums of its own
+MAX_FOLDS = 100  # each keeps sums of its own
 
 
 class Validation(NamedTuple):
@@ -177,8 +177,8 @@ class PenalisedSquares(Objective):
         if not is_validated and (folds, seed) != (None, None):
             raise SumsqError.of("fit.folds_with_alpha")
         folds, seed = 5 if folds is None else folds, 0 if seed is None else seed
-        if not (isinstance(folds, Integral) and 2 <= folds <= MOST_FOLDS):
-            raise SumsqError.of("objectives.folds", value=quoted(str(folds)), most=MOST_FOLDS)
+        if not (isinstance(folds, Integral) and 2 <= folds <= MAX_FOLDS):
+            raise SumsqError.of("objectives.folds", value=quoted(str(folds)), most=MAX_FOLDS)
         if not (isinstance(seed, Integral) and 0 <= seed < 2**64):
             raise SumsqError.of("objectives.seed", value=quoted(str(seed)))
         plan = FoldPlan(int(folds), int(seed)) if is_validated else None

@@ -10,11 +10,11 @@ import numpy as np
 from sumsq.columns import ONE, UNIT, Floats, Form, Label, Rows
 from sumsq.exact import Exact
 from sumsq.formula import spelled
-from sumsq.passes.folds import SHORT, Fold
+from sumsq.passes.folds import KEPT_ROWS, Fold
 from sumsq.regression.problem import Problem
-from sumsq.solve.hessian import Hessian, difference, powers_of, two_to
-from sumsq.solve.moments import Imprecise, Moments
-from sumsq.solve.penalty import Net, Penalty, ValidationCurve, cross_validate
+from sumsq.solve.quadratic.hessian import Hessian, difference, powers_of, two_to
+from sumsq.solve.quadratic.moments import Imprecise, Moments
+from sumsq.solve.quadratic.penalty import ElasticNet, Penalty, ValidationCurve, cross_validate
 from sumsq.sums.sums import plain_labels
 
 
@@ -63,13 +63,13 @@ class Shrinkage:
         return self.problem.statistics.sums.between(self._forms)
 
     @cached_property
-    def net(self) -> Net:
+    def net(self) -> ElasticNet:
         """A fixed effect is free, like the intercept, and changes no term's standard deviation."""
         problem, moments = self.problem, Moments.of(self._gram, self.problem.design.intercept)
         if problem.effects:
             within = problem.gram.among([*self.slopes, -1]) * (1 / problem.weight)
             moments = moments._replace(products=Hessian(within))
-        return Net(moments, self.penalty)
+        return ElasticNet(moments, self.penalty)
 
     @cached_property
     def grid(self) -> Floats:
@@ -98,14 +98,14 @@ class Shrinkage:
         Each fit is centred and standardised on its own rows, so nothing leaks from the held-out ones.
         """
         alphas = self.grid if alphas is None else alphas
-        if self.problem.n <= SHORT:
+        if self.problem.n <= KEPT_ROWS:
             with suppress(Imprecise):
                 return cross_validate(self.net, self._from_rows(folds), alphas)
         return cross_validate(self.net, self._from_sums(folds), alphas)
 
     def _from_sums(self, folds: Sequence[Fold]) -> Iterator[tuple[Moments, Moments]]:
         design = self.problem.design
-        for gram in (each.sums(design).between(self._forms) for each in folds):
+        for gram in (fold.sums(design).between(self._forms) for fold in folds):
             yield (
                 Moments.of(difference(self._gram, gram), design.intercept),
                 Moments.of(gram, design.intercept),
@@ -117,7 +117,7 @@ class Shrinkage:
             raise Imprecise
         labels.append(ONE if design.roles.weights is None else Label((), (spelled(design.roles.weights),)))
         tables = [
-            np.hstack([[column_of(each, rows) for each in labels] for rows in fold.rows]) for fold in folds
+            np.hstack([[column_of(label, rows) for label in labels] for rows in fold.rows]) for fold in folds
         ]
         for i, own in enumerate(tables):
             others = np.hstack([*tables[:i], *tables[i + 1 :]])

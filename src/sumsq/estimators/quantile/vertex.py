@@ -22,8 +22,8 @@ from sumsq.inference.scores import Scores
 from sumsq.passes import threads
 from sumsq.regression.problem import Problem, residual
 from sumsq.solve import DOUBLE, Solution
-from sumsq.solve.interior import approach, gram
-from sumsq.solve.simplex import Vertex, simplex
+from sumsq.solve.quantile.interior import approach, gram
+from sumsq.solve.quantile.simplex import Vertex, simplex
 from sumsq.sums import cross
 
 NUDGE = 2.0**-40  # of a typical residual, at random: it parts tied rows, and is too small to reorder others
@@ -191,7 +191,10 @@ class QuantileRows:
         return self._loss(q, y) * unit
 
     def _density(self, q: float, r: Floats, unit: Fraction, zero: float) -> KernelHessian | None:
-        """From the residuals r, in some unit. None: there are too few rows, or they all lie on the fit."""
+        """From the residuals r, in some unit.
+
+        Returns None if there are too few rows, or they all lie on the fit.
+        """
         r = r * (self._weights / self._counts)
         if not r.any() or not self.solution.estimable or self.problem.n * min(q, 1 - q) < 1:
             return None

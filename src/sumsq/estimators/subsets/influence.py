@@ -18,7 +18,8 @@ from sumsq.formula import spelled
 from sumsq.inference.scores import Scores
 from sumsq.regression.problem import Problem
 from sumsq.regression.row_plan import Addend, Multipliers, Plan, times
-from sumsq.solve.batched.enclosed import MOST_TERMS, SWEEP, PairedTotals
+from sumsq.solve.batched.enclosed import SWEEP, PairedTotals
+from sumsq.solve.routes import MAX_PAIRED_TERMS
 from sumsq.sums import dot
 from sumsq.sums.keys import LevelIndex
 from sumsq.sums.stack import paired
@@ -118,7 +119,7 @@ class Influence:
     def of(cls, lot: SubsetBatch, power: float) -> "Influence":
         noisy = (lot.df > 0) & (lot.figures.sigma > 0) & lot.figures.estimable.any(axis=0)
         # The two ways differ in the last digits, so the choice must not depend on what has been loaded.
-        quick = noisy.sum() > FEW and len(lot.columns) <= MOST_TERMS and SWEEP.load()
+        quick = noisy.sum() > FEW and len(lot.columns) <= MAX_PAIRED_TERMS and SWEEP.load()
         return cls(lot, power, Whitening.of(lot) if quick else None, noisy)
 
     def fill(self, rows: Rows, groups: Ints, out: Floats) -> None:

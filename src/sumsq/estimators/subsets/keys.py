@@ -35,7 +35,9 @@ def ranked(
             values.append(_typed(levels, kind))
     order, ranks = np.lexsort(codes[::-1]), np.empty(len(keys), np.int64)
     ranks[order] = np.arange(len(keys))
-    return ranks, {name: each.gather(at[order]) for name, each, at in zip(kinds, values, codes, strict=True)}
+    return ranks, {
+        name: value.gather(at[order]) for name, value, at in zip(kinds, values, codes, strict=True)
+    }
 
 
 def kind_of(source: Source, name: str) -> Kind:

@@ -35,7 +35,7 @@ SIZES = {
     word: (months, ticks) for unit, (months, ticks, more) in UNITS.items() for word in (unit, *more.split())
 }
 PIECE = r" *([0-9]{1,30}(?:\.[0-9]{1,30})?) *([A-Za-z]+) *"
-MOST_MONTHS = 12 * 10**6  # which reach back before any date
+MAX_MONTHS = 12 * 10**6  # which reach back before any date
 
 
 class Span(NamedTuple):
@@ -90,7 +90,7 @@ def duration(window: Any) -> Span | None:
                 return None
             months += Fraction(count) * SIZES[unit][0]
             length += Fraction(count) * SIZES[unit][1]
-    return Span(min(int(months), MOST_MONTHS), length) if max(months, length) > 0 and not months % 1 else None
+    return Span(min(int(months), MAX_MONTHS), length) if max(months, length) > 0 and not months % 1 else None
 
 
 def exact_times(column: Numbers) -> Any:

@@ -51,7 +51,7 @@ class FitTable:
 
     def announce(self) -> None:
         """A table has no notes, so those on how a file was read are warnings too."""
-        announce(each for each in self.notes if each.is_warning or not each.key.startswith("notes."))
+        announce(note for note in self.notes if note.is_warning or not note.key.startswith("notes."))
 
 
 def checked_table(

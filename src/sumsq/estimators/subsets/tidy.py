@@ -92,7 +92,9 @@ def terms_of(
 ) -> tuple[tuple[Column, ...], Triangle]:
     """The columns for some levels, and their matrix. Without a reference, a category has none."""
     columns = design.columns({name: dict(levels).get(name, ()) for name in design.factors})
-    return columns, Triangle([each.form for each in columns], design.target, design.centred, design.families)
+    return columns, Triangle(
+        [column.form for column in columns], design.target, design.centred, design.families
+    )
 
 
 @dataclass(frozen=True, eq=False)

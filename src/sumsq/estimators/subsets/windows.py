@@ -133,7 +133,7 @@ def _windows(held: HeldRows, kinds: Mapping[str, Kind], kind: Kind, reach: int |
     rows, time = held.placed(), held.statistics.design.roles.time
     groups, columns = np.zeros(len(rows), np.int64), dict[str, "pl.Series"]()
     if kinds:
-        codes, keys = Keys.among([each.take(rows) for each in held.groups], len(rows))
+        codes, keys = Keys.among([group.take(rows) for group in held.groups], len(rows))
         ranks, columns = ranked(keys, kinds, held.declared)
         groups = ranks[codes]
     times, moments = np.zeros(1), np.zeros(len(rows), np.int64)

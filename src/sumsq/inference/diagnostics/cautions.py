@@ -11,7 +11,7 @@ from sumsq.regression.problem import Problem
 from sumsq.solve import Solution, solve
 
 INFLATED = 100  # the variance inflation factor that earns a note, once what chance explains is taken off
-MOST_TERMS = 400  # beyond which it is not worked out
+MAX_TERMS = 400  # beyond which it is not worked out
 
 
 def collinear(problem: Problem, solution: Solution) -> dict[int, float]:
@@ -27,21 +27,21 @@ def collinear(problem: Problem, solution: Solution) -> dict[int, float]:
             chosen.append(j)
             seen.update(inputs)
     df = problem.df_total - len(chosen)
-    if not design.centred or not 1 + design.intercept < len(chosen) <= MOST_TERMS or df < 3:
+    if not design.centred or not 1 + design.intercept < len(chosen) <= MAX_TERMS or df < 3:
         return {}
     gram, variances = problem.gram, solution.variances
     if len(chosen) < len(solution.estimable):
-        some = replace(problem.rank_rule, forms=[problem.forms[j] for j in chosen])
-        inner = solve(gram.among([*chosen, -1]), some, problem.df_total, problem.baseline)
+        rule = replace(problem.rank_rule, forms=[problem.forms[j] for j in chosen])
+        inner = solve(gram.among([*chosen, -1]), rule, problem.df_total, problem.baseline)
         chosen, variances = [chosen[i] for i in inner.estimable], inner.variances
-    found = {}
+    factors = {}
     for j, variance in zip(chosen, variances, strict=True):
         term = problem.columns[j].term
         if term.pieces and not term.factors:
             spread = gram.at(j, j) - (gram.at(0, j) ** 2 / gram.at(0, 0) if design.intercept else 0)
             if (factor := rounded(spread * variance)) * df >= INFLATED * problem.df_total:
-                found[j] = factor
-    return found
+                factors[j] = factor
+    return factors
 
 
 class Parabola(NamedTuple):
@@ -54,6 +54,7 @@ class Parabola(NamedTuple):
 
 
 def parabolas(problem: Problem, beta: Exact, kept: Sequence[int]) -> Iterator[Parabola]:
+    """Find each variable that enters the model as just x and x², and where its curve turns."""
     design, columns = problem.design, problem.columns
     squares = [
         j

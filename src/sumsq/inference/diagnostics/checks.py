@@ -32,17 +32,17 @@ from sumsq.regression.residuals import Residuals
 from sumsq.regression.sample import EstimationSample
 from sumsq.solve import orthogonalize
 
-CLEAR = 1e-4  # a finding needs a p-value below this, and an effect large enough to matter:
-UNEVEN = 0.01  # the share of the variation in r² that the terms explain
-CURVED = 0.02  # the share of SSE that powers of the fitted value explain
-GROSS = 5.0  # standard errors that an outlier lies from the fit of the other rows
-GAP = 1.5  # and times as far as any row that is not one
-PIVOTAL = 0.9  # the leverage at which one row settles a slope,
-FEWEST = 8  # among at least so many rows, and four for each term
+CLEAR_P = 1e-4  # a finding needs a p-value below this, and an effect large enough to matter:
+UNEVEN_SHARE = 0.01  # the share of the variation in r² that the terms explain
+CURVED_SHARE = 0.02  # the share of SSE that powers of the fitted value explain
+OUTLIER_DISTANCE = 5.0  # standard errors that an outlier lies from the fit of the other rows
+OUTLIER_GAP = 1.5  # and times as far as any row that is not one
+PIVOTAL_LEVERAGE = 0.9  # the leverage at which one row settles a slope,
+PIVOTAL_ROWS = 8  # among at least so many rows, and four for each term
 # A second opinion is asked for on an outlier that uneven variance could explain, and on rows too few for
 # Breusch–Pagan to be sure of anything.
-DOUBTFUL, FEW_ROWS, FEW_TERMS = 1e4, 500, 50
-LIKELY = 0.02  # the p-value below which uneven variance is a better account than an outlier
+DOUBTFUL_DISTANCE, FEW_ROWS, FEW_TERMS = 1e4, 500, 50
+LIKELY_P = 0.02  # the p-value below which uneven variance is a better account than an outlier
 
 
 def measure(residuals: Residuals, sample: EstimationSample) -> Checks:
@@ -52,8 +52,8 @@ def measure(residuals: Residuals, sample: EstimationSample) -> Checks:
 
 def _measures(residuals: Residuals, totals: ResidualTotals) -> Checks:
     n, smeared = residuals.problem.n, logarithm(residuals.problem.design)
-    smearing = rounded(totals.own[GROWTH, ONE], n) if smeared else math.nan
-    mae = rounded(totals.own[SIZE, ONE] * residuals.unit * residuals.weight, residuals.problem.weight)
+    smearing = rounded(totals.moments[GROWTH, ONE], n) if smeared else math.nan
+    mae = rounded(totals.moments[SIZE, ONE] * residuals.unit * residuals.weight, residuals.problem.weight)
     return Checks(mae, smearing)
 
 
@@ -65,23 +65,23 @@ def check(scores: Scores, sample: EstimationSample, classical: bool) -> Checks:
     problem = scores.problem
     job = ResidualPass(scores.residuals, scores)
     totals, in_order = sample.total_in_turn(job)
-    found = _measures(scores.residuals, totals)
+    measures = _measures(scores.residuals, totals)
     tests = dict.fromkeys(("Breusch-Pagan", "Durbin-Watson", "Jarque-Bera", "RESET"), UNDEFINED)
     if scores.is_perfect:  # residuals that are only rounding have a pattern, but no meaning
-        return replace(found, tests=tests)
+        return replace(measures, tests=tests)
     if in_order and not (problem.design.roles.time or problem.design.roles.panel):  # which give another order
-        tests["Durbin-Watson"] = Test(rounded(totals.steps, totals.own[R, R]), math.nan)
+        tests["Durbin-Watson"] = Test(rounded(totals.steps, totals.moments[R, R]), math.nan)
     tests["Jarque-Bera"] = jarque_bera(totals, problem.n)
     if not problem.effects:
         tests["Breusch-Pagan"], tests["RESET"] = breusch_pagan(totals, scores), reset(totals, scores)
     findings = [*_pivotal(totals, scores), *_findings(job, sample, totals, tests)]
-    kept = (each for each in findings if classical or not each.key.startswith("notes.uneven"))
-    return replace(found, tests=tests, findings=tuple(kept))
+    kept = (finding for finding in findings if classical or not finding.key.startswith("notes.uneven"))
+    return replace(measures, tests=tests, findings=tuple(kept))
 
 
 def jarque_bera(totals: ResidualTotals, n: int) -> Test:
-    """n/6·(skewness² + (kurtosis − 3)²/4)"""
-    mean, second, third, fourth = (totals.own[pair] / n for pair in ((ONE, R), (R, R), (R, R2), (R2, R2)))
+    """Jarque and Bera's test of normality, n/6·(skewness² + (kurtosis − 3)²/4)."""
+    mean, second, third, fourth = (totals.moments[pair] / n for pair in ((ONE, R), (R, R), (R, R2), (R2, R2)))
     m2 = second - mean**2
     m3 = third - 3 * mean * second + 2 * mean**3
     m4 = fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4
@@ -95,10 +95,10 @@ def _projected(totals: ResidualTotals, scores: Scores, forms: list[Form]) -> Exa
 
 
 def breusch_pagan(totals: ResidualTotals, scores: Scores) -> Test:
-    """Koenker's form, as in lmtest's bptest: n·R² of r² on the terms."""
+    """Breusch and Pagan's test of even variance, in Koenker's form as in lmtest: n·R² of r² on the terms."""
     problem, df = scores.problem, len(scores.solution.estimable) - 1
-    mean = totals.own[ONE, R2] / problem.n
-    spread = totals.own[R2, R2] - problem.n * mean**2
+    mean = totals.moments[ONE, R2] / problem.n
+    spread = totals.moments[R2, R2] - problem.n * mean**2
     if spread <= problem.n * mean**2 / 10**18 or (df < 1 and problem.design.intercept):
         return UNDEFINED
     along = _projected(totals, scores, [{E2: Fraction(1), E0: -mean}])
@@ -106,7 +106,7 @@ def breusch_pagan(totals: ResidualTotals, scores: Scores) -> Test:
 
 
 def reset(totals: ResidualTotals, scores: Scores) -> Test:
-    """Ramsey's, as in lmtest's resettest: F for adding the square and the cube of the fitted value."""
+    """Ramsey's RESET, as in lmtest: the F test for adding the square and the cube of the fitted value."""
     powers: list[Form] = [{F2: Fraction(1)}, {F3: Fraction(1)}]
     along, unit = _projected(totals, scores, powers), scores.residuals.weight**-2
     whole = totals.against.between(powers) * unit
@@ -115,22 +115,22 @@ def reset(totals: ResidualTotals, scores: Scores) -> Test:
         return 10**20 * size <= sum(v * v * whole.at(j, j) for j, v in enumerate(relation.fractions()))
 
     # The residuals are orthogonal to the terms, so they meet only what the terms leave of the powers.
-    left = whole - along @ along.T
-    root = orthogonalize(left, is_rounding).r_inverse
+    remainder = whole - along @ along.T
+    root = orthogonalize(remainder, is_rounding).r_inverse
     gain = root.T @ totals.against.between(powers, [{E: unit}])
     explained, df = (gain.T @ gain).at(0, 0), root.shape[1]
     if not df or scores.df <= df:
         return UNDEFINED
-    rest = max(totals.own[R, R] - explained, Fraction(0))
+    rest = max(totals.moments[R, R] - explained, Fraction(0))
     return f_test(rounded(explained * (scores.df - df), rest * df), df, scores.df - df)
 
 
 def _pivotal(totals: ResidualTotals, scores: Scores) -> list[Message]:
-    """The row, if any, that lies so far out in one variable that the other rows cannot check it."""
-    if not totals.edges or scores.problem.n < max(FEWEST, 4 * len(scores.solution.estimable)):
+    """A note on the row, if any, that lies so far out in one variable that the other rows cannot check it."""
+    if not totals.edges or scores.problem.n < max(PIVOTAL_ROWS, 4 * len(scores.solution.estimable)):
         return []
     (name, _), row = min(totals.edges.items(), key=lambda item: (item[1].complement, item[0]))
-    if row.complement > 1 - PIVOTAL:
+    if row.complement > 1 - PIVOTAL_LEVERAGE:
         return []
     return [
         Message(
@@ -145,13 +145,16 @@ def _pivotal(totals: ResidualTotals, scores: Scores) -> list[Message]:
 def _findings(
     job: ResidualPass, sample: EstimationSample, totals: ResidualTotals, tests: Mapping[str, Test]
 ) -> list[Message]:
-    """The first that holds: an outlier fails both tests, and a curve makes the variance look uneven."""
+    """Give a note on the first of these that holds: outliers, a curve, or uneven variance.
+
+    They come in that order because an outlier fails both tests, and a curve makes the variance look uneven.
+    """
     scores = job.scores
     assert scores
     n, curve, growing = scores.problem.n, tests["RESET"], None
     outliers = max(_outliers(totals, scores), key=len, default=[])
     distance = min((t for t, _ in outliers), default=math.inf)
-    doubtful = max(t for t, _ in outliers) < DOUBTFUL if outliers else n <= FEW_ROWS
+    doubtful = max(t for t, _ in outliers) < DOUBTFUL_DISTANCE if outliers else n <= FEW_ROWS
     if (
         doubtful
         and totals.fitted[1] - totals.fitted[0] > 1e-6
@@ -159,7 +162,7 @@ def _findings(
     ):
         bar = min((abs(row.r) for _, row in outliers), default=math.inf) * (1 - 1e-6)
         opinion = second_opinion(job, sample, totals.fitted, bar)
-        if opinion and opinion.uneven.p_value < (LIKELY if outliers else CLEAR):
+        if opinion and opinion.uneven.p_value < (LIKELY_P if outliers else CLEAR_P):
             growing, curve = opinion.uneven, opinion.curved if not scores.problem.effects else curve
             outliers = outliers if _is_gross(opinion.distance, opinion.df, n) else []
     if outliers:
@@ -167,21 +170,22 @@ def _findings(
         places = [without_folder(row.place) for _, row in outliers]
         if len(places) == 1:
             return [Message("notes.outlier", place=places[0], distance=shown)]
-        some: tuple[Text, ...] = (*places[:5], "…") if len(places) > 5 else tuple(places)
-        return [Message("notes.outliers", count=len(places), distance=shown, places=some)]
+        first_places: tuple[Text, ...] = (*places[:5], "…") if len(places) > 5 else tuple(places)
+        return [Message("notes.outliers", count=len(places), distance=shown, places=first_places)]
     f, p, df, rest = curve
-    if p < CLEAR and df and rest and f * df >= CURVED / (1 - CURVED) * rest:
+    if p < CLEAR_P and df and rest and f * df >= CURVED_SHARE / (1 - CURVED_SHARE) * rest:
         return [Message("notes.curved", p=p_clause(p))]
     if growing:
         return [Message("notes.uneven_growing", p=p_clause(growing.p_value))]
     statistic, p, df, _ = tests["Breusch-Pagan"]
-    if p < CLEAR and df and statistic - df >= UNEVEN * n:
+    if p < CLEAR_P and df and statistic - df >= UNEVEN_SHARE * n:
         return [Message("notes.uneven", p=p_clause(p))]
     return []
 
 
 def _is_gross(distance: float, df: int, n: int) -> bool:
-    return bool(distance >= GROSS and n * t_tail(distance, df) < CLEAR)
+    """Whether a residual so many standard errors out would hardly occur among n rows by chance."""
+    return bool(distance >= OUTLIER_DISTANCE and n * t_tail(distance, df) < CLEAR_P)
 
 
 def _outliers(totals: ResidualTotals, scores: Scores) -> Iterator[list[tuple[float, Extreme]]]:
@@ -189,18 +193,19 @@ def _outliers(totals: ResidualTotals, scores: Scores) -> Iterator[list[tuple[flo
 
     A run is judged by the spread of the other rows alone, so that two outliers cannot hide each other.
     """
-    n, sse = scores.problem.n, float(totals.own[R, R])
+    n, sse = scores.problem.n, float(totals.moments[R, R])
     sized = [(abs(row.r) / math.sqrt(row.complement), row) for row in totals.extremes if row.complement]
-    sized.sort(key=lambda each: -each[0])
+    sized.sort(key=lambda pair: -pair[0])
     for count in range(1, min(len(sized), max(n // 8, 1) + 1, scores.df - 3)):
         size, df = sized[count - 1][0], scores.df - count
         rest = sse - (size**2 if count == 1 else sum(row.r**2 for _, row in sized[:count]))
         sigma = math.sqrt(rest / df) if rest > 1e-12 * sse else 0.0
-        distances = [(each / sigma if sigma else math.inf, row) for each, row in sized[:count]]
-        if size >= GAP * sized[count][0] and _is_gross(distances[-1][0], df, n):
+        distances = [(residual / sigma if sigma else math.inf, row) for residual, row in sized[:count]]
+        if size >= OUTLIER_GAP * sized[count][0] and _is_gross(distances[-1][0], df, n):
             yield distances
 
 
 def without_folder(place: Message) -> Message:
+    """A row's place, with its file's name alone."""
     file = place.facts.get("file")
     return place.with_facts(file=PurePath(file).name) if isinstance(file, str) else place

@@ -25,8 +25,9 @@ def press(scores: Scores, sample: EstimationSample) -> float:
 
 
 def _deleted(scores: Scores, frame: ModelFrame) -> Sums:
-    found = scores.leveraged(frame.rows)
-    pivotal = found.complement == 0
-    made = {" deleted": found.r / np.where(pivotal, 1, found.complement), " pivotal": pivotal * 1.0}
+    """Sum the squared errors of leaving each of a batch's rows out, and count the rows of leverage 1."""
+    rows = scores.leveraged(frame.rows)
+    pivotal = rows.complement == 0
+    made = {" deleted": rows.r / np.where(pivotal, 1, rows.complement), " pivotal": pivotal * 1.0}
     families = [Family((), (name,)) for name in made]
     return cross(frame.rows.with_columns(made), families, weight=scores.problem.design.frequency)

@@ -25,7 +25,7 @@ from sumsq.solve import orthogonalize
 from sumsq.sums import Sums, cross
 
 EXACT_BELOW = 100  # rows, from which on Durbin–Watson is taken as normal, as in lmtest
-MOST_LAGS = 400
+MAX_LAGS = 400
 NO_TESTS = dict.fromkeys(("Durbin-Watson", "Breusch-Godfrey"), UNDEFINED)
 ERROR, ROOT = " e", " root"  # e and √w, in the units of `Residuals`
 EARLIER = " earlier "  # before the name of a variable or a category, in the row that is lagged
@@ -41,10 +41,11 @@ class LaggedSums:
     tail: Rows
 
     def __add__(self, later: "LaggedSums") -> "LaggedSums":
+        """Join two runs of rows, adding the products of the pairs that straddle them."""
         job, joint = self.job, stacked_rows([self.tail, later.head])
         sums = tuple(
-            ours + theirs + job.products(joint, lag, self.tail.n, self.tail.n + lag)
-            for lag, (ours, theirs) in enumerate(zip(self.sums, later.sums, strict=True))
+            earlier_sums + later_sums + job.products(joint, lag, self.tail.n, self.tail.n + lag)
+            for lag, (earlier_sums, later_sums) in enumerate(zip(self.sums, later.sums, strict=True))
         )
         heads, tails = stacked_rows([self.head, later.head]), stacked_rows([self.tail, later.tail])
         return LaggedSums(job, sums, job.head(heads), job.tail(tails))
@@ -52,13 +53,14 @@ class LaggedSums:
 
 @dataclass(frozen=True, eq=False)
 class Lagging:
-    """The pass over the rows."""
+    """The job that sums each row's products with the rows before it."""
 
     scores: Scores
     lags: int
 
     @cached_property
     def reach(self) -> int:
+        """The longest lag that is summed. Durbin–Watson's p-value needs two."""
         return max(self.lags, 2)
 
     @cached_property
@@ -70,6 +72,7 @@ class Lagging:
         return self.of(frame.rows)
 
     def of(self, rows: Rows) -> LaggedSums:
+        """Sum the lagged products within one run of rows."""
         residuals = self.scores.residuals
         rows = rows.with_columns(
             {ERROR: residuals.scaled(rows), ROOT: np.ones(rows.n) * residuals.roots(rows)}
@@ -81,8 +84,8 @@ class Lagging:
             more = rows.with_columns({" more": np.maximum(counts - self.kept, 0)})
             sums = [self._between(more, rows, lag, (" more",)) for lag in lags]
             rows = rows.take(np.repeat(np.arange(rows.n), np.minimum(counts, self.kept).astype(np.int64)))
-        found = tuple(sums[lag] + self.products(rows, lag, 0, rows.n) for lag in lags)
-        return LaggedSums(self, found, self.head(rows), self.tail(rows))
+        lagged = tuple(sums[lag] + self.products(rows, lag, 0, rows.n) for lag in lags)
+        return LaggedSums(self, lagged, self.head(rows), self.tail(rows))
 
     def head(self, rows: Rows) -> Rows:
         return rows.take(np.arange(min(rows.n, self.kept)))
@@ -99,11 +102,14 @@ class Lagging:
         return self._between(now, before, lag, ())
 
     def _between(self, now: Rows, before: Rows, lag: int, weight: Monomial) -> Sums:
-        """Durbin–Watson needs the terms at lags 1 and 2; the other lags are of the residual alone."""
+        """Sum the products of some rows with the rows `lag` before them.
+
+        Durbin–Watson needs the terms at lags 1 and 2. The other lags are of the residual alone.
+        """
         paired = Rows(
             now.n,
-            {**now.variables, **{EARLIER + name: each for name, each in before.variables.items()}},
-            {**now.factors, **{EARLIER + name: each for name, each in before.factors.items()}},
+            {**now.variables, **{EARLIER + name: column for name, column in before.variables.items()}},
+            {**now.factors, **{EARLIER + name: column for name, column in before.factors.items()}},
         )
         if self.scores.problem.design.roles.weights is not None:
             roots = now.variables[ROOT].rounded() * before.variables[ROOT].rounded()
@@ -111,11 +117,12 @@ class Lagging:
         error = [Family((), (ERROR,))]
         terms = [Family(t.factors, m) for t in self.scores.problem.design.terms for m in t.polynomial]
         right = [*terms, *error] if lag in (1, 2) else error
-        lagged = [Family(*(tuple(EARLIER + name for name in names) for names in each)) for each in right]
+        lagged = [Family(*(tuple(EARLIER + name for name in names) for names in family)) for family in right]
         return cross(paired, [*terms, *error] if lag else error, lagged, weight)
 
 
 def earlier(column: Form) -> Form:
+    """The same column, in the row that is lagged."""
     return {
         Label(tuple((EARLIER + name, level) for name, level in cell), tuple(EARLIER + v for v in monomial)): c
         for (cell, monomial), c in column.items()
@@ -123,7 +130,7 @@ def earlier(column: Form) -> Form:
 
 
 def check_lags(lags: int, n: int) -> None:
-    most = max(min(n - 1, MOST_LAGS), 1)
+    most = max(min(n - 1, MAX_LAGS), 1)
     if isinstance(lags, bool) or not isinstance(lags, Integral) or not 1 <= lags <= most:
         raise SumsqError.of("inference.serial_lags", value=quoted(str(lags)), most=most)
 
@@ -140,9 +147,10 @@ def serial_tests(scores: Scores, sample: EstimationSample, durbin_watson: Test, 
     return tests_of(scores, totals, durbin_watson.statistic, lags) if in_order else NO_TESTS
 
 
-def tests_of(scores: Scores, found: LaggedSums, d: float, lags: int) -> dict[str, Test]:
-    p = _exact(scores, found.head, d) if scores.problem.n < EXACT_BELOW else _normal(scores, found, d)
-    return {"Durbin-Watson": Test(d, p), "Breusch-Godfrey": breusch_godfrey(scores, found, lags)}
+def tests_of(scores: Scores, lagged: LaggedSums, d: float, lags: int) -> dict[str, Test]:
+    """Both tests, from the lagged sums and Durbin–Watson's statistic d."""
+    p = _exact(scores, lagged.head, d) if scores.problem.n < EXACT_BELOW else _normal(scores, lagged, d)
+    return {"Durbin-Watson": Test(d, p), "Breusch-Godfrey": breusch_godfrey(scores, lagged, lags)}
 
 
 def _whitening(scores: Scores) -> tuple[Sequence[Form], Exact]:
@@ -151,11 +159,11 @@ def _whitening(scores: Scores) -> tuple[Sequence[Form], Exact]:
     return forms, scores.solution.r_inverse * scores.residuals.weight
 
 
-def breusch_godfrey(scores: Scores, found: LaggedSums, lags: int) -> Test:
+def breusch_godfrey(scores: Scores, lagged_sums: LaggedSums, lags: int) -> Test:
     """n·R² of r on the terms and on its own lags, which start with zeros: lmtest's bgtest."""
     (forms, bread), error = _whitening(scores), {Label((), (ERROR,)): Fraction(1)}
-    products = [sums.between([*forms, error], [earlier(error)]) for sums in found.sums[: lags + 1]]
-    last = (found.tail.variables[ERROR].rounded() * found.tail.variables[ROOT].rounded())[::-1]
+    products = [sums.between([*forms, error], [earlier(error)]) for sums in lagged_sums.sums[: lags + 1]]
+    last = (lagged_sums.tail.variables[ERROR].rounded() * lagged_sums.tail.variables[ROOT].rounded())[::-1]
     # Lags a and b meet as r does with its lag b − a, but for the last a rows.
     gram = np.empty((lags, lags), object)
     for gap in range(lags):
@@ -177,16 +185,16 @@ def lags_test(scores: Scores, gram: Exact, along: Exact, across: Exact, squares:
     return chi2_test(rounded(scores.problem.n * (gain @ gain.T).at(0, 0), squares), lags)
 
 
-def _normal(scores: Scores, found: LaggedSums, d: float) -> float:
+def _normal(scores: Scores, lagged_sums: LaggedSums, d: float) -> float:
     """Durbin–Watson's p-value, taken as normal.
 
     It follows from the mean and the variance of r'Ar / r'r, where A takes second differences, and Q'Q = I.
     """
     (forms, bread), n, k = _whitening(scores), scores.problem.n, len(scores.solution.estimable)
     lagged = list(map(earlier, forms))
-    first_lag, second_lag = (found.sums[lag].between(forms, lagged) @ bread for lag in (1, 2))
+    first_lag, second_lag = (lagged_sums.sums[lag].between(forms, lagged) @ bread for lag in (1, 2))
     one, two = (bread.T @ first_lag).floats(), rounded((bread * second_lag).sum().at())  # a matrix; a trace
-    ends = [scores.rows(found.head)[0][:, :2].T, scores.rows(found.tail)[0][:, :-3:-1].T]
+    ends = [scores.rows(lagged_sums.head)[0][:, :2].T, scores.rows(lagged_sums.tail)[0][:, :-3:-1].T]
     quadratic = 2 * np.eye(k) - one - one.T - sum(np.outer(end, end) for end, _ in ends)  # Q'AQ
     edges = [term for end, second in ends for term in end * (2 * second - 4 * end)]
     squared = math.fsum([6 * k, *(-8 * one.diagonal()), 2 * two, *edges])  # the trace of Q'A²Q

@@ -34,23 +34,23 @@ def tests_in_time(scores: Scores, sample: EstimationSample, lags: int) -> dict[s
         units = units_of(problem.design)
     except SumsqError:
         return NO_TESTS
-    found = gathered(
+    held = gathered(
         sample, units, lambda rows: rows, len(problem.statistics.spans) + len(problem.names) + lags
     )
     if not units and not problem.effects:
         # The times of one series may be uneven, since only their order counts.
-        ranks, distinct = ranked(exact_values(found.rows.variables[spelled(problem.design.roles.time or "")]))
+        ranks, distinct = ranked(exact_values(held.rows.variables[spelled(problem.design.roles.time or "")]))
         if len(distinct) < len(ranks):
             return NO_TESTS
-        rows = found.rows.take(np.argsort(ranks))
+        rows = held.rows.take(np.argsort(ranks))
         r = scores.residuals.scaled(rows) * scores.residuals.roots(rows)
         return tests_of(scores, Lagging(scores, lags).of(rows), _ratio(np.diff(r), r), lags)
     try:
-        line = found.timeline(units)
+        line = held.timeline(units)
         line.check_window(problem.design.roles.time or "", 1)
     except (Repeated, OffStep):
         return NO_TESTS
-    q, r = scores.rows(found.rows)
+    q, r = scores.rows(held.rows)
     steps = np.diff(r[line.order])[line.gaps[1:] == 1]
     return {
         "Durbin-Watson": Test(_ratio(steps, r), math.nan) if len(steps) else UNDEFINED,
@@ -59,6 +59,7 @@ def tests_in_time(scores: Scores, sample: EstimationSample, lags: int) -> dict[s
 
 
 def _ratio(steps: Floats, r: Floats) -> float:
+    """Durbin–Watson's statistic: the sum of the squared steps over that of the squared residuals."""
     return rounded(outer([steps]).at(0, 0), outer([r]).at(0, 0))
 
 

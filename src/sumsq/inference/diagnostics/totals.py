@@ -32,6 +32,8 @@ E, E2, F2, F3, E0 = (Label((), (f" {name}",)) for name in ("e", "e2", "f2", "f3"
 
 
 class Extreme(NamedTuple):
+    """A row that may be an outlier, or may carry a slope alone."""
+
     r: float
     complement: float  # 1 − leverage
     place: Message
@@ -39,7 +41,9 @@ class Extreme(NamedTuple):
 
 @dataclass(frozen=True)
 class ResidualTotals:
-    own: Sums  # between the columns made from r, counting frequencies
+    """All that the summary's checks need of the residuals of some rows."""
+
+    moments: Sums  # between the columns made from r, counting frequencies
     against: Sums  # between the tests' columns and the design's, weighted
     steps: Fraction  # Σ (r_i − r_{i−1})²
     first: float
@@ -50,12 +54,12 @@ class ResidualTotals:
 
     def __add__(self, other: "ResidualTotals") -> "ResidualTotals":
         return ResidualTotals(
-            self.own + other.own,
+            self.moments + other.moments,
             self.against + other.against,
             self.steps + other.steps + Fraction(other.first - self.last) ** 2,
             self.first,
             other.last,
-            tuple(sorted(self.extremes + other.extremes, key=lambda each: -abs(each.r))[:EXTREMES]),
+            tuple(sorted(self.extremes + other.extremes, key=lambda row: -abs(row.r))[:EXTREMES]),
             covering(self.fitted, other.fitted),
             {**other.edges, **self.edges},
         )
@@ -73,6 +77,7 @@ class ResidualPass:
 
     @cached_property
     def _product(self) -> RowProduct:
+        """The product that gives each row's residual and, with scores, its scaled fitted value."""
         problem: Problem = self.residuals.problem
         if self.scores is None:
             return problem.product(self.residuals.column)
@@ -87,14 +92,14 @@ class ResidualPass:
         design, rows = self.residuals.problem.design, frame.rows
         values, roots = self._product.close(rows), self.residuals.roots(rows)
         r = values[0] * roots
-        own = {SIZE: np.abs(r) * roots}
+        made = {SIZE: np.abs(r) * roots}
         if log := logarithm(design):
-            own[GROWTH] = np.exp(np.minimum(values[0] * (float(self.residuals.error) * log.base), 700))
+            made[GROWTH] = np.exp(np.minimum(values[0] * (float(self.residuals.error) * log.base), 700))
         if self.scores is None:
-            sums = cross(_beside(rows, own), _families(own), [CONSTANT], design.frequency)
+            sums = cross(_beside(rows, made), _families(made), [CONSTANT], design.frequency)
             return ResidualTotals(sums, Sums(), Fraction(0), 0.0, 0.0, (), (0.0, 0.0), {})
 
-        own |= {R: r, R2: r * r}
+        made |= {R: r, R2: r * r}
         against = Sums()
         if not self.residuals.problem.effects:
             f = values[1] * roots
@@ -103,7 +108,7 @@ class ResidualPass:
             left, right = _families([F2, F3, *more]), [*design.families, *_families(tested)]
             against = cross(_beside(rows, tested | more), left, right, design.weight)
         return ResidualTotals(
-            cross(_beside(rows, own), [CONSTANT, *_families(own)], weight=design.frequency),
+            cross(_beside(rows, made), [CONSTANT, *_families(made)], weight=design.frequency),
             against,
             total_of(rows.with_columns({" step": np.diff(r, prepend=r[0])}), (" step",), (" step",)),
             float(r[0]),
@@ -122,27 +127,33 @@ class ResidualPass:
         return self._described(frame, chosen)
 
     def _described(self, frame: ModelFrame, chosen: Ints) -> tuple[Extreme, ...]:
+        """The residual, the leverage and the place of some rows of a batch."""
         assert self.scores
-        found = self.scores.leveraged(frame.rows.take(chosen), least=True)
+        leveraged = self.scores.leveraged(frame.rows.take(chosen), least=True)
         return tuple(
-            map(Extreme, found.r.tolist(), found.complement.tolist(), map(frame.place, chosen.tolist()))
+            map(
+                Extreme,
+                leveraged.r.tolist(),
+                leveraged.complement.tolist(),
+                map(frame.place, chosen.tolist()),
+            )
         )
 
     @cached_property
     def _remote(self) -> list[tuple[str, float]]:
         """The ends of the variables' ranges that lie far enough out for one row to carry a slope."""
-        problem, found = self.residuals.problem, []
+        problem, ends = self.residuals.problem, []
         sums, share = problem.statistics.sums, problem.weight / problem.n
         for name in dict.fromkeys(name for t in problem.design.terms for m in t.polynomial for name in m):
             if (label := Label((), (name,))) in sums:
                 mean = sums[ONE, label] / problem.weight * problem.design.centred
                 spread = problem.sums[label, label] - (0 if problem.effects else mean * mean * problem.weight)
-                found += [
+                ends += [
                     (name, e)
                     for e in problem.statistics.spans[name]
                     if 4 * share * (Fraction(e) - mean) ** 2 > spread > 0
                 ]
-        return found
+        return ends
 
     def _edges(self, frame: ModelFrame) -> dict[tuple[str, float], Extreme]:
         """The first row at each of those ends."""
@@ -155,7 +166,7 @@ class ResidualPass:
         )
 
     def fitted(self, rows: Rows) -> Floats:
-        """The fitted values, on the scale of `Totals.fitted`."""
+        """The fitted values, on the scale of `ResidualTotals.fitted`."""
         return np.asarray(self._product.close(rows)[1])
 
 

@@ -26,6 +26,8 @@ FLOORS = np.array([1e9, 0.3, 0.03, 0.003])  # the values of c. The first stands 
 
 
 class Opinion(NamedTuple):
+    """What the residuals say once their spread may grow with the fitted value."""
+
     uneven: Test  # the likelihood ratio against even variance
     curved: Test  # RESET, under the best variance function
     distance: float  # of the nearest suspect from the fit of the others, in its standard errors under that
@@ -93,7 +95,7 @@ class Refit(NamedTuple):
 def second_opinion(
     residuals: ResidualPass, sample: EstimationSample, span: Span, bar: float
 ) -> Opinion | None:
-    """The verdict under the best variance function. None: there are too few rows to tell."""
+    """The verdict under the best variance function. Returns None if there are too few rows to tell."""
     totals = sample.total(Reweighting(residuals, span, bar))
     grams, size = [gram.floats() for gram in totals.grams], totals.suspects.shape[0] - 2
 

@@ -32,11 +32,12 @@ class Averages:
     groups: Sequence[Mapping[str, str]]  # the levels of each, in order
 
     def of(self, column: Form, group: Mapping[str, str]) -> Fraction:
-        found = Fraction(0)
+        """The mean of a column within one group."""
+        total = Fraction(0)
         for (cell, monomial), c in column.items():
             if all(group.get(name, level) == level for name, level in cell):
-                found += c * self.totals.get(Label(_cell({**group, **dict(cell)}), monomial), 0)
-        return found and found / self.totals[Label(_cell(group), ())]
+                total += c * self.totals.get(Label(_cell({**group, **dict(cell)}), monomial), 0)
+        return total and total / self.totals[Label(_cell(group), ())]
 
 
 def _cell(levels: Mapping[str, str]) -> Cell:
@@ -46,7 +47,10 @@ def _cell(levels: Mapping[str, str]) -> Cell:
 def averages(
     inputs: Inputs, sample: EstimationSample, columns: Iterable[Form], by: Sequence[str], lacking: str
 ) -> Averages:
-    """`lacking` is the key of the error for a model that needs its rows and does not have them."""
+    """Total some columns within each group: from the stored sums if those have them, and otherwise by a pass.
+
+    `lacking` is the key of the error for a model that needs its rows and does not have them.
+    """
     problem, labels = inputs.problem, {ONE, *(label for column in columns for label in column)}
     # Where each column is constant within a group, weights make no difference to its average.
     constant = all(not monomial and dict(cell).keys() <= set(by) for cell, monomial in labels)
@@ -71,19 +75,22 @@ def averages(
     groups = [dict(cell) for cell, monomial in totals if not monomial and dict(cell).keys() == set(by)]
     ranks = {}
     for name in by:
-        levels = problem.levels.get(name) or ordered(name, list({each[name] for each in groups}), (), None)
+        levels = problem.levels.get(name) or ordered(name, list({group[name] for group in groups}), (), None)
         ranks[name] = {level: rank for rank, level in enumerate(levels)}
-    return Averages(totals, sorted(groups, key=lambda each: [ranks[name][each[name]] for name in by[::-1]]))
+    return Averages(totals, sorted(groups, key=lambda group: [ranks[name][group[name]] for name in by[::-1]]))
 
 
 def stored_totals(problem: Problem, wanted: Sequence[Family]) -> dict[Label, Fraction] | None:
-    """The totals, if each is that of a product of two columns which the first pass has summed."""
+    """Read the totals of some families off the first pass's sums.
+
+    Returns None unless each is the product of two columns that were summed.
+    """
     sums, members = problem.statistics.sums, dict[Family, list[Label]]()
     for label in sums.left:
         members.setdefault(Family(tuple(dict(label.cell)), label.monomial), []).append(label)
     totals: dict[Label, Fraction] = {}
     for factors, monomial in wanted:
-        parts = [each for each in members if set(each.monomial) <= set(monomial)]
+        parts = [member for member in members if set(member.monomial) <= set(monomial)]
         pairs = [
             (members[a], members[b])
             for a in parts
@@ -105,12 +112,14 @@ def distinct_values(sample: EstimationSample, column: str, most: int) -> list[Fr
     """The values that a numeric column has, in rising order."""
     if isinstance(sample.data, Unavailable):
         raise SumsqError.of("inference.cut_needs_rows", name=quoted(column), reason=sample.data.why)
-    found = sample.total(partial(Distinct.of, column, most)).values
-    return [Fraction(value) for value in found.tolist()]
+    values = sample.total(partial(Distinct.of, column, most)).values
+    return [Fraction(value) for value in values.tolist()]
 
 
 @dataclass(frozen=True)
 class Distinct(Additive):
+    """The distinct values of a column in some rows, of which there may be at most so many."""
+
     column: str
     most: int
     values: Floats
@@ -129,6 +138,7 @@ class Distinct(Additive):
 def _totals(
     reader: Reader, made: Mapping[Factor, str], families: Sequence[Family], frame: ModelFrame
 ) -> Sums:
+    """Total some families over a batch, after working out the variables that are `made` with inputs held."""
     design, rows, columns = reader.design, frame.rows, {}
     used = {name for family in families for name in family.monomial}
     for factor, name in made.items():

@@ -24,7 +24,7 @@ from sumsq.sources.meaning import UNTOLD
 
 Value: TypeAlias = Fraction | str  # a number, with a date in nanoseconds; or a level
 Setting: TypeAlias = Mapping[str, Value]
-MOST_CELLS = 2_000_000  # rows of a table, times the model's columns
+MAX_CELLS = 2_000_000  # rows of a table, times the model's columns
 
 
 class Factor(NamedTuple):
@@ -36,6 +36,7 @@ class Factor(NamedTuple):
 
 
 def as_names(option: str, given: Any) -> list[str]:
+    """An option's names as a list, whether it gives none, one or several."""
     names = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
     if not all(isinstance(name, str) for name in names):
         raise SumsqError.of("inference.names", option=option, value=quoted(repr(given)))
@@ -44,7 +45,7 @@ def as_names(option: str, given: Any) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """An input is a category, a numeric column, or a condition such as I(educ > 12)."""
+    """The inputs of a model. Each is a category, a numeric column, or a condition such as I(educ > 12)."""
 
     problem: Problem
     made: dict[Factor, str] = field(default_factory=dict)  # what must be worked out on the rows, by name
@@ -63,40 +64,41 @@ class Inputs:
     def _sources(self) -> Mapping[str, frozenset[str]]:
         """The columns behind each variable and each category."""
         design = self.design
-        found = {spelled(column): frozenset([column]) for column in design.inputs}
+        sources = {spelled(column): frozenset([column]) for column in design.inputs}
         for name, node in {**design.computed, **design.binned}.items():
             parts = (part for part in node.walk() if part.kind == "label")
-            found[name] = frozenset(design.bound[part.text].column for part in (*node.names(), *parts))
-        return found
+            sources[name] = frozenset(design.bound[part.text].column for part in (*node.names(), *parts))
+        return sources
 
     def sources(self, name: str) -> frozenset[str]:
         return self._sources.get(name, frozenset())
 
     @cached_property
     def conditions(self) -> list[str]:
-        used = dict.fromkeys(name for each in self.forms for label in each for name in label.monomial)
+        used = dict.fromkeys(name for form in self.forms for label in form for name in label.monomial)
         computed = self.design.computed
         return [name for name in used if name in computed and computed[name].bare.kind in CONDITIONS]
 
     @cached_property
     def numbers(self) -> list[str]:
         """The numeric columns, but for those that only `cut` reads."""
-        names = {name for each in self.forms for label in each for name in label.monomial}
+        names = {name for form in self.forms for label in form for name in label.monomial}
         used = {column for name in names for column in self.sources(name)}
         return [column for column in self.design.inputs if column in used]
 
     def find(self, name: str) -> str | None:
         """The input that a name stands for. A column that is only cut into bins stands for those."""
         names = list(dict.fromkeys([*self.numbers, *self.problem.levels, *self.conditions]))
-        place = same_name(name.replace("'", '"'), [each.replace("'", '"') for each in names])
+        place = same_name(name.replace("'", '"'), [name.replace("'", '"') for name in names])
         if place is not None:
             return names[place]
-        bins = [each for each in self.design.binned if self.sources(each) == {name}]
+        bins = [cut for cut in self.design.binned if self.sources(cut) == {name}]
         return bins[0] if len(bins) == 1 else None
 
     def named(self, name: str) -> str:
-        if (found := self.find(name)) is not None:
-            return found
+        """As `find`, but a name that is no input is an error."""
+        if (input_name := self.find(name)) is not None:
+            return input_name
         if name in self.problem.effects.names:
             raise SumsqError.of("inference.absorbed_input", name=quoted(name))
         names = [*self.numbers, *self.problem.levels, *self.conditions]
@@ -112,20 +114,21 @@ class Inputs:
         return self.problem.levels.get(name)
 
     def given(self, at: Any) -> dict[str, list[Value]]:
-        """The user's values for some inputs."""
+        """Read the values at which a user holds some inputs."""
         if at is not None and not isinstance(at, Mapping):
             raise SumsqError.of("inference.at", value=quoted(repr(at)))
-        found = {}
+        by_input = {}
         for key, values in (at or {}).items():
             name, cells = self.named(str(key)), list(values) if np.ndim(values) else [values]
             if name in self.design.binned and key in self.design.inputs:
                 name = name if set(map(str, cells)) <= set(self.problem.levels[name]) else key
             if not cells:
                 raise SumsqError.of("inference.at_values", name=quoted(name))
-            found[name] = list(dict.fromkeys(self._read(name, cells)))
-        return found
+            by_input[name] = list(dict.fromkeys(self._read(name, cells)))
+        return by_input
 
     def _read(self, name: str, cells: list[Any]) -> Iterator[Value]:
+        """Read a user's cells as an input's values: levels by their names, and numbers and dates exactly."""
         if name in self.problem.levels:
             levels = self.problem.levels[name]
             yield from (ordered(name, levels, levels, str(cell))[0] for cell in cells)
@@ -150,19 +153,25 @@ class Inputs:
     def grid(self, values: Mapping[str, Sequence[Value]]) -> list[dict[str, Value]]:
         """Every combination of some inputs' values, the first changing fastest."""
         count = math.prod(map(len, values.values()))
-        if count * len(self.forms) > MOST_CELLS:
+        if count * len(self.forms) > MAX_CELLS:
             raise SumsqError.of("inference.large_grid", count=count, names=listed(values))
         names = list(values)[::-1]
-        return [dict(zip(names, each, strict=True)) for each in product(*(values[name] for name in names))]
+        return [
+            dict(zip(names, combination, strict=True))
+            for combination in product(*(values[name] for name in names))
+        ]
 
     def involves(self, column: Form, names: Iterable[str]) -> bool:
         """Whether a column changes with any of some inputs."""
-        own = {name for cell, monomial in column for name in (*dict(cell), *monomial)}
-        return not own.union(*map(self.sources, own)).isdisjoint(names)
+        names_used = {name for cell, monomial in column for name in (*dict(cell), *monomial)}
+        return not names_used.union(*map(self.sources, names_used)).isdisjoint(names)
 
     def held(self, column: Form, setting: Setting, by: str | None = None) -> Form:
-        """A column, or its derivative by the product rule, in the variables that the setting leaves free."""
-        found: dict[Label, Fraction] = {}
+        """Rewrite a column with some inputs held at values, in the variables that are still free.
+
+        With `by`, it is the column's derivative by that input, by the product rule.
+        """
+        terms: dict[Label, Fraction] = {}
         for (cell, monomial), c in column.items():
             levels = {name: self._level(name, setting) for name, _ in cell}
             if any(levels[name] not in (None, level) for name, level in cell):
@@ -173,8 +182,8 @@ class Inputs:
                 parts = [self._part(v, setting, by if i == place else None) for i, v in enumerate(monomial)]
                 label = Label(free, tuple(sorted(part for part in parts if isinstance(part, str))))
                 numbers = (part for part in parts if not isinstance(part, str))
-                found[label] = found.get(label, 0) + math.prod(numbers, start=c)
-        return {label: c for label, c in found.items() if c}
+                terms[label] = terms.get(label, 0) + math.prod(numbers, start=c)
+        return {label: c for label, c in terms.items() if c}
 
     def bin_shares(self, name: str, values: Sequence[Fraction]) -> Mapping[str, Fraction]:
         """The share of some values of its one column that lies in each interval of a cut."""
@@ -204,7 +213,9 @@ class Inputs:
         return labels.levels[int(labels.codes[0])]
 
     def _part(self, variable: str, setting: Setting, by: str | None) -> Fraction | str:
-        """One factor of a product: a constant, or the name of a variable of the rows."""
+        """What one variable of a product becomes under a setting: a constant, or the name of a variable of
+        the rows.
+        """
         sources = self.sources(variable)
         if variable not in self.design.computed:
             (column,) = sources
@@ -226,16 +237,18 @@ class Inputs:
         return self._constants[factor]
 
     def _undefined(self, name: str, setting: Setting) -> SumsqError:
-        values = tuple(f"{each} = {self.shown(each, setting[each])}" for each in sorted(self.sources(name)))
+        values = tuple(
+            f"{column} = {self.shown(column, setting[column])}" for column in sorted(self.sources(name))
+        )
         return SumsqError.of("inference.undefined_at", name=quoted(name), values=values)
 
 
 def amount(column: str, value: Value) -> Fraction:
     """A value as a number, in a column that may serve as a category too."""
-    found = {"True": 1, "False": 0}.get(value, number(value)) if isinstance(value, str) else value
-    if not math.isfinite(found):
+    as_number = {"True": 1, "False": 0}.get(value, number(value)) if isinstance(value, str) else value
+    if not math.isfinite(as_number):
         raise SumsqError.of("inference.two_roles", name=quoted(column))
-    return Fraction(found)
+    return Fraction(as_number)
 
 
 def evaluator(design: Design, setting: Setting, rows: Evaluator | None = None) -> Evaluator:
@@ -262,6 +275,7 @@ def evaluator(design: Design, setting: Setting, rows: Evaluator | None = None) -
 
 
 def evaluated(design: Design, factor: Factor, rows: Evaluator | None = None) -> Any:
+    """Work out a computed variable, or its derivative, with its held inputs at their values."""
     node: Node = design.computed[factor.variable]
     held = evaluator(design, dict(factor.held), rows)
     with np.errstate(all="ignore"):

@@ -24,8 +24,8 @@ from sumsq.inference.multiplicity import ADJUSTMENTS, adjusted
 from sumsq.messages import SumsqError, listed, quoted
 from sumsq.regression.sample import EstimationSample
 
-MOST_PAIRS = 200_000
-MOST_VALUES = 1_000_000  # of a column that `cut` reads
+MAX_PAIRS = 200_000
+MAX_VALUES = 1_000_000  # of a column that `cut` reads
 
 
 class ReferenceGrid(NamedTuple):
@@ -40,7 +40,10 @@ class ReferenceGrid(NamedTuple):
 def reference_grid(
     inputs: Inputs, sample: EstimationSample, names: Any, by: Any, at: Any, differences: bool
 ) -> ReferenceGrid:
-    """For `differences`, the columns that they cancel are left out, and need no averages."""
+    """Build the rows of X whose predictions are the marginal means.
+
+    For `differences`, the columns that those cancel are left out, and need no averages.
+    """
     held = inputs.given(at)
     focal, groups = (
         list(dict.fromkeys(name if name in held else inputs.named(name) for name in as_names(*option)))
@@ -51,7 +54,7 @@ def reference_grid(
     shown = list(dict.fromkeys([*focal, *groups, *held]))
     nests = Nests.of(inputs.problem)
     moved = {*focal, *(nests.factors if nests.factors & {*focal} else ())}
-    columns = [each if not differences or inputs.involves(each, moved) else {} for each in inputs.forms]
+    columns = [form if not differences or inputs.involves(form, moved) else {} for form in inputs.forms]
     # A condition on text that is no term of the model has no value at any level, and is averaged itself.
     known = {*inputs.numbers, *inputs.problem.levels}
     opaque = {name for name in inputs.conditions if name in shown or not inputs.sources(name) <= known}
@@ -59,25 +62,29 @@ def reference_grid(
     def needs(variable: str) -> frozenset[str]:
         return frozenset([variable]) if variable in opaque else inputs.sources(variable)
 
-    used = {name for each in columns for label in each for v in label.monomial for name in needs(v)}
-    factors = {name for each in columns for label in each for name, _ in label.cell}
+    used = {name for column in columns for label in column for v in label.monomial for name in needs(v)}
+    factors = {name for column in columns for label in column for name, _ in label.cell}
     cuts = {
         name: column
         for name in factors - {*shown}
         for column in inputs.sources(name)
         if len(inputs.sources(name)) == 1 and column not in shown and column in inputs.design.inputs
     }
-    distinct = {column: distinct_values(sample, column, MOST_VALUES) for column in set(cuts.values())}
+    distinct = {column: distinct_values(sample, column, MAX_VALUES) for column in set(cuts.values())}
     shares = {name: inputs.bin_shares(name, distinct[column]) for name, column in cuts.items()}
     typical = _typical(inputs, sample, sorted({*used, *shown} - held.keys() - distinct.keys()))
     values: dict[str, Sequence[Value]] = {**typical, **distinct, **held}
 
     def averaged(label: Label, setting: Setting) -> Fraction:
+        """The mean of one labelled column at a setting, over the nests that can go with it."""
         cases = nests.given(setting, frozenset(name for name, _ in label.cell))
         return sum((share * within_nest(label, case) for share, case in cases), Fraction(0))
 
     def within_nest(label: Label, setting: Setting) -> Fraction:
-        if any(isinstance(each := setting.get(name), str) and each != level for name, level in label.cell):
+        """The mean of one labelled column over the typical values of the inputs that a setting leaves free."""
+        if any(
+            isinstance(held_at := setting.get(name), str) and held_at != level for name, level in label.cell
+        ):
             return Fraction(0)
         free = {name for v in label.monomial for name in needs(v)}
         binned = [name for factor, _ in label.cell for name in (factor, *inputs.sources(factor))]
@@ -104,11 +111,13 @@ def reference_grid(
             if inputs.involves(column, nests.factors if name in nests.factors else [name])
         ]
         keys = [tuple(setting[name] for name in relevant) for setting in settings]
-        found = {
-            key: sum(c * averaged(each, dict(zip(relevant, key, strict=True))) for each, c in column.items())
+        by_key = {
+            key: sum(
+                c * averaged(label, dict(zip(relevant, key, strict=True))) for label, c in column.items()
+            )
             for key in set(keys)
         }
-        cells.append([found[key] for key in keys])
+        cells.append([by_key[key] for key in keys])
     return ReferenceGrid(
         {name: [inputs.shown(name, setting[name]) for setting in settings] for name in shown},
         focal,
@@ -119,26 +128,29 @@ def reference_grid(
 
 def _typical(inputs: Inputs, sample: EstimationSample, names: Sequence[str]) -> dict[str, Sequence[Value]]:
     """A category's levels, a number's two values if it has no more, or else its mean."""
-    found = {name: levels for name in names if (levels := inputs.levels(name))}
+    typical = {name: levels for name in names if (levels := inputs.levels(name))}
     powers: dict[str, list[Form]] = {
         name: [{Label((), (spelled(name),) * power): Fraction(1)} for power in (1, 2)]
         for name in names
-        if name not in found
+        if name not in typical
     }
     if powers:
         totals = averages(
-            inputs, sample, (f for each in powers.values() for f in each), [], "inference.means_need_rows"
+            inputs, sample, (f for both in powers.values() for f in both), [], "inference.means_need_rows"
         )
         for name, forms in powers.items():
-            mean, square = (totals.of(each, {}) for each in forms)
+            mean, square = (totals.of(form, {}) for form in forms)
             low, high = map(Fraction, inputs.problem.statistics.spans[spelled(name)])
-            found[name] = [low, high] if low < high and square == (low + high) * mean - low * high else [mean]
-    return found
+            typical[name] = (
+                [low, high] if low < high and square == (low + high) * mean - low * high else [mean]
+            )
+    return typical
 
 
 def means(
     delta: DeltaMethod, sample: EstimationSample, names: Any, by: Any, at: Any, level: float
 ) -> Tabulated:
+    """The table of `fit.means`."""
     check_level(level)
     grid = reference_grid(Inputs(delta.problem), sample, names, by, at, differences=False)
     keys = grid.keys or {"term": [delta.problem.design.response_name]}
@@ -155,7 +167,7 @@ def means(
 def pairs(
     delta: DeltaMethod, sample: EstimationSample, names: Any, by: Any, at: Any, adjust: str, level: float
 ) -> Tabulated:
-    """Each mean less each later one. The adjustment is within each group."""
+    """The table of `fit.pairs`: each mean less each later one, with the adjustment made within each group."""
     check_level(level)
     if adjust not in ADJUSTMENTS:
         raise SumsqError.of(
@@ -165,11 +177,11 @@ def pairs(
     if grid.size < 2:
         raise SumsqError.of("inference.no_pairs")
     starts = range(0, grid.rows.shape[0], grid.size)
-    if (count := len(starts) * math.comb(grid.size, 2)) > MOST_PAIRS:
+    if (count := len(starts) * math.comb(grid.size, 2)) > MAX_PAIRS:
         raise SumsqError.of("inference.large_grid", count=count, names=listed(grid.keys))
     first, second = np.triu_indices(grid.size, 1)
     families = [delta.linear(grid.rows[start : start + grid.size], (first, second)) for start in starts]
-    parts = [each.columns(*adjusted(adjust, each.t, each.df, level)) for each in families]
+    parts = [family.columns(*adjusted(adjust, family.t, family.df, level)) for family in families]
     levels = [" ".join(label("term", grid.keys[name][i]) for name in grid.focal) for i in range(grid.size)]
     keys = {
         "term": [":".join(grid.focal)] * count,

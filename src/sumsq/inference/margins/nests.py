@@ -23,8 +23,15 @@ class Nests:
 
     @classmethod
     def of(cls, problem: Problem) -> "Nests":
-        """As in emmeans, a category is nested if each of its levels occurs with just one of another's."""
-        levels = {name: own for name, own in problem.levels.items() if name not in problem.design.binned}
+        """Find the nested categories of a model.
+
+        As in emmeans, a category is nested if each of its levels occurs with just one level of another.
+        """
+        levels = {
+            name: its_levels
+            for name, its_levels in problem.levels.items()
+            if name not in problem.design.binned
+        }
         outer: dict[str, dict[str, Mapping[str, str]]] = {}  # for each nested one: its nests, by its level
         for inner, nest in permutations(levels, 2):
             if len(levels[inner]) > len(levels[nest]) > 1:
@@ -40,9 +47,9 @@ class Nests:
                 for weight, combination in weights
                 for inside in [
                     [
-                        each
-                        for each in levels[name]
-                        if all(of[each] == combination[n] for n, of in nests.items())
+                        candidate
+                        for candidate in levels[name]
+                        if all(of[candidate] == combination[n] for n, of in nests.items())
                     ]
                 ]
                 for level in inside
@@ -61,6 +68,8 @@ class Nests:
         ]
 
     def allows(self, setting: Setting) -> bool:
+        """Whether the levels of a setting can occur together."""
         return any(
-            all(setting.get(name, level) == level for name, level in each.items()) for _, each in self.weights
+            all(setting.get(name, level) == level for name, level in combination.items())
+            for _, combination in self.weights
         )

@@ -94,7 +94,7 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
 
 
 def state_of(covariance: Covariance, design: Design) -> dict[str, Any]:
-    """A covariance as JSON."""
+    """Encode a covariance for a model file."""
     degrees = {}
     if covariance.satterthwaite:
         from sumsq.inference.vcov import satterthwaite

@@ -19,13 +19,14 @@ from sumsq.exact import Exact
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.cluster_rows import ClusterBlock, ClusterRows, CrossY
 from sumsq.inference.vcov.covariance import Choice, Covariance, outer, sandwich
-from sumsq.inference.vcov.remote import NEAR, Sharpened, Spectrum, sharpen
+from sumsq.inference.vcov.remote import NEAR_ZERO, Sharpened, Spectrum, sharpen
 from sumsq.inference.vcov.satterthwaite import FromClusters, Inflated
 from sumsq.regression.sample import EstimationSample
 from sumsq.solve.eigen import eigen, product
 
 
 def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covariance:
+    """CR2's or CR3's covariance, with CR2's degrees of freedom."""
     rows = ClusterRows(scores, sample, choice.kind)
     spread = rows.cross_y()
     spectra = [_spectrum(block, spread) for block in rows.blocks()]
@@ -39,7 +40,7 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
         scaled = along * (np.sqrt(powers) if choice.kind == "CR2" else powers)[..., None]
         totals[:, block.clusters] = product(residuals[:, None], scaled)[:, 0].T
         if choice.kind == "CR2":
-            is_remote = np.asarray(((values > 0) & (values < NEAR)).any(axis=1))
+            is_remote = np.asarray(((values > 0) & (values < NEAR_ZERO)).any(axis=1))
             inflated.append(Inflated(block, product(vectors, scaled), along, is_remote))
     meat = outer(np.delete(totals, list(shifts), axis=1)) if len(shifts) < rows.count else Exact.zeros(1, 1)
     for cluster, shift in shifts.items():
@@ -58,6 +59,7 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
 
 
 def _spectrum(block: ClusterBlock, spread: CrossY | None) -> Spectrum:
+    """The eigenvalues and eigenvectors of each B_g in a block, and the residuals along them."""
     values, vectors = eigen(_covariances(block, spread))
     return Spectrum(block, values, vectors, product(block.e[:, None], vectors)[:, 0])
 

@@ -44,8 +44,8 @@ from sumsq.regression.sample import EstimationSample
 from sumsq.solve.eigen import eigen, product
 from sumsq.sums import Keyed, Keys, totals_by
 
-MOST_NUMBERS = 200_000_000  # that are held of the clusters together
-MOST_LEVELS = 500  # of a fixed effect in one cluster, where their dummies are needed
+MAX_NUMBERS = 200_000_000  # that are held of the clusters together
+MAX_LEVELS = 500  # of a fixed effect in one cluster, where their dummies are needed
 AT_A_TIME = 1 << 18  # entries of the clusters' matrices that are worked on together
 CLUSTER, LEVEL, WEIGHT = " cluster", " level", " w"
 
@@ -67,12 +67,14 @@ class WithDummies(Scores):
 
     @cached_property
     def basis(self) -> Exact:
-        size, own = len(self.problem.columns), self.absorbed.basis
-        first_term = size - own.shape[0]
+        size, directions = len(self.problem.columns), self.absorbed.basis
+        first_term = size - directions.shape[0]
         count = sum(column < first_term for column in self.solution.estimable)
         dummies = self.solution.spread(self.solution.r_inverse)[:, :count]
-        own = own.placed(range(first_term, size), size)
-        return Exact.hstack(own - dummies @ (dummies.T @ (self.problem.gram[:-1, :-1] @ own)), dummies)
+        directions = directions.placed(range(first_term, size), size)
+        return Exact.hstack(
+            directions - dummies @ (dummies.T @ (self.problem.gram[:-1, :-1] @ directions)), dummies
+        )
 
     @property
     def rank(self) -> int:
@@ -99,7 +101,7 @@ class Census(Additive):
 
 
 class Whitened(NamedTuple):
-    """Some rows of the data."""
+    """Some rows of the data, whitened, with each one's cluster and level by its number."""
 
     cluster: Ints
     level: Ints
@@ -122,6 +124,7 @@ class Numbering:
     symmetric: bool
 
     def whitened(self, rows: Rows) -> Whitened:
+        """Whiten some rows, and number their clusters and levels."""
         design, scores = self.scores.problem.design, self.scores
         # A cluster that is remote from the others leaves them tiny along some direction.
         terms = scores.whitening.close(rows, within=2.0**-46) * scores.typical
@@ -136,7 +139,7 @@ class Numbering:
 
     @property
     def powers(self) -> tuple[int, ...]:
-        """Those of the weights under which products are summed."""
+        """The powers of the weights under which products are summed."""
         return (1,) if self.symmetric else (0, 1, 2)
 
 
@@ -150,9 +153,10 @@ class Collected(Additive):
 
     @classmethod
     def of(cls, numbering: Numbering, frame: ModelFrame) -> "Collected":
-        every = numbering.whitened(frame.rows)
-        is_summed = numbering.is_summed[every.cluster]
-        held, summed = every.take(np.flatnonzero(~is_summed)), every.take(np.flatnonzero(is_summed))
+        """Hold a batch's rows of small clusters, and sum those of large ones."""
+        whitened = numbering.whitened(frame.rows)
+        is_summed = numbering.is_summed[whitened.cluster]
+        held, summed = whitened.take(np.flatnonzero(~is_summed)), whitened.take(np.flatnonzero(is_summed))
         if not is_summed.any():
             return cls((held,), *[(Keyed(),) * len(numbering.powers)] * 2)
         keys = {CLUSTER: as_labels(summed.cluster), LEVEL: as_labels(summed.level)}
@@ -183,9 +187,9 @@ class Collected(Additive):
 
 
 def _floats(totals: tuple[Keyed, ...]) -> Floats:
-    """[power, key, column]"""
+    """Round some totals to an array [power, key, column]."""
     return np.array(
-        [np.transpose([column.floats() for column in each.sorted().columns.values()]) for each in totals]
+        [np.transpose([column.floats() for column in total.sorted().columns.values()]) for total in totals]
     )
 
 
@@ -216,7 +220,9 @@ class CrossY(NamedTuple):
 
 
 class ClusterRows:
-    """Two passes: one counts each cluster's rows, and one holds or sums them."""
+    """Each cluster's rows or their stand-ins, from two passes: one counts the rows, and one holds or sums
+    them.
+    """
 
     def __init__(self, scores: Scores, sample: EstimationSample, kind: str) -> None:
         problem, self.tested = scores.problem, scores.rank  # the model's own directions come first in X
@@ -228,7 +234,7 @@ class ClusterRows:
         sizes, stand_ins = clusters[ONE].floats(), (self.terms + 1) * (1 if symmetric else 2)
         levels = scores.problem.effects.each[0].keys.sorted()[0] if design.absorbed else None
         self.numbering = Numbering(scores, clusters.keys, levels, sizes > stand_ins, symmetric)
-        if 3 * np.minimum(sizes, stand_ins).sum() * stand_ins > MOST_NUMBERS:
+        if 3 * np.minimum(sizes, stand_ins).sum() * stand_ins > MAX_NUMBERS:
             raise SumsqError.of("fit.cr_too_large", clusters=self.count, terms=self.terms)
         self._place_dummies(kind)
         collected = sample.total(partial(Collected.of, self.numbering))
@@ -248,9 +254,9 @@ class ClusterRows:
         needed = self.is_shared[levels] | (not self.numbering.symmetric)
         self._cells = np.sort(self._cell(clusters, levels)[needed])
         self._widths = np.bincount(clusters[needed], minlength=self.count)
-        if self._widths.max() > MOST_LEVELS:
+        if self._widths.max() > MAX_LEVELS:
             raise SumsqError.of(
-                "fit.cr_too_many_levels", kind=kind, count=int(self._widths.max()), most=MOST_LEVELS
+                "fit.cr_too_many_levels", kind=kind, count=int(self._widths.max()), most=MAX_LEVELS
             )
 
     def _cell(self, clusters: Ints, levels: Ints) -> Ints:
@@ -264,24 +270,27 @@ class ClusterRows:
         return self._cell(*map(as_numbers, totals[0].sorted().keys.columns)), _floats(totals)
 
     def level_totals(self, power: int) -> Floats:
-        """[level, column]: of 1 and of each term, under a power of the weights."""
+        """Total 1 and each term at each level, under a power of the weights.
+
+        The result is [level, column].
+        """
         held, (cells, totals) = self._held, self._cell_totals
-        found = np.zeros((len(self.is_shared), self.terms + 1))
+        by_level = np.zeros((len(self.is_shared), self.terms + 1))
         values = np.vstack([np.ones(len(held.level)), held.values[:-1]]) * held.frequency * held.weight**power
-        np.add.at(found, held.level, values.T)
-        np.add.at(found, cells % len(found), totals[self.numbering.powers.index(power), :, :-1])
-        return found
+        np.add.at(by_level, held.level, values.T)
+        np.add.at(by_level, cells % len(by_level), totals[self.numbering.powers.index(power), :, :-1])
+        return by_level
 
     @cached_property
     def lengths(self) -> Floats:
-        """Of each level's dummy, which is divided by it."""
+        """The length of each level's dummy, by which it is divided."""
         return np.sqrt(self.level_totals(1)[:, 0]) if len(self._cells) else np.ones(len(self.is_shared))
 
     def at_levels(self, totals: Keyed, levels: Ints) -> Floats:
-        """[column, level]: some totals by `LEVEL`, at the chosen levels."""
-        found = np.zeros((len(totals.columns), len(self.is_shared)))
-        found[:, as_numbers(totals.keys.columns[0])] = [column.floats() for column in totals.columns.values()]
-        return found[:, levels]
+        """Lay some totals by `LEVEL` out as [column, level], at the chosen levels."""
+        table = np.zeros((len(totals.columns), len(self.is_shared)))
+        table[:, as_numbers(totals.keys.columns[0])] = [column.floats() for column in totals.columns.values()]
+        return table[:, levels]
 
     def cross_y(self) -> CrossY | None:
         """S, unless it is the identity."""
@@ -295,14 +304,15 @@ class ClusterRows:
         return CrossY(terms, totals[:, 1:], totals[:, 0] / self.lengths)
 
     def blocks(self) -> Iterator[ClusterBlock]:
+        """Yield the clusters in blocks of one shape, each small enough to be worked on together."""
         is_summed, sizes = self.numbering.is_summed, np.bincount(self._held.cluster, minlength=self.count)
         products = _floats(self._collected.products) if is_summed.any() else np.empty(0)
-        shape_of, shapes = factorized(sizes * (MOST_LEVELS + 1) + self._widths)
+        shape_of, shapes = factorized(sizes * (MAX_LEVELS + 1) + self._widths)
         first_cells, first_rows = self._widths.cumsum() - self._widths, sizes.cumsum() - sizes
-        for shape, (size, width) in enumerate(zip(*np.divmod(shapes, MOST_LEVELS + 1), strict=True)):
-            alike, columns = np.flatnonzero(shape_of == shape), self.terms + width
-            entries = len(alike) * (size or 2 * columns) * 2 * columns
-            for chosen in np.array_split(alike, min(len(alike), 1 + entries // AT_A_TIME)):
+        for shape, (size, width) in enumerate(zip(*np.divmod(shapes, MAX_LEVELS + 1), strict=True)):
+            of_shape, columns = np.flatnonzero(shape_of == shape), self.terms + width
+            entries = len(of_shape) * (size or 2 * columns) * 2 * columns
+            for chosen in np.array_split(of_shape, min(len(of_shape), 1 + entries // AT_A_TIME)):
                 cells = self._cells[first_cells[chosen, None] + np.arange(width)]
                 levels = cells % len(self.is_shared)
                 if size:
@@ -312,6 +322,7 @@ class ClusterRows:
                 yield ClusterBlock(chosen, levels, *rows)
 
     def _own_rows(self, places: Ints, levels: Ints) -> tuple[Floats, Floats, Floats]:
+        """x, y and e of some small clusters, from the rows that were held."""
         held, symmetric = self._held, self.numbering.symmetric
         weight, values = held.weight[places][..., None], np.moveaxis(held.values[:, places], 0, -1)
         dummies = (held.level[places][..., None] == levels[:, None]) / self.lengths[levels][:, None]
@@ -320,14 +331,15 @@ class ClusterRows:
         return x, x if symmetric else x * weight, values[..., -1] * roots[..., 0]
 
     def _stand_ins(self, products: Floats, cells: Ints, levels: Ints) -> tuple[Floats, Floats, Floats]:
+        """x, y and e of some large clusters: a square root of each one's Gram matrix stands in for its rows."""
         terms, (known, totals) = self.terms, self._cell_totals
         columns = terms + levels.shape[1]
         dummies, others = np.arange(terms, columns), np.array([*range(terms), columns])  # e comes last
         gram, (i, j) = np.zeros((*products.shape[:2], columns + 1, columns + 1)), np.triu_indices(terms + 1)
         gram[..., others[i], others[j]] = gram[..., others[j], others[i]] = products
-        own = totals[:, np.searchsorted(known, cells)] / self.lengths[levels][..., None]
-        gram[..., dummies, dummies] = own[..., 0] / self.lengths[levels]
-        gram[..., dummies[:, None], others] = gram[..., others, dummies[:, None]] = own[..., 1:]
+        by_dummy = totals[:, np.searchsorted(known, cells)] / self.lengths[levels][..., None]
+        gram[..., dummies, dummies] = by_dummy[..., 0] / self.lengths[levels]
+        gram[..., dummies[:, None], others] = gram[..., others, dummies[:, None]] = by_dummy[..., 1:]
         whole = gram[0]
         if not self.numbering.symmetric:
             whole = np.block([[gram[0], gram[1, ..., :-1]], [gram[1, :, :-1], gram[2, :, :-1, :-1]]])

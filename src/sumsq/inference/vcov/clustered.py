@@ -61,13 +61,14 @@ class Nesting(Additive):
 
 
 def _nested_pairs(rows: Rows, effect: Effect, way: Effect) -> Keyed | None:
+    """Pair each level of an effect with its cluster in some rows. Returns None if a level lies in several."""
     level_of, levels = Keys.of(rows, effect)
     any_row = np.empty(len(levels), np.int64)  # of each level
     any_row[level_of] = np.arange(rows.n)
     clusters = [rows.factors[name].take(any_row) for name in way]
     if any(
-        (own.codes.take(level_of) != rows.factors[name].codes).any()
-        for name, own in zip(way, clusters, strict=True)
+        (cluster.codes.take(level_of) != rows.factors[name].codes).any()
+        for name, cluster in zip(way, clusters, strict=True)
     ):
         return None
     return Keyed(Keys((*levels.columns, *clusters), len(levels)))
@@ -75,6 +76,8 @@ def _nested_pairs(rows: Rows, effect: Effect, way: Effect) -> Keyed | None:
 
 @dataclass(frozen=True)
 class ClusterTotals(Additive):
+    """The scores' totals by cluster, and what the rows show of how effects and terms lie in the clusters."""
+
     scores: tuple[tuple[Keyed, ...], ...]  # for each of the `intersections`. The first part is by cluster.
     nesting: Nesting
     support: Support

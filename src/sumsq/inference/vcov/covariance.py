@@ -24,7 +24,7 @@ from sumsq.sums import cross, dot
 SANDWICH_NOISE = Fraction(1, 2**72)  # a score is good to 2^-36 of σ
 CANCELLED = Fraction(1, 2**40)  # the share of its terms below which a difference is their rounding
 FEW_CLUSTERS = 20  # below which the usual clustered errors get a note
-MANY = 32  # columns, beyond which a variance is tried in float64 first
+MAX_EXACT_COLUMNS = 32  # columns, beyond which a variance is tried in float64 first
 VARIANCE_ERROR = 2.0**-34  # the most that float64 may then cost it
 
 
@@ -109,16 +109,16 @@ class Covariance:
 
     @cached_property
     def noise(self) -> list[Fraction]:
-        """For each of those, the size up to which it is zero but for rounding."""
+        """For each variance in `sandwiched`, the size up to which it is zero but for rounding."""
         floors = [self.floor * plain for plain in self.bread.variances]
         if self.overlap is None:
             return floors
         terms = quadratic_forms(self.bread.r_inverse, self.overlap)
-        return [floor + CANCELLED * each for floor, each in zip(floors, terms, strict=True)]
+        return [floor + CANCELLED * term for floor, term in zip(floors, terms, strict=True)]
 
     @cached_property
-    def surely(self) -> Exact:
-        """A meat that is a matrix, less what may be the rounding of terms that cancel. Hold it to `floor`."""
+    def least_meat(self) -> Exact:
+        """The meat, less what may be only the rounding of terms that cancel. Compare it with `floor`."""
         assert isinstance(self.meat, Exact)
         return self.meat if self.overlap is None else self.meat - self.overlap * CANCELLED
 
@@ -136,13 +136,11 @@ class Covariance:
                 (meat.numerator * v.numerator, meat.denominator * v.denominator) for v in bread.variances
             )
             return dict(zip(bread.estimable, ratios, strict=True))
-        found = zip(bread.estimable, self.sandwiched, self.noise, strict=True)
-        return {j: v.as_integer_ratio() for j, v, noise in found if v > noise and v >= 0}
+        triples = zip(bread.estimable, self.sandwiched, self.noise, strict=True)
+        return {j: v.as_integer_ratio() for j, v, noise in triples if v > noise and v >= 0}
 
     def undefined(self) -> dict[str, list[int]]:
-        """For a meat that is a matrix: the columns whose variance is "zero", and those where it is
-        "negative".
-        """
+        """Sort the columns that have no variance into "zero" and "negative". The meat must be a matrix."""
         columns: dict[str, list[int]] = {}
         for j, variance, noise in zip(self.bread.estimable, self.sandwiched, self.noise, strict=True):
             if j not in self.variances:
@@ -192,17 +190,18 @@ class Covariance:
         return unit_columns(self.bread.r_inverse.T)
 
     def degrees_of_term(self, column: int) -> float:
-        own = dict(zip(self.bread.estimable, self.term_df, strict=False)).get(column, math.nan)
-        return own if own > 0 else self.df
+        """The degrees of freedom of one coefficient."""
+        term_df = dict(zip(self.bread.estimable, self.term_df, strict=False)).get(column, math.nan)
+        return term_df if term_df > 0 else self.df
 
     @property
     def least_df(self) -> float:
-        """The least that any term has."""
-        return min((own for own in self.term_df if own > 0), default=self.df)
+        """The least degrees of freedom that any term has."""
+        return min((term_df for term_df in self.term_df if term_df > 0), default=self.df)
 
 
 def unit_columns(directions: Exact) -> Floats:
-    """Columns of any size as floats of length 1, or else 0."""
+    """Scale columns of any size to length 1, in float64. A column of zeros stays so."""
     sizes = np.abs(directions.numerators).max(axis=0)
     values = np.asarray(directions.numerators / np.where(sizes, sizes, 1), np.float64)
     return np.asarray(values / np.sqrt(np.maximum((values * values).sum(axis=0), 1)))
@@ -211,7 +210,7 @@ def unit_columns(directions: Exact) -> Floats:
 def quadratic_forms(rows: Exact, meat: Exact) -> list[Fraction]:
     """w·meat·w' for each row w. Many are added up in float64, in a fixed order, but for any that cancel."""
     count, size = rows.shape
-    if size <= MANY:
+    if size <= MAX_EXACT_COLUMNS:
         return (rows @ meat * rows).sum(axis=1).fractions()
     w, m = rows.floats(), meat.floats()
     with np.errstate(all="ignore"):
@@ -236,7 +235,8 @@ def usual(scores: Scores) -> Covariance:
 def sandwich(
     kind: str, scores: Scores, meat: Exact | Unavailable, size: int = 1, **details: Any
 ) -> Covariance:
-    """A covariance whose meat is made of scores, whose rounding adds up over the rows of a total.
+    """Make a covariance from a meat of scores, with a floor for the rounding that adds up over a total's
+    rows..
 
     `size` is the count of rows in a period.
     """
@@ -262,7 +262,7 @@ def as_variables(rows: Rows, values: Sequence[Floats] | Floats) -> tuple[Rows, l
 
     No name of a user's starts with a space.
     """
-    named = {f" {j}": each for j, each in enumerate(values)}
+    named = {f" {j}": value for j, value in enumerate(values)}
     return rows.with_columns(named), [Family((), (name,)) for name in named]
 
 

@@ -18,7 +18,7 @@ from sumsq.inference.vcov.newey_west import bartlett, laid_out, panel_lags
 from sumsq.messages import SumsqError, quoted
 from sumsq.passes.calendars import Times, exact_values
 from sumsq.passes.data import TOTALLING
-from sumsq.passes.stepping import MOST_ASTRAY, gaps_in, periods_of, shared_step
+from sumsq.passes.stepping import MAX_ASTRAY, gaps_in, periods_of, shared_step
 from sumsq.passes.timeline import APART, Timeline
 from sumsq.regression.ordering import possible_units
 from sumsq.regression.sample import EstimationSample
@@ -35,6 +35,7 @@ class PeriodTotals(Additive):
 
 
 def period_totals(scores: Scores, units: tuple[str, ...], frame: ModelFrame) -> PeriodTotals:
+    """Total a batch's scores by time, and count the rows of each unit."""
     design, (q, r) = scores.problem.design, scores.rows(frame.rows)
     rows, families = as_variables(frame.rows, np.multiply(q, r, out=q))
     column = rows.variables[spelled(design.roles.time or "")]
@@ -53,18 +54,20 @@ def period_totals(scores: Scores, units: tuple[str, ...], frame: ModelFrame) -> 
 
 
 def _check_grid(name: str, step: TimeStep, times: Times) -> None:
+    """Refuse times of which too many lie off the grid of their step."""
     earlier = np.arange(len(times.values) - 1)
     astray = gaps_in(step, times, earlier, earlier + 1).astray
-    if astray.sum() > MOST_ASTRAY * len(astray):
+    if astray.sum() > MAX_ASTRAY * len(astray):
         first, second = map(str, times.values[astray.argmax() :][:2])
         raise SumsqError.of("time.off_step", column=quoted(name), step=step.name, first=first, second=second)
 
 
 def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covariance:
+    """Newey–West's meat over the periods' totals, with plm's count of lags unless one is given."""
     design = sample.problem.design
     units = next(iter(possible_units(design)), ()) if choice.lags is None else ()
-    found = sample.total(partial(period_totals, scores, units), cells=TOTALLING)
-    name, totals = design.roles.time or "", found.scores.sorted()
+    by_time = sample.total(partial(period_totals, scores, units), cells=TOTALLING)
+    name, totals = design.roles.time or "", by_time.scores.sorted()
     whole, fractions, ahead = map(as_numbers, totals.keys.columns)
     times = Times(
         whole + fractions.view(np.float64) if fractions.any() else whole, design.kind_of(name), ahead
@@ -73,8 +76,8 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
     if times.values.dtype.kind == "f":  # whole numbers and dates always lie on some grid
         _check_grid(name, step, times)
     period, distinct = factorized(periods_of(step, times))
-    values = [np.bincount(period, each.floats()).astype(np.float64) for each in totals.columns.values()]
-    longest = min(len(distinct), int(found.sizes[ONE].floats().max())) if units else len(distinct)
+    values = [np.bincount(period, column.floats()).astype(np.float64) for column in totals.columns.values()]
+    longest = min(len(distinct), int(by_time.sizes[ONE].floats().max())) if units else len(distinct)
     lags = panel_lags(longest) if choice.lags is None else choice.lags
     if len(distinct) < 2 or lags > distinct[-1] - distinct[0]:
         raise SumsqError.of("time.few_periods", column=quoted(name), count=len(distinct), lags=lags)

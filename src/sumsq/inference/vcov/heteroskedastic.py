@@ -19,6 +19,7 @@ PLACES = 256  # binary ones, to which a precise row's share of the meat is round
 
 
 def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covariance:
+    """HC0 to HC3. HC1 is HC0 times n/df."""
     if choice.kind in ("HC0", "HC1") and (sparse := SparseScores.of(scores)) and sparse.is_tall:
         meat = sparse.meat(sample.total(sparse.products, cells=TOTALLING))
     else:

@@ -22,11 +22,14 @@ from sumsq.passes.timeline import OffStep, Repeated, Timeline
 from sumsq.regression.ordering import dates_read, gathered, units_of
 from sumsq.regression.sample import EstimationSample
 
-STRETCH = 1 << 16  # periods that are worked on at a time
-LONGEST = 1 << 28  # of the line on which the periods of all the units are laid out
+PERIODS_AT_A_TIME = 1 << 16  # periods that are worked on at a time
+MAX_PERIODS = 1 << 28  # of the line on which the periods of all the units are laid out
 
 
 def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covariance:
+    """Newey–West's covariance: in the order of the rows for a plain series, and otherwise by time within
+    units.
+    """
     design, n, size = sample.problem.design, scores.problem.n, scores.score_basis.shape[1]
     units, step, lags = units_of(design), None, choice.lags
     if lags is not None and lags >= n:
@@ -45,12 +48,12 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
 
 
 def series_lags(n: int) -> int:
-    """Newey and West's rule."""
+    """The count of lags for one series, by Newey and West's rule."""
     return math.floor(4 * math.pow(n / 100, 2 / 9))
 
 
 def panel_lags(periods: int) -> int:
-    """plm's rule: the fourth root."""
+    """The count of lags for a panel, by plm's rule: the fourth root of its periods."""
     return math.isqrt(math.isqrt(periods))
 
 
@@ -84,21 +87,21 @@ def _in_time(
         q, r = scores.rows(rows)
         return as_variables(Rows(rows.n, dates_read(design, rows), {}), np.multiply(q, r, out=q))[0]
 
-    found = gathered(sample, units, job, size)
-    line, columns = found.timeline(units), found.rows.variables
+    held = gathered(sample, units, job, size)
+    line, columns = held.timeline(units), held.rows.variables
     if design.roles.time is None:
         for name in (name for name in design.dates if name in columns):
-            line.check_dates(name, columns[name], found.place, falling=True)
+            line.check_dates(name, columns[name], held.place, falling=True)
     elif units and design.roles.panel is None:
         # An effect such as the month of the year has no neighbours in time: the rows are one series.
         with suppress(Repeated, OffStep):
-            series = found.timeline(())
-            if not ((series.gaps[1:] == 1) & _alike(found.rows, units, series)).any():
+            series = held.timeline(())
+            if not ((series.gaps[1:] == 1) & _same_unit(held.rows, units, series)).any():
                 line, units = series, ()
     return [columns[f" {j}"].parts[0] for j in range(size)], line, units
 
 
-def _alike(rows: Rows, units: Sequence[str], line: Timeline) -> Mask:
+def _same_unit(rows: Rows, units: Sequence[str], line: Timeline) -> Mask:
     """Which rows are of the same unit as the one before them."""
     return np.asarray(np.all([np.diff(rows.factors[name].codes[line.order]) == 0 for name in units], axis=0))
 
@@ -106,15 +109,15 @@ def _alike(rows: Rows, units: Sequence[str], line: Timeline) -> Mask:
 def laid_out(values: Sequence[Floats], line: Timeline, lags: int) -> Iterator[Floats]:
     """Scores along a line of periods, a stretch at a time, with zeros in the gaps and between the units."""
     positions = line.positions(lags) - (lags + 1)
-    if (length := int(positions[-1]) + 1) > LONGEST:
+    if (length := int(positions[-1]) + 1) > MAX_PERIODS:
         raise SumsqError.of("time.many_lags", lags=lags)
-    step = max(STRETCH, 4 * lags)
+    step = max(PERIODS_AT_A_TIME, 4 * lags)
     for start in range(0, length, step):
-        some = slice(*np.searchsorted(positions, [start, start + step]))
+        inside = slice(*np.searchsorted(positions, [start, start + step]))
         stretch = np.zeros((len(values), min(step, length - start)))
-        places, rows = positions[some] - start, line.order[some]
-        for row, each in zip(stretch, values, strict=True):
-            row[places] = each.take(rows)
+        places, rows = positions[inside] - start, line.order[inside]
+        for row, value in zip(stretch, values, strict=True):
+            row[places] = value.take(rows)
         yield stretch
 
 
@@ -128,7 +131,7 @@ def bartlett(stretches: Iterable[Floats], size: int, lags: int) -> Exact:
     for stretch in chain(stretches, [np.zeros((size, lags))] if lags else []):
         values = np.hstack([earlier, stretch])
         earlier = values[:, values.shape[1] - lags :]
-        meat += outer([windows(each, lags + 1) for each in values])
+        meat += outer([windows(value, lags + 1) for value in values])
     return meat * Fraction(1, lags + 1)
 
 

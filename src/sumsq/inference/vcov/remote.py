@@ -31,7 +31,7 @@ from sumsq.regression.sample import EstimationSample
 from sumsq.solve.eigen import eigen, product
 from sumsq.sums import Keyed, Sums, cross, totals_by
 
-NEAR = 2.0**-12  # an eigenvalue below this share of the largest has lost too many digits
+NEAR_ZERO = 2.0**-12  # an eigenvalue below this share of the largest has lost too many digits
 VANISHING = 2.0**-84  # one that stays below this is 0, but for the data's rounding: the fit takes all of it
 Z_ERROR = 2.0**-80  # which leaves 38 bits of the least z that counts
 MAX_REMOTENESS = 1e9  # a term's range over the other clusters', beyond which an eigenvalue could pass for 0
@@ -124,8 +124,8 @@ def sharpen(
     suspects, sharpened = [], list[Sharpened]()
     for spectrum in spectra:
         block, values = spectrum.block, spectrum.values
-        for place in np.flatnonzero(values[:, 0] < NEAR).tolist():
-            suspect = Suspect(spectrum, place, int(np.count_nonzero(values[place] < NEAR)))
+        for place in np.flatnonzero(values[:, 0] < NEAR_ZERO).tolist():
+            suspect = Suspect(spectrum, place, int(np.count_nonzero(values[place] < NEAR_ZERO)))
             values[place, : suspect.doubtful] = 0
             # The dummy of a level within the cluster reaches no other row, so there is nothing to sum.
             reaches_others = np.append(np.ones(rows.terms, bool), rows.is_shared[block.levels[place]])
@@ -160,7 +160,10 @@ def _on_rows(suspect: Suspect, rows: ClusterRows) -> RowProduct:
 
 
 def _settle(suspect: Suspect, outside: Outside, rows: ClusterRows, spread: CrossY | None) -> Sharpened | None:
-    """Rewrite the eigenvectors in doubt, and settle the largest of their eigenvalues. None: all are 0."""
+    """Rewrite the eigenvectors in doubt, and settle the largest of their eigenvalues.
+
+    Returns None if all are 0.
+    """
     (block, values, vectors, residuals), place, count = suspect
     x, y, levels, c = block.x[place], block.y[place], block.levels[place], suspect.directions
     of_terms, with_e, with_z = np.split(
@@ -181,11 +184,14 @@ def _settle(suspect: Suspect, outside: Outside, rows: ClusterRows, spread: Cross
     u = product(y, c) - stray
     (lengths,), (axes,) = eigen(product(u.T, u)[None])
     to_unit = axes / np.sqrt(lengths)
-    (found,), (turn,) = eigen(product(to_unit.T, product(squares, to_unit))[None])
-    if found[-1] <= VANISHING:
+    (eigenvalues,), (turn,) = eigen(product(to_unit.T, product(squares, to_unit))[None])
+    if eigenvalues[-1] <= VANISHING:
         return None
-    turn, settled = product(to_unit, turn), slice(int(np.count_nonzero(found < NEAR * found[-1])), count)
-    values[place, settled] = found[settled]
+    turn, settled = (
+        product(to_unit, turn),
+        slice(int(np.count_nonzero(eigenvalues < NEAR_ZERO * eigenvalues[-1])), count),
+    )
+    values[place, settled] = eigenvalues[settled]
     vectors[place, :, :count], residuals[place, :count] = product(u, turn), product(turn.T, along_e)[:, 0]
     precise = Exact.of_floats(c) - Exact.of_floats(p + product(x.T, stray))
     return Sharpened(

@@ -29,9 +29,9 @@ from sumsq.messages import SumsqError
 from sumsq.solve.eigen import eigen, gram, orthonormal, product
 from sumsq.sums import dot
 
-MOST_TERMS = 16  # of a model whose file holds what any test needs: k⁴ numbers, or up to 700 kB
-WIDEST = 256  # columns of A, beyond which those of the levels are kept sparse
-MOST_WORK = 3e11  # multiplications in a joint test: some ten seconds
+MAX_TERMS = 16  # of a model whose file holds what any test needs: k⁴ numbers, or up to 700 kB
+MAX_DENSE_WIDTH = 256  # columns of A, beyond which those of the levels are kept sparse
+MAX_WORK = 3e11  # multiplications in a joint test: some ten seconds
 AT_A_TIME = 1 << 18  # entries of A
 
 
@@ -55,6 +55,7 @@ class MeatMoments(NamedTuple):
     second: Floats
 
     def of(self, contrasts: Floats) -> float:
+        """η for the joint test of some contrasts."""
         if (scaled := _standardized(contrasts, self.first)) is None:
             return math.nan
         span, count = product(scaled, scaled.T), contrasts.shape[1]
@@ -66,7 +67,7 @@ class MeatMoments(NamedTuple):
         return float(count * (count + 1) / total)
 
     def of_each(self, contrasts: Floats) -> Floats:
-        """For many single contrasts, a column each."""
+        """η for each of many single contrasts, a column each."""
         size = len(self.first)
         if contrasts.shape[1] * size**2 > AT_A_TIME:
             return np.concatenate(list(map(self.of_each, np.array_split(contrasts, 2, axis=1))))
@@ -79,7 +80,10 @@ class MeatMoments(NamedTuple):
 
 
 def _standardized(contrasts: Floats, first: Floats) -> Floats | None:
-    """Contrasts with the same span, for which Σ P_gg = I. None: the fit takes all of some direction."""
+    """Contrasts with the same span, for which Σ P_gg = I.
+
+    Returns None if the fit takes all of some direction.
+    """
     basis = orthonormal(contrasts)
     (values,), (vectors,) = eigen(product(basis.T, product(first, basis))[None])
     return product(basis, vectors) / np.sqrt(values) if values[0] > 1e-14 * values[-1] + 1e-22 else None
@@ -96,6 +100,7 @@ class FromClusters:
     has_every_contrast = True
 
     def of_terms(self, bread: Exact) -> tuple[float, ...]:
+        """η for each coefficient."""
         return tuple(self._worked_out(contrast[:, None]) for contrast in unit_columns(bread.T).T)
 
     def of(self, contrasts: Floats) -> float:
@@ -110,8 +115,9 @@ class FromClusters:
 
     @cached_property
     def _first(self) -> Floats:
+        """Σ P_gg over the clusters."""
         rows = (part.kept.reshape(-1, part.kept.shape[2]) for part in self.parts)
-        return np.asarray(sum(product(some.T, some) for some in rows))
+        return np.asarray(sum(product(kept.T, kept) for kept in rows))
 
     @cached_property
     def _width(self) -> int:
@@ -130,9 +136,9 @@ class FromClusters:
 
     @cached_property
     def moments(self) -> MeatMoments | None:
-        """For a model with few terms and few shared levels."""
+        """The moments that give any contrast's η, if the model has few terms and few shared levels."""
         size = len(self._first)
-        if size > MOST_TERMS or self._width > WIDEST:
+        if size > MAX_TERMS or self._width > MAX_DENSE_WIDTH:
             return None
         explicit = np.zeros((size**2, size**2))
 
@@ -149,9 +155,10 @@ class FromClusters:
         )
 
     def _worked_out(self, contrasts: Floats) -> float:
+        """Work η out from the clusters, for the joint test of some contrasts."""
         size, totals = contrasts.shape[1], list[float]()
         width = min(self._width, 2 * (self._terms + max(part.block.levels.shape[1] for part in self.parts)))
-        if size > 1 and self._count * (size * width) ** 2 > 2 * MOST_WORK:
+        if size > 1 and self._count * (size * width) ** 2 > 2 * MAX_WORK:
             raise SumsqError.of("fit.cr_large_test", count=size, terms=len(self._first), clusters=self._count)
         if (scaled := _standardized(contrasts, self._first)) is None:
             return math.nan
@@ -161,8 +168,8 @@ class FromClusters:
 
         between = self._gram(scaled, count)
         for s, t in combinations_with_replacement(range(size), 2):
-            swapped = _halves_swapped(own := between(s, t))
-            totals.append((1 if s == t else 2) * float((own * (swapped + swapped.T)).sum()))
+            swapped = _halves_swapped(gram := between(s, t))
+            totals.append((1 if s == t else 2) * float((gram * (swapped + swapped.T)).sum()))
         return float(size * (size + 1) / math.fsum(totals))
 
     def _gram(self, contrasts: Floats, count: Callable[[Floats, int], None]) -> Callable[[int, int], Any]:
@@ -200,11 +207,15 @@ class FromClusters:
         return lambda s, t: _inner(columns[s], columns[t])
 
     def _stretches(self, contrasts: int) -> Iterator[Inflated]:
+        """Yield the clusters in runs whose rows of A fit in cache."""
         for part in self.parts:
-            step = 1 + AT_A_TIME // (contrasts * max(min(self._width, WIDEST), 2 * part.block.x.shape[2]))
+            step = 1 + AT_A_TIME // (
+                contrasts * max(min(self._width, MAX_DENSE_WIDTH), 2 * part.block.x.shape[2])
+            )
             yield from (part.take(slice(start, start + step)) for start in range(0, len(part.a), step))
 
     def _factors(self, part: Inflated, contrasts: Floats) -> "Factors":
+        """Some clusters' rows of A = [u m], for some contrasts."""
         block, terms = part.block, self._terms
         a = product(part.a, contrasts).mT
         u, m = product(a, block.x), -product(a, block.y)
@@ -221,7 +232,7 @@ class FromClusters:
         half = product(u * is_counted, m.mT)
         values = np.concatenate([u * is_counted, m * is_counted], axis=2)
         places = np.hstack([places, places + self._width // 2])
-        is_dense = self._width <= max(WIDEST, 4 * terms)
+        is_dense = self._width <= max(MAX_DENSE_WIDTH, 4 * terms)
         return Factors(_spread_out(values, places, self._width, is_dense), half + half.mT)
 
 
@@ -232,21 +243,23 @@ class Factors(NamedTuple):
     own_blocks: Floats
 
     def with_each(self, others: "Factors") -> Floats:
-        """[g, h, s, t]: P_gh, for these clusters and some others."""
+        """The blocks P_gh between these clusters and some others, as an array [g, h, s, t]."""
         size = self.own_blocks.shape[1]
-        ours, theirs = (each.matrix.reshape(-1, each.matrix.shape[1] // size) for each in (self, others))
-        theirs = theirs.tocsr() if hasattr(theirs, "tocsr") else theirs
-        found = _inner(ours.T, theirs[:, _other_half(theirs.shape[1])].T)
-        found = found.toarray() if hasattr(found, "toarray") else found
+        left, right = (
+            factors.matrix.reshape(-1, factors.matrix.shape[1] // size) for factors in (self, others)
+        )
+        right = right.tocsr() if hasattr(right, "tocsr") else right
+        blocks = _inner(left.T, right[:, _other_half(right.shape[1])].T)
+        blocks = blocks.toarray() if hasattr(blocks, "toarray") else blocks
         return np.asarray(
-            found.reshape(len(self.own_blocks), size, len(others.own_blocks), size).swapaxes(1, 2)
+            blocks.reshape(len(self.own_blocks), size, len(others.own_blocks), size).swapaxes(1, 2)
         )
 
 
 def _spread_out(values: Floats, places: Ints, width: int, is_dense: bool) -> Any:
     """Values by cluster, contrast and own column, as a matrix with a row for each cluster."""
-    count, size, own = values.shape
-    rows = np.repeat(np.arange(count), size * own)
+    count, size, columns_each = values.shape
+    rows = np.repeat(np.arange(count), size * columns_each)
     columns = (places[:, None] + width * np.arange(size)[:, None]).ravel()
     if is_dense:
         cells = np.bincount(rows * size * width + columns, values.ravel(), count * size * width)
@@ -300,11 +313,11 @@ class Recorded:
 
         if count == size - skipped and np.abs(contrasts[:skipped]).max(initial=0) < 1e-14:
             return degrees
-        raise SumsqError.of("fit.cr_test_needs_rows", most=MOST_TERMS)
+        raise SumsqError.of("fit.cr_test_needs_rows", most=MAX_TERMS)
 
     def of_each(self, contrasts: Floats) -> Floats:
         if not self.moments:
-            raise SumsqError.of("fit.cr_test_needs_rows", most=MOST_TERMS)
+            raise SumsqError.of("fit.cr_test_needs_rows", most=MAX_TERMS)
         return self.moments.of_each(contrasts)
 
 

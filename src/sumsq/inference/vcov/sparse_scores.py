@@ -25,22 +25,22 @@ from sumsq.inference.vcov.covariance import as_variables
 from sumsq.regression.effects.constants import LevelEffects
 from sumsq.regression.problem import Problem
 from sumsq.regression.row_product import RowProduct
-from sumsq.solve.orthogonalize import orthogonalize
+from sumsq.solve.normal.orthogonalize import orthogonalize
 from sumsq.sums import Keyed, Keys, totals_by
 from sumsq.sums.keyed import by_factors
 
-FEWEST = 32  # columns, up to which whitening each row is as quick
-CANCELLING = 2.0**14  # the most that the addends of a whitened column may exceed it by
-TOGETHER = 1 << 22  # scores that are held at a time
-FINE = 2.0**-52  # the error of a whitened plain column
+MIN_SPARSE_COLUMNS = 32  # columns, up to which whitening each row is as quick
+MAX_CANCELLATION = 2.0**14  # the most that the addends of a whitened column may exceed it by
+SCORES_AT_A_TIME = 1 << 22  # scores that are held at a time
+PLAIN_ERROR = 2.0**-52  # the error of a whitened plain column
 MEAT_ERROR = 2.0**-96  # for each row, whose share of the meat is typically near 1
-TALL = 4  # rows for each column and level, from which totalling their products is quicker
+MIN_ROWS_PER_COLUMN = 4  # rows for each column and level, from which totalling their products is quicker
 ERROR = " error"
 
 
 def is_sparse(problem: Problem) -> bool:
     """Whether a row has far fewer entries than there are columns."""
-    return len(problem.forms) > max(FEWEST, 4 * len(problem.design.families))
+    return len(problem.forms) > max(MIN_SPARSE_COLUMNS, 4 * len(problem.design.families))
 
 
 class SparseBlock(NamedTuple):
@@ -65,12 +65,18 @@ class SparseScores:
 
     @classmethod
     def of(cls, scores: Scores) -> "SparseScores | None":
+        """The sparse form of some scores.
+
+        Returns None if the model is not sparse, or too much would cancel.
+        """
         problem = scores.problem
         if not is_sparse(problem):
             return None
         whitening, sums = scores.whitening, problem.statistics.sums
         used = np.flatnonzero(whitening.matrix.numerators.astype(bool).any(axis=1)).tolist()
-        few, many = ([i for i in used if bool(whitening.labels[i].cell) == each] for each in (False, True))
+        few, many = (
+            [i for i in used if bool(whitening.labels[i].cell) == has_cell] for has_cell in (False, True)
+        )
         if not many:
             return None
         plain, coordinates = among_themselves(
@@ -84,21 +90,24 @@ class SparseScores:
         with np.errstate(all="ignore"):
             sizes = (np.abs(matrix) * norms[:, None]).sum(axis=0)
         in_range = norms.min(where=norms > 0, initial=1) > 2.0**-500 and norms.max() < 2.0**500
-        if not (in_range and sizes.max() <= CANCELLING):
+        if not (in_range and sizes.max() <= MAX_CANCELLATION):
             return None
         effects = problem.effects.of(labels, whitening.matrix[many] * -1) if problem.effects else []
         named = [Label((), (f" {j}",)) for j in range(len(coordinates))]
-        return cls(scores, plain, [*named, *labels], matrix, effects, FINE / max(norms.max(), 1))
+        return cls(scores, plain, [*named, *labels], matrix, effects, PLAIN_ERROR / max(norms.max(), 1))
 
     @cached_property
     def _blocks(self) -> list[SparseBlock]:
         """One for each set of factors, of which the first is empty, and then one for each effect."""
-        found = {Family(tuple(dict(cell)), monomial) for cell, monomial in self.labels}
-        blocks = [SparseBlock(*each) for each in by_factors([CONSTANT, *sorted(found)]).items()]
+        families = {Family(tuple(dict(cell)), monomial) for cell, monomial in self.labels}
+        blocks = [
+            SparseBlock(*factors_and_monomials)
+            for factors_and_monomials in by_factors([CONSTANT, *sorted(families)]).items()
+        ]
         start = len(self.labels)
-        for each in self.effects:
-            blocks.append(SparseBlock(each.effect.columns, [()], each.effect.keys.sorted()[0], start))
-            start += len(each.effect)
+        for effect in self.effects:
+            blocks.append(SparseBlock(effect.effect.columns, [()], effect.effect.keys.sorted()[0], start))
+            start += len(effect.effect)
         return blocks
 
     @cached_property
@@ -117,16 +126,16 @@ class SparseScores:
     def _table(self, effects: Sequence[LevelEffects]) -> Floats:
         """`matrix`, and below it some effects. Products are added in this order, so that must be fixed."""
         return np.vstack(
-            [self.matrix, *(each.rough()[0].T[each.effect.keys.sorted()[1]] for each in effects)]
+            [self.matrix, *(effect.rough()[0].T[effect.effect.keys.sorted()[1]] for effect in effects)]
         )
 
     def _extended(self, rows: Rows, power: int) -> Rows:
-        """With the whitened plain columns, and a power of w·e."""
+        """Add the whitened plain columns to some rows, and a power of w·e."""
         residuals = self.scores.residuals
         roots = residuals.roots(rows)
         errors = self.scores.influence_of(residuals.nearest(rows) * roots, roots) * roots
         if self.plain.matrix.shape[1]:
-            rows = as_variables(rows, self.plain.close(rows, FINE))[0]
+            rows = as_variables(rows, self.plain.close(rows, PLAIN_ERROR))[0]
         return rows.with_columns({ERROR: errors * errors if power == 2 else errors})
 
     def _totals(self, rows: Rows, by: Sequence[str], monomials: Iterable[Monomial]) -> Keyed:
@@ -159,7 +168,7 @@ class SparseScores:
         right = self._table(self.effects if columns.max() >= len(self.labels) else ())
         left = sparse.csr_array((values[used], (rows[used], columns[used])), (len(clusters), len(right)))
         left.sort_indices()
-        unit, step = self.scores.typical, max(1, TOGETHER // right.shape[1])
+        unit, step = self.scores.typical, max(1, SCORES_AT_A_TIME // right.shape[1])
         for start in range(0, len(clusters), step):
             yield np.ascontiguousarray((left[start : start + step] @ right).T) * unit
 
@@ -169,8 +178,8 @@ class SparseScores:
         problem = self.scores.problem
         weights = problem.design.roles.weights
         low, high = (1, 1) if weights is None else problem.statistics.spans[spelled(weights)]
-        width = len(self.labels) + sum(len(each.effect) for each in self.effects)
-        return problem.n > TALL * width and high / 2.0**200 < low
+        width = len(self.labels) + sum(len(effect.effect) for effect in self.effects)
+        return problem.n > MIN_ROWS_PER_COLUMN * width and high / 2.0**200 < low
 
     def products(self, frame: ModelFrame) -> Each[Keyed]:
         """Σ (w·e)²·z·z', for each pair of blocks."""

@@ -16,7 +16,7 @@ from sumsq.present.explain.figures import Figure, Sheet, Working, root
 from sumsq.present.explain.rows import HandTable
 from sumsq.present.explain.uncertainty import Coefficient
 from sumsq.present.line import is_line
-from sumsq.solve.least_squares import exactly
+from sumsq.solve.normal.rational import exactly
 
 WHOLE = 7  # columns up to which a matrix is printed whole
 CORNER = 3  # and beyond that, those that are printed before the last
@@ -139,10 +139,10 @@ def _dot(a: Sequence[Figure], b: Sequence[Figure]) -> Working:
 def _sharpen(square: Table, inverse: Table) -> None:
     """Add digits to a matrix until inverting it gives the printed inverse, to the last place."""
     figures = {figure for row in square for figure in row}
-    while not _inverts(square, inverse) and max(each.digits for each in figures) < 200:
-        fewest = min(each.digits for each in figures)
-        for each in figures:
-            each.digits = max(each.digits, fewest + 1)
+    while not _inverts(square, inverse) and max(figure.digits for figure in figures) < 200:
+        fewest = min(figure.digits for figure in figures)
+        for figure in figures:
+            figure.digits = max(figure.digits, fewest + 1)
 
 
 def _inverts(square: Table, inverse: Table) -> bool:

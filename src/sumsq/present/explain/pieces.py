@@ -15,7 +15,7 @@ from sumsq.messages import Catalogue, quoted
 from sumsq.present.numbers import figure, resolving
 from sumsq.regression.logarithms import LOGARITHMS
 
-MOST_LISTED = 4
+MAX_LISTED = 4
 
 
 def is_condition(piece: Piece) -> bool:
@@ -86,7 +86,7 @@ class Phrases:
 
     def zeros(self, pieces: Sequence[Piece]) -> str:
         clauses = list(dict.fromkeys(map(self.zero, pieces)))
-        if len(clauses) > MOST_LISTED:
+        if len(clauses) > MAX_LISTED:
             return self.say("all_at_base" if any(p.is_category for p in pieces) else "others_zero")
         return self.say("and").join(clauses)
 

@@ -15,7 +15,7 @@ from sumsq.messages import Catalogue, SumsqError, Unavailable
 from sumsq.present.explain.document import Block, FigureTable, prose
 from sumsq.present.explain.figures import WHOLE, Figure
 
-MOST_ROWS = 40
+MAX_ROWS = 40
 SHORT = 12  # digits up to which a column of decimals is printed in full
 BINARY = Fraction(1, 2**49)  # how far, relatively, float64 puts a product of decimals from its true value
 
@@ -33,11 +33,11 @@ class HandTable:
 
     @classmethod
     def of(cls, result: Result) -> "HandTable | None":
-        if result.n > MOST_ROWS or isinstance(result.data, Unavailable):
+        if result.n > MAX_ROWS or isinstance(result.data, Unavailable):
             return None
         design = result.design
         roles = [(spelled(name),) if name else () for name in (design.roles.weights, design.roles.freq)]
-        forms = [result.problem.forms[1], design.target, *(form({each: Fraction(1)}) for each in roles)]
+        forms = [result.problem.forms[1], design.target, *(form({role: Fraction(1)}) for role in roles)]
         with suppress(SumsqError):  # the rows may have gone since the fit, and a note then says so
             rows = result.sample.total(partial(_evaluated, forms))
             return cls(result, *zip(*(row for *row, count in rows for _ in range(int(count))), strict=True))
@@ -86,7 +86,7 @@ def _evaluated(forms: Sequence[Form], frame: ModelFrame) -> list[list[Fraction]]
         terms = (c * math.prod(value(name, i) for name in label.monomial) for label, c in each.items())
         return sum(terms, Fraction(0))
 
-    return [[polynomial(each, i) for each in forms] for i in range(frame.rows.n)]
+    return [[polynomial(form, i) for form in forms] for i in range(frame.rows.n)]
 
 
 def _times(*columns: Values) -> Values:

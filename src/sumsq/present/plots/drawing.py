@@ -219,7 +219,7 @@ def _own_axes(
 
 def given(ax: Any, count: int, kind: str) -> list[Axes]:
     axes = list(np.array(ax, object).flat)
-    if len(axes) < count or not all(isinstance(each, Axes) for each in axes):
+    if len(axes) < count or not all(isinstance(axis, Axes) for axis in axes):
         raise SumsqError.of("plots.error.axes", kind=quoted(kind), count=count)
     if (axes[0].name == "3d") != (kind == "bowl3d"):
         raise SumsqError.of("plots.error.axes_3d")

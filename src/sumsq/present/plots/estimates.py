@@ -26,7 +26,7 @@ from sumsq.present.plots.canvas import (
 from sumsq.present.plots.kinds import check_picture
 
 EPOCH = datetime(1970, 1, 1)
-MOST_ROWS, MOST_SERIES = 120, 16
+MAX_ROWS, MAX_SERIES = 120, 16
 SMOOTH = 12  # values of a number, from which on they make a curve with a band
 
 
@@ -57,8 +57,8 @@ def measure(found: Tabulated) -> str:
 def forest(canvas: Canvas, found: Tabulated) -> None:
     """A line for each row, against zero."""
     ax, numbers, names = canvas.ax, found.numbers, found.labels()
-    if len(names) > MOST_ROWS:
-        raise SumsqError.of("inference.plot.too_many", count=len(names), most=MOST_ROWS)
+    if len(names) > MAX_ROWS:
+        raise SumsqError.of("inference.plot.too_many", count=len(names), most=MAX_ROWS)
     rows = np.arange(len(names))
     if found.kind != "means":
         ax.axvline(0, color=GREY, linewidth=0.8, linestyle="--")
@@ -84,8 +84,8 @@ def profiles(canvas: Canvas, found: Tabulated) -> None:
     for row in range(len(cells)):
         parts = (label("term", each[row]) for each in others.values() if each[row] is not None)
         series.setdefault(", ".join(parts), []).append(row)
-    if len(series) > MOST_SERIES:
-        raise SumsqError.of("inference.plot.too_many", count=len(series), most=MOST_SERIES)
+    if len(series) > MAX_SERIES:
+        raise SumsqError.of("inference.plot.too_many", count=len(series), most=MAX_SERIES)
     values, numeric = list(dict.fromkeys(cells)), all(isinstance(cell, float) for cell in cells)
     x = np.array(cells if numeric else [values.index(cell) for cell in cells], np.float64)
     gap, handles = float(np.diff(np.unique(x)).min(initial=np.ptp(x) or 1)), []

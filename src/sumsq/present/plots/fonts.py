@@ -58,7 +58,7 @@ class HangulFallback(Artist):
 
     @classmethod
     def watch(cls, ax: Axes, whole_figure: bool) -> None:
-        if not any(isinstance(each, cls) for each in ax.artists):
+        if not any(isinstance(artist, cls) for artist in ax.artists):
             ax.add_artist(cls(ax.figure if whole_figure else ax))
         # Titles and ticks are measured before any artist.
         ax.tick_params(labelfontfamily=families())

@@ -35,7 +35,7 @@ BANDS = ("confidence", "prediction", "both", "none")
 LOGS = ("x", "y", "both", "none")
 INCHES = 1, 50  # the least and the most, for a side of a figure
 FORMATS = (".png", ".svg", ".pdf")
-MOST_PANELS, MOST_BARS = 12, 60
+MAX_PANELS, MAX_BARS = 12, 60
 
 # The kinds that only some results have, and what those come from.
 SPECIAL = {
@@ -250,7 +250,7 @@ def checked(kind: str, options: PlotOptions) -> PlotOptions:
             raise SumsqError.of(
                 "common.choice", option=name, value=quoted(str(value)), choices=listed(choices)
             )
-    dotted = tuple(each for each in SCATTERS if each != "qq")
+    dotted = tuple(scatter for scatter in SCATTERS if scatter != "qq")
     for name, given, kinds in (
         ("residuals", options.residuals, ("trend", "means", "fitted")),
         ("band", band is not None, ("trend", "means")),
@@ -286,7 +286,7 @@ def _are_inches(size: Any) -> bool:
 
 
 def check_count(kind: str, count: int) -> None:
-    if count > (most := MOST_PANELS if kind == "added" else MOST_BARS):
+    if count > (most := MAX_PANELS if kind == "added" else MAX_BARS):
         raise SumsqError.of("plots.error.room", kind=quoted(kind), most=most, count=count)
 
 

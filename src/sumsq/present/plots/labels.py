@@ -80,10 +80,16 @@ def place(canvas: Canvas) -> None:
 
 def _marks(ax: Axes) -> Floats:
     """The pixels of the dots, of the lines' vertices, and along residuals and error bars."""
-    marks = [np.asarray(each.get_offsets()) for each in ax.collections if isinstance(each, PathCollection)]
+    marks = [
+        np.asarray(collection.get_offsets())
+        for collection in ax.collections
+        if isinstance(collection, PathCollection)
+    ]
     marks += [np.asarray(line.get_xydata()) for line in ax.lines if line.get_transform() is ax.transData]
-    for each in ax.collections:
-        if isinstance(each, LineCollection) and (ends := [s for s in each.get_segments() if len(s) == 2]):
+    for collection in ax.collections:
+        if isinstance(collection, LineCollection) and (
+            ends := [s for s in collection.get_segments() if len(s) == 2]
+        ):
             starts, stops = np.swapaxes(ends, 0, 1)
             marks.append(np.linspace(starts, stops, 40).reshape(-1, 2))
     pixels: Floats = ax.transData.transform(np.concatenate(marks))

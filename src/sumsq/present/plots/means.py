@@ -12,7 +12,7 @@ from sumsq.present.plots import bands, marks, trend
 from sumsq.present.plots.canvas import INK, Canvas, from_days
 from sumsq.present.plots.data.panels import MeansView
 from sumsq.present.plots.kinds import PlotOptions, has_bands
-from sumsq.present.plots.palette import MOST_NAMED, level_styles, swatch
+from sumsq.present.plots.palette import MAX_NAMED, level_styles, swatch
 
 
 def cells(result: Result) -> Rows:
@@ -30,7 +30,7 @@ def draw(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> No
     if log and dated:
         raise SumsqError.of("plots.error.log_dates", name=quoted(height.name))
     inner = result.problem.levels[second[0]] if second else ()
-    styles = level_styles(inner) if len(inner) <= MOST_NAMED else {}
+    styles = level_styles(inner) if len(inner) <= MAX_NAMED else {}
     if styles and options.color == second[0]:
         options = replace(options, color=None)
     view, shift = MeansView(trend.response_of(result), log), from_days(0.0) * dated

@@ -20,7 +20,7 @@ from sumsq.present.plots.fonts import families, font_size
 from sumsq.present.plots.kinds import PlotOptions
 
 PALE = "#B0B0B0"  # for the rows that have no colour of their own
-MOST_NAMED = 14  # values that get a colour and a marker, since the eye tells no more apart
+MAX_NAMED = 14  # values that get a colour and a marker, since the eye tells no more apart
 HEAVIEST = 5  # a weighted dot's area, over the lightest's
 SMALLEST, LARGEST = 0.4, 7  # the areas that a column of sizes gives, over the usual one
 
@@ -66,7 +66,7 @@ class Palette:
         if self.options.color is None:
             return
         if hues.dtype == object:
-            values = sorted(value for value, _ in Counter(filter(None, hues)).most_common(MOST_NAMED))
+            values = sorted(value for value, _ in Counter(filter(None, hues)).most_common(MAX_NAMED))
         elif len(found := np.unique(hues[~np.isnan(hues)])) < len(COLOURS) and not self.options.dated_hue:
             values = list(self._names(found))
         else:

@@ -24,7 +24,7 @@ from sumsq.present.plots.data.scatter import ScatterData
 from sumsq.present.plots.kinds import PlotOptions, has_bands
 from sumsq.present.plots.palette import level_styles, swatch
 
-MOST_TERMS = 6  # of an equation in a title
+MAX_TERMS = 6  # of an equation in a title
 
 
 def is_date(design: Design) -> bool:
@@ -47,9 +47,9 @@ def response_of(result: Result) -> RowHeights:
 def heading(result: Result) -> list[str]:
     """The equation; or the formula, where the coefficients are too many or those of a spline or a cut."""
     design = result.design
-    if len(result.estimates) > MOST_TERMS or design.binned or len(design.whole_terms) < len(design.terms):
+    if len(result.estimates) > MAX_TERMS or design.binned or len(design.whole_terms) < len(design.terms):
         return design.formula.split()
-    return equation.pieces(result, 4, MOST_TERMS)
+    return equation.pieces(result, 4, MAX_TERMS)
 
 
 def score(canvas: Canvas, result: Result) -> list[str]:

@@ -25,14 +25,14 @@ from sumsq.present.explain.meanings import in_words
 from sumsq.present.explain.outline import blocks
 from sumsq.present.line import Line, is_line
 from sumsq.present.plots import drawing, terms
-from sumsq.present.plots.kinds import MOST_BARS, PlotOptions, check_page, check_report, usual_kind
+from sumsq.present.plots.kinds import MAX_BARS, PlotOptions, check_page, check_report, usual_kind
 from sumsq.present.report.sliders import sliders
 from sumsq.version import VERSION
 from sumsq.writing import REPORT, replacing
 
 # Inches. A picture this small is still legible when a phone shrinks it to fit.
 LARGE, SMALL = (4.9, 4.0), (4.2, 3.5)
-MOST_ADDED = 6
+MAX_ADDED = 6
 
 
 class Picture(NamedTuple):
@@ -124,8 +124,8 @@ def _pictures(result: Result, options: PlotOptions, sloped: bool) -> Iterator[tu
         with suppress(SumsqError):  # where SSE is beyond float64, as the summary shows
             yield "bowl", _drawn(result, replace(plain, kind="bowl"), LARGE)
     elif bars := [names[j] for j in terms.candidates(result, "coefficients")]:
-        chosen = replace(plain, kind="coefficients", terms=bars[:MOST_BARS])
-        yield "coefficients" if len(bars) <= MOST_BARS else "some_coefficients", _drawn(result, chosen, LARGE)
+        chosen = replace(plain, kind="coefficients", terms=bars[:MAX_BARS])
+        yield "coefficients" if len(bars) <= MAX_BARS else "some_coefficients", _drawn(result, chosen, LARGE)
     if kind := next((each for each in ("loss", "path") if each in result.plots), None):
         with suppress(SumsqError):  # where the penalty has no term to shrink
             yield kind, _drawn(result, replace(plain, kind=kind), LARGE)
@@ -135,8 +135,8 @@ def _pictures(result: Result, options: PlotOptions, sloped: bool) -> Iterator[tu
         yield "residuals", _drawn(result, replace(plain, kind="residuals"), LARGE)
         return
     if first == "fitted" and len(added := [names[j] for j in terms.candidates(result, "added")]) > 1:
-        chosen = replace(plain, kind="added", terms=added[:MOST_ADDED])
-        yield "added" if len(added) <= MOST_ADDED else "some_added", _drawn(result, chosen, SMALL)
+        chosen = replace(plain, kind="added", terms=added[:MAX_ADDED])
+        yield "added" if len(added) <= MAX_ADDED else "some_added", _drawn(result, chosen, SMALL)
     if result.problem.effects.has_leverage:
         yield "diagnostics", _drawn(result, replace(plain, kind="diagnostics"), SMALL)
     else:

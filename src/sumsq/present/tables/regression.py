@@ -22,8 +22,8 @@ from sumsq.writing import replacing
 
 Cells: TypeAlias = Sequence[str | float | None]
 
-MOST_ROWS = 100_000  # whose residuals are listed
-MOST_POINTS = 10_000  # in a chart
+MAX_ROWS = 100_000  # whose residuals are listed
+MAX_POINTS = 10_000  # in a chart
 BLUE, RED = "#0072B2", "#D55E00"
 BESIDE = 3  # the column of the words that stand to the right of the statistics
 
@@ -41,8 +41,8 @@ def write(result: Result | Results, level: float, path: Path) -> Path:
 def _sheets(book: Spreadsheet, result: Result, level: float, number: str) -> None:
     notes: list[Text] = [*result.notes]
     _summary(book, result, level, number)
-    if result.problem.whole.read > MOST_ROWS:
-        notes.append(Message("workbook.many_rows", most=MOST_ROWS))
+    if result.problem.whole.read > MAX_ROWS:
+        notes.append(Message("workbook.many_rows", most=MAX_ROWS))
     elif isinstance(result.data, Unavailable):
         notes.append(Message("workbook.no_rows", reason=result.data.why))
     else:
@@ -181,7 +181,7 @@ def _residuals(book: Spreadsheet, result: Result, number: str) -> None:
     sheet.freeze_panes(3, 0)
     book.put(sheet, 0, 0, say("residual_title"))
     end = _ruled(book, sheet, 2, heads, lines)
-    if len(lines) > MOST_POINTS:
+    if len(lines) > MAX_POINTS:
         return
 
     def chart(title: str, x: int, *ys: int) -> Any:

@@ -76,8 +76,8 @@ class SideBySide:
         }
         yield from (_words(say(key), cells) for key, cells in rows.items() if any(cells))
         counts = list(map(_clusters, fits))
-        for name in dict.fromkeys(name for each in counts for name in each):
-            yield Entry(say("clusters", name=label(name)), tuple(_count(each.get(name)) for each in counts))
+        for name in dict.fromkeys(name for count in counts for name in count):
+            yield Entry(say("clusters", name=label(name)), tuple(_count(count.get(name)) for count in counts))
 
     def _errors(self, fit: Result) -> str:
         if not has_named_errors(fit):

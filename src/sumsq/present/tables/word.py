@@ -17,7 +17,7 @@ from sumsq.present.tables.office import COMPARISON, today
 SIZES = (10.0, 9.0, 8.0)  # of the type, in points: the largest that fits is taken
 PAGE, MARGIN = (Mm(210), Mm(297)), Mm(20)
 PADDING = 2.5  # of a cell, on both sides together, in digits' widths
-LEAST_SLACK, MOST_SLACK = 1.15, 1.5  # of a column, so that no figure wraps in a wider font
+LEAST_SLACK, MAX_SLACK = 1.15, 1.5  # of a column, so that no figure wraps in a wider font
 LONGEST_LABEL = 36  # beyond which it wraps
 
 
@@ -25,12 +25,12 @@ def document(layout: TableLayout) -> bytes:
     word = docx.Document()
     widths = [min(layout.label_width, LONGEST_LABEL), *(extent.whole for extent in layout.extents)]
     size, room = _set_page(word, LEAST_SLACK * sum(widths) + PADDING * len(widths))
-    slack = min(max((room - PADDING * len(widths)) / sum(widths), 1), MOST_SLACK)
+    slack = min(max((room - PADDING * len(widths)) / sum(widths), 1), MAX_SLACK)
     digit = size / 2  # in Times
     table = word.add_table(0, len(widths))
     table.autofit = False
-    for column, each in zip(table.columns, widths, strict=True):
-        column.width = Pt((each * slack + PADDING) * digit)
+    for column, width in zip(table.columns, widths, strict=True):
+        column.width = Pt((width * slack + PADDING) * digit)
 
     for at, block in enumerate(layout.lines):
         for line, (label, cells) in enumerate(block):
@@ -68,7 +68,7 @@ def document(layout: TableLayout) -> bytes:
 def _set_page(word: Any, digits: float) -> tuple[float, float]:
     """Set up the page for a table so many digits wide. Return the size of type, and the digits that fit."""
     choices = [(across, down, size) for across, down in (PAGE, PAGE[::-1]) for size in SIZES]
-    fitting = (each for each in choices if Pt(digits * each[2] / 2) <= each[0] - 2 * MARGIN)
+    fitting = (choice for choice in choices if Pt(digits * choice[2] / 2) <= choice[0] - 2 * MARGIN)
     across, down, size = next(fitting, choices[-1])
     section, style = word.sections[0], word.styles["Normal"]
     section.orientation = WD_ORIENT.LANDSCAPE if across > down else WD_ORIENT.PORTRAIT

@@ -19,22 +19,22 @@ from sumsq.exact.limbs import BITS, Limbs, added, table
 from sumsq.messages import Message, SumsqError, listed, quoted
 from sumsq.regression.effects import leverage
 from sumsq.regression.effects.base import FixedEffects
-from sumsq.regression.effects.constants import FLOATS, LevelEffects, LevelFit
+from sumsq.regression.effects.constants import MAX_HELD_TOTALS, LevelEffects, LevelFit
 from sumsq.regression.effects.dummies import Dummies
 from sumsq.regression.effects.effect import Effect
-from sumsq.regression.effects.elimination import DENSE, MOST_ENTRIES
+from sumsq.regression.effects.elimination import MAX_DENSE_LEVELS, MAX_ENTRIES
 from sumsq.regression.effects.means import LONGEST, by_weight, explained_closely, explained_exactly
 from sumsq.regression.effects.refinement import RefinedEffects, hidden_relations, relations
 from sumsq.sums import Sums
 
 BITS_OF_SUMS = 110  # to which the effects are refined for the Gram matrix, which then has twice as many
 BITS_OF_ROWS = 200  # and for rows that are to be correctly rounded
-MOST_UNKNOWNS = 50_000_000  # the levels of several effects, times the columns
+MAX_UNKNOWNS = 50_000_000  # the levels of several effects, times the columns
 
 
 @dataclass(frozen=True, eq=False)
 class Absorbed(FixedEffects):
-    """One effect or several. What is solved for is kept, and goes with a job to a worker."""
+    """One fixed effect or several. What is solved for is kept, and goes with a job to a worker."""
 
     each: tuple[Effect, ...]
     labels: Sequence[Label] = ()  # of all the model's columns
@@ -52,6 +52,7 @@ class Absorbed(FixedEffects):
 
     @cached_property
     def _by_weight(self) -> tuple[Ints, list[int]] | None:
+        """A lone effect's levels grouped by their weights, if its means can be exact."""
         return by_weight(self._lone.weights) if self._lone else None
 
     @property
@@ -81,54 +82,61 @@ class Absorbed(FixedEffects):
         return sorted(label for label in self.labels if label != ONE)
 
     def within(self, sums: Sums) -> Sums:
+        """The sums of the columns, less what the effects fit of each."""
         labels = tuple(self._varying)
         whole = sums.block(labels, labels)
-        left = whole - self._explained
+        remainder = whole - self._explained
         if self.bits:  # what is left of a column that the effects fit exactly is only the refinement's error
-            gone = (left.diagonal() * 4 ** (self.bits - 10) - whole.diagonal()).numerators <= 0
-            left.numerators[gone] = left.numerators[:, gone] = 0
-        return Sums(sums.left, sums.left, Sums(labels, labels, left).block(sums.left, sums.left))
+            is_fitted = (remainder.diagonal() * 4 ** (self.bits - 10) - whole.diagonal()).numerators <= 0
+            remainder.numerators[is_fitted] = remainder.numerators[:, is_fitted] = 0
+        return Sums(sums.left, sums.left, Sums(labels, labels, remainder).block(sums.left, sums.left))
 
     @cached_property
     def _explained(self) -> Exact:
+        """The Gram matrix of what the effects fit of the varying columns."""
         effect, labels = self._lone, self._varying
         if effect is None:
             return self._coarse.explained(self._totals())
         return reduce(Exact.__add__, self._explained_in_chunks(effect, labels))
 
     def _explained_in_chunks(self, effect: Effect, labels: Sequence[Label]) -> Iterator[Exact]:
-        """The levels of a lone effect do not depend on each other, so they are taken some at a time."""
+        """What a lone effect explains, some levels at a time, since its levels do not depend on each other.
+        """
         if self._by_weight:
             places, weights = self._by_weight
             order = np.argsort(places.astype(np.min_scalar_type(len(weights))), kind="stable")
-            for some in effect.chunks(order, FLOATS):
+            for levels in effect.chunks(order, MAX_HELD_TOTALS):
                 yield explained_exactly(
-                    effect.totals(labels, some), places[some], weights, effect.weights.lowest
+                    effect.totals(labels, levels), places[levels], weights, effect.weights.lowest
                 )
             return
         bits = BITS_OF_SUMS + self._spare_bits
-        for some in effect.chunks(np.arange(len(effect)), max(FLOATS // 128, 1024 * len(labels))):
-            totals, own = effect.totals(labels, some), effect.weights.take(some).trimmed()
-            if len(own.limbs) <= LONGEST:
-                yield explained_closely(totals, own, 2 * bits)
+        for levels in effect.chunks(np.arange(len(effect)), max(MAX_HELD_TOTALS // 128, 1024 * len(labels))):
+            totals, weights_here = effect.totals(labels, levels), effect.weights.take(levels).trimmed()
+            if len(weights_here.limbs) <= LONGEST:
+                yield explained_closely(totals, weights_here, 2 * bits)
             else:
-                yield RefinedEffects.of(Dummies.alone(own), totals, bits).explained(totals)
+                yield RefinedEffects.of(Dummies.alone(weights_here), totals, bits).explained(totals)
 
     def _totals(self) -> list[Limbs]:
-        """B"""
+        """B = D'WZ: each varying column's totals, at the levels of all the effects."""
         count, columns = sum(map(len, self.each)), len(self._varying)
-        if count * columns > MOST_UNKNOWNS:
-            raise SumsqError.of("effects.unknowns", levels=count, columns=columns, most=MOST_UNKNOWNS)
-        each = zip(*(effect.totals(self._varying) for effect in self.each), strict=True)
-        return [added(list(zip(column, self._dummies.spans, strict=True)), count) for column in each]
+        if count * columns > MAX_UNKNOWNS:
+            raise SumsqError.of("effects.unknowns", levels=count, columns=columns, most=MAX_UNKNOWNS)
+        by_column = zip(*(effect.totals(self._varying) for effect in self.each), strict=True)
+        return [added(list(zip(column, self._dummies.spans, strict=True)), count) for column in by_column]
 
     @cached_property
     def _coarse(self) -> RefinedEffects:
+        """The effects, refined far enough for the Gram matrix."""
         return RefinedEffects.of(self._dummies, self._totals(), BITS_OF_SUMS + self._spare_bits)
 
     @cached_property
     def _fine(self) -> RefinedEffects:
-        """A light row counts for little in the equations, but its own prediction must be right too."""
+        """The effects, refined far enough for single rows.
+
+        A light row counts for little in the equations, but its own prediction must be right too.
+        """
         return self._coarse.refined(BITS_OF_ROWS + self._spare_bits + self._dummies.spread)
 
     def of(self, labels: Sequence[Label], matrix: Exact) -> list[LevelEffects]:
@@ -142,26 +150,27 @@ class Absorbed(FixedEffects):
         columns, size = dict(zip(self._varying, solution, strict=True)), len(self._dummies.free)
         zeros, ones = (Limbs(np.zeros((1, size), np.int64), 0) for _ in range(2))
         ones.limbs[0, self._dummies.spans[self._dummies.needed[0]]] = 1
-        found = [ones if label == ONE else columns.get(label, zeros) for label in labels]
-        exponents = [each.exponent() for each in found]
-        found = [each.take(places + self._dummies.spans[effect.index].start) for each in found]
+        chosen = [ones if label == ONE else columns.get(label, zeros) for label in labels]
+        exponents = [column.exponent() for column in chosen]
+        chosen = [column.take(places + self._dummies.spans[effect.index].start) for column in chosen]
         if not fine:  # the last bits depend on the machine, and must not decide a tie
-            found = [each.rounded(top - 4 * BITS) for each, top in zip(found, exponents, strict=True)]
-        return LevelFit(found, None, exponents)
+            chosen = [column.rounded(top - 4 * BITS) for column, top in zip(chosen, exponents, strict=True)]
+        return LevelFit(chosen, None, exponents)
 
     @cached_property
     def _relations(self) -> Floats:
         return relations(self._dummies)
 
     def unknown(self, rows: Rows) -> Mask:
+        """Find the rows whose effects are not known: a level is new, or no fitted rows link their levels."""
         places = [effect.places(rows) for effect in self.each]
-        found: Mask = np.min(places, axis=0) < 0
+        is_unknown: Mask = np.min(places, axis=0) < 0
         if not self._lone and not (self._dummies.is_ranked and self.rank == self.df):
             total = sum(
                 self._relations[:, span][:, at] for span, at in zip(self._dummies.spans, places, strict=True)
             )
-            found |= np.abs(total).max(axis=0) > 1e-6
-        return found
+            is_unknown |= np.abs(total).max(axis=0) > 1e-6
+        return is_unknown
 
     @property
     def has_leverage(self) -> bool:
@@ -171,7 +180,7 @@ class Absorbed(FixedEffects):
     def _leverages(self) -> leverage.Leverages:
         if not self.has_leverage:
             raise SumsqError.of(
-                "effects.leverage", effects=listed(self.names), most=DENSE, product=MOST_ENTRIES
+                "effects.leverage", effects=listed(self.names), most=MAX_DENSE_LEVELS, product=MAX_ENTRIES
             )
         return leverage.Leverages.of(self._dummies)
 
@@ -188,7 +197,7 @@ class Absorbed(FixedEffects):
 
     @property
     def notes(self) -> list[Message]:
-        """On the effects that the rows cannot tell apart."""
+        """Notes on the effects that the rows cannot tell apart."""
         if self._lone or self.rank == self.df:
             return []
         dummies, names = self._dummies, list(map(quoted, self.names))

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from sumsq.regression.effects.constants import LevelEffects
     from sumsq.regression.effects.effect import Effect
 
-FLOOR = 2.0**-90  # the relative rounding that the refinement leaves in a column, with room to spare
+REFINEMENT_ROUNDING = (
+    2.0**-90
+)  # the relative rounding that the refinement leaves in a column, with room to spare
 
 
 class FixedEffects:
@@ -54,13 +56,16 @@ class FixedEffects:
 
     @property
     def bits(self) -> int | None:
-        """The bits to which each column's effects are known, relative to its norm. None: they are exact."""
+        """The bits to which each column's effects are known, relative to its norm.
+
+        Returns None if they are exact.
+        """
         return None
 
     @property
     def rounding(self) -> float:
         """The relative rounding that taking the effects out leaves in every column."""
-        return 0.0 if self.bits is None else FLOOR
+        return 0.0 if self.bits is None else REFINEMENT_ROUNDING
 
     def within(self, sums: Sums) -> Sums:
         """The sums of the columns, less what the effects fit of each."""
@@ -104,7 +109,7 @@ class FixedEffects:
 
     def least_leverage(self, rows: Rows, weights: Floats | float) -> Floats:
         """A bound below `leverage` that needs no solving: the most that any one effect would add."""
-        shares = (weights / each.weights.take(each.places(rows)).floats() for each in self.each)
+        shares = (weights / effect.weights.take(effect.places(rows)).floats() for effect in self.each)
         return np.asarray(reduce(np.maximum, shares, np.zeros(1)))
 
     def exact_leverage(self, rows: Rows) -> list[Fraction]:

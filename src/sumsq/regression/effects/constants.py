@@ -13,9 +13,14 @@ from sumsq.exact.limbs import BITS, Limbs, table
 from sumsq.regression.effects.effect import Effect
 from sumsq.sums import dot
 
-OBJECTS, FLOATS = 1 << 18, 1 << 22  # totals that are Python integers at any one time, or in arrays
+MAX_HELD_INTEGERS, MAX_HELD_TOTALS = (
+    1 << 18,
+    1 << 22,
+)  # totals that are Python integers at any one time, or in arrays
 MEAN_BITS = 320  # of an exact mean
-KNOWN = Fraction(1, 2**170)  # of a refined constant, relative to the largest that its columns could make
+REFINED_ERROR = Fraction(
+    1, 2**170
+)  # of a refined constant, relative to the largest that its columns could make
 
 
 class LevelFit(NamedTuple):
@@ -39,58 +44,66 @@ class LevelEffects(NamedTuple):
     matrix: Exact
 
     def _chunks(self, places: Ints, most: int, fine: bool) -> Iterator[LevelFit]:
-        for some in self.effect.chunks(places, most):
-            yield self.fitting.fitted(self.effect, self.labels, some, fine)
+        for levels in self.effect.chunks(places, most):
+            yield self.fitting.fitted(self.effect, self.labels, levels, fine)
 
     def rough(self) -> Pair:
-        """At every level in plain float64, and a size that covers the rounding of the totals too."""
-        matrix, found = self.matrix.T.floats(), []
+        """The constants at every level in plain float64, with sizes that cover the rounding of the totals
+        too.
+        """
+        matrix, by_chunk = self.matrix.T.floats(), []
         largest = np.abs(matrix).max(axis=0, initial=0)[None] + TINY
         with np.errstate(all="ignore"):  # what overflows fails its bound, and is left to the integers
-            for values, weights, exponents in self._chunks(np.arange(len(self.effect)), FLOATS, fine=False):
-                columns = np.array([each.floats() for each in values])
+            for values, weights, exponents in self._chunks(
+                np.arange(len(self.effect)), MAX_HELD_TOTALS, fine=False
+            ):
+                columns = np.array([value.floats() for value in values])
                 sizes = np.abs(columns) + (np.ldexp(2.0**-30, exponents)[:, None] if exponents else TINY)
                 if weights:
-                    columns, sizes = (each / weights.floats() for each in (columns, sizes))
-                found.append((dot(matrix, columns), 4 * dot(largest, sizes)[0]))
-        high, size = map(np.hstack, zip(*found, strict=True))
+                    columns, sizes = (values_of / weights.floats() for values_of in (columns, sizes))
+                by_chunk.append((dot(matrix, columns), 4 * dot(largest, sizes)[0]))
+        high, size = map(np.hstack, zip(*by_chunk, strict=True))
         return high, size
 
     def balls(self, places: Ints | None = None) -> Balls:
-        """In pairs of float64, with a row for each output.
+        """The constants in pairs of float64, with a row for each output.
 
-        That is at every level; or at some, with no more refinement than the sums needed, and no true radii.
+        Given `places`, only those levels are worked out, with no more refinement than the sums needed, and
+        the radii are not true bounds.
         """
-        found, fine, places = [], places is None, np.arange(len(self.effect)) if places is None else places
+        by_chunk, fine, places = [], places is None, np.arange(len(self.effect)) if places is None else places
         with np.errstate(all="ignore"):
             factors = Balls.of_exact(self.matrix)
-            for values, weights, exponents in self._chunks(places, FLOATS, fine):
+            for values, weights, exponents in self._chunks(places, MAX_HELD_TOTALS, fine):
                 doubt = np.zeros(1) if weights else self._grid(exponents).floats()[:, None]
                 total = Balls(np.zeros(1), np.zeros(1), doubt)
                 for i, column in enumerate(values):
                     total += Balls.of_limbs(column) * factors[i, :, None]
-                found.append(total * Balls.of_limbs(weights).reciprocal() if weights else total)
+                by_chunk.append(total * Balls.of_limbs(weights).reciprocal() if weights else total)
         return Balls(
-            *map(np.hstack, zip(*((each.high, each.low, each.radius) for each in found), strict=True))
+            *map(np.hstack, zip(*((ball.high, ball.low, ball.radius) for ball in by_chunk), strict=True))
         )
 
     def _grid(self, exponents: Sequence[int]) -> Exact:
         """For each output, a power of two that is well above the error of a refined constant."""
         sizes = Exact.of([Fraction(2) ** e for e in exponents]) @ Exact(abs(self.matrix.numerators))
         return Exact.of(
-            [root_scale((each * KNOWN / self.matrix.denominator) ** 2) for each in sizes.fractions()]
+            [root_scale((size * REFINED_ERROR / self.matrix.denominator) ** 2) for size in sizes.fractions()]
         )
 
     def at(self, places: Ints) -> Iterator[Exact]:
-        """At the chosen levels, some at a time. A zero or a short binary fraction is exact."""
-        for start in range(0, len(places), step := max(1, OBJECTS // len(self.labels))):
+        """Yield the constants at some levels in rationals, a block at a time.
+
+        A zero or a short binary fraction is exact.
+        """
+        for start in range(0, len(places), step := max(1, MAX_HELD_INTEGERS // len(self.labels))):
             distinct, picks = np.unique(places[start : start + step], return_inverse=True)
             values, weights, exponents = self.fitting.fitted(self.effect, self.labels, distinct, fine=True)
-            found = table(values) @ self.matrix
+            products = table(values) @ self.matrix
             if weights:
-                yield quotient(found, table([weights]), MEAN_BITS + BITS * (len(weights.limbs) + 2))[picks]
+                yield quotient(products, table([weights]), MEAN_BITS + BITS * (len(weights.limbs) + 2))[picks]
             else:
-                yield on_grid(found, self._grid(exponents))[picks]
+                yield on_grid(products, self._grid(exponents))[picks]
 
     def nearest(self) -> Floats:
         """The nearest float64 to the first output at every level."""
@@ -103,12 +116,12 @@ class LevelEffects(NamedTuple):
 
 
 def quotient(values: Exact, weights: Exact, bits: int) -> Exact:
-    """Each row over its weight, with `bits` more places."""
-    above = (values.numerators * weights.denominator << bits) // weights.numerators
-    return Exact(above, values.denominator << bits)
+    """Divide each row by its weight, keeping `bits` more places."""
+    numerators = (values.numerators * weights.denominator << bits) // weights.numerators
+    return Exact(numerators, values.denominator << bits)
 
 
 def on_grid(values: Exact, grid: Exact) -> Exact:
-    """The nearest multiples of a grid's steps."""
-    below = values.denominator * grid.numerators
-    return Exact((2 * values.numerators * grid.denominator + below) // (2 * below)) * grid
+    """Round values to the nearest multiples of a grid's steps."""
+    divisors = values.denominator * grid.numerators
+    return Exact((2 * values.numerators * grid.denominator + divisors) // (2 * divisors)) * grid

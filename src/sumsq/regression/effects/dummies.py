@@ -10,11 +10,11 @@ import numpy as np
 
 from sumsq.columns import Floats, Ints, Mask, factorized
 from sumsq.exact.limbs import BITS, Limbs
-from sumsq.regression.effects.elimination import DENSE, Blocks, Elimination
+from sumsq.regression.effects.elimination import MAX_DENSE_LEVELS, Blocks, Elimination
 from sumsq.regression.effects.solver import Shift, Solver
 
-STEP = 48  # the most bits of a correction that are kept
-FEWEST = 40  # and the fewest
+MAX_STEP_BITS = 48  # the most bits of a correction that are kept
+MIN_STEP_BITS = 40  # and the fewest
 
 
 class Step(NamedTuple):
@@ -27,7 +27,10 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Dummies:
-    """The levels of all the effects are numbered together, with those of the largest effect first."""
+    """The dummies of some effects, known by their cells.
+
+    The levels are numbered together, largest effect first.
+    """
 
     counts: Sequence[int]  # of each effect's levels
     levels: Sequence[Ints]  # for each effect, each cell's level
@@ -50,7 +53,7 @@ class Dummies:
         return [slice(ends[i] - count, ends[i]) for i, count in enumerate(self.counts)]
 
     def blocks(self, weights: Any) -> Blocks:
-        """M for one number in each cell, whole or not."""
+        """Build M from one weight for each cell, whole or not."""
         diagonal = np.zeros(sum(self.counts), weights.dtype)
         for span, level in zip(self.spans, self.levels, strict=True):
             np.add.at(diagonal[span], level, weights)
@@ -67,10 +70,10 @@ class Dummies:
         size = self.counts[first]
         rest, later = len(diagonal) - size, [self.levels[i] + (self.spans[i].start - size) for i in others]
         among = links(list(combinations(later, 2)), rest).tocsr() if len(later) > 1 else None
-        return Blocks(diagonal, links([(self.levels[first], each) for each in later], size), among)
+        return Blocks(diagonal, links([(self.levels[first], other) for other in later], size), among)
 
     def elimination(self, free: Mask) -> Elimination:
-        """For M in units of `scale`."""
+        """A solver in float64 for M in units of `scale`, with only the `free` levels solved for."""
         return Elimination(self.blocks(self.weights.scaled_floats()[0]), free, singular=len(self.needed) > 2)
 
     def solver(self) -> Solver:
@@ -83,19 +86,20 @@ class Dummies:
         return BITS * (self.weights.lowest + len(self.weights.limbs) - 1)
 
     def multiplier(self) -> "Multiplier":
+        """A multiplier by M that rounds nothing."""
         planes = [self.blocks(plane) for plane in self.weights.limbs]
         busiest = max(int(np.bincount(level).max()) for level in self.levels)
         bound = len(self.counts) * busiest * int(np.abs(self.weights.limbs).max())
-        return Multiplier(planes, BITS * self.weights.lowest, min(62 - bound.bit_length(), STEP))
+        return Multiplier(planes, BITS * self.weights.lowest, min(62 - bound.bit_length(), MAX_STEP_BITS))
 
     @cached_property
     def groups(self) -> dict[tuple[int, int], Ints]:
         """For effects i and j, the group of each of j's levels. No cell links one group to another."""
-        found = {}
+        groups = {}
         for i, j in combinations(range(len(self.counts)), 2):
             group = components(self.levels[i], self.counts[i], self.levels[j], self.counts[j])
-            found[j, i], found[i, j] = group[: self.counts[i]], group[self.counts[i] :]
-        return found
+            groups[j, i], groups[i, j] = group[: self.counts[i]], group[self.counts[i] :]
+        return groups
 
     @cached_property
     def finer(self) -> dict[int, int]:
@@ -115,23 +119,27 @@ class Dummies:
     @property
     def is_ranked(self) -> bool:
         """Whether the free levels are known to be independent."""
-        return len(self.needed) <= 2 or sum(self.counts) - max(self.counts) <= DENSE
+        return len(self.needed) <= 2 or sum(self.counts) - max(self.counts) <= MAX_DENSE_LEVELS
 
     def _of_needed(self) -> Mask:
-        found = np.zeros(sum(self.counts), bool)
+        """Which levels belong to an effect that adds something."""
+        is_needed = np.zeros(sum(self.counts), bool)
         for i in self.needed:
-            found[self.spans[i]] = True
-        return found
+            is_needed[self.spans[i]] = True
+        return is_needed
 
     @cached_property
     def _shifts(self) -> list[Shift]:
-        """For each effect after the first, against the earlier one with which it forms the most groups."""
-        found = []
+        """The shifts that change no row: one for each effect after the first, against an earlier one.
+
+        That is the earlier one with which it forms the most groups.
+        """
+        shifts = []
         for at, j in enumerate(self.needed[1:], 1):
             i = self.needed[np.argmax([self.groups[i, j].max() for i in self.needed[:at]])]
             held = self.spans[j].start + np.unique(self.groups[i, j], return_index=True)[1]
-            found.append(Shift(self.spans[j], self.groups[i, j], self.spans[i], self.groups[j, i], held))
-        return found
+            shifts.append(Shift(self.spans[j], self.groups[i, j], self.spans[i], self.groups[j, i], held))
+        return shifts
 
     @cached_property
     def free(self) -> Mask:
@@ -167,18 +175,18 @@ class Multiplier(NamedTuple):
     room: int  # the bits of a factor whose products stay within int64
 
     def step(self, correction: Floats) -> Step:
-        """A correction cut to whole numbers, and M times those."""
-        pieces = -(-FEWEST // self.room)
-        exponents = np.frexp(np.abs(correction).max(axis=0))[1] - min(pieces * self.room, STEP)
+        """Cut a correction to whole numbers, and multiply those by M exactly."""
+        pieces = -(-MIN_STEP_BITS // self.room)
+        exponents = np.frexp(np.abs(correction).max(axis=0))[1] - min(pieces * self.room, MAX_STEP_BITS)
         values = np.rint(np.ldexp(correction, -exponents)).astype(np.int64)
         digits = [values >> piece * self.room for piece in range(pieces)]
-        for each in digits[:-1]:
-            each &= (1 << self.room) - 1
+        for digit in digits[:-1]:
+            digit &= (1 << self.room) - 1
         stacked = np.hstack(digits)
         products = [
-            (each, self.exponent + BITS * t + piece * self.room)
+            (part, self.exponent + BITS * t + piece * self.room)
             for t, plane in enumerate(self.planes)
-            for piece, each in enumerate(np.hsplit(plane.times(stacked), pieces))
+            for piece, part in enumerate(np.hsplit(plane.times(stacked), pieces))
         ]
         return Step(values, exponents.astype(np.int64), products)
 

@@ -25,6 +25,8 @@ class Entries(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Effect:
+    """One of a design's absorbed effects, over the totals by level that the first pass made."""
+
     design: Design
     index: int
     source: LevelTotals
@@ -76,21 +78,27 @@ class Effect:
 
     @cached_property
     def entries(self) -> Mapping[tuple[str, ...], Entries]:
-        """For each set of factors that a term has."""
-        found, own = {}, len(self.columns)
+        """For each set of factors that a term has, its totals at the pairs of a level and a category."""
+        entries, width = {}, len(self.columns)
         for (index, factors), totals in self.source.parts.items():
             if index == self.index and factors:
-                category, keys = Keys.among(totals.keys.columns[own:], len(totals))
+                category, keys = Keys.among(totals.keys.columns[width:], len(totals))
                 cells = [tuple(zip(factors, key, strict=True)) for key in keys]
-                found[factors] = Entries(totals, self.keys.find(totals.keys.columns[:own]), category, cells)
-        return found
+                entries[factors] = Entries(
+                    totals, self.keys.find(totals.keys.columns[:width]), category, cells
+                )
+        return entries
 
     def determines(self, factor: str) -> bool:
         """Whether each level has just one level of a category in the terms, as a town has one region."""
         for factors, entries in self.entries.items():
             if factor in factors:
-                own = np.unique([dict(cell)[factor] for cell in entries.categories], return_inverse=True)[1]
-                return len(np.unique(own[entries.category] * len(self) + entries.level)) == len(self)
+                level_numbers = np.unique(
+                    [dict(cell)[factor] for cell in entries.categories], return_inverse=True
+                )[1]
+                return len(np.unique(level_numbers[entries.category] * len(self) + entries.level)) == len(
+                    self
+                )
         return False
 
     def totals(self, labels: Sequence[Label], places: Ints | None = None) -> list[Limbs]:
@@ -98,23 +106,23 @@ class Effect:
         places = np.arange(len(self)) if places is None else places
         slots = np.full(len(self), -1)
         slots[places] = np.arange(len(places))
-        found = {label: self.plain[label].take(places) for label in labels if not label.cell}
+        by_label = {label: self.plain[label].take(places) for label in labels if not label.cell}
         for totals, level, category, cells in self.entries.values():
             chosen = np.flatnonzero(slots.take(level) >= 0)
             spots = category.take(chosen) * len(places) + slots.take(level.take(chosen))
             for (_, monomial), column in totals.columns.items():
                 dense = added([(column.take(chosen), spots)], len(cells) * len(places))
                 blocks = dense.limbs.reshape(len(dense.limbs), len(cells), len(places)).swapaxes(0, 1)
-                found |= {
+                by_label |= {
                     Label(c, monomial): Limbs(b, dense.lowest) for c, b in zip(cells, blocks, strict=True)
                 }
         zeros = Limbs(np.zeros((1, len(places)), np.int64), 0)
-        return [found.get(label, zeros) for label in labels]
+        return [by_label.get(label, zeros) for label in labels]
 
     def chunks(self, places: Ints, most: int) -> Iterator[Ints]:
         """Some levels at a time, so few that they have at most so many totals."""
         width = len(self.plain.columns) + sum(
-            len(each.categories) * len(each.totals.columns) for each in self.entries.values()
+            len(entry.categories) * len(entry.totals.columns) for entry in self.entries.values()
         )
         step = max(1, most // width)
         return (places[start : start + step] for start in range(0, len(places), step))

@@ -17,11 +17,11 @@ import numpy as np
 
 from sumsq.columns import Floats, Ints, Mask
 
-DENSE = 2000  # levels up to which S is a dense matrix
+MAX_DENSE_LEVELS = 2000  # levels up to which S is a dense matrix
 TOLERANCE = 2.0**-43
-MOST_ENTRIES = 1 << 26  # of a factor, or of C as a dense matrix
-BLAS = 100  # multiplications that it does in the time of one in a sparse product
-DEPENDENT = 1e-11  # a pivot up to this share of its level's weight is zero
+MAX_ENTRIES = 1 << 26  # of a factor, or of C as a dense matrix
+BLAS_SPEEDUP = 100  # multiplications that it does in the time of one in a sparse product
+ZERO_PIVOT = 1e-11  # a pivot up to this share of its level's weight is zero
 
 Operator = Callable[[Floats], Floats]
 
@@ -40,14 +40,15 @@ class Blocks:
         return self.across.T
 
     def times(self, x: Any) -> Any:
-        found = self.diagonal[:, None] * x
+        """M·x"""
+        product = self.diagonal[:, None] * x
         if self.across is not None:
             size = self.across.shape[0]
-            found[:size] += self.across @ x[size:]
-            found[size:] += self._back @ x[:size]
+            product[:size] += self.across @ x[size:]
+            product[size:] += self._back @ x[:size]
             if self.among is not None:
-                found[size:] += self.among @ x[size:] + self.among.T @ x[size:]
-        return found
+                product[size:] += self.among @ x[size:] + self.among.T @ x[size:]
+        return product
 
 
 class Band(NamedTuple):
@@ -60,6 +61,8 @@ class Band(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Elimination:
+    """M with its largest effect eliminated, and what it takes to solve with the rest."""
+
     blocks: Blocks
     free: Mask  # the other levels stay at zero
     singular: bool  # whether M may be so, even among the free levels
@@ -81,7 +84,7 @@ class Elimination:
         return np.asarray(np.einsum("ij,ij->j", r, r * self.inverse[:, None]))
 
     def solve(self, r: Floats, most: int) -> tuple[Floats, bool]:
-        """x after at most so many iterations, and whether those were enough."""
+        """Solve M·x = r in at most so many iterations. Returns x, and whether those were enough."""
         x, done = r * self.inverse[:, None], True
         if self.blocks.across is not None and len(self.kept):
             size, goal = self.size, TOLERANCE**2 * self.energy(r)
@@ -128,10 +131,11 @@ class Elimination:
 
     @cached_property
     def _costs(self) -> tuple[float, float]:
-        """Of forming S by a sparse product and by a dense one, in multiplications of the first kind."""
+        """What forming S costs by a sparse product, and by a dense one, in multiplications of the first kind.
+        """
         (height, width), links = self._across.shape, np.diff(self._across.indptr).astype(float)
-        is_small = width <= DENSE and height * width <= MOST_ENTRIES
-        return float((links**2).sum()), height * width * (1 + width / BLAS) if is_small else np.inf
+        is_small = width <= MAX_DENSE_LEVELS and height * width <= MAX_ENTRIES
+        return float((links**2).sum()), height * width * (1 + width / BLAS_SPEEDUP) if is_small else np.inf
 
     @cached_property
     def _is_formed(self) -> bool:
@@ -147,10 +151,11 @@ class Elimination:
             scaled *= roots
             return (self._rest.toarray() - scaled.T @ scaled)[np.ix_(self.kept, self.kept)]
         scaled = self._across.multiply(roots).tocsr()
-        found = (self._rest - scaled.T @ scaled).tocsr()[self.kept][:, self.kept]
-        return found.toarray() if len(self.kept) <= DENSE else found
+        matrix = (self._rest - scaled.T @ scaled).tocsr()[self.kept][:, self.kept]
+        return matrix.toarray() if len(self.kept) <= MAX_DENSE_LEVELS else matrix
 
     def _times(self, x: Floats) -> Floats:
+        """S·x, which is done in two sparse products unless S is formed."""
         if self.factored:
             return np.asarray(self.schur @ x)
         whole = np.zeros((self._rest.shape[0], x.shape[1]))
@@ -161,14 +166,14 @@ class Elimination:
     @property
     def is_small(self) -> bool:
         """Whether S is best factored at once."""
-        return self.blocks.across is None or (len(self.kept) <= DENSE and self._is_formed)
+        return self.blocks.across is None or (len(self.kept) <= MAX_DENSE_LEVELS and self._is_formed)
 
     @cached_property
     def factoring(self) -> float:
         """What a factor of S costs, in iterations without one; infinite if it is out of reach."""
-        if len(self.kept) <= DENSE:
+        if len(self.kept) <= MAX_DENSE_LEVELS:
             work = min(self._costs)
-        elif self._is_formed and self._band.entries <= MOST_ENTRIES:
+        elif self._is_formed and self._band.entries <= MAX_ENTRIES:
             work = self._band.work
         else:
             work = np.inf
@@ -176,7 +181,9 @@ class Elimination:
 
     @cached_property
     def _band(self) -> Band:
-        """Reverse Cuthill–McKee, and last the levels that are linked to a good part of all, as years are."""
+        """Order S's levels by reverse Cuthill–McKee, but put last those linked to a good part of all, as
+        years are.
+        """
         from scipy.sparse.csgraph import reverse_cuthill_mckee
 
         links = np.diff(self.schur.indptr)
@@ -192,11 +199,11 @@ class Elimination:
 
     @cached_property
     def _factor(self) -> Operator:
-        """Solves with S plus a ridge, which keeps every pivot clear of the rounding."""
+        """A function that solves with S plus a ridge, which keeps every pivot clear of the rounding."""
         from scipy import linalg, sparse
 
         ridge = self.blocks.diagonal[self.size + self.kept] * (2.0**-20 if self.singular else 2.0**-46)
-        if len(self.kept) <= DENSE:
+        if len(self.kept) <= MAX_DENSE_LEVELS:
             factor = linalg.lu_factor(self.schur + np.diag(ridge), check_finite=False)
             return lambda r: np.asarray(linalg.lu_solve(factor, r, check_finite=False))
         from scipy.sparse.linalg import splu
@@ -214,25 +221,28 @@ class Elimination:
         if not len(roots):
             return self.kept
         scaled = self.schur * roots * roots[:, None]
-        upper, pivots, rank, _ = linalg.lapack.dpstrf(scaled, tol=DEPENDENT)
-        rank = rank if scaled.diagonal().max() > DEPENDENT else 0  # LAPACK does not test its first pivot
+        upper, pivots, rank, _ = linalg.lapack.dpstrf(scaled, tol=ZERO_PIVOT)
+        rank = rank if scaled.diagonal().max() > ZERO_PIVOT else 0  # LAPACK does not test its first pivot
         relations = np.zeros((len(roots), len(roots) - rank))
         relations[pivots[rank:] - 1] = np.eye(len(roots) - rank)
         relations[pivots[:rank] - 1] = -linalg.solve_triangular(upper[:rank, :rank], upper[:rank, rank:])
         # Rounding breaks the ties between pivots. The last level of each relation does not depend on that.
-        found = []
+        last_levels = []
         while relations.shape[1]:
             last = np.flatnonzero(np.abs(relations).max(axis=1) > 1e-6)[-1]
             used = np.abs(relations[last]).argmax()
             shares = relations[last] / relations[last, used]
             relations = np.delete(relations - np.outer(relations[:, used], shares), used, axis=1)[:last]
-            found.append(last)
-        return self.size + self.kept[found]
+            last_levels.append(last)
+        return self.size + self.kept[last_levels]
 
 
 def dots(a: Floats, b: Floats) -> Floats:
     return np.asarray(np.einsum("ij,ij->j", a, b))
 
 
-def ratio(above: Floats, below: Floats) -> Floats:
-    return np.asarray(np.divide(above, below, out=np.zeros_like(above), where=below > 0))
+def ratio(numerators: Floats, denominators: Floats) -> Floats:
+    """A quotient that is 0 where the denominator is not positive."""
+    return np.asarray(
+        np.divide(numerators, denominators, out=np.zeros_like(numerators), where=denominators > 0)
+    )

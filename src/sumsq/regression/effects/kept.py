@@ -30,20 +30,23 @@ from sumsq.sums import Sums
 
 @dataclass(frozen=True)
 class KeptTotals(Additive):
+    """The ranges, traits and telling sums of some rows that are no singletons."""
+
     rows: KeptRows
     parts: dict[str | int, Sums]
 
     @classmethod
     def of(cls, design: Design, frame: ModelFrame) -> "KeptTotals":
-        found = of_batch(design, frame)
-        parts = dict(found.parts) or {"": telling_sums(design, found.sums, found.level_totals)}
-        return cls(KeptRows(found.spans, found.traits), parts)
+        statistics = of_batch(design, frame)
+        parts = dict(statistics.parts) or {"": telling_sums(design, statistics.sums, statistics.level_totals)}
+        return cls(KeptRows(statistics.spans, statistics.traits), parts)
 
     def finished(self) -> KeptRows:
+        """Turn the totals of all the rows into what a model file keeps."""
         # A column of whole numbers may have been stored as floats just for a singleton's sake.
         traits = {
-            name: WHOLE | SHORT64 if own & WHOLE and not own_epsilon(own) else own
-            for name, own in self.rows.traits.items()
+            name: WHOLE | SHORT64 if shared & WHOLE and not own_epsilon(shared) else shared
+            for name, shared in self.rows.traits.items()
         }
         return KeptRows(self.rows.spans, traits, frozenset(of_parts(self.parts)))
 
@@ -59,24 +62,29 @@ def _at_known_levels(effects: FixedEffects, design: Design, frame: ModelFrame) -
 
 
 def kept_rows(sample: EstimationSample) -> KeptRows:
-    """From the rows if they can be read, and else from what updates have noted of them."""
+    """Describe a panel's rows without its singletons: from the rows if they can be read, or else from earlier
+    notes.
+    """
     problem, whole = sample.problem, sample.problem.whole
     if problem.statistics is whole:
         # One of format 2 has no colon, and may cover singletons that have since been taken out.
-        safe = (each for each in fingerprints(whole) if ":" in each or not whole.singletons)
+        safe = (digest for digest in fingerprints(whole) if ":" in digest or not whole.singletons)
         return KeptRows(whole.spans, whole.traits, frozenset(safe))
-    own = KeptRows(fingerprints=frozenset(of_whole(problem.statistics)))
+    of_statistics = KeptRows(fingerprints=frozenset(of_whole(problem.statistics)))
     try:
-        return own + sample.total(partial(KeptTotals.of, problem.design)).finished()
+        return of_statistics + sample.total(partial(KeptTotals.of, problem.design)).finished()
     except SumsqError:
         bounds = _bounds(problem)
         noted = whole.kept or KeptRows(bounds, dict.fromkeys(whole.traits.keys() & bounds.keys(), 0))
         spans = _with_revived(whole, noted) if whole.kept else noted.spans
-        return own + KeptRows(spans, noted.traits, noted.fingerprints)
+        return of_statistics + KeptRows(spans, noted.traits, noted.fingerprints)
 
 
 def _bounds(problem: Problem) -> dict[str, Span]:
-    """Ranges from the sums alone: a row of typical weight is within the root of the SS from the mean."""
+    """Bound each variable's range from the sums alone.
+
+    A row of typical weight is no farther from the mean than the root of the sum of squares about it.
+    """
     sums, typical = problem.statistics.sums, problem.weight / problem.n
     bounds = dict.fromkeys(problem.design.weight, (rounded(typical), rounded(typical)))
     for label in sorted(sums.left, key=lambda label: (len(label.monomial), bool(label.cell)), reverse=True):
@@ -93,7 +101,10 @@ def _bounds(problem: Problem) -> dict[str, Span]:
 
 
 def _with_revived(whole: SufficientStatistics, noted: KeptRows) -> dict[str, Span]:
-    """An update may bring a singleton back. So an end of all the rows stands, if it is no singleton's."""
+    """Widen the noted ranges for singletons that an update has brought back.
+
+    An end of all the rows' range stands, unless it is still a singleton's.
+    """
     lone = Singletons(Effect.all(whole.design, whole.level_totals))
 
     def end(name: str, side: int) -> float:

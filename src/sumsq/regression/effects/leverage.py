@@ -15,23 +15,26 @@ import numpy as np
 from sumsq.columns import Floats, Ints
 from sumsq.exact.limbs import Limbs
 from sumsq.regression.effects.dummies import Dummies
-from sumsq.regression.effects.elimination import DENSE, MOST_ENTRIES
+from sumsq.regression.effects.elimination import MAX_DENSE_LEVELS, MAX_ENTRIES
 from sumsq.regression.effects.refinement import RefinedEffects
 
-TOGETHER = 16  # rows that are solved for at a time
+ROWS_AT_A_TIME = 16  # rows that are solved for at a time
 
 
 @dataclass(frozen=True, eq=False)
 class Leverages:
+    """The parts of the module's formula, worked out once for all rows."""
+
     dummies: Dummies
-    own: Floats  # 1/W + c'·S⁻¹·c for each eliminated level
+    eliminated: Floats  # 1/W + c'·S⁻¹·c for each eliminated level
     mixed: Floats  # c'·S⁻¹
     inverse: Floats  # S⁻¹
 
     @staticmethod
     def is_in_reach(counts: Sequence[int]) -> bool:
+        """Whether effects with so many levels are within the limits on leverage."""
         rest = sum(counts) - max(counts)
-        return rest <= DENSE and rest * max(counts) <= MOST_ENTRIES
+        return rest <= MAX_DENSE_LEVELS and rest * max(counts) <= MAX_ENTRIES
 
     @classmethod
     def of(cls, dummies: Dummies) -> "Leverages":
@@ -45,19 +48,19 @@ class Leverages:
     def at(self, levels: Sequence[Ints]) -> Floats:
         """d'·M⁻¹·d, given each row's level of each effect."""
         first, *others = (levels[i] + self.dummies.spans[i].start for i in self.dummies.order)
-        others = [each - len(self.own) for each in others]
-        total = self.own[first] - 2 * sum(self.mixed[first, each] for each in others)
+        others = [other - len(self.eliminated) for other in others]
+        total = self.eliminated[first] - 2 * sum(self.mixed[first, other] for other in others)
         total += sum(self.inverse[a, b] for a, b in product(others, others))
         return np.asarray(np.ldexp(total, -self.dummies.scale))
 
 
 def precisely(dummies: Dummies, levels: Sequence[Ints], bits: int) -> list[Fraction]:
     """d'·M⁻¹·d for a few rows, to twice so many bits. It is what the effects explain of totals that are d."""
-    found: list[Fraction] = []
-    for start in range(0, len(levels[0]), TOGETHER):
-        places = np.array([each[start : start + TOGETHER] for each in levels]).T
+    leverages: list[Fraction] = []
+    for start in range(0, len(levels[0]), ROWS_AT_A_TIME):
+        places = np.array([level[start : start + ROWS_AT_A_TIME] for level in levels]).T
         ones = np.zeros((len(places), 1, len(dummies.free)), np.int64)
         ones[np.arange(len(places))[:, None], 0, places + [span.start for span in dummies.spans]] = 1
-        totals = [Limbs(each, 0) for each in ones]
-        found += RefinedEffects.of(dummies, totals, bits).explained(totals).diagonal().fractions()
-    return found
+        totals = [Limbs(one, 0) for one in ones]
+        leverages += RefinedEffects.of(dummies, totals, bits).explained(totals).diagonal().fractions()
+    return leverages

@@ -21,7 +21,7 @@ LONGEST = 16  # limbs of a weight, up to which long division stays within float6
 def by_weight(weights: Limbs) -> tuple[Ints, list[int]] | None:
     """Each level's place among the distinct weights, and those in units of the lowest limb.
 
-    None: their common multiple is too large to work with exactly.
+    Returns None if their common multiple is too large to work with exactly.
     """
 
     def is_small(values: Sequence[int]) -> bool:

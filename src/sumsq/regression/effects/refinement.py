@@ -38,7 +38,9 @@ class RefinedEffects:
         return cls(dummies, zeros, [column.trimmed() for column in totals]).refined(bits)
 
     def refined(self, bits: float) -> "RefinedEffects":
-        """With each column of R below 2^-bits of B's, in the norm that divides by the levels' weights."""
+        """Correct A until each column of R is below 2^-bits of B's, in the norm that divides by the levels'
+        weights.
+        """
         solver, multiplier, count = self.dummies.solver(), self.dummies.multiplier(), len(self.dummies.free)
         parts, residual = [[(column, EVERY)] for column in self.solution], list(self.residual)
         sizes, history = self.sizes, np.full((2, len(residual)), np.inf)  # log₂ of the last two corrections
@@ -51,25 +53,25 @@ class RefinedEffects:
                 norms = np.log2(solver.held.energy(r)) / 2 + exponents
                 sizes = norms if sizes is None else sizes
                 reached = np.where(norms == -np.inf, np.inf, sizes - norms)
-                if not len(short := np.flatnonzero(~(reached >= bits))):
+                if not len(unfinished := np.flatnonzero(~(reached >= bits))):
                     break
-                correction = solver.solve(r.take(short, axis=1))
-                latest = np.log2(np.abs(correction).max(axis=0)) + np.take(exponents, short)
-            if not (latest < history[0, short] - 4).all():
+                correction = solver.solve(r.take(unfinished, axis=1))
+                latest = np.log2(np.abs(correction).max(axis=0)) + np.take(exponents, unfinished)
+            if not (latest < history[0, unfinished] - 4).all():
                 raise SumsqError.of("effects.stopped_short", digits=int(0.3 * np.fmax(reached.min(), 0)))
-            history[:, short] = history[1, short], latest
+            history[:, unfinished] = history[1, unfinished], latest
             step = multiplier.step(correction)
-            for at, j in enumerate(short.tolist()):
+            for at, j in enumerate(unfinished.tolist()):
                 unit = exponents[j] + int(step.exponents[at]) - self.dummies.scale
                 parts[j].append((Limbs.of_integers(step.values[:, at], unit), EVERY))
                 taken = [
-                    (Limbs.of_integers(-each[:, at], unit + more), EVERY) for each, more in step.products
+                    (Limbs.of_integers(-part[:, at], unit + more), EVERY) for part, more in step.products
                 ]
                 residual[j] = added([(residual[j], EVERY), *taken], count).trimmed()
-        return RefinedEffects(self.dummies, [added(each, count).trimmed() for each in parts], residual, sizes)
+        return RefinedEffects(self.dummies, [added(part, count).trimmed() for part in parts], residual, sizes)
 
     def explained(self, totals: Sequence[Limbs]) -> Exact:
-        """B'A + A'R"""
+        """What the effects explain of Z'WZ, which is B'A + A'R."""
         both = cross(self.solution, [*totals, *self.residual])
         return both[:, : len(totals)].T + both[:, len(totals) :]
 
@@ -83,8 +85,8 @@ def hidden_relations(dummies: Dummies) -> int:
     """The count of relations among the free levels: the rank of enough random ones."""
     tries, rng = 2, np.random.default_rng(0)
     while True:
-        found = _unexplained(dummies, rng.normal(size=(len(dummies.free), tries)) * dummies.free[:, None])
-        if (rank := int(np.linalg.matrix_rank(found, tol=1e-6))) < tries:
+        rows = _unexplained(dummies, rng.normal(size=(len(dummies.free), tries)) * dummies.free[:, None])
+        if (rank := int(np.linalg.matrix_rank(rows, tol=1e-6))) < tries:
             return rank
         tries *= 4
 
@@ -94,7 +96,7 @@ def _unexplained(dummies: Dummies, effects: Floats) -> Floats:
     dummies, count = dummies.unweighted, len(dummies.free)
     step = dummies.multiplier().step(effects)
     totals = [
-        added([(Limbs.of_integers(each[:, j], unit + more), EVERY) for each, more in step.products], count)
+        added([(Limbs.of_integers(part[:, j], unit + more), EVERY) for part, more in step.products], count)
         for j, unit in enumerate(step.exponents.tolist())
     ]
     fitted = [column.floats() for column in RefinedEffects.of(dummies, totals, 64).solution]

@@ -16,7 +16,10 @@ from sumsq.solve import Solution
 
 
 def settled(solution: Solution, squares: Sequence[Fraction], bits: int) -> Solution:
-    """`squares` has Σ w·x² for each column and then the response. Each errs by 2^-bits of its norm."""
+    """Round a solution to a grid that is coarser than its error, which restores zeros and ties.
+
+    `squares` has Σ w·x² for each column and then the response. Each errs by 2^-bits of its norm.
+    """
     *norms, response = (root_scale(squares[j]) for j in (*solution.estimable, -1))
     error, roots = Fraction(1, 4**bits), list(map(root_scale, solution.variances))
     size = response + sum(abs(b) * norm for b, norm in zip(solution.beta.fractions(), norms, strict=True))

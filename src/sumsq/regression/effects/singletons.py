@@ -18,7 +18,7 @@ from sumsq.exact.limb_products import cross
 from sumsq.exact.limbs import BITS, Limbs, added, carried, table
 from sumsq.passes import SufficientStatistics
 from sumsq.passes.level_totals import Grouping, LevelTotals
-from sumsq.regression.effects.constants import FLOATS
+from sumsq.regression.effects.constants import MAX_HELD_TOTALS
 from sumsq.regression.effects.dummies import Dummies
 from sumsq.regression.effects.effect import Effect
 from sumsq.regression.effects.refinement import RefinedEffects
@@ -27,7 +27,7 @@ from sumsq.sums import Keyed, Keys, Sums, total_of
 
 @dataclass(frozen=True, eq=False)
 class Singletons:
-    """The levels of all the effects are numbered together here, in the order of the effects."""
+    """The singletons of some effects, whose levels are numbered together, in the order of the effects."""
 
     effects: Sequence[Effect]
 
@@ -37,25 +37,25 @@ class Singletons:
 
     def _levels(self, cells: Ints) -> Ints:
         """The levels of some cells, with a row for each effect."""
-        return np.array([each.of_cells[cells] + self._starts[each.index] for each in self.effects])
+        return np.array([effect.of_cells[cells] + self._starts[effect.index] for effect in self.effects])
 
     @cached_property
     def rounds(self) -> list[tuple[Ints, Ints]]:
         """The cells that go in each round, and the level at which each is alone."""
         sizes = np.concatenate([effect.sizes for effect in self.effects])
-        alone, found = np.flatnonzero(sizes == 1), list[tuple[Ints, Ints]]()
+        alone, rounds = np.flatnonzero(sizes == 1), list[tuple[Ints, Ints]]()
         # The numbers of a level's cells, added up, are the number of its last one in the end.
         numbers = np.zeros_like(sizes)
         for effect in self.effects if len(alone) else ():
             np.add.at(numbers[self._starts[effect.index] :], effect.of_cells, np.arange(len(effect.of_cells)))
         while len(alone):
             cells, first = np.unique(numbers[alone], return_index=True)
-            found.append((cells, alone[first]))
+            rounds.append((cells, alone[first]))
             levels = self._levels(cells).ravel()
             np.subtract.at(sizes, levels, 1)
             np.subtract.at(numbers, levels, np.tile(cells, len(self.effects)))
             alone = levels[sizes[levels] == 1]
-        return found
+        return rounds
 
     @cached_property
     def cells(self) -> Ints:
@@ -103,34 +103,36 @@ class Singletons:
             numbered.append(
                 Limbs(weights.limbs * np.array([numbers[c] for c in cells])[category], weights.lowest)
             )
-        found = table([values(numbered), self.weights]).numerators
+        numbered_values = table([values(numbered), self.weights]).numerators
         sample = np.empty(len(numbers), np.int64)
         sample[parts[0].category] = np.arange(len(parts[0].category))
-        entries = sample[(found[:, 0] // found[:, 1]).astype(np.int64)]
+        entries = sample[(numbered_values[:, 0] // numbered_values[:, 1]).astype(np.int64)]
         levels = [column.take(entries) for column in parts[0].totals.keys.columns[-len(factors) :]]
         return levels, {
             label: values([part.totals[label] for part in parts]) for label in parts[0].totals.columns
         }
 
     def totals(self) -> tuple[LevelTotals, Effect]:
-        """The totals of the other rows; and the singletons as an effect with a level for each."""
+        """Split the totals in two: those of the other rows, and the singletons as an effect with a level for
+        each.
+        """
         whole, design, count = self.effects[0].source, self.effects[0].design, len(self.cells)
-        own = Labels(np.arange(count), Numerals(np.arange(count)))
+        one_each = Labels(np.arange(count), Numerals(np.arange(count)))
         columns = dict(zip(design.effect_columns, whole.cells.keys.columns, strict=True))
         kept, lone = {}, {}
         for factors in dict.fromkeys(part.factors for part in whole.parts):
             levels, values = self.of_categories(factors) if factors else ([], self.plain)
-            lone[Grouping(0, factors)] = Keyed(Keys((own, *levels), count), values)
+            lone[Grouping(0, factors)] = Keyed(Keys((one_each, *levels), count), values)
             for effect in self.effects:
                 totals = whole.parts[part := Grouping(effect.index, factors)]
                 places = totals.keys.find(
                     [*(columns[name].take(self.cells) for name in effect.columns), *levels]
                 )
-                left = {
+                remaining = {
                     label: added([(column, slice(None)), (-values[label], places)], len(totals))
                     for label, column in totals.columns.items()
                 }
-                kept[part] = Keyed(totals.keys, left).take(left[ONE].nonzero())
+                kept[part] = Keyed(totals.keys, remaining).take(remaining[ONE].nonzero())
         others: Mask = np.ones(len(whole.cells), bool)
         others[self.cells] = False
         rows = Effect(replace(design, absorbed=((" row",),)), 0, LevelTotals(parts=lone))
@@ -140,7 +142,7 @@ class Singletons:
 def sums_of(rows: Effect, labels: Sequence[Label]) -> Sums:
     """The sums between some labels, over an effect with one row at each level: Σ (w·z)·(w·z)'/w."""
     total = Exact.zeros(len(labels), len(labels))
-    for some in rows.chunks(np.arange(len(rows)), FLOATS // 16):
+    for some in rows.chunks(np.arange(len(rows)), MAX_HELD_TOTALS // 16):
         weighted = values = rows.totals(labels, some)
         if rows.design.roles.weights is not None:  # z is a binary fraction, so the corrections come to an end
             values = list(
@@ -151,7 +153,7 @@ def sums_of(rows: Effect, labels: Sequence[Label]) -> Sums:
 
 
 def without_singletons(statistics: SufficientStatistics) -> SufficientStatistics:
-    """The statistics of the other rows."""
+    """Take the singletons out of some statistics."""
     singletons = Singletons(Effect.all(statistics.design, statistics.level_totals))
     if not singletons.rounds:
         return statistics
@@ -164,7 +166,8 @@ def without_singletons(statistics: SufficientStatistics) -> SufficientStatistics
 
     def remaining(levels: Mapping[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
         return {
-            name: tuple(level for level in own if (name, level) in present) for name, own in levels.items()
+            name: tuple(level for level in its_levels if (name, level) in present)
+            for name, its_levels in levels.items()
         }
 
     return replace(

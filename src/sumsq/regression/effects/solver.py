@@ -12,8 +12,8 @@ from typing import NamedTuple
 from sumsq.columns import Floats, Ints
 from sumsq.regression.effects.elimination import Elimination
 
-TRIAL = 40  # iterations, before the cost of a factor is even looked into
-MOST_ITERATIONS = 10_000
+TRIAL_ITERATIONS = 40  # iterations, before the cost of a factor is even looked into
+MAX_ITERATIONS = 10_000
 
 
 class Shift(NamedTuple):
@@ -28,6 +28,8 @@ class Shift(NamedTuple):
 
 @dataclass(eq=False)
 class Solver:
+    """Solves M·x = r by conjugate gradients or by a factor, and remembers which served."""
+
     held: Elimination
     loose: Elimination  # holding a level in each group would slow the iterations, so this shifts them after
     shifts: Sequence[Shift]
@@ -38,20 +40,21 @@ class Solver:
         if self.patience is None and self.held.is_small:
             self.patience = 0
         if self.patience is None:
-            x, done = self.loose.solve(r, TRIAL)
+            x, done = self.loose.solve(r, TRIAL_ITERATIONS)
             if done:
                 return self._shifted(x)
             self.patience = self.held.factoring
-        if self.patience > TRIAL:
-            x, done = self.loose.solve(r, int(min(self.patience, MOST_ITERATIONS)))
+        if self.patience > TRIAL_ITERATIONS:
+            x, done = self.loose.solve(r, int(min(self.patience, MAX_ITERATIONS)))
             if done or self.patience == float("inf"):
                 return self._shifted(x)
             self.patience = 0
-        return self.held.solve(r, MOST_ITERATIONS // 10)[0]
+        return self.held.solve(r, MAX_ITERATIONS // 10)[0]
 
     def _shifted(self, x: Floats) -> Floats:
-        for own, own_groups, other, other_groups, held in reversed(self.shifts):
+        """Shift the effects within each group so that its held level is zero."""
+        for levels, groups, other, other_groups, held in reversed(self.shifts):
             constants = x[held]
-            x[own] -= constants[own_groups]
+            x[levels] -= constants[groups]
             x[other] += constants[other_groups]
         return x

@@ -15,23 +15,27 @@ import numpy as np
 from sumsq.solve.batched.enclosed import can_enclose, in_balls
 from sumsq.solve.batched.exact import in_integers, one_by_one
 from sumsq.solve.batched.problems import Problems, Solved, Triangle
+from sumsq.solve.routes import MAX_BATCHED_INTEGER_TERMS
 
 __all__ = ["Problems", "Solved", "Triangle", "solve_batched"]
 
-INTEGER_TERMS = 10  # beyond which `solve` is the quicker way
-
 
 def solve_batched(problems: Problems) -> Solved:
+    """Solve every problem that has rows, giving each way only what the quicker ones left open."""
     terms, count = len(problems.layout.forms), len(problems.n)
     by_term, overall = np.full((3, terms, count), np.nan), np.full((3, count), np.nan)
-    found = Solved._make([np.zeros((terms, count), bool), *by_term, *overall, np.zeros(count, bool)])
+    solved = Solved._make([np.zeros((terms, count), bool), *by_term, *overall, np.zeros(count, bool)])
     pending = problems.n > 0
-    ways = {in_balls: can_enclose(problems), in_integers: terms <= INTEGER_TERMS, one_by_one: True}
+    ways = {
+        in_balls: can_enclose(problems),
+        in_integers: terms <= MAX_BATCHED_INTEGER_TERMS,
+        one_by_one: True,
+    }
     for way in filter(ways.get, ways):
-        for some in problems.layout.chunks(np.flatnonzero(pending)):
+        for chunk in problems.layout.chunks(np.flatnonzero(pending)):
             with np.errstate(all="ignore"):
-                figures, settled = way(problems.take(some))
-            for whole, part in zip(found, figures, strict=True):
-                whole[..., some] = part
-            pending[some] = ~settled
-    return found
+                figures, settled = way(problems.take(chunk))
+            for whole, part in zip(solved, figures, strict=True):
+                whole[..., chunk] = part
+            pending[chunk] = ~settled
+    return solved

@@ -9,16 +9,18 @@ from sumsq.exact import rounded
 from sumsq.exact.balls import as_pair
 from sumsq.native import Library
 from sumsq.solve.batched.problems import Problems, Solved
+from sumsq.solve.kernels.layout import SPREADS
+from sumsq.solve.routes import MAX_PAIRED_TERMS
 from sumsq.sums.engine import ready
 from sumsq.sums.stack import paired
 
 SWEEP = Library("sumsq.solve.kernels.sweep")
-MOST_TERMS = 128  # beyond which the bounds grow too wide, and `solve` is as quick
 
 
 def can_enclose(problems: Problems) -> bool:
+    """Whether the compiled sweep can take these problems, and they repay loading it."""
     terms = len(problems.layout.forms)
-    return terms <= MOST_TERMS and ready(SWEEP, len(problems.n) * (terms + 2) ** 2 * 2e-6)
+    return terms <= MAX_PAIRED_TERMS and ready(SWEEP, len(problems.n) * (terms + 2) ** 2 * 2e-6)
 
 
 class PairedTotals:
@@ -29,10 +31,11 @@ class PairedTotals:
         self.width = -(-self.count // kernel.lanes) * kernel.lanes
         self.rows = {label: row for row, label in enumerate(problems.stack.columns, 1)}  # after one of zeros
         self.totals, carries = np.zeros((len(self.rows) + 1, 2, self.width)), np.empty(self.count, np.int64)
-        for each, pair in zip(problems.stack.columns.values(), self.totals[1:], strict=True):
-            kernel.call("to_pairs", np.ascontiguousarray(each.limbs), each.lowest, carries, *pair)
+        for limbs, pair in zip(problems.stack.columns.values(), self.totals[1:], strict=True):
+            kernel.call("to_pairs", np.ascontiguousarray(limbs.limbs), limbs.lowest, carries, *pair)
 
     def total(self, label: Label) -> Floats:
+        """A label's total in each problem, roughly. One that was not summed is 0."""
         return self.totals[self.rows.get(label, 0), 0, : self.count]
 
     def is_used(self, form: Form) -> Mask:
@@ -55,7 +58,11 @@ class PairedTotals:
         return np.asarray(squares * self.total(ONE) <= total * total * (1 + 2.0**-40))
 
     def run(self, kept: Mask, stepwise: bool = False) -> tuple[Floats, Floats, Floats]:
-        """What the kernel gives by term, overall and, if asked, for each step."""
+        """Sweep out the `kept` terms of every problem.
+
+        Returns the kernel's figures by term, its figures overall and, if `stepwise`, each column just before
+        its sweep.
+        """
         layout, terms = self.problems.layout, len(kept)
         addends, factors = [], []
         for place, form in enumerate(layout.entries):
@@ -76,6 +83,7 @@ class PairedTotals:
 
 
 def in_balls(problems: Problems) -> tuple[Solved, Mask]:
+    """Solve by the compiled sweep. Returns the figures, and which problems they settle."""
     sweep = PairedTotals(problems)
     kept = np.array([sweep.is_used(form) for form in problems.layout.forms])
     if problems.layout.forms[0] == UNIT:  # then a constant term is aliased, as a trait of whole groups is
@@ -84,5 +92,5 @@ def in_balls(problems: Problems) -> tuple[Solved, Mask]:
     by_term, overall, _ = sweep.run(kept)
     settled = (np.isfinite(by_term).all(axis=0) | ~kept).all(axis=0) & np.isfinite(overall).all(axis=0)
     by_term[:, ~kept] = np.nan
-    figures = Solved._make([kept, *by_term[:3], *overall, np.zeros(len(problems.n), bool)])
-    return figures, settled & problems.are_plain(figures, by_term[3], sweep.total)
+    figures = Solved._make([kept, *by_term[:SPREADS], *overall, np.zeros(len(problems.n), bool)])
+    return figures, settled & problems.are_plain(figures, by_term[SPREADS], sweep.total)

@@ -13,7 +13,7 @@ from sumsq.exact import rounded
 from sumsq.exact.balls import TINY
 from sumsq.sums.stack import Stack, multiplied, paired
 
-CHUNK = 1 << 17  # entries that are swept at a time
+CHUNK_ENTRIES = 1 << 17  # entries that are swept at a time
 
 
 class Solved(NamedTuple):
@@ -58,36 +58,39 @@ class Triangle:
 
     def chunks(self, places: Ints) -> list[Ints]:
         """Some problems, in lots whose sums stay in cache."""
-        count = max(1, len(places) // max(512, CHUNK // len(self.entries)))
+        count = max(1, len(places) // max(512, CHUNK_ENTRIES // len(self.entries)))
         return np.array_split(places, count) if len(places) else []
 
 
 @dataclass(frozen=True, eq=False)
 class Problems:
+    """Some problems with the same terms: their sums, their counts of rows, and their data's rounding."""
+
     layout: Triangle
     stack: Stack
     n: Ints
     epsilon: Mapping[str, Floats]  # the relative rounding of each variable, in each problem
 
     def take(self, places: Ints) -> "Problems":
-        epsilon = {name: each[places] for name, each in self.epsilon.items()}
+        epsilon = {name: values[places] for name, values in self.epsilon.items()}
         return Problems(self.layout, self.stack.take(places), self.n[places], epsilon)
 
     def total(self, label: Label) -> Floats:
         return self.stack[label].floats()
 
     def constant(self, suspects: Mask) -> Mask:
-        """Which of some terms have one value in all the rows: Σ w·Σ w·x² = (Σ w·x)²."""
+        """Find which of the suspected terms have one value in all of a problem's rows: Σ w·Σ w·x² = (Σ w·x)².
+        """
         constant = np.zeros_like(suspects)
         for j in np.flatnonzero(suspects.any(axis=1)).tolist():
             form, places = self.layout.forms[j], np.flatnonzero(suspects[j])
             forms = [UNIT, form, multiplied(form, form)]
-            own = {label: self.stack[label] for each in forms for label in each}
-            weight, total, squares = Stack(len(self.n), own).take(places).exact(forms).numerators
+            totals = {label: self.stack[label] for form in forms for label in form}
+            weight, total, squares = Stack(len(self.n), totals).take(places).exact(forms).numerators
             constant[j, places] = weight * squares == total * total
         return constant
 
-    def are_plain(self, found: Solved, spreads: Floats, total: Callable[[Label], Floats]) -> Mask:
+    def are_plain(self, solved: Solved, spreads: Floats, total: Callable[[Label], Floats]) -> Mask:
         """Whether the rank rule has nothing to judge, by a margin of 2.
 
         Then each kept term is more than the data's rounding, and so are the residuals, unless they are zero.
@@ -95,11 +98,11 @@ class Problems:
         """
         slack = np.array([self._slack(form, total) for form in self.layout.forms])
         of_terms, of_residuals = (
-            np.where(found.estimable & (slack > 0) & (sizes != 0), slack * sizes, 0).sum(axis=0)
-            for sizes in (spreads, np.abs(found.estimate))
+            np.where(solved.estimable & (slack > 0) & (sizes != 0), slack * sizes, 0).sum(axis=0)
+            for sizes in (spreads, np.abs(solved.estimate))
         )
         of_residuals += self._slack(self.layout.target, total)
-        return np.asarray((of_terms < 0.5) & (found.perfect | (of_residuals < 0.5 * np.sqrt(found.sse))))
+        return np.asarray((of_terms < 0.5) & (solved.perfect | (of_residuals < 0.5 * np.sqrt(solved.sse))))
 
     def _slack(self, form: Form, total: Callable[[Label], Floats]) -> Floats:
         """Σ ε·‖x‖ over the labels of a form."""

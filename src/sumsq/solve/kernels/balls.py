@@ -45,8 +45,8 @@ def add(a: Ball, b: Ball) -> Ball:
 def multiply(a: Ball, b: Ball) -> Ball:
     high = a[0] * b[0]
     rest = fused(a[0], b[1], fused(a[1], b[0], fused(a[0], b[0], negated(high))))
-    own = fused(like(high, ROUNDOFF), absolute(high), like(high, TINY))
-    return normal(high, rest, fused(absolute(a[0]), b[2], fused(absolute(b[0]) + b[2], a[2], own)))
+    rounding = fused(like(high, ROUNDOFF), absolute(high), like(high, TINY))
+    return normal(high, rest, fused(absolute(a[0]), b[2], fused(absolute(b[0]) + b[2], a[2], rounding)))
 
 
 @inner

@@ -7,12 +7,13 @@ from sumsq.exact.balls import TINY
 from sumsq.native import Floats1, Floats2, Floats3, Ints1, Ints2, Lanes, Mask1, entry
 from sumsq.native.compiler import inner
 from sumsq.solve.kernels import sweep
+from sumsq.solve.kernels.layout import ERRORS, ESTIMATES, FREE, OVERALL, SPREADS, T_VALUES, Certified
 from sumsq.sums.kernels.digits import SINGLE
 from sumsq.sums.kernels.vectors import power_of_two, splat
 from sumsq.sums.layout import TOP
 
-REACH = 900  # the greatest exponent of an entry's unit
-ROUNDS = 12  # of block pivoting, which takes a few unless it cycles
+MAX_EXPONENT = 900  # the greatest exponent of an entry's unit
+MAX_PIVOTING_ROUNDS = 12  # of block pivoting, which takes a few unless it cycles
 
 
 @inner
@@ -34,13 +35,14 @@ def hold(
     work: Floats,
     lanes: Lanes,
 ) -> bool:
-    """Find the terms, from `first` on, that β ≥ 0 holds at zero, by block pivoting. False: it is not sure.
+    """Find the terms, from `first` on, that β ≥ 0 holds at zero, by block pivoting. Returns False if it is
+    not sure.
 
     Once the others are swept out, the response's column has their coefficients, which must be positive, and
     the pull on each held term, which must be negative.
     """
     terms = len(at) - 1
-    for _ in range(ROUNDS):
+    for _ in range(MAX_PIVOTING_ROUNDS):
         sweep.assemble(totals, 0, addends, factors, work, SINGLE)
         for p in range(terms):
             if kept[p]:
@@ -76,11 +78,10 @@ def settle(
     figures: Floats3,
     lanes: Lanes,
 ) -> int:
-    """Count what is sure: 0, nothing; 1, β, and that no term is aliased; 2, every figure.
+    """Solve one problem from its limbs, and return which of its figures are `Certified`.
 
     Each addend also names the two nodes that its total is between. `totals` and `factors` come zeroed.
-    `figures` gets the sweep's four rows by term, a row with its three overall, and one of 1 for each
-    term that is not held at zero.
+    `figures` is filled as `layout` says.
     """
     terms, first, last = len(at) - 1, len(used), 0
     for t in range(len(used)):
@@ -89,10 +90,10 @@ def settle(
     sweep.to_pairs(limbs[first : last + 1][::-1], base - last - 1, carries, totals[:, 0, 0], totals[:, 1, 0])
     for k in range(len(addends)):
         exponent = nodes[addends[k, 2], TOP] + nodes[addends[k, 3], TOP]
-        if abs(exponent) > REACH:
-            return 0
+        if abs(exponent) > MAX_EXPONENT:
+            return Certified.NOTHING.value
         factors[k, 0] = power_of_two(exponent)
-    df, overall, kept = figures[4, 3], figures[4], figures[5]
+    df, overall, kept = figures[OVERALL, 3], figures[OVERALL], figures[FREE]
     df[0], kept[:] = n - terms, 1
     sweep.solve(
         totals, addends, factors, at, kept, df, centred, work, figures, overall, totals[:0], SINGLE, lanes
@@ -103,18 +104,20 @@ def settle(
     for j in range(terms + 1):
         place = at[j, j]
         slack = epsilon * math.sqrt((totals[addends[place, 1], 0, 0] + TINY) * factors[place, 0] + TINY)
-        of_terms += slack * figures[3, j, 0] if j < terms else 0.0
-        of_residuals += slack * abs(figures[0, j, 0]) if j < terms else slack
-    if not (of_terms < 0.5 and are_finite(figures[0, :terms, 0])):
-        return 0
+        of_terms += slack * figures[SPREADS, j, 0] if j < terms else 0.0
+        of_residuals += slack * abs(figures[ESTIMATES, j, 0]) if j < terms else slack
+    if not (of_terms < 0.5 and are_finite(figures[ESTIMATES, :terms, 0])):
+        return Certified.NOTHING.value
     if positive:
         if not hold(totals, addends, factors, at, int(centred), kept[:, 0], work, lanes):
-            return 0
+            return Certified.NOTHING.value
         sweep.solve(
             totals, addends, factors, at, kept, df, centred, work, figures, overall, totals[:0], SINGLE, lanes
         )
         for j in range(terms):
-            figures[0, j, 0] = figures[0, j, 0] if kept[j, 0] else 0.0
-        return 2 if are_finite(figures[0, :terms, 0]) and are_finite(overall[:3, 0]) else 0
-    errors = are_finite(figures[1, :terms, 0]) and are_finite(figures[2, :terms, 0])
-    return 2 if errors and are_finite(overall[:3, 0]) and of_residuals < 0.5 * math.sqrt(overall[0, 0]) else 1
+            figures[ESTIMATES, j, 0] = figures[ESTIMATES, j, 0] if kept[j, 0] else 0.0
+        is_sure = are_finite(figures[ESTIMATES, :terms, 0]) and are_finite(overall[:3, 0])
+        return Certified.ALL.value if is_sure else Certified.NOTHING.value
+    errors = are_finite(figures[ERRORS, :terms, 0]) and are_finite(figures[T_VALUES, :terms, 0])
+    is_sure = errors and are_finite(overall[:3, 0]) and of_residuals < 0.5 * math.sqrt(overall[0, 0])
+    return Certified.ALL.value if is_sure else Certified.ESTIMATES.value

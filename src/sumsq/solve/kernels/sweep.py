@@ -23,6 +23,7 @@ from sumsq.solve.kernels.balls import (
     root,
     two_sum,
 )
+from sumsq.solve.kernels.layout import ERRORS, ESTIMATES, SPREADS, T_VALUES
 from sumsq.sums.kernels.runs import balanced
 from sumsq.sums.kernels.vectors import absolute, load, power_of_two, splat, store
 from sumsq.sums.layout import BITS
@@ -31,9 +32,10 @@ from sumsq.sums.layout import BITS
 @entry
 @inner
 def to_pairs(limbs: Ints2, lowest: int, carries: Ints1, high: Floats1, low: Floats1) -> None:
-    """Put each number in zeroed `high` and `low`.
+    """Convert limbs to pairs of floats, which are added into the zeroed `high` and `low`.
 
-    In balanced digits, none cancels those above it, and the pair depends on the number alone.
+    The digits are balanced first, so that none cancels those above it, and the pair depends on the number
+    alone.
     """
     carries[:] = 0
     t = left = 0
@@ -53,7 +55,7 @@ def to_pairs(limbs: Ints2, lowest: int, carries: Ints1, high: Floats1, low: Floa
 
 @inner
 def read(work: Floats, at: int, lanes: Lanes) -> Ball:
-    """`work` has a third for each part of a ball."""
+    """Load a vector of balls. `work` has a third for each part of a ball."""
     step = len(work) // 3
     return load(work, at, lanes), load(work, at + step, lanes), load(work, at + 2 * step, lanes)
 
@@ -78,13 +80,17 @@ def put(work: Floats, place: int, ball: Ball, lanes: Lanes) -> None:
 
 @inner
 def add_multiple(work: Floats, to: int, source: int, count: int, factor: Ball, lanes: Lanes) -> None:
+    """Add `factor` times `count` balls from `source` on to those from `to` on."""
     for k in range(0, count, len(lanes)):
         write(work, to + k, add(read(work, to + k, lanes), multiply(factor, read(work, source + k, lanes))))
 
 
 @inner
 def assemble(totals: Floats, first: int, addends: Ints, factors: Floats, work: Floats, lanes: Lanes) -> None:
-    """Each addend is an entry, in order, and a total that it takes some factor of."""
+    """Build the matrices of the problems from `first` on, from their totals.
+
+    Each addend names an entry, in order, and a total that the entry takes some factor of.
+    """
     for k in range(len(addends)):
         place, total = addends[k, 0], addends[k, 1]
         high = load(totals[total, 0], first, lanes)
@@ -171,10 +177,10 @@ def solve(
         for p in range(terms):
             beta, spread = get(work, at[p, terms], lanes), root(opposite(get(work, at[p, p], lanes)))
             error = multiply(spread, sigma)
-            store(by_term[0, p], first, nearest(beta))
-            store(by_term[1, p], first, nearest(error))
-            store(by_term[2, p], first, nearest(multiply(beta, reciprocal(error))))
-            store(by_term[3, p], first, spread[0])
+            store(by_term[ESTIMATES, p], first, nearest(beta))
+            store(by_term[ERRORS, p], first, nearest(error))
+            store(by_term[T_VALUES, p], first, nearest(multiply(beta, reciprocal(error))))
+            store(by_term[SPREADS, p], first, spread[0])
 
 
 @entry

@@ -12,8 +12,8 @@ import numpy as np
 from sumsq.columns import Ints, Mask
 from sumsq.sources.text.summing import EDGE, FREE_RUN, LOOSEST, MARKED_RUN, Amounts, Runs, Summed, evidence
 
-MOST_ASIDE = 6  # rows between a total and its parts
-MOST_HEADS = 500  # labelled rows that are tried
+MAX_ASIDE = 6  # rows between a total and its parts
+MAX_HEADS = 500  # labelled rows that are tried
 
 
 @np.errstate(all="ignore")
@@ -24,7 +24,7 @@ def breakdowns(figures: Amounts, totals: Mapping[int, Summed]) -> dict[int, Summ
         return found
     plain, labelled = np.delete(np.arange(n), [*totals]), np.flatnonzero(figures.labelled)
     for way in (1, -1):
-        for head in sorted({*range(n)[::way][:EDGE], *labelled[:MOST_HEADS].tolist()}):
+        for head in sorted({*range(n)[::way][:EDGE], *labelled[:MAX_HEADS].tolist()}):
             reach = (way * (labelled - head))[way * (labelled - head) > 0].min(initial=n)
             rows = plain[(way * (plain - head) > 0) & (way * (plain - head) < reach)][::way]
             own = totals.get(head)
@@ -39,7 +39,7 @@ def breakdowns(figures: Amounts, totals: Mapping[int, Summed]) -> dict[int, Summ
 def _second_sums(figures: Amounts, head: int, rows: Ints, parts: int) -> Iterator[dict[int, Summed]]:
     """Where a run of `rows` adds up to the head, after its known `parts` or else after a few other rows."""
     total, running = figures.filled[head], np.cumsum(figures.filled[rows], axis=0)
-    for start in [parts] if parts else range(1, MOST_ASIDE + 1):
+    for start in [parts] if parts else range(1, MAX_ASIDE + 1):
         if len(rows) - start < 2:
             return
         is_near = np.abs(running[start:] - running[start - 1] - total) < LOOSEST * np.abs(total)

@@ -163,7 +163,7 @@ class CellReader:
             return found.readings[""]
         if order not in found.readings:
             first, *others = found.readings
-            choices: tuple[Text, ...] = (*(f"--dates {each}" for each in others), option("dates", first))
+            choices: tuple[Text, ...] = (*(f"--dates {other}" for other in others), option("dates", first))
             if order is None:
                 raise Undecided(
                     row, cell, Message("text.either_date"), Message("text.name_order", options=choices)

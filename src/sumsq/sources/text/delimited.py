@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from sumsq.forking import polars_is_unsafe
 from sumsq.messages import Message, SumsqError, quoted
 from sumsq.sources.notes import note
-from sumsq.sources.options import LONGEST_LINE, MOST_COLUMNS, ReadOptions, check_width
+from sumsq.sources.options import LONGEST_LINE, MAX_COLUMNS, ReadOptions, check_width
 from sumsq.sources.text.decoding import Text
 from sumsq.sources.text.dialect import BrokenQuote, lines_of
 from sumsq.sources.text.grid import Chunk, Grid, Records, Shortcut
@@ -100,7 +100,7 @@ class Delimited(Grid):
 
     def _split(self, lines: list[str], first: int) -> tuple[Records, list[str]]:
         # Splitting a line of millions of cells would take much memory before it could be refused.
-        if len(longest := max(lines, key=len, default="")) > MOST_COLUMNS and '"' not in longest:
+        if len(longest := max(lines, key=len, default="")) > MAX_COLUMNS and '"' not in longest:
             check_width(len(longest.split()) if self.sep == " " else longest.count(self.sep) + 1, self.name)
         try:
             return self._dialect.split(lines, first)

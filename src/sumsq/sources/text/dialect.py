@@ -95,7 +95,7 @@ class Dialect:
             if sum(gap < 0 for gap in gaps) > 1:
                 return None
             words[gaps.index(min(gaps))].append(word[0])
-        return [" ".join(each) for each in words]
+        return [" ".join(word) for word in words]
 
 
 def lines_of(block: bytes) -> list[str]:

@@ -13,7 +13,7 @@ from xml.parsers import expat
 from zipfile import ZipFile
 
 from sumsq.messages import SumsqError, listed
-from sumsq.sources.options import LARGEST_WORKBOOK, MOST_CELLS
+from sumsq.sources.options import LARGEST_WORKBOOK, MAX_CELLS
 from sumsq.sources.origin import WORKBOOK_PARTS
 from sumsq.sources.text.looks import Looks, column_number
 
@@ -26,10 +26,10 @@ FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,8})(\d{1,12})"[^>]*(
 def check_workbook(archive: ZipFile, name: str) -> Mapping[str, Looks] | None:
     """Refuses one that is too large. Gives the looks of its sheets, or None if they take a closer look."""
     members, cursor, plain = archive.infolist(), OdsCursor(), True
-    if not WORKBOOK_PARTS & {each.filename for each in members}:
-        files = listed(each.filename for each in members if not each.is_dir())
+    if not WORKBOOK_PARTS & {member.filename for member in members}:
+        files = listed(member.filename for member in members if not member.is_dir())
         raise SumsqError.of("text.archive", file=name, files=files)
-    if sum(each.file_size for each in members) > LARGEST_WORKBOOK:
+    if sum(member.file_size for member in members) > LARGEST_WORKBOOK:
         raise SumsqError.of("text.large_workbook", file=name, limit=LARGEST_WORKBOOK >> 20)
     for member in members:
         rows = columns = 0
@@ -45,8 +45,8 @@ def check_workbook(archive: ZipFile, name: str) -> Mapping[str, Looks] | None:
                 plain &= b"superscript" not in xml.read()
             elif member.filename == "xl/workbook.bin":
                 plain = False
-        if rows * columns > MOST_CELLS:
-            raise SumsqError.of("text.far_cells", file=name, rows=rows, columns=columns, limit=MOST_CELLS)
+        if rows * columns > MAX_CELLS:
+            raise SumsqError.of("text.far_cells", file=name, rows=rows, columns=columns, limit=MAX_CELLS)
     return cursor.looks if plain else None
 
 
@@ -94,7 +94,7 @@ class OdsCursor:
             if kind := given.get("office:value-type"):
                 self.sheet = self.rows.stop, max(self.sheet[1], self.column)
                 self.largest = max(self.largest, self.sheet, key=math.prod)
-            if kind and math.prod(self.largest) <= MOST_CELLS:
+            if kind and math.prod(self.largest) <= MAX_CELLS:
                 looks, top = self.looks[self.name], self.rows.start
                 looks.percents.extend(
                     product(self.rows, range(first, self.column)) if kind == "percentage" else ()

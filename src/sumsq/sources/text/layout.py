@@ -143,7 +143,7 @@ def _bounds(top: Top, grid: Grid, options: ReadOptions) -> TableStart:
 
 def _names_in(comments: list[Line], profile: ColumnProfile) -> Line | None:
     """The last comment, or the one over a last of units, if it has a name for each column and is no prose."""
-    worded = [each for each in comments if any(map(str.isalnum, "".join(each[1])))][-2:]
+    worded = [comment for comment in comments if any(map(str.isalnum, "".join(comment[1])))][-2:]
     fitting = [
         (line, row)
         for line, row in worded
@@ -216,7 +216,9 @@ def _aliases(header: list[Row], columns: Mapping[str, int], width: int, mark: st
         return {}
     readings = [joined(header[a:b], width) for a in range(len(header)) for b in range(a + 1, len(header) + 1)]
     readings += [[tidy(cell) for cell in row] for row in header] + [[f"col{at + 1}" for at in range(width)]]
-    claims = {(each[at], name) for each in readings for name, at in columns.items() if each[at : at + 1]}
+    claims = {
+        (reading[at], name) for reading in readings for name, at in columns.items() if reading[at : at + 1]
+    }
     counts = Counter(alias for alias, _ in claims)
     return {alias: name for alias, name in sorted(claims) if alias and counts[alias] == 1}
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from html.parser import HTMLParser
 
 from sumsq.messages import SumsqError
-from sumsq.sources.options import LARGEST_WORKBOOK, MOST_CELLS, MOST_COLUMNS
+from sumsq.sources.options import LARGEST_WORKBOOK, MAX_CELLS, MAX_COLUMNS
 from sumsq.sources.text.decoding import Text
 from sumsq.sources.text.grid import Typed
 from sumsq.sources.text.looks import in_percent, is_percent
@@ -33,7 +33,7 @@ class Tables(HTMLParser):
         super().__init__()
         self.found: dict[str, Worksheet] = {}
         self.open: list[dict[tuple[int, int], str]] = []  # the cells by row and column; tables may nest
-        self._file, self._sheet, self._room = file, "", MOST_CELLS
+        self._file, self._sheet, self._room = file, "", MAX_CELLS
         self._row = self._column = 0
         self._span = (1, 1)
         self._words: list[str] | None = None  # of the cell that is being read
@@ -61,7 +61,7 @@ class Tables(HTMLParser):
             self._is_percent[self._style] = is_percent(given.get("format", "").replace("Percent", "%"))
         elif tag == "column":
             first = _count(given, "index") or self._column + 1
-            self._column = first + min(_count(given, "span"), MOST_COLUMNS)
+            self._column = first + min(_count(given, "span"), MAX_COLUMNS)
             self._column_styles |= dict.fromkeys(range(first, self._column + 1), given.get("styleid", ""))
         elif tag in {"tr", "row"}:
             self._row, self._column = _count(given, "index") or self._row + 1, 1
@@ -116,7 +116,7 @@ class Tables(HTMLParser):
     def _spend(self, cells: int) -> None:
         self._room -= cells
         if self._room < 0:
-            raise SumsqError.of("text.many_cells", file=self._file, limit=MOST_CELLS)
+            raise SumsqError.of("text.many_cells", file=self._file, limit=MAX_CELLS)
 
 
 def _count(given: Mapping[str, str], key: str) -> int:

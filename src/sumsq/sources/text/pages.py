@@ -45,7 +45,7 @@ class Page(Grid):
         return Message("text.other_sheets", sheet=quoted(self._sheet), others=others) if others else None
 
     def others(self) -> Iterator[Grid]:
-        return (Page(self.name, each, self._load, self._choice, self._several) for each in self._others)
+        return (Page(self.name, other, self._load, self._choice, self._several) for other in self._others)
 
     def chunks(self, shortcut: Shortcut | None = None) -> Iterator[Records]:
         yield Records(range(1, self.size + 1), self._load(self._sheet).rows, last=True)

@@ -168,7 +168,7 @@ def _attached(numerals: Sequence[Numeral], distinct: int, words: int, known: Mea
     A currency sign may be left off most cells; any other unit changes the scale, so it may not.
     `words` counts the distinct cells that are no numbers.
     """
-    attached = [each for each in numerals if each.unit]
+    attached = [numeral for numeral in numerals if numeral.unit]
     units = Counter(each.unit for each in attached)
     powers, rests = {multiple(unit)[0] for unit in units}, {multiple(unit)[1] for unit in units}
     rest = max(rests, default="")
@@ -214,7 +214,7 @@ def _are_digits(counts: Counter[str], kinds: dict[str, Kind]) -> bool:
 
 def _is_padded(cells: Iterable[str]) -> bool:
     fractions = {cell.strip().replace(",", ".").partition(".")[2] for cell in cells} - {""}
-    return len(set(map(len, fractions))) == 1 and any(each.endswith("0") for each in fractions)
+    return len(set(map(len, fractions))) == 1 and any(fraction.endswith("0") for fraction in fractions)
 
 
 def _bare(cells: Iterable[str]) -> Literal["integer", "float"]:
@@ -293,14 +293,18 @@ def _needs(cells: Iterable[str]) -> Counter[str]:
 def last_resort(cells: Collection[str], sep: str, neighbours: set[str], customs: Customs) -> str | None:
     """The decimal mark of a column whose only marks are as in 1,234 or 1.234, or None to ask the user."""
     numerals = [found for cell in cells if (found := numeral(cell))]
-    doubtful = [each for each in numerals if each.ambiguous]
+    doubtful = [numeral for numeral in numerals if numeral.ambiguous]
     commas = any(each.readings["."].thousands for each in doubtful)
     points = any(each.readings[","].thousands for each in doubtful)
     if not doubtful or (commas and points):
         return None if doubtful else "."
     # 869 beside 1,355 suggests 1355. As decimals, the cells with a mark would be strangely small.
     small = sorted(abs(float(each.readings["," if commas else "."].text)) for each in doubtful)
-    wholes = [each.readings["."].text for each in numerals if len(each.readings) > 1 and not each.ambiguous]
+    wholes = [
+        numeral.readings["."].text
+        for numeral in numerals
+        if len(numeral.readings) > 1 and not numeral.ambiguous
+    ]
     grouped = max(100, 10 * small[len(small) // 2]) <= max(map(abs, map(float, wholes)), default=0) < 1000
     told = next(iter(neighbours)) if len(neighbours) == 1 else None
     if commas:

@@ -23,8 +23,8 @@ PARTLY = re.compile(r"^(sub-?)?totals?\b|\b(sub)?total$|(합계|소계|총계)$"
 MEAN = re.compile(r"average|avg|mean|평균")
 LOOSE = re.compile(rf"sum|all|overall|world|{MEAN.pattern}")  # as often an ordinary level
 SUBTOTAL = re.compile(r"sub|소계|누계|小")
-MOST_DERIVED = 10  # rows after a grand total
-MOST_HELD = 500_000  # rows among which subtotals are looked for
+MAX_DERIVED = 10  # rows after a grand total
+MAX_HELD = 500_000  # rows among which subtotals are looked for
 
 
 def _plain(cell: str) -> str:
@@ -104,7 +104,9 @@ class Judge(NamedTuple):
         rows, sizes = self._held(pieces)
         figures, lines = self._figures(rows, sizes), rows.lines
         means = [
-            row for row, labels in rows.labels.items() if any(MEAN.fullmatch(_plain(each)) for each in labels)
+            row
+            for row, labels in rows.labels.items()
+            if any(MEAN.fullmatch(_plain(label)) for label in labels)
         ]
         outer_means = [row for row in means if min(row, len(lines) - 1 - row) < EDGE]
         joint = list(_joint_totals(figures, rows, set()))
@@ -133,16 +135,12 @@ class Judge(NamedTuple):
         lines, labels, values, sizes = list[int](), dict[int, Sequence[str]](), list[Floats](), list[int]()
         for piece in pieces:
             start = 0
-            if (
-                len(lines) + len(piece.lines) > MOST_HELD
-                and len(piece.lines) > MOST_DERIVED + EDGE
-                and values
-            ):
-                start = len(piece.lines) - MOST_DERIVED - EDGE
+            if len(lines) + len(piece.lines) > MAX_HELD and len(piece.lines) > MAX_DERIVED + EDGE and values:
+                start = len(piece.lines) - MAX_DERIVED - EDGE
                 if self.has_inner(
                     piece._replace(labels={}, values=piece.values[:start], lines=piece.lines[:start])
                 ):
-                    raise SumsqError.of("text.many_totals", file=self.file, limit=MOST_HELD)
+                    raise SumsqError.of("text.many_totals", file=self.file, limit=MAX_HELD)
                 lines, sizes = [*lines, piece.lines[0]], [*sizes, start]
                 values.append(np.nansum(piece.values[:start], axis=0, keepdims=True))
             labels |= {len(lines) + row - start: own for row, own in piece.labels.items() if row >= start}
@@ -216,7 +214,7 @@ def _after_the_total(totals: Mapping[int, Summed], rows: Tally) -> range:
         _is_total(label) and not SUBTOTAL.match(_plain(label)) for label in rows.labels.get(last, ())
     )
     is_last_of_all = is_grand and last in totals and totals[last].first == 0
-    return range(last + 1, n) if is_last_of_all and n - last - 1 <= min(MOST_DERIVED, last / 2) else range(0)
+    return range(last + 1, n) if is_last_of_all and n - last - 1 <= min(MAX_DERIVED, last / 2) else range(0)
 
 
 def _by_label(rows: Tally) -> dict[str, list[int]]:

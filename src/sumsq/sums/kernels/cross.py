@@ -30,7 +30,7 @@ from sumsq.sums.kernels.vectors import (
 from sumsq.sums.layout import BITS, ORIGIN, OUTSIDE
 
 SLOT, COLUMN, SLAB, DEPTH = range(4)  # the fields of a listed slab
-HELD = 1 << 15  # rows whose dots may add up: with products of 2^46, twice a coefficient stays below 2^62
+HELD_ROWS = 1 << 15  # rows whose dots may add up: with products of 2^46, twice a coefficient stays below 2^62
 # A lane must stay within 2^51 of its anchor: 64 products of digits (2^44) do, and 32 of their sums (2^46).
 ONE_RUN, TWO_RUNS = (0,), (0, 0)
 STRIP, NARROW = (0,) * 4, (0,) * 2  # the height of a tile, and the width of one at the end of a strip
@@ -39,6 +39,7 @@ PANEL = 96  # slabs whose planes stay in the second-level cache. Whole strips an
 
 @inner
 def depth_of(planes: Floats, slot: int, lanes: Lanes) -> int:
+    """Count the planes of a slot that are live in this block: up to the last that is not all zero."""
     for plane in range(2, 0, -1):
         for i in range(row(slot, plane, lanes), row(slot, plane, lanes) + block_rows(lanes), 8 * len(lanes)):
             seen = splat(0.0, lanes)
@@ -53,7 +54,10 @@ def depth_of(planes: Floats, slot: int, lanes: Lanes) -> int:
 def enlist(
     columns: Ints, nodes: Ints, live: Ints, slabs: Ints, afresh: bool, planes: Floats, lanes: Lanes
 ) -> int:
-    """List the live slabs of some nodes, each one's first before any other. Those stay, unless `afresh`."""
+    """List the live slabs of some nodes, and return their count.
+
+    Each node's first slab comes before any other, and stays as it was listed unless `afresh`.
+    """
     count = len(columns)
     for column in range(len(columns)):
         node = columns[column]
@@ -78,6 +82,7 @@ def has_moved(columns: Ints, live: Ints, slabs: Ints, planes: Floats, lanes: Lan
 
 @inner
 def deepest(slabs: Ints, first: int, count: int) -> int:
+    """The greatest depth among `count` listed slabs from `first` on."""
     depth = 1
     for i in range(first, min(first + count, len(slabs))):
         depth = max(depth, slabs[i, DEPTH])
@@ -105,7 +110,7 @@ def starts(slabs: Ints, first: int, plane: int, side: Lanes, lanes: Lanes) -> La
 
 @inner
 def pair_up(columns: Ints, nodes: Ints, live: Ints, planes: Floats, lanes: Lanes) -> None:
-    """Turn the digits of some nodes into their sums."""
+    """Turn the digits d0, d1, d2 of some nodes into d0 + d1, d0 + d2 and d1 + d2, in place."""
     for node in columns:
         for slot in range(nodes[node, ORIGIN] + live[node, 0], nodes[node, ORIGIN] + live[node, 1] + 1):
             for i in range(0, block_rows(lanes), len(lanes)):
@@ -167,7 +172,10 @@ def multiply(
 def fold(
     dots: Ints, xs: Ints, ys: Ints, spared: bool, symmetric: bool, limbs: Ints, base: int, used: Mask
 ) -> None:
-    """Move the dots of each pair of slabs into the limbs; if `spared`, not those of two first slabs."""
+    """Move the six products of each pair of slabs into the limbs, as the five coefficients of their product.
+
+    If `spared`, those of two first slabs stay where they are.
+    """
     for b in range(len(ys)):
         first = limbs.shape[2] if spared and b < limbs.shape[1] else 0
         for a in range(first, b + 1 if symmetric else len(xs)):
@@ -204,7 +212,7 @@ def cross(
     right: Ints1,
     both: Ints1,
     symmetric: bool,
-    loners: int,
+    n_responses: int,
     planes: Floats1,
     live: Ints2,
     spans: Floats2,
@@ -222,7 +230,7 @@ def cross(
     `both` lists each node of either side once. The symmetric case fills only i ≤ j. Each array's checksum
     goes to `sums`. It starts after the rows that are `done`, and returns how many now are: fewer than n if
     `dots` is too small for the next block. Or it returns OUTSIDE. The sum between two different ones of the
-    last `loners` columns may be left incomplete.
+    last `n_responses` columns may be left incomplete.
     """
     if guessing and not done and not guess_tops(nodes, n):
         return OUTSIDE
@@ -231,11 +239,11 @@ def cross(
         scale *= powers[block_rows(lanes)]
     # The first slabs seldom change from block to block, so their dots stay where they are and add up.
     held_x, held_y, reached = xs[: len(left)], ys[: len(right)], n
-    apart = len(left) - loners, len(left)
+    apart = len(left) - n_responses, len(left)
     for start in range(done, n, block_rows(lanes)):
         if not expand(nodes, start, n, live, spans, powers, planes, lanes):
             return OUTSIDE
-        afresh = start == done or start % HELD == 0 or has_moved(left, live, xs, planes, lanes)
+        afresh = start == done or start % HELD_ROWS == 0 or has_moved(left, live, xs, planes, lanes)
         afresh = afresh or (not symmetric and has_moved(right, live, ys, planes, lanes))
         if afresh and start > done:
             fold(dots, held_x, held_y, False, symmetric, limbs, base, used)

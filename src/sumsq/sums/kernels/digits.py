@@ -69,7 +69,7 @@ def row(slot: int, plane: int, lanes: Lanes) -> int:
 
 @inner
 def guess_tops(nodes: Ints, n: int) -> bool:
-    """Give each node its top, from a sample of the rows. False: some top is not safe."""
+    """Give each node its top, from a sample of the rows. Returns False if some top is not safe."""
     for node in range(len(nodes)):
         if nodes[node, OPERATION] == CUT:
             (address, stride), largest = locate(nodes[node, A]), 0.0
@@ -92,6 +92,7 @@ def guess_tops(nodes: Ints, n: int) -> bool:
 
 @inner
 def checksum_of(block: Floats, powers: Ints, lanes: Lanes) -> int:
+    """The checksum of one block of values."""
     total = splat(0.0, lanes)
     for i in range(0, block_rows(lanes), len(lanes)):
         total = weigh(total, load(block, i, lanes), powers, i)
@@ -116,7 +117,10 @@ def gather(address: int, stride: int, count: int, rest: Floats, lanes: Lanes) ->
 
 @inner
 def peel(rest: Any, unit: float, lanes: Lanes) -> tuple[Any, Any]:
-    """The nearest whole number of units, and what it leaves. With a power of two as unit, both are exact."""
+    """Split off the nearest whole number of units from each value. Returns that, and what it leaves.
+
+    With a power of two as the unit, both are exact.
+    """
     digit = rint(rest * splat(1 / unit, lanes))
     return digit, muladd(digit, splat(-unit, lanes), rest)
 
@@ -175,6 +179,7 @@ def cut_whole(
 
 @inner
 def digit_row(origin: int, t: int, lanes: Lanes) -> int:
+    """Where digit t of a node starts, given the slot of its slab 0."""
     return row(origin + t // 3, t % 3, lanes)
 
 
@@ -236,7 +241,10 @@ def normalise(planes: Floats, origin: int, first: int, last: int, lanes: Lanes) 
 def expand(
     nodes: Ints, start: int, n: int, live: Ints, spans: Floats, powers: Ints, planes: Floats, lanes: Lanes
 ) -> bool:
-    """Run the program on the block at `start`. False: a value is outside its window, or not finite."""
+    """Run the program on the block at `start`.
+
+    Returns False if a value is outside its window, or not finite.
+    """
     count, rest = min(block_rows(lanes), n - start), planes[row(0, 1, lanes) :]
     for node in range(len(nodes)):
         if nodes[node, OPERATION] != CUT:

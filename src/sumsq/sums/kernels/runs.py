@@ -14,8 +14,8 @@ from sumsq.sums.kernels.digits import SINGLE, block_rows, expand, guess_tops, ro
 from sumsq.sums.kernels.vectors import load, muladd, splat, summed
 from sumsq.sums.layout import BITS, ORIGIN, SPARE
 
-LONGEST = 128  # rows, each with three products of up to 2^44, that add up within 2^53
-SHORTEST = 8  # rows that repay a vector
+MAX_RUN_ROWS = 128  # rows, each with three products of up to 2^44, that add up within 2^53
+MIN_VECTOR_ROWS = 8  # rows that repay a vector
 
 
 @inner
@@ -44,7 +44,7 @@ def add_runs(planes: Floats, x: int, y: int, edges: Ints, keys: Ints, limbs: Int
     """Add each run's product of two slabs to five limbs of its key."""
     for run in range(len(edges) - 1):
         start, stop = edges[run], edges[run + 1]
-        middle = start if stop - start < SHORTEST else stop - (stop - start) % len(lanes)
+        middle = start if stop - start < MIN_VECTOR_ROWS else stop - (stop - start) % len(lanes)
         v0, v1, v2, v3, v4 = convolve(planes, x, y, middle, stop, block_rows(lanes), SINGLE)
         c0, c1, c2, c3, c4 = summed(v0), summed(v1), summed(v2), summed(v3), summed(v4)
         if middle > start:
@@ -76,9 +76,9 @@ def products(
     used: Ints2,
     lanes: Lanes,
 ) -> bool:
-    """Sum the product of nodes xs[pair] and ys[pair] by ascending keys. False: a window is too small.
+    """Sum the product of nodes xs[pair] and ys[pair] by ascending keys.
 
-    `used` has the first limb of each pair and the one after its last.
+    `used` has the first limb of each pair and the one after its last. Returns False if a window is too small.
     """
     if guessing and not guess_tops(nodes, len(keys)):
         return False
@@ -87,7 +87,7 @@ def products(
             return False
         block, runs = keys[start : start + block_rows(lanes)], 0
         for i in range(1, len(block) + 1):
-            if i == len(block) or block[i] != block[i - 1] or i - edges[runs] == LONGEST:
+            if i == len(block) or block[i] != block[i - 1] or i - edges[runs] == MAX_RUN_ROWS:
                 runs += 1
                 edges[runs] = i
         for pair in range(len(xs)):

@@ -21,7 +21,10 @@ def totals(
     used: Mask1,
     lanes: Lanes,
 ) -> bool:
-    """Add digit t of each slot that the columns use to limbs[slot, key, t]. False: a window is too small."""
+    """Add digit t of each slot that the columns use to limbs[slot, key, t].
+
+    Returns False if a window is too small.
+    """
     if guessing and not guess_tops(nodes, len(keys)):
         return False
     for start in range(0, len(keys), block_rows(lanes)):

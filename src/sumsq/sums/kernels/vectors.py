@@ -1,7 +1,10 @@
 """Explicit SIMD for Numba: a vector of float64 lanes, its operations, and the register tile.
 
-The lane count is part of the vector's type. Code asks for it by passing a tuple of that length, so one
-source compiles, and is cached, for AVX-512 (8), AVX2 (4) and NEON (2).
+The lane count is part of the vector's type. Code asks for it by passing a tuple of that length, so one source
+compiles, and is cached, for AVX-512 (8), AVX2 (4) and NEON (2).
+
+An intrinsic returns its signature and a function that emits its LLVM code, whose arguments c, b, s and a are
+Numba's context, the IR builder, the signature and the intrinsic's own arguments.
 """
 
 import math
@@ -45,14 +48,17 @@ def call(builder: Any, name: str, result: Any, *args: Any) -> Any:
 
 
 def element(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    """Emit the address of array[index]."""
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
 
 
 def read(builder: Any, pointer: Any, lanes: int) -> Any:
+    """Emit the load of a vector from an address that need not be aligned."""
     return builder.load(builder.bitcast(pointer, ir.VectorType(F64, lanes).as_pointer()), align=1)
 
 
 def pack(builder: Any, values: Sequence[Any]) -> Any:
+    """Emit a vector of some values."""
     vector = ir.Constant(ir.VectorType(F64, len(values)), ir.Undefined)
     for lane, value in enumerate(values):
         vector = builder.insert_element(vector, value, I32(lane))
@@ -61,17 +67,21 @@ def pack(builder: Any, values: Sequence[Any]) -> Any:
 
 @intrinsic
 def splat(_: Any, value: Any, lanes: Any) -> Any:
+    """A vector with one value in every lane."""
     return SimdVector(len(lanes))(types.float64, lanes), lambda c, b, s, a: pack(b, [a[0]] * len(lanes))
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """The vector at array[index:]."""
     signature = SimdVector(len(lanes))(array, types.intp, lanes)
     return signature, lambda c, b, s, a: read(b, element(c, b, array, *a[:2]), len(lanes))
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Put a vector at array[index:]."""
+
     def emit(c: Any, b: Any, s: Any, a: Any) -> Any:
         b.store(a[2], b.bitcast(element(c, b, array, *a[:2]), a[2].type.as_pointer()), align=8)
         return c.get_dummy_value()
@@ -160,6 +170,8 @@ def across(name: str) -> Any:
 
 
 def give_operator(symbol: Any, operation: Any) -> None:
+    """Let an operator such as + work on vectors."""
+
     @overload(symbol)
     def for_vectors(x, y):  # type: ignore[no-untyped-def]  # Numba wants the lambda's very signature
         return (lambda x, y: operation(x, y)) if isinstance(x, SimdVector) else None
@@ -326,14 +338,17 @@ def tile(
         for together in rounds:
             sums = {run: {pair: cgutils.alloca_once_value(b, anchor) for pair in pairs} for run in together}
             with cgutils.for_range(b, I64(steps)) as step:
-                for run, own in sums.items():
+                for run, accumulators in sums.items():
                     row = b.mul(b.add(step.index, I64(run * steps)), I64(count))
                     y = [read(b, b.gep(start, [row]), count) for start in ys or xs]
-                    for (i, j), each in own.items():
+                    for (i, j), accumulator in accumulators.items():
                         x = read(b, b.gep(xs[i], [row]), count)
-                        b.store(call(b, "fmuladd", anchor.type, x, y[j], b.load(each)), each)
-            for own, j in product(sums.values(), range(columns)):
-                four = [as_integers(b, b.load(own[i, j]) if (i, j) in own else anchor) for i in range(4)]
+                        b.store(call(b, "fmuladd", anchor.type, x, y[j], b.load(accumulator)), accumulator)
+            for accumulators, j in product(sums.values(), range(columns)):
+                four = [
+                    as_integers(b, b.load(accumulators[i, j]) if (i, j) in accumulators else anchor)
+                    for i in range(4)
+                ]
                 start = element(c, b, dots, a[4], b.add(a[5], b.mul(a[6], I64(j))))
                 emit_prefetch(b, b.bitcast(b.gep(start, [I64(12)]), cgutils.voidptr_t))  # for a later strip
                 place = b.bitcast(start, anchors.type.as_pointer())

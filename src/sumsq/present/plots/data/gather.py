@@ -72,8 +72,8 @@ class MarkingReader(Reader):
         labels = tuple(dict.fromkeys([*own.labels, *self.more_labels]))
         return own._replace(numbers={**self.more_numbers, **own.numbers}, labels=labels)
 
-    def hopeful(self, batch: Batch) -> ModelFrame:
-        return super().hopeful(batch.only(super().request))._replace(batch=batch)
+    def unchecked(self, batch: Batch) -> ModelFrame:
+        return super().unchecked(batch.only(super().request))._replace(batch=batch)
 
     def clean(self, batch: Batch) -> ModelFrame:
         return super().clean(batch.only(super().request))._replace(batch=batch)

@@ -94,9 +94,9 @@ class MeansView:
         for name, levels in self._levels:
             known = {level: i for i, level in enumerate(levels)}
             places.append(
-                np.array([known.get(each, 0.0) for each in factors[name].levels])[factors[name].codes]
+                np.array([known.get(level, 0.0) for level in factors[name].levels])[factors[name].codes]
             )
-        centres: Floats = places[0] + sum((each + 0.5) * self.width - 0.4 for each in places[1:])
+        centres: Floats = places[0] + sum((place + 0.5) * self.width - 0.4 for place in places[1:])
         return centres
 
     def __call__(self, frame: ModelFrame) -> list[Coordinates]:

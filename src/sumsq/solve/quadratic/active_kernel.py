@@ -7,7 +7,7 @@ from numba.extending import overload
 
 from sumsq.native import Floats1, Floats2, Ints1, Ints2, Mask1, entry
 from sumsq.native.compiler import OPTIONS, inner
-from sumsq.solve import active_floats
+from sumsq.solve.quadratic import active_floats
 
 
 def looped(loop: Callable[..., Any]) -> None:

@@ -13,7 +13,7 @@ from sumsq.exact.packed import Packed, leading
 
 @dataclass(frozen=True, eq=False)
 class Hessian:
-    """raw − centre·centre' + diag(ridge)"""
+    """The matrix raw − centre·centre' + diag(ridge), which is never formed whole."""
 
     raw: Exact
     centre: Exact | None = None
@@ -21,9 +21,9 @@ class Hessian:
 
     @cached_property
     def diagonal(self) -> Exact:
-        found = self.raw.diagonal()
-        found = found if self.centre is None else found - self.centre * self.centre
-        return found if self.ridge is None else found + self.ridge
+        diagonal = self.raw.diagonal()
+        diagonal = diagonal if self.centre is None else diagonal - self.centre * self.centre
+        return diagonal if self.ridge is None else diagonal + self.ridge
 
     @cached_property
     def powers(self) -> Ints:
@@ -42,37 +42,39 @@ class Hessian:
         raw = self.raw[rows[:, None], columns]
 
         def times(x: Exact) -> Exact:
-            found = raw @ x
+            product = raw @ x
             if self.centre is not None:
-                found -= self.centre[rows] * (self.centre[columns] @ x)
+                product -= self.centre[rows] * (self.centre[columns] @ x)
             if self.ridge is not None:
                 whole = np.zeros(len(self.ridge.numerators), object)
                 whole[columns] = x.numerators
-                found += self.ridge[rows] * Exact(whole[rows], x.denominator)
-            return found
+                product += self.ridge[rows] * Exact(whole[rows], x.denominator)
+            return product
 
         return times
 
     def among(self, chosen: Ints) -> Exact:
-        found = self.raw.among(chosen)
+        """The matrix among some rows and columns, exactly."""
+        block = self.raw.among(chosen)
         if self.centre is not None:
-            found -= self.centre[chosen, None] * self.centre[chosen]
+            block -= self.centre[chosen, None] * self.centre[chosen]
         if self.ridge is not None:
-            found += Exact(np.diag(self.ridge.numerators[chosen]), self.ridge.denominator)
-        return found
+            block += Exact(np.diag(self.ridge.numerators[chosen]), self.ridge.denominator)
+        return block
 
     def floats(self, chosen: Ints, powers: Ints) -> Floats:
-        """Among the chosen, each scaled by its power of two, and good to a few roundings of the diagonal.
+        """The matrix among some rows and columns in float64, each scaled by its power of two.
 
-        An entry is centred in float64, unless that would cancel; then it is centred exactly.
+        It is good to a few roundings of the diagonal. An entry is centred in float64, unless that would
+        cancel; then it is centred exactly.
         """
         i, j = lower_triangle(len(chosen))
         rows, columns, exponents = chosen[i], chosen[j], powers[i] + powers[j]
         with np.errstate(all="ignore"):
             diagonal = scaled(self.diagonal[chosen], 2 * powers)
             if isinstance(self.raw, Packed):
-                above, shifts = leading(self.raw.words.take(self.raw.index[rows, columns], axis=0))
-                values = divided(above, self.raw.denominator, exponents + shifts)
+                leading_parts, shifts = leading(self.raw.words.take(self.raw.index[rows, columns], axis=0))
+                values = divided(leading_parts, self.raw.denominator, exponents + shifts)
             else:
                 values = scaled(self.raw[rows, columns], exponents)
             if self.centre is not None:
@@ -84,10 +86,10 @@ class Hessian:
                 if len(lost := np.flatnonzero(~(np.abs(taken) <= room) | np.isinf(values))):
                     raw = self.raw[rows[lost], columns[lost]]
                     values[lost] = scaled(raw - centre[i[lost]] * centre[j[lost]], exponents[lost])
-        found = np.empty((len(chosen), len(chosen)))
-        found[i, j] = found[j, i] = values
-        np.fill_diagonal(found, diagonal)
-        return found
+        matrix = np.empty((len(chosen), len(chosen)))
+        matrix[i, j] = matrix[j, i] = values
+        np.fill_diagonal(matrix, diagonal)
+        return matrix
 
 
 @lru_cache(maxsize=4)
@@ -100,19 +102,23 @@ def difference(a: Exact, b: Exact) -> Exact:
     """a − b for symmetric matrices, in half the subtractions."""
     i, j = lower_triangle(a.shape[0])
     lower, diagonal = a[i, j] - b[i, j], a.diagonal() - b.diagonal()
-    found = np.diag(diagonal.numerators)
-    found[i, j] = found[j, i] = lower.numerators
-    return Exact(found, lower.denominator)
+    numerators = np.diag(diagonal.numerators)
+    numerators[i, j] = numerators[j, i] = lower.numerators
+    return Exact(numerators, lower.denominator)
 
 
 def powers_of(diagonal: Exact) -> Ints:
     """The powers of two that, on both sides of a matrix, bring its diagonal near 1."""
-    below = diagonal.denominator.bit_length()
-    found = [(below - each.bit_length()) // 2 if each else 0 for each in diagonal.numerators.tolist()]
-    return np.array(found, np.int64)
+    denominator_bits = diagonal.denominator.bit_length()
+    powers = [
+        (denominator_bits - numerator.bit_length()) // 2 if numerator else 0
+        for numerator in diagonal.numerators.tolist()
+    ]
+    return np.array(powers, np.int64)
 
 
 def two_to(powers: Ints) -> Exact:
+    """2^powers, exactly."""
     lowest = int(powers.min(initial=0))
     return Exact(1 << (powers - lowest).astype(object), 1 << -lowest)
 
@@ -120,14 +126,15 @@ def two_to(powers: Ints) -> Exact:
 def scaled(values: Exact, powers: Ints | int) -> Floats:
     """values·2^powers, to three roundings. A power of two in the denominator changes no bit."""
     try:
-        above = values.numerators.astype(np.float64)
+        numerators = values.numerators.astype(np.float64)
     except OverflowError:
-        lengths = np.array([each.bit_length() for each in values.numerators], object)
-        above = (values.numerators / (1 << lengths)).astype(np.float64)
+        lengths = np.array([numerator.bit_length() for numerator in values.numerators], object)
+        numerators = (values.numerators / (1 << lengths)).astype(np.float64)
         powers = powers + lengths.astype(np.int64)
-    return divided(above, values.denominator, powers)
+    return divided(numerators, values.denominator, powers)
 
 
-def divided(above: Floats, below: int, powers: Ints | int) -> Floats:
-    bits = below.bit_length()
-    return np.ldexp(above / (below / (1 << bits - 1)), powers - bits + 1)
+def divided(numerators: Floats, denominator: int, powers: Ints | int) -> Floats:
+    """numerators / denominator · 2^powers, for a denominator that may be beyond float64."""
+    bits = denominator.bit_length()
+    return np.ldexp(numerators / (denominator / (1 << bits - 1)), powers - bits + 1)

@@ -14,28 +14,28 @@ import numpy as np
 from sumsq.columns import Floats, Ints, Monomial
 from sumsq.exact import Exact
 from sumsq.native import Library
-from sumsq.solve.rank import SINGLE
+from sumsq.solve.kernels.layout import ERRORS, ESTIMATES, FREE, OVERALL, T_VALUES, Certified
+from sumsq.solve.normal.rank import SINGLE
+from sumsq.solve.routes import are_short
 from sumsq.sums import compiled
 from sumsq.sums.engine import ready
 from sumsq.sums.layout import A
 from sumsq.sums.program import ONE, Program
 
 SWEEP = Library("sumsq.solve.kernels.single")
-MOST_TERMS = 128  # beyond which the bounds grow too wide
-MOST_POWERS = 10  # and likewise for a polynomial
-MOST_CELLS = 1 << 17  # beyond which the sums are most of a fit, and threads share them
-SAVED = 4e-4  # seconds, at least, by a problem that is settled
+SECONDS_SAVED = 4e-4  # seconds, at least, by a problem that is settled
 
 
 def is_short(rows: int, terms: int) -> bool:
     """Whether to try a problem this way. A process that has done little so far does not load the kernels."""
-    if not (0 < terms <= min(rows, MOST_TERMS) and rows * terms <= MOST_CELLS):
-        return False
-    return ready(compiled.CROSS, SAVED) and ready(SWEEP, 0)
+    return are_short(rows, terms) and ready(compiled.CROSS, SECONDS_SAVED) and ready(SWEEP, 0)
 
 
 def floats(values: Any) -> Floats | None:
-    """A bare array or a list of numbers, in float64. None: it is something else, or might be rounded."""
+    """Convert a bare array or a list of numbers to float64.
+
+    Returns None for anything else, or if it might round.
+    """
     if type(values) is np.ndarray:
         if values.dtype == np.float64:
             return values
@@ -46,40 +46,56 @@ def floats(values: Any) -> Floats | None:
             return None
     else:
         return None
-    found: Floats = values.astype(np.float64)
-    return found if np.abs(found).max(initial=0) < 2.0**53 else None
+    converted: Floats = values.astype(np.float64)
+    return converted if np.abs(converted).max(initial=0) < 2.0**53 else None
 
 
 def vectors(arrays: Sequence[Any], n: int) -> list[Floats] | None:
-    """The same for several, each of n numbers."""
-    found = []
-    for each in arrays:
-        if (vector := floats(each)) is None or vector.shape != (n,):
+    """Convert several arrays of n numbers to float64. Returns None unless `floats` takes them all."""
+    converted = []
+    for array in arrays:
+        if (vector := floats(array)) is None or vector.shape != (n,):
             return None
-        found.append(vector)
-    return found
+        converted.append(vector)
+    return converted
 
 
 class Rounded(NamedTuple):
     """The nearest float64 to each figure of a fit in which no term is aliased."""
 
-    is_whole: bool  # or else only the estimates are sure. A perfect fit is never whole.
-    table: Floats  # a row each for β, errors, t and √(X'X)⁻¹; then SSE, σ and R²; then which terms are free
-    shape: "Shape"
+    certified: int  # which of them are sure. A perfect fit has only its estimates.
+    table: Floats  # as the kernel fills it
+    shape: "ShortProblem"
     nodes: Ints
     sums: compiled.Multiplied
 
+    @property
+    def estimates(self) -> Floats:
+        return self.table[ESTIMATES, : self.shape.terms, 0]
+
+    @property
+    def errors(self) -> Floats:
+        return self.table[ERRORS, : self.shape.terms, 0]
+
+    @property
+    def t(self) -> Floats:
+        return self.table[T_VALUES, : self.shape.terms, 0]
+
+    @property
+    def sse_sigma_r2(self) -> list[float]:
+        return list(self.table[OVERALL, :3, 0].tolist())
+
     def gram(self) -> Exact:
-        """[X y]'[X y]"""
+        """The exact [X y]'[X y], from the limbs that were summed."""
         return compiled.exact(self.shape.program, self.nodes, self.sums, self.shape.symmetric)
 
 
-class Shape:
+class ShortProblem:
     """All that depends only on a problem's terms. Its variables are numbered, and the weight is the last."""
 
     def __init__(self, monomials: Sequence[Monomial], weight: Monomial) -> None:
-        names = sorted({name for each in (*monomials, weight) for name in each}, key=int)
-        weighted = tuple(weight + each for each in monomials)
+        names = sorted({name for monomial in (*monomials, weight) for name in monomial}, key=int)
+        weighted = tuple(weight + monomial for monomial in monomials)
         self.program = program = Program(weighted, tuple(monomials), dict.fromkeys(names, 1))
         self.size, self.terms = len(monomials), len(monomials) - 1
         self.symmetric, self.centred = not weight, not monomials[0]
@@ -93,32 +109,37 @@ class Shape:
         self.addends = np.column_stack([np.arange(len(i)), j * self.size + i, program.xs[i], program.ys[j]])
 
     def settle(self, columns: Sequence[Floats], positive: bool = False) -> Rounded | None:
-        """From float64 vectors of one length, a variable in each. None: not even the estimates are sure.
+        """Sum and solve some float64 vectors of one length, each a variable.
 
-        With `positive`, no slope may be negative, and there are no errors.
+        Returns None if not even the estimates are sure. With `positive`, no slope may be negative, and there
+        are no standard errors.
         """
         program, n, cells, count = self.program, len(columns[0]), self.size**2, len(self.addends)
         nodes = program.table.copy()
         nodes.put(self.places, list(map(id, columns)))
         if (sums := compiled.multiplied(program, nodes, n, self.symmetric)) is None:
             return None
-        table = np.empty((6, self.size + 2, 1))
-        sure = SWEEP.call(
-            "settle", sums.limbs.reshape(-1, cells), sums.used, program.base, nodes, self.addends, self.at,
-            n, self.centred, positive, SINGLE, np.empty(cells, np.int64), np.zeros((cells, 2, 1)),
-            np.zeros((count, 2)), np.empty(3 * (count + self.size + SWEEP.lanes)), table,
-        )  # fmt: skip
-        return Rounded(sure == 2, table, self, nodes, sums) if sure else None
+        table = np.empty((FREE + 1, self.size + 2, 1))
+        summed = sums.limbs.reshape(-1, cells), sums.used, program.base, nodes
+        problem = self.addends, self.at, n, self.centred, positive, SINGLE
+        carries, totals, factors = np.empty(cells, np.int64), np.zeros((cells, 2, 1)), np.zeros((count, 2))
+        work = np.empty(3 * (count + self.size + SWEEP.lanes))
+        certified = SWEEP.call("settle", *summed, *problem, carries, totals, factors, work, table)
+        return None if certified == Certified.NOTHING else Rounded(certified, table, self, nodes, sums)
 
 
 @lru_cache(maxsize=32)
-def linear(predictors: int, intercept: bool, weighted: bool) -> Shape:
-    """For the predictors, y, and any weights."""
+def linear(predictors: int, intercept: bool, weighted: bool) -> ShortProblem:
+    """The problem whose variables are the predictors, y, and any weights."""
     monomials: list[Monomial] = [(str(j),) for j in range(predictors + 1)]
-    return Shape([(), *monomials] if intercept else monomials, (str(predictors + 1),) if weighted else ())
+    return ShortProblem(
+        [(), *monomials] if intercept else monomials, (str(predictors + 1),) if weighted else ()
+    )
 
 
 @lru_cache(maxsize=32)
-def polynomial(size: int, weighted: bool) -> Shape:
-    """For x, y, and any roots of weights. There are at least two powers."""
-    return Shape([*(("0",) * power for power in range(size)), ("1",)], ("2", "2") if weighted else ())
+def polynomial(size: int, weighted: bool) -> ShortProblem:
+    """The problem of a polynomial with `size` coefficients, whose variables are x, y and any roots of
+    weights.
+    """
+    return ShortProblem([*(("0",) * power for power in range(size)), ("1",)], ("2", "2") if weighted else ())

@@ -12,7 +12,8 @@ from fractions import Fraction
 import numpy as np
 
 from sumsq.exact import Exact, root_scale, rounded, rounded_root
-from sumsq.solve.least_squares import Answer, by_flint, fit_measures
+from sumsq.solve.normal.least_squares import fit_measures
+from sumsq.solve.normal.rational import Answer, by_flint
 
 
 def two_stage(
@@ -63,21 +64,22 @@ def two_stage(
 
 
 def _sse(gram: Exact, beta: Exact) -> Fraction:
+    """Σ (y − Xβ)², from [X y]'[X y]."""
     v = Exact(np.array([*beta.numerators, -beta.denominator], object), beta.denominator)
     return (v @ gram @ v).at()
 
 
 def _exactly(
-    gram: Exact, x: Sequence[int], z: Sequence[int], columns: Sequence[int]
+    gram: Exact, terms: Sequence[int], instruments: Sequence[int], columns: Sequence[int]
 ) -> tuple[Exact, list[Fraction]]:
     """The true β and some variances, from Z'Z·λ + Z'X·β = Z'y and X'Z·λ = 0.
 
     That system keeps the short integers of the sums, and the corner of its inverse is −(X̂'X̂)⁻¹.
     """
-    system, start = gram.among([*z, *x, -1]).numerators.copy(), len(z)
+    system, start = gram.among([*instruments, *terms, -1]).numerators.copy(), len(instruments)
     system[start:, start:] = 0
-    found = by_flint(system.tolist(), [start + j for j in columns])
-    assert found, "the instruments are independent, and so is what they fit of the terms"
-    solution, _, diagonal, below = found
-    variances = [Fraction(-each * gram.denominator, below) for each in diagonal]
-    return Exact(np.array(solution[start:], object), below), variances
+    solved = by_flint(system.tolist(), [start + j for j in columns])
+    assert solved, "the instruments are independent, and so is what they fit of the terms"
+    solution, _, diagonal, denominator = solved
+    variances = [Fraction(-numerator * gram.denominator, denominator) for numerator in diagonal]
+    return Exact(np.array(solution[start:], object), denominator), variances

@@ -22,15 +22,15 @@ from sumsq.columns import BigInts, Floats
 from sumsq.exact import Exact
 from sumsq.exact.fixed_point import FixedPoint, scales_of
 from sumsq.exact.rational import Interval, product
-from sumsq.solve.orthogonalize import Orthogonalization
+from sumsq.solve.normal.orthogonalize import Orthogonalization
 
 BITS = 256  # of the fixed point, for a matrix that float64 can invert
-ENOUGH = 168  # of those, the bits that β needs if SSE is NOISY or more beside y'y
-NOISY = 2.0**-30
-SPARED = 128  # of those, the bits that only β needs, and R does not
-ROUGH = 60  # bits after the point in a float64 inverse
-PLACES = 192  # and in a variance
-GAIN = 10  # the fewest bits that a step must gain
+NOISY_BETA_BITS = 168  # of those, the bits that β needs if SSE is NOISY_SSE or more beside y'y
+NOISY_SSE = 2.0**-30  # the share of y'y from which SSE is large enough to need few bits of β
+BETA_ONLY_BITS = 128  # of those, the bits that only β needs, and R does not
+ROUGH_PLACES = 60  # bits after the point in a float64 inverse
+PLACES = 192  # bits after the point in a variance
+MIN_GAIN_BITS = 10  # the fewest bits that a step must gain
 
 
 class Bounds(NamedTuple):
@@ -62,8 +62,8 @@ class Enclosure(Protocol):
 
 
 @dataclass(frozen=True)
-class InIntegers:
-    """An `Enclosure`, in 1-norms."""
+class IntegerEnclosure:
+    """An `Enclosure` that works in Python's integers, and bounds its errors in 1-norms."""
 
     estimable: tuple[int, ...]
     fixed: FixedPoint
@@ -73,39 +73,55 @@ class InIntegers:
     variances: Bounds
 
     def inverted(self, right: BigInts) -> BigInts:
-        """Z·right"""
+        """Multiply by the rough inverse Z."""
         return product(self.rough, right) >> self.places
 
     def refine(self, right: BigInts, enough: int = 0) -> tuple[BigInts, int]:
-        """The solutions of G·z = right in fixed point, and a bound on any entry's error in last places."""
+        """Solve G·z = right in fixed point by iterative refinement, until the residual is `enough` or stalls.
+
+        Returns the solution, and a bound on any entry's error in last places.
+        """
         bits, matrix = self.fixed.bits, self.fixed.entries[:-1, :-1]
-        z, residual, last, whole = np.zeros_like(right), right, None, right << self.fixed.bits
-        while (size := max(map(abs, residual.flat))) > len(z) + enough and (last is None or 4 * size < last):
-            z = z + self.inverted(residual)
-            residual, last = whole - product(matrix, z) >> bits, size
+        solution, residual, previous_size, full_right = (
+            np.zeros_like(right),
+            right,
+            None,
+            right << self.fixed.bits,
+        )
+        while (size := max(map(abs, residual.flat))) > len(solution) + enough and (
+            previous_size is None or 4 * size < previous_size
+        ):
+            solution = solution + self.inverted(residual)
+            residual, previous_size = full_right - product(matrix, solution) >> bits, size
         # Each entry of G, of the right side and of the residual was cut short by less than one last place.
-        return z, self.norm * (size + (int(np.abs(z).sum(axis=0, keepdims=True).max()) >> bits) + 3)
+        return solution, self.norm * (
+            size + (int(np.abs(solution).sum(axis=0, keepdims=True).max()) >> bits) + 3
+        )
 
     def solution(self) -> tuple[Bounds, Interval]:
+        """Bound β and SSE = y'y − b'β."""
         bits, b = self.fixed.bits, self.fixed.entries[:-1, -1]
         noise = self.fixed.entries[-1, -1] - (b.dot(self.inverted(b)) >> bits)
-        z, error = self.refine(b, (1 << bits - ENOUGH) // self.norm if noise / (1 << bits) > NOISY else 0)
-        sse = (self.fixed.entries[-1, -1] << bits) - b.dot(z)
-        slack = (sum(map(abs, b)) + len(b)) * error + sum(map(abs, z)) + (1 << bits)
+        beta, error = self.refine(
+            b, (1 << bits - NOISY_BETA_BITS) // self.norm if noise / (1 << bits) > NOISY_SSE else 0
+        )
+        sse = (self.fixed.entries[-1, -1] << bits) - b.dot(beta)
+        slack = (sum(map(abs, b)) + len(b)) * error + sum(map(abs, beta)) + (1 << bits)
         interval = Interval(
             Fraction(max(sse - slack, 0), 1 << 2 * bits), Fraction(sse + slack, 1 << 2 * bits)
         )
-        return Bounds(z, np.full(len(z), error, dtype=object), 1 << bits), interval
+        return Bounds(beta, np.full(len(beta), error, dtype=object), 1 << bits), interval
 
     def sharper(self, places: list[int], steps: int) -> Bounds:
-        z, error = self.refine(np.eye(len(self.rough), dtype=object)[:, places] << self.fixed.bits)
+        """Bound some variances more closely, by refining their columns of the inverse."""
+        columns, error = self.refine(np.eye(len(self.rough), dtype=object)[:, places] << self.fixed.bits)
         extra = self.fixed.bits - PLACES
         return Bounds(
-            z[places, range(len(places))] >> extra, np.full(len(places), (error >> extra) + 2, object)
+            columns[places, range(len(places))] >> extra, np.full(len(places), (error >> extra) + 2, object)
         )
 
 
-class ByRoot(InIntegers):
+class RootEnclosure(IntegerEnclosure):
     """`rough` is a W with W'·G·W very near I. Then Z = W·W' is as near to G⁻¹, and is never formed."""
 
     def inverted(self, right: BigInts) -> BigInts:
@@ -113,22 +129,23 @@ class ByRoot(InIntegers):
 
 
 def in_fixed_point(values: Floats, places: int) -> BigInts:
+    """Turn floats into Python's integers, with so many bits after the point."""
     return np.asarray(np.frompyfunc(int, 1, 1)(np.ldexp(values, places)))
 
 
-def from_floats(gram: Exact) -> InIntegers | None:
-    """Try LAPACK's inverse. None: the matrix is too ill-conditioned for it, or singular."""
+def from_floats(gram: Exact) -> IntegerEnclosure | None:
+    """Enclose the solution by way of LAPACK's inverse. Returns None if the matrix is too ill-conditioned."""
     fixed = FixedPoint.of(gram, BITS)
     try:
         inverse = np.linalg.inv(np.ldexp(fixed.entries[:-1, :-1].astype(np.float64), -BITS))
     except np.linalg.LinAlgError:
         return None
-    if not np.abs(inverse).max() < 2.0**44:
+    if not np.abs(inverse).max() < 2.0**44:  # float64 has 53 bits, and a step must gain some ten
         return None
-    return enclose(tuple(range(len(inverse))), fixed, in_fixed_point(inverse, ROUGH), ROUGH)
+    return enclose(tuple(range(len(inverse))), fixed, in_fixed_point(inverse, ROUGH_PLACES), ROUGH_PLACES)
 
 
-def from_root(gram: Exact, whitening: Orthogonalization) -> InIntegers:
+def from_root(gram: Exact, whitening: Orthogonalization) -> IntegerEnclosure:
     """Enclose the solution by way of the W from `orthogonalize`, which serves at any condition."""
     kept, root = list(whitening.estimable), whitening.r_inverse
     denominator = math.isqrt(root.denominator**2 * gram.denominator << 2 * BITS)
@@ -143,21 +160,27 @@ def from_root(gram: Exact, whitening: Orthogonalization) -> InIntegers:
     errors = diagonal * relative_error.numerator // relative_error.denominator + 2
     # No entry of G⁻¹ exceeds the largest on its diagonal.
     norm = len(w) * ((max(diagonal) >> PLACES - 1) + 1)
-    return ByRoot(whitening.estimable, fixed, w, PLACES, norm, Bounds(diagonal, errors))
+    return RootEnclosure(whitening.estimable, fixed, w, PLACES, norm, Bounds(diagonal, errors))
 
 
-def enclose(estimable: tuple[int, ...], fixed: FixedPoint, rough: BigInts, places: int) -> InIntegers | None:
-    size, point = len(rough), fixed.bits - SPARED + places
-    residual = product(fixed.entries[:-1, :-1] >> SPARED, rough)  # −R
+def enclose(
+    estimable: tuple[int, ...], fixed: FixedPoint, rough: BigInts, places: int
+) -> IntegerEnclosure | None:
+    """Check a rough inverse exactly, and bound the variances by it.
+
+    Returns None if it is so rough that a step of refinement would gain under MIN_GAIN_BITS.
+    """
+    size, point = len(rough), fixed.bits - BETA_ONLY_BITS + places
+    residual = product(fixed.entries[:-1, :-1] >> BETA_ONLY_BITS, rough)  # −R
     residual.flat[:: size + 1] -= 1 << point
     sizes = np.abs(rough)
     norm = max(sizes.sum(axis=0))
     cut = size * norm  # what cutting G short can add to ‖R‖
     delta = max(np.abs(residual).sum(axis=0)) + cut
-    if delta >> point - GAIN:
+    if delta >> point - MIN_GAIN_BITS:
         return None
     middles = (rough.diagonal() << point) - (rough * residual.T).sum(axis=1)
     errors = sizes.max(axis=1) * ((2 * delta * delta >> point) + 1 + cut)  # 1 / (1 − δ) < 2
     extra = point + places - PLACES
     variances = Bounds(middles >> extra, (errors >> extra) + 2)
-    return InIntegers(estimable, fixed, rough, places, (2 * norm >> places) + 1, variances)
+    return IntegerEnclosure(estimable, fixed, rough, places, (2 * norm >> places) + 1, variances)

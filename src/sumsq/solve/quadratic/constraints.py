@@ -20,16 +20,19 @@ from numpy.typing import NDArray
 from sumsq.columns import Mask
 from sumsq.exact import Exact, root_scale
 from sumsq.exact.rational import from_flint, to_flint
-from sumsq.solve.active import NOISE, Minimum, descend, guess, placed, power_of, signs_of
-from sumsq.solve.hessian import Hessian, scaled
-from sumsq.solve.least_squares import Solution
-from sumsq.solve.orthogonalize import Alias, orthogonalize
+from sumsq.solve.normal.least_squares import Solution
+from sumsq.solve.normal.orthogonalize import Alias, orthogonalize
+from sumsq.solve.quadratic.active import GRADIENT_NOISE, Minimum, descend, guess, placed, power_of, signs_of
+from sumsq.solve.quadratic.hessian import Hessian, scaled
 
 # A move along an alias changes no fitted value. It is charged 1/LOOSE² of what the aliased column alone
-# would cost, which makes the answer unique and changes no digit of float64. MILD is what float64 can bear.
-LOOSE, MILD = 2**64, 2**12
-BLUR = Fraction(16, LOOSE**2)  # relative to θ: what that charge, or the solver's own error, makes of a zero
-CLEAR = 2.0**-60  # a value above this share of the largest is no zero, and has all its digits
+# would cost, which makes the answer unique and changes no digit of float64. FLOAT_LOOSENESS is what float64
+# can bear.
+ALIAS_LOOSENESS, FLOAT_LOOSENESS = 2**64, 2**12
+ZERO_NOISE = Fraction(
+    16, ALIAS_LOOSENESS**2
+)  # relative to θ: what that charge, or the solver's own error, makes of a zero
+CLEARLY_NONZERO = 2.0**-60  # a value above this share of the largest is no zero, and has all its digits
 
 
 class Constraints(NamedTuple):
@@ -68,28 +71,30 @@ def dual(
 
 
 def project(centre: Exact, root: Exact, constraints: Constraints, start: Exact | None = None) -> Projection:
-    """As `dual`, but what holds to the solver's 37 digits holds exactly: a bound of 0 gives 0, not 1e-45."""
-    found, (matrix, bounds, equal) = dual(centre, root, constraints, start), constraints
-    if not found.converged:
-        return found
+    """As `dual`, but what holds to the solver's 37 digits is made to hold exactly: a bound of 0 gives 0, not
+    1e-45.
+    """
+    projection, (matrix, bounds, equal) = dual(centre, root, constraints, start), constraints
+    if not projection.converged:
+        return projection
     normals = matrix @ root
-    noise = squares((found.multipliers @ normals)[None])[0] * BLUR**2
+    noise = squares((projection.multipliers @ normals)[None])[0] * ZERO_NOISE**2
 
     def is_noise(values: Exact, directions: Exact) -> Mask:
         return np.array(fractions(values) ** 2 <= np.array(squares(directions)) * noise, bool)
 
-    beta = found.beta * Exact((~is_noise(found.beta, root)).astype(object))
-    firm = equal | (found.multipliers.numerators != 0)
-    tight = firm | is_noise(matrix @ found.beta - bounds, normals)
+    beta = projection.beta * Exact((~is_noise(projection.beta, root)).astype(object))
+    firm = equal | (projection.multipliers.numerators != 0)
+    tight = firm | is_noise(matrix @ projection.beta - bounds, normals)
     beta = onto(beta, matrix[tight], bounds[tight])
     # For a minute term, both ends of a range can lie within the noise.
     if (matrix[tight] @ beta - bounds[tight]).numerators.any():
-        beta = onto(found.beta, matrix[firm], bounds[firm])
-    return found._replace(beta=beta)
+        beta = onto(projection.beta, matrix[firm], bounds[firm])
+    return projection._replace(beta=beta)
 
 
 def onto(beta: Exact, matrix: Exact, bounds: Exact) -> Exact:
-    """β, with one entry solved for from each independent equation."""
+    """Move β onto matrix·β = bounds, by solving each independent equation for one entry."""
     missed = bounds - matrix @ beta
     if not missed.numerators.any():
         return beta
@@ -101,10 +106,11 @@ def onto(beta: Exact, matrix: Exact, bounds: Exact) -> Exact:
 
 
 def within_bounds(gram: Exact, constraints: Constraints) -> Projection | None:
-    """Where each constraint bounds a term of its own, the problem is already in the form of `descend`.
+    """Solve directly where each constraint bounds a term of its own, since that is already the form of
+    `descend`..
 
-    `gram` is [X y]'[X y], with no aliases. None: the constraints are of another kind, or the answer has a
-    value so near zero that `project` must decide whether it is.
+    `gram` is [X y]'[X y], with no aliases. Returns None if the constraints are of another kind, or the answer
+    has a value so near zero that `project` must decide whether it is.
     """
     matrix, bounds, equal = constraints
     size, (rows, terms) = matrix.shape[1], matrix.numerators.nonzero()
@@ -113,7 +119,7 @@ def within_bounds(gram: Exact, constraints: Constraints) -> Projection | None:
     # β = corner + signs·x, with x ≥ 0 at the bounded terms.
     factors, signs, positive = matrix[rows, terms], np.ones(size, object), np.zeros(size, bool)
     signs[terms], positive[terms] = np.sign(factors.numerators), True
-    inverses = Exact.of([Fraction(factors.denominator, each) for each in factors.numerators])
+    inverses = Exact.of([Fraction(factors.denominator, numerator) for numerator in factors.numerators])
     corner, turn = placed(bounds * inverses, terms, size), Exact(signs)
     products, right = gram[:-1, :-1], gram[-1, :-1]
     if bounds.numerators.any():
@@ -125,9 +131,9 @@ def within_bounds(gram: Exact, constraints: Constraints) -> Projection | None:
     held, beta = positive & (signs_of(x) == 0), corner + x * turn
     push, powers, unit = products @ x - right, hessian.powers, power_of(right, hessian.powers)
     with np.errstate(over="ignore"):
-        sizes = np.minimum(*(np.abs(scaled(each, -powers - unit)) for each in (x, beta)))
+        sizes = np.minimum(*(np.abs(scaled(values, -powers - unit)) for values in (x, beta)))
         margins = np.where(held, scaled(push, powers - unit), sizes)
-    if not (converged and margins.min() > CLEAR * max(sizes.max(), 1)):
+    if not (converged and margins.min() > CLEARLY_NONZERO * max(sizes.max(), 1)):
         return None
     return Projection(beta, (push * turn * Exact(held.astype(object)))[terms] * inverses, True)
 
@@ -149,14 +155,16 @@ class Restricted:
 
         Such a term cannot just be dropped: with z = −x and both at least 0, it may be z that does the work.
         """
-        found = {j: self._opening(alias) for j, alias in self.solution.aliases.items()}
-        return {j: direction for j, direction in found.items() if direction}
+        directions = {j: self._opening(alias) for j, alias in self.solution.aliases.items()}
+        return {j: direction for j, direction in directions.items() if direction}
 
     @cached_property
     def _reaches(self) -> list[Fraction]:
+        """For each constraint, its squared change for each unit of θ."""
         return squares(self.constraints.matrix @ self._root)
 
     def _opening(self, alias: Alias) -> Exact | None:
+        """The direction of an alias, if some constraint can tell a move along it. Otherwise None."""
         matrix = self.constraints.matrix
         moves = fractions(matrix @ alias.relation)
         # The test by which `orthogonalize` names an alias's partners, for a combination of terms.
@@ -170,22 +178,26 @@ class Restricted:
         unmoved = Constraints(matrix[blind], Exact.zeros(count), np.ones(count, bool))
         return project(alias.relation, self._root, unmoved).beta
 
-    def root(self, looseness: int = LOOSE) -> Exact:
+    def root(self, looseness: int = ALIAS_LOOSENESS) -> Exact:
+        """W, with one more column for each opening, along which a move costs next to nothing."""
         gram = self.solution.gram
         loose = (v * (looseness / root_scale(gram.at(j, j))) for j, v in self.openings.items())
         return Exact.hstack(self._root, *loose)
 
     def best(self) -> Projection:
-        """Raises Unbounded, with constraints that contradict each other."""
+        """Find the least squares that meets the constraints.
+
+        Raises Unbounded if they contradict each other.
+        """
         centre, start = self.solution.spread(self.solution.beta), None
         if not self.solution.aliases:
             matrix, bounds, equal = self.constraints
             if not equal.any() and (signs_of(matrix @ centre - bounds) >= 0).all():
                 return Projection(centre, Exact.zeros(len(equal)), True)
-            if found := within_bounds(self.solution.gram, self.constraints):
-                return found
+            if projection := within_bounds(self.solution.gram, self.constraints):
+                return projection
         if self.openings:
-            start = dual(centre, self.root(MILD), self.constraints, sure=False).multipliers
+            start = dual(centre, self.root(FLOAT_LOOSENESS), self.constraints, sure=False).multipliers
         return project(centre, self.root(), self.constraints, start)
 
     def bread(self) -> "Directions":
@@ -198,15 +210,17 @@ class Restricted:
         normals = self.constraints.matrix @ root
         of_normals = orthogonalize(normals @ normals.T)
         across = normals.T @ of_normals.r_inverse
-        left = root - root @ across @ across.T
-        parts = zip(squares(left[:, :kept]), squares(left[:, kept:]), squares(root), strict=True)
+        free_root = root - root @ across @ across.T
+        parts = zip(squares(free_root[:, :kept]), squares(free_root[:, kept:]), squares(root), strict=True)
         free = {
-            j: seen for j, (seen, loose, whole) in enumerate(parts) if seen > max(loose, whole * NOISE**2)
+            j: seen
+            for j, (seen, loose, whole) in enumerate(parts)
+            if seen > max(loose, whole * GRADIENT_NOISE**2)
         }
         # A projector's squared columns add up to its rank, so those that are this short can be spared.
         projector = Exact.identity(kept) - across[:kept] @ across[:kept].T
         turn = orthogonalize(projector, lambda _, size: 2 * kept * size < 1)
-        basis = left[:, :kept] @ turn.r_inverse
+        basis = free_root[:, :kept] @ turn.r_inverse
         # The turn magnifies what the projector lacks of being one by up to its own squared size.
         magnified = 2 * of_normals.whitening_error * sum(squares(turn.r_inverse))
         error = self.solution.whitening_error + magnified + turn.whitening_error
@@ -220,6 +234,4 @@ class Directions(NamedTuple):
     r_inverse: Exact
     variances: list[Fraction]
     basis: Exact  # the same directions over all the columns: one for each parameter that the data decides
-    whitening_error: (
-        Fraction  # a bound on what they lack of being orthonormal, and of keeping the constraints
-    )
+    whitening_error: Fraction  # a bound on what they lack of being orthonormal and of keeping the constraints

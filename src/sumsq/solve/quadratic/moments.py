@@ -9,7 +9,7 @@ import numpy as np
 
 from sumsq.columns import Floats, Ints
 from sumsq.exact import Exact
-from sumsq.solve.hessian import Hessian, powers_of, two_to
+from sumsq.solve.quadratic.hessian import Hessian, powers_of, two_to
 from sumsq.sums import dot
 
 
@@ -27,6 +27,7 @@ class Factored:
 
     @cached_property
     def diagonal(self) -> Exact:
+        """The exact diagonal of R·R'. Raises Imprecise where it may have underflowed."""
         squares = (self.root * self.root).sum(axis=1)
         if (self.root.any(axis=1) & ~(squares > 2.0**-200)).any():
             raise Imprecise
@@ -46,6 +47,7 @@ class Factored:
         return np.asarray(np.ldexp(self.root[chosen], (self.exponents[chosen] + powers)[:, None]))
 
     def floats(self, chosen: Ints, powers: Ints) -> Floats:
+        """R·R' among the chosen columns, each scaled by its power of two."""
         root = self.scaled(chosen, powers)
         return dot(root, np.ascontiguousarray(root.T))
 
@@ -59,14 +61,18 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, gram: Exact, intercept: bool) -> "Moments":
-        """`gram` starts with the constant."""
+        """The moments from exact sums, whose first column is the constant."""
         first = gram[0].numerators
         centred = Hessian(gram[1:, 1:].per(first[0]), Exact(first[1:], first[0]))
         return cls(gram.at(0, 0), centred if intercept else Hessian(centred.raw), centred.diagonal)
 
     @classmethod
     def of_columns(cls, columns: Floats, weights: Floats, intercept: bool) -> "Moments":
-        """Measured from its heaviest row, a column loses nothing to an offset, and a constant one is zero."""
+        """The moments of a few rows, in float64. Raises Imprecise for values that are too large or small.
+
+        A column is measured from its heaviest row, so it loses nothing to an offset, and a constant one is
+        zero.
+        """
 
         def factored(values: Floats, centre: Exact | None) -> Factored:
             _, exponents = np.frexp(np.abs(values).max(axis=1))

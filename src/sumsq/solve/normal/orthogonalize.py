@@ -19,6 +19,7 @@ from sumsq.columns import BigInts, Ints
 from sumsq.exact import Exact
 from sumsq.exact.fixed_point import FixedPoint
 from sumsq.exact.rational import product
+from sumsq.solve.routes import MIN_PLANES_COLUMNS
 
 # Given the coefficients of a combination of the columns, and its squared norm: could it be mere rounding?
 Rule: TypeAlias = Callable[[Exact, Fraction], bool]
@@ -26,7 +27,6 @@ Rule: TypeAlias = Callable[[Exact, Fraction], bool]
 PRIME = 4_243_871_509_276_154_381  # of 62 bits, and of no form that data is likely to take
 GUARD_BITS = 160  # by which the errors of Gram–Schmidt stay below what it works out
 MAX_WHITENING_ERROR = Fraction(1, 2**140)  # no W is handed out with a larger ‖W'·G·W − I‖
-WIDE = 24  # columns, from which planes of digits are quicker than Python's integers
 
 
 class Alias(NamedTuple):
@@ -56,7 +56,7 @@ def orthogonalize(gram: Exact, rule: Rule | None = None) -> Orthogonalization:
 
     Without a rule, only a column that depends exactly on the earlier ones is aliased.
     """
-    if gram.shape[0] >= WIDE and (whitened := without_aliases(gram, rule)):
+    if gram.shape[0] >= MIN_PLANES_COLUMNS and (whitened := without_aliases(gram, rule)):
         return whitened
     bits = 2 * GUARD_BITS
     while True:
@@ -68,7 +68,7 @@ def orthogonalize(gram: Exact, rule: Rule | None = None) -> Orthogonalization:
 
 def without_aliases(gram: Exact, rule: Rule | None) -> Orthogonalization | None:
     """Whiten a wide matrix the quick way. Returns None if a column is aliased, or comes too near that."""
-    from sumsq.solve.whitening import wide_root
+    from sumsq.solve.normal.whitening import wide_root
 
     if (whitened := wide_root(gram)) is None:
         return None
@@ -177,15 +177,19 @@ class GramSchmidt:
 def partners_among(
     columns: Ints, squares: NDArray[Any], pivot: float, variances: NDArray[Any], one: int
 ) -> tuple[int, ...]:
-    """The columns that take a real part in a relation, given its squared coefficients and squared norm."""
+    """Pick the columns that take a real part in a relation: those without which it is 100 times as long.
+
+    `squares` are the relation's squared coefficients and `pivot` its squared norm. `one` is the unit of
+    `variances`, the diagonal of the inverse.
+    """
     # Without column i the squared norm would rise by squares[i] / variances[i].
-    found = columns[squares > 10**4 * pivot * variances]
+    needed = columns[squares > 10**4 * pivot * variances]
     # Among many near-dependent columns any one can be spared, so then all that are large take part.
-    return tuple((found if len(found) else columns[squares > 10**4 * pivot * one]).tolist())
+    return tuple((needed if len(needed) else columns[squares > 10**4 * pivot * one]).tolist())
 
 
 def dependent(gram: Exact) -> set[int]:
-    """The columns that depend on earlier ones modulo a prime.
+    """Find the columns that depend on earlier ones modulo a prime.
 
     No precision tells a zero pivot from a tiny one. This does: an exact dependence always shows here,
     and a false one, at odds of 2^-62, would also need a pivot that is tiny already.
@@ -194,10 +198,10 @@ def dependent(gram: Exact) -> set[int]:
 
     size = gram.shape[0]
     echelon, rank = flint.nmod_mat(size, size, (gram.numerators % PRIME).ravel().tolist(), PRIME).rref()
-    found, row = set(), 0
+    columns, row = set(), 0
     for j in range(size):
         if row < rank and int(echelon[row, j]):
             row += 1
         else:
-            found.add(j)
-    return found
+            columns.add(j)
+    return columns

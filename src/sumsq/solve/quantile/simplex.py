@@ -11,7 +11,7 @@ import numpy as np
 
 from sumsq.columns import Floats, Ints
 
-PIVOTS = 500  # for each term, before the method gives up; from a good start it takes none
+MAX_PIVOTS = 500  # for each term, before the method gives up; from a good start it takes none
 FLAT = 1e-13  # a slope below this share of the steepest possible is rounding
 INDEPENDENT = 1e-6  # the share of a row's length that the rows before it must leave
 
@@ -68,7 +68,7 @@ def simplex(z: Floats, r: Floats, q: float, lengths: Floats) -> Vertex:
     slopes[rows] = r[rows] = 0
     # A unit step changes the residuals by no more than this in all, and rounding by about 2^-53 of it.
     steepest = float(lengths.sum())
-    for _ in range(PIVOTS * len(z)):
+    for _ in range(MAX_PIVOTS * len(z)):
         edges = np.linalg.inv(z[:, rows])  # along edge k, the plane rises by 1 at row k and 0 at the others
         pulls, sizes = edges @ (z @ slopes), np.linalg.norm(edges, axis=1)
         falls = np.maximum(pulls - (1 - q), -pulls - q)  # of the loss, raising the plane or lowering it

@@ -18,7 +18,7 @@ from sumsq.columns import Floats
 from sumsq.exact import Exact
 from sumsq.exact.fixed_point import scales_of, shifted
 from sumsq.exact.packed import lower, packed, triangle
-from sumsq.solve.planes import DIGITS, Planes, digit_bits
+from sumsq.exact.planes import DIGITS, Planes, digit_bits
 from sumsq.sums import dot
 
 ROOT_BITS = 164  # that are kept of W after the point, where the diagonal of G is near 1

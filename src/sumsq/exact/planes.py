@@ -14,12 +14,14 @@ from sumsq.exact.limbs import integers
 from sumsq.exact.packed import lower, packed, triangle
 
 DIGITS = 3  # the most that a factor may have, for its products to add up exactly
-STRIP = 48  # columns of a triangle that are multiplied at a time
-SPARSE, SPARSE_FROM = 16, 400  # a matrix of that many rows is sparse if so many entries have one that is live
+STRIP_COLUMNS = 48  # columns of a triangle that are multiplied at a time
+# From so many rows, a matrix is held as sparse if under 1/SPARSE_SHARE of its entries are not zero.
+SPARSE_SHARE, MIN_SPARSE_ROWS = 16, 400
 
 
 def digit_bits(size: int) -> int:
-    """Those of a digit, such that DIGITS sums of so many products stay below 2^53, with room for a carry."""
+    """The bits of a digit, such that DIGITS sums of `size` products stay below 2^53, with room for a carry.
+    """
     return (54 - (DIGITS * size).bit_length()) // 2
 
 
@@ -41,12 +43,13 @@ class Planes(NamedTuple):
         return cls(digits, first, bits)
 
     def units(self) -> Floats:
+        """The value of one unit in each plane."""
         return np.ldexp(1.0, np.arange(-self.first, -self.first - len(self.digits), -1) * self.bits)[
             :, None, None
         ]
 
     def plus(self, parts: Sequence["Planes"]) -> "Planes":
-        """With some products added, exactly."""
+        """Add some products to this matrix exactly, carrying only its own digits to make room."""
         first = min(part.first for part in (self, *parts)) - 1
         last = max(part.first + len(part.digits) for part in (self, *parts))
         total = np.zeros((last - first, *self.digits.shape[1:]))
@@ -60,7 +63,9 @@ class Planes(NamedTuple):
         return Planes(total, first, self.bits)
 
     def total(self, parts: Sequence["Planes"], depth: int) -> "Planes":
-        """With digits and one product added, rounded at plane `depth`, and carried to multiply again."""
+        """Add digits and one product, round at plane `depth`, and carry, so that the result can be multiplied
+        again.
+        """
         parts = [part for part in (self, *parts) if len(part.digits)]
         first = min(part.first for part in parts) - 2
         last = max(part.first + len(part.digits) for part in parts)
@@ -83,13 +88,13 @@ class Planes(NamedTuple):
         """
         first, size = self.first + other.first, self.digits.shape[1]
         count = max(min(len(self.digits) + len(other.digits) - 1, depth + 2 - first), 0)
-        found = np.zeros((count, size, size))
-        for start in range(0, size, STRIP):
-            end = start + STRIP
+        planes = np.zeros((count, size, size))
+        for start in range(0, size, STRIP_COLUMNS):
+            end = start + STRIP_COLUMNS
             for t, digit in enumerate(other.digits[:count]):
                 left = self.digits[: count - t, :end, :end]
-                found[t : t + len(left), :end, start:end] += left @ digit[:end, start:end]
-        return Planes(found, first, self.bits)
+                planes[t : t + len(left), :end, start:end] += left @ digit[:end, start:end]
+        return Planes(planes, first, self.bits)
 
     @property
     def T(self) -> "Planes":
@@ -101,10 +106,11 @@ class Planes(NamedTuple):
         return self._replace(digits=digits)
 
     def floats(self) -> Floats:
-        """From the top, the sum is exact until it has 53 bits, and what follows can no longer cancel it."""
+        """Round to float64. Adding from the highest plane down avoids cancellation."""
         return np.asarray(reduce(np.add, self.digits))
 
     def exact(self) -> Exact:
+        """The matrix as rationals."""
         last = self.first + len(self.digits) - 1
         numerators = integers((self.digits / self.units()).astype(np.int64)[::-1], self.bits)
         return (
@@ -122,9 +128,12 @@ class SplitMatrix(NamedTuple):
 
     @classmethod
     def of(cls, gram: Exact, scales: Ints, most: int) -> "SplitMatrix | None":
-        """numerators[i, j] / 2^(scales[i] + scales[j]), cut to `most` bits or more. None: one exceeds 1."""
+        """Cut numerators[i, j] / 2^(scales[i] + scales[j]) into planes of `most` bits or more in all.
+
+        Returns None if an entry exceeds 1.
+        """
         words, size, bits = packed(gram), len(scales), digit_bits(len(scales))
-        is_sparse = size >= SPARSE_FROM and len(words.words) * SPARSE <= size**2
+        is_sparse = size >= MIN_SPARSE_ROWS and len(words.words) * SPARSE_SHARE <= size**2
         i, j = np.nonzero(words.index >= 0) if is_sparse else lower(size)
         if (digits := words.digits(words.index[i, j], scales[i] + scales[j], bits, -(-most // bits))) is None:
             return None
@@ -146,14 +155,20 @@ class SplitMatrix(NamedTuple):
         )
 
     def columns(self, chosen: list[int]) -> Planes:
-        found = self.stacked[:, chosen]
-        found = found if isinstance(found, np.ndarray) else found.toarray()
-        return Planes(found.reshape(-1, len(self.floats), len(chosen)), 1, self.bits)
+        """Some columns, as dense planes."""
+        picked = self.stacked[:, chosen]
+        picked = picked if isinstance(picked, np.ndarray) else picked.toarray()
+        return Planes(picked.reshape(-1, len(self.floats), len(chosen)), 1, self.bits)
 
     def subtracted(self, right: Planes, factor: Planes, depth: int) -> Planes:
-        """right − self·factor, with the matrix cut to `depth` digits. Ignore the response's row."""
+        """Work out right − self·factor, with this matrix cut to `depth` digits.
+
+        The response's row is not valid.
+        """
         count, size, width = factor.digits.shape
         rows = min(depth, self.live) * size
         stacked = self.stacked[:rows] if rows < self.stacked.shape[0] else self.stacked
-        found = (stacked @ -np.concatenate(factor.digits, axis=1)).reshape(-1, size, count, width)
-        return right.plus([Planes(found[:, :, t], factor.first + t + 1, factor.bits) for t in range(count)])
+        products = (stacked @ -np.concatenate(factor.digits, axis=1)).reshape(-1, size, count, width)
+        return right.plus(
+            [Planes(products[:, :, t], factor.first + t + 1, factor.bits) for t in range(count)]
+        )

@@ -17,15 +17,15 @@ import numpy as np
 from sumsq.columns import BigInts, Floats, Ints, Mask
 from sumsq.exact import Exact, root_scale
 from sumsq.native import Library
-from sumsq.solve.active_floats import follow
-from sumsq.solve.hessian import Hessian, scaled, two_to
-from sumsq.solve.orthogonalize import orthogonalize
+from sumsq.solve.normal.orthogonalize import orthogonalize
+from sumsq.solve.quadratic.active_floats import follow
+from sumsq.solve.quadratic.hessian import Hessian, scaled, two_to
 from sumsq.sums.engine import ready
 
-KERNEL = Library("sumsq.solve.active_kernel")
-NOISE = Fraction(1, 2**135)  # what a precise solve may leave in a gradient, relative to √(x'Hx)
+KERNEL = Library("sumsq.solve.quadratic.active_kernel")
+GRADIENT_NOISE = Fraction(1, 2**135)  # what a precise solve may leave in a gradient, relative to √(x'Hx)
 LARGEST = 1e150  # float64 stands in for anything larger with this, so that products stay finite
-STEPS = 50  # for each unknown, before the method gives up; it seldom takes 2
+MAX_STEPS = 50  # for each unknown, before the method gives up; it seldom takes 2
 
 
 class Unbounded(Exception):
@@ -49,7 +49,7 @@ def rough(
     """
     size = len(start)
     points, converged = np.zeros(costs.shape), np.zeros(len(costs), bool)
-    given = *map(np.ascontiguousarray, (matrix, right, costs, ridges, positive)), STEPS * (size + 1)
+    given = *map(np.ascontiguousarray, (matrix, right, costs, ridges, positive)), MAX_STEPS * (size + 1)
     room = np.empty((size, size)), np.empty((3, size)), np.empty((2, size), np.int64)
     arguments: tuple[Any, ...] = (*given, start.copy(), points, converged, *room)
     if ready(KERNEL, (len(costs) + size / 2) * size * 1e-5):
@@ -76,19 +76,19 @@ def absolute(values: Exact) -> Exact:
 
 
 def power_of(values: Exact, powers: Ints) -> int:
-    """The power of two that is near the largest of values·2^powers."""
+    """The exponent of a power of two near the largest of values·2^powers."""
     bits = (n.bit_length() + p for n, p in zip(values.numerators, powers.tolist(), strict=True) if n)
     return int(max(bits, default=0)) - values.denominator.bit_length()
 
 
 def refined(matrix: Hessian, active: Ints, right: Exact) -> Exact | None:
-    """Solve by a float64 inverse and exact residuals. None: that inverse is not good enough."""
+    """Solve by a float64 inverse and exact residuals. Returns None if that inverse is not good enough."""
     powers = matrix.powers[active]
     try:
         inverse = np.linalg.inv(matrix.floats(active, powers))
     except np.linalg.LinAlgError:
         return None
-    if not np.abs(inverse).sum(axis=0).max() < 2.0**36:
+    if not np.abs(inverse).sum(axis=0).max() < 2.0**36:  # or a step would gain too few of 53 bits
         return None
     size = power_of(right, powers)
     change = inverse @ scaled(right, powers - size)
@@ -104,47 +104,53 @@ def refined(matrix: Hessian, active: Ints, right: Exact) -> Exact | None:
 
 
 def step_from(x: Exact, matrix: Hessian, active: Ints, right: Exact) -> tuple[Exact, bool]:
-    """To the minimum over the active unknowns, in some 150 bits however ill-conditioned; and if there is one.
+    """Find the step to the minimum over the active unknowns, and say whether there is a minimum.
 
-    Where the matrix is singular, the step is a direction along which nothing curves or rises.
+    The step has some 150 bits, however ill-conditioned the matrix. Where that is singular, the step is a
+    direction along which nothing curves or rises.
     """
     if solution := refined(matrix, active, right):
         return solution - x, True
     units = matrix.units[active]
-    found = orthogonalize(matrix.among(active) * units[:, None] * units)
-    if not found.aliases:
-        return found.r_inverse @ ((right * units) @ found.r_inverse) * units - x, True
-    last, alias = max(found.aliases.items())
+    whitening = orthogonalize(matrix.among(active) * units[:, None] * units)
+    if not whitening.aliases:
+        return whitening.r_inverse @ ((right * units) @ whitening.r_inverse) * units - x, True
+    last, alias = max(whitening.aliases.items())
     places = np.array([last, *alias.partners])
     ray = placed((alias.relation * units)[places], places, len(active))
     fall = (ray @ right).at()
-    if abs(fall) > (absolute(ray) @ absolute(right)).at() * NOISE:
+    if abs(fall) > (absolute(ray) @ absolute(right)).at() * GRADIENT_NOISE:
         return ray * (1 if fall > 0 else -1), False
     # All points on the line are equally good. The later unknown gives way, as an aliased term does.
     return ray * -int(signs_of(x)[last] or signs_of(right)[last]), False
 
 
 def descend(matrix: Hessian, right: Exact, cost: Exact, positive: Mask, x: Exact) -> Minimum:
-    """In rationals, from any allowed x."""
+    """Find the minimum in rationals, from any allowed x. Raises Unbounded if there is none."""
     size, signs, kinked = len(positive), signs_of(x), positive | (signs_of(cost) > 0)
-    for _ in range(STEPS * (size + 1)):
+    for _ in range(MAX_STEPS * (size + 1)):
+        # Move to the minimum for the present signs, but stop where an entry would cross zero.
         if len(active := np.flatnonzero(signs)):
-            here, sides = x[active], signs[active]
+            current, sides = x[active], signs[active]
             step, bounded = step_from(
-                here, matrix, active, right[active] - cost[active] * Exact(sides.astype(object))
+                current, matrix, active, right[active] - cost[active] * Exact(sides.astype(object))
             )
             closing = (signs_of(step) * sides < 0) & (kinked[active] | (not bounded))
             if not bounded and not closing.any():
                 raise Unbounded(active[signs_of(step) != 0])
-            there = here + step
-            stopping = closing & (signs_of(there) * sides <= 0) if bounded else closing
+            moved = current + step
+            stopping = closing & (signs_of(moved) * sides <= 0) if bounded else closing
             if stopping.any():
-                there = here + step * min(-here.at(i) / step.at(i) for i in np.flatnonzero(stopping).tolist())
-            common = math.gcd(there.denominator, *there.numerators)
-            x = placed(Exact(there.numerators // common, there.denominator // common), active, size)
-            signs[active] = np.where(closing | (signs_of(there) != 0), signs_of(there), sides)
+                moved = current + step * min(
+                    -current.at(i) / step.at(i) for i in np.flatnonzero(stopping).tolist()
+                )
+            common = math.gcd(moved.denominator, *moved.numerators)
+            x = placed(Exact(moved.numerators // common, moved.denominator // common), active, size)
+            signs[active] = np.where(closing | (signs_of(moved) != 0), signs_of(moved), sides)
             if stopping.any():
                 continue
+
+        # Let in the entries at zero that are pulled harder than they cost.
         signs = signs_of(x)
         if not len(idle := np.flatnonzero(signs == 0)):
             return Minimum(x, True)
@@ -155,7 +161,7 @@ def descend(matrix: Hessian, right: Exact, cost: Exact, positive: Mask, x: Exact
             noise = absolute(right[idle]) + two_to(-matrix.powers[idle]) * (
                 root_scale(energy) if energy else 0
             )
-            entering = signs_of(excess - cost[idle] - noise * NOISE) > 0
+            entering = signs_of(excess - cost[idle] - noise * GRADIENT_NOISE) > 0
         if not entering.any():
             return Minimum(x, True)
         signs[idle[entering]] = signs_of(pull)[entering]
@@ -163,7 +169,7 @@ def descend(matrix: Hessian, right: Exact, cost: Exact, positive: Mask, x: Exact
 
 
 def guess(matrix: Hessian, right: Exact, positive: Mask) -> Exact:
-    """What float64 takes for the minimum, where there are no costs."""
+    """Find the minimum in float64, as a start for `descend`, where there are no costs."""
     powers, none = matrix.powers, np.zeros((1, len(positive)))
     size = power_of(right, powers)
     floats = matrix.floats(np.arange(len(powers)), powers)

@@ -23,8 +23,9 @@ from sumsq.exact import Exact, root_scale
 from sumsq.sums import Sums
 
 EXACT, SINGLE, DOUBLE = 0.0, 1e-7, 5e-15  # ε of exact values, of float32, and of float64 or 15 digits
-ULPS = 3e-16
-MINUTE = Fraction(1, 10**10)
+OPERATIONS_EPSILON = 3e-16  # the relative rounding that a few operations in float64 leave
+# Of the response's spread, below which residuals may be the rounding of 15 printed digits.
+MINUTE_SHARE = Fraction(1, 10**10)
 
 
 class Share(NamedTuple):
@@ -44,6 +45,7 @@ class RankRule:
     floor: float = EXACT  # the rounding that the Gram matrix itself leaves in every column
 
     def of(self, label: Label) -> float:
+        """The relative rounding ε of one label: the largest among its variables."""
         return max([self.floor, *map(self.epsilon.__getitem__, label.monomial)])
 
     @cached_property
@@ -74,6 +76,7 @@ class RankRule:
         return not may_reach(self._slack[j] + log2(v.numerator, v.denominator) / 2 for j, v in pairs)
 
     def __call__(self, relation: Exact, size: Fraction) -> bool:
+        """Whether the combination `relation`, whose squared norm is `size`, could be mere rounding."""
         unit = log2(size.numerator, size.denominator) / 2 + log2(relation.denominator)
         v = relation.numerators.tolist()
         if not may_reach(
@@ -83,16 +86,18 @@ class RankRule:
 
         def reaches(shares: list[Share]) -> bool:
             sizes = (slack + log2(sum(c * v[j] for j, c in uses)) - unit for slack, uses in shares)
-            return sum(2.0 ** min(each, 0) for each in sizes) >= 1
+            return sum(2.0 ** min(size, 0) for size in sizes) >= 1
 
         return reaches(self._plain) and reaches(self._centred)
 
     @cached_property
     def _plain(self) -> list[Share]:
+        """The terms of the rule's right side, for the labels as they are."""
         return self._shares(lambda label: None)
 
     @cached_property
     def _centred(self) -> list[Share]:
+        """Those terms, with the variables of products and powers centred."""
         means = cache(self._means)
         is_centred = any(means(label) for form in self.forms for label in form)
         return self._shares(means) if is_centred else self._plain
@@ -103,14 +108,16 @@ class RankRule:
         for j, form in enumerate(self.forms):
             for label, c in form.items():
                 means = centres(label)
-                terms, below = expanded(label.monomial, means) if means else ({label.monomial: 1}, 1)
-                for lower, above in terms.items():
-                    uses[Label(label.cell, lower)].append((j, c.numerator * above, c.denominator * below))
+                terms, denominator = expanded(label.monomial, means) if means else ({label.monomial: 1}, 1)
+                for lower, numerator in terms.items():
+                    uses[Label(label.cell, lower)].append(
+                        (j, c.numerator * numerator, c.denominator * denominator)
+                    )
         shares = []
         for label, ratios in uses.items():
-            common, means = math.lcm(*{below for *_, below in ratios}), centres(label)
+            common, means = math.lcm(*{denominator for *_, denominator in ratios}), centres(label)
             norm = self._norm_about(label, means) if means else self._norms.get(label, -math.inf)
-            exact = [(j, above * (common // below)) for j, above, below in ratios]
+            exact = [(j, numerator * (common // denominator)) for j, numerator, denominator in ratios]
             shares.append(Share(log2(self.of(label), common) + norm, exact))
         return shares
 
@@ -120,42 +127,55 @@ class RankRule:
         if len(label.monomial) < 2 or math.prod(p + 1 for p in powers.values()) > len(self.sums.left):
             return None
         lower, _ = expanded(label.monomial, dict.fromkeys(powers, Fraction(0)))
-        if not all(Label(label.cell, each) in self.sums for each in lower) or not self.sums[one, one]:
+        if not all(Label(label.cell, monomial) in self.sums for monomial in lower) or not self.sums[one, one]:
             return None
         return {
-            name: short(self.sums[ONE, Label(label.cell, (name,))] / self.sums[one, one]) for name in powers
+            name: shortened(self.sums[ONE, Label(label.cell, (name,))] / self.sums[one, one])
+            for name in powers
         }
 
     def _norm_about(self, label: Label, means: Mapping[str, Fraction]) -> float:
-        """log₂ ‖Π (x − mean)‖. Each term of its square is the sum between two lower terms: its halves."""
-        terms, below = expanded(
+        """log₂ ‖Π (x − mean)‖ over a label's variables.
+
+        Each term of its square is a sum that is at hand: that between the two halves of the term's monomial.
+        """
+        terms, denominator = expanded(
             times(label.monomial, label.monomial), {name: -m for name, m in means.items()}
         )
-        halves = ([Label(label.cell, each[side::2]) for each in terms] for side in (0, 1))
+        halves = ([Label(label.cell, term[side::2]) for term in terms] for side in (0, 1))
         totals = self.sums.block(*halves).diagonal()
-        return log2(sum(map(operator.mul, terms.values(), totals.numerators)), below * totals.denominator) / 2
+        return (
+            log2(sum(map(operator.mul, terms.values(), totals.numerators)), denominator * totals.denominator)
+            / 2
+        )
 
 
 def expanded(monomial: Monomial, shifts: Mapping[str, Fraction]) -> tuple[dict[Monomial, int], int]:
     """Π (x + shift) over a monomial, multiplied out: the numerators of its terms, and their denominator."""
-    terms, below = dict[Monomial, int]({(): 1}), 1
+    terms, denominator = dict[Monomial, int]({(): 1}), 1
     for name, power in Counter(monomial).items():
         a, b = shifts[name].as_integer_ratio()
-        ups, downs = (list(accumulate([each] * power, operator.mul, initial=1)) for each in (a, b))
-        factors = [math.comb(power, k) * ups[power - k] * downs[k] for k in range(power + 1)]
+        numerator_powers, denominator_powers = (
+            list(accumulate([base] * power, operator.mul, initial=1)) for base in (a, b)
+        )
+        factors = [
+            math.comb(power, k) * numerator_powers[power - k] * denominator_powers[k]
+            for k in range(power + 1)
+        ]
         terms = {m + (name,) * k: c * d for m, c in terms.items() for k, d in enumerate(factors)}
-        below *= downs[-1]
-    return terms, below
+        denominator *= denominator_powers[-1]
+    return terms, denominator
 
 
-def short(value: Fraction) -> Fraction:
+def shortened(value: Fraction) -> Fraction:
     """A value cut to some 64 bits. Any centre near the mean will do, and its powers are then cheap."""
     unit = root_scale(value * value) / 2**64
     return round(value / unit) * unit
 
 
-def log2(above: float, below: int = 1) -> float:
-    return math.log2(abs(above)) - math.log2(below) if above else -math.inf
+def log2(numerator: float, denominator: int = 1) -> float:
+    """log₂ of the size of a ratio, whose integers may be beyond float64."""
+    return math.log2(abs(numerator)) - math.log2(denominator) if numerator else -math.inf
 
 
 def may_reach(shares: Iterable[float]) -> bool:
@@ -172,5 +192,8 @@ def is_perfect(rounding: RankRule, residual: Exact, sse: Fraction, tss: Fraction
     """
     if not sse or not rounding(residual, sse):
         return not sse
-    tight = {name: min(each, ULPS) if each < SINGLE else each for name, each in rounding.epsilon.items()}
-    return sse <= MINUTE**2 * tss or replace(rounding, epsilon=tight)(residual, sse)
+    tight = {
+        name: min(epsilon, OPERATIONS_EPSILON) if epsilon < SINGLE else epsilon
+        for name, epsilon in rounding.epsilon.items()
+    }
+    return sse <= MINUTE_SHARE**2 * tss or replace(rounding, epsilon=tight)(residual, sse)

@@ -8,11 +8,11 @@ import numpy as np
 
 from sumsq.columns import Floats
 
-ITERATIONS = 100  # the median takes some 15, and an extreme q some 50
+MAX_ITERATIONS = 100  # the median takes some 15, and an extreme q some 50
 GAP = 1e-10  # between the primal and the dual objective, relative to Σ|y|
 INSIDE = 0.9995  # of the way to the boundary
-FEW = 4000  # rows that are solved at once
-ROUNDS = 8  # of choosing the band of rows that are in doubt
+MAX_DIRECT_ROWS = 4000  # rows that are solved at once
+MAX_BAND_ROUNDS = 8  # of choosing the band of rows that are in doubt
 TIED = 1e-7  # a residual this small, beside a typical one, has no sign to go by
 
 
@@ -26,7 +26,7 @@ def interior(z: Floats, y: Floats, q: float, lumps: int = 0) -> Floats:
     a, rest, b = np.full(n, 1 - q), np.full(n, q), np.zeros(len(z))
     # A start at which the two products are alike saves most of the steps at an extreme q.
     over, under = np.maximum(y, 0) + size * (1 - q), np.maximum(-y, 0) + size * q
-    for _ in range(ITERATIONS):
+    for _ in range(MAX_ITERATIONS):
         gap = dot(a, under) + dot(rest, over)
         if not gap > GAP * n * size * min(q, 1 - q):
             break
@@ -78,13 +78,13 @@ def approach(z: Floats, y: Floats, q: float, lengths: Floats) -> Floats:
     """
     n, count = len(y), int((len(y) * len(z)) ** (2 / 3))
     with np.errstate(all="ignore"):  # this is a guess: the simplex method mends whatever goes wrong
-        if n <= max(FEW, 3 * count):
+        if n <= max(MAX_DIRECT_ROWS, 3 * count):
             return interior(z, y, q)
         # Drawing rows by their length keeps those of a rare level, or of great leverage, in the sample.
         chances = np.minimum(lengths * (count / 2 / lengths.sum()), 1)
         sample = np.flatnonzero(np.random.default_rng(0).random(n) < chances)
         b, band = interior(z[:, sample] / chances[sample], y[sample] / chances[sample], q), count
-        for _ in range(ROUNDS):
+        for _ in range(MAX_BAND_ROUNDS):
             change, crossed = within_band(z, y - dot(b, z), q, lengths, band)
             if not crossed:
                 return b + change
@@ -96,7 +96,10 @@ def approach(z: Floats, y: Floats, q: float, lengths: Floats) -> Floats:
 
 
 def within_band(z: Floats, r: Floats, q: float, lengths: Floats, count: int) -> tuple[Floats, int]:
-    """Solve with all but the `count` rows nearest to the plane lumped. How many of those changed sides?"""
+    """Solve with only the `count` rows nearest to the plane kept apart, and the rest added up on each side.
+
+    Returns the change in the coefficients, and how many of the other rows then changed sides.
+    """
     sizes, last = np.abs(r), min(count, len(r) - 1)
     distances, tied = sizes / lengths, TIED * sizes.mean()
     far = (distances > np.partition(distances, last)[last]) & (sizes > tied)

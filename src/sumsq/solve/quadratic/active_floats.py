@@ -16,6 +16,7 @@ def subtract(target: Floats, factor: float, source: Floats) -> None:
 
 
 def less_product(start: float, left: Floats, right: Floats) -> float:
+    """start − left·right, subtracting term by term."""
     return float(np.subtract.reduce(left * right, initial=start))
 
 
@@ -26,10 +27,12 @@ def subtract_rows(target: Floats, factors: Floats, matrix: Floats, rows: Ints, f
 
 
 def rotate(upper: Floats, lower: Floats, cos: float, sin: float) -> None:
+    """Apply a Givens rotation to two rows, in place."""
     upper[:], lower[:] = cos * upper + sin * lower, cos * lower - sin * upper
 
 
 def close_up(values: Floats) -> None:
+    """Move each value one place back, over the first."""
     values[:-1] = values[1:]
 
 
@@ -49,7 +52,10 @@ def backward(factor: Floats, values: Floats) -> None:
 def factorise(
     matrix: Floats, ridge: Floats, active: Ints, factor: Floats, spare: Floats, count: Ints
 ) -> None:
-    """R'R = matrix + ridge, among the active unknowns. `count` holds 0, 1, 2, …"""
+    """Fill in Cholesky's factor R, with R'R = matrix + ridge among the active unknowns.
+
+    `count` is 0, 1, 2, …
+    """
     for i in range(len(active)):
         row, source = factor[i, i : len(active)], matrix[active[i]]
         for m in range(len(row)):

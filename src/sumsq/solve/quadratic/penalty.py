@@ -17,15 +17,15 @@ import numpy as np
 from sumsq.columns import Floats, Ints, Mask
 from sumsq.exact import Exact, rounded
 from sumsq.exact.rational import nearest_root
-from sumsq.solve.active import LARGEST, Minimum, descend, rough
-from sumsq.solve.active_floats import JITTER
-from sumsq.solve.hessian import Hessian, scaled, two_to
-from sumsq.solve.moments import Factored, Moments
+from sumsq.solve.quadratic.active import LARGEST, Minimum, descend, rough
+from sumsq.solve.quadratic.active_floats import JITTER
+from sumsq.solve.quadratic.hessian import Hessian, scaled, two_to
+from sumsq.solve.quadratic.moments import Factored, Moments
 from sumsq.sums import dot
 
-POINTS = 100  # in a path
-DEPTH = 1e-4  # of its last alpha, relative to the one at which the penalty starts to matter
-LEAST = 5e-324  # the smallest alpha above zero
+PATH_POINTS = 100  # in a path
+PATH_DEPTH = 1e-4  # of its last alpha, relative to the one at which the penalty starts to matter
+LEAST_ALPHA = 5e-324  # the smallest alpha above zero
 TRUSTED = 1e-5  # the share of the penalty's pull that rounding may take, in a float64 point of a path
 
 
@@ -35,12 +35,14 @@ class Penalty(NamedTuple):
 
 
 class Path(NamedTuple):
+    """The slopes at each of some alphas."""
+
     points: Floats  # a row of slopes for each alpha, in the scaled units
     precise: dict[int, Exact]  # where float64 is not enough: the slopes in the data's units
 
 
 @dataclass(frozen=True)
-class Net:
+class ElasticNet:
     """The problem on one set of rows. It works in units in which every column, and y, is of size near 1."""
 
     moments: Moments
@@ -92,7 +94,7 @@ class Net:
             tops = pulls / costs * (1 + 1e-12) if self.penalty.l1_ratio else 1e3 / ridges
             felt = np.append(np.sqrt(variances[:-1] * variances[-1]) / costs, variances[:-1] / ridges)
         top = max(tops[np.isfinite(tops)], default=0.0) or 1.0
-        return np.geomspace(top, max(DEPTH * felt[felt > 0].min(initial=top), LEAST), POINTS)
+        return np.geomspace(top, max(PATH_DEPTH * felt[felt > 0].min(initial=top), LEAST_ALPHA), PATH_POINTS)
 
     def full_grid(self, least: Callable[[], Fraction]) -> Floats:
         """The grid, carried on until the error comes within 1% of the `least` that there is with no penalty.
@@ -100,7 +102,7 @@ class Net:
         Powers of a year, or a response with little noise, leave much to gain far below the usual alphas.
         """
         grid, power, whole = self.grid, int(self.powers[-1]), self._floats[-1, -1]
-        more = np.maximum(grid[-1] * np.logspace(-0.25, -32, 128), LEAST)
+        more = np.maximum(grid[-1] * np.logspace(-0.25, -32, 128), LEAST_ALPHA)
         points, _ = self._rough(
             np.append(grid[:-1:10], [grid[-1], 0] if self._is_well_conditioned else grid[-1])
         )
@@ -136,7 +138,7 @@ class Net:
         if len(first) == len(alphas):
             return first, np.ones(len(first), bool)
         with np.errstate(all="ignore"):
-            costs, ridges = (np.minimum(alphas[len(first) :, None] * each, LARGEST) for each in self._rates)
+            costs, ridges = (np.minimum(alphas[len(first) :, None] * rate, LARGEST) for rate in self._rates)
             matrix = self._floats[:-1, :-1]
             right = self._floats[-1, :-1]
             start = np.zeros(size) if start is None else start
@@ -174,16 +176,19 @@ class Net:
 
     @cached_property
     def _is_well_conditioned(self) -> bool:
+        """Whether the jitter of the float64 method is negligible beside the least eigenvalue."""
         used = np.flatnonzero(self._floats.diagonal()[:-1])
         return bool(TRUSTED * np.linalg.eigvalsh(self._floats[used[:, None], used]).min(initial=1) >= JITTER)
 
     def _precise(self, alpha: float, start: Floats) -> Minimum:
-        cost, ridge = (each * Fraction(alpha) for each in self._charges)
+        """Find the minimum at one alpha in rationals, from a point in the scaled units."""
+        cost, ridge = (charge * Fraction(alpha) for charge in self._charges)
         raw, centre = self.moments.exact.raw, self.moments.exact.centre
         matrix = Hessian(raw[:-1, :-1], centre and centre[:-1], ridge if self.penalty.l1_ratio < 1 else None)
         return descend(matrix, self._right, cost, np.zeros(len(start), bool), self._slopes(start))
 
     def _slopes(self, point: Floats) -> Exact:
+        """Turn a point in the scaled units into slopes in the data's units."""
         return Exact.of_floats(point) * two_to(self.powers[:-1] - self.powers[-1])
 
     def slopes(self, path: Path, i: int) -> Exact:
@@ -196,22 +201,22 @@ class Net:
 
     def errors(self, path: Path, rows: Moments, power: int) -> Floats:
         """The mean squared error on any rows at each point of a path, with y scaled by 2^power."""
-        every = np.vstack([path.points.T, np.full(len(path.points), -1.0)])
-        used, shift = np.flatnonzero(every.any(axis=1)), rows.centre - self.moments.centre
-        v, powers = every[used], self.powers[used]
+        combinations = np.vstack([path.points.T, np.full(len(path.points), -1.0)])
+        used, shift = np.flatnonzero(combinations.any(axis=1)), rows.centre - self.moments.centre
+        v, powers = combinations[used], self.powers[used]
         with np.errstate(all="ignore"):
             apart, products = scaled(shift[used], powers), rows.products
             if isinstance(products, Factored) and products.is_thin:
                 root = np.column_stack([products.scaled(used, powers), apart])
-                found, squares = np.square(dot(root.T, v)).sum(axis=0), np.square(root).sum(axis=1)
+                errors, squares = np.square(dot(root.T, v)).sum(axis=0), np.square(root).sum(axis=1)
             else:
-                own = rows is self.moments
-                floats = self._floats[used[:, None], used] if own else products.floats(used, powers)
+                is_same_rows = rows is self.moments
+                floats = self._floats[used[:, None], used] if is_same_rows else products.floats(used, powers)
                 floats += np.multiply.outer(apart, apart)
-                found, squares = (dot(floats, v) * v).sum(axis=0), floats.diagonal()
+                errors, squares = (dot(floats, v) * v).sum(axis=0), floats.diagonal()
             largest = (np.abs(v) * np.sqrt(squares)[:, None]).sum(axis=0) ** 2
-            sure = found > largest * 2.0**-24  # what cancels leaves eight digits
-            found = np.ldexp(found, 2 * (power - self.powers[-1]))
+            sure = errors > largest * 2.0**-24  # what cancels leaves eight digits
+            errors = np.ldexp(errors, 2 * (power - self.powers[-1]))
         for i in {*np.flatnonzero(~sure).tolist(), *path.precise}:
             slopes = self.slopes(path, i)
             w = Exact(
@@ -219,8 +224,8 @@ class Net:
             )
             at = np.flatnonzero(w.numerators)
             error = (rows.exact.times(at, at, w[at]) @ w[at]).at() + (shift @ w).at() ** 2
-            found[i] = rounded(error * Fraction(4) ** power)
-        return np.asarray(found)
+            errors[i] = rounded(error * Fraction(4) ** power)
+        return np.asarray(errors)
 
 
 class ValidationCurve(NamedTuple):
@@ -232,14 +237,19 @@ class ValidationCurve(NamedTuple):
     best: int  # of equals, the largest alpha
 
 
-def cross_validate(whole: Net, folds: Iterable[tuple[Moments, Moments]], alphas: Floats) -> ValidationCurve:
-    """Each fold is the moments of the other rows, and its own. They count by weight. Raises Imprecise."""
-    power, found, weights = int(whole.powers[-1]), [], []  # that unit keeps the squares within float64
-    for others, own in folds:
-        net = Net(others, whole.penalty)
-        found.append(net.errors(net.path(alphas), own, power))
-        weights.append([rounded(own.weight, whole.moments.weight)])
-    errors, shares = np.array(found), np.array(weights)
+def cross_validate(
+    whole: ElasticNet, folds: Iterable[tuple[Moments, Moments]], alphas: Floats
+) -> ValidationCurve:
+    """Score each alpha on held-out rows, counting the folds by weight. Raises Imprecise.
+
+    Each fold is a pair: the moments of the other rows, and its own.
+    """
+    power, by_fold, weights = int(whole.powers[-1]), [], []  # that unit keeps the squares within float64
+    for others, held_out in folds:
+        net = ElasticNet(others, whole.penalty)
+        by_fold.append(net.errors(net.path(alphas), held_out, power))
+        weights.append([rounded(held_out.weight, whole.moments.weight)])
+    errors, shares = np.array(by_fold), np.array(weights)
     with np.errstate(all="ignore"):
         mse = (shares * errors).sum(axis=0)
         spread = np.sqrt((shares * (errors - mse) ** 2).sum(axis=0) / (len(errors) - 1))

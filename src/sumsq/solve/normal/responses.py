@@ -18,22 +18,20 @@ from sumsq.columns import Family, Floats, Mask, Monomial, Rows
 from sumsq.exact import Exact, root_scale, rounded, rounded_root
 from sumsq.exact.balls import TINY, Balls
 from sumsq.exact.inner_products import inner_products
-from sumsq.solve.least_squares import Solution
+from sumsq.solve.normal.least_squares import Solution
 from sumsq.sums import cross
 
-EXACT_TERMS = 24  # up to which an exact inverse is short enough to multiply each response by
-NEAR = 2.0**-10  # a response that varies by less, relative to its size, is worth centring
-QUICK_TERMS = 8  # and up to which it is as quick as W·W'
-EXACT_FROM = 4  # responses, which repay taking exact sums together
-
-
-def repays(rows: int, terms: int, responses: int) -> bool:
-    """Whether factoring once is quicker than a fit for each response."""
-    return responses >= max(4 + terms // 4, min(rows // 1000, 32))
+MAX_EXACT_INVERSE_TERMS = 24  # up to which an exact inverse is short enough to multiply each response by
+CENTRING_SHARE = 2.0**-10  # a response that varies by less, relative to its size, is worth centring
+QUICK_INVERSE_TERMS = 8  # up to which an exact inverse is as quick as W·W'
+MIN_SUMMED_RESPONSES = 4  # responses, which repay taking exact sums together
 
 
 def as_floats(values: NDArray[Any]) -> Floats | None:
-    """The very same numbers in float64, with NaN for masked ones. None: they may not all be such."""
+    """The very same numbers in float64, with NaN for masked ones.
+
+    Returns None if they may not all be such.
+    """
     kind, size = values.dtype.kind, values.dtype.itemsize
     if kind not in "biuf" or size > 8:
         return None
@@ -43,7 +41,7 @@ def as_floats(values: NDArray[Any]) -> Floats | None:
 
 @dataclass(frozen=True, eq=False)
 class Responses:
-    """Each result has an entry for each response, on its last axis."""
+    """Least squares for many responses, in balls. Each result has the responses on its last axis."""
 
     pilot: Solution  # of any response on these rows
     rows: Rows
@@ -53,24 +51,32 @@ class Responses:
     with_squares: bool = True  # which all but the coefficients need
 
     def settle(self, figures: Callable[["Responses"], Mapping[str, Balls]]) -> tuple[dict[str, Floats], Mask]:
-        """Some figures, and the responses for which all are the nearest float64. Fit the rest alone."""
+        """Work out some figures for every response, trying slower ways for those that the bounds leave open.
+
+        Returns the figures, and which responses have the nearest float64 in all of them. The caller fits the
+        rest alone.
+        """
         with np.errstate(all="ignore"):
-            found = figures(self._centred())
-            known = settled(found)
-            for kind, fewest in further(len(self.pilot.estimable)):
-                left = np.flatnonzero(~known)
-                if len(left := left[np.isfinite(self.values[:, left]).all(axis=0)]) < fewest:
+            balls = figures(self._centred())
+            known = settled(balls)
+            for kind, fewest in later_ways(len(self.pilot.estimable)):
+                open_ones = np.flatnonzero(~known)
+                if len(open_ones := open_ones[np.isfinite(self.values[:, open_ones]).all(axis=0)]) < fewest:
                     break
-                again = figures(kind(self.pilot, self.rows, self.columns, self.weight, self.values[:, left]))
-                known[left] = settled(again)
-                for name, each in again.items():
-                    found[name].high[..., left] = each.high
-        return {name: each.high for name, each in found.items()}, known
+                retried = figures(
+                    kind(self.pilot, self.rows, self.columns, self.weight, self.values[:, open_ones])
+                )
+                known[open_ones] = settled(retried)
+                for name, ball in retried.items():
+                    balls[name].high[..., open_ones] = ball.high
+        return {name: ball.high for name, ball in balls.items()}, known
 
     def _centred(self) -> "Responses":
-        """Under a constant, a response that stays near its first value is measured from that, exactly."""
+        """Measure each response that stays near its first value from that value, which is exact and saves
+        digits.
+        """
         first, last = self.values[0], self.values[-1]
-        if () not in self.columns[:1] or not (np.abs(last - first) < NEAR * np.abs(first)).any():
+        if () not in self.columns[:1] or not (np.abs(last - first) < CENTRING_SHARE * np.abs(first)).any():
             return self
         near = (
             np.maximum(self.values.max(axis=0) - first, first - self.values.min(axis=0)) < np.abs(first) / 4
@@ -95,6 +101,8 @@ class Responses:
 
     @cached_property
     def _sums(self) -> Balls:
+        """X'Y, and then a row of Σ w·y² if that is wanted."""
+
         @cache
         def column(monomial: Monomial) -> Balls:
             if len(monomial) > 1:
@@ -125,10 +133,10 @@ class Responses:
 
     @cached_property
     def sse(self) -> Balls:
-        left = self.squares
+        remainder = self.squares
         for j in self.pilot.estimable:
-            left -= self.beta[j] * self.moments[j]
-        return left
+            remainder -= self.beta[j] * self.moments[j]
+        return remainder
 
     def variance(self, df: int) -> Balls:
         """σ²"""
@@ -141,9 +149,9 @@ class Responses:
     def times(self, matrix: Exact) -> Balls:
         """matrix·X'Y, worked out in units that give each column of X a length near 1."""
         moments = self.moments * Balls.of(np.array([[rounded(1 / unit)] for unit in self._units]))
-        found = inner_products(Balls.of_exact((matrix * Exact.of(self._units)).T), moments)
-        found[~matrix.numerators.astype(bool).any(axis=1)] = Balls.of(np.zeros(1))
-        return found
+        product = inner_products(Balls.of_exact((matrix * Exact.of(self._units)).T), moments)
+        product[~matrix.numerators.astype(bool).any(axis=1)] = Balls.of(np.zeros(1))
+        return product
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -163,9 +171,9 @@ class CentredResponses(Responses):
 
     @cached_property
     def beta(self) -> Balls:
-        found = self.moved.times(self.inverse)
-        found[0] += self.origins
-        return found
+        beta = self.moved.times(self.inverse)
+        beta[0] += self.origins
+        return beta
 
     @cached_property
     def sse(self) -> Balls:
@@ -204,18 +212,19 @@ class SummedResponses(Responses):
 
     @cached_property
     def sse(self) -> Balls:
-        found = in_balls(self._squares - (self.inverse @ self._moments * self._moments).sum(axis=0))
+        sse = in_balls(self._squares - (self.inverse @ self._moments * self._moments).sum(axis=0))
         if not self.is_exact:
-            found.radius[:] += (2 * self._lengths * rounded_root(self.pilot.whitening_error)) ** 2 + TINY
-        return found
+            sse.radius[:] += (2 * self._lengths * rounded_root(self.pilot.whitening_error)) ** 2 + TINY
+        return sse
 
     def times(self, matrix: Exact) -> Balls:
-        found, used = in_balls(matrix @ self._moments), matrix.numerators.astype(bool).any(axis=1)
+        """matrix·X'Y from exact sums, with a radius for W's error where the matrix is made from W."""
+        product, used = in_balls(matrix @ self._moments), matrix.numerators.astype(bool).any(axis=1)
         if not self.is_exact:
             reach = np.abs((matrix[used] * Exact.of(self._units)).floats()).sum(axis=1) + TINY
             error = 8 * rounded(self.pilot.whitening_error)  # as the units are within a factor of two
-            found.radius[used] += np.outer(reach, self._lengths + TINY) * error + TINY
-        return found
+            product.radius[used] += np.outer(reach, self._lengths + TINY) * error + TINY
+        return product
 
 
 class ExactResponses(SummedResponses):
@@ -225,25 +234,26 @@ class ExactResponses(SummedResponses):
 
     @cached_property
     def inverse(self) -> Exact:
-        found = self.pilot.gram.among(self.pilot.estimable).inverted()
-        return self.pilot.spread(self.pilot.spread(found).T)
+        inverse = self.pilot.gram.among(self.pilot.estimable).inverted()
+        return self.pilot.spread(self.pilot.spread(inverse).T)
 
 
-def further(terms: int) -> Iterator[tuple[type[Responses], int]]:
+def later_ways(terms: int) -> Iterator[tuple[type[Responses], int]]:
     """The ways to try in turn for the responses that are left open, each with the fewest that repay it."""
-    if terms > QUICK_TERMS:
-        yield SummedResponses, EXACT_FROM
-    if 0 < terms <= EXACT_TERMS:
-        yield ExactResponses, max(EXACT_FROM, terms)
+    if terms > QUICK_INVERSE_TERMS:
+        yield SummedResponses, MIN_SUMMED_RESPONSES
+    if 0 < terms <= MAX_EXACT_INVERSE_TERMS:
+        yield ExactResponses, max(MIN_SUMMED_RESPONSES, terms)
 
 
 def in_balls(values: Exact) -> Balls:
-    """With no radius at all about a zero, which is then settled."""
-    found = Balls.of_exact(values)
-    found.radius[values.numerators == 0] = 0
-    return found
+    """Turn exact values into balls. A zero gets no radius at all, and so is settled."""
+    balls = Balls.of_exact(values)
+    balls.radius[values.numerators == 0] = 0
+    return balls
 
 
 def settled(figures: Mapping[str, Balls]) -> Mask:
-    each = [found.settled().reshape(-1, found.high.shape[-1]).all(axis=0) for found in figures.values()]
-    return np.asarray(np.all(each, axis=0))
+    """Find the responses for which every figure is surely the nearest float64."""
+    by_figure = [balls.settled().reshape(-1, balls.high.shape[-1]).all(axis=0) for balls in figures.values()]
+    return np.asarray(np.all(by_figure, axis=0))

@@ -1,0 +1,1 @@
+"""Penalties and constraints, which are both convex quadratics with kinks or bounds."""

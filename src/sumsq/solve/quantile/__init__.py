@@ -1,0 +1,1 @@
+"""The check loss of a quantile: a point near its minimum, and then the minimum itself."""
