@@ -62,7 +62,7 @@ def test_a_bar_shows_only_for_long_work_on_a_terminal(saved, monkeypatch, termin
     screen = io.StringIO()
     screen.isatty = lambda: terminal
     monkeypatch.setattr(sys, "stderr", screen)
-    monkeypatch.setattr(reading, "PATIENCE", patience)
+    monkeypatch.setattr(reading, "QUIET_SECONDS", patience)
     monkeypatch.setenv("TERM", "xterm")
     source = reading.source_from(parsed(saved("x\n" + "1\n" * 120_000)))
     assert content(source).columns == {"x": [1] * 120_000}

@@ -35,7 +35,7 @@ def predictions(
     scale: str,
     unseen: str,
 ) -> BatchJob:
-    """The job that gives `fit` and `outside`, and for an `interval` its `low` and `high`."""
+    """Make the job that gives `fit` and `outside`, and for an `interval` its `low` and `high`."""
     problem = fits_in(model._result)[0].problem
     design, meanings = problem.design, problem.statistics.meanings
     source = with_shifts(design, source, meanings).holding(design.needed)
@@ -53,8 +53,7 @@ def predictions(
 def inversions(
     model: Immutable, source: Source, level: float, replicates: int, weights: str | None, scale: str | None
 ) -> BatchJob:
-    """The job that gives the `x` behind each reading of a calibration curve, with `low`, `high` and
-    `outside`.
+    """Make the job that gives the `x` behind each reading of a calibration curve, with its interval.
 
     The readings are in the response's own column, so under a logarithm they are on the original scale.
     """

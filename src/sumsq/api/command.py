@@ -1,4 +1,4 @@
-"""What the command needs beyond the public functions. It reaches no lower than this package."""
+"""What the command needs of a model beyond the public functions, so that it imports no stage of a fit."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any

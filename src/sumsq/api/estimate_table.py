@@ -15,23 +15,23 @@ from sumsq.sources.names import distinct
 class EstimateTable(pl.DataFrame):
     """A polars frame with the columns of `tidy`, which also has `notes` and draws itself."""
 
-    _found: Tabulated | None = None  # polars makes some derived frames of the same class
+    _tabulated: Tabulated | None = None  # polars makes some derived frames of the same class
 
     @classmethod
-    def of(cls, found: Tabulated) -> "EstimateTable":
-        names = distinct([*found.numbers, *found.keys])[len(found.numbers) :]
-        keys = dict(zip(names, found.keys.values(), strict=True))
-        frame = cls(table({**keys, **found.numbers}))
-        frame._found = found
+    def of(cls, tabulated: Tabulated) -> "EstimateTable":
+        names = distinct([*tabulated.numbers, *tabulated.keys])[len(tabulated.numbers) :]
+        keys = dict(zip(names, tabulated.keys.values(), strict=True))
+        frame = cls(table({**keys, **tabulated.numbers}))
+        frame._tabulated = tabulated
         return frame
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return (self.of, (self._found,)) if self._found else (pl.DataFrame, (self.get_columns(),))
+        return (self.of, (self._tabulated,)) if self._tabulated else (pl.DataFrame, (self.get_columns(),))
 
     @property
     def notes(self) -> tuple[str, ...]:
         """Sentences on any rows that are undefined."""
-        return tuple(map(str, self._found.notes if self._found else ()))
+        return tuple(map(str, self._tabulated.notes if self._tabulated else ()))
 
     def plot(  # type: ignore[override]
         self, *, ax: Any = None, path: str | os.PathLike[str] | None = None, lang: str | None = None
@@ -42,6 +42,6 @@ class EstimateTable(pl.DataFrame):
         """
         from sumsq.present.plots.estimates import plot
 
-        if self._found is None:
+        if self._tabulated is None:
             raise SumsqError.of("inference.derived_plot")
-        return plot(self._found, ax, None if path is None else Path(path), lang)
+        return plot(self._tabulated, ax, None if path is None else Path(path), lang)

@@ -64,19 +64,22 @@ class ByTerm(dict[str, Value]):
         )
 
     def _with(self, other: Any, operation: Callable[[Any, Any], Any]) -> Any:
-        """An operation with a number, an array, or another mapping by name; a term that one lacks is NaN."""
+        """Apply an operation with a number, an array, or another mapping by name.
+
+        A term that one lacks is NaN.
+        """
         names, ours = self._names, np.asarray(self)
         if isinstance(other, Mapping):
             names = tuple({**self, **other})
             gap = False if ours.dtype == bool else math.nan
             ours, other = (
-                np.array([each.get(name, gap) for name in names]) for each in (dict(self), dict(other))
+                np.array([side.get(name, gap) for name in names]) for side in (dict(self), dict(other))
             )
         with np.errstate(all="ignore"):
-            found = operation(ours, np.asarray(other))
-        if found.shape != ours.shape:
-            return found
-        return Flags(names, found) if found.dtype == bool else Estimates(names, found)
+            result = operation(ours, np.asarray(other))
+        if result.shape != ours.shape:
+            return result
+        return Flags(names, result) if result.dtype == bool else Estimates(names, result)
 
 
 def _forward(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -134,7 +137,7 @@ class Estimates(ByTerm[float]):
     def __getitem__(self, name: Flags) -> "Estimates": ...
     def __getitem__(self, name: str | int | Flags) -> "float | Estimates":
         if isinstance(name, Flags):
-            chosen = {each: value for each, value in self.items() if name.get(each)}
+            chosen = {term: value for term, value in self.items() if name.get(term)}
             return Estimates(list(chosen), chosen.values())
         return super().__getitem__(name)
 

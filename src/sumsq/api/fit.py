@@ -90,9 +90,9 @@ class Fit(ModelWithErrors):
             if len(c.term.pieces) > 1 or max(map(len, c.term.polynomial), default=0) > 1
         ]:
             warn(Message("inference.warning.standardised_products", terms=listed(products, 4)))
-        found = dict(self._result.anova.standardized())
+        by_term = dict(self._result.anova.standardized())
         names = [column.name for column in self._result.problem.columns if column.term.pieces]
-        return Estimates(names, (found.get(name, math.nan) for name in names))
+        return Estimates(names, (by_term.get(name, math.nan) for name in names))
 
     def anova(
         self, other: "Fit | None" = None, *, type: int | str = 1, total: bool = False
@@ -127,7 +127,7 @@ class Fit(ModelWithErrors):
         """
         tests = self._result.diagnostics(lags)
         return table(
-            {"test": list(tests), **{f: [getattr(each, f) for each in tests.values()] for f in Test._fields}}
+            {"test": list(tests), **{f: [getattr(test, f) for test in tests.values()] for f in Test._fields}}
         )
 
     def augment(self) -> "pl.DataFrame":
@@ -135,7 +135,8 @@ class Fit(ModelWithErrors):
 
         def job(frame: ModelFrame) -> dict[str, Floats]:
             return {
-                name: frame.spread(each) for name, each in self._result.scores.influence(frame.rows).items()
+                name: frame.spread(values)
+                for name, values in self._result.scores.influence(frame.rows).items()
             }
 
         parts = list(self._result.sample.scan(job))
@@ -186,5 +187,5 @@ class Fit(ModelWithErrors):
         from sumsq.inference.calibration import limits
 
         result = self._result
-        found = limits(result.problem, result.scores.solution, result.covariance, sigma, result.sample)
-        return table({name: [value] for name, value in found.items()})
+        row = limits(result.problem, result.scores.solution, result.covariance, sigma, result.sample)
+        return table({name: [value] for name, value in row.items()})

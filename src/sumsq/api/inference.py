@@ -10,11 +10,12 @@ from sumsq.api.estimates import Estimates
 from sumsq.api.members import Model
 from sumsq.api.tables import table
 from sumsq.columns import Floats
+from sumsq.estimators.compatibility import Feature, refusal
 from sumsq.estimators.result import Result
 from sumsq.forking import check_polars
 from sumsq.formula.absorbed import effect_name
 from sumsq.inference.distributions import Test
-from sumsq.messages import Message, NotOffered, SumsqError, announce, available, listed
+from sumsq.messages import Message, NotOffered, SumsqError, announce, available, listed, quoted
 from sumsq.regression.new_data import kept_weights, new_rows
 from sumsq.regression.options import Options
 
@@ -58,9 +59,12 @@ class ModelWithErrors(Model):
     @property
     def chi2_test(self) -> Test:
         """With known measurement errors, the test that the rows scatter no more than those allow."""
-        if not self._result.has_known_errors:
-            raise NotOffered.of("inference.no_chi2")
-        return self._result.chi2_test
+        result = self._result
+        if result.has_known_errors:
+            return result.chi2_test
+        if refusal({Feature.SIGMA, *result.objective.features}):
+            raise NotOffered.of("fit.not_offered", method=result.method, name=quoted("chi2"))
+        raise NotOffered.of("inference.no_chi2")
 
     @property
     def chi2(self) -> float:
@@ -186,7 +190,10 @@ class ModelWithErrors(Model):
         )
 
     def _about(self, variables: Names, nests: bool = False) -> "tuple[DeltaMethod, EstimationSample]":
-        """What compares the values of some inputs. If one is absorbed, the effects are part of the answer."""
+        """The delta method and the rows with which to compare some inputs.
+
+        An absorbed input gets its dummies.
+        """
         from sumsq.estimators.unabsorbed import for_comparing
         from sumsq.inference.margins.inputs import as_names
 
@@ -199,13 +206,19 @@ def _delta_and_sample(result: Result) -> "tuple[DeltaMethod, EstimationSample]":
     return DeltaMethod(result.problem, result.wald, result.aliases), result.sample
 
 
-def _shown(found: "Tabulated") -> "EstimateTable":
+def _shown(tabulated: "Tabulated") -> "EstimateTable":
+    """Announce a table's notes, and make it the frame that users get."""
     check_polars()
     from sumsq.api.estimate_table import EstimateTable
 
-    announce(found.notes)
-    return EstimateTable.of(found)
+    announce(tabulated.notes)
+    return EstimateTable.of(tabulated)
 
 
 def _texts(given: Sequence[str | Sequence[str]]) -> list[Any]:
-    return [text for each in given for text in (each if isinstance(each, list | tuple) else [each])]
+    """Flatten arguments that are each a text or a list of texts."""
+    return [
+        text
+        for argument in given
+        for text in (argument if isinstance(argument, list | tuple) else [argument])
+    ]

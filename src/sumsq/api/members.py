@@ -121,22 +121,17 @@ class Immutable:
         """
         from sumsq.estimators.updating import updated
 
-        given: dict[str, Any] = {
-            "weights": weights,
-            "freq": freq,
-            "subset": subset,
-            "vcov": vcov,
-            "scheduler": scheduler,
-        }
-        return self._like(updated(fits_in(self._result), Options(None, rows, x, y, **given), repeat))
+        options = Options(
+            None, rows, x, y, weights=weights, freq=freq, subset=subset, vcov=vcov, scheduler=scheduler
+        )
+        return self._like(updated(fits_in(self._result), options, repeat))
 
     def merge(self, *others: Self, vcov: str | None = None, repeat: bool = False) -> Self:
-        """The fit of all the rows of this fit and others of the same formula and settings, from their sums.
-        """
+        """Fit all the rows of this fit and of others with the same formula and settings, from their sums."""
         from sumsq.estimators.updating import merged
 
         for other in others:
-            if type(other) is not type(self):
+            if not isinstance(other, Immutable):
                 raise SumsqError.of("fit.merge_kind", kind=type(other).__name__)
         return self._like(
             merged(fits_in(self._result), [fits_in(other._result) for other in others], vcov, repeat)
@@ -247,6 +242,7 @@ class Model(Immutable, Tabulable):
         return tuple(map(str, self._result.notes))
 
     def _per_row(self, job: Callable[[Rows], Floats]) -> Floats:
+        """Run a job on the fitted rows, giving a value for each row of the input and NaN for those left out."""
         return frozen(self._result.sample.scan(lambda frame: frame.spread(job(frame.rows))))
 
     @cached_property
@@ -306,8 +302,8 @@ class Model(Immutable, Tabulable):
         if (x is None) != (y is None) or (new is None) == (x is None):
             raise SumsqError.of("inference.score_rows")
         rows = read_arrays_for(self._result.design, x, y) if new is None else new
-        found = score(self._result, rows, scale, unseen, scheduler)
-        return table({name: [value] for name, value in found.items()})
+        measures = score(self._result, rows, scale, unseen, scheduler)
+        return table({name: [value] for name, value in measures.items()})
 
     def summary(self, level: float = 0.95, *, lang: str | None = None, fold: bool = True) -> str:
         """The equation, the table of terms, the error measures and the notes, in 80 columns.
@@ -390,7 +386,7 @@ class Model(Immutable, Tabulable):
 
 
 def named_results(fits: Sequence[Any], names: Any, not_fits: str) -> tuple[list[Result], list[str] | None]:
-    """The results of some fits, lists of them or one dict of them by name; and a title for each, if any.
+    """Take the results out of some fits, lists of them, or one dict of them by name. Also gives any titles.
 
     `not_fits` is the key of the error for anything else.
     """

@@ -58,6 +58,8 @@ SHARED = {"sigma", "adj_r2", "within_r2", "f", "f_test", "std_coef", "effects"}
 for member in vars(Fit).keys() - vars(InstrumentedFit).keys() - SHARED:
     if not member.startswith("_"):
         setattr(InstrumentedFit, member, _withheld(member))
+for member in ("chi2", "chi2_test"):
+    setattr(InstrumentedFit, member, _withheld(member))
 
 
 class ConstrainedFit(ModelWithErrors):

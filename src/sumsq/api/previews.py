@@ -29,6 +29,7 @@ class Preview:
         self.has_errors, self.has_quantiles = estimator != "penalised", has_quantiles
 
     def check_plot(self, path: Path, settings: Mapping[str, Any]) -> None:
+        """Refuse a plot's path or settings, if they do not suit the model."""
         check_picture(path)
         options = PlotOptions(**settings)
         if self.has_quantiles and not self.design.responses and share_axes(options):

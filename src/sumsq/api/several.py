@@ -1,6 +1,6 @@
 """Several fits from one reading of the rows, whether of responses or of quantiles."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
@@ -13,6 +13,7 @@ from sumsq.estimators.several import Results
 from sumsq.formula import same_name
 from sumsq.messages import Message, NotOffered, quoted, suggestion
 from sumsq.regression.new_data import new_rows
+from sumsq.sources import read
 from sumsq.sources.names import distinct
 
 if TYPE_CHECKING:
@@ -24,8 +25,7 @@ One = TypeVar("One", bound=Model)
 
 
 class Fits(Immutable, Generic[One]):
-    """The fits of the responses of cbind(y1, y2), or of several quantiles: `fits["y1"]`, `fits[0.9]`,
-    `fits[0]`.
+    """The fits of several responses or quantiles: `fits["y1"]`, `fits[0.9]` or `fits[0]`.
 
     They print, predict, plot, report, update and save as one. Any other member of one fit is had of them all.
     Tables are stacked under a column `response` or `q`, fits come as `Fits` again, and anything else as a
@@ -75,7 +75,7 @@ class Fits(Immutable, Generic[One]):
 
     @property
     def _keys(self) -> list[Any]:
-        """Each fit's own, as it is looked up."""
+        """The key by which each fit is looked up."""
         return [key if len(key) > 1 else key[0] for key in zip(*self._result.keys.values(), strict=True)]
 
     @property
@@ -110,8 +110,25 @@ class Fits(Immutable, Generic[One]):
         if not callable(members[0]):
             return self._together(members)
         return wraps(members[0])(
-            lambda *given, **options: self._together([m(*given, **options) for m in members])
+            lambda *given, **options: self._together(self._asked(members, given, options))
         )
+
+    def _asked(self, methods: Sequence[Any], given: Sequence[Any], options: Mapping[str, Any]) -> list[Any]:
+        """Call each fit's method with the same arguments. Of as many other fits, each gets its own."""
+
+        def for_each_fit(argument: Any) -> Sequence[Any]:
+            if isinstance(argument, Fits) and len(argument) == len(self):
+                return argument._fits
+            return [read(argument) if isinstance(argument, Iterator) else argument] * len(self)
+
+        by_place = list(map(for_each_fit, given))
+        by_name = {name: for_each_fit(value) for name, value in options.items()}
+        return [
+            method(
+                *(values[i] for values in by_place), **{name: values[i] for name, values in by_name.items()}
+            )
+            for i, method in enumerate(methods)
+        ]
 
     def __dir__(self) -> list[str]:
         return sorted(
@@ -119,7 +136,7 @@ class Fits(Immutable, Generic[One]):
         )
 
     def _together(self, answers: Sequence[Any]) -> Any:
-        """What each fit gave, as one answer."""
+        """Put what each fit gave together as one answer."""
         if isinstance(answers[0], Model):
             return type(self)(answers)
         if hasattr(answers[0], "hstack"):  # a polars frame, known without importing polars
@@ -127,6 +144,7 @@ class Fits(Immutable, Generic[One]):
         return dict(zip(self._keys, answers, strict=True))
 
     def _stacked(self, tables: Sequence["pl.DataFrame"]) -> "pl.DataFrame":
+        """Stack a table from each fit, after the columns that tell the fits apart."""
         import polars as pl
 
         keys = self._result.keys
@@ -165,7 +183,9 @@ class Fits(Immutable, Generic[One]):
 
         forecasts = [Forecast(result, scale, unseen) for result in self._result.fits]
         rows = new_rows(self._result.fits[0].problem.statistics, new)
-        parts = for_each_batch(rows, lambda frame: np.column_stack([own.values(frame) for own in forecasts]))
+        parts = for_each_batch(
+            rows, lambda frame: np.column_stack([forecast.values(frame) for forecast in forecasts])
+        )
         return np.vstack([np.empty((0, len(self))), *parts])
 
     def plot(self, kind: str | None = None, **options: Any) -> Any:

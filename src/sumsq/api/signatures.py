@@ -16,17 +16,15 @@ SHARED = [
 
 
 def takes_model_options(function: Function) -> Function:
-    """Spell out `**options: Unpack[ModelOptions]` for `help()` and completion, as type checkers do for
-    themselves.
-    """
+    """Spell out `**options: Unpack[ModelOptions]` in a signature, for `help()` and completion."""
     signature = inspect.signature(function)
-    *own, _ = signature.parameters.values()
-    vars(function)["__signature__"] = signature.replace(parameters=[*own, *SHARED])
+    *own_parameters, _ = signature.parameters.values()
+    vars(function)["__signature__"] = signature.replace(parameters=[*own_parameters, *SHARED])
     return function
 
 
 def options_of(function: str, formula: str | None, data: Any, given: ModelOptions, by: Any = None) -> Options:
-    """The record of a call to a function of that name."""
+    """Make the record of a call to the function of that name. An unknown keyword is a TypeError, as usual."""
     for name in given.keys() - ModelOptions.__annotations__.keys():
         raise TypeError(f"{function}() got an unexpected keyword argument {name!r}")
     return Options(formula, data, **given, by=by)

@@ -37,8 +37,8 @@ class Tabulable:
         import pandas as pd  # maketables needs it, and sumsq does not
 
         columns = self._result.term_columns()
-        found = {token: columns.get(name, math.nan) for token, name in TOKENS.items()}
-        return pd.DataFrame(found, pd.Index(columns["term"], name="Coefficient"))
+        by_token = {token: columns.get(name, math.nan) for token, name in TOKENS.items()}
+        return pd.DataFrame(by_token, pd.Index(columns["term"], name="Coefficient"))
 
     def __maketables_stat__(self, key: str) -> Any:
         covariance, clusters = self._result.covariance, self._result.design.roles.cluster_names

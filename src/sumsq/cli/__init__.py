@@ -27,6 +27,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
     if arguments is None:
         # The process is ours. Searching all that imports made for garbage would take a tenth of a short run.
         gc.set_threshold(200_000)

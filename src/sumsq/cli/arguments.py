@@ -46,6 +46,8 @@ def add_errors(parser: argparse.ArgumentParser) -> None:
 
 
 def _converter(convert: Callable[[str], Any], key: str) -> Callable[[str], Any]:
+    """Wrap a conversion so that argparse shows our own message when it fails."""
+
     def converted(text: str) -> Any:
         try:
             return convert(text)
@@ -61,7 +63,10 @@ numbers = _converter(lambda text: list(map(float, text.split(","))), "cli.not_nu
 
 
 def as_text(value: Any) -> Any:
-    """In an ASCII locale, Python hands over other letters as escaped bytes. Only a path needs them so."""
+    """Decode an argument.
+
+    In an ASCII locale Python hands other letters over as escaped bytes, which suit only paths.
+    """
     if isinstance(value, list):
         return list(map(as_text, value))
     if isinstance(value, str):

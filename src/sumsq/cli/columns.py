@@ -26,35 +26,36 @@ def run(args: argparse.Namespace) -> None:
     from sumsq.sources.survey import survey
 
     targets.check(args)
-    found = survey(reading.source_from(args))
-    output.show(args, table=lambda: table(found), text=lambda: text(found), notes=lambda: notes(found))
+    profile = survey(reading.source_from(args))
+    output.show(args, table=lambda: table(profile), text=lambda: text(profile), notes=lambda: notes(profile))
 
 
-def notes(found: "Survey") -> list[Text]:
-    return [*found.notes, *(column.fault for column in found.columns if column.fault)]
+def notes(survey: "Survey") -> list[Text]:
+    return [*survey.notes, *(column.fault for column in survey.columns if column.fault)]
 
 
-def table(found: "Survey") -> "pl.DataFrame":
+def table(survey: "Survey") -> "pl.DataFrame":
     import polars as pl
 
-    rows = [(column.name, column.kind, column.missing, str(column.values)) for column in found.columns]
+    rows = [(column.name, column.kind, column.missing, str(column.values)) for column in survey.columns]
     return pl.DataFrame(rows, HEADER, orient="row", infer_schema_length=None)
 
 
-def text(found: "Survey") -> str:
+def text(survey: "Survey") -> str:
+    """Lay the survey out for a terminal."""
     say = catalogue("cli")
     kinds = say.table("columns.kind")
     rows = [[say(f"columns.{name}") for name in HEADER]]
-    for column in found.columns:
+    for column in survey.columns:
         missing = "" if column.missing is None else f"{column.missing:,}"
         rows.append(
             [printable(column.name), kinds.get(column.kind, column.kind), missing, str(column.values)]
         )
     widths = [min(max(width(row[at]) for row in rows), 50) for at in range(3)]
-    lines = [say("columns.size", rows=found.rows, columns=len(found.columns)), ""]
+    lines = [say("columns.size", rows=survey.rows, columns=len(survey.columns)), ""]
     for name, kind, count, values in rows:
         gaps = [" " * (room - width(cell)) for room, cell in zip(widths, (name, kind, count), strict=True)]
         lines.append(f"{name}{gaps[0]}  {kind}{gaps[1]}  {gaps[2]}{count}  {values}".rstrip())
-    if remarks := notes(found):
+    if remarks := notes(survey):
         lines += ["", *(f"- {remark}" for remark in remarks)]
     return "\n".join(lines)

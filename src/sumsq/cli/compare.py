@@ -41,6 +41,10 @@ def add_to(subparsers: Any) -> None:
 
 
 def run(for_formulas: list[argparse.Action], args: argparse.Namespace) -> None:
+    """Load or fit each model, and print the table.
+
+    `for_formulas` are the options that only a formula uses.
+    """
     from sumsq.present.tables.comparison import kind_of
 
     formulas = [word for word in args.models if arguments.is_formula(word)]

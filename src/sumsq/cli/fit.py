@@ -12,19 +12,8 @@ from sumsq.messages import SumsqError
 from sumsq.sources.options import ReadOptions
 
 # The arguments that a table of groups or windows uses.
-WITH_MANY = {
-    "formula",
-    "files",
-    "by",
-    "window",
-    "min_rows",
-    "subject_to",
-    "json",
-    "csv",
-    "output",
-    "level",
-    "lang",
-}
+WITH_MANY = {"formula", "files", "by", "window", "min_rows", "subject_to"}
+WITH_MANY |= {"json", "csv", "output", "level", "lang"}
 WITH_MANY |= {*ModelOptions.__annotations__, *(field.name for field in fields(ReadOptions))}
 
 
@@ -49,6 +38,7 @@ def add_to(subparsers: Any) -> None:
 
 
 def run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
+    """Check every option, fit, and then show, draw and save."""
     arguments.check_formula_first("fit", args)
     output.check(args)
     question = questions.asked(args)
@@ -100,6 +90,7 @@ def window_of(text: str) -> Any:
 
 
 def run_many(args: argparse.Namespace, options: Options) -> None:
+    """Show the table of groups or windows."""
     from sumsq.present import groups
 
     window = None if args.window is None else (window_of(args.window), args.min_rows)

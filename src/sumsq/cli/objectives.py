@@ -71,6 +71,7 @@ def check(args: argparse.Namespace) -> None:
 
 
 def fitted(args: argparse.Namespace, source: Source, options: ModelOptions) -> "Model":
+    """Fit with the estimator that the options choose."""
     penalty, settings = penalty_of(args), settings_of(args)
     if penalty:
         settings["alpha"] = args.alpha and one_or_more(args.alpha)

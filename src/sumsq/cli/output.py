@@ -58,6 +58,7 @@ def add_saving(parser: Any) -> None:
 
 
 def check(args: argparse.Namespace) -> None:
+    """Refuse options for the output that contradict each other."""
     if args.json and (args.csv or args.output == "-"):
         raise SumsqError.of("cli.json_and_csv")
     if getattr(args, "no_fold", False) and (args.json or args.csv or args.output == "-"):
@@ -72,7 +73,7 @@ def noted(fitting: Callable[[], M]) -> M:
     """Fit, and pass on only those warnings that the notes will not repeat."""
     with warnings.catch_warnings(record=True) as caught:
         model = fitting()
-    for text in (str(each.message) for each in caught):
+    for text in (str(warning.message) for warning in caught):
         if not any(note in text for note in notes_of(model)):
             streams.tell(text)
     return model
@@ -86,7 +87,10 @@ def show(
     notes: Callable[[], Iterable[Text]],
     document: Callable[[], Any] | None = None,
 ) -> None:
-    """A result in the forms that were asked for. CSV has no room for notes, so they go to standard error."""
+    """Show a result in the forms that were asked for.
+
+    CSV has no room for notes, so they go to standard error.
+    """
     only_table = getattr(args, "csv", False) or args.output == "-"
     if only_table:
         for note in notes():
@@ -120,7 +124,10 @@ def show_model(model: "Model", args: argparse.Namespace) -> None:
 def show_and_save(
     model: "Model", args: argparse.Namespace, path: str | None, showing: Callable[[], None] | None = None
 ) -> None:
-    """The model is saved last, so that the command fails only if its file is as it was."""
+    """Show a model and then save it.
+
+    Saving comes last, so the command fails only if the file is as it was.
+    """
     if args.singletons and not has_effects(model):
         raise SumsqError.of("cli.needs_effect")
     try:
@@ -159,7 +166,7 @@ def table_writer(path: str | None, bom: bool = False) -> Iterator[Callable[["pl.
 
 
 def as_csv(table: "pl.DataFrame", header: bool) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    """Write a table as CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     import polars as pl
 
     def inert(text: pl.Expr) -> pl.Expr:

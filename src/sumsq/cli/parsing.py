@@ -23,11 +23,11 @@ def language_in(words: Sequence[str]) -> str | None:
 
 @contextmanager
 def translated() -> Iterator[None]:
-    """argparse takes its own words through gettext's `_`. For a while, the catalogue answers instead."""
+    """Let the catalogue answer for argparse's own words, which it takes through gettext's `_`."""
     gettext = vars(argparse)["_"]
     if language() != "en":
-        english, own = (catalogue("cli", lang).table("argparse") for lang in ("en", None))
-        words = {english[key]: own[key] for key in english}
+        english, in_use = (catalogue("cli", lang).table("argparse") for lang in ("en", None))
+        words = {english[key]: in_use[key] for key in english}
         vars(argparse)["_"] = lambda text: words.get(text, text)
     try:
         yield
@@ -46,7 +46,7 @@ class Once(argparse.Action):
 
 class HelpLayout(argparse.RawDescriptionHelpFormatter):
     def _split_lines(self, text: str, columns: int) -> list[str]:
-        """A Hangul syllable takes two columns."""
+        """Wrap help by its width on screen, where a Hangul syllable takes two columns."""
         lines: list[str] = []
         for word in text.split():
             if lines and width(f"{lines[-1]} {word}") <= columns:
@@ -95,12 +95,12 @@ class CommandParser(argparse.ArgumentParser):
         super().error(printable(message))
 
     def _print_message(self, message: str, file: Any = None) -> None:
-        """argparse itself would pass over a failure to write."""
+        """Write as `streams` does, since argparse itself would pass over a failure to write."""
         (streams.write_error if file is sys.stderr else streams.write)(message)
 
 
 def with_optional_values(words: Sequence[str]) -> list[str]:
-    """`--limits` takes the next word only if that is a number or a spread's name, and never a formula."""
+    """Give a bare `--limits` its default, so that it does not take a formula after it for its value."""
     return [
         "--limits=residual"
         if word == "--limits" and not re.fullmatch(r"intercept|residual|[-+.\de]+", after)

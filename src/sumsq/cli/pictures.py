@@ -54,6 +54,7 @@ def check_needs_plot(args: argparse.Namespace) -> None:
 
 
 def given(args: argparse.Namespace, names: dict[str, str]) -> dict[str, Any]:
+    """The options among `names` that the user gave."""
     return {name: value for name in names if (value := getattr(args, name)) is not None}
 
 
@@ -88,6 +89,7 @@ def is_workbook(args: argparse.Namespace) -> bool:
 
 
 def write(model: "Model", args: argparse.Namespace) -> None:
+    """Write the plot and the report that were asked for."""
     if args.plot is not None:
         from sumsq.api.previews import shows_level
 
@@ -101,7 +103,7 @@ def write(model: "Model", args: argparse.Namespace) -> None:
 
 
 def check_for_table(args: argparse.Namespace, question: str) -> None:
-    """A table that stands in for the summary has a plain plot, and no report."""
+    """Refuse options of a picture beside a question, whose table has a plain plot and no report."""
     others = FOR_PLOT | FOR_BOTH | {"report": "--report"}
     for name in given(args, others):
         raise SumsqError.of("cli.not_with_question", option=others[name], question=f"--{question}")

@@ -29,6 +29,7 @@ def add_to(subparsers: Any) -> None:
 
 
 def check(args: argparse.Namespace) -> None:
+    """Refuse options that do not go together, and targets that cannot be written."""
     arguments.check_model_first("predict", args)
     if args.inverse:
         for option in ("interval", "unseen"):
@@ -77,11 +78,11 @@ def stream(
     told, rows, unpredicted = set[Message](), 0, 0
     with output.table_writer(args.output, args.bom) as write:
         for batch, cells in source.with_cells(request, ROWS):
-            found = job(batch)
-            names = distinct([*cells.columns, *found])[cells.width :]
+            answers = job(batch)
+            names = distinct([*cells.columns, *answers])[cells.width :]
             columns = [
                 pl.Series(name, values, nan_to_null=True)
-                for name, values in zip(names, found.values(), strict=True)
+                for name, values in zip(names, answers.values(), strict=True)
             ]
             for note in batch.notes:  # before the rows, whose reader may not wait for the end
                 if note not in told:

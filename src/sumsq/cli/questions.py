@@ -75,10 +75,13 @@ def asked(args: argparse.Namespace) -> str | None:
 
 
 def _values(given: list[str] | None) -> dict[str, list[str]]:
-    """COL=A,B. A name may hold an = in brackets, and a value with a comma stands in double quotes."""
+    """Read each COL=A,B of `--at`.
+
+    A name may hold an = in brackets, and a value with a comma is in double quotes.
+    """
     import csv
 
-    found: dict[str, list[str]] = {}
+    by_name: dict[str, list[str]] = {}
     for text in given or ():
         name, _, values = text.partition("=")
         while name.count("(") > name.count(")") and "=" in values:
@@ -86,11 +89,12 @@ def _values(given: list[str] | None) -> dict[str, list[str]]:
             name += f"={more}"
         if not (name.strip() and values.strip()):
             raise SumsqError.of("cli.at", text=quoted(text))
-        found.setdefault(name.strip(), []).extend(next(csv.reader([values.strip()], skipinitialspace=True)))
-    return found
+        by_name.setdefault(name.strip(), []).extend(next(csv.reader([values.strip()], skipinitialspace=True)))
+    return by_name
 
 
 def _table(model: Any, name: str, args: argparse.Namespace) -> "pl.DataFrame":
+    """Ask one fit the question of that name."""
     from sumsq.api.tables import table
 
     margins = {"by": args.by, "at": _values(args.at), "level": output.level(args)}
@@ -114,10 +118,10 @@ def answer(model: Any, name: str, args: argparse.Namespace) -> None:
         raise SumsqError.of("cli.plot_of_several")
 
     def ask(fit: Any) -> "pl.DataFrame":
-        found = _table(fit, name, args)
+        table = _table(fit, name, args)
         if args.plot is not None:
-            cast(Any, found).plot(path=args.plot)
-        return found
+            cast(Any, table).plot(path=args.plot)
+        return table
 
     _show(lambda: stacked(model, ask), name, model.formula, output.notes_of(model), args)
 
@@ -125,11 +129,12 @@ def answer(model: Any, name: str, args: argparse.Namespace) -> None:
 def _show(
     work: Callable[[], "pl.DataFrame"], name: str, formula: str, notes: list[str], args: argparse.Namespace
 ) -> None:
+    """Work a table out and show it, with any warnings among its notes."""
     from sumsq.present import answers
 
     with warnings.catch_warnings(record=True) as caught:
         table = work()
-    notes = [*(str(each.message) for each in caught), *notes]
+    notes = [*(str(warning.message) for warning in caught), *notes]
     level = output.level(args) if name in WITH_INTERVALS else None
     adjust = (args.adjust or "tukey") if name == "pairs" else "none"
     output.show(

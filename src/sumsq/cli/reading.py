@@ -18,9 +18,9 @@ from sumsq.sources.options import CHOICES, ReadOptions
 if TYPE_CHECKING:
     import polars as pl
 
-PATIENCE = 1.0  # seconds that a pass may take before it shows a bar
+QUIET_SECONDS = 1.0  # seconds that a pass may take before it shows a bar
 # A command soon ends, so it can afford a larger copy than a fit in Python does, and parse text just once.
-ROOM = 512 << 20
+CACHE_BYTES = 512 << 20
 
 T = TypeVar("T")
 
@@ -47,7 +47,7 @@ def source_from(args: argparse.Namespace) -> Source:
     if getattr(args, "scheduler", None) is not None:
         return opened(args.files, args.scheduler, **options)
     source = read(args.files, **options)
-    return Cached(Watched(source) if is_terminal(sys.stderr) else source, ROOM)
+    return Cached(Watched(source) if is_terminal(sys.stderr) else source, CACHE_BYTES)
 
 
 class Watched(Relay):
@@ -69,11 +69,12 @@ class Watched(Relay):
         return pairs if is_terminal(sys.stdout) else self._shown(pairs, lambda pair: pair[0].n)
 
     def _shown(self, items: Iterator[T], rows_in: Callable[[T], int]) -> Iterator[T]:
+        """Pass some batches on, and show a progress bar once that has taken a while."""
         done, started = 0, time.monotonic()
         for item in items:
             yield item
             done += rows_in(item)
-            if time.monotonic() - started > PATIENCE:
+            if time.monotonic() - started > QUIET_SECONDS:
                 break
         else:
             return

@@ -21,7 +21,9 @@ class ReaderGone(Exception):
 
 
 def prepare() -> None:
-    """A file or a pipe gets the same bytes on every system, and no letter is an error."""
+    """Set the streams up so that a file or a pipe gets the same bytes on every system, and no letter is an
+    error.
+    """
     codecs.register_error("sumsq.plainer", _plainer)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -31,7 +33,10 @@ def prepare() -> None:
 
 
 def _code_page(stream: TextIO) -> str | None:
-    """PowerShell and `more` decode a pipe by the console's code page. Git Bash sets MSYSTEM, and does not."""
+    """The encoding of a pipe on Windows.
+
+    PowerShell and `more` use the console's code page, and Git Bash does not.
+    """
     if sys.platform == "win32" and "MSYSTEM" not in os.environ:
         import ctypes
 
@@ -42,7 +47,7 @@ def _code_page(stream: TextIO) -> str | None:
 
 
 def _plainer(error: UnicodeError) -> tuple[bytes | str, int]:
-    """For a sign that the encoding lacks: b1 for b₁, a hyphen for a minus, or else its escape."""
+    """Replace a sign that the encoding lacks: b1 for b₁, a hyphen for a minus, or else its escape."""
     assert isinstance(error, UnicodeEncodeError)
     plain = unicodedata.normalize("NFKC", error.object[error.start]).translate(PLAINER)
     return plain.encode("ascii", "backslashreplace").decode(), error.start + 1
@@ -63,7 +68,7 @@ def start_with_bom() -> None:
 
 
 def write(text: str) -> None:
-    """To standard output, at once, so that a failure is known before anything else is done."""
+    """Write to standard output and flush, so that a failure is known before anything else is done."""
     if sys.stdout is None:
         raise SumsqError.of("cli.no_output", cause=Message("writing.cause.closed"))
     try:
@@ -77,7 +82,7 @@ def write(text: str) -> None:
 
 
 def write_exactly(text: str) -> None:
-    """For data that a program will read, in which no letter may be replaced."""
+    """Write data that a program will read, in which no letter may be replaced."""
     if not is_utf8() and not is_terminal(sys.stdout):
         try:
             text.encode(sys.stdout.encoding)
@@ -88,7 +93,7 @@ def write_exactly(text: str) -> None:
 
 
 def write_error(text: str) -> None:
-    """To standard error. If that fails there is nowhere to say so, and the exit status stands."""
+    """Write to standard error. If that fails there is nowhere to say so, and the exit status stands."""
     if sys.stderr is not None:
         try:
             sys.stderr.write(text)
@@ -102,6 +107,6 @@ def tell(message: Text) -> None:
 
 
 def _abandon(stream: TextIO) -> None:
-    """Python would try the unwritten text again as it exits, and change the exit status."""
+    """Point a broken stream at nothing, or Python would try its text again on exit and change the status."""
     with suppress(OSError), open(os.devnull, "wb") as nowhere:  # noqa: PTH123
         os.dup2(nowhere.fileno(), stream.fileno())

@@ -35,21 +35,22 @@ def check(args: argparse.Namespace) -> None:
 
 
 def check_ending(path: str) -> None:
-    """CSV in a file named .xlsx would open nowhere."""
+    """Refuse a name such as .xlsx for CSV, which would then open nowhere."""
     if Path(path).suffix.lower() not in ("", ".csv", ".txt"):
         raise SumsqError.of("cli.not_csv", path=printable(path))
 
 
 def expanded(path: str) -> Path:
-    """A shell leaves the ~ of --save=~/m.json as it is."""
+    """Expand ~ in a path, which a shell leaves as it is in --save=~/m.json."""
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own fails for a name like ~draft.json
 
 
 def is_among(path: str, inputs: Iterable[str]) -> bool:
+    """Whether a path is the very file that any of the inputs stands for."""
     if not os.path.isfile(target := expanded(path)):  # noqa: PTH113 - Path's own fails for a long name
         return False
     status = target.stat()
-    return any(os.path.samestat(status, each) for given in inputs for each in _statuses(given))
+    return any(os.path.samestat(status, of_input) for given in inputs for of_input in _statuses(given))
 
 
 def _statuses(given: str) -> Iterator[os.stat_result]:
@@ -59,6 +60,6 @@ def _statuses(given: str) -> Iterator[os.stat_result]:
             yield os.fstat(sys.stdin.fileno())
         return
     path = expanded(given)
-    for each in (path, *map(Path, glob.glob(str(path), recursive=True)), *path.glob("**/*")):  # noqa: PTH207
+    for file in (path, *map(Path, glob.glob(str(path), recursive=True)), *path.glob("**/*")):  # noqa: PTH207
         with suppress(OSError):
-            yield each.stat()
+            yield file.stat()

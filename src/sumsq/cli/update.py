@@ -21,6 +21,7 @@ def add_to(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Add the files' rows to a saved model, under a lock."""
     arguments.check_model_first("update", args)
     output.check(args)
     path = targets.expanded(args.model)

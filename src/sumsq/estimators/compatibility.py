@@ -84,11 +84,18 @@ REFUSED = (
 )
 
 
+def refusal(features: Collection[Feature]) -> str | None:
+    """The key of the message that says why some features do not combine. None if they do."""
+    for first, others, why in REFUSED:
+        if any(feature in features for feature in first) and any(feature in features for feature in others):
+            return why
+    return None
+
+
 def check_together(features: Collection[Feature], **facts: Fact) -> None:
     """Refuse features that do not combine. `facts` fill any blanks in the reason."""
-    for some, others, why in REFUSED:
-        if any(feature in features for feature in some) and any(feature in features for feature in others):
-            raise SumsqError.of(why, **facts)
+    if why := refusal(features):
+        raise SumsqError.of(why, **facts)
 
 
 def features_of(design: Design, choice: Choice) -> Iterator[Feature]:

@@ -13,7 +13,7 @@ from sumsq.estimators.compatibility import Feature, check_together, features_of
 from sumsq.estimators.result import Objective, Result, Saved, records
 from sumsq.exact import Exact
 from sumsq.exact.codec import exact_from, exact_to, texts, typed
-from sumsq.formula import Relation, relations
+from sumsq.formula import Column, Relation, relations
 from sumsq.inference import vcov
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Choice, usual
@@ -24,7 +24,7 @@ from sumsq.regression.sample import EstimationSample
 from sumsq.solve.quadratic.active import Unbounded
 from sumsq.solve.quadratic.constraints import Constraints, Directions, Restricted
 
-EVERY = re.compile(r"(?<![^\s<>=≤≥])\.(?![^\s<>=≤≥])")  # a dot that is one side of a relation
+LONE_DOT = re.compile(r"(?<![^\s<>=≤≥])\.(?![^\s<>=≤≥])")  # a dot that is one side of a relation
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ class Constrained(Result):
 
     @classmethod
     def of(cls, problem: Problem, restricted: Restricted, beta: Exact, **fields: Any) -> Self:
-        """The result with its classical errors, if it has any.
+        """Make the result, with its classical errors if it has any.
 
         An aliased term stays so where the constraints leave it as it would be without them.
         """
@@ -157,11 +157,20 @@ class ConstrainedSquares(Objective):
 
     features = (Feature.CONSTRAINTS,)
 
+    def check_terms(self, columns: Sequence[Column]) -> None:
+        _constraints(tuple(column.name for column in columns), _slopes(columns), self.texts)
+
+    def agrees_with(self, other: Objective) -> bool:
+        """The constraints may be spaced in another way."""
+        return isinstance(other, ConstrainedSquares) and self._unspaced() == other._unspaced()
+
+    def _unspaced(self) -> str:
+        return "".join(",".join(self.texts).split())
+
     def solve(self, problem: Problem, sample: EstimationSample, choice: Choice) -> list[Constrained]:
         # The sample's own problem has the same terms, but no dummies in place of its effects.
-        own = problem if not sample.problem.effects else sample.problem
-        slopes = tuple(column.name for column in own.columns if column.term.pieces)
-        names, constraints = _constraints(problem.names, slopes, self.texts)
+        as_asked = sample.problem if sample.problem.effects else problem
+        names, constraints = _constraints(problem.names, _slopes(as_asked.columns), self.texts)
         if not constraints.equal.all():
             check_together({Feature.INEQUALITIES, *features_of(problem.design, choice)})
         restricted = Restricted(problem.least_squares(), constraints)
@@ -178,18 +187,22 @@ class ConstrainedSquares(Objective):
         return [result]
 
 
+def _slopes(columns: Sequence[Column]) -> tuple[str, ...]:
+    return tuple(column.name for column in columns if column.term.pieces)
+
+
 def _relations(names: Sequence[str], slopes: Sequence[str], texts: Sequence[str]) -> list[Relation]:
     """A dot stands for each term but the intercept in turn, so ". >= 0" is non-negative least squares."""
-    found = []
+    read = []
     for text in texts:
-        pieces = EVERY.split(text)
-        found += relations([name.join(pieces) for name in slopes] if len(pieces) > 1 else text, names)
-    for *_, text in found:  # a test reads a bare "a" as "a = 0", but here it is more likely a slip
+        pieces = LONE_DOT.split(text)
+        read += relations([name.join(pieces) for name in slopes] if len(pieces) > 1 else text, names)
+    for *_, text in read:  # a test reads a bare "a" as "a = 0", but here it is more likely a slip
         if not re.search("[<>=≤≥]", text):
             raise SumsqError.of("objectives.no_relation", constraint=quoted(text))
-    if not found:
+    if not read:
         raise SumsqError.of("objectives.empty_dot")
-    return found
+    return read
 
 
 @lru_cache(maxsize=4)

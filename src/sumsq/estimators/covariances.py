@@ -17,7 +17,10 @@ from sumsq.regression.sample import EstimationSample
 
 
 def with_vcov(result: Result, options: Options) -> Result:
-    """Of the options, this takes `vcov`, `lags`, `cluster`, `time` and `panel`."""
+    """Give a fit another covariance.
+
+    Of the options, this takes `vcov`, `lags`, `cluster`, `time` and `panel`.
+    """
     if result.scores is None:
         assert isinstance(result.covariance, Unavailable)
         raise SumsqError(result.covariance.why)

@@ -61,8 +61,12 @@ class Descended(Result):
         return Descent(self.trail, self.learning_rate, aim, self.settings)
 
     def measures(self) -> dict[str, float]:
-        own = {"steps": self.descent.steps, "learning_rate": self.learning_rate, "converged": self.converged}
-        return super().measures() | own
+        of_descent = {
+            "steps": self.descent.steps,
+            "learning_rate": self.learning_rate,
+            "converged": self.converged,
+        }
+        return super().measures() | of_descent
 
     def _stopped_short(self) -> Message:
         if self.descent.has_diverged:
@@ -158,7 +162,10 @@ class GradientDescent(Objective):
         return [result]
 
     def _rate_and_momentum(self, bowl: Bowl) -> tuple[float, float]:
-        """Raises NotFinite, for a bowl that float64 cannot hold."""
+        """Choose the rate and the momentum, or check the user's rate.
+
+        Raises NotFinite if float64 cannot hold the bowl.
+        """
         if not (np.isfinite(bowl.hessian).all() and bowl.hessian.diagonal().min() > 1e-300):
             raise NotFinite
         asked, momentum = self.learning_rate, bowl.best_momentum if self.accelerate else 0.0
@@ -183,6 +190,7 @@ class GradientDescent(Objective):
 
 
 def _start(start: Any, names: tuple[str, ...]) -> Exact:
+    """Read the starting coefficients: none, a sequence, or a mapping by name."""
     values: Any = [0.0] * len(names) if start is None or isinstance(start, Mapping) else start
     for name in start if isinstance(start, Mapping) else ():
         if (place := same_name(str(name), names)) is None:

@@ -38,7 +38,7 @@ class Forecast:
         self._restored(np.empty(0), True)  # a scale that cannot be had is refused before any row is read
 
     def _restored(self, values: Floats, mean: bool) -> Floats:
-        """Values on the scale that was asked for. A mean is smeared, and a quantile is not."""
+        """Put values on the scale that was asked for. A mean is smeared, and a quantile is not."""
         if self.scale == "model":
             return values
         log, result = original_scale(self.result.design, self.scale), self.result
@@ -74,10 +74,11 @@ class Forecast:
     def _with_errors_of_effects(self) -> Result:
         """The fit that gives a prediction its error. A robust one for a fixed effect takes its dummies."""
         result = self.result
-        effects = result.design.absorbed if result.choice.needs_rows else ()
-        for effect in sorted(within_clusters(result, effects)):
+        if not result.choice.needs_rows:
+            return result
+        for effect in sorted(within_clusters(result, result.design.all_effects)):
             raise SumsqError.of("inference.absorbed_in_cluster", name=quoted(effect_name(effect)))
-        return with_dummies(result, effects)
+        return with_dummies(result, result.design.absorbed)
 
     def intervals(self, kind: str, level: float, weights: str | float | None) -> Job:
         """The job that gives `fit`, `low`, `high` and `outside`.
@@ -102,12 +103,12 @@ class Forecast:
         def job(frame: ModelFrame) -> dict[str, Any]:
             frame = self.known(frame)
             rows, fit = frame.rows, self._fitted(frame)
-            own = rows.variables[spelled(weights)].rounded() if isinstance(weights, str) else same
+            row_weights = rows.variables[spelled(weights)].rounded() if isinstance(weights, str) else same
             t = critical_values(scores, covariance, rows, level, of_mean)
-            half = t * standard_errors(scores, covariance, rows, own)
+            half = t * standard_errors(scores, covariance, rows, row_weights)
             low, high = self._restored(fit - half, of_mean), self._restored(fit + half, of_mean)
-            found = {"fit": self._restored(fit, True), "low": low, "high": high}
-            return {name: frame.spread(values) for name, values in found.items()} | {
+            ends = {"fit": self._restored(fit, True), "low": low, "high": high}
+            return {name: frame.spread(values) for name, values in ends.items()} | {
                 "outside": self.outside(frame)
             }
 
@@ -122,8 +123,8 @@ def side_by_side(result: Result | Results, job_for: Callable[[Result], Job]) -> 
 
     def job(frame: ModelFrame) -> dict[str, Any]:
         columns: dict[str, Any] = {}
-        for label, own in jobs.items():
-            *predicted, (_, outside) = own(frame).items()
+        for label, its_job in jobs.items():
+            *predicted, (_, outside) = its_job(frame).items()
             columns |= {f"{name}_{label}": values for name, values in predicted}
         return columns | {"outside": outside}
 

@@ -39,9 +39,9 @@ FLAT = Fraction(1, 2**80)  # the inliers' share of a direction, below which the 
 MAX_HELD = 1 << 21  # rows × terms that are reweighted in memory first
 # A count is of the distances from a guess at the median that agree in sign, exponent and first 8 bits. So the
 # median is found to 1/256 of the guess's own error, and that is exact once the passes have settled.
-SHIFT, NEAREST, FARTHEST = 44, 2.0**-56, 2.0**24
-LOWEST = int(np.float64(NEAREST).view(np.int64)) >> SHIFT
-BINS = (int(np.float64(FARTHEST).view(np.int64)) >> SHIFT) - LOWEST + 1
+SHIFT, LEAST_DISTANCE, GREATEST_DISTANCE = 44, 2.0**-56, 2.0**24
+LOWEST = int(np.float64(LEAST_DISTANCE).view(np.int64)) >> SHIFT
+BINS = (int(np.float64(GREATEST_DISTANCE).view(np.int64)) >> SHIFT) - LOWEST + 1
 
 
 @dataclass(frozen=True)
@@ -57,15 +57,18 @@ class Reweighted(Additive):
 def reweighted(
     residuals: Residuals, middle: Floats, k: float, is_last: bool, frame: ModelFrame
 ) -> Reweighted:
-    """`middle` holds the guesses at the two middle values of |r|, in the unit of the residuals."""
+    """Make one pass over a batch: its sums under the new weights, and the counts that move the median.
+
+    `middle` holds the guesses at the two middle values of |r|, in the unit of the residuals.
+    """
     rows, design = frame.rows, residuals.problem.design
     sizes, bar = np.abs(residuals.scaled(rows) * residuals.roots(rows)), k * middle.mean() / NORMAL_MEDIAN
     frequencies = rows.variables[design.frequency[0]].rounded() if design.frequency else None
     distances = sizes - middle[:, None]
-    bins = (np.abs(distances).clip(NEAREST, FARTHEST).view(np.int64) >> SHIFT) - LOWEST
+    bins = (np.abs(distances).clip(LEAST_DISTANCE, GREATEST_DISTANCE).view(np.int64) >> SHIFT) - LOWEST
     counts = [
-        np.bincount(each, frequencies, 2 * BINS)
-        for each in np.where(distances < 0, BINS - 1 - bins, BINS + bins)
+        np.bincount(places, frequencies, 2 * BINS)
+        for places in np.where(distances < 0, BINS - 1 - bins, BINS + bins)
     ]
     rows = rows.with_columns(
         {" u": bar / np.maximum(sizes, bar), " psi": np.minimum(sizes, bar), " in": (sizes <= bar) * 1.0}
@@ -100,7 +103,9 @@ def whitened(scores: Scores, frame: ModelFrame) -> tuple[Floats]:
 
 
 def head_start(scores: Scores, sample: EstimationSample, k: float) -> tuple[Exact, Floats]:
-    """A change to the least-squares β, and the two middle values of |r| there, by reweighting in float64.
+    """Reweight in float64, for a start.
+
+    Returns a change to the least-squares β, and the two middle |r| there.
 
     Whitened columns have the identity for their products, so only the outliers' shares need be taken from it.
     Every sum is in a fixed order, as the bits of the result depend on the start.

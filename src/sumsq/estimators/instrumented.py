@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from sumsq.estimators.compatibility import Feature
 from sumsq.estimators.ols import LeastSquares
 from sumsq.estimators.result import Objective, Result, Saved
 from sumsq.exact import Exact
@@ -26,7 +27,7 @@ from sumsq.regression.instruments import Stages, too_few
 from sumsq.regression.problem import Problem
 from sumsq.regression.sample import EstimationSample
 
-WEAK = 10  # the first-stage F below which instruments are called weak, by Staiger and Stock's rule of thumb
+WEAK_F = 10  # the first-stage F below which instruments are called weak, by Staiger and Stock's rule of thumb
 LIKELIHOODS = ("log_likelihood", "aic", "bic")
 WU_HAUSMAN = "Wu-Hausman"
 
@@ -65,11 +66,14 @@ class TwoStage(LeastSquares):
 
     @cached_property
     def f_test(self) -> Test:
+        """The Wald test that every term but the intercept is zero."""
         solution, start = self.scores.solution, int(self.design.intercept)
         theta = solution.r_inverse.T @ solution.gram[list(solution.estimable), -1]
         return self.wald.along(theta[start:], Exact.identity(len(solution.estimable))[:, start:])
 
     def _tested(self, name: str, regression: Auxiliary) -> Test:
+        """The test of an auxiliary regression: as a model file kept it, or else under the covariance in use.
+        """
         return self.kept_tests.get(name) or regression.test(self.choice, self.sample)
 
     @cached_property
@@ -81,7 +85,7 @@ class TwoStage(LeastSquares):
     @cached_property
     def first_stage(self) -> dict[str, Test]:
         """For each endogenous column, the test of the excluded instruments, under the covariance in use."""
-        return {name: self._tested(name, each) for name, each in self._first_stages.items()}
+        return {name: self._tested(name, regression) for name, regression in self._first_stages.items()}
 
     @property
     def first_stage_f(self) -> float:
@@ -102,8 +106,8 @@ class TwoStage(LeastSquares):
         return {**self.first_stage, WU_HAUSMAN: self.wu_hausman, "Sargan": sargan}
 
     def measures(self) -> dict[str, float]:
-        found = {name: value for name, value in super().measures().items() if name not in LIKELIHOODS}
-        return found | {"first_stage_f": self.first_stage_f}
+        kept = {name: value for name, value in super().measures().items() if name not in LIKELIHOODS}
+        return kept | {"first_stage_f": self.first_stage_f}
 
     def _check(self) -> Checks:
         return Result._check(self)
@@ -119,14 +123,14 @@ class TwoStage(LeastSquares):
         tests = zip(self.first_stage.values(), self._first_stages.values(), strict=True)
         # Where the robust F cannot be had, the classical one is better than silence.
         alone = [
-            (each.test(Choice(), self.sample) if math.isnan(own.statistic) else own).statistic
-            for own, each in tests
+            (regression.test(Choice(), self.sample) if math.isnan(test.statistic) else test).statistic
+            for test, regression in tests
         ]
         together = list(instruments.conditional_f(self.stages)) if len(names) > 1 else []
         for key, values in ("weak", alone), ("weak_together", together):
-            if weak := {name: f for name, f in zip(names, values, strict=False) if f < WEAK}:
-                least = f"{min(*weak.values(), WEAK - 0.01):.3g}"
-                return [Message(f"instruments.warning.{key}", terms=listed(weak), f=least, bar=WEAK)]
+            if weak := {name: f for name, f in zip(names, values, strict=False) if f < WEAK_F}:
+                least = f"{min(*weak.values(), WEAK_F - 0.01):.3g}"
+                return [Message(f"instruments.warning.{key}", terms=listed(weak), f=least, bar=WEAK_F)]
         return []
 
     def remarks(self) -> list[Message]:
@@ -160,7 +164,7 @@ class TwoStage(LeastSquares):
 class MomentConditions(Objective):
     """X̂'(y − Xβ) = 0, where X̂ is what the instruments fit of the terms."""
 
-    features = ()
+    features = (Feature.INSTRUMENTS,)
 
     @classmethod
     def checked(cls, design: Design) -> Self:

@@ -155,6 +155,7 @@ class LeastSquares(Result):
 
     @property
     def _saves_serial(self) -> bool:
+        """Whether saving the model waits for the tests of serial correlation."""
         if (self.design.roles.time or self.design.roles.panel) and self.n > SERIAL_ROWS:
             return False
         return len(self.scores.solution.estimable) <= SERIAL_TERMS
@@ -199,7 +200,7 @@ class SquaredErrors(Objective):
 
 
 def nested(one: LeastSquares, other: LeastSquares) -> dict[str, Any]:
-    """R's anova(smaller, larger), under the larger fit's covariance."""
+    """Compare two nested fits under the larger one's covariance: R's anova(smaller, larger)."""
     from sumsq.inference.nesting import candidates
 
     if one.design.endogenous or other.design.endogenous:

@@ -42,13 +42,13 @@ def fit(objective: Objective, options: Options) -> Result | Results:
 def solved(
     objective: Objective, statistics: SufficientStatistics, rows: Data | Unavailable, choice: Choice
 ) -> list[Result]:
-    """The results for each response of some sums. `rows` serve any later pass."""
+    """Solve the objective for each response of some sums. `rows` serve any later pass."""
     results: list[Result] = []
     for problem in Problem(statistics).of_each_response():
-        own = rows
+        its_rows = rows
         if isinstance(rows, Data) and problem.design.responses:
-            own = replace(rows, reader=replace(rows.reader, design=problem.design))
-        results += objective.solve(problem, EstimationSample(problem, own), choice)
+            its_rows = replace(rows, reader=replace(rows.reader, design=problem.design))
+        results += objective.solve(problem, EstimationSample(problem, its_rows), choice)
     return results
 
 

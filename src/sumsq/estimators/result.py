@@ -19,7 +19,7 @@ from sumsq.columns import Floats
 from sumsq.estimators.compatibility import Feature
 from sumsq.exact import Exact, rounded, rounded_root
 from sumsq.exact.codec import Json
-from sumsq.formula import Design
+from sumsq.formula import Column, Design
 from sumsq.inference import vcov
 from sumsq.inference.coefficients import Coefficients, Tested
 from sumsq.inference.diagnostics.cautions import parabolas
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from sumsq.solve.quadratic.penalty import Penalty
 
 
-MISFIT = 1e-4  # the p-value of χ² below which a note doubts the known errors
+MISFIT_P = 1e-4  # the p-value of χ² below which a note doubts the known errors
 
 
 class Headline(Protocol):
@@ -122,6 +122,13 @@ class Objective(ABC):
     def first_pass(self, rows: Data) -> "tuple[SufficientStatistics, Objective]":
         """The sums of the rows, and this objective with anything else that it keeps of them."""
         return first_pass(rows), self
+
+    def check_terms(self, columns: Sequence[Column]) -> None:  # noqa: B027
+        """Refuse settings that name a term which is not among these."""
+
+    def agrees_with(self, other: "Objective") -> bool:
+        """Whether fits of the two were asked for in the same way, and so can be merged."""
+        return other == self
 
     @abstractmethod
     def solve(self, problem: Problem, sample: EstimationSample, choice: Choice) -> "Sequence[Result]":
@@ -372,7 +379,7 @@ class Result(ABC):
             return
         if isinstance(covariance.meat, Unavailable):
             yield covariance.meat.why
-        if covariance.is_unscaled and (p := self.chi2_test.p_value) < MISFIT:
+        if covariance.is_unscaled and (p := self.chi2_test.p_value) < MISFIT_P:
             yield Message("inference.misfit", ratio=roughly(rounded(self.sse, self.scores.df)), p=p_clause(p))
         if covariance.is_usual or not isinstance(covariance.meat, Exact) or self.perfect:
             return
@@ -397,6 +404,7 @@ class Result(ABC):
 
     @cached_property
     def notes(self) -> tuple[Message, ...]:
+        """All the notes of a summary, including those that take a pass over the residuals."""
         notes, checks = [*self.remarks(), *self.covariance_notes(), *self.cautions()], self.checks
         if isinstance(checks, Unavailable):
             return (*notes, Message("notes.no_rows", reason=checks.why))
@@ -405,11 +413,14 @@ class Result(ABC):
         return (*notes, *checks.findings)
 
     def warnings(self) -> list[Message]:
-        """How the result differs from what was asked for. One that float64 cannot hold is refused."""
+        """The notes on how the result differs from what was asked for.
+
+        A coefficient beyond float64 is an error.
+        """
         if any(map(math.isinf, self.estimates.tolist())):
             names = compress(self.problem.names, np.isinf(self.estimates))
             raise SumsqError.of("fit.coefficient_overflow", terms=listed(names))
-        return [each for each in self.remarks() if each.is_warning]
+        return [note for note in self.remarks() if note.is_warning]
 
     def term_columns(self, level: float = 0.95) -> dict[str, Any]:
         """The columns of `tidy`."""
@@ -439,7 +450,7 @@ class Result(ABC):
 
 
 def records(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """A table as JSON."""
+    """Turn a table's columns into a JSON record for each row."""
     return [dict(zip(columns, map(plain, row), strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
@@ -451,6 +462,7 @@ def plain(value: Any) -> Any:
 
 
 def frozen(parts: Iterable[Floats]) -> Floats:
+    """Join some arrays into one that cannot be written to."""
     values = np.concatenate([np.empty(0), *parts])
     values.flags.writeable = False
     return values

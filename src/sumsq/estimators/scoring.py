@@ -66,6 +66,7 @@ class Scoring:
 
     @np.errstate(over="ignore", invalid="ignore")
     def __call__(self, frame: ModelFrame) -> ErrorTotals:
+        """Total the errors of one batch of new rows."""
         predictor, design = self.predictor, self.predictor.problem.design
         known = frame.only(~predictor.unknown(frame.rows)) if self.drops else frame
         predictor.vet(known)
@@ -129,28 +130,28 @@ def score(
         original_scale(result.design, scale)
         smearing = result.checked().smearing if result.quantile is None else 1.0
     rows = _rows(result, opened(new, scheduler))
-    found = rows.total(
+    totals = rows.total(
         Scoring(
             result.predictor, typical, smearing, unseen == "drop", rows.design.weight, rows.design.frequency
         )
     )
-    if found is None or not found.n:
+    if totals is None or not totals.n:
         raise SumsqError.of("inference.nothing_to_score", source=rows.source.name)
-    notes = list(found.notes)
-    if found.incomplete:
-        columns = listed(sorted(found.missing))
-        notes.append(Message("notes.warning.missing", count=found.incomplete, columns=columns))
-    if found.unseen:
-        notes.append(Message("inference.warning.score_unseen", count=found.unseen))
+    notes = list(totals.notes)
+    if totals.incomplete:
+        columns = listed(sorted(totals.missing))
+        notes.append(Message("notes.warning.missing", count=totals.incomplete, columns=columns))
+    if totals.unseen:
+        notes.append(Message("inference.warning.score_unseen", count=totals.unseen))
     announce(notes)
     response = form(result.design.outcome) if scale == "model" else {Label((), (" y",)): Fraction(1)}
-    moments = found.sums.between([{ONE: Fraction(1)}, response])
-    weight, sse = moments.at(0, 0), found.sums[SIZE, SIZE]
+    moments = totals.sums.between([{ONE: Fraction(1)}, response])
+    weight, sse = moments.at(0, 0), totals.sums[SIZE, SIZE]
     tss = moments.at(1, 1) - moments.at(0, 1) ** 2 / weight
     return {
-        "n": int(found.n),
+        "n": int(totals.n),
         "mse": rounded(sse, weight),
         "rmse": rounded_root(sse, weight),
-        "mae": rounded(found.sums[ONE, SIZE], weight),
+        "mae": rounded(totals.sums[ONE, SIZE], weight),
         "r2": rounded(tss - sse, tss) if tss else math.nan,
     }

@@ -11,7 +11,7 @@ from sumsq.messages import SumsqError, Text, quoted
 
 
 def numbers(name: str, given: Any, remedy: Text, low: float, high: float) -> list[float]:
-    """An option that is one number or several, each strictly between two bounds. Repeats are dropped."""
+    """Read an option that is one number or several, each strictly between two bounds. Repeats are dropped."""
     values = np.array(given, dtype=object).ravel().tolist()
     for value in values or [given]:
         if isinstance(value, bool) or not isinstance(value, Real) or not low < float(value) < high:

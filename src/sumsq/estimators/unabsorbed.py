@@ -20,12 +20,14 @@ def with_dummies(result: Result, effects: Collection[Effect]) -> Result:
 
 
 def within_clusters(result: Result, effects: Collection[Effect]) -> set[Effect]:
-    """Those of some effects whose levels each lie in one cluster, whose own noise they then take for theirs.
+    """Pick the effects whose levels each lie in one cluster.
+
+    Such an effect takes its cluster's noise for its own.
     """
     ways = result.design.roles.clusters
     if not (effects and ways) or isinstance(result.data, Unavailable):
         return set()
-    return result.sample.total(partial(Nesting.of, effects, ways)).nested(result.problem)
+    return result.sample.total(partial(Nesting.of, effects, ways)).nested()
 
 
 def for_comparing(result: Result, inputs: Sequence[str], nests: bool) -> Result:

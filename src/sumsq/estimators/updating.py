@@ -29,7 +29,7 @@ NO_ROWS = Unavailable(Message("notes.rows_combined"))
 
 
 def updated(fits: Sequence[Result], options: Options, repeat: bool) -> list[Result]:
-    """Some fits that share their sums, with the rows of `options` added. Those may also give up a `vcov`."""
+    """Add the rows of `options` to some fits that share their sums. The options may also give up a `vcov`."""
     fit = fits[0]
     _check(fits)
     rows = more_rows(fit.problem.statistics, options)
@@ -45,11 +45,13 @@ def updated(fits: Sequence[Result], options: Options, repeat: bool) -> list[Resu
 
 
 def _check(fits: Sequence[Result]) -> None:
+    """Refuse fits that cannot be updated."""
     for fit in fits:
         check_together({Feature.UPDATE, *fit.objective.features, *features_of(fit.design, Choice())})
 
 
 def _refuse_repeats(later: Mapping[str, str | None], earlier: Collection[str]) -> None:
+    """Refuse rows whose fingerprints a model has had already."""
     if again := [name for fingerprint, name in later.items() if is_among(fingerprint, earlier)]:
         if files := sorted(filter(None, again)):
             raise SumsqError.of("fit.repeated_files", files=listed(files))
@@ -59,10 +61,10 @@ def _refuse_repeats(later: Mapping[str, str | None], earlier: Collection[str]) -
 def _added(parts: Sequence[SufficientStatistics], repeat: bool) -> SufficientStatistics:
     """The statistics of all the rows, which remember each part's fingerprint."""
     seen = set[str]()
-    for found in map(fingerprints, parts):
+    for of_part in map(fingerprints, parts):
         if not repeat:
-            _refuse_repeats(found, seen)
-        seen |= found.keys()
+            _refuse_repeats(of_part, seen)
+        seen |= of_part.keys()
     total = reduce(operator.add, (replace(part, parts={}) for part in parts))
     notes = [note for note in total.notes if note.key not in WORKED_OUT_ANEW]
     if total.singletons:
@@ -73,13 +75,13 @@ def _added(parts: Sequence[SufficientStatistics], repeat: bool) -> SufficientSta
 def merged(
     fits: Sequence[Result], others: Sequence[Sequence[Result]], vcov: str | None, repeat: bool
 ) -> list[Result]:
-    """Some fits that share their sums, with the rows of the same fits of other rows added."""
+    """Add to some fits that share their sums the same fits of other rows."""
     _check(fits)
-    for theirs in others:
-        _check(theirs)
-        for fit, other in zip(fits, theirs, strict=False):
+    for other_fits in others:
+        _check(other_fits)
+        for fit, other in zip(fits, other_fits, strict=False):
             _check_alike(fit, other)
-    parts = [each[0] for each in (fits, *others)]  # one fit from each set of rows
+    parts = [group[0] for group in (fits, *others)]  # one fit from each set of rows
     total = _added([replace(part.problem.whole, design=fits[0].design) for part in parts], repeat)
     if any(part.problem.statistics is not part.problem.whole for part in parts):  # there are singletons
         total = replace(total, kept=reduce(operator.add, (part.kept for part in parts)))
@@ -98,7 +100,7 @@ def _check_alike(fit: Result, other: Result) -> None:
         theirs = taught(theirs, ours.learned)
     if _meaning(theirs) != _meaning(ours):
         raise SumsqError.of("fit.merge_designs", one=quoted(ours.formula), other=quoted(theirs.formula))
-    if other.objective != fit.objective:
+    if not fit.objective.agrees_with(other.objective):
         raise SumsqError.of("fit.merge_kind", kind=other.method)
     if len({design.subset and written(design.subset, str) for design in (ours, theirs)}) > 1:
         raise SumsqError.of("formula.merge_subsets")
@@ -115,16 +117,20 @@ def _lessons_in_sums(design: Design) -> object:
 
 
 def _meaning(design: Design) -> object:
+    """All that a design's sums depend on, as a value to compare."""
     terms = [
-        {(term.factors, frozenset(term.polynomial.items())) for term in each}
-        for each in (design.terms, design.endogenous, design.instruments)
+        {(term.factors, frozenset(term.polynomial.items())) for term in side}
+        for side in (design.terms, design.endogenous, design.instruments)
     ]
     columns = design.numeric, design.absorbed, design.weight, design.frequency
     return terms, design.target, design.outcomes, columns
 
 
 def _choice(fits: Sequence[Result], vcov: str | None) -> Choice:
-    """A robust covariance stays the one in use, though it is unavailable, unless the user gives it up."""
+    """The covariance of an updated fit.
+
+    A robust one stays in use, though unavailable, unless the user gives it up.
+    """
     if vcov is None:
         return next((fit.choice for fit in fits if fit.choice != Choice()), Choice())
     if vcov != "classical":
@@ -134,7 +140,7 @@ def _choice(fits: Sequence[Result], vcov: str | None) -> Choice:
 
 
 def _solved(fits: Sequence[Result], statistics: SufficientStatistics, choice: Choice) -> list[Result]:
-    """Each fit's own objective and response, on other sums."""
+    """Solve each fit's own objective and response again, on other sums."""
     design, results = statistics.design, list[Result]()
     for fit in fits:
         problem = Problem(

@@ -149,6 +149,12 @@ class Design:
     def effect_names(self) -> tuple[str, ...]:
         return tuple(map(effect_name, self.absorbed))
 
+    @cached_property
+    def all_effects(self) -> tuple[Effect, ...]:
+        """The fixed effects, whether they are absorbed or have their dummies among the terms."""
+        as_terms = (tuple(piece.name for piece in term.pieces) for term in self.terms if term.is_effect)
+        return (*self.absorbed, *as_terms)
+
     @property
     def effect_columns(self) -> tuple[str, ...]:
         """The columns that the fixed effects are made of."""

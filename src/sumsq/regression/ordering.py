@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sumsq.columns import Numbers, Rows
 from sumsq.formula import Design, ModelFrame, spelled
+from sumsq.formula.absorbed import effect_name
 from sumsq.formula.steps import TimeStep
 from sumsq.messages import Message, SumsqError, available, listed
 from sumsq.passes import Data, Partitioned
@@ -73,17 +74,17 @@ def checked_step(sample: EstimationSample) -> TimeStep | None:
 
 
 def possible_units(design: Design) -> list[tuple[str, ...]]:
-    """The panel, or else the absorbed effects. One that is made of the time, or of any date, is no unit."""
+    """The panel, or else the fixed effects. One that is made of the time, or of any date, is no unit."""
     if design.roles.panel is not None:
         return [(design.roles.panel,)]
-    return [effect for effect in design.absorbed if {design.roles.time, *design.dates}.isdisjoint(effect)]
+    return [effect for effect in design.all_effects if {design.roles.time, *design.dates}.isdisjoint(effect)]
 
 
 def units_of(design: Design) -> tuple[str, ...]:
     """The columns within whose levels errors may follow one another."""
     candidates = possible_units(design)
-    if len(candidates) > 1 or (design.absorbed and not candidates and design.roles.time is None):
-        raise SumsqError.of("time.which_panel", effects=listed(design.effect_names))
+    if len(candidates) > 1 or (design.all_effects and not candidates and design.roles.time is None):
+        raise SumsqError.of("time.which_panel", effects=listed(map(effect_name, design.all_effects)))
     return candidates[0] if candidates else ()
 
 

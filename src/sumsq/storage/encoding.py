@@ -56,17 +56,19 @@ def sums_from(saved: Json) -> Sums:
 
 
 def packed(values: Ints) -> str:
+    """Encode integers of 32 bits as compressed base64."""
     return base64.b64encode(zlib.compress(values.astype("<i4").tobytes(), 1)).decode()
 
 
 def unpacked(text: str, *shape: int) -> Ints:
+    """Decode what `packed` wrote. No more is decompressed than the shape has room for."""
     data = zlib.decompressobj().decompress(base64.b64decode(text), 4 * math.prod(shape) + 1)
     return np.frombuffer(data, "<i4").reshape(shape).astype(np.int64)
 
 
 def keyed_to(keyed: Keyed) -> Json:
     def column(label: Label) -> Json:
-        limbs, lowest = (found := keyed[label].trimmed()).limbs, found.lowest
+        limbs, lowest = (trimmed := keyed[label].trimmed()).limbs, trimmed.lowest
         return {**label_to(label), "lowest": lowest, "depth": len(limbs), "digits": packed(limbs)}
 
     levels = [{"levels": list(column.levels), "codes": packed(column.codes)} for column in keyed.keys.columns]
@@ -75,17 +77,22 @@ def keyed_to(keyed: Keyed) -> Json:
 
 def keyed_from(saved: Json) -> Keyed:
     count = typed(int, saved["count"])
-    columns = tuple(Labels(unpacked(each["codes"], count), texts(each["levels"])) for each in saved["keys"])
+    columns = tuple(
+        Labels(unpacked(saved_key["codes"], count), texts(saved_key["levels"])) for saved_key in saved["keys"]
+    )
     if any(not 0 <= column.codes.min() <= column.codes.max() < len(column.levels) for column in columns):
         raise SumsqError.of("storage.invalid", part="effects")
 
-    def column(each: Json) -> Limbs:
-        depth, lowest = typed(int, each["depth"]), typed(int, each["lowest"])
+    def column(saved_column: Json) -> Limbs:
+        depth, lowest = typed(int, saved_column["depth"]), typed(int, saved_column["lowest"])
         if not (0 < depth < 10**5 and abs(lowest) < 10**5):
             raise SumsqError.of("storage.invalid", part="totals")
-        return Limbs(unpacked(each["digits"], depth, count), lowest)
+        return Limbs(unpacked(saved_column["digits"], depth, count), lowest)
 
-    return Keyed(Keys(columns, count), {label_from(each): column(each) for each in saved["columns"]})
+    return Keyed(
+        Keys(columns, count),
+        {label_from(saved_column): column(saved_column) for saved_column in saved["columns"]},
+    )
 
 
 def level_totals_to(totals: LevelTotals) -> Json | None:
@@ -101,8 +108,8 @@ def level_totals_to(totals: LevelTotals) -> Json | None:
 
 def level_totals_from(design: Design, saved: Json) -> LevelTotals:
     parts = {
-        Grouping(typed(int, each["effect"]), texts(each["factors"])): keyed_from(each)
-        for each in saved["totals"]
+        Grouping(typed(int, part["effect"]), texts(part["factors"])): keyed_from(part)
+        for part in saved["totals"]
     }
     for (effect, factors), totals in parts.items():
         if len(totals.keys.columns) != len(design.absorbed[effect]) + len(factors):
@@ -113,13 +120,13 @@ def level_totals_from(design: Design, saved: Json) -> LevelTotals:
 def message_to(fact: Any) -> Any:
     """A message as its key and its facts, some of which may be messages in turn."""
     if isinstance(fact, Message):
-        return {"key": fact.key, "facts": {name: message_to(each) for name, each in fact.facts.items()}}
+        return {"key": fact.key, "facts": {name: message_to(inner) for name, inner in fact.facts.items()}}
     return list(map(message_to, fact)) if isinstance(fact, tuple) else fact
 
 
 def message_from(saved: Any) -> Any:
     if isinstance(saved, dict):
-        return Message(saved["key"], **{name: message_from(each) for name, each in saved["facts"].items()})
+        return Message(saved["key"], **{name: message_from(inner) for name, inner in saved["facts"].items()})
     return tuple(map(message_from, saved)) if isinstance(saved, list) else saved
 
 
@@ -128,7 +135,7 @@ def unlabelled(fact: Any) -> Any:
     if isinstance(fact, Message):
         if "position" in fact.facts:
             return ROW.with_facts(row=fact.facts["position"])
-        return Message(fact.key, **{name: unlabelled(each) for name, each in fact.facts.items()})
+        return Message(fact.key, **{name: unlabelled(inner) for name, inner in fact.facts.items()})
     return tuple(map(unlabelled, fact)) if isinstance(fact, tuple) else fact
 
 
@@ -164,6 +171,7 @@ def design_to(design: Design) -> Json:
 
 
 def design_from(saved: Json) -> Design:
+    """Bind a saved formula again, checking the type of everything that is read."""
     saved = {"subset": None, "computed_weights": False, "learned": {}, "response": 0, **saved}
     variables = tuple(
         Variable(typed(str, v["name"]), typed(str, v["column"]), v["kind"]) for v in saved["variables"]
@@ -223,7 +231,7 @@ def statistics_to(statistics: SufficientStatistics) -> Json:
         "sums": sums_to(statistics.sums),
         "effects": level_totals_to(statistics.level_totals),
         "notes": notes_to(statistics.notes),
-        "meanings": {name: each._asdict() for name, each in sorted(statistics.meanings.items())},
+        "meanings": {name: meaning._asdict() for name, meaning in sorted(statistics.meanings.items())},
     }
 
 
@@ -239,7 +247,7 @@ def statistics_from(design: Design, saved: Json) -> SufficientStatistics:
         excluded=typed(int, saved.get("excluded", 0)),
         missing={name: typed(int, count) for name, count in saved["missing"].items()},
         spans={name: (float(low), float(high)) for name, (low, high) in saved["spans"].items()},
-        traits={name: typed(int, each) for name, each in saved["traits"].items()},
+        traits={name: typed(int, saved_traits) for name, saved_traits in saved["traits"].items()},
         fingerprints=frozenset(texts(saved["fingerprints"])),
         keeps_singletons=typed(bool, saved["keeps_singletons"]),
         levels={name: texts(levels) for name, levels in saved["levels"].items()},
@@ -248,7 +256,7 @@ def statistics_from(design: Design, saved: Json) -> SufficientStatistics:
         level_totals=level_totals_from(design, saved["effects"]) if design.absorbed else LevelTotals(),
         notes=notes_from(saved["notes"]),
         screening=Screening(has_earlier_rows=True),
-        meanings={name: meaning_from(each) for name, each in saved["meanings"].items()},
+        meanings={name: meaning_from(meaning) for name, meaning in saved["meanings"].items()},
     )
 
 

@@ -35,23 +35,24 @@ def current(saved: Json) -> Json:
 
 
 def _from_version_2(saved: Json) -> Json:
-    """Every column goes on being read as the release that saved it did."""
+    """Mark each column with its format, so that it goes on being read as the release that saved it did."""
     design, meanings = saved["design"], saved["tally"]["meanings"]
     roles = filter(None, [*design["clusters"], design.get("panel")])
-    columns = dict.fromkeys([*meanings, *(each["column"] for each in design["variables"]), *roles])
+    columns = dict.fromkeys([*meanings, *(variable["column"] for variable in design["variables"]), *roles])
     earlier = {name: meanings.get(name, {"missing": []}) for name in columns}
     later = {name: {**told, "format": 1 if told.get("format_1") else 2} for name, told in earlier.items()}
     return {**saved, "tally": {**saved["tally"], "meanings": later}}
 
 
 def _from_version_1(saved: Json) -> Json:
+    """Bring format 1 up to format 2."""
     design, statistics, state = saved["design"], saved["tally"], dict(saved["state"])
     weighted = design["weights"] is not None
-    columns = [*(each["column"] for each in design["variables"]), *filter(None, [design["weights"]])]
+    columns = [*(variable["column"] for variable in design["variables"]), *filter(None, [design["weights"]])]
     if saved["estimator"] == "ols":
         state |= {"lonely": [], "term_df": []}
     if "fits" in state:
-        state["fits"] = [{**each, "checks": _checks(each["checks"], weighted)} for each in state["fits"]]
+        state["fits"] = [{**fit, "checks": _checks(fit["checks"], weighted)} for fit in state["fits"]]
     if saved["estimator"] == "descent" and weighted:  # its loss was SSE / n
         factor = statistics["n"] / rounded(encoding.sums_from(statistics["sums"])[ONE, ONE])
         state["trail"] = [[step, float(loss) * factor, *point] for step, loss, *point in state["trail"]]
@@ -74,12 +75,16 @@ def _from_version_1(saved: Json) -> Json:
 
 
 def _effects(groups: Json, sizes: Json) -> Json | None:
-    """Format 1 had one effect at most, with a total at every level for every column of a category."""
+    """Rewrite the totals of format 1's one effect, which had a total at every level for every column of a
+    category.
+    """
     if not groups["keys"]:
         return None
     count = len(groups["keys"])
     keys = [{"levels": groups["keys"], "codes": encoding.packed(np.arange(count))}]
-    dense, sized = (encoding.keyed_from({**each, "count": count, "keys": keys}) for each in (groups, sizes))
+    dense, sized = (
+        encoding.keyed_from({**totals, "count": count, "keys": keys}) for totals in (groups, sizes)
+    )
     categories: dict[tuple[str, ...], list[Cell]] = {}
     for cell, monomial in dense.columns:
         if not monomial:
@@ -96,8 +101,8 @@ def _effects(groups: Json, sizes: Json) -> Json | None:
         }
         category, level = np.divmod(np.arange(spans[-1].stop), count)
         levels = [labelled(category, [dict(cell)[f] for cell in cells]) for f in factors]
-        every = Keyed(Keys((dense.keys.columns[0].take(level), *levels), len(level)), columns)
-        parts[Grouping(0, factors)] = every.take(columns[ONE].nonzero())
+        dense_pairs = Keyed(Keys((dense.keys.columns[0].take(level), *levels), len(level)), columns)
+        parts[Grouping(0, factors)] = dense_pairs.take(columns[ONE].nonzero())
     return encoding.level_totals_to(
         LevelTotals(Keyed(dense.keys, {ONE: dense[ONE], COUNT: sized[ONE]}), parts)
     )
@@ -125,6 +130,7 @@ def _note(saved: Mapping[str, Any]) -> Any:
 
 
 def _place(text: str) -> Text:
+    """Read a place that format 1 held as English."""
     for kind, pattern in PLACES.items():
         if match := re.fullmatch(pattern, text):
             return Message(f"common.place.{kind}", **match.groupdict())

@@ -60,9 +60,9 @@ def shared_statistics(model: Result, singletons: bool | None) -> SufficientStati
     )
     # The singletons' precision stays only if the model would be another without it.
     if kept.traits != whole.traits:
-        own = replace(statistics, traits=kept.traits)
-        if _judged(Problem(own)) == _judged(problem):
-            return own
+        without_their_traits = replace(statistics, traits=kept.traits)
+        if _judged(Problem(without_their_traits)) == _judged(problem):
+            return without_their_traits
     return statistics
 
 
@@ -70,7 +70,10 @@ def _kept_meanings(problem: Problem) -> dict[str, Meaning]:
     """The meanings of the columns, without what only a singleton's level has shown."""
     statistics, meanings = problem.statistics, dict(problem.statistics.meanings)
     effects = zip(problem.design.effect_columns, statistics.level_totals.cells.keys.columns, strict=True)
-    for name, levels in {**statistics.levels, **{name: occurring(each) for name, each in effects}}.items():
+    for name, levels in {
+        **statistics.levels,
+        **{name: occurring(column) for name, column in effects},
+    }.items():
         if meanings.get(name, UNTOLD).literal:
             meanings[name] = meanings[name]._replace(literal=are_literal(levels))
     return {name: meaning for name, meaning in meanings.items() if meaning != UNTOLD}
@@ -133,9 +136,12 @@ def restore(content: Json) -> Result | Results:
         return kind.restore(Saved(problem, content["state"], encoding.checks_from(content["checks"])))
     states, problems = content["state"]["fits"], problem.of_each_response()
     each_has = len(states) // len(problems)  # one fit, or one for each quantile
-    pairs = zip((own for own in problems for _ in range(each_has)), states, strict=True)
+    pairs = zip((its_problem for its_problem in problems for _ in range(each_has)), states, strict=True)
     return Results(
-        tuple(kind.restore(Saved(own, state, encoding.checks_from(state["checks"]))) for own, state in pairs)
+        tuple(
+            kind.restore(Saved(its_problem, state, encoding.checks_from(state["checks"])))
+            for its_problem, state in pairs
+        )
     )
 
 

@@ -17,7 +17,7 @@ KINDS = {
 
 @pytest.fixture(params=["swept", "one by one"])
 def way(request, monkeypatch):
-    monkeypatch.setattr(influence, "FEW", 0 if request.param == "swept" else 99)
+    monkeypatch.setattr(influence, "MIN_COMPILED_GROUPS", 0 if request.param == "swept" else 99)
 
 
 def panel(sizes, seed=1):

@@ -45,7 +45,10 @@ class Penalised(Result):
 
     @classmethod
     def of(cls, objective: "PenalisedSquares", shrinkage: Shrinkage, **fields: Any) -> Self:
-        """Any penalty settles every term. With none, the fit is least squares, and may have aliases."""
+        """Make the result.
+
+        Any penalty settles every term; with none, the fit is least squares, and may have aliases.
+        """
         (alpha,) = objective.alphas
         return cls(
             objective=objective,
@@ -108,8 +111,8 @@ class Penalised(Result):
         )
 
     def measures(self) -> dict[str, float]:
-        found = super().measures() | {"alpha": self.alpha, "l1_ratio": self.shrinkage.penalty.l1_ratio}
-        return found | {"cv_mse": self.cv_mse} if self.validation else found
+        measures = super().measures() | {"alpha": self.alpha, "l1_ratio": self.shrinkage.penalty.l1_ratio}
+        return measures | {"cv_mse": self.cv_mse} if self.validation else measures
 
     def remarks(self) -> list[Message]:
         notes, slopes, names = super().remarks(), self.shrinkage.slopes, self.problem.names
@@ -149,7 +152,7 @@ class Penalised(Result):
             **self.shrinkage.penalty._asdict(),
         }
         if self.validation:
-            curve = [list(map(float_to, each.tolist())) for each in self.cv_columns().values()]
+            curve = [list(map(float_to, column.tolist())) for column in self.cv_columns().values()]
             state["validation"] = {**self.validation.plan._asdict(), "curve": curve}
         return state | {"beta": exact_to(self.beta)}
 
@@ -169,7 +172,7 @@ class PenalisedSquares(Objective):
 
     @classmethod
     def of(cls, alpha: Any, l1_ratio: float, standardize: bool, folds: int | None, seed: int | None) -> Self:
-        """From the settings that `sumsq.elastic_net` documents, checked."""
+        """Check the settings that `sumsq.elastic_net` documents."""
         remedy, is_validated = Message("objectives.alpha"), alpha is None or bool(np.ndim(alpha))
         alphas = [] if alpha is None else numbers("alpha", alpha, remedy, -math.ulp(0), math.inf)
         if not (isinstance(l1_ratio, Real) and 0 <= l1_ratio <= 1):
@@ -187,6 +190,12 @@ class PenalisedSquares(Objective):
     @property
     def features(self) -> list[Feature]:
         return [Feature.PENALTY, *([Feature.CROSS_VALIDATION] if self.plan else [])]
+
+    def agrees_with(self, other: Objective) -> bool:
+        """Two alphas that cross-validation chose need not be equal. The first fit's then stands."""
+        if not isinstance(other, PenalisedSquares) or other.penalty != self.penalty:
+            return False
+        return other.alphas == self.alphas or (other.was_chosen and self.was_chosen)
 
     def first_pass(self, rows: Data) -> tuple[SufficientStatistics, Objective]:
         if self.plan is None:

@@ -20,6 +20,8 @@ from sumsq.sums.sums import plain_labels
 
 @dataclass(frozen=True, eq=False)
 class Shrinkage:
+    """A problem as a penalty sees it."""
+
     problem: Problem
     penalty: Penalty
 
@@ -64,7 +66,10 @@ class Shrinkage:
 
     @cached_property
     def net(self) -> ElasticNet:
-        """A fixed effect is free, like the intercept, and changes no term's standard deviation."""
+        """The elastic net of the penalised terms.
+
+        A fixed effect is free, and changes no term's standard deviation.
+        """
         problem, moments = self.problem, Moments.of(self._gram, self.problem.design.intercept)
         if problem.effects:
             within = problem.gram.among([*self.slopes, -1]) * (1 / problem.weight)
@@ -104,6 +109,7 @@ class Shrinkage:
         return cross_validate(self.net, self._from_sums(folds), alphas)
 
     def _from_sums(self, folds: Sequence[Fold]) -> Iterator[tuple[Moments, Moments]]:
+        """For each fold, the moments of the other rows and its own, from exact sums."""
         design = self.problem.design
         for gram in (fold.sums(design).between(self._forms) for fold in folds):
             yield (
@@ -112,6 +118,10 @@ class Shrinkage:
             )
 
     def _from_rows(self, folds: Sequence[Fold]) -> Iterator[tuple[Moments, Moments]]:
+        """For each fold, the moments of the other rows and its own, from the rows in float64.
+
+        Raises Imprecise.
+        """
         design, labels = self.problem.design, plain_labels(self._forms[1:])
         if labels is None:
             raise Imprecise
@@ -119,11 +129,11 @@ class Shrinkage:
         tables = [
             np.hstack([[column_of(label, rows) for label in labels] for rows in fold.rows]) for fold in folds
         ]
-        for i, own in enumerate(tables):
+        for i, held_out in enumerate(tables):
             others = np.hstack([*tables[:i], *tables[i + 1 :]])
             yield (
                 Moments.of_columns(others[:-1], others[-1], design.intercept),
-                Moments.of_columns(own[:-1], own[-1], design.intercept),
+                Moments.of_columns(held_out[:-1], held_out[-1], design.intercept),
             )
 
 

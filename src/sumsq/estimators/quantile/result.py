@@ -25,8 +25,8 @@ from sumsq.regression.problem import Problem
 from sumsq.regression.residuals import Residuals
 from sumsq.regression.sample import EstimationSample
 
-TAIL = 5  # rows expected beyond a quantile, below which its density is hardly estimated
-TIES = 0.05  # the share of the rows on the fit, beyond those it must pass through, that is worth a note
+MIN_TAIL_ROWS = 5  # rows expected beyond a quantile, below which its density is hardly estimated
+TIED_SHARE = 0.05  # the share of the rows on the fit, beyond those it must pass through, that is worth a note
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -155,10 +155,10 @@ class QuantileResult(Result):
             notes.append(Message("notes.quantile_flat"))
         if self.covariance.variances:
             notes += [Message("notes.quantile_errors")] if self.covariance.is_usual else []
-            if vertex.on_fit - self.scores.rank > max(TIES * self.n, TAIL):
+            if vertex.on_fit - self.scores.rank > max(TIED_SHARE * self.n, MIN_TAIL_ROWS):
                 notes.append(Message("notes.quantile_ties", count=vertex.on_fit, n=self.n))
-        if self.n * min(vertex.q, 1 - vertex.q) < TAIL:
-            notes.append(Message("notes.quantile_tail", least=TAIL))
+        if self.n * min(vertex.q, 1 - vertex.q) < MIN_TAIL_ROWS:
+            notes.append(Message("notes.quantile_tail", least=MIN_TAIL_ROWS))
         return notes
 
     def state(self) -> dict[str, Any]:

@@ -29,7 +29,7 @@ from sumsq.sums import cross
 NUDGE = 2.0**-40  # of a typical residual, at random: it parts tied rows, and is too small to reorder others
 SHRINK = 2**10  # where the typical residual falls by more than this, the search is made again in finer units
 FAR = 2.0**400  # typical residuals, at which larger ones are cut off: only their side matters to the fit
-GLANCE = 256  # rows that tell the typical residual
+GLANCE_ROWS = 256  # rows that tell the typical residual
 NORMAL = NormalDist()
 
 
@@ -42,6 +42,8 @@ class KernelHessian(NamedTuple):
 
 
 class Quantile(NamedTuple):
+    """The fit of one quantile."""
+
     q: float
     beta: Exact
     loss: float  # Σ w·ρ_q(e)
@@ -70,6 +72,7 @@ class QuantileRows:
         return np.cumsum([0, *(rows.n for rows in self.batches)])
 
     def _gathered(self, job: Callable[[Rows], Floats], outputs: int = 1) -> Floats:
+        """Run a job on every batch, and put its results side by side."""
         values = np.empty((outputs, self._starts[-1]))
         for start, part in zip(self._starts, threads.mapped(job, self.batches), strict=False):
             values[:, start : start + part.shape[-1]] = part
@@ -92,6 +95,7 @@ class QuantileRows:
 
     @cached_property
     def _z(self) -> Floats:
+        """The whitened terms, with a row for each, times each data row's weight."""
         z = self._gathered(self._scores.new, len(self.solution.estimable))
         return np.multiply(z, self._weights, out=z) if self.problem.design.weight else z
 
@@ -101,18 +105,19 @@ class QuantileRows:
         return np.sqrt(squares + 1e-300)  # a row of zeros can still be divided by its length
 
     def _residuals(self, beta: Exact, unit: Fraction, centre: Fraction = Fraction(0)) -> Floats:
+        """The residuals of some coefficients, less a centre and in a unit."""
         product = self.problem.product(residual(beta) * (1 / unit), Exact.of([-centre / unit]))
         r = self._gathered(product.close).ravel()
         return r.clip(-FAR, FAR, out=r)
 
     def _typical(self, beta: Exact) -> Fraction | None:
         """A power of two near the median size of the residuals that are not zero."""
-        product, step = self.problem.product(residual(beta)), self._starts[-1] // GLANCE + 1
-        some = (
+        product, step = self.problem.product(residual(beta)), self._starts[-1] // GLANCE_ROWS + 1
+        sampled = (
             product.nearest(rows.take(slice(-start % step, None, step)), 0.0).ravel()
             for start, rows in zip(self._starts, self.batches, strict=False)
         )
-        sizes = np.abs(np.concatenate(list(some)))
+        sizes = np.abs(np.concatenate(list(sampled)))
         sizes = np.sort(sizes[(sizes > 0) & (sizes < math.inf)])
         return root_scale(Fraction(sizes[(len(sizes) - 1) // 2]) ** 2) if len(sizes) else None
 
@@ -135,8 +140,8 @@ class QuantileRows:
 
         system = Exact.hstack(*map(values, chosen.tolist())).numerators.T
         solved: Any = to_flint(system[:, :-1]).solve(to_flint(system[:, -1:]))
-        above, below = solved.numer_denom()
-        return self.solution.spread(Exact(from_flint(above)[:, 0], int(below)))
+        numerators, denominator = solved.numer_denom()
+        return self.solution.spread(Exact(from_flint(numerators)[:, 0], int(denominator)))
 
     @cached_property
     def _start(self) -> tuple[Exact, Fraction, Floats]:
@@ -145,6 +150,7 @@ class QuantileRows:
         return beta, unit, self._residuals(beta, unit) * bool(self.solution.sse)
 
     def _vertex(self, q: float, r: Floats, guess: bool) -> Vertex:
+        """Find the best vertex from some residuals, after an interior-point start if `guess`."""
         y = r * self._weights
         if guess:
             y -= approach(self._z, y, q, self._lengths) @ self._z
@@ -152,6 +158,10 @@ class QuantileRows:
         return simplex(self._z, y, q, self._lengths)
 
     def fit(self, q: float) -> Quantile:
+        """Fit quantile q.
+
+        The search is made again in finer units while the typical residual keeps shrinking.
+        """
         beta, unit, r = self._start
         optimal, flat, first, coarse = True, False, True, unit
         # A gross outlier sets the least-squares unit, in which the other residuals are all but equal.
@@ -175,6 +185,7 @@ class QuantileRows:
         return Quantile(q, beta, rounded(loss), pseudo_r2, meat, on_fit, optimal, flat, density)
 
     def _loss(self, q: float, r: Floats) -> Fraction:
+        """The check loss Σ w·ρ_q(r), in the unit of r."""
         total = (np.maximum(q * r, (q - 1) * r) * self._weights).sum()
         return Fraction(total) * self._scores.residuals.weight**2
 
@@ -191,7 +202,7 @@ class QuantileRows:
         return self._loss(q, y) * unit
 
     def _density(self, q: float, r: Floats, unit: Fraction, zero: float) -> KernelHessian | None:
-        """From the residuals r, in some unit.
+        """Estimate the Hessian from the residuals r, which are in some unit.
 
         Returns None if there are too few rows, or they all lie on the fit.
         """
@@ -214,7 +225,7 @@ class QuantileRows:
 
 
 def bandwidth(q: float, n: int) -> float:
-    """Hall and Sheather's, halved until it fits inside (0, 1), as a width on the normal scale."""
+    """Hall and Sheather's bandwidth, halved until it fits inside (0, 1), as a width on the normal scale."""
     q = min(q, 1 - q)
     x = NORMAL.inv_cdf(q)
     h = (NORMAL.inv_cdf(0.975) ** 2 * 1.5 / (2 * x * x + 1) / n) ** (1 / 3) * NORMAL.pdf(x) ** (2 / 3)

@@ -36,11 +36,11 @@ if TYPE_CHECKING:
 
 
 class GroupFits(NamedTuple):
+    """The fits of all the groups, before they are put in order."""
+
     keys: Keys
     declared: dict[str, tuple[str, ...]]  # the user's own order of the groups
-    parts: Sequence[
-        tuple[Ints, "pl.DataFrame"]
-    ]  # tidy rows, with the place of each one's group among the keys
+    parts: Sequence[tuple[Ints, "pl.DataFrame"]]  # tidy rows, each with its group's place among the keys
     notes: Sequence[Message]
 
 
@@ -57,7 +57,7 @@ def grouped(objective: Objective, options: Options, level: float) -> FitTable:
 
 
 def _together(call: CheckedCall, level: float) -> GroupFits:
-    """From each group's sums, and a second pass for any robust errors. No row is held."""
+    """Fit the groups from their sums, with a second pass for any robust errors. No row is held."""
     rows = Data.of(call.design, call.source, once=not call.choice.needs_rows)
     sums = group_pass(rows)
     problem = problem_of(sums.statistics if sums else None, call.source)
@@ -72,6 +72,7 @@ def _together(call: CheckedCall, level: float) -> GroupFits:
 
 
 def _one_by_one(call: CheckedCall, level: float) -> GroupFits:
+    """Hold the rows, and fit each group as an ordinary model."""
     held = held_rows(call.design, call.source)
     problem = problem_of(held.statistics if held else None, call.source)
     assert held

@@ -41,7 +41,7 @@ def ranked(
 
 
 def kind_of(source: Source, name: str) -> Kind:
-    """Digits that a frame holds as text stay text, and so do numbers with words among them."""
+    """The type of a group's column in the table. Digits held as text stay text, as do numbers among words."""
     try:
         if (kind := source.kind(name)) != "category":
             batch = next(source.batches(Request({name: kind}), 1024), None)
@@ -53,7 +53,8 @@ def kind_of(source: Source, name: str) -> Kind:
 
 
 def _typed(levels: Sequence[str], kind: Kind) -> "pl.Series":
-    """Groups travel as text. They get their column's type back, if each is just what that type would show."""
+    """Give groups, which travel as text, their column's type back if each is just what that type would show.
+    """
     import polars as pl
 
     def fits(values: pl.Series) -> bool:
@@ -61,7 +62,7 @@ def _typed(levels: Sequence[str], kind: Kind) -> "pl.Series":
 
     text = pl.Series(levels, dtype=pl.String)
     if kind == "number":
-        tries = [text.cast(each, strict=False) for each in (pl.Int64, pl.UInt64, pl.Float64)]
+        tries = [text.cast(dtype, strict=False) for dtype in (pl.Int64, pl.UInt64, pl.Float64)]
     elif kind == "date":
         times = text.str.replace(r"^[^ ]*$", "$0 00:00:00")
         tries = [

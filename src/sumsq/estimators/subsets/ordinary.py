@@ -27,6 +27,8 @@ from sumsq.regression.sample import EstimationSample
 ERRORS = "std_error", "statistic", "p_value", "conf_low", "conf_high"
 # What stops a single fit, or only its covariance, and is a status of one subset among many. By message key.
 NO_FIT = dict.fromkeys(("fit.all_singletons", "effects.all_singletons"), "only singletons")
+# The constraints have been read against the terms of all the rows, so only a subset's lack of one is left.
+NO_FIT |= dict.fromkeys(("formula.at", "objectives.empty_dot"), "no constrained term")
 NO_ERRORS = {"fit.one_cluster": "one cluster", "fit.full_leverage": "leverage of 1"}
 NO_ERRORS |= dict.fromkeys(("options.many_lags", "time.few_periods", "time.no_neighbours"), "too few periods")
 WEAK = {"instruments.warning.weak", "instruments.warning.weak_together"}
@@ -44,18 +46,19 @@ class SubsetFit(NamedTuple):
 def fit_each(
     call: CheckedCall, stretches: Stretches, chosen: Ints, levels: Mapping[str, Sequence[str]], level: float
 ) -> tuple[Ints, dict[str, Any], list[Message]]:
-    """The tidy rows of the chosen subsets: which each is about, their columns, and any notes.
+    """Fit the chosen subsets one by one. Returns the subset of each tidy row, their columns, and any notes.
 
     `levels` are those of all the rows together.
     """
+    call.objective.check_terms(call.design.columns(levels))
     names = ["response"] * bool(call.design.responses) + ["term", "estimate", *ERRORS]
     names += ["df"] * (call.choice.kind == "CR2") + ["n", "sse", "sigma", "r2", "status"]
     places, rows, singletons = [], list[dict[str, Any]](), 0
     for place in chosen.tolist():
         start, stop = stretches.ends[place]
         for fit in _fits(call, stretches.held.data(stretches.order[start:stop])):
-            rows += (own := list(_tidy(fit, levels, level)))
-            places += [place] * len(own)
+            rows += (tidy_rows := list(_tidy(fit, levels, level)))
+            places += [place] * len(tidy_rows)
         singletons += fit.result.problem.statistics.singletons if fit.result else 0
     columns = {name: [row.get(name, None if name == "term" else math.nan) for row in rows] for name in names}
     notes = [Message("notes.warning.singletons_in_subsets", count=singletons)] if singletons else []
@@ -63,21 +66,28 @@ def fit_each(
 
 
 def _fits(call: CheckedCall, rows: Data) -> Iterator[SubsetFit]:
+    """Fit each response on one subset's rows."""
     statistics = statistics_of(rows)
     for design in call.design.of_each_response():
         if statistics is None:
             yield SubsetFit(design, 0, fault="no rows")
-        elif fault := coding_of(statistics, _present(statistics)).fault:
+        elif fault := _lacking_reference(statistics):
             yield SubsetFit(design, statistics.n, fault=fault)
         else:
             yield _fit(call, replace(statistics, design=design), rows)
 
 
-def _present(statistics: SufficientStatistics) -> list[tuple[str, str]]:
-    return [(name, level) for name, levels in statistics.levels.items() for level in levels]
+def _lacking_reference(statistics: SufficientStatistics) -> str:
+    """The status of rows that lack a level which the formula names. It is empty if they lack none."""
+    present = [(name, level) for name, levels in statistics.levels.items() for level in levels]
+    return coding_of(statistics, present).fault
 
 
 def _fit(call: CheckedCall, statistics: SufficientStatistics, rows: Data) -> SubsetFit:
+    """Fit one response on one subset.
+
+    What would stop a single fit for that subset's sake becomes its status.
+    """
     try:
         problem = Problem(statistics)
         (result,) = call.objective.solve(problem, EstimationSample(problem, rows), call.choice)
@@ -85,6 +95,11 @@ def _fit(call: CheckedCall, statistics: SufficientStatistics, rows: Data) -> Sub
         key = error.message.key
         if key in NO_ERRORS and call.choice.needs_rows:
             return _fit(call._replace(choice=Choice()), statistics, rows)._replace(fault=NO_ERRORS[key])
+        if key == "fit.no_level":  # only singletons had it
+            from sumsq.regression.effects.singletons import without_singletons
+
+            rest = without_singletons(statistics)
+            return SubsetFit(statistics.design, rest.n, fault=_lacking_reference(rest))
         if key in NO_FIT or isinstance(error, Unidentified):
             return SubsetFit(statistics.design, statistics.n, fault=NO_FIT.get(key, "not identified"))
         raise
@@ -92,7 +107,7 @@ def _fit(call: CheckedCall, statistics: SufficientStatistics, rows: Data) -> Sub
 
 
 def _tidy(fit: SubsetFit, levels: Mapping[str, Sequence[str]], level: float) -> Iterator[dict[str, Any]]:
-    """A row for each term. A column that it lacks is undefined."""
+    """Yield one subset's tidy rows, one for each term. A column that a row lacks is undefined."""
     design, result = fit.design, fit.result
     shared: dict[str, Any] = {"response": design.response_name, "n": fit.n, "status": fit.fault}
     terms: dict[str, Any] = {
@@ -104,12 +119,11 @@ def _tidy(fit: SubsetFit, levels: Mapping[str, Sequence[str]], level: float) -> 
         )
         df = result.scores.df if result.scores else 0
         shared |= {"sse": rounded(result.sse), "sigma": rounded_root(result.sse, df) if df else math.nan}
-        references = [(name, own[0]) for name, own in result.problem.levels.items()]
+        references = [(name, its_levels[0]) for name, its_levels in result.problem.levels.items()]
         reasons = _reasons(result, fit.fault, terms.get("std_error"))
         shared |= {"r2": result.r2, "status": status_of([*reasons, *other_references(references, levels)])}
-    for values in list(zip(*terms.values(), strict=True)) or [
-        ()
-    ]:  # with no term, a row still holds the status
+    # With no term, one row still holds the status.
+    for values in list(zip(*terms.values(), strict=True)) or [()]:
         row = dict(zip(terms, values, strict=False))
         yield shared | ({"term": row["term"]} if math.isinf(row.get("estimate", 0)) else row)
 
@@ -134,6 +148,6 @@ def _reasons(result: Result, fault: str, errors: Any) -> Iterator[Reason]:
     for word, columns in ("constant", constant), ("aliased", sorted(result.aliases.keys() - {*constant})):
         yield Reason(word, list(names[[] if is_short else columns]))
     yield Reason("overflow", list(names[np.isinf(result.estimates)]))
-    yield Reason("one level", [name for name, own in problem.levels.items() if len(own) == 1])
+    yield Reason("one level", [name for name, its_levels in problem.levels.items() if len(its_levels) == 1])
     if errors is not None and result.choice.needs_rows and not is_saturated:
         yield Reason("no variance", list(names[np.isnan(errors) & ~np.isnan(result.estimates)]))

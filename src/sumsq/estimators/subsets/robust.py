@@ -21,15 +21,13 @@ from sumsq.sums import Keyed, Keys, totals_by
 from sumsq.sums.runs import ascending
 
 POWERS = {"HC0": 0, "HC1": 0, "HC2": 0.5, "HC3": 1, "cluster": 0}  # of 1 − leverage, that divide a residual
-GROUP = " group"  # a row's, numbered lot after lot. No name of a user's starts with a space.
+GROUP = " group"  # a row's, numbered batch after batch. No name of a user's starts with a space.
 FULL = " full"  # marks a row with a leverage of 1
 
 
 @dataclass(frozen=True)
 class Totals(Additive):
-    """Totals of the squared influence by subset; or of the influence, for each of the clusters'
-    `intersections`.
-    """
+    """The squared influence by subset; or with clusters, the influence for each of their `intersections`."""
 
     ways: tuple[Keyed, ...]
 
@@ -48,13 +46,14 @@ class InfluenceJob:
         return self(frame.rows, keys.find([frame.rows.factors[name] for name in self.design.roles.groups]))
 
     def __call__(self, rows: Rows, places: Ints) -> Totals:
+        """Total the influence of some rows, given the place of each one's subset."""
         design, clusters, groups = self.design, self.design.roles.clusters, self.numbers[places]
         order = ascending(groups)
         factors = {name: rows.factors[name] for name in (*design.factors, *design.roles.cluster_columns)}
         rows, groups = Rows(rows.n, rows.variables, factors).take(order), groups[order]
         values, edges = np.zeros((self.terms, rows.n)), np.searchsorted(groups, self.firsts).tolist()
         for batch, first, start, stop in zip(self.batches, self.firsts, edges, edges[1:], strict=False):
-            out = values[: len(batch.lot.columns), start:stop]
+            out = values[: len(batch.batch.columns), start:stop]
             batch.fill(rows.take(slice(start, stop)), groups[start:stop] - first, out)
         numbered = Labels(groups, Numerals(np.arange(self.firsts[-1])))
         rows, families = as_variables(Rows(rows.n, rows.variables, {**rows.factors, GROUP: numbered}), values)
@@ -125,13 +124,13 @@ def _groups(totals: Keyed) -> Ints:
 
 def _by_group(totals: Keyed, terms: int, count: int) -> Floats:
     """Totals whose keys are groups, with a row for each term and a column for every group."""
-    found = np.zeros((terms, count))
-    found[:, _groups(totals)] = [totals[Label((), (f" {j}",))].floats() for j in range(terms)]
-    return found
+    table = np.zeros((terms, count))
+    table[:, _groups(totals)] = [totals[Label((), (f" {j}",))].floats() for j in range(terms)]
+    return table
 
 
 def _squared(totals: Keyed, terms: int, count: int) -> Floats:
     """For each term and group, the sum of the squares of its clusters' totals."""
     rows = Rows(len(totals), {}, {GROUP: totals.keys.columns[0]})
-    rows, families = as_variables(rows, [np.square(each.floats()) for each in totals.columns.values()])
+    rows, families = as_variables(rows, [np.square(column.floats()) for column in totals.columns.values()])
     return _by_group(totals_by(rows, [GROUP], families), terms, count)

@@ -50,7 +50,10 @@ def is_count(value: Any) -> bool:
 
 
 def reach_of(window: Any, time: str | None, kind: Kind) -> int | Span | None:
-    """A count of rows or a span, for a time of some kind. None reaches back to the start."""
+    """Read a window as a count of rows, or as a span of a time of some kind.
+
+    None reaches back to the start.
+    """
     value = quoted(str(window))
     if window is None:
         return None
@@ -124,9 +127,9 @@ def earliest(times: Any, span: Span, epsilon: float) -> Ints:
 def _months_before(times: Any, months: int) -> Any:
     """The same time on the same day of an earlier month, or on its last day if it is too short."""
     days = (times // DAY).astype(np.int64)
-    own = days.astype("M8[D]").astype("M8[M]")
+    month = days.astype("M8[D]").astype("M8[M]")
     first, earlier, later = (
-        (own - back).astype("M8[D]").astype(np.int64) for back in (0, months, months - 1)
+        (month - back).astype("M8[D]").astype(np.int64) for back in (0, months, months - 1)
     )
     moved = np.maximum(np.minimum(earlier + (days - first), later - 1), days[0] - 1)
     return moved.astype(times.dtype) * DAY + times % DAY

@@ -21,6 +21,7 @@ class Reason(NamedTuple):
 
 
 def status_of(reasons: Iterable[Reason]) -> str:
+    """Join the reasons that hold into a status."""
     parts = (
         words if terms is None else f"{words}: {', '.join(terms)}" for words, terms in reasons if terms != []
     )
@@ -28,7 +29,7 @@ def status_of(reasons: Iterable[Reason]) -> str:
 
 
 def other_references(references: Iterable[Level], levels: Mapping[str, Sequence[str]]) -> Iterator[Reason]:
-    """Under another reference than that of all the rows, whose `levels` these are, a term means something
+    """A reason for each reference level that is not that of all the rows, since its terms mean something
     else.
     """
     return (

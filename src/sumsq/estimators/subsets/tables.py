@@ -50,7 +50,7 @@ class FitTable:
         return [*self.by, *["response"] * bool(self.design.responses)]
 
     def announce(self) -> None:
-        """A table has no notes, so those on how a file was read are warnings too."""
+        """Warn of the notes. A table cannot show them, so those on how a file was read are warnings too."""
         announce(note for note in self.notes if note.is_warning or not note.key.startswith("notes."))
 
 
@@ -86,8 +86,8 @@ def batched_rows(
     """
     for design in call.design.of_each_response():
         batches = list(by_coding(replace(problem.statistics, design=design), subsets))
-        for batch, own in zip(batches, errors(call, batches, total), strict=True):
-            places, columns = batch.tidy(problem.levels, level, own)
+        for batch, batch_errors in zip(batches, errors(call, batches, total), strict=True):
+            places, columns = batch.tidy(problem.levels, level, batch_errors)
             yield places, frame_of(columns)
 
 
@@ -117,20 +117,23 @@ def frame_of(columns: Mapping[str, Any]) -> "pl.DataFrame":
             return pl.Series(values, dtype=pl.String) if is_text else series(np.array(values))
         return pl.Series(values, nan_to_null=bool(np.isnan(values).any()))
 
-    return pl.DataFrame({name: series(each) for name, each in columns.items()})
+    return pl.DataFrame({name: series(values) for name, values in columns.items()})
 
 
 def assembled(
     parts: Sequence[tuple[Ints, "pl.DataFrame"]], keys: Sequence[tuple[str, "pl.Series"]]
 ) -> tuple[list[str], "pl.DataFrame"]:
-    """The names of the keys, and the table. A part has the place, among the keys, of each row's subset."""
+    """Put the parts in order beside their keys. Returns the names of the keys' columns, and the table.
+
+    A part has its rows, and the place among the keys of each row's subset.
+    """
     import polars as pl
 
-    places, table = np.concatenate([at for at, _ in parts]), pl.concat([each for _, each in parts])
+    places, table = np.concatenate([at for at, _ in parts]), pl.concat([rows for _, rows in parts])
     if not isinstance(order := ascending(places), slice):
         places, table = places[order], table[order]
     # The table's own columns keep their names, and an array has none but its role, as in "(by 2)".
     wanted = [re.sub(r"^\(by ?(\d*)\)$", r"group\1", name).replace("(time)", "time") for name, _ in keys]
     names = distinct([*table.columns, *wanted])[table.width :]
-    named = pl.DataFrame({name: each for name, (_, each) in zip(names, keys, strict=True)})
+    named = pl.DataFrame({name: column for name, (_, column) in zip(names, keys, strict=True)})
     return names, named[places].hstack(table)

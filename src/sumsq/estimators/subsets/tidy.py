@@ -55,7 +55,10 @@ def can_batch(call: CheckedCall) -> bool:
 
 
 def by_coding(statistics: SufficientStatistics, subsets: Subsets) -> Iterator["SubsetBatch"]:
-    """The subsets, in lots that can be solved together. `statistics` covers the rows of them all."""
+    """Split the subsets into batches that can be solved together.
+
+    `statistics` covers the rows of them all.
+    """
     stack, presence = subsets.stack, dict[Level, Mask]()
     labels_of = defaultdict[Cell, list[Label]](list)  # by their first level, if any
     for label in stack.columns:
@@ -70,10 +73,10 @@ def by_coding(statistics: SufficientStatistics, subsets: Subsets) -> Iterator["S
     which = np.array([numbers.setdefault(coding, len(numbers)) for coding in codings], np.int64)[which]
     members = np.split(np.argsort(which, kind="stable"), np.bincount(which).cumsum()[:-1])
     for coding, places in zip(numbers, members, strict=False):
-        own = {levels[j]: occurs[j, places] for j in np.flatnonzero(occurs[:, places].any(axis=1))}
-        labels = chain(labels_of[()], *(labels_of[(level,)] for level in own))
+        present = {levels[j]: occurs[j, places] for j in np.flatnonzero(occurs[:, places].any(axis=1))}
+        labels = chain(labels_of[()], *(labels_of[(level,)] for level in present))
         narrowed = replace(subsets, stack=Stack(stack.count, {label: stack[label] for label in labels}))
-        yield SubsetBatch(statistics, narrowed.take(places), places, coding, own)
+        yield SubsetBatch(statistics, narrowed.take(places), places, coding, present)
 
 
 def patterns(flags: Iterable[Mask], count: int) -> tuple[Ints, Ints]:
@@ -151,18 +154,21 @@ class SubsetBatch:
     def tidy(
         self, levels: Mapping[str, Sequence[str]], level: float, errors: Errors | None = None
     ) -> tuple[Ints, dict[str, Any]]:
-        """The subset that each row is about, and the columns. `levels` are those of all the rows."""
-        found, df = self.figures, errors.df if errors else self.df
+        """Lay the batch out as tidy rows. Returns the subset that each row is about, and the columns.
+
+        `levels` are those of all the rows.
+        """
+        figures, df = self.figures, errors.df if errors else self.df
         # Even a subset with no term at all needs a row, to hold its status.
         listed = np.vstack([self.listed, ~self.listed.any(axis=0)])
         subset, term = np.nonzero(listed.T)
         cells = np.minimum(term, len(self.columns) - 1) * len(df) + subset
         dfs, which = np.unique(df, return_inverse=True)
         with np.errstate(all="ignore"):
-            ratios = np.where(np.isinf(found.estimate), np.nan, errors.ratios if errors else 1.0)
-            estimate = np.where(np.isinf(found.estimate), np.nan, found.estimate)
-            error = found.std_error * ratios
-            statistic = np.where(found.perfect, np.nan, found.statistic / ratios)
+            ratios = np.where(np.isinf(figures.estimate), np.nan, errors.ratios if errors else 1.0)
+            estimate = np.where(np.isinf(figures.estimate), np.nan, figures.estimate)
+            error = figures.std_error * ratios
+            statistic = np.where(figures.perfect, np.nan, figures.statistic / ratios)
             half = (t_critical(level, dfs)[which] if len(dfs) > 1 else t_critical(level, dfs[0])) * error
             p = t_tail(statistic, df if len(dfs) > 1 else dfs[0])
             by_term = {
@@ -173,17 +179,17 @@ class SubsetBatch:
                 "conf_low": estimate - half,
                 "conf_high": estimate + half,
             }
-        whole = {"n": self.n, "sse": found.sse, "sigma": found.sigma, "r2": found.r2}
+        whole = {"n": self.n, "sse": figures.sse, "sigma": figures.sigma, "r2": figures.r2}
         texts, codes = self.statuses(errors, list(other_references(self.coding.references, levels)))
         design = self.statistics.design
         return self.places[subset], {
             **({"response": Coded([design.response_name], 0 * term)} if design.responses else {}),
             "term": Coded([*(column.name for column in self.columns), None], term),
             **{
-                name: each.take(cells) if each.size else np.full(len(cells), np.nan)
-                for name, each in by_term.items()
+                name: values.take(cells) if values.size else np.full(len(cells), np.nan)
+                for name, values in by_term.items()
             },
-            **{name: each.take(subset) for name, each in whole.items()},
+            **{name: values.take(subset) for name, values in whole.items()},
             "status": Coded(texts, codes[subset]),
         }
 
@@ -191,14 +197,14 @@ class SubsetBatch:
         """For each subset: why a term has no estimate or no error, and then the reasons that all share."""
         if self.coding.fault:
             return Coded([self.coding.fault], np.zeros(self.stack.count, np.int64))
-        found, names = self.figures, [column.name for column in self.columns]
-        few, absent = self.n < self.listed.sum(axis=0), self.listed & ~found.estimable
+        figures, names = self.figures, [column.name for column in self.columns]
+        few, absent = self.n < self.listed.sum(axis=0), self.listed & ~figures.estimable
         constant = self.problems.constant(absent & ~few)
         whole = {
             "no rows": self.n == 0,
             "too few rows": few & (self.n > 0),
             "as many terms as rows": (self.df == 0) & ~few & (self.n > 0),
-            "perfect fit": found.perfect & (self.df > 0),
+            "perfect fit": figures.perfect & (self.df > 0),
             **(errors.faults if errors else {}),
         }
         factors = [name for name, _ in self.coding.references]
@@ -208,12 +214,12 @@ class SubsetBatch:
         named = {
             "constant": (names, constant),
             "aliased": (names, absent & ~few & ~constant),
-            "overflow": (names, np.isinf(found.estimate)),
+            "overflow": (names, np.isinf(figures.estimate)),
             "one level": (factors, counts == 1),
         }
         if errors:
             sound = ~np.any([self.df == 0, *errors.faults.values()], axis=0)
-            named["no variance"] = names, np.isnan(errors.ratios) & found.estimable & sound
+            named["no variance"] = names, np.isnan(errors.ratios) & figures.estimable & sound
         firsts, which = patterns(
             [*whole.values(), *(row for _, rows in named.values() for row in rows)], len(few)
         )

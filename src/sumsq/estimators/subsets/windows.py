@@ -119,6 +119,7 @@ def _fitted(
 
 
 def _check(design: Design, reach: int | Span | None, min_rows: Any) -> None:
+    """Refuse settings of windows that contradict each other."""
     roles = design.roles
     if min_rows is not None and not is_count(min_rows):
         raise SumsqError.of("subsets.count", name="min_rows", value=quoted(str(min_rows)))
@@ -157,7 +158,7 @@ def _windows(held: HeldRows, kinds: Mapping[str, Kind], kind: Kind, reach: int |
             # Days and months go by the column's own clock, which stands still while an hour repeats.
             scale = times if reach.length % DAY else np.maximum.accumulate(clock)
             starts = np.searchsorted(places, places - moments + earliest(scale, reach, 2 * epsilon)[moments])
-    named = [(name, each.gather(groups)) for name, each in columns.items()]
+    named = [(name, column.gather(groups)) for name, column in columns.items()]
     if time is not None:
         is_named = zone is not None and not FIXED.fullmatch(zone)
         named.append(

@@ -25,7 +25,6 @@ from sumsq.inference.vcov.sparse_scores import SparseScores
 from sumsq.inference.vcov.support import Support, support
 from sumsq.messages import SumsqError, quoted
 from sumsq.passes.data import TOTALLING
-from sumsq.regression.problem import Problem
 from sumsq.regression.sample import EstimationSample
 from sumsq.sums import Keyed, Keys, totals_by
 
@@ -54,10 +53,13 @@ class Nesting(Additive):
 
     merge_rules: ClassVar = {"pairs": by_key(lambda a, b: a + b if a and b else None)}
 
-    def nested(self, problem: Problem) -> set[Effect]:
-        """The effects each of whose levels lies within one cluster."""
-        counts = {effect.columns: len(effect) for effect in problem.effects.each}
-        return {effect for (effect, _), pairs in self.pairs.items() if pairs and len(pairs) == counts[effect]}
+    def nested(self) -> set[Effect]:
+        """The effects each of whose levels lies within one cluster, so that no level is in two pairs."""
+        return {
+            effect
+            for (effect, _), pairs in self.pairs.items()
+            if pairs and len(Keys.among(pairs.keys.columns[: len(effect)], len(pairs))[1]) == len(pairs)
+        }
 
 
 def _nested_pairs(rows: Rows, effect: Effect, way: Effect) -> Keyed | None:
@@ -135,7 +137,7 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
         meats[sign] += map(outer, by_cluster(columns, parts))
 
     # As in fixest, an effect that is nested in the clusters counts as one coefficient.
-    nested = _plainly_nested(problem.design) | totals.nesting.nested(problem)
+    nested = _plainly_nested(problem.design) | totals.nesting.nested()
     spared = sum(len(effect) - 1 for effect in problem.effects.each if effect.columns in nested)
     df, fewest = max(problem.n - (scores.rank + problem.effects.df - spared), scores.df), min(counts)
     scale = Fraction(fewest * (problem.n - 1), (fewest - 1) * df) * scores.residuals.unit**2

@@ -205,8 +205,10 @@ class SparseScores:
                 used = (i >= 0) & (j >= 0)
                 if used.any():
                     entries.append(SparseEntries(part[Label((), times(m, n))].take(used), i[used], j[used]))
-        found = sandwiched(entries, self._table(self.effects), self.unit, self.scores.problem.n * MEAT_ERROR)
-        return found * Fraction(self.scores.typical) ** 2
+        sandwich = sandwiched(
+            entries, self._table(self.effects), self.unit, self.scores.problem.n * MEAT_ERROR
+        )
+        return sandwich * Fraction(self.scores.typical) ** 2
 
 
 def among_themselves(problem: Problem, labels: list[Label], matrix: Exact) -> tuple[RowProduct, Floats]:
@@ -218,7 +220,7 @@ def among_themselves(problem: Problem, labels: list[Label], matrix: Exact) -> tu
     squares = problem.statistics.sums.block(labels, labels).diagonal()
     rounding, size = Fraction(problem.effects.rounding) ** 2, root_scale(problem.weight)
     root = orthogonalize(
-        gram, lambda v, left: left <= rounding * (v * v * squares[: v.shape[0]]).sum().at()
+        gram, lambda v, remainder: remainder <= rounding * (v * v * squares[: v.shape[0]]).sum().at()
     ).r_inverse
     basis = RowProduct(labels, root * size, spans, problem.effects.of(labels, root * -size))
     return basis, (root.T @ gram @ matrix * (1 / size)).floats()

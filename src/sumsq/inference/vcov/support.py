@@ -21,6 +21,8 @@ Side: TypeAlias = tuple[Effect, Label, bool]  # a way of clustering, a column, a
 
 @dataclass(frozen=True)
 class Support(Additive):
+    """Which columns are on, or off, in just one cluster of some rows."""
+
     clusters: Mapping[Side, Key | None]  # the one cluster that has such rows; None if there are several
 
     merge_rules: ClassVar = {"clusters": by_key(lambda a, b: a if a == b else None)}
@@ -41,7 +43,10 @@ class Support(Additive):
 
 
 def support(problem: Problem, rows: Rows) -> Support:
-    design, spans, found = problem.design, problem.statistics.spans, dict[Side, Key | None]()
+    """Find, in some rows, the clusters in which each column of a category or a 0-or-1 variable is on and off.
+    """
+    design, spans, clusters = problem.design, problem.statistics.spans, dict[Side, Key | None]()
+    effect_factors = {term.factors for term in design.terms if term.is_effect}
     switches = {name for name, span in spans.items() if 0 in span}
     for family in dict.fromkeys(Family(t.factors, m) for t in design.terms for m in t.polynomial):
         factors, monomial = family
@@ -54,10 +59,14 @@ def support(problem: Problem, rows: Rows) -> Support:
         if not factors and len(monomial) == 1 and spans[monomial[0]] == (0, 1) and design.centred:
             sides[False] = rows.variables[monomial[0]].parts[0] != 1
         for way in design.roles.clusters:
-            # A term for each cluster is there to be held fixed, and nobody reads its error.
-            for side, chosen in sides.items() if not {*way} <= {*factors} else ():
-                found |= {(way, label, side): each for label, each in _clusters(rows, family, way, chosen)}
-    return Support(found)
+            # Whoever writes a term for each cluster means to hold those fixed, and does not read their
+            # errors.
+            is_meant = {*way} <= {*factors} and factors not in effect_factors
+            for side, chosen in () if is_meant else sides.items():
+                clusters |= {
+                    (way, label, side): cluster for label, cluster in _clusters(rows, family, way, chosen)
+                }
+    return Support(clusters)
 
 
 def _clusters(rows: Rows, family: Family, way: Effect, chosen: Mask) -> Iterator[tuple[Label, Key | None]]:
