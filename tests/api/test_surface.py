@@ -35,7 +35,8 @@ def test_every_member_is_documented(name, towns):
         (ROOT / "docs" / "reference.md").read_text(encoding="utf-8"),
     )
     for member in (each for each in dir(fit) if not each.startswith("_")):
-        assert len(inspect.getdoc(getattr(type(fit), member)).split()) > 3, member
+        owner = type(fit) if hasattr(type(fit), member) else type(fit[0])  # several fits forward the rest
+        assert len(inspect.getdoc(getattr(owner, member)).split()) > 3, member
         assert re.search(rf"`{member}[`(]", manual), member
     with pytest.raises(AttributeError):
         fit.n = 1

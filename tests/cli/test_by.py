@@ -61,8 +61,8 @@ def test_csv_of_one_fit(run, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--by", "site", "--lags", "2"], "--lags cannot go with --by"),
-        (["--window", "3", "--cluster", "day"], "--cluster cannot go with --window"),
+        (["--by", "site", "--lags", "2"], "--vcov HAC"),
+        (["--window", "3", "--huber"], "--huber cannot go with --window"),
         (["--by", "site", "--save", "model.json"], "--save cannot go with --by"),
         (["--by", "sight"], "Did you mean 'site'"),
         (["--json", "--csv"], "one or the other"),

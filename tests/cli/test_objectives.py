@@ -30,7 +30,7 @@ def test_the_command_agrees_with_python(run, tmp_path, arguments, estimator, opt
     header, first, *_ = (line.split(",") for line in run("predict", saved, GALTON).out.splitlines())
     predictions = [float(cell) for name, cell in zip(header, first, strict=True) if name.startswith("fit")]
     assert predictions == fit.predict(GALTON)[0].ravel().tolist()
-    assert "Only a least-squares fit" in run("update", saved, GALTON).err
+    assert ("cannot be updated" if estimator == "quantile" else "twice") in run("update", saved, GALTON).err
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,8 @@ def test_the_command_agrees_with_python(run, tmp_path, arguments, estimator, opt
     [
         ("--quantile 1.5", "between 0 and 1"),
         ("--quantile half", "not a number"),
-        ("--quantile 0.5 --vcov HC1", "Leave out vcov"),
+        ("--quantile 0.5 --vcov classical", "Leave out vcov"),
+        ("--quantile 0.5 --vcov HC3", "leverage"),
         ("--quantile 0.5 --lasso", "not allowed with"),
         ("--lasso --alpha -1", "0 or more"),
         ("--lasso --l1-ratio 0.5", "Give --elastic-net"),

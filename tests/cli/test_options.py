@@ -25,7 +25,7 @@ COMMANDS = ("fit", "explain", "predict", "show", "score", "update", "compare", "
         ("fit y~x d1.csv --lasso --level 0.9", "Leave out --level"),
         ("fit y~x d1.csv --subject-to x<=1 --level 0.9", "Leave out --level"),
         ("fit y~x d1.csv --by x --level 0.9", "shows no intervals"),
-        ("fit y~x d1.csv --by x --one-pass", "Leave out --one-pass"),
+        ("fit y~x d1.csv --by x --one-pass --vcov HC1", "second pass"),
         ("fit y~x d1.csv --ridge --alpha 1 --seed 3", "--seed belongs to cross-validation"),
         ("fit y~x d1.csv --weights x --weights y", "given twice"),
         ("fit y~x d1.csv --level 0.05", "0.95"),

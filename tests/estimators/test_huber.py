@@ -66,14 +66,9 @@ def test_most_rows_on_one_line(y):
 
 
 def test_what_it_refuses(wild):
-    for formula, options in (
-        ("y ~ x | f", {}),
-        ("y ~ x", {"k": 0}),
-        ("y ~ x", {"one_pass": True}),
-        ("y ~ x", {"vcov": "HC1"}),
-    ):
-        with pytest.raises(SumsqError, match=r"Huber|k is"):
-            sumsq.huber(formula, wild, **options)
+    for options, words in ({"k": 0}, "k is"), ({"one_pass": True}, "one_pass"), ({"vcov": "HC3"}, "leverage"):
+        with pytest.raises(SumsqError, match=words):
+            sumsq.huber("y ~ x", wild, **options)
 
 
 def test_the_command_line(wild, run, tmp_path):

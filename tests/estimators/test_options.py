@@ -80,10 +80,11 @@ def test_it_predicts_saves_and_pickles(estimator, frame, tmp_path):
         assert copy.predict(frame).tolist() == fit.fitted.tolist()
 
 
+@pytest.mark.parametrize("name", ["cross-validated", "ridge", "inequality"])
 @pytest.mark.parametrize("option", [{"vcov": "HC1"}, {"cluster": "g"}])
-def test_errors_that_it_lacks_are_refused(estimator, option, frame):
-    with pytest.raises(SumsqError, match=r"errors.*Leave out"):
-        estimator(FORMULA, frame, **option)
+def test_errors_that_it_lacks_are_refused(name, option, frame):
+    with pytest.raises(SumsqError, match="no standard errors"):
+        ESTIMATORS[name](FORMULA, frame, **option)
 
 
 def test_a_mistaken_keyword_is_not_ignored(estimator, frame):

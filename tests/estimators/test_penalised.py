@@ -154,7 +154,7 @@ def test_a_fixed_effect_is_free():
     assert w * e @ x / w.sum() == pytest.approx(0.3 * deviations(x, w) * np.sign(np.asarray(fit.coef)[:2]))
     assert fit.coef["c"] == 0
     assert "penalty_absorbed" in kinds(fit)
-    with pytest.raises(SumsqError, match=r"cannot absorb 'g'.*Give one alpha"):
+    with pytest.raises(SumsqError, match="cannot absorb"):
         sumsq.lasso("y ~ a | g", data)
 
 

@@ -204,8 +204,7 @@ def test_several_quantiles(line, tmp_path):
     assert str(sumsq.load(tmp_path / "fits.json")) == str(pickle.loads(pickle.dumps(fits))) == str(fits)
     with pytest.raises(KeyError, match=r"no fit for q = 0\.5"):
         fits[0.5]
-    with pytest.raises(AttributeError, match=r"fits\[0.1\].coef"):
-        _ = fits.coef
+    assert fits.coef == {fit.q: fit.coef for fit in singles}
 
 
 def test_several_quantiles_share_a_plot_and_a_table():
@@ -221,8 +220,8 @@ def test_several_quantiles_share_a_plot_and_a_table():
 
 def test_what_only_least_squares_has_is_refused_by_name(line):
     fit = sumsq.quantile("y ~ x", line)
-    with pytest.raises(SumsqError, match="Median regression has no valid 'update'"):
-        fit.update(line)
+    with pytest.raises(SumsqError, match="no valid 'anova'"):
+        fit.anova()
     assert not hasattr(fit, "aic") and not hasattr(fit, "nonsense")
 
 
@@ -238,11 +237,6 @@ def test_stopping_short_is_said(monkeypatch, line):
 def test_q_must_lie_between_0_and_1(q, line):
     with pytest.raises(SumsqError, match=r"^q (is|holds) .* between 0 and 1"):
         sumsq.quantile("y ~ x", line, q=q)
-
-
-def test_a_fixed_effect_is_refused(line):
-    with pytest.raises(SumsqError, match=r"cannot absorb 'g'.*C\("):
-        sumsq.quantile("y ~ x | g", line | {"g": np.arange(101) % 3})
 
 
 def test_reading_stops_at_the_limit(monkeypatch, line):

@@ -88,5 +88,10 @@ def test_pairs_of_an_absorbed_unit_follow_it_through_time(towns, options):
 def test_pairs_of_an_absorbed_variable_are_refused_where_dummies_would_mislead(towns):
     with pytest.raises(sumsq.SumsqError, match="within one cluster"):
         sumsq.ols("y ~ x | g", towns, cluster="g").pairs("g")
-    with pytest.raises(sumsq.SumsqError, match="no singletons"):
-        sumsq.ols("y ~ x | g", towns | {"g": ["z", *towns["g"][1:]]}).pairs("g")
+
+
+def test_pairs_of_an_absorbed_variable_leave_a_singleton_out(towns):
+    with pytest.warns(sumsq.SumsqWarning, match="singleton"):
+        absorbed = sumsq.ols("y ~ x | g", towns | {"g": ["z", *towns["g"][1:]]})
+    dummies = sumsq.ols("y ~ x + g", {name: cells[1:] for name, cells in towns.items()})
+    assert absorbed.pairs("g").rows() == dummies.pairs("g").rows()

@@ -229,8 +229,7 @@ def test_a_fixed_effect_cancels_from_differences(data):
     absorbed, dummies = sumsq.ols("y ~ g*x | firm", data), sumsq.ols("y ~ g*x + C(firm)", data)
     near(absorbed.pairs("g")[:, 2:], dummies.pairs("g")[:, 2:])
     near(absorbed.press, dummies.press)
-    with pytest.raises(SumsqError, match="Use pairs"):
-        absorbed.means("g")
+    near(absorbed.means("g")[:, 1:], dummies.means("g")[:, 1:])
 
 
 def test_type_3_ignores_the_reference_and_the_total_adds_up(data):

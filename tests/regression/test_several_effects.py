@@ -143,8 +143,6 @@ def test_intervals_for_cells_that_no_row_was_in():
 
 def test_what_is_out_of_reach_is_refused(monkeypatch, tmp_path):
     frame = panel(3)
-    with pytest.raises(SumsqError, match="CR2 takes one absorbed effect"):
-        sumsq.ols("y ~ x | a + b", frame, cluster="a", vcov="CR2")
     monkeypatch.setattr(leverage, "DENSE", 2)
     with pytest.raises(SumsqError, match="needs each row's leverage"):
         sumsq.ols("y ~ x | a + b", frame, vcov="HC3")

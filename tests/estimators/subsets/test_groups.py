@@ -151,7 +151,6 @@ def test_many_terms():
         ("y ~ x", {}, "by is missing"),
         ("y ~ x", {"by": ["g", "g"]}, "several different"),
         ("y ~ x", {"by": "h"}, "no column 'h'"),
-        ("y ~ x | g", {"by": "x"}, r"C\(g\)"),
         ("y ~ x", {"by": "g", "level": 95}, "between 0 and 1"),
         ("y ~ x", {"by": "none"}, "no usable rows.*'none'"),
         ("y ~ x", {"by": "g", "freq": "vast"}, "frequencies add up"),

@@ -108,8 +108,8 @@ def test_a_group_with_no_errors_says_why():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"vcov": "HAC"}, "HAC errors cannot be had for each group"),
-        ({"vcov": "CR2", "cluster": "firm"}, "CR2 errors cannot be had"),
+        ({"vcov": "CR2"}, "cluster"),
+        ({"vcov": "HC1", "one_pass": True}, "second pass"),
         ({"vcov": "HC9"}, "HC9"),
         ({"vcov": "HC1", "cluster": "firm"}, "cluster"),
         ({"cluster": "g"}, "each group would be a single cluster"),
@@ -127,4 +127,4 @@ def test_the_command(run, tmp_path):
     error = pl.read_csv(found.out.encode())["std_error"][1]
     assert error == pytest.approx(float(line_by_fractions(frame.filter(g=0), "one way")) ** 0.5, rel=1e-9)
     assert "HC1" in run("fit", "y ~ x", file, "--by", "g", "--vcov", "hc1").out
-    assert "HAC errors cannot" in run("fit", "y ~ x", file, "--by", "g", "--vcov", "HAC").err
+    assert "Newey–West" in run("fit", "y ~ x", file, "--by", "g", "--vcov", "HAC").out

@@ -151,5 +151,5 @@ def test_the_command(run, tmp_path):
     assert {each["group"]["row"]: each["n"] for each in found} == {k: len(v) for k, v in expected.items()}
     assert "in 60 windows" in run(*command).out
     assert "in 3 windows" in run("fit", "y ~ x", file, "--window", "all", "--min-rows", 58).out
-    assert "--vcov cannot go with --window" in run(*command, "--vcov", "HC1").err
+    assert "HC1" in run(*command, "--vcov", "HC1").out
     assert "--min-rows goes with --window" in run("fit", "y ~ x", file, "--min-rows", 3).err

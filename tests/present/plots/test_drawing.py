@@ -211,12 +211,24 @@ def test_many_rows_give_a_density_that_misses_none():
     )
 
 
-def test_other_estimators_get_no_band(data):
-    for fit in (
-        sumsq.quantile("y ~ x", data),
-        sumsq.ridge("y ~ x", data, alpha=1),
-        sumsq.gradient_descent("y ~ x", data),
-    ):
+@pytest.mark.parametrize("estimator", ["quantile", "huber"])
+def test_the_band_of_another_loss_follows_its_covariance(estimator, data):
+    fit = getattr(sumsq, estimator)("y ~ x", data, vcov="HC1")
+    (band,) = artists(drawn(fit), PolyCollection)
+    x, edge = band.get_paths()[0].vertices.T
+    rows = np.column_stack([np.ones_like(x), x])
+    half = stats.t.ppf(0.975, N - 2) * np.sqrt((rows @ fit.vcov() * rows).sum(axis=1))
+    np.testing.assert_allclose(np.abs(edge - rows @ np.asarray(fit.coef)), half, rtol=1e-9)
+
+
+@pytest.mark.parametrize("estimator", ["quantile", "huber"])
+def test_another_loss_has_no_band_for_new_observations(estimator, data):
+    with pytest.raises(SumsqError, match="new observation"):
+        drawn(getattr(sumsq, estimator)("y ~ x", data), band="prediction")
+
+
+def test_estimators_with_no_errors_get_no_band(data):
+    for fit in sumsq.ridge("y ~ x", data, alpha=1), sumsq.gradient_descent("y ~ x", data):
         ax = drawn(fit)
         x, y = ax.lines[0].get_xydata().T
         np.testing.assert_allclose(y, fit.coef["Intercept"] + fit.coef["x"] * x)
