@@ -12,6 +12,7 @@ from combinations.tables import draw_table
 import sumsq
 
 MAX_EXTRA_TERMS = 3
+MAX_WINDOWS = 50  # under most options each is a fit of its own
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,7 @@ def draw_case(seed, refused=False):
         case = _combine(seed, features)
         if case and len(clashes(case.tags, REFUSED)) == refused:
             sources = able_to_hold(case.tags, SOURCES)
+            table = table.head(MAX_WINDOWS) if "windows" in case.tags else table
             return replace(case, table=table, source=sources[rng.integers(len(sources))])
 
 

@@ -2,7 +2,8 @@
 
 A case takes one feature from each of the `AXES`, and a few of the `TERMS`. It has their tags, and the name of
 a feature is one of its tags. Refusals and invariants are stated in tags. The tag "row order" says that the
-result follows the order of the rows, and "no time" that the feature would mean something else beside `time=`.
+result follows the order of the rows, "no time" that the feature would mean something else beside `time=`, and
+"sums" that the fit follows from sums which add.
 
 To add a feature, add a line to its axis. To allow a combination, take it out of `REFUSED`.
 """
@@ -27,25 +28,35 @@ def feature(name, *tags, odds=1, **parts):
 PANEL = {"time": "year", "panel": "firm"}
 
 ESTIMATORS = [
-    feature("ols", "least squares", odds=8),
-    feature("one instrument", "instruments", "least squares", odds=1.5, instruments="p ~ z1"),
-    feature("three instruments", "instruments", "least squares", odds=1.5, instruments="p ~ z1 * z2"),
+    feature("ols", "sums", odds=12),
     feature("median", "quantile", function="quantile"),
     feature("upper quantile", "quantile", odds=0.5, function="quantile", q=0.7),
     feature("quartiles", "quantile", odds=0.5, function="quantile", q=[0.25, 0.75]),
-    feature("huber", odds=1.5, function="huber"),
-    feature("ridge", "penalty", function="ridge", alpha=0.3),
-    feature("lasso", "penalty", function="lasso", alpha=0.05),
-    feature("elastic net", "penalty", odds=0.5, function="elastic_net", alpha=0.1, standardize=False),
-    feature("cross-validation", "penalty", "row order", function="lasso", alpha=[0.01, 0.1, 1], folds=3),
-    feature("equality", "constraints", subject_to=["x = 1.5"]),
-    feature("inequality", "constraints", subject_to=["0 <= x <= 1"]),
-    feature("descent", function="gradient_descent", max_steps=2000),
+    feature("huber", odds=2, function="huber"),
+    feature("ridge", "penalty", "sums", function="ridge", alpha=0.3),
+    feature("lasso", "penalty", "sums", function="lasso", alpha=0.05),
+    feature("elastic net", "penalty", "sums", odds=0.5, function="elastic_net", alpha=0.1, standardize=False),
+    feature(
+        "cross-validation", "penalty", "sums", "row order", function="lasso", alpha=[0.01, 0.1, 1], folds=3
+    ),
+    feature("descent", "sums", function="gradient_descent", max_steps=2000),
     feature("by region", "groups", "table", odds=3, function="by_group", by="region"),
     feature("by two columns", "groups", "table", function="by_group", by=["region", "flag"]),
-    feature("window of rows", "windows", "table", "row order", "no time", function="rolling", window=30),
+    feature("window of rows", "windows", "table", "row order", "no time", function="rolling", window=25),
     feature("expanding window", "windows", "table", function="rolling", window=None, time="tick"),
     feature("span by region", "windows", "table", function="rolling", window=6, time="year", by="region"),
+]
+
+INSTRUMENTS = [
+    feature("no instruments", odds=7),
+    feature("one instrument", "instruments", instruments="p ~ z1"),
+    feature("three instruments", "instruments", instruments="p ~ z1 * z2"),
+]
+
+CONSTRAINTS = [
+    feature("no constraints", odds=7),
+    feature("equality", "constraints", odds=1.5, subject_to=["x = 1.5"]),
+    feature("inequality", "constraints", odds=1.5, subject_to=["0 <= x <= 1"]),
 ]
 
 RESPONSES = [
@@ -101,6 +112,7 @@ WEIGHTS = [
     feature("computed weights", weights="1/sd^2"),
     feature("sigma", odds=3, sigma="sd", response="y"),
     feature("sigma as measured", "sigma", sigma="sd", sigma_scale="original", response="log(y)"),
+    feature("sigma beside weights", "sigma", "weights", odds=0.2, sigma="sd", weights="w", response="y"),
 ]
 
 FREQUENCIES = [
@@ -123,53 +135,89 @@ SUBSETS = [
 
 COVARIANCES = [
     feature("classical", odds=6),
+    feature("classical by name", "classical", odds=0.7, vcov="classical"),
     feature("HC0", "robust", vcov="HC0"),
     feature("HC1", "robust", vcov="HC1"),
     feature("HC2", "robust", "leverage", vcov="HC2"),
     feature("HC3", "robust", "leverage", vcov="HC3"),
     feature("one-way clusters", "robust", odds=1.5, cluster="firm"),
-    feature("two-way clusters", "robust", odds=1.5, cluster=["firm", "batch"]),
+    feature("two-way clusters", "robust", "several ways", cluster=["firm", "batch"]),
+    feature("three-way clusters", "robust", "several ways", cluster=["firm", "batch", "year"]),
+    feature("combined clusters", "robust", cluster="region^year"),
+    feature(
+        "six-way clusters",
+        "robust",
+        "several ways",
+        odds=0.3,
+        cluster=["firm", "batch", "year", "k^c", "size^flag", "region^k"],
+    ),
     feature("CR2", "robust", "leverage", "cluster leverage", vcov="CR2", cluster="firm"),
     feature("CR3", "robust", "leverage", "cluster leverage", vcov="CR3", cluster="batch"),
+    feature("two-way CR2", "robust", "leverage", "several ways", odds=0.2, vcov="CR2", cluster=["firm", "k"]),
     feature("panel HAC", "robust", "HAC", vcov="HAC", lags=2, **PANEL),
     feature("series HAC", "robust", "HAC", vcov="HAC", time="tick"),
     feature("HAC by rows", "robust", "HAC", "row order", "no time", odds=1.5, vcov="HAC", lags=3),
     feature("DK", "robust", vcov="DK", lags=1, time="year"),
 ]
 
-AXES = [ESTIMATORS, RESPONSES, EFFECTS, WEIGHTS, FREQUENCIES, SUBSETS, COVARIANCES]
+PASSES = [
+    feature("any passes", odds=6),
+    feature("one pass", one_pass=True),
+]
+
+AXES = [
+    ESTIMATORS,
+    INSTRUMENTS,
+    CONSTRAINTS,
+    RESPONSES,
+    EFFECTS,
+    WEIGHTS,
+    FREQUENCIES,
+    SUBSETS,
+    COVARIANCES,
+    PASSES,
+]
 
 # Each of these tags, with any one of its list, must raise SumsqError.
 REFUSED = {
-    "instruments": ["leverage", "sigma"],
-    "quantile": ["robust", "effects"],
-    "quartiles": ["cbind"],
-    "huber": ["robust", "effects"],
-    "penalty": ["robust"],
+    "instruments": ["constraints", "penalty", "quantile", "huber", "descent", "leverage"],
+    "quantile": ["leverage", "classical by name"],
+    "huber": ["leverage"],
+    "penalty": ["robust", "classical by name"],
     "cross-validation": ["effects"],
-    "constraints": ["robust"],
-    "groups": ["cluster leverage", "HAC", "DK"],
-    "table": ["effects", "cbind"],
-    "cluster leverage": ["several effects"],
+    "descent": ["robust", "classical by name"],
+    "inequality": ["robust"],
+    "leverage": ["several ways"],
+    "sigma": [
+        "weights",
+        "robust",
+        "classical by name",
+        "instruments",
+        "penalty",
+        "quantile",
+        "huber",
+        "descent",
+    ],
+    "one pass": ["robust", "huber", "lags", "learned"],
     "HAC": ["freq"],  # a repeated row would repeat its time
 }
 
 REFUSED_ON_A_CLUSTER = {"lags", "HAC", "quantile", "cross-validation"}
+# With these a group is fitted from its own rows, which are held on one machine.
+GROUPS_REFUSED_ON_A_CLUSTER = {"effects", "instruments", "constraints", "sigma", "cluster leverage", "DK"}
 
 # These are not drawn, since the manual says nothing of them or the outcome depends on the rows. Nor is a
 # keyword that the function does not take, or one to which two features give different values.
 NOT_DRAWN = {
-    "sigma": ["robust", "weights", "computed weights", "constraints"],
     "lag by rows": ["dates", "effects"],
     "HAC by rows": ["dates", "several effects"],
     "series HAC": ["several effects"],
     "by two columns": ["panel lags"],  # the groups cut across the units, so a group's own rows lack its lags
     "no intercept": ["effects"],
-    "descent": ["effects"],
 }
 
 # What rows can do to a fit that is allowed, by the key of the error's message.
-REFUSALS_FOR_THE_ROWS = {"fit.full_leverage", "time.no_neighbours"}
+REFUSALS_FOR_THE_ROWS = {"fit.full_leverage", "time.no_neighbours", "fit.huber_flat"}
 
 
 def clashes(tags, rules):

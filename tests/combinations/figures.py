@@ -5,7 +5,7 @@ from collections import Counter
 import polars as pl
 
 TERM_COLUMNS = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
-SUBSET_COLUMNS = [*TERM_COLUMNS, "n", "sse", "sigma", "r2", "status"]
+SUBSET_COLUMNS = [*TERM_COLUMNS, "df", "n", "sse", "sigma", "r2", "status"]
 MAX_DIFFERENCES_SHOWN = 4
 
 # A precision is BITS, for every figure and its every bit, or a dict from the columns to compare to their

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 import pytest
-from combinations.features import REFUSED_ON_A_CLUSTER
-from combinations.figures import BITS, TERM_COLUMNS, assert_agree, figures_of
+from combinations.features import GROUPS_REFUSED_ON_A_CLUSTER, REFUSED_ON_A_CLUSTER
+from combinations.figures import BITS, SUBSET_COLUMNS, assert_agree, figures_of
 from combinations.sources import CLUSTER_SOURCES, able_to_hold
 from combinations.tables import shuffled
 from combinations.trials import UnfitRows, fit_if_the_rows_allow
@@ -27,6 +27,9 @@ SEARCH_PRECISION = {
     "quantile": {"n": 0, "check_loss": 2e-9},
     "huber": {"n": 0, "estimate": 1e-8, "std_error": 1e-8, "scale": 1e-8},
 }
+
+# These take an absorbed effect for the unit, but not its dummies.
+HAC_WITH_NO_PANEL = ["series HAC", "HAC by rows"]
 
 
 class Invariant(NamedTuple):
@@ -85,19 +88,30 @@ def subset_against_filtering(trial):
     assert_agree(trial.figures_for(case.without("subset"), case.table.filter(case.kept_rows)), trial.figures)
 
 
-@invariant(needs=["effects"], unless=["penalty"], least_share=0.08)
-def effects_against_dummies(trial):
-    case, table = trial.case, trial.case.table
-    if "learned" in case.tags and "singleton" in str(trial.result):  # from which only the dummies would learn
-        raise UnfitRows
+def _fit_with_dummies(trial, table):
+    case = trial.case
     for number, effect in enumerate(case.effects):
         level = pl.concat_str(pl.lit("level"), *effect.split("^"), separator="_")
         table = table.with_columns(level.alias(f"dummy{number}"))
     # The dummies come first, so that it is the term which is aliased where the effects explain it.
     dummies = [f"dummy{number}" for number in range(len(case.effects))]
     with_dummies = replace(case, terms=dummies + case.terms, effects=[])
-    figures = figures_of(fit_if_the_rows_allow(with_dummies, trial.data(table)))
+    return fit_if_the_rows_allow(with_dummies, trial.data(table))
+
+
+@invariant(needs=["effects"], unless=["penalty", "descent", "table"], least_share=0.08)
+def effects_against_dummies(trial):
+    case = trial.case
+    if "learned" in case.tags and "singleton" in str(trial.result):  # from which only the dummies would learn
+        raise UnfitRows
+    figures = figures_of(_fit_with_dummies(trial, case.table))
     figures = {label: row for label, row in figures.items() if label in trial.figures}
+    if precision := _precision(case, None):  # these fits have terms for their effects, under other names
+        shared = [label for label in figures if not label.endswith("Intercept")]  # the references may differ
+        assert_agree(
+            *({label: side[label] for label in shared} for side in (figures, trial.figures)), precision
+        )
+        return
 
     precision = {"estimate": 1e-13, "sse": 1e-13} if "constraints" in case.tags else {"estimate": 0, "sse": 0}
     same_freedom = all(
@@ -110,11 +124,42 @@ def effects_against_dummies(trial):
         "HC2",
         "HC3",
         "CR2",
+        "CR3",
         "panel HAC",
         "DK",
     }:  # no correction that counts rows or terms
         precision["std_error"] = TEN_DIGITS
     assert_agree(figures, trial.figures, precision)
+
+
+@invariant(
+    needs=["effects"],
+    unless=[
+        "penalty",
+        "descent",
+        "inequality",
+        "quantile",
+        "table",
+        "cbind",
+        "lags",
+        "one pass",
+        *HAC_WITH_NO_PANEL,
+    ],
+    least_share=0.03,
+)
+def means_under_effects_against_dummies(trial):
+    """Only the rows of the fit go to the dummies, since a singleton's level has no part in a mean."""
+    dummies = _fit_with_dummies(trial, trial.case.table.filter(~np.isnan(trial.result.fitted)))
+    means = [fit.means("x", at={"x": [-1, 2]}) for fit in (trial.result, dummies)]
+    tolerance = 1e-8 if "huber" in trial.case.tags else TEN_DIGITS
+    precision = dict.fromkeys(["estimate", "std_error", "df"], tolerance)
+    assert_agree(*({row["x"]: row for row in table.iter_rows(named=True)} for table in means), precision)
+
+
+@invariant(needs=["robust"], unless=["table"], least_share=0.15)
+def with_vcov_against_one_fit(trial):
+    choice = {key: value for key, value in trial.case.options.items() if key in ("vcov", "lags", "cluster")}
+    assert_agree(figures_of(trial.result.with_vcov("HC0").with_vcov(**choice)), trial.figures)
 
 
 def _two_parts(trial):
@@ -131,17 +176,24 @@ def _assert_same_sums(trial, combine):
     assert_agree(figures_of(combined), expected, ignoring=["mae"])
 
 
-@invariant(needs=["least squares"], unless=["lags", "learned"], least_share=0.12)
+@invariant(needs=["sums"], unless=["lags", "learned"], least_share=0.2)
 def update_against_one_fit(trial):
     earlier, later = _two_parts(trial)
     fit = fit_if_the_rows_allow(trial.case, trial.data(earlier))
     if trial.rng.uniform() < 0.5:
         options = {"singletons": True} if "effects" in trial.case.tags else {}
         fit = _saved_and_loaded(trial, fit, **options)
-    _assert_same_sums(trial, lambda **vcov: fit.update(trial.data(later), **vcov))
+    if "cross-validation" not in trial.case.tags:
+        _assert_same_sums(trial, lambda **vcov: fit.update(trial.data(later), **vcov))
+        return
+    updated = fit.update(trial.data(later))
+    for place, alpha in enumerate(fit.glance()["alpha"]):  # each response keeps its own
+        pair = updated, trial.case.without("folds").fit(trial.case.table, alpha=alpha)
+        own = [each[place] for each in pair] if "cbind" in trial.case.tags else pair
+        assert_agree(*map(figures_of, own), ignoring=["mae"])
 
 
-@invariant(needs=["least squares"], unless=["lags", "learned"], least_share=0.12)
+@invariant(needs=["sums"], unless=["lags", "learned", "cross-validation"], least_share=0.2)
 def merge_against_one_fit(trial):
     earlier, later = (fit_if_the_rows_allow(trial.case, trial.data(part)) for part in _two_parts(trial))
     _assert_same_sums(trial, lambda **vcov: later.merge(earlier, **vcov))
@@ -161,7 +213,7 @@ def loaded_against_original(trial):
     np.testing.assert_array_equal(*predictions)
 
 
-@invariant(needs=["cbind"], least_share=0.05)
+@invariant(needs=["cbind"], unless=["table"], least_share=0.05)
 def response_against_its_own_fit(trial):
     case = trial.case
     for response in trial.result.responses:
@@ -169,24 +221,33 @@ def response_against_its_own_fit(trial):
         conditions = [f"!is.na({name})" for name in trial.result.responses]
         subset = " & ".join([*conditions, *filter(None, [case.options.get("subset")])])
         alone = replace(case, response=response).fit(trial.data(case.table), subset=subset)
-        assert_agree(
-            figures_of(trial.result[response]), figures_of(alone), _precision(case, EXACT_BUT_FOR_ERRORS)
+        pairs = (
+            [(trial.result[response, q], alone[q]) for q in alone.q]
+            if "quartiles" in case.tags
+            else [(trial.result[response], alone)]
         )
+        for pair in pairs:
+            assert_agree(*map(figures_of, pair), _precision(case, EXACT_BUT_FOR_ERRORS))
 
 
 def _assert_own_fit(trial, subset_table, rows):
     """`subset_table` is the part of a table of groups or windows that is about these `rows`."""
     case = replace(trial.case, function="ols").without("by", "window")
+    if not case.tags & {"lags", "HAC", "DK"}:
+        case = case.without("time")
     try:
         fit = case.fit(rows)
     except sumsq.SumsqError:
         assert subset_table["status"][0] != "ok", "ols refuses the rows of a subset whose status is ok"
         return 0
-    measures = fit.glance().select("n", "sse", "sigma", "r2")
-    expected = fit.tidy().select("term", *TERM_COLUMNS).join(measures, how="cross")
-    expected = expected.with_columns(status=pl.lit(subset_table["status"][0]))
-    precision = EXACT_BUT_FOR_ERRORS if "robust" in case.tags else BITS
-    assert_agree(figures_of(subset_table.select(expected.columns)), figures_of(expected), precision)
+    terms, measures = fit.tidy(), fit.glance().drop("df", strict=False)
+    expected = (
+        terms.join(measures, on="response") if "cbind" in case.tags else terms.join(measures, how="cross")
+    )
+    columns = [name for name in ("response", "term", *SUBSET_COLUMNS) if name in expected.columns]
+    tables = (table.select(*columns, status=pl.lit("")) for table in (subset_table, expected))
+    robust = EXACT_BUT_FOR_ERRORS | {"df": TEN_DIGITS, "p_value": 1e-6, "sigma": 0}
+    assert_agree(*map(figures_of, tables), robust if "robust" in case.tags else BITS)
     return 1
 
 
@@ -225,7 +286,9 @@ def cluster_against_one_machine(trial):
     source = sources[trial.rng.integers(len(sources))]
     data = trial.data(case.table, source)
     try:
-        if case.tags & REFUSED_ON_A_CLUSTER:
+        if case.tags & REFUSED_ON_A_CLUSTER or (
+            "groups" in case.tags and case.tags & GROUPS_REFUSED_ON_A_CLUSTER
+        ):
             with pytest.raises(sumsq.SumsqError):
                 case.fit(data, scheduler=trial.scheduler)
         else:

@@ -12,7 +12,15 @@ import traceback
 
 import pytest
 from combinations.cases import draw_case
-from combinations.features import AXES, NOT_DRAWN, REFUSED, REFUSED_ON_A_CLUSTER, TERMS
+from combinations.features import (
+    AXES,
+    GROUPS_REFUSED_ON_A_CLUSTER,
+    NOT_DRAWN,
+    REFUSED,
+    REFUSED_ON_A_CLUSTER,
+    TERMS,
+    clashes,
+)
 from combinations.invariants import INVARIANTS
 from combinations.sources import SOURCES
 from combinations.trials import Trial, UnfitRows
@@ -26,7 +34,7 @@ FIRST_SEED = int(os.environ.get("SUMSQ_FIRST_SEED", 0))
 SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("SUMSQ_COMBINATIONS", DEFAULT_COUNT)))
 ENOUGH_TO_COUNT = len(SEEDS) >= DEFAULT_COUNT
 FEATURES = [feature for axis in [*AXES, TERMS] for feature in axis]
-FEATURE_NAMES = {feature.name for feature in FEATURES}
+FEATURE_NAMES = {feature.name for feature in FEATURES if not clashes(feature.tags, REFUSED)}
 
 pytestmark = pytest.mark.filterwarnings("ignore::sumsq.SumsqWarning")
 
@@ -107,7 +115,7 @@ def test_the_seeds_draw_every_source_and_most_features():
 
 def test_rules_name_only_tags_that_exist():
     """A misspelt tag would silently switch its rule off."""
-    named = [REFUSED_ON_A_CLUSTER, *(source.cannot_hold for source in SOURCES)]
+    named = [REFUSED_ON_A_CLUSTER, GROUPS_REFUSED_ON_A_CLUSTER, *(source.cannot_hold for source in SOURCES)]
     named += [{tag, *others} for rules in (REFUSED, NOT_DRAWN) for tag, others in rules.items()]
     named += [invariant.needs | invariant.unless for invariant in INVARIANTS.values()]
     assert set().union(*named) <= set().union(*(feature.tags for feature in FEATURES))
