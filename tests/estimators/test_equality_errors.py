@@ -1,0 +1,69 @@
+"""Under an equality, every error is that of the plain fit with the equality written into its formula."""
+
+import numpy as np
+import pytest
+
+import sumsq
+
+pytestmark = pytest.mark.filterwarnings("ignore::sumsq.SumsqWarning")
+EQUALITY, CONSTRAINED, PLAIN = "a + b = 1", "y ~ a + b + z", "y ~ I(a - b) + z + offset(b)"
+ERRORS = [
+    {},
+    {"weights": "w"},
+    {"sigma": "w"},
+    *({"vcov": f"HC{number}"} for number in range(4)),
+    {"vcov": "HC3", "weights": "w", "freq": "f"},
+    {"cluster": "year"},
+    {"cluster": ["year", "batch"]},
+    {"vcov": "CR2", "cluster": "year"},
+    {"vcov": "CR2", "cluster": "year", "weights": "w"},
+    {"vcov": "CR3", "cluster": "year"},
+    {"vcov": "HAC", "lags": 2, "time": "year", "panel": "firm"},
+    {"vcov": "DK", "lags": 2, "time": "year"},
+]
+
+
+@pytest.fixture(scope="module")
+def data():
+    rng = np.random.default_rng(4)
+    (a, b, z, e), (firm, year) = rng.normal(size=(4, 96)), np.divmod(np.arange(96), 12)
+    columns = {"w": rng.uniform(0.5, 2, 96), "f": rng.integers(1, 4, 96), "firm": firm, "year": year}
+    columns["batch"] = np.arange(96) // 2
+    return columns | {"a": a, "b": b, "z": z, "y": 0.5 * a + 0.8 * b - z + firm / 4 + e * (1 + abs(a))}
+
+
+@pytest.mark.parametrize("effects", ["", " | firm"])
+@pytest.mark.parametrize("options", ERRORS, ids=str)
+def test_errors_and_intervals(options, effects, data):
+    fit = sumsq.ols(CONSTRAINED + effects, data, subject_to=EQUALITY, **options)
+    plain = sumsq.ols(PLAIN + effects, data, **options)
+    free = fit.tidy().filter(fit.tidy()["term"] != "b")
+    np.testing.assert_allclose(free[:, 1:], plain.tidy()[:, 1:], rtol=1e-9, equal_nan=False)
+    assert fit.se["b"] == pytest.approx(fit.se["a"], rel=1e-12)
+    np.testing.assert_allclose(fit.test("a = 0", "z = -1"), plain.test("I(a - b) = 0", "z = -1"), rtol=1e-9)
+    new = {name: cells[::20] for name, cells in data.items()}
+    for kind, weights in (
+        ("confidence", None),
+        ("prediction", 2 if options.keys() & {"weights", "sigma"} else None),
+    ):
+        intervals, expected = (
+            model.predict_interval(new, kind, weights=weights)[:, :3] for model in (fit, plain)
+        )
+        np.testing.assert_allclose(intervals, expected, rtol=1e-9, equal_nan=False)
+
+
+def test_against_numpy(data):
+    x = np.column_stack([np.ones(96), data["a"] - data["b"], data["z"]]) / data["w"][:, None]
+    y, bread = (data["y"] - data["b"]) / data["w"], np.linalg.inv(x.T @ x)
+    e, spread = y - x @ bread @ x.T @ y, np.array([[1, 0, 0], [0, 1, 0], [0, -1, 0], [0, 0, 1]])
+    known = sumsq.ols(CONSTRAINED, data, subject_to=EQUALITY, sigma="w")
+    np.testing.assert_allclose(known.vcov(), spread @ bread @ spread.T, rtol=1e-10)
+    assert (known.chi2, known.chi2_test.df) == pytest.approx((e @ e, 93), rel=1e-10)
+    robust = sumsq.ols(CONSTRAINED, data, subject_to=EQUALITY, weights="1/w^2").with_vcov("HC1")
+    sandwich = bread @ (x.T * e**2) @ x @ bread * 96 / 93
+    np.testing.assert_allclose(robust.vcov(), spread @ sandwich @ spread.T, rtol=1e-10)
+
+
+def test_an_inequality_takes_no_covariance_afterwards(data):
+    with pytest.raises(sumsq.SumsqError, match="inequality"):
+        sumsq.ols(CONSTRAINED, data, subject_to=[EQUALITY, "z <= 0"]).with_vcov("HC1")
