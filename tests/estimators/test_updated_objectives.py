@@ -102,3 +102,10 @@ def test_the_spaces_in_a_constraint_do_not_matter_to_a_merge(rows):
 def test_other_settings_do_not_merge(one, other, rows):
     with pytest.raises(SumsqError, match="same estimator"):
         one(FORMULA, rows[::2]).merge(other(FORMULA, rows[1::2]))
+
+
+def test_a_bound_that_held_lets_go():
+    fit = sumsq.ols("y ~ x", {"x": [1, 2, 3], "y": [5, 4, 2]}, subject_to="x >= 0")
+    later = fit.update({"x": [4, 5], "y": [9, 12]})
+    assert (fit.binding, later.binding) == (("x >= 0",), ())
+    assert dict(later.coef) == {"Intercept": 0.7, "x": 1.9}

@@ -110,3 +110,32 @@ def test_the_command(grunfeld, run, tmp_path):
         errors = {term["term"]: term["std_error"] for term in printed["terms"]}
         expected = np.sqrt(np.diag(CASES[name]["vcov"]["by_year"]))
         assert [errors["value"], errors["capital"]] == pytest.approx(expected, rel=1e-8)
+
+
+@pytest.mark.parametrize("name", ["huber", "median"])
+def test_a_joint_test_follows_the_clustered_covariance(name, grunfeld):
+    slopes, covariance = np.array(CASES[name]["coef"])[1:], np.array(CASES[name]["vcov"]["by_year"])[1:, 1:]
+    f = slopes @ np.linalg.solve(covariance, slopes) / 2
+    test = fit_of(CASES[name], grunfeld, cluster="year").test("value", "capital")
+    np.testing.assert_allclose(test, [f, stats.f.sf(f, 2, 19), 2, 19], rtol=1e-7)
+
+
+@each_loss
+@pytest.mark.parametrize("kind", ["HC1", "by_year"])
+def test_frequencies_are_repeated_rows(loss, kind, grunfeld):
+    counted = grunfeld.assign(f=1 + grunfeld.index % 3)
+    repeated = loss(FORMULA, counted.loc[counted.index.repeat(counted["f"])], **COVARIANCES[kind])
+    fit = loss(FORMULA, counted, freq="f", **COVARIANCES[kind])
+    np.testing.assert_allclose(fit.vcov(), repeated.vcov(), rtol=1e-8, equal_nan=False)
+
+
+@each_loss
+def test_neither_a_timestamp_nor_the_size_of_an_outlier_moves_a_clustered_error(loss, grunfeld):
+    near, far = (
+        grunfeld.assign(
+            value=grunfeld["value"].round() + shift, inv=grunfeld["inv"].mask(grunfeld.index == 3, wild)
+        )
+        for shift, wild in ((0, 1e5), (1.7e9, 1e15))
+    )
+    first, second = (loss(FORMULA, rows, cluster="year").vcov()[1:, 1:] for rows in (near, far))
+    np.testing.assert_allclose(second, first, rtol=1e-8, equal_nan=False)

@@ -75,3 +75,24 @@ def test_the_command(states, run, tmp_path):
 def test_mistakes(cluster, words, states):
     with pytest.raises(sumsq.SumsqError, match=words):
         sumsq.ols(FORMULA, states, cluster=cluster)
+
+
+def test_two_rows_count_once_if_they_share_any_cluster(states):
+    """Four ways under an effect, where fixest 0.14.2 gives other errors than this definition does."""
+    ways = ["region", "year", "m7", "m11"]
+    columns = np.log(states[["gsp", "pcap"]]).assign(unemp=states["unemp"])
+    within = (columns - columns.groupby(states["state"]).transform("mean")).to_numpy()
+    y, x = within[:, 0], within[:, 1:]
+    inverse = np.linalg.pinv(x)
+    moves = inverse * (y - x @ (inverse @ y))
+    share = np.any([np.equal.outer(*[states[way].to_numpy()] * 2) for way in ways], axis=0)
+    fit = sumsq.ols(f"{FORMULA} | state", states, cluster=ways)
+    np.testing.assert_allclose(fit.vcov(), moves @ share @ moves.T * 7 / 6 * 815 / 813, rtol=1e-9)
+
+
+@pytest.mark.parametrize("vcov", [None, "CR2", "CR3"])
+def test_a_combined_cluster_is_a_column_of_pairs(vcov, states):
+    """Written end to end, 1 with 11 and 11 with 1 would be one cluster."""
+    rows = states.assign(pair=states["m13"] * 100 + states["m23"])[:400]
+    combined, plain = (sumsq.ols(FORMULA, rows, vcov=vcov, cluster=way) for way in ("m13^m23", "pair"))
+    np.testing.assert_allclose(combined.tidy().drop("term"), plain.tidy().drop("term"), rtol=1e-10)
