@@ -156,6 +156,7 @@ UNIT: Form = {ONE: Fraction(1)}
 
 
 def times(a: Monomial, b: Monomial) -> Monomial:
+    """The product of two monomials."""
     return tuple(sorted(a + b))
 
 

@@ -40,7 +40,7 @@ CHANGES = {
 
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_change_after_the_first_pass(change, monkeypatch):
-    monkeypatch.setattr("sumsq.sources.memory.SMALL", 0)
+    monkeypatch.setattr("sumsq.sources.memory.MAX_COPIED_BYTES", 0)
     i = np.arange(5000)
     data = {"x": i % 7 + 0.0, "y": i % 2 + 0.0, "firm": i % 11}
     data["y"][7] = np.nan
@@ -52,7 +52,7 @@ def test_a_change_after_the_first_pass(change, monkeypatch):
 
 
 def test_no_folder_is_saved_when_the_input_has_gone(tmp_path, monkeypatch):
-    monkeypatch.setattr("sumsq.sources.cached.SMALL", 0)
+    monkeypatch.setattr("sumsq.sources.cached.MAX_COPIED_BYTES", 0)
     (folder := tmp_path / "private").mkdir()
     (folder / "a.csv").write_text("x;y\n" + "".join(f"{i};{i * i % 17}\n" for i in range(60_000)))
     fit = sumsq.ols("y ~ x", folder / "a.csv")

@@ -26,7 +26,7 @@ from sumsq.passes.subsets import GroupSums
 from sumsq.sources import Batch, Kind, Meaning, Request, Source, read
 from sumsq.sources.batch import ROW, Places
 from sumsq.sources.doubts import Doubts
-from sumsq.sources.files import Files, briefly
+from sumsq.sources.files import Files, with_brief_notes
 from sumsq.sources.meaning import UNTOLD, all_told
 from sumsq.sources.names import match
 from sumsq.sources.options import ReadOptions, checked
@@ -184,13 +184,13 @@ class DaskFiles(OnDask):
         """
         while not self._agree((outcome := self._outcome(job)).reports):
             pass
-        closing = tuple(outcome.doubts.closing())
+        closing = tuple(outcome.doubts.conclude())
         if not isinstance(outcome.result, SufficientStatistics | GroupSums):
             return outcome.result
         # One machine would have cut short the notes that many files share.
         named = defaultdict[str, list[str]](list)
         brief = (
-            briefly(Batch(0, {}, {}, Places(ROW, ()), report.notes), report.name, named).notes
+            with_brief_notes(Batch(0, {}, {}, Places(ROW, ()), report.notes), report.name, named).notes
             for report in outcome.reports
         )
         notes = (*(note for of_part in brief for note in of_part), *closing)

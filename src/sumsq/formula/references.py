@@ -4,12 +4,12 @@ import math
 from collections.abc import Collection, Sequence
 
 from sumsq.messages import SumsqError, quoted, suggestion
-from sumsq.sources.levels import first_day, tidy
+from sumsq.sources.levels import first_day, normal_level
 
 
 def spelling_among(text: str, levels: Collection[str]) -> str:
     """A text as a cell of it would be spelled among some levels: tidy, and with TRUE as True."""
-    plain = tidy(text)
+    plain = normal_level(text)
     truth = plain.title() if plain.title() in ("True", "False") else plain
     return next((spelling for spelling in (text, plain, truth) if spelling in levels), plain)
 

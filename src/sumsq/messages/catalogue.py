@@ -25,6 +25,8 @@ _speaking: ContextVar[str | None] = ContextVar("language", default=None)  # by o
 
 
 class Filler(Formatter):
+    """Fills a template's blanks, with the three kinds of format that the module describes."""
+
     def format_field(self, value: Any, format_spec: str) -> str:
         if format_spec in PARTICLES:
             return f"{value}{particle(str(value), format_spec)}"
@@ -53,7 +55,9 @@ class Catalogue(NamedTuple):
         """The entries of one TOML table, under their own keys."""
         start = f"{name}."
         return {
-            key.removeprefix(start): each for key, each in self.templates.items() if key.startswith(start)
+            key.removeprefix(start): template
+            for key, template in self.templates.items()
+            if key.startswith(start)
         }
 
 

@@ -68,7 +68,7 @@ def nearest_names(name: str, names: Iterable[str]) -> list[str]:
     near = difflib.get_close_matches(unicodedata.normalize("NFKD", name[:200]).casefold(), plain, n=3)
     # Dropping arithmetic, as from 1/conc^2 to conc, would mend no slip but change the meaning.
     signs = set(name) & set("/^*+")
-    return [plain[each] for each in near if signs <= set(each)]
+    return [plain[candidate] for candidate in near if signs <= set(candidate)]
 
 
 def suggestion(name: str, names: Iterable[str]) -> Message:

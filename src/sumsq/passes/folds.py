@@ -21,7 +21,7 @@ from sumsq.messages import SumsqError
 from sumsq.passes import threads
 from sumsq.passes.data import READING, Data
 from sumsq.passes.statistics import SufficientStatistics, of_batch
-from sumsq.sources.values import EXACT
+from sumsq.sources.values import MAX_EXACT_INTEGER
 from sumsq.sums import Sums, checksum, cross
 
 SHARE = " share"  # how many of a row's copies are in a fold. No name of a user's starts with a space.
@@ -101,7 +101,7 @@ def _counted(data: Data) -> Iterator[tuple[int, int, ModelFrame]]:
     start = 0
     for frame in data.scan(lambda frame: frame, cells=READING):
         count = _frequencies(data.design, frame.rows).sum() if data.design.frequency else frame.rows.n
-        if start + count >= EXACT:
+        if start + count >= MAX_EXACT_INTEGER:
             raise SumsqError.of("objectives.many_copies")
         yield start, int(count), frame
         start += int(count)

@@ -93,7 +93,8 @@ def text(groups: FitTable) -> str:
 
     table = [list(map(printable, cells)) for cells in table]
     widths, left = [max(map(width, column)) for column in zip(*table, strict=True)], len(groups.keys)
-    facts: dict[str, Any] = {"formula": groups.design.formula, "count": count}
+    method = say("by_two_stages" if groups.design.endogenous else "by_least_squares")
+    facts: dict[str, Any] = {"formula": groups.design.formula, "count": count, "method": method}
     heading = str(Message("subsets.windows", **facts)) if groups.are_windows else say("groups", **facts)
     if groups.choice != Choice():
         clusters = list(map(printable, groups.design.roles.cluster_names))

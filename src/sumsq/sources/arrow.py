@@ -20,7 +20,7 @@ from sumsq.sources.pandas_metadata import PandasMetadata
 from sumsq.sources.source import Source
 from sumsq.sources.streams import Frames, Stream
 
-CELLS = 1 << 20  # in a frame
+CELLS_PER_FRAME = 1 << 20  # in a frame
 DELTAS = "delta dict"  # in the error of polars' that meets one
 RECORD_BATCH = 3  # Arrow's code for a message that holds rows
 
@@ -28,16 +28,20 @@ Cutter: TypeAlias = Callable[[pl.LazyFrame, int], Iterator[pl.DataFrame]]  # giv
 
 
 def from_lazy(lazy: pl.LazyFrame, options: ReadOptions) -> Source:
+    """A polars lazy frame as a source. Each pass runs its query again."""
     check_polars()
     # Counting the rows could mean running the whole query.
     names = lazy.collect_schema().names()
-    source = Stream(lambda some: _frames(lazy, some, _streamed), names, CELLS, options=options)
+    source = Stream(lambda names: _frames(lazy, names, _streamed), names, CELLS_PER_FRAME, options=options)
     source.may_move = True
     return source
 
 
 def from_file(origin: Origin, form: str, options: ReadOptions) -> Source:
-    """polars reads it. pyarrow steps in for what polars drops: pandas' own types, and delta dictionaries."""
+    """A Parquet or Arrow file as a source, read by polars.
+
+    pyarrow steps in for what polars drops: pandas' own types, and delta dictionaries.
+    """
     check_polars()
 
     def batches(names: Sequence[str]) -> Iterator[Any]:
@@ -55,10 +59,17 @@ def from_file(origin: Origin, form: str, options: ReadOptions) -> Source:
             yield from _by_pyarrow(origin, form, names, done)
 
     def names_pandas_types(names: Sequence[str]) -> bool:
-        if (periods := saved.periods.keys() & names) and not (find_spec("pyarrow") and find_spec("pandas")):
+        if (periods := pandas_metadata.periods.keys() & names) and not (
+            find_spec("pyarrow") and find_spec("pandas")
+        ):
             raise SumsqError.of("sources.periods", file=origin.name, columns=listed(sorted(periods)))
         return bool(
-            periods or (saved.categories & set(names) and not saved.intervals and find_spec("pyarrow"))
+            periods
+            or (
+                pandas_metadata.categories & set(names)
+                and not pandas_metadata.intervals
+                and find_spec("pyarrow")
+            )
         )
 
     def frames(names: Sequence[str]) -> Iterator[dict[str, Any]]:
@@ -67,20 +78,25 @@ def from_file(origin: Origin, form: str, options: ReadOptions) -> Source:
         with origin.reading(), _blaming(origin):
             for batch in batches(stored or columns[:1]):
                 rows, start = slice(start, start + len(batch)), start + len(batch)
-                yield {n: ranges[n][rows] if n in ranges else saved.column(batch[n], n) for n in names}
+                yield {
+                    n: ranges[n][rows] if n in ranges else pandas_metadata.column(batch[n], n) for n in names
+                }
 
     with _blaming(origin):
-        by_polars, columns, size, saved = (_piped if form == "arrow stream" else _scanned)(origin, form)
+        by_polars, columns, size, pandas_metadata = (_piped if form == "arrow stream" else _scanned)(
+            origin, form
+        )
     check_width(len(columns), origin.name)
-    ranges = {name: each for name, each in saved.ranges.items() if name not in columns}
+    ranges = {name: values for name, values in pandas_metadata.ranges.items() if name not in columns}
     if form != "arrow stream":  # a file that was cut from a larger one still has its range
-        ranges = {name: each for name, each in ranges.items() if len(each) == size}
+        ranges = {name: values for name, values in ranges.items() if len(values) == size}
     source = Stream(frames, [*columns, *ranges], size, origin.name, options)
-    source.row_names = tuple(name for name in (*saved.row_names, *ranges) if name in source.names)
+    source.row_names = tuple(name for name in (*pandas_metadata.row_names, *ranges) if name in source.names)
     return source
 
 
 def _by_pyarrow(origin: Origin, form: str, names: Sequence[str], start: int = 0) -> Iterator[Any]:
+    """The file's batches as pyarrow reads them, from the row `start` on."""
     if not find_spec("pyarrow"):
         raise SumsqError.of("sources.deltas", file=origin.name)
     import pyarrow as pa
@@ -88,7 +104,7 @@ def _by_pyarrow(origin: Origin, form: str, names: Sequence[str], start: int = 0)
 
     with origin.reading() as stream:
         if form == "parquet":
-            rows = max(1024, CELLS // len(names))
+            rows = max(1024, CELLS_PER_FRAME // len(names))
             batches = parquet.ParquetFile(stream).iter_batches(rows, columns=names, use_threads=False)
         elif form == "arrow file":
             file = pa.ipc.open_file(stream)
@@ -102,9 +118,10 @@ def _by_pyarrow(origin: Origin, form: str, names: Sequence[str], start: int = 0)
 
 
 def _frames(lazy: pl.LazyFrame, names: Sequence[str], cut: Cutter) -> Iterator[pl.DataFrame]:
-    every = {name: at for at, name in enumerate(lazy.collect_schema())}
-    chosen = lazy.select(pl.nth([every[name] for name in names]))  # a name such as ^a$ is no pattern
-    return cut(chosen, max(1024, CELLS // len(names)))
+    """The named columns of a lazy frame, cut into frames of a bounded size."""
+    places = {name: at for at, name in enumerate(lazy.collect_schema())}
+    chosen = lazy.select(pl.nth([places[name] for name in names]))  # a name such as ^a$ is no pattern
+    return cut(chosen, max(1024, CELLS_PER_FRAME // len(names)))
 
 
 def _streamed(lazy: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
@@ -118,6 +135,8 @@ def _sliced(lazy: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
 
 
 def _scanned(origin: Origin, form: str) -> tuple[Frames, list[str], int, PandasMetadata]:
+    """A Parquet or Arrow file's frames, column names, count of rows, and pandas' metadata."""
+
     def frames(names: Sequence[str]) -> Iterator[pl.DataFrame]:
         return _frames(lazy, names, _streamed if form == "parquet" else _sliced)
 
@@ -125,8 +144,8 @@ def _scanned(origin: Origin, form: str) -> tuple[Frames, list[str], int, PandasM
     if form == "parquet":
         lazy = pl.scan_parquet(file, glob=False, hive_partitioning=False)
         with origin.reading() as stream:
-            about = pl.read_parquet_metadata(stream if origin.path else file)
-        saved = PandasMetadata.of(about.get("pandas", ""))
+            metadata = pl.read_parquet_metadata(stream if origin.path else file)
+        saved = PandasMetadata.of(metadata.get("pandas", ""))
     else:
         lazy = pl.scan_ipc(file, glob=False, hive_partitioning=False)
         (length,) = struct.unpack("<12xi", origin.start(16).ljust(16))
@@ -153,6 +172,7 @@ def _on_disk(origin: Origin, owner: object) -> IO[bytes]:
 
 @contextmanager
 def _blaming(origin: Origin) -> Iterator[None]:
+    """Turn polars' errors into one that names the damaged file."""
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
@@ -195,6 +215,7 @@ def _messages(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
 
 
 def _field(table: bytes, number: int, form: str) -> Any:
+    """One scalar field of a FlatBuffers table, unpacked by the struct format `form`. An absent field is 0."""
     (root,) = struct.unpack_from("<I", table)
     index = root - struct.unpack_from("<i", table, root)[0]
     slot = 4 + 2 * number

@@ -12,7 +12,7 @@ MAX_MEMBERS = 50  # that are opened
 
 
 class Bundle(Relay):
-    """With no formula, it is the one member that has a column of values."""
+    """Several tables as one source. With no formula, it is the one member that has a column of values."""
 
     def __init__(self, file: str, members: Mapping[str, Callable[[], Source]], remedy: Message) -> None:
         """`remedy` says how the user can choose a member."""
@@ -20,6 +20,7 @@ class Bundle(Relay):
 
     @cached_property
     def _tables(self) -> dict[str, Source]:
+        """The members that open as tables."""
         if len(self._members) > MAX_MEMBERS:
             raise self._undecided(list(self._members))
         tables = {}
@@ -37,6 +38,7 @@ class Bundle(Relay):
         return self._only({name: table for name, table in self._tables.items() if _has_values(table)})
 
     def holding(self, names: Sequence[str]) -> Source:
+        """The one member that has the most of the named columns."""
         if not names:
             return self
         tables = {name: table.holding(names) for name, table in self._tables.items()}
@@ -56,6 +58,7 @@ class Bundle(Relay):
 
 
 def _has_values(table: Source) -> bool:
+    """Whether a table has several rows, and a column of numbers or dates."""
     with suppress(SumsqError):
         return table.size > 1 and any(
             table.kind(name) != "category" and not table.is_empty(name) for name in table.names[:50]

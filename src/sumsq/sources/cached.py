@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from sumsq.messages import Message, Text
 from sumsq.sources.batch import Batch, Kind, Request
 from sumsq.sources.scratch import Recording
-from sumsq.sources.source import SMALL, Source
+from sumsq.sources.source import MAX_COPIED_BYTES, Source
 
 if TYPE_CHECKING:
     import polars as pl
@@ -18,7 +18,7 @@ class Rereadable(Source):
     """A source that reads its rows anew for each pass."""
 
     def keep(self, request: Request, *, once: bool = False) -> Source:
-        return self if once else Cached(self, SMALL)
+        return self if once else Cached(self, MAX_COPIED_BYTES)
 
 
 class Relay(Rereadable):
@@ -101,6 +101,7 @@ class Cached(Relay):
         return self._copying(request, rows)
 
     def _copying(self, request: Request, rows: int) -> Iterator[Batch]:
+        """Pass the batches on, and keep them as the copy if they all fit."""
         copy, batches = Recording(), self._inner.batches(request, rows)
         for batch in batches:
             yield batch
@@ -113,6 +114,7 @@ class Cached(Relay):
 
 
 def _fits(batch: Batch, copy: Recording, room: int) -> bool:
+    """Append a batch to the copy, and say whether that is still within its room."""
     try:
         copy.append(batch)
     except OSError:  # with no room on the disk, the source can still be read again
@@ -121,7 +123,12 @@ def _fits(batch: Batch, copy: Recording, room: int) -> bool:
 
 
 def _covers(held: Request, wanted: Request) -> bool:
-    alike = all(
+    """Whether the columns that were read for one request can serve another."""
+    same_meanings = all(
         held.meanings.get(name) == wanted.meanings.get(name) for name in (*wanted.numbers, *wanted.labels)
     )
-    return alike and wanted.numbers.items() <= held.numbers.items() and set(wanted.labels) <= set(held.labels)
+    return (
+        same_meanings
+        and wanted.numbers.items() <= held.numbers.items()
+        and set(wanted.labels) <= set(held.labels)
+    )

@@ -15,10 +15,11 @@ from sumsq.messages import quoted
 NINES = re.compile(r"-9+(\.9+)?|-?9+[789](\.9+)?|-3276[78]")
 ROUND = re.compile(r"-[1-9]00+|-([78])\1+")  # codes too, but values just as often
 MAX_CODES = 4  # at either end of a column
-VARIED = 5  # distinct values; a column with fewer may be the settings of an experiment
+MIN_VARIED_VALUES = 5  # distinct values; a column with fewer may be the settings of an experiment
 
 
 def spelt(value: float) -> str:
+    """A value as a user would have typed it."""
     return f"{value:.7g}" if abs(value) < 1e6 else f"{value:.15g}"  # -99.9 may have been a float32
 
 
@@ -46,11 +47,11 @@ class Extremes:
     counts: Mapping[float, int] = field(default_factory=dict)
     low: float = math.inf
     high: float = -math.inf
-    some: frozenset[float] = frozenset()  # of the others
+    distinct_values: frozenset[float] = frozenset()  # of the others
 
     @classmethod
     def of(cls, values: Floats, is_varied: bool = False) -> "Extremes":
-        """`is_varied` says that other rows have shown enough distinct values."""
+        """The extremes of some values. `is_varied` says that other rows have shown enough distinct values."""
         counts, ends = dict[float, int](), list[float]()
         for extreme in (np.fmin, np.fmax):
             for _ in range(MAX_CODES + 1):
@@ -59,11 +60,15 @@ class Extremes:
                 others = values[values != end]
                 counts[end], values = len(values) - len(others), others
             ends += [] if math.isnan(end) else [end]
-        some = set[float]()
+        distinct = set[float]()
         for stretch in () if is_varied else (values[:100], values):
-            if len(some) < VARIED:  # without the counts, `unique` loads numpy.ma
-                some.update(np.unique(stretch[np.isfinite(stretch)], return_counts=True)[0][:VARIED].tolist())
-        return cls(counts, min(ends, default=math.inf), max(ends, default=-math.inf), frozenset(some))
+            if len(distinct) < MIN_VARIED_VALUES:  # without the counts, `unique` loads numpy.ma
+                distinct.update(
+                    np.unique(stretch[np.isfinite(stretch)], return_counts=True)[0][
+                        :MIN_VARIED_VALUES
+                    ].tolist()
+                )
+        return cls(counts, min(ends, default=math.inf), max(ends, default=-math.inf), frozenset(distinct))
 
     @classmethod
     def within(cls, values: Floats, low: float, high: float) -> "Extremes":
@@ -74,12 +79,12 @@ class Extremes:
 
     def __add__(self, other: "Extremes") -> "Extremes":
         counts = Counter(self.counts) + Counter(other.counts) if other.counts else self.counts
-        some = self.some if self.is_varied else self.some | other.some
-        return Extremes(counts, min(self.low, other.low), max(self.high, other.high), some)
+        distinct = self.distinct_values if self.is_varied else self.distinct_values | other.distinct_values
+        return Extremes(counts, min(self.low, other.low), max(self.high, other.high), distinct)
 
     @property
     def is_varied(self) -> bool:
-        return len(self.some) >= VARIED
+        return len(self.distinct_values) >= MIN_VARIED_VALUES
 
     def codes(self) -> Iterator[Code]:
         """The values that look like codes and lie far from all others."""
@@ -91,6 +96,7 @@ class Extremes:
                 low, high = min(low, code), max(high, code)
 
     def _is_far(self, code: float, low: float, high: float) -> bool:
+        """Whether a code is too far from the other values, `low` to `high`, to be one of them."""
         gap, spread = max(low - code, code - high), high - low
         if code > 0:
             return spread > 0 and gap > 3 * spread  # a top code lies near the values below it

@@ -46,7 +46,10 @@ class Doubts:
                 self.levels[name] = _together(known, more)
 
     def take_meanings(self, meanings: Mapping[str, Meaning], known: Mapping[str, Meaning], file: str) -> None:
-        """`known` has what a model's earlier rows meant."""
+        """Join one file's meanings to those so far, or refuse them.
+
+        `known` has what a model's earlier rows meant.
+        """
         for name, meaning in meanings.items():
             try:
                 known.get(name, UNTOLD).check_new(meaning, name)
@@ -55,7 +58,7 @@ class Doubts:
                 raise _fault(name, Message("text.in_file", file=file, error=error.message)) from None
 
     def __add__(self, later: "Doubts") -> "Doubts":
-        """Without the meanings, which have to be taken file by file."""
+        """The doubts of both, without the meanings, which have to be taken file by file."""
         extremes, levels = dict(self.extremes), dict(self.levels)
         for name, more in later.extremes.items():
             extremes[name] = extremes.get(name, Extremes()) + more
@@ -63,8 +66,11 @@ class Doubts:
             levels[name] = _together(levels.get(name, {}), sightings)
         return Doubts({}, extremes, later.code_files | self.code_files, levels)
 
-    def closing(self) -> Iterator[Message]:
-        """Ask the questions, and give any notes. A code that occurs just once may be an outlier."""
+    def conclude(self) -> Iterator[Message]:
+        """Raise the first question that the whole columns leave open, or else give any notes.
+
+        A code that occurs just once may be an outlier, so it gets only a note.
+        """
         for name, sightings in self.levels.items():
             for first, level in twins_in_files(sightings or {}):
                 facts = {"column": quoted(name), "level": quoted(level), "first": quoted(first)}
@@ -80,6 +86,7 @@ class Doubts:
 
 
 def _together(earlier: Sightings | None, later: Sightings | None) -> Sightings | None:
+    """The first sighting of each level in two sets of rows. Returns None if the levels are too many."""
     if earlier is None or later is None:
         return None
     both = {**earlier, **later, **earlier} if later else earlier

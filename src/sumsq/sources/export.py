@@ -12,13 +12,13 @@ from sumsq.forking import check_polars
 from sumsq.messages import SumsqError, warn
 from sumsq.sources.batch import Batch, Kind, Request
 from sumsq.sources.meaning import Meaning, all_told
-from sumsq.sources.values import EXACT, NumpyValues, Values, labelled
+from sumsq.sources.values import MAX_EXACT_INTEGER, NumpyValues, Values, labelled
 from sumsq.sources.zones import zone_named, zoned
 
 if TYPE_CHECKING:
     import polars as pl
 
-ROWS = 1 << 20
+ROWS_PER_BATCH = 1 << 20
 TRUTHS = {"False", "True"}
 
 
@@ -33,6 +33,7 @@ class Readable(Protocol):
 
 
 def to_polars(source: Readable) -> "pl.DataFrame":
+    """A source's whole table as a polars frame."""
     check_polars()
     import polars as pl
 
@@ -53,6 +54,7 @@ def to_polars(source: Readable) -> "pl.DataFrame":
 
 
 def to_pandas(source: Readable) -> Any:
+    """A source's whole table as a pandas frame."""
     try:
         import pandas as pd
     except ImportError:
@@ -82,7 +84,7 @@ def _columns(source: Readable) -> tuple[dict[str, Values], dict[str, str]]:
     kinds = {name: source.kind(name) for name in source.names}
     numeric = {name: kind for name, kind in kinds.items() if kind != "category"}
     request = Request(numeric, tuple(name for name in kinds if name not in numeric))
-    batches = list(source.batches(request, ROWS))
+    batches = list(source.batches(request, ROWS_PER_BATCH))
     for note in dict.fromkeys(note for batch in batches for note in batch.notes if note.is_warning):
         warn(note)
     meanings = reduce(all_told, (batch.meanings for batch in batches), dict[str, Meaning]())
@@ -101,6 +103,7 @@ def _columns(source: Readable) -> tuple[dict[str, Values], dict[str, str]]:
 
 
 def _levels(pieces: Sequence[Labels]) -> Values:
+    """The batches of one category as a column. One of nothing but True and False becomes truth values."""
     codes, levels = [np.empty(0, np.int64)], list[str]()
     for piece in pieces:
         codes.append(np.where(piece.codes < 0, -1, piece.codes + len(levels)))
@@ -112,7 +115,10 @@ def _levels(pieces: Sequence[Labels]) -> Values:
 
 
 def _values(pieces: Sequence[Numbers], kind: Kind) -> NumpyValues:
-    """Whole numbers become integers, and times take the coarsest unit that holds them."""
+    """The batches of one numeric column as an array.
+
+    Whole numbers become integers, and times take the coarsest unit that holds them.
+    """
     floats = np.concatenate([np.empty(0), *(piece.rounded() for piece in pieces)])
     missing, stored = np.isnan(floats), {piece.stored for piece in pieces}
     present = floats[~missing]
@@ -120,9 +126,13 @@ def _values(pieces: Sequence[Numbers], kind: Kind) -> NumpyValues:
         if stored == {"float32"}:
             return NumpyValues(floats.astype(np.float32))
         size = np.abs(present).max(initial=0)
-        if not present.size or size >= (2.0**127 if "integer" in stored else EXACT) or (present % 1).any():
+        if (
+            not present.size
+            or size >= (2.0**127 if "integer" in stored else MAX_EXACT_INTEGER)
+            or (present % 1).any()
+        ):
             return NumpyValues(floats)
-        if size < EXACT:
+        if size < MAX_EXACT_INTEGER:
             return _masked(np.where(missing, 0, floats).astype(np.int64), missing)
     exact = np.concatenate([np.empty(0, object), *map(_integers, pieces)])
     if kind == "number":
@@ -140,6 +150,7 @@ def _values(pieces: Sequence[Numbers], kind: Kind) -> NumpyValues:
 
 
 def _integers(numbers: Numbers) -> NDArray[Any]:
+    """Whole numbers as Python integers, added up from their parts."""
     parts = (np.array(list(map(int, np.nan_to_num(part).tolist())), object) for part in numbers.parts)
     return sum(parts, np.array(0, object))
 

@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 
 
 def with_arrays(source: Source, arrays: Mapping[str, Any]) -> Source:
-    """A Series is paired with the source's index. Without one, its own must show it to be in order."""
+    """A source with some arrays as further columns.
+
+    A Series is paired with the source's index. Without one, its own must show it to be in order.
+    """
     if not arrays:
         return source
     if isinstance(source, Table) and source.index is not None:
@@ -32,10 +35,12 @@ def with_arrays(source: Source, arrays: Mapping[str, Any]) -> Source:
                 raise SumsqError.of(
                     "sources.pairing.no_index", column=quoted(name.strip("()")), source=source.name
                 )
-    return ExtraColumns(source, from_vectors({name: vector(each, name) for name, each in arrays.items()}))
+    return ExtraColumns(source, from_vectors({name: vector(values, name) for name, values in arrays.items()}))
 
 
 class ExtraColumns(Relay):
+    """A main source beside a table in memory that has as many rows."""
+
     def __init__(self, main: Source, extra: Source) -> None:
         self._main, self._extra = main, extra
 
@@ -53,8 +58,8 @@ class ExtraColumns(Relay):
         return self._main.hint(name)
 
     def holding(self, names: Sequence[str]) -> Source:
-        own = [name for name in names if name not in self._extra.names]
-        return type(self)(self._main.holding(own), self._extra)
+        main_names = [name for name in names if name not in self._extra.names]
+        return type(self)(self._main.holding(main_names), self._extra)
 
     def in_one_order(self) -> Source:
         return self if (main := self._main.in_one_order()) is self._main else type(self)(main, self._extra)
@@ -66,20 +71,22 @@ class ExtraColumns(Relay):
         return self._owner(name).is_empty(name)
 
     def _share(self, request: Request, owner: Source) -> Request:
+        """The part of a request that one of the two sources answers."""
         numbers = {name: kind for name, kind in request.numbers.items() if self._owner(name) is owner}
         labels = tuple(name for name in request.labels if self._owner(name) is owner)
         return request._replace(numbers=numbers, labels=labels)
 
     def _all_extra(self, request: Request) -> Batch | None:
+        """The requested extra columns as one batch."""
         return next(self._extra.batches(self._share(request, self._extra), max(self._extra.size, 1)), None)
 
     def batches(self, request: Request, rows: int) -> Iterator[Batch]:
         start, length, extra = 0, self._extra.size, self._all_extra(request)
         for batch in self._main.batches(self._share(request, self._main), rows):
-            some, start = slice(start, start + batch.n), start + batch.n
+            stretch, start = slice(start, start + batch.n), start + batch.n
             if extra is None or start > length:
                 break
-            yield _joined(batch, extra, some)
+            yield _joined(batch, extra, stretch)
         if start != length:
             raise SumsqError.of(
                 "sources.array_short" if start > length else "sources.array_long",
@@ -90,7 +97,9 @@ class ExtraColumns(Relay):
             )
 
     def keep(self, request: Request, *, once: bool = False) -> Source:
-        main, extra = (each.keep(self._share(request, each), once=once) for each in (self._main, self._extra))
+        main, extra = (
+            source.keep(self._share(request, source), once=once) for source in (self._main, self._extra)
+        )
         return type(self)(main, extra)
 
 
@@ -119,9 +128,10 @@ class Partition(ExtraColumns):
 
 
 def _joined(batch: Batch, extra: Batch, rows: Selection) -> Batch:
+    """A batch with some rows of the extra columns."""
     return replace(
         batch,
-        numbers={**batch.numbers, **{name: each.take(rows) for name, each in extra.numbers.items()}},
-        labels={**batch.labels, **{name: each.take(rows) for name, each in extra.labels.items()}},
+        numbers={**batch.numbers, **{name: column.take(rows) for name, column in extra.numbers.items()}},
+        labels={**batch.labels, **{name: column.take(rows) for name, column in extra.labels.items()}},
         meanings={**batch.meanings, **extra.meanings},
     )

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-NAMED = 3  # files that get a note of the same kind each
+MAX_FILES_PER_NOTE = 3  # files that get a note of the same kind each
 
 
 class Files(Relay):
@@ -57,16 +57,17 @@ class Files(Relay):
     def parts(self) -> Sequence[Source]:
         return [Files([origin], self._options, self._named) for origin in self._origins]
 
-    def _each(self) -> Iterator[Source]:
+    def _sources(self) -> Iterator[Source]:
+        """Each file as a source, opened in its turn."""
         yield self.inner
         for origin in self._origins[1:]:
             yield self._opened(origin)
 
     def kind(self, name: str) -> Kind:
-        return next((file.kind(name) for file in self._each() if not file.is_empty(name)), "number")
+        return next((file.kind(name) for file in self._sources() if not file.is_empty(name)), "number")
 
     def is_empty(self, name: str) -> bool:
-        return all(file.is_empty(name) for file in self._each())
+        return all(file.is_empty(name) for file in self._sources())
 
     def batches(self, request: Request, rows: int) -> Iterator[Batch]:
         pairs = self._pass(request, lambda file, asked: zip(file.batches(asked, rows), repeat(None)))
@@ -74,9 +75,9 @@ class Files(Relay):
 
     def with_cells(self, request: Request, rows: int) -> Iterator[tuple[Batch, "pl.DataFrame"]]:
         names = list(self.names)
-        for file in self._each():
-            found = {file.find(name) for name in names}
-            names += [name for name in file.names if name not in found]
+        for file in self._sources():
+            matched = {file.find(name) for name in names}
+            names += [name for name in file.names if name not in matched]
         return self._pass(request, lambda file, asked: aligned(file, names, asked, rows))
 
     def _pass(
@@ -87,19 +88,19 @@ class Files(Relay):
         Each batch is held back for one turn, so that the last can tell what the whole columns show.
         """
         doubts, named, held = Doubts(), defaultdict[str, list[str]](list), None
-        for file in self._each():
+        for file in self._sources():
             name, asked = str(file.name), doubts.next_request(request)
             for batch, beside in read(file, asked):
                 if held:
                     yield held
                 batch = replace(interpreted(batch, asked, self._options), part=name, screened=True)
                 doubts.watch(batch, request, name)
-                held = briefly(batch, name, named), beside
+                held = with_brief_notes(batch, name, named), beside
         if held:
             yield replace(held[0], notes=(*held[0].notes, *self._closing(doubts))), held[1]
 
     def _closing(self, doubts: Doubts) -> Iterable[Message]:
-        return doubts.closing()
+        return doubts.conclude()
 
 
 class FileAmongOthers(Files):
@@ -120,12 +121,15 @@ class FileAmongOthers(Files):
         return ()
 
 
-def briefly(batch: Batch, file: str, named: defaultdict[str, list[str]]) -> Batch:
-    """A thousand files must not bring a thousand notes. `named` has the files told of, by kind of note."""
+def with_brief_notes(batch: Batch, file: str, named: defaultdict[str, list[str]]) -> Batch:
+    """A batch whose notes do not repeat for a thousand files.
+
+    `named` has the files told of, by kind of note.
+    """
     notes = []
-    for each in batch.notes:
-        files = named[each.key]
-        if file not in files and len(files) < NAMED:
+    for message in batch.notes:
+        files = named[message.key]
+        if file not in files and len(files) < MAX_FILES_PER_NOTE:
             files.append(file)
-        notes.append(each if file in files else note("sources.likewise", files[0]))
+        notes.append(message if file in files else note("sources.likewise", files[0]))
     return replace(batch, notes=tuple(dict.fromkeys(notes))) if notes else batch

@@ -30,6 +30,7 @@ SIGNATURES = {
 
 
 def opened(origin: Origin, options: ReadOptions) -> Source:
+    """A file as a source: its one table, or the tables of an archive, with any keys of its hive folder."""
     tables = {name: partial(_by_format, member, options) for name, member in archived(origin).items()}
     source = Bundle(origin.name, tables, Message("sources.unpack")) if tables else _by_format(origin, options)
     keys = {key: vector([value], key) for key, value in origin.keys if key not in source.names}
@@ -42,6 +43,7 @@ def opened(origin: Origin, options: ReadOptions) -> Source:
 
 
 def _by_format(origin: Origin, options: ReadOptions) -> Source:
+    """Unpack a file and hand it to the reader of its format."""
     origin = unpacked(origin)
     start = origin.start(64)
     form = next((form for form, pattern in SIGNATURES.items() if re.match(pattern, start, re.DOTALL)), None)

@@ -16,7 +16,7 @@ from sumsq.sources.vectors import Vector, library, vector
 
 
 def table_of(data: Any) -> Table | None:
-    """For anything that is a whole table in memory."""
+    """A frame, a dict or a structured array as a table. Returns None for anything else."""
     if isinstance(data, Mapping):
         return _of_columns(dict(zip(distinct(data), data.values(), strict=True)))
     if isinstance(data, np.ndarray) and (fields := data.dtype.names):
@@ -30,10 +30,10 @@ def table_of(data: Any) -> Table | None:
     if package == "pyarrow" and hasattr(data, "column_names"):
         from sumsq.sources.pandas_metadata import PandasMetadata
 
-        saved, names = PandasMetadata.of_schema(data.schema), data.column_names
-        table = _on_demand(names, len(data), lambda at: saved.column(data.column(at), names[at]))
-        ranges = {name: each for name, each in saved.ranges.items() if len(each) == len(data)}
-        return _with_row_names(replace(table, row_names=saved.row_names), ranges)
+        pandas_metadata, names = PandasMetadata.of_schema(data.schema), data.column_names
+        table = _on_demand(names, len(data), lambda at: pandas_metadata.column(data.column(at), names[at]))
+        ranges = {name: values for name, values in pandas_metadata.ranges.items() if len(values) == len(data)}
+        return _with_row_names(replace(table, row_names=pandas_metadata.row_names), ranges)
     return None
 
 
@@ -45,13 +45,15 @@ def _of_pandas(frame: Any) -> Table:
 
 
 def _on_demand(keys: Sequence[Any], size: int, get: Callable[[int], Any]) -> Table:
+    """A table whose column at each position is fetched by `get` when it is first needed."""
     places = {name: at for at, name in enumerate(distinct(keys))}
     return Table(tuple(places), size, lambda name: vector(get(places[name]), name))
 
 
 def _of_columns(columns: Mapping[str, Any]) -> Table:
+    """A table of separate columns, of which any Series are paired by their indexes."""
     columns, index = paired(columns)
-    table = from_vectors({name: vector(each, name) for name, each in columns.items()})
+    table = from_vectors({name: vector(values, name) for name, values in columns.items()})
     return table if index is None else _indexed(table, index)
 
 
@@ -65,7 +67,8 @@ def _indexed(table: Table, index: Any) -> Table:
 
 
 def _with_row_names(table: Table, columns: Mapping[str, Any]) -> Table:
-    more = {name: each for name, each in columns.items() if name not in table.names}
+    """A table with more columns, which name its rows and so are left out of `.`."""
+    more = {name: values for name, values in columns.items() if name not in table.names}
     if not more:
         return table
     return replace(
@@ -90,13 +93,13 @@ def read_arrays(x: Any, y: Any = None, /, **more_columns: Any) -> Table:
     table.is_arrays = True
     if not is_matrix(x):
         return table
-    own = numbered(x.shape[1])
+    matrix_names = numbered(x.shape[1])
     return ArrayTable(
-        tuple(dict.fromkeys(own + table.names)),
+        tuple(dict.fromkeys(matrix_names + table.names)),
         table.size,
         table.fetch,
         place=table.place,
-        row_names=tuple(name for name in table.row_names if name not in own),
+        row_names=tuple(name for name in table.row_names if name not in matrix_names),
         index=table.index,
         is_arrays=True,
         array=x,
@@ -111,6 +114,7 @@ def by_position(names: tuple[str, ...], matrix: Any) -> Table:
 
 
 def _predictors(x: Any) -> dict[str, Any]:
+    """The columns of `x` by name, whether it is a frame, a matrix, a list of rows or one column."""
     if type(x) is not np.ndarray or x.dtype.names:
         if isinstance(x, Mapping) or (hasattr(x, "columns") and library(x) == "pandas"):
             keys, columns = zip(*x.items(), strict=True) if len(x.keys()) else ((), ())
@@ -118,8 +122,8 @@ def _predictors(x: Any) -> dict[str, Any]:
         if table := table_of(x):
             return {name: table.fetch(name) for name in table.names if name not in table.row_names}
     if isinstance(x, list | tuple) and x and np.ndim(x[0]):
-        if odd := next((row for row, cells in enumerate(x) if np.shape(cells) != np.shape(x[0])), 0):
-            raise SumsqError.of("sources.x.ragged", row=odd)
+        if ragged_row := next((row for row, cells in enumerate(x) if np.shape(cells) != np.shape(x[0])), 0):
+            raise SumsqError.of("sources.x.ragged", row=ragged_row)
         x = stacked(x)
     elif hasattr(x, "toarray"):
         raise SumsqError.of("sources.x.sparse")

@@ -7,7 +7,7 @@ import numpy as np
 from sumsq.columns import Numbers
 from sumsq.messages import SumsqError, quoted
 from sumsq.sources.batch import Batch, Request
-from sumsq.sources.levels import are_literal, as_period, period_of, tidied
+from sumsq.sources.levels import are_literal, as_period, period_of, with_normal_levels
 from sumsq.sources.meaning import UNTOLD, of_times
 from sumsq.sources.options import ReadOptions
 from sumsq.sources.twins import merged
@@ -35,7 +35,7 @@ def interpreted(batch: Batch, request: Request, options: ReadOptions) -> Batch:
             is_kept = bool(FIXED.fullmatch(known.zone)) and keeps_own_clock(known.zone, meaning.zone)
             meaning = meaning._replace(zone=known.zone, uneven_offsets=is_kept and is_uneven)
         if name in labels and known.format >= 3:
-            column = labels[name] = tidied(labels[name])
+            column = labels[name] = with_normal_levels(labels[name])
             if (period := period_of(column)) and known.period not in (None, period):
                 period = str(known.period)
                 labels[name] = labelled(
@@ -50,7 +50,10 @@ def interpreted(batch: Batch, request: Request, options: ReadOptions) -> Batch:
 
 
 def _refuse_naive(name: str, times: Numbers, batch: Batch) -> None:
-    """Offsets alone do not tell whether summer time holds at a later reading of the clock."""
+    """Refuse a time with no offset among times that have several.
+
+    Offsets alone do not tell whether summer time holds at a later reading of the clock.
+    """
     is_naive = ~np.isnan(times.parts[0]) & (True if times.ahead is None else np.isnan(times.ahead))
     if is_naive.any():
         raise SumsqError.of(

@@ -8,7 +8,7 @@ import numpy as np
 
 from sumsq.columns import Labels, Numerals
 
-WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0")  # 2.0, as a program writes the level 2
+WHOLE_WITH_POINT = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0")  # 2.0, as a program writes the level 2
 # What a column of numbers, dates or truth values would have spelled otherwise, one to a line.
 RESPELLED = re.compile(
     r"\n(?=[-+.\dtfTF])(?:-?\d+\.(?:\d*0)?|-?\.\d+|\+[\d.]+|-?\d+(?:,\d| \d{3})[\d,. ]*"
@@ -23,24 +23,34 @@ PERIODS = {
 }
 
 
-def tidy(text: str) -> str:
-    """Composed letters, with one space between words and none around them. A lone surrogate is escaped."""
+def normal_level(text: str) -> str:
+    """A level in its one spelling: composed letters, and single spaces between words.
+
+    A lone surrogate is escaped.
+    """
     letters = text.translate(INVISIBLE).encode(errors="backslashreplace").decode()
     words = " ".join(unicodedata.normalize("NFC", letters).split())
-    return whole[1] if (whole := WHOLE.fullmatch(words)) else words
+    return whole[1] if (whole := WHOLE_WITH_POINT.fullmatch(words)) else words
 
 
-def tidied(labels: Labels) -> Labels:
-    """Labels whose levels are tidy. One that is blank is missing."""
+def with_normal_levels(labels: Labels) -> Labels:
+    """Labels whose levels have their one spelling. A level that is blank is missing."""
     if isinstance(labels.levels, Numerals):
         return labels
     together = " ".join(labels.levels)  # which shows at one go that there is nothing to do
-    if together.isprintable() and all(labels.levels) and ".0" not in together and tidy(together) == together:
+    if (
+        together.isprintable()
+        and all(labels.levels)
+        and ".0" not in together
+        and normal_level(together) == together
+    ):
         return labels
-    spellings, written = [tidy(level) for level in labels.levels], set(labels.levels)
+    spellings, written = [normal_level(level) for level in labels.levels], set(labels.levels)
     # In a declared order, a level stands where it was written tidily, if it was anywhere.
-    own = (new for old, new in zip(labels.levels, spellings, strict=True) if new == old or new not in written)
-    places = {level: at for at, level in enumerate(dict.fromkeys(filter(None, own)))}
+    in_order = (
+        new for old, new in zip(labels.levels, spellings, strict=True) if new == old or new not in written
+    )
+    places = {level: at for at, level in enumerate(dict.fromkeys(filter(None, in_order)))}
     codes = np.array([*(places.get(level, -1) for level in spellings), -1], np.int64)[labels.codes]
     return Labels(
         codes, tuple(places), labels.declared, labels.aliases if len(places) == len(spellings) else ()
@@ -53,7 +63,7 @@ def are_literal(levels: Sequence[str]) -> bool:
 
 
 def period_of(labels: Labels) -> str | None:
-    """Whether the levels are quarters, months or days."""
+    """ "quarter", "month" or "day", if every level is one of those. Returns None otherwise."""
     if isinstance(labels.levels, Numerals) or not labels.levels:
         return None
     return next((name for name, form in PERIODS.items() if all(map(form.fullmatch, labels.levels))), None)

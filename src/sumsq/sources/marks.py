@@ -12,6 +12,7 @@ from sumsq.sources.values import label, labelled
 
 
 def numbers_without(numbers: Numbers, marks: Collection[str], kind: Kind) -> Numbers:
+    """The numbers, with NaN for those that one of the marks stands for."""
     codes = np.array([code for mark in marks if (code := _value(mark, kind)) is not None], np.float64)
     if numbers.stored == "float32":  # its -99.9 is not float64's
         with np.errstate(over="ignore"):
@@ -21,12 +22,14 @@ def numbers_without(numbers: Numbers, marks: Collection[str], kind: Kind) -> Num
 
 
 def labels_without(labels: Labels, marks: Collection[str]) -> Labels:
+    """The labels, with the levels that are marks made missing."""
     absent = {*marks, *(label(_value(mark, "number")) for mark in marks)}
     levels = [None if level.strip() in absent else level for level in labels.levels]
     return labelled(labels.codes, levels, labels.declared)
 
 
 def _value(mark: str, kind: Kind) -> float | None:
+    """The number, date or duration that a mark spells, if it spells one."""
     if kind == "number":
         with suppress(ValueError):
             return float(mark)
@@ -35,4 +38,4 @@ def _value(mark: str, kind: Kind) -> float | None:
 
     if kind == "duration":
         return duration(mark)
-    return found.readings.get("") if (found := moment(mark, compact=True)) else None
+    return date.readings.get("") if (date := moment(mark, compact=True)) else None

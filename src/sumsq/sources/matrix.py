@@ -14,7 +14,9 @@ from sumsq.sources.memory import Table
 from sumsq.sources.values import NumpyValues, to_numbers
 from sumsq.sources.vectors import Vector, from_numpy
 
-CONVERTED = 1 << 21  # cells that are made float64 at a time: they stay in cache, and threads start early
+CELLS_PER_CONVERSION = (
+    1 << 21
+)  # cells that are made float64 at a time: they stay in cache, and threads start early
 
 
 def is_matrix(data: Any) -> bool:
@@ -47,10 +49,10 @@ class ArrayTable(Table):
     def batches(self, request: Request, rows: int) -> Iterator[Batch]:
         if self.array.dtype != np.float64:  # a wide batch must still repay its matrix of sums
             width = self.array.shape[1]
-            rows = min(rows, max(CONVERTED // width, 16 * width))
+            rows = min(rows, max(CELLS_PER_CONVERSION // width, 16 * width))
         return super().batches(request, rows)
 
-    def _together(self, request: Request, rows: slice) -> dict[str, Numbers]:
+    def _converted_together(self, request: Request, rows: slice) -> dict[str, Numbers]:
         if set(map(request.numbers.get, self._places)) != {"number"}:
             return {}
         block = to_numbers(NumpyValues(self.array[rows]), "number")

@@ -52,7 +52,7 @@ class Meaning(NamedTuple):
         return self.adding(later)
 
     def adding(self, later: "Meaning") -> "Meaning":
-        """All that either tells, unchecked."""
+        """All that this meaning and a later one tell together, with no check that they agree."""
         return Meaning(
             tuple(sorted({*self.missing, *later.missing})),
             later.unit if self.unit is None else self.unit or later.unit or "",
@@ -81,12 +81,12 @@ class Meaning(NamedTuple):
 
     @property
     def settled(self) -> "Meaning":
-        """Without the decimal mark or the order of dates, where earlier files differ on it."""
-        decimal, dates = (None if each == MIXED else each for each in (self.decimal, self.dates))
+        """This meaning without the decimal mark or the order of dates, where earlier files differ on it."""
+        decimal, dates = (None if choice == MIXED else choice for choice in (self.decimal, self.dates))
         return self._replace(decimal=decimal, dates=dates)
 
     def check_new(self, new: "Meaning", column: str) -> None:
-        """Rows to predict for may leave the unit off, but may not have another."""
+        """Refuse new rows in another unit. Rows to predict for may leave the unit off."""
         if self.unit and new.unit and self.unit != new.unit:
             raise two_units(column, self.unit, new.unit)
 
@@ -109,14 +109,16 @@ def of_times(zone: dt.tzinfo | None, ahead: Floats | None, earlier: Meaning = UN
 
 
 def _are_two_offsets(earlier: str | None, later: str | None) -> bool:
-    return earlier != later and all(FIXED.fullmatch(each or "") for each in (earlier, later))
+    return earlier != later and all(FIXED.fullmatch(zone or "") for zone in (earlier, later))
 
 
 def _agreed(earlier: str | None, later: str | None) -> str | None:
+    """The choice that two sets of rows made, or MIXED if they differ."""
     return MIXED if earlier and later and earlier != later else earlier or later
 
 
 def two_units(column: str, earlier: str, later: str) -> SumsqError:
+    """The error for a column that has two units, or a unit in only some of its rows."""
     if earlier and later:
         facts = {"earlier": quoted(earlier), "later": quoted(later)}
         return SumsqError.of("text.two_units", column=quoted(column), **facts)

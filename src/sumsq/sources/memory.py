@@ -15,9 +15,9 @@ from sumsq.sources.marks import labels_without, numbers_without
 from sumsq.sources.meaning import UNTOLD, Meaning, of_times
 from sumsq.sources.notes import note
 from sumsq.sources.options import ReadOptions
-from sumsq.sources.source import SMALL, THE_DATA, Source
+from sumsq.sources.source import MAX_COPIED_BYTES, THE_DATA, Source
 from sumsq.sources.values import NumpyValues, Values, holds_text, to_labels, to_numbers
-from sumsq.sources.vectors import Vector, as_text, glance, kind_of_cells
+from sumsq.sources.vectors import Vector, as_text, kind_of_cells, sample_of
 from sumsq.sources.zones import offsets
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ ON_CELLS = ("missing", "decimal", "dates", "codes", "levels")  # the options tha
 
 def check_typed(options: ReadOptions, source: Text, *also: str) -> None:
     """Refuse the options that say how text is laid out, for a table that knows its own columns."""
-    given = (each.name for each in fields(options) if getattr(options, each.name) != each.default)
+    given = (option.name for option in fields(options) if getattr(options, option.name) != option.default)
     if idle := [name for name in given if name not in (*ON_CELLS, *also)]:
         raise SumsqError.of("sources.idle_options", options=listed(idle), source=source)
 
@@ -76,12 +76,13 @@ class Table(Source):
     def kind(self, name: str) -> Kind:
         column = self._column(name)
         try:
-            kind = column.kind or self._kind_of_cells(name, glance(column))
+            kind = column.kind or self._kind_of_cells(name, sample_of(column))
         except Stray as stray:
             raise stray.error(self._place(stray.row), name) from None
         return "category" if kind == "date" and self.options.dates == "none" else kind
 
     def _kind_of_cells(self, name: str, sample: Values | None) -> Kind:
+        """What a column of objects or text holds, by a sample of it."""
         if sample is None or not holds_text(sample):
             return "number" if sample is None else kind_of_cells(sample)
         if not any(map(str.isdigit, "".join(to_labels(sample).levels))):
@@ -89,15 +90,17 @@ class Table(Source):
         return self._written(name, UNTOLD).spelling.kind
 
     def _written(self, name: str, earlier: Meaning) -> "Written":
+        """The reader of a column of text, made from a sample when it is first needed."""
         from sumsq.sources.written import Written, cells_of
 
         if (name, earlier) not in self.written or self.written[name, earlier].spelling.empty:
-            sample = glance(self._column(name))
+            sample = sample_of(self._column(name))
             cells = [] if sample is None else cells_of(sample, self._marks(earlier))
             self.written[name, earlier] = Written(name, self.options, earlier, cells)
         return self.written[name, earlier]
 
     def _marks(self, earlier: Meaning) -> tuple[str, ...]:
+        """The marks for missing: the user's, and those of a model's earlier rows."""
         return (
             tuple(sorted({*self.options.missing, *earlier.missing}))
             if self.options.missing
@@ -106,7 +109,7 @@ class Table(Source):
 
     def is_empty(self, name: str) -> bool:
         column = self._column(name)
-        return not column.kind and glance(column) is None
+        return not column.kind and sample_of(column) is None
 
     def batches(self, request: Request, rows: int) -> Iterator[Batch]:
         if self._copy_of and not {*request.numbers, *request.labels} <= self._copy_of[1]:
@@ -116,30 +119,31 @@ class Table(Source):
         for start in range(0, self.size, rows):
             yield self._batch(request, slice(start, min(start + rows, self.size)))
 
-    def _together(self, request: Request, rows: slice) -> dict[str, Numbers]:
+    def _converted_together(self, request: Request, rows: slice) -> dict[str, Numbers]:
         """Any numbers that are quicker to convert at once than a column at a time."""
         return {}
 
     def _batch(self, request: Request, rows: slice) -> Batch:
-        numbers = self._together(request, rows)
+        """Convert the requested columns over some rows, with their meanings and the notes on any guesses."""
+        numbers = self._converted_together(request, rows)
         labels: dict[str, Labels] = {}
         meanings: dict[str, Meaning] = {}
         guesses: dict[tuple[str, str], list[str]] = {}  # the columns, by kind of note and mark
-        old = {name for name, meaning in request.meanings.items() if meaning.format == 1}
+        of_format_1 = {name for name, meaning in request.meanings.items() if meaning.format == 1}
         place = shifted(self._place, rows.start)
         try:
             for name, kind in request.numbers.items():
                 if name in numbers:
                     continue
                 column = self._column(name)
-                values = (column.former or column.cut if name in old else column.cut)(rows)
-                if (column.kind and name not in old) or not holds_text(values):
+                values = (column.former or column.cut if name in of_format_1 else column.cut)(rows)
+                if (column.kind and name not in of_format_1) or not holds_text(values):
                     numbers[name] = to_numbers(values, kind)
                     if kind == "date":
                         numbers[name], meanings[name] = _zoned(numbers[name], column, values)
                     continue
-                numbers[name], meanings[name], made = self._read(name, values, kind, request)
-                for guess in [("", kind), *made]:
+                numbers[name], meanings[name], column_guesses = self._read(name, values, kind, request)
+                for guess in [("", kind), *column_guesses]:
                     guesses.setdefault(guess, []).append(name)
             for name in request.labels:
                 labels[name] = self._labels(name, rows, request.meanings.get(name, UNTOLD))
@@ -167,6 +171,7 @@ class Table(Source):
         return interpreted(batch, request, self.options)
 
     def _labels(self, name: str, rows: slice, earlier: Meaning) -> Labels:
+        """One column as labels. Text that spells values gets one level for each value."""
         column = self._column(name)
         if earlier.format == 1:
             return to_labels((column.former or column.cut)(rows))
@@ -178,6 +183,7 @@ class Table(Source):
     def _read(
         self, name: str, values: Values, kind: Kind, request: Request
     ) -> tuple[Numbers, Meaning, list[tuple[str, str]]]:
+        """Numbers or dates that are held as text, with their meaning and the guesses made."""
         from sumsq.sources.written import cells_of
 
         earlier, column = request.meanings.get(name, UNTOLD), self._column(name)
@@ -202,13 +208,14 @@ class Table(Source):
 
     def keep(self, request: Request, *, once: bool = False) -> Source:
         wanted = {*request.numbers, *request.labels}
-        if once or 8 * self.size * len(wanted) > SMALL:
+        if once or 8 * self.size * len(wanted) > MAX_COPIED_BYTES:
             return self
         kept = self._with_copies(wanted)
         kept._copy_of = self, wanted
         return kept
 
     def _with_copies(self, names: set[str]) -> Self:
+        """The same table, with its own copy of some columns."""
         kept = copy(self)
         kept._columns = {name: _copied(self._column(name)) for name in names}
         return kept
@@ -232,6 +239,7 @@ def _zoned(times: Numbers, column: Vector, values: Values) -> tuple[Numbers, Mea
 
 
 def _copied(column: Vector) -> Vector:
+    """A column that no longer shares the user's memory."""
     values = column.cut(slice(None))
     if isinstance(values, Labels):
         return column._replace(cut=replace(values, codes=values.codes.copy()).take)
@@ -244,6 +252,7 @@ def _copied(column: Vector) -> Vector:
 
 
 def from_vectors(columns: Mapping[str, Vector]) -> Table:
+    """A table of some columns, which must be of one length."""
     first, size = next(((name, column.length) for name, column in columns.items()), ("", 0))
     for name, column in columns.items():
         if column.length != size:

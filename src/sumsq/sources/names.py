@@ -30,15 +30,15 @@ def match(name: str, names: Collection[str]) -> str | None:
     """Where just one of the names fits, it may differ from `name` in Unicode form, spaces or letter case."""
     if name in names:
         return name
-    for plain in (_tidy, _unspaced, lambda text: _unspaced(text).casefold()):
-        if fits := [each for each in names if plain(each) == plain(name)]:
+    for plain in (_normalized, _unspaced, lambda text: _unspaced(text).casefold()):
+        if fits := [known for known in names if plain(known) == plain(name)]:
             return fits[0] if len(fits) == 1 else None
     return None
 
 
-def _tidy(name: str) -> str:
+def _normalized(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).split())
 
 
 def _unspaced(name: str) -> str:
-    return "".join(c for c in _tidy(name) if c != " " and unicodedata.category(c) != "Cf")
+    return "".join(c for c in _normalized(name) if c != " " and unicodedata.category(c) != "Cf")

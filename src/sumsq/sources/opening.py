@@ -46,6 +46,7 @@ def _is_open_file(data: Any) -> bool:
 
 
 def _files(items: Iterable[Any], options: ReadOptions) -> Source:
+    """Paths, patterns and open files as one source, with each file once."""
     from sumsq.sources.files import Files
     from sumsq.sources.origin import from_stream
     from sumsq.sources.paths import once, origins_of
@@ -78,7 +79,7 @@ def _frame(data: Any, options: ReadOptions) -> Source | None:
         from sumsq.sources.pandas_metadata import PandasMetadata
 
         names, size = data.schema.names, data.count_rows()
-        source = Stream(lambda some: data.to_batches(columns=some), names, size, options=options)
+        source = Stream(lambda wanted: data.to_batches(columns=wanted), names, size, options=options)
         source.row_names = PandasMetadata.of_schema(data.schema).row_names
         return source
     if hasattr(data, "__arrow_c_stream__") and not library(data):
@@ -90,6 +91,7 @@ def _frame(data: Any, options: ReadOptions) -> Source | None:
 
 
 def _batches(data: Iterable[Any], first: Any, rest: Iterator[Any], options: ReadOptions) -> Source:
+    """An iterable of dicts, one for each row, or of frames, as a source."""
     if isinstance(first, Mapping) and all(map(_is_cell, first.values())):  # a dict for each row
         rows = [first, *rest]
         names = dict.fromkeys(name for row in rows for name in row)

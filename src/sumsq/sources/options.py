@@ -47,6 +47,7 @@ class ReadOptions:
 
 
 def checked(given: Mapping[str, Any]) -> ReadOptions:
+    """The user's options for reading, each in one form. An unknown name or a bad value is refused."""
     known = [field.name for field in fields(ReadOptions)]
     values = {name: value for name, value in given.items() if value is not None}
     for name, value in values.items():

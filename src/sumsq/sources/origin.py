@@ -27,11 +27,15 @@ PACKINGS = {
     **{b"BZh%d1AY" % level: "bz2" for level in range(1, 10)},
 }
 WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}  # one makes a zip archive a workbook
-LITTER = re.compile(r"^__MACOSX|(^|/)(\.[^/]*|Thumbs\.db|desktop\.ini)$")  # what file managers add to a zip
+ARCHIVE_LITTER = re.compile(
+    r"^__MACOSX|(^|/)(\.[^/]*|Thumbs\.db|desktop\.ini)$"
+)  # what file managers add to a zip
 
 
 @dataclass(frozen=True, slots=True)
 class Origin:
+    """A file's bytes, which can be opened any number of times."""
+
     name: str  # as it stands in messages
     open: Callable[[], AbstractContextManager[IO[bytes]]]
     size: int  # in bytes; an estimate for a pipe or a packed file
@@ -41,6 +45,7 @@ class Origin:
 
     @contextmanager
     def reading(self) -> Iterator[IO[bytes]]:
+        """Open the bytes. Any error while they are read becomes one that names the file."""
         try:
             with self.open() as stream:
                 yield stream
@@ -55,6 +60,7 @@ class Origin:
 
 
 def damaged(name: str, error: BaseException) -> SumsqError:
+    """The error for a file that the system or a library cannot read."""
     if isinstance(error, OSError) and error.strerror:
         return SumsqError.of("sources.path.unreadable", file=name, cause=error.strerror)
     cause = printable(str(error).strip().partition("\n")[0][:120].rstrip("."))
@@ -62,6 +68,7 @@ def damaged(name: str, error: BaseException) -> SumsqError:
 
 
 def from_path(path: str) -> Origin:
+    """The file or pipe at a path, or standard input for "-"."""
     if path == "-":
         if sys.stdin is None or sys.stdin.isatty():
             raise SumsqError.of("sources.path.no_input")
@@ -87,17 +94,20 @@ def from_path(path: str) -> Origin:
 
 
 def _absent(path: str, name: str) -> SumsqError:
+    """The error for a path that is not there, with the nearest name in its folder."""
     hint = Message("sources.path.check")
     if "://" in path:
         hint = Message("sources.path.download")
     elif os.access(folder := Path(path.replace("\0", "")).parent, os.R_OK) and folder.is_dir():
-        near = suggestion(Path(path).name, [each.name for each in folder.iterdir()][:5000])
+        near = suggestion(Path(path).name, [entry.name for entry in folder.iterdir()][:5000])
         hint = near if near.key == "common.did_you_mean" else hint
     return SumsqError.of("sources.path.absent", file=name, hint=hint)
 
 
 @contextmanager
 def _unchanged(file: Path, name: str, before: os.stat_result) -> Iterator[IO[bytes]]:
+    """Open a file, and refuse it if it has changed since `before`, or changes while it is read."""
+
     def check(now: os.stat_result) -> None:
         if (now.st_size, now.st_mtime_ns) != (before.st_size, before.st_mtime_ns):
             raise SumsqError.of("sources.path.changed", file=name)
@@ -109,6 +119,7 @@ def _unchanged(file: Path, name: str, before: os.stat_result) -> Iterator[IO[byt
 
 
 def from_stream(stream: IO[Any], name: str) -> Origin:
+    """A stream that can be read only once, recorded so that it can be read again."""
     tape = Tape(stream)
     return Origin(name, lambda: io.BufferedReader(Playback(tape)), tape.record(1 << 20))
 
@@ -133,6 +144,7 @@ def archived(origin: Origin) -> dict[str, Origin]:
 
 
 def _members(origin: Origin) -> dict[str, Origin]:
+    """The files of a zip archive by name. Any other file has none."""
     if not origin.start(4).startswith(b"PK\3\4"):
         return {}
     from zipfile import ZipFile
@@ -142,14 +154,16 @@ def _members(origin: Origin) -> dict[str, Origin]:
 
     with origin.reading() as stream:
         files = [
-            each
-            for each in ZipFile(stream).infolist()
-            if not each.is_dir() and not LITTER.search(each.filename)
+            entry
+            for entry in ZipFile(stream).infolist()
+            if not entry.is_dir() and not ARCHIVE_LITTER.search(entry.filename)
         ]
     return {file.filename: _inside(origin, partial(unpack, file.filename), file.file_size) for file in files}
 
 
 def _inside(origin: Origin, unpack: Callable[[IO[bytes]], IO[bytes]], size: int) -> Origin:
+    """What `unpack` makes of a packed file."""
+
     @contextmanager
     def opened() -> Iterator[IO[bytes]]:
         with origin.open() as packed, unpack(packed) as stream:

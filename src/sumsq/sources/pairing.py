@@ -29,7 +29,12 @@ class IndexPlaces:
 
 
 def indexes_of(columns: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: c.index for name, c in columns.items() if hasattr(c, "iloc") and library(c) == "pandas"}
+    """The index of each column that is a pandas Series."""
+    return {
+        name: column.index
+        for name, column in columns.items()
+        if hasattr(column, "iloc") and library(column) == "pandas"
+    }
 
 
 def paired(columns: Mapping[str, Any], rows: Any = None) -> tuple[Mapping[str, Any], Any]:
@@ -42,25 +47,28 @@ def paired(columns: Mapping[str, Any], rows: Any = None) -> tuple[Mapping[str, A
         return columns, rows
     first = next(iter(indexes))
     index = indexes[first] if rows is None else rows
-    odd = [name for name, each in indexes.items() if not each.equals(index)]
-    if not odd:
+    differing = [name for name, labels in indexes.items() if not labels.equals(index)]
+    if not differing:
         return columns, index
     other = quoted(first) if rows is None else THE_DATA
-    for name in odd:
+    for name in differing:
         if why := _obstacle(indexes[name], index):
             raise _unpaired(name, other, why)
     if rows is None:
         if not index.is_unique:
-            raise _unpaired(odd[0], other, Message("sources.pairing.repeats"))
+            raise _unpaired(differing[0], other, Message("sources.pairing.repeats"))
         if bare := next((name for name in columns if name not in indexes), None):
-            raise _unpaired(odd[0], other, Message("sources.pairing.bare", column=quoted(bare)))
-        for name in odd:
+            raise _unpaired(differing[0], other, Message("sources.pairing.bare", column=quoted(bare)))
+        for name in differing:
             if len(more := indexes[name][~indexes[name].isin(index)]):
                 index = index.append(more)
-    return {name: _on(c, index) if name in indexes else c for name, c in columns.items()}, index
+    return {
+        name: _on(column, index) if name in indexes else column for name, column in columns.items()
+    }, index
 
 
 def _obstacle(ours: Any, theirs: Any) -> Message | None:
+    """Why a Series with one index cannot be put on another. Returns None if it can."""
     if not ours.is_unique:
         return Message("sources.pairing.repeats")
     swapped = ours.names != theirs.names and set(ours.names) == set(theirs.names)
@@ -85,6 +93,7 @@ def _unpaired(name: str, other: Text, why: Message) -> SumsqError:
 
 
 def _on(series: Any, index: Any) -> Any:
+    """A Series on another index, with gaps for the labels that it lacks."""
     # A gap would turn NumPy's integers into rounded floats.
     whole = series.ndim == 1 and series.dtype.kind in "iub"
     return (series.convert_dtypes() if whole else series).reindex(index)

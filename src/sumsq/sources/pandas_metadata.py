@@ -26,15 +26,19 @@ class PandasMetadata(NamedTuple):
     def of(cls, text: str) -> "PandasMetadata":
         """From text that starts with pandas' JSON. Any other says nothing."""
         try:
-            about = json.JSONDecoder().raw_decode(text)[0]
-            index = about["index_columns"]
-            types = {each["field_name"]: each for each in about["columns"]}
-            ranges = [each for each in index if isinstance(each, dict) and each["name"] is not None]
+            metadata = json.JSONDecoder().raw_decode(text)[0]
+            index = metadata["index_columns"]
+            types = {column["field_name"]: column for column in metadata["columns"]}
+            ranges = [level for level in index if isinstance(level, dict) and level["name"] is not None]
             return cls(
-                tuple(each for each in index if isinstance(each, str)),
-                {str(each["name"]): range(each["start"], each["stop"], each["step"]) for each in ranges},
-                frozenset(name for name, each in types.items() if each["pandas_type"] == "categorical"),
-                {n: t["numpy_type"][7:-1] for n, t in types.items() if t["numpy_type"].startswith("period[")},
+                tuple(level for level in index if isinstance(level, str)),
+                {str(level["name"]): range(level["start"], level["stop"], level["step"]) for level in ranges},
+                frozenset(name for name, column in types.items() if column["pandas_type"] == "categorical"),
+                {
+                    name: column["numpy_type"][7:-1]
+                    for name, column in types.items()
+                    if column["numpy_type"].startswith("period[")
+                },
             )
         except (ValueError, LookupError, TypeError, AttributeError):
             return cls()

@@ -14,23 +14,26 @@ from sumsq.messages import SumsqError, printable
 from sumsq.sources.origin import Origin, from_path
 
 NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
-LITTER = (".", "~$")  # hidden files, and the lock that Excel keeps beside an open workbook
+HIDDEN_PREFIXES = (".", "~$")  # hidden files, and the lock that Excel keeps beside an open workbook
 
 T = TypeVar("T")
 
 
 def origins_of(path: str) -> list[Origin]:
-    """A file or folder that exists goes by its name, even if that looks like a pattern."""
-    whole = os.path.expanduser(path)  # noqa: PTH111
+    """The files that a path, a pattern or a folder names.
+
+    A file or folder that exists goes by its name, even if that looks like a pattern.
+    """
+    expanded = os.path.expanduser(path)  # noqa: PTH111
     if path == "-" or "://" in path or "\0" in path or not path:
         return [from_path(path)]
-    if os.path.isdir(whole):  # noqa: PTH112
-        return _dataset(Path(whole)) or [from_path(path)]
-    if os.path.lexists(whole):
+    if os.path.isdir(expanded):  # noqa: PTH112
+        return _dataset(Path(expanded)) or [from_path(path)]
+    if os.path.lexists(expanded):
         return [from_path(path)]
-    anchor = Path(whole).anchor
-    found = _matches(Path(anchor), Path(whole).parts[bool(anchor) :])
-    if files := sorted((str(each) for each in found if each.is_file()), key=_in_order):
+    anchor = Path(expanded).anchor
+    matches = _matches(Path(anchor), Path(expanded).parts[bool(anchor) :])
+    if files := sorted((str(match) for match in matches if match.is_file()), key=_in_order):
         return [from_path(file) for file in files]
     if set(path) & set("*?["):
         raise SumsqError.of("sources.path.no_match", pattern=printable(path[:500]))
@@ -66,27 +69,35 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def _matches(folder: Path, parts: Sequence[str]) -> Iterator[Path]:
+    """The paths under a folder that fit the remaining parts of a pattern."""
     if not parts:
         yield folder
     elif parts[0] == "**":
         yield from _matches(folder, parts[1:] or ["*"])
-        for each in _fitting(folder, "*"):
+        for entry in _fitting(folder, "*"):
             # A link to a folder above would never end.
-            if each.is_dir() and not folder.resolve().is_relative_to(each.resolve()):
-                yield from _matches(each, parts)
+            if entry.is_dir() and not folder.resolve().is_relative_to(entry.resolve()):
+                yield from _matches(entry, parts)
     else:
-        for each in _fitting(folder, parts[0]):
-            yield from _matches(each, parts[1:])
+        for entry in _fitting(folder, parts[0]):
+            yield from _matches(entry, parts[1:])
 
 
 def _fitting(folder: Path, pattern: str) -> list[Path]:
-    """Brackets are part of a name if any name has them so, and else they stand for one of some letters."""
+    """The entries of a folder that fit one part of a pattern.
+
+    Brackets are part of a name if any name has them so, and else they stand for one of some letters.
+    """
     if os.path.lexists(folder / pattern):
         return [folder / pattern]
-    entries = [e for e in _entries(folder) if not e.name.startswith(LITTER) or e.name[0] == pattern[0]]
-    for each in (_composed(pattern).replace("[", "[[]"), _composed(pattern)):
-        if found := [entry for entry in entries if fnmatch(_composed(entry.name), each)]:
-            return found
+    entries = [
+        entry
+        for entry in _entries(folder)
+        if not entry.name.startswith(HIDDEN_PREFIXES) or entry.name[0] == pattern[0]
+    ]
+    for reading in (_composed(pattern).replace("[", "[[]"), _composed(pattern)):
+        if fitting := [entry for entry in entries if fnmatch(_composed(entry.name), reading)]:
+            return fitting
     return []
 
 
@@ -97,19 +108,19 @@ def _dataset(folder: Path) -> list[Origin]:
         """Writers keep their own records under names such as _SUCCESS."""
         visible = _fitting(folder, "*")
         return sorted(
-            (each for each in visible if not each.name.startswith("_") or "=" in each.name), key=_in_order
+            (entry for entry in visible if not entry.name.startswith("_") or "=" in entry.name), key=_in_order
         )
 
     def files(folder: Path, keys: tuple[tuple[str, str | None], ...]) -> Iterator[Origin]:
         from urllib.parse import unquote
 
-        for each in parts_in(folder):
-            key, _, value = (_composed(unquote(text)) for text in each.name.partition("="))
-            if each.is_dir():
-                yield from files(each, (*keys, (key, None if value == NULL_KEY else value)) if _ else keys)
+        for entry in parts_in(folder):
+            key, _, value = (_composed(unquote(text)) for text in entry.name.partition("="))
+            if entry.is_dir():
+                yield from files(entry, (*keys, (key, None if value == NULL_KEY else value)) if _ else keys)
             else:
-                yield replace(from_path(str(each)), keys=keys)
+                yield replace(from_path(str(entry)), keys=keys)
 
     inside = parts_in(folder)
-    hive = all(each.is_dir() and "=" in each.name for each in inside)
-    return list(files(folder, ())) if hive or all(each.suffix == ".parquet" for each in inside) else []
+    hive = all(entry.is_dir() and "=" in entry.name for entry in inside)
+    return list(files(folder, ())) if hive or all(entry.suffix == ".parquet" for entry in inside) else []

@@ -21,6 +21,7 @@ SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86_400, "weeks": 604_80
 
 
 def from_file(origin: Origin, options: ReadOptions) -> Source:
+    """The data frame in one of R's files, or a bundle of them if it has several."""
     frames = _frames(origin, options.encoding)
     if not frames:
         raise SumsqError.of("sources.no_data_frame", file=origin.name)
@@ -66,11 +67,11 @@ def _frames(origin: Origin, encoding: str | None) -> dict[str, Any]:
         parsed = rdata.parser.parse_data(content, extension=".rda" if content.startswith(b"RD") else ".rds")
         converter = rdata.conversion.SimpleConverter(classes, default_encoding=encoding or "utf-8")
         frames = {
-            name: converter.convert(replace(parsed, object=each))
-            for name, each in _objects(parsed.object)
-            if each.info.type.name == "VEC" and "row.names" in dict(_objects(each.attributes))
+            name: converter.convert(replace(parsed, object=node))
+            for name, node in _objects(parsed.object)
+            if node.info.type.name == "VEC" and "row.names" in dict(_objects(node.attributes))
         }
-    return {name: each for name, each in frames.items() if hasattr(each, "columns")}
+    return {name: frame for name, frame in frames.items() if hasattr(frame, "columns")}
 
 
 def _objects(node: Any) -> Iterator[tuple[str, Any]]:
@@ -84,7 +85,10 @@ def _objects(node: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _data_frame(columns: Mapping[str, Any], attributes: Any) -> Any:
-    """A matrix, as from scale() or poly(), gives a column for each of its own. A list gives none."""
+    """An R data frame as one of pandas.
+
+    A matrix, as from scale() or poly(), gives a column for each of its own. A list gives none.
+    """
     from rdata.conversion import dataframe_constructor
 
     flat = {}
@@ -92,13 +96,16 @@ def _data_frame(columns: Mapping[str, Any], attributes: Any) -> Any:
         if getattr(values, "ndim", 0) == 1:
             flat[name] = getattr(values, "values", values)
         elif getattr(values, "ndim", 0) == 2:
-            own = np.asanyarray(values).T
-            flat |= {f"{name}.{j + 1}" if len(own) > 1 else name: each for j, each in enumerate(own)}
+            matrix_columns = np.asanyarray(values).T
+            flat |= {
+                f"{name}.{j + 1}" if len(matrix_columns) > 1 else name: column
+                for j, column in enumerate(matrix_columns)
+            }
     return dataframe_constructor(flat, attributes)
 
 
 def _factor(codes: Any, attributes: Any) -> Any:
-    """NA may be a level of its own, and is then called so."""
+    """An R factor as a Categorical. NA may be a level of its own, and is then called so."""
     import pandas as pd
 
     levels = pd.Index(["NA" if level is None else level for level in attributes["levels"].tolist()]).astype(
@@ -126,7 +133,10 @@ def _decoding(file: str) -> Iterator[None]:
 
 
 def _elapsed(counts: Any, seconds: int) -> Any:
-    """R counts in float64, which holds a time of today to about a microsecond."""
+    """Counts of a unit of so many `seconds`, as durations.
+
+    R's float64 holds a time of today to a microsecond.
+    """
     values = np.ma.filled(np.ma.asarray(counts, np.float64), np.nan) * seconds
     return np.where(np.isfinite(values), np.rint(values * 1e6), np.nan).astype("m8[us]")
 

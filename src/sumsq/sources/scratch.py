@@ -8,14 +8,14 @@ import weakref
 from collections.abc import Iterator
 from typing import IO, Any
 
-from sumsq.sources.source import SMALL
+from sumsq.sources.source import MAX_COPIED_BYTES
 
 
 def _scratch(owner: object) -> IO[bytes]:
     """Memory at first, then a private file without a name, which goes with its owner or with the process."""
     import tempfile
 
-    file = tempfile.SpooledTemporaryFile(SMALL)  # noqa: SIM115
+    file = tempfile.SpooledTemporaryFile(MAX_COPIED_BYTES)  # noqa: SIM115
     weakref.finalize(owner, file.close)
     return file
 
@@ -54,6 +54,7 @@ class Tape:
         self._file, self._length, self._lock = _scratch(self), 0, threading.RLock()
 
     def record(self, length: float) -> int:
+        """Record the stream up to `length` bytes, or to its end. Returns the length that is recorded."""
         with self._lock:
             self._file.seek(self._length)
             while self._stream and self._length < length:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 THE_DATA = Message("sources.the_data")  # the name of a table that is no file
-SMALL = 16 << 20  # bytes of data that a fit keeps its own copy of
+MAX_COPIED_BYTES = 16 << 20  # bytes of data that a fit keeps its own copy of
 
 
 class Source(ABC):
@@ -56,12 +56,12 @@ class Source(ABC):
 
     def column(self, name: str) -> str:
         """As `find`, but a name that fits no column is an error."""
-        found = self.find(name)
-        if found is None:
+        column = self.find(name)
+        if column is None:
             raise SumsqError.of(
                 "sources.no_column", column=quoted(name), source=self.name, hint=self.hint(name)
             )
-        return found
+        return column
 
     @abstractmethod
     def kind(self, name: str) -> Kind:

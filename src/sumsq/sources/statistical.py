@@ -48,7 +48,10 @@ CALENDARS: dict[str, dict[str, Calendar]] = {
 
 
 class Dataset(Stream):
-    """A labelled code is a number, as it is in Stata and SPSS. As a category it goes by its label."""
+    """A Stata, SPSS or SAS file.
+
+    A labelled code is a number, as it is there. As a category it goes by its label.
+    """
 
     def __init__(
         self, origin: Origin, suffix: str, options: ReadOptions, formats: Mapping[str, int] = {}
@@ -60,18 +63,18 @@ class Dataset(Stream):
         self._formats = formats
         self._origin, self._suffix, self._options = origin, suffix, options
         self._reader: Callable[..., Any] = getattr(pyreadstat, f"read_{suffix}")
-        about = self._read(metadataonly=True)[1]
-        self._types = about.readstat_variable_types
-        self._value_labels: Mapping[str, Mapping[Any, str]] = about.variable_value_labels
+        metadata = self._read(metadataonly=True)[1]
+        self._types = metadata.readstat_variable_types
+        self._value_labels: Mapping[str, Mapping[Any, str]] = metadata.variable_value_labels
         self._calendars = {
             name: calendar
-            for name, shown in about.original_variable_types.items()
+            for name, shown in metadata.original_variable_types.items()
             for pattern, calendar in reversed(CALENDARS[suffix].items())
             if formats.get(name, 3) > (1 if calendar[2] else 2) and re.match(pattern, shown or "")
         }
         self._levels: dict[str, dict[str | None, str]] = {}  # of each labelled column that has been read
-        size = about.number_rows or origin.size // (8 * max(about.number_columns, 1))
-        super().__init__(self._columns, about.column_names, size, origin.name, options)
+        size = metadata.number_rows or origin.size // (8 * max(metadata.number_columns, 1))
+        super().__init__(self._columns, metadata.column_names, size, origin.name, options)
 
     def _read(self, **choices: Any) -> Any:
         with self._origin.reading() as stream, warnings.catch_warnings(action="ignore"):
@@ -84,6 +87,7 @@ class Dataset(Stream):
         yield {name: self._typed(name, cells) for name, cells in columns.items()}
 
     def _typed(self, name: str, cells: Sequence[Any]) -> Any:
+        """A column's cells as text, dates or floats, by the file's own type and format for it."""
         if self._types[name] == "string":
             return [cell or None for cell in cells]  # these programs write a missing text as an empty one
         if not all(isinstance(cell, float | int | None) for cell in cells):
@@ -117,18 +121,19 @@ class Dataset(Stream):
         return source, request._replace(meanings=meanings)
 
     def _named(self, batch: Batch, request: Request) -> Batch:
+        """A batch with value labels in place of the codes of its categories."""
         labels = dict(batch.labels)
-        for name, found in batch.labels.items():
+        for name, coded in batch.labels.items():
             if (column := self.column(name)) not in self._levels:
                 continue
             if request.meanings.get(name, UNTOLD).format == 1:
                 texts = {label(code): text for code, text in self._value_labels[column].items()}
-                labels[name] = labelled(found.codes, [texts.get(code, code) for code in found.levels])
+                labels[name] = labelled(coded.codes, [texts.get(code, code) for code in coded.levels])
                 continue
             known = self._levels[column]
-            levels = known | {code: code for code in found.levels if code not in known}
+            levels = known | {code: code for code in coded.levels if code not in known}
             places = {code: at for at, code in enumerate(levels)}
-            codes = np.array([*map(places.__getitem__, found.levels), -1], np.int64)[found.codes]
+            codes = np.array([*map(places.__getitem__, coded.levels), -1], np.int64)[coded.codes]
             labels[name] = Labels(codes, tuple(levels.values()), True, tuple(map(str, levels)))
         return replace(batch, labels=labels)
 
@@ -148,6 +153,7 @@ def _levels(cells: Sequence[Any], texts: Mapping[Any, str]) -> dict[str | None, 
 
 
 def _dates(counts: NDArray[np.float64], unit: str, step: int, since: str | None) -> NDArray[Any]:
+    """Counts of `step` units since a day, as dates; or with no such day, as durations."""
     missing = np.isnan(counts)
     whole = (np.rint if unit == "us" else np.floor)(np.where(missing, 0, counts) * step).astype(np.int64)
     if since is None:

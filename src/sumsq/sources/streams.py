@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 Frames: TypeAlias = Callable[[Sequence[str]], Iterator[Any]]  # starts a pass over at least these columns
 
 
-PARTITION = 1 << 18  # a guess at the rows in a partition of a Dask frame
+ROWS_PER_PARTITION = 1 << 18  # a guess at the rows in a partition of a Dask frame
 
 
 class Stream(Rereadable):
@@ -50,9 +50,11 @@ class Stream(Rereadable):
         self._written: dict[Any, Any] = {}
 
     def _like(self, first: Table) -> None:
+        """Take on the row names and the index of the first frame."""
         self.row_names, self.indexed = first.row_names, first.index is not None
 
     def _tables(self, names: Sequence[str]) -> Iterator[Table]:
+        """Start a pass: each frame as a table whose rows know their places in the whole."""
         where, start = (Message("common.place.file_row", file=self._file), 1) if self._file else (ROW, 0)
         frames = self._frames(list(dict.fromkeys(map(self.column, names))) or self.names[:1])
         for number, frame in enumerate(frames, 1):
@@ -76,6 +78,7 @@ class Stream(Rereadable):
         return self if (first := next(frames, None)) is None else OneShot(first, frames, self.options)
 
     def _kind(self, name: str) -> Kind | None:
+        """What a column holds, by the first frame in which it has a value. Returns None if it has none."""
         if name not in self._kinds:
             telling = (table for table in self._tables([name]) if table.size and not table.is_empty(name))
             self._kinds[name] = next((table.kind(name) for table in telling), None)
@@ -110,9 +113,10 @@ def aligned(
     check_polars()
     import polars as pl
 
-    found = {name: part.find(name) for name in names}
+    matched = {name: part.find(name) for name in names}
     columns = {
-        name: pl.nth(part.names.index(own)) if own else pl.lit(None, pl.String) for name, own in found.items()
+        name: pl.nth(part.names.index(part_name)) if part_name else pl.lit(None, pl.String)
+        for name, part_name in matched.items()
     }
     for batch, cells in part.with_cells(request, rows):
         yield batch, cells.select(column.alias(name) for name, column in columns.items())
@@ -125,6 +129,8 @@ def _table(frame: Any) -> Table:
 
 
 class Listed(Stream):
+    """A list of frames."""
+
     _frames_are_parts = True
 
     def __init__(self, frames: Sequence[Any], options: ReadOptions) -> None:
@@ -140,7 +146,7 @@ class Partitions(Stream):
 
     def __init__(self, frame: Any, options: ReadOptions) -> None:
         self.frame, first = frame, _table(frame._meta)
-        super().__init__(self._computed, first.names, frame.npartitions * PARTITION, options=options)
+        super().__init__(self._computed, first.names, frame.npartitions * ROWS_PER_PARTITION, options=options)
         self._like(first)
 
     @property
@@ -170,6 +176,7 @@ class OneShot(Stream):
         return self
 
     def _play(self) -> Iterator[Any]:
+        """Start a pass: the recorded frames, and then any that are still to be drawn."""
         if self._lost:
             raise SumsqError.of("sources.used_up")
         for at in count():
@@ -180,6 +187,7 @@ class OneShot(Stream):
             yield pickle.loads(data)  # a copy, since a generator may fill the same arrays again
 
     def _draw(self) -> bytes | None:
+        """Take the iterator's next frame, pickled, and record it. Returns None at the end."""
         # An iterator that fails seems to have ended when it is asked again, so a failure counts as a loss.
         lost, self._lost = self._lost, True
         data = next(self._rest, None)

@@ -13,11 +13,15 @@ from sumsq.sources.source import Source
 from sumsq.sources.values import time_label
 
 MAX_LEVELS = 10_000  # that are counted
-ROWS = 1 << 16
+ROWS_PER_BATCH = 1 << 16
 
 
 @dataclass(slots=True)
 class ColumnSurvey:
+    """What one column holds: its range or its levels, its missing cells, or the fault that stops it being
+    read.
+    """
+
     name: str
     kind: Kind = "category"
     missing: int | None = 0
@@ -67,6 +71,7 @@ class Survey:
 
 
 def survey(source: Source) -> Survey:
+    """Survey every column. A pass that meets a faulty column starts again without it."""
     faults: dict[str, ColumnSurvey] = {}
     while True:
         kinds: dict[str, Kind] = {}
@@ -87,7 +92,7 @@ def _survey(source: Source, kinds: dict[str, Kind], faults: dict[str, ColumnSurv
         tuple(name for name, kind in kinds.items() if kind == "category"),
     )
     rows, notes = 0, dict[Message, None]()
-    for batch in source.keep(request, once=True).batches(request, ROWS):
+    for batch in source.keep(request, once=True).batches(request, ROWS_PER_BATCH):
         rows += batch.n
         notes.update(dict.fromkeys(batch.notes))
         for name in kinds:

@@ -35,6 +35,7 @@ def folded(level: str) -> str:
 
 
 def merged(labels: Labels) -> Labels:
+    """Labels in which twins are one level."""
     return labelled(labels.codes, map(folded, labels.levels), labels.declared)
 
 
@@ -66,4 +67,5 @@ def new_sightings(labels: Labels, place: Callable[[int], Message], file: str, kn
 
 
 def twins_in_files(sightings: Sightings) -> Iterator[tuple[str, str]]:
+    """The pairs of twins among the levels of some files."""
     return twin_pairs(sightings, lambda first, level: sightings[first].file == sightings[level].file)

@@ -18,7 +18,7 @@ from sumsq.messages import Message
 from sumsq.sources.batch import Kind, Stray
 from sumsq.sources.zones import offset
 
-EXACT = 2**53  # float64 holds every whole number up to here
+MAX_EXACT_INTEGER = 2**53  # float64 holds every whole number up to here
 EPOCH = dt.datetime(1970, 1, 1)
 
 
@@ -36,7 +36,7 @@ def holds_text(values: Values) -> bool:
     if isinstance(values, Labels):
         return True
     if values.data.dtype == object:
-        return any(issubclass(each, str) for each in set(map(type, values.data)))
+        return any(issubclass(cell_type, str) for cell_type in set(map(type, values.data)))
     return values.data.dtype.kind in "UT"
 
 
@@ -61,15 +61,20 @@ def to_numbers(values: Values, kind: Kind) -> Numbers:
 
 
 def from_integers(data: NDArray[Any]) -> Numbers:
+    """Integers as exact numbers, in two parts if any is beyond 2^53."""
     values = data.astype(np.float64)  # first, since a column of a matrix is slow to read
-    if data.itemsize < 8 or not data.size or -EXACT < values.min() <= values.max() < EXACT:
+    if (
+        data.itemsize < 8
+        or not data.size
+        or -MAX_EXACT_INTEGER < values.min() <= values.max() < MAX_EXACT_INTEGER
+    ):
         return Numbers((values,), "integer")
     low = data % 2048  # what is left above these 11 bits fits in 53
     return Numbers(((data - low).astype(np.float64), low.astype(np.float64)), "integer")
 
 
 def from_times(data: NDArray[Any]) -> Numbers:
-    """datetime64 or timedelta64 values of any unit."""
+    """datetime64 or timedelta64 values of any unit, as nanoseconds."""
     missing = np.isnat(data)
     if np.datetime_data(data.dtype)[0] in {"Y", "M", "W", "generic"}:
         data = data.astype(f"{data.dtype.kind}8[D]")
@@ -82,6 +87,7 @@ def from_times(data: NDArray[Any]) -> Numbers:
 
 
 def from_days(days: Ints, nanoseconds: Ints, missing: Mask) -> Numbers:
+    """Whole days and the nanoseconds after them, as the two parts of a time."""
     # DAY has 31 significant bits and a day of the years 1 to 9999 has 22, so the product is exact.
     whole = np.where(missing, np.nan, days * float(DAY))
     return Numbers((whole, nanoseconds.astype(np.float64)) if nanoseconds.any() else (whole,), "integer")
@@ -96,10 +102,10 @@ def from_objects(cells: Sequence[Any], kind: Kind) -> Numbers:
     """Python objects: floats, integers of any size, decimals, dates, and the marks for missing."""
     types = set(map(type, cells))
     if kind != "number":
-        times = [_plain(cell, row, kind) for row, cell in enumerate(cells)]
+        times = [_as_number(cell, row, kind) for row, cell in enumerate(cells)]
         return with_offsets(from_nanoseconds(cast("list[int | None]", times)), list(map(_ahead, cells)))
     if not types <= {float, int, bool, type(None), np.float64}:
-        cells = [_plain(cell, row, kind) for row, cell in enumerate(cells)]
+        cells = [_as_number(cell, row, kind) for row, cell in enumerate(cells)]
     try:
         parts = [np.array(cells, np.float64)]
     except OverflowError:
@@ -107,7 +113,7 @@ def from_objects(cells: Sequence[Any], kind: Kind) -> Numbers:
             row for row, cell in enumerate(cells) if isinstance(cell, int) and cell.bit_length() > 1023
         )
         raise Stray(row, hex(cells[row]), Message("sources.cell.too_large")) from None
-    rests = {row: cells[row] for row in np.flatnonzero(np.abs(parts[0]) >= EXACT).tolist()}
+    rests = {row: cells[row] for row in np.flatnonzero(np.abs(parts[0]) >= MAX_EXACT_INTEGER).tolist()}
     while rests := {
         row: rest
         for row, cell in rests.items()
@@ -127,11 +133,13 @@ def with_offsets(times: Numbers, ahead: Sequence[int | None]) -> Numbers:
 
 
 def _ahead(cell: Any) -> int | None:
+    """How many nanoseconds a cell's clock is ahead of UTC. Returns None if it has no zone."""
     is_zoned = isinstance(cell, dt.datetime) and not is_missing(cell) and cell.tzinfo is not None
     return nanoseconds(cell.utcoffset() or dt.timedelta()) if is_zoned else None
 
 
-def _plain(cell: Any, row: int, kind: Kind) -> int | float | None:
+def _as_number(cell: Any, row: int, kind: Kind) -> int | float | None:
+    """A Python object as a number, or as nanoseconds. Raises `Stray` if it is of another kind."""
     if is_missing(cell):
         return None
     if isinstance(cell, bool | np.bool_) and kind == "number":
@@ -179,7 +187,7 @@ def nanoseconds(cell: Any) -> int:
 
 
 def to_labels(values: Values, level: Callable[[Any], str | None] | None = None) -> Labels:
-    """`level` names each distinct value, in place of `label`."""
+    """The values as labels. `level` names each distinct value, in place of `label`."""
     if isinstance(values, Labels):
         if level is None or level is local_label:
             return values
@@ -190,18 +198,18 @@ def to_labels(values: Values, level: Callable[[Any], str | None] | None = None) 
         return labelled(codes, map(level or label, distinct))
     whole = _whole(data)
     if whole is None:
-        found, codes = np.unique(data, return_inverse=True)
+        unique, codes = np.unique(data, return_inverse=True)
         return labelled(
-            codes if missing is None else np.where(missing, -1, codes), map(level or label, found)
+            codes if missing is None else np.where(missing, -1, codes), map(level or label, unique)
         )
     if data.dtype.kind == "f":
         missing = np.isnan(data) if missing is None else missing | np.isnan(data)
     if missing is None or not missing.any():
-        codes, found = factorized(whole)
+        codes, unique = factorized(whole)
     else:
         codes = np.full(len(data), -1, np.int64)
-        codes[~missing], found = factorized(whole[~missing])
-    return Labels(codes, Numerals(found))
+        codes[~missing], unique = factorized(whole[~missing])
+    return Labels(codes, Numerals(unique))
 
 
 def _whole(data: NDArray[Any]) -> Ints | None:
@@ -219,10 +227,10 @@ def factorize(cells: Sequence[Any]) -> tuple[Ints, list[Any]]:
     try:
         index = dict.fromkeys(cells, 0)
     except TypeError:
-        odd = [row for row, cell in enumerate(cells) if not _hashable(cell) and not is_missing(cell)]
-        if not odd:  # NumPy's masked constant
+        unhashable = [row for row, cell in enumerate(cells) if not _hashable(cell) and not is_missing(cell)]
+        if not unhashable:  # NumPy's masked constant
             return factorize([None if is_missing(cell) else cell for cell in cells])
-        row = odd[0]
+        row = unhashable[0]
         raise Stray(row, str(cells[row]), Message("sources.cell.not_single")) from None
     index.update(zip(index, range(len(index)), strict=True))
     return np.fromiter(map(index.__getitem__, cells), np.int64, len(cells)), list(index)
@@ -280,6 +288,7 @@ def clock_label(time: int, ahead: int, again: bool) -> str:
 
 
 def time_label(time: int, kind: Kind) -> str:
+    """Nanoseconds as a date with any time of day, or as a duration in hours, minutes and seconds."""
     seconds, finer = divmod(abs(time) if kind == "duration" else time, 10**9)
     fraction = f".{finer:09}".rstrip("0").rstrip(".")
     if kind == "duration":
@@ -288,6 +297,7 @@ def time_label(time: int, kind: Kind) -> str:
 
 
 def _objects(values: NumpyValues) -> list[Any]:
+    """The values as Python objects, with None for the missing ones."""
     data, missing = values
     # tolist() would turn a datetime64 of nanoseconds into a bare integer.
     cells: list[Any] = list(data) if data.dtype.kind in "Mm" else data.tolist()

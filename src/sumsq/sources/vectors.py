@@ -40,11 +40,13 @@ KINDS: dict[str, Kind] = {
     "f": "number",
     "c": "number",
 }
-WHOLE = slice(None)
-GLANCE = 1000  # cells that tell what a column of objects or text holds
+ALL_ROWS = slice(None)
+SAMPLE_CELLS = 1000  # cells that tell what a column of objects or text holds
 
 
 class Vector(NamedTuple):
+    """One column, from which `cut` takes the values of some rows."""
+
     length: int
     cut: Callable[[slice], Values]
     kind: Kind | None = None  # None where the type does not tell, and the cells must
@@ -61,11 +63,12 @@ def library(data: object) -> str:
 
 @lru_cache(maxsize=64)
 def _library(kind: type) -> str:
-    packages = (each.__module__.partition(".")[0] for each in kind.__mro__)
+    packages = (base.__module__.partition(".")[0] for base in kind.__mro__)
     return next((package for package in packages if package in {"pandas", "polars", "pyarrow"}), "")
 
 
 def vector(data: Any, name: str) -> Vector:
+    """Any kind of column that a user may give, as a `Vector`. `name` is for errors."""
     if isinstance(data, np.ndarray):
         return from_numpy(data, name)
     if isinstance(data, Vector):
@@ -138,6 +141,7 @@ def _period(frequency: Any, start: Any) -> str | None:
 
 
 def _declared(codes: NDArray[Any], categories: Any) -> Vector:
+    """A categorical column, whose levels have the user's order."""
     # All levels stay, used or not: only the whole list tells how those of two batches are ordered.
     levels = [label(category) for category in categories]
     column = Vector(len(codes), lambda rows: labelled(codes[rows].astype(np.int64), levels, True), "category")
@@ -172,7 +176,9 @@ def from_polars(series: "pl.Series") -> Vector:
     check_polars()
     series, dtype = series.clone(), series.dtype  # a clone shares the data, but not the user's later edits
     column = Vector(
-        len(series), lambda rows: polars_values(series if rows == WHOLE else series[rows]), polars_kind(dtype)
+        len(series),
+        lambda rows: polars_values(series if rows == ALL_ROWS else series[rows]),
+        polars_kind(dtype),
     )
     if name := getattr(dtype, "time_zone", None):
         zone = zone_named(name)
@@ -191,6 +197,7 @@ def polars_kind(dtype: "pl.DataType") -> Kind | None:
 
 
 def polars_values(series: "pl.Series") -> Values:
+    """A polars column as NumPy's values, or as labels, with nothing rounded twice."""
     import polars as pl
 
     dtype = series.dtype
@@ -232,10 +239,10 @@ def as_text(values: Values) -> "pl.Series":
     return pl.Series([*labels.levels, None], dtype=pl.String).gather(labels.codes)
 
 
-def glance(column: Vector) -> Values | None:
+def sample_of(column: Vector) -> Values | None:
     """Some cells from all along a column, or else the first stretch that has a value, if any has."""
-    spread = slice(None, None, 1 + column.length // GLANCE)
-    stretches = (slice(start, start + GLANCE) for start in range(0, column.length, GLANCE))
+    spread = slice(None, None, 1 + column.length // SAMPLE_CELLS)
+    stretches = (slice(start, start + SAMPLE_CELLS) for start in range(0, column.length, SAMPLE_CELLS))
     for rows in chain([spread], stretches) if column.length else ():
         try:
             if (to_labels(values := column.cut(rows)).codes >= 0).any():

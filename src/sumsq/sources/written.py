@@ -12,7 +12,7 @@ from sumsq.sources.options import ReadOptions
 from sumsq.sources.text import spelling
 from sumsq.sources.text.cells import CellReader, Undecided
 from sumsq.sources.text.dates import repeated_instants
-from sumsq.sources.text.spelling import Customs, Spelling
+from sumsq.sources.text.spelling import Conventions, Spelling
 from sumsq.sources.values import Values, to_labels
 
 
@@ -37,7 +37,7 @@ class Written:
     def __post_init__(self) -> None:
         self.earlier = self.earlier.settled
         self.spelling = spelling.spelling_of(
-            self.name, self.sample, self.options, Customs(), lambda: self.earlier.decimal or ".", self.earlier
+            self.name, self.sample, self.options, Conventions(), lambda: self.earlier.decimal or ".", self.earlier
         )
 
     def numbers(
@@ -49,13 +49,13 @@ class Written:
         except Undecided:
             self._search(whole(), kind)
             numbers = (reader := CellReader(self.spelling)).numbers(cells, kind)
-        found = self.spelling
+        learnt = self.spelling
         if kind == "number":
             meaning = Meaning(
-                unit=None if found.empty else found.unit, decimal=found.decimal, multiples=found.multiples
+                unit=None if learnt.empty else learnt.unit, decimal=learnt.decimal, multiples=learnt.multiples
             )
         else:
-            meaning = of_times(None, numbers.ahead, Meaning(dates=found.order))
+            meaning = of_times(None, numbers.ahead, Meaning(dates=learnt.order))
         return numbers, meaning, list(reader.guesses)
 
     def labels(self, cells: Labels, whole: Callable[[], Sequence[str]]) -> Labels:
@@ -69,9 +69,10 @@ class Written:
             return CellReader(self.spelling).labels(cells)
 
     def _search(self, cells: Sequence[str], kind: Kind) -> None:
+        """Learn the decimal mark or the order of dates from the whole column."""
         if kind == "number":
             mark = spelling.decimal_of(cells) or self.earlier.decimal
-            mark = mark or spelling.last_resort(cells, ",", set(), Customs())
+            mark = mark or spelling.last_resort(cells, ",", set(), Conventions())
             self.spelling = replace(self.spelling, decimal=mark, searched=True)
         else:
             order = spelling.winner(spelling.orders_of(cells)) or self.earlier.dates

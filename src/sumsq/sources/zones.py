@@ -29,6 +29,7 @@ def zone_name(zone: dt.tzinfo | None, ahead: Floats | None) -> str | None:
 
 
 def zone_named(name: str | None) -> dt.tzinfo:
+    """The zone that `zone_name` named, or UTC for no name."""
     if fixed := FIXED.fullmatch(name or "UTC"):
         sign, hours, minutes = fixed.groups("0")
         return dt.timezone(dt.timedelta(hours=int(hours), minutes=int(minutes)) * (-1 if sign == "-" else 1))
@@ -58,7 +59,8 @@ def offsets(instants: Floats, zone: dt.tzinfo) -> Floats:
     """`offset` for many instants. Only those on a day when the clocks change are looked up one by one."""
     days, day_of = np.unique(np.nan_to_num(instants) // DAY, return_inverse=True)
     starts, ends = (
-        np.array([offset(day * DAY, zone) for day in some.tolist()], float) for some in (days, days + 1)
+        np.array([offset(day * DAY, zone) for day in midnights.tolist()], float)
+        for midnights in (days, days + 1)
     )
     ahead, changing = starts[day_of], (starts != ends)[day_of]
     minutes, minute_of = np.unique(np.nan_to_num(instants[changing]) // (60 * SECOND), return_inverse=True)

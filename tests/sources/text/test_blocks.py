@@ -15,10 +15,10 @@ N, LATE = 3000, 2000
 @pytest.fixture(autouse=True)
 def taken(monkeypatch):
     """Makes a few kilobytes count as long, and lists the pieces that polars took."""
-    monkeypatch.setattr(decoding, "FIRST", 8000)
-    monkeypatch.setattr(decoding, "BLOCK", 8000)
-    monkeypatch.setattr(decoding, "TAIL", 500)
-    monkeypatch.setattr(delimited, "WORTH_POLARS", 0)
+    monkeypatch.setattr(decoding, "FIRST_BLOCK_BYTES", 8000)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 8000)
+    monkeypatch.setattr(decoding, "TAIL_BYTES", 500)
+    monkeypatch.setattr(delimited, "MIN_BYTES_FOR_POLARS", 0)
     pieces, split = [], blocks.Splitter.__call__
     monkeypatch.setattr(blocks.Splitter, "__call__", lambda *args: pieces.append(split(*args)) or pieces[-1])
     return pieces

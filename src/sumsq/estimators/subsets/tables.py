@@ -26,7 +26,7 @@ from sumsq.regression.options import Options
 from sumsq.regression.problem import Problem
 from sumsq.sources import Source
 from sumsq.sources.names import distinct
-from sumsq.sources.values import EXACT
+from sumsq.sources.values import MAX_EXACT_INTEGER
 from sumsq.sums.runs import ascending
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ def problem_of(statistics: SufficientStatistics | None, source: Source) -> Probl
         raise SumsqError.of("subsets.no_complete_rows", source=source.name, columns=columns)
     if statistics is None or not statistics.n:
         raise SumsqError.of("subsets.no_rows", source=source.name)
-    if statistics.n > EXACT:
+    if statistics.n > MAX_EXACT_INTEGER:
         raise SumsqError.of("subsets.frequencies")
     return Problem(statistics)
 

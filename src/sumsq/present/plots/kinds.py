@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sumsq.estimators.compatibility import Feature, refusal
 from sumsq.estimators.result import Result
 from sumsq.formula import Design, Term, same_name
 from sumsq.inference.distributions import t_critical
@@ -106,6 +107,14 @@ def has_bands(result: Result) -> bool:
     )
 
 
+def bands_of(result: Result, options: PlotOptions, usual: str) -> list[str]:
+    """Those of the wanted bands that a fit has. The `usual` one is wanted unless the user says otherwise."""
+    if not has_bands(result):
+        return []
+    lacks_prediction = refusal({Feature.NEW_OBSERVATION, *result.objective.features})
+    return [band for band in options.bands(usual) if not (band == "prediction" and lacks_prediction)]
+
+
 def event_terms(design: Design) -> list[Term]:
     return [term for term in design.terms if any(piece.node.calls("i") for piece in term.pieces)]
 
@@ -120,14 +129,14 @@ def usual_kind(design: Design, has_rows: bool) -> str:
 def uses_level(fits: Sequence[Result], options: PlotOptions) -> bool:
     """Whether a plot of a settled kind has any interval."""
     if options.kind in ("trend", "means"):
-        return any(map(has_bands, fits)) and bool(options.bands("confidence" if len(fits) == 1 else "none"))
+        return any(bands_of(fit, options, "confidence" if len(fits) == 1 else "none") for fit in fits)
     has_errors = any(not isinstance(fit.covariance, Unavailable) for fit in fits)
     return options.kind not in PLAIN and has_errors
 
 
 def check_intervals(fits: Sequence[Result], options: PlotOptions) -> None:
     """Refuse a band that no fit has, and a level that nothing would show."""
-    if options.bands("none") and not any(map(has_bands, fits)):
+    if set(options.bands("none")) - {band for fit in fits for band in bands_of(fit, options, "none")}:
         raise SumsqError.of("plots.error.no_band")
     if options.level != PlotOptions.level and not uses_level(fits, options):
         raise SumsqError.of("plots.error.level", kind=quoted(str(options.kind)))

@@ -11,7 +11,7 @@ from sumsq.messages import SumsqError, listed, quoted
 from sumsq.present.plots import bands, marks, trend
 from sumsq.present.plots.canvas import INK, Canvas, from_days
 from sumsq.present.plots.data.panels import MeansView
-from sumsq.present.plots.kinds import PlotOptions, has_bands
+from sumsq.present.plots.kinds import PlotOptions, bands_of
 from sumsq.present.plots.palette import MAX_NAMED, level_styles, swatch
 
 
@@ -52,7 +52,7 @@ def draw(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> No
     mean = "geometric_means" if height.base else "means"
     said = [canvas.say(mean if result.quantile is None else "fits")]
     with marks.within_view(canvas, 1.5):
-        for kind in options.bands("confidence") if has_bands(result) else ():
+        for kind in bands_of(result, options, "confidence"):
             weights = bands.mean_weight(result) if kind == "prediction" else None
             half = bands.half_widths(result, rows, options.level, weights)
             low, high = (height.shown(y + sign * half) + shift for sign in (-1, 1))

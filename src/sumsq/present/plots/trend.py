@@ -21,7 +21,7 @@ from sumsq.present.plots.data.curve import Axis, Curve, Height, Trace, categorie
 from sumsq.present.plots.data.gather import rows_of
 from sumsq.present.plots.data.panels import FittedView, RowHeights, TrendView
 from sumsq.present.plots.data.scatter import ScatterData
-from sumsq.present.plots.kinds import PlotOptions, has_bands
+from sumsq.present.plots.kinds import PlotOptions, bands_of
 from sumsq.present.plots.palette import level_styles, swatch
 
 MAX_TERMS = 6  # of an equation in a title
@@ -179,7 +179,7 @@ class Scene:
     def intervals(self, canvas: Canvas, level: str, options: PlotOptions, usual: str) -> dict[str, Floats]:
         """The half-widths of each band that is wanted along a level's curve. They get their captions."""
         result, trace, found = self.result, self.traces[level], {}
-        for kind in options.bands(usual) if has_bands(result) else ():
+        for kind in bands_of(result, options, usual):
             weights = None
             if (
                 kind == "prediction"

@@ -16,7 +16,7 @@ from sumsq.sources.batch import Kind, Stray
 from sumsq.sources.text.cells import CellReader, takes_bare
 from sumsq.sources.text.grid import Chunk, Plan
 from sumsq.sources.text.layout import Layout
-from sumsq.sources.values import EXACT, to_labels, to_numbers
+from sumsq.sources.values import MAX_EXACT_INTEGER, to_labels, to_numbers
 from sumsq.sources.vectors import polars_values
 
 DTYPES: dict[str | None, pl.DataType] = {"integer": pl.Int64(), "float": pl.Float64(), None: pl.String()}
@@ -36,6 +36,7 @@ class Splitter:
     failures: int = field(default=0, init=False)
 
     def __call__(self, block: bytes) -> Chunk | None:
+        """The planned columns of a block of lines. Returns None if the block needs the Python code."""
         if self.sep == " ":
             squeezed = _squeezed(block)
             if b"***" in block:
@@ -60,6 +61,7 @@ class Splitter:
         return Chunk(range(frame.height), {at: frame[str(at)] for at in self.plan})
 
     def _frame(self, block: bytes, plan: Plan) -> pl.DataFrame | None:
+        """Have polars read a block under a plan. Returns None if it cannot."""
         schema = {str(at): DTYPES[plan.get(at)] for at in range(self.layout.width)}
         columns = None if len(plan) == len(schema) else sorted(plan) or [0]
         try:
@@ -104,10 +106,11 @@ def _may_be_rounded(series: pl.Series) -> bool:
     if series.dtype != pl.Float64:
         return False
     values = series.to_numpy()
-    return bool(np.fmax.reduce(values) >= EXACT or np.fmin.reduce(values) <= -EXACT)
+    return bool(np.fmax.reduce(values) >= MAX_EXACT_INTEGER or np.fmin.reduce(values) <= -MAX_EXACT_INTEGER)
 
 
 def numbers(series: pl.Series, reader: CellReader, kind: Kind) -> Numbers:
+    """A column that polars has split, as numbers. Python reads each distinct cell that is not plain."""
     if series.dtype != pl.String:
         return to_numbers(polars_values(series), kind)
     plain = PLAIN_CELLS[kind](series, reader)
@@ -137,7 +140,7 @@ def _plain_numbers(series: pl.Series, reader: CellReader) -> Numbers:
     spelling = reader.spelling
     if spelling.decimal == "." and takes_bare(spelling):
         values = series.cast(pl.Float64, strict=False).to_numpy()
-        values = np.where(np.abs(values) < EXACT, values, np.nan)
+        values = np.where(np.abs(values) < MAX_EXACT_INTEGER, values, np.nan)
         if np.isnan(values).mean() < 0.01 or series.filter(np.isnan(values)).n_unique() < 100:
             return Numbers((values,))
     decimal, unit = spelling.decimal, pl.escape_regex(spelling.unit)
@@ -151,8 +154,8 @@ def _plain_numbers(series: pl.Series, reader: CellReader) -> Numbers:
     # The separator of thousands goes before a decimal comma becomes a point.
     for mark in filter(None, (spelling.unit, thousands, decimal)):
         # The first cell with each mark is read in Python too, for the note that it calls for.
-        if len(found := fitting.str.contains(mark, literal=True).arg_true()):
-            reader.number(series[found[0]])
+        if len(marked_rows := fitting.str.contains(mark, literal=True).arg_true()):
+            reader.number(series[marked_rows[0]])
             fitting = fitting.str.replace_all(mark, "." if mark == decimal else "", literal=True)
     return Numbers((fitting.str.strip_chars(" ").cast(pl.Float64).to_numpy(),))
 

@@ -10,7 +10,7 @@ from sumsq.messages import Message, SumsqError
 from sumsq.messages.message import Fact
 from sumsq.sources.notes import note
 from sumsq.sources.options import option
-from sumsq.sources.text.ending import AHEAD, Ending
+from sumsq.sources.text.ending import LOOK_AHEAD_ROWS, Ending
 from sumsq.sources.text.grid import Grid, Records, Row, filled, is_blank, is_rule
 from sumsq.sources.text.layout import Layout
 from sumsq.sources.text.remarks import is_comment
@@ -67,40 +67,49 @@ class Body:
     def _within(self, records: Records) -> Records:
         """The rows up to the table's end. Those that are blank, comments, remarks or headers become empty."""
         layout, ending, lines, rows = self.layout, self._ending, records.lines, list(records.rows)
-        valued, odd = [at for at in layout.kinds if at < layout.width], {"\ufeff", layout.comment[0]}
-        judged = bool(layout.kinds) and self.footer is None
+        value_columns, comment_starts = (
+            [at for at in layout.kinds if at < layout.width],
+            {"\ufeff", layout.comment[0]},
+        )
+        may_end = bool(layout.kinds) and self.footer is None
         for at, (line, row) in enumerate(zip(lines, records.rows, strict=True)):
             # Most rows need no closer look: they are full, hold a digit, and follow another of their like.
-            full = len(row) == layout.width and row[0].lstrip()[:1] not in odd and row not in layout.header
+            full = (
+                len(row) == layout.width
+                and row[0].lstrip()[:1] not in comment_starts
+                and row not in layout.header
+            )
             if (
                 full
                 and not (ending.gap or ending.titles)
-                and any(map(DIGIT.search, map(row.__getitem__, valued)))
+                and any(map(DIGIT.search, map(row.__getitem__, value_columns)))
             ):
                 continue
-            own = [
+            cells = [
                 "" if place in layout.beside else cell.removeprefix("\ufeff")
                 for place, cell in enumerate(row)
             ]
-            own = row if row in layout.header else own
-            if judged and at and (own in layout.header or ending.count(own) == (0, len(valued))):
+            cells = row if row in layout.header else cells
+            if may_end and at and (cells in layout.header or ending.count(cells) == (0, len(value_columns))):
                 ending.recall(lines[at - 1], rows[at - 1])
-            apart = ending.gap or len(row) != layout.width
-            if is_blank(own) or is_rule(own):
+            stands_apart = ending.gap or len(row) != layout.width
+            if is_blank(cells) or is_rule(cells):
                 ending.gap, rows[at] = True, []
-            elif layout.kinds and own in layout.header and not ending.titles:
+            elif layout.kinds and cells in layout.header and not ending.titles:
                 self._skip(rows, at, line)
                 self.resume()
             elif self._is_comment(row) or (
-                judged and apart and own not in layout.header and ending.is_furniture(own)
+                may_end and stands_apart and cells not in layout.header and ending.is_page_break(cells)
             ):
                 self._skip(rows, at, line)
-            elif judged and (end := ending.ends_at(line, own, records.rows[at + 1 : at + 1 + AHEAD])):
+            elif may_end and (
+                end := ending.ends_at(line, cells, records.rows[at + 1 : at + 1 + LOOK_AHEAD_ROWS])
+            ):
                 cut, self.ended = bisect_left(lines, end), True
                 self._leave(records[cut:], end)
                 return Records(lines[:cut], rows[:cut])
-            elif judged and ending.is_title(own):
-                ending.titles.append((line, own))
+            elif may_end and ending.is_title(cells):
+                ending.titles.append((line, cells))
             else:
                 for since, title in ending.titles:
                     if since >= lines[0] and ending.is_remark(title):
@@ -109,15 +118,15 @@ class Body:
         return Records(lines, rows)
 
     def _leave(self, rest: Records, line: int) -> None:
-        """What follows the table is worth a warning if any of it could be taken for data."""
-        some = (row for row in rest.rows[:1000] if len(filled(row)) > 1)
-        figures = "warning.ended" in self.firsts or any(
+        """Note the rows that follow the table. They are worth a warning if any could be taken for data."""
+        wide_rows = (row for row in rest.rows[:1000] if len(filled(row)) > 1)
+        looks_like_data = "warning.ended" in self.firsts or any(
             not self._ending.is_remark(row)
             or (len(row) >= self.layout.width and not row[0] and any(map(is_value, row)))
-            for row in some
+            for row in wide_rows
         )
         self.firsts.pop("footnotes", None)
-        self.firsts["warning.ended" if figures else "footnotes"] = line
+        self.firsts["warning.ended" if looks_like_data else "footnotes"] = line
 
     def _skip(self, rows: list[Row], at: int, line: int) -> None:
         rows[at] = []
@@ -138,6 +147,10 @@ class Body:
         return layout.commented and not re.match(r"#\d", row[0])
 
     def _fitted(self, row: Row, line: int, unended: bool) -> Row:
+        """A row of the wrong length, cut or padded to the table's width.
+
+        One that cannot be mended is refused.
+        """
         width, kinds = self.layout.width, self.layout.kinds
         if len(row) >= width and is_blank(row[width:]):
             return row[:width]
@@ -165,6 +178,9 @@ class Body:
         return row + [""] * (width - len(row))
 
     def _without_footer(self, records: Records, whole: bool) -> Records:
+        """The last rows without the footer: as many as the user said, or else the remarks and figures at the
+        end.
+        """
         lines, rows = records.lines, records.rows
         written = [at for at, row in enumerate(rows) if row]
         if self.footer is not None:

@@ -10,8 +10,8 @@ from sumsq.sources.text.grid import Row, filled
 from sumsq.sources.text.header import is_units
 from sumsq.sources.text.remarks import PROSE, is_sentence
 
-REACH = 100  # rows, besides comments and blank ones, within which the data must start
-TALLEST = 5  # rows of a header
+MAX_ROWS_ABOVE_DATA = 100  # rows, besides comments and blank ones, within which the data must start
+MAX_HEADER_ROWS = 5  # rows of a header
 REMARK = re.compile(r"[(\[]?\s*(단위|units?|sources?|notes?|자료|출처|주)\s*:|.*:$", re.IGNORECASE)
 
 
@@ -32,7 +32,7 @@ class Top:
     profile: ColumnProfile
 
     def bounds(self, titled: bool) -> TableStart:
-        """`titled` allows for text above the header."""
+        """Where the names, the units and the data start. `titled` allows for text above the header."""
         rows, profile = self.rows, self.profile
         first = self._first_data()
         if first is None:
@@ -50,7 +50,7 @@ class Top:
         while data < len(rows) and is_units(rows[data], profile.kinds):
             data += 1
         top = main
-        while units - top < TALLEST and self._is_joined(top):
+        while units - top < MAX_HEADER_ROWS and self._is_joined(top):
             if titled and not _is_upper(rows[top - 1], rows[top], profile):
                 break
             top -= 1
@@ -64,7 +64,7 @@ class Top:
         """The first row of data, past any details of an export that look a little like data."""
         rows, profile = self.rows, self.profile
         first, run = None, 0
-        for at, row in enumerate(rows[:REACH]):
+        for at, row in enumerate(rows[:MAX_ROWS_ABOVE_DATA]):
             if profile.is_data(row) and not (first is None and self._is_year_over_names(at)):
                 first, run = at if first is None else first, run + (len(filled(row)) >= profile.usual)
             elif first is not None and profile.is_names(row) and row not in rows[:at]:
@@ -114,6 +114,7 @@ class Top:
 
 
 def _may_name(row: Row, profile: ColumnProfile) -> bool:
+    """Whether a row has enough words over the columns of values to be their names."""
     cells = len(filled(row))
     several = cells > 1 or profile.usual == 1 or (len(row) == profile.width == 2 and not row[0].strip())
     wordy = profile.count(row)[1] > 0 or profile.is_series(row)
@@ -122,13 +123,14 @@ def _may_name(row: Row, profile: ColumnProfile) -> bool:
 
 
 def _may_be_data(row: Row, profile: ColumnProfile) -> bool:
+    """Whether a row is as wide as the table, and has no word in a column of values."""
     values, texts = profile.count(row)
     return len(row) == profile.width and not texts and bool(values or len(filled(row)) > 1)
 
 
 def _is_sentence(row: Row, below: Row) -> bool:
     """Whether a row is a title that its commas have split: each is followed by a space."""
-    spaced = [len(each) > 1 and all(cell.startswith(" ") for cell in each[1:]) for each in (row, below)]
+    spaced = [len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:]) for cells in (row, below)]
     return spaced == [True, False]
 
 

@@ -17,7 +17,7 @@ from sumsq.sources.text.grid import Typed
 from sumsq.sources.text.numerals import CURRENCY, FLAG, multiple, numeral, value
 from sumsq.sources.text.spelling import ANSWERS, FLAGS, SIGNS, TRUTHS, USUAL, WORDS, Spelling
 from sumsq.sources.values import (
-    EXACT,
+    MAX_EXACT_INTEGER,
     clock_label,
     from_nanoseconds,
     from_objects,
@@ -49,10 +49,11 @@ class CellReader:
         self.guesses[kind, mark] = None
 
     def numbers(self, cells: Sequence[str], kind: Kind) -> Numbers:
+        """Some cells as numbers, dates or durations."""
         if kind != "number":
             times = {cell: self.time(cell, kind, row) for cell, row in _first_rows(cells).items()}
             numbers = from_nanoseconds([times[cell] for cell in cells])
-            zones = {cell: found.ahead for cell in times if kind == "date" and (found := self._moment(cell))}
+            zones = {cell: date.ahead for cell in times if kind == "date" and (date := self._moment(cell))}
             return with_offsets(numbers, list(map(zones.get, cells)))
         if self.spelling.assumed:
             self.guess("decimal_point")
@@ -71,7 +72,7 @@ class CellReader:
             values = np.array([float(cell or "nan") for cell in cells])
         except ValueError:
             return None
-        return None if (np.abs(values) >= EXACT).any() else Numbers((values,))
+        return None if (np.abs(values) >= MAX_EXACT_INTEGER).any() else Numbers((values,))
 
     def without_codes(self, numbers: Numbers) -> Numbers:
         """Blank the numbers that stand for missing."""
@@ -84,6 +85,7 @@ class CellReader:
         return Numbers((values, *numbers.parts[1:]), numbers.stored)
 
     def is_missing(self, cell: str) -> bool:
+        """Whether a cell is a mark for missing. An unusual mark counts as a guess."""
         mark, spelling = cell.strip(), self.spelling
         missing = (mark if spelling.kind == "category" else mark.casefold()) in spelling.missing
         if missing and mark not in USUAL and mark not in spelling.given:
@@ -91,31 +93,33 @@ class CellReader:
         return missing
 
     def _unflagged(self, cell: str) -> str:
+        """A cell without a flag or a footnote mark after its value."""
         if flag := (FLAGS if self.spelling.flagged else FLAG).search(cell):
             self.guess(*(("flags",) if self.spelling.flagged else ("flag", flag[0].strip())))
             return cell[: flag.start()]
         return cell
 
     def number(self, cell: str, row: int = 0) -> int | float | None:
+        """One cell as a number, or None if it is missing. Raises `Stray` if it does not fit the column."""
         if self.is_missing(cell) or self.is_missing(cell := self._unflagged(cell)):
             return None
-        spelling, found = self.spelling, numeral(cell)
+        spelling, parsed = self.spelling, numeral(cell)
         power, unit = (
-            (0, "") if found is None else multiple(found.unit) if spelling.multiples else (0, found.unit)
+            (0, "") if parsed is None else multiple(parsed.unit) if spelling.multiples else (0, parsed.unit)
         )
-        if found is None or not (found.plain or power or spelling.unit):
+        if parsed is None or not (parsed.plain or power or spelling.unit):
             if spelling.truths and (truth := TRUTHS.get(cell.strip().casefold())):
                 return int(truth == "True")
             raise _stray(row, cell, "number")
-        if spelling.decimal is None and (found.ambiguous or len(found.readings) == 1):
-            either = tuple(dict.fromkeys(reading.text for reading in found.readings.values()))
+        if spelling.decimal is None and (parsed.ambiguous or len(parsed.readings) == 1):
+            either = tuple(dict.fromkeys(reading.text for reading in parsed.readings.values()))
             remedy = Message("text.name_decimal", option=option("decimal", ","))
             raise Undecided(row, cell, Message("text.either_number", either=either), remedy)
         decimal = spelling.decimal or "."
-        if decimal not in found.readings:
-            (other,) = found.readings
+        if decimal not in parsed.readings:
+            (other,) = parsed.readings
             raise Stray(row, cell, Message(MARKS[decimal]), self._remedy(decimal, option("decimal", other)))
-        reading = found.readings[decimal]
+        reading = parsed.readings[decimal]
         number = value(reading.text, power)
         if unit != spelling.unit and (unit or (number and not CURRENCY.fullmatch(spelling.unit))):
             why = Message("text.other_unit", unit=printable(spelling.unit) or Message("text.unitless"))
@@ -128,12 +132,15 @@ class CellReader:
             self.guess("unit", unit)
         if power:
             self.guess("multiples")
-        if found.bracketed:
+        if parsed.bracketed:
             self.guess("brackets")
         return number
 
     def _remedy(self, in_use: str, other: Message) -> Message:
-        """Another decimal mark or order of dates is no remedy, if it would only fail at another cell."""
+        """The remedy for a cell that does not fit.
+
+        Another decimal mark or order of dates is none, if it would only fail at another cell.
+        """
         return (
             Message("text.correct")
             if in_use in self.spelling.needed
@@ -144,6 +151,7 @@ class CellReader:
         return moment(self._unflagged(cell), self.spelling.compact)
 
     def time(self, cell: str, kind: Kind, row: int = 0) -> int | None:
+        """One cell as nanoseconds, or None if it is missing. Raises `Stray` if it does not fit the column."""
         if self.is_missing(cell):
             return None
         if kind == "duration":
@@ -152,17 +160,17 @@ class CellReader:
             if cell.count(":") == 1:
                 self.guess("hours")
             return length
-        order, found = self.spelling.order, self._moment(cell)
-        if found is None:
+        order, date = self.spelling.order, self._moment(cell)
+        if date is None:
             raise _stray(row, cell, kind)
-        if found.short_year:
+        if date.short_year:
             self.guess("century")
         if self.spelling.compact:
             self.guess("compact_dates")
-        if "" in found.readings:
-            return found.readings[""]
-        if order not in found.readings:
-            first, *others = found.readings
+        if "" in date.readings:
+            return date.readings[""]
+        if order not in date.readings:
+            first, *others = date.readings
             choices: tuple[Text, ...] = (*(f"--dates {other}" for other in others), option("dates", first))
             if order is None:
                 raise Undecided(
@@ -171,7 +179,7 @@ class CellReader:
             why = Message("text.other_order", order=order)
             raise Stray(row, cell, why, self._remedy(order, Message("text.either", options=choices)))
         self.guess(ORDERS[order])
-        return found.readings[order]
+        return date.readings[order]
 
     def labels(self, cells: Labels) -> Labels:
         return labelled(cells.codes, [self._level(cell) for cell in cells.levels])
@@ -193,8 +201,8 @@ class CellReader:
             return TRUTHS.get(text.casefold(), text) if spelling.truths else text
         if spelling.compact or IDENTIFIER.fullmatch(text):
             return text
-        found = numeral(text) if spelling.kind == "number" else None
-        if found and (not found.plain or (found.unit and spelling.format >= 3)):
+        parsed = numeral(text) if spelling.kind == "number" else None
+        if parsed and (not parsed.plain or (parsed.unit and spelling.format >= 3)):
             return text
         if VERSION.fullmatch(text) and not spelling.padded and spelling.decimal == ".":
             return None if float(text) in spelling.codes else text
@@ -211,13 +219,13 @@ class CellReader:
         """As a frame shows it: a quarter or a month as such, and a time on its own clock."""
         spelling = self.spelling
         time = self.time(cell, spelling.kind) or 0
-        found = self._moment(cell) if spelling.kind == "date" and spelling.format >= 3 else None
-        if found is None or found.ahead is None:
+        date = self._moment(cell) if spelling.kind == "date" and spelling.format >= 3 else None
+        if date is None or date.ahead is None:
             level = time_label(time, spelling.kind)
-            return as_period(level, found.period) if found and found.period != "day" else level
-        if (time + found.ahead) % DAY and not cell.endswith("Z") and not spelling.searched:
+            return as_period(level, date.period) if date and date.period != "day" else level
+        if (time + date.ahead) % DAY and not cell.endswith("Z") and not spelling.searched:
             raise Undecided(0, cell, "")  # whether the clock has shown this before
-        return clock_label(time, found.ahead, time in spelling.repeated)
+        return clock_label(time, date.ahead, time in spelling.repeated)
 
 
 def takes_bare(spelling: Spelling) -> bool:
@@ -226,6 +234,7 @@ def takes_bare(spelling: Spelling) -> bool:
 
 
 def _first_rows(cells: Sequence[str]) -> dict[str, int]:
+    """The row at which each distinct cell first occurs."""
     rows: dict[str, int] = {}
     for row, cell in enumerate(cells):
         rows.setdefault(cell, row)

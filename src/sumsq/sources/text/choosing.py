@@ -8,11 +8,11 @@ from sumsq.messages import Message, SumsqError, listed
 from sumsq.sources.names import match
 from sumsq.sources.text.evidence import Evidence
 from sumsq.sources.text.grid import Grid, Records, Row, filled, is_blank
-from sumsq.sources.text.header import tidy
+from sumsq.sources.text.header import normal_name
 from sumsq.sources.text.spelling import is_value
 
-CHUNKS = 2  # of a long file that are searched: some 8 MB
-MOST = 20  # rows of names that are tried in each sheet
+MAX_CHUNKS = 2  # of a long file that are searched: some 8 MB
+MAX_HEADINGS = 20  # rows of names that are tried in each sheet
 
 
 def tables(first: Evidence, names: Sequence[str]) -> Iterator[Evidence]:
@@ -26,20 +26,23 @@ def tables(first: Evidence, names: Sequence[str]) -> Iterator[Evidence]:
         fitting = (
             line
             for line, row in _headings(grid)
-            if all(match(name, [tidy(cell).lstrip("#%! ") for cell in row]) or name in row for name in names)
+            if all(
+                match(name, [normal_name(cell).lstrip("#%! ") for cell in row]) or name in row
+                for name in names
+            )
         )
-        for line in islice(fitting, MOST):
+        for line in islice(fitting, MAX_HEADINGS):
             with suppress(SumsqError):
                 yield Evidence(grid, first.options, line)
 
 
 def elsewhere(evidence: Evidence) -> Message | None:
     """A sentence on the tables below the one that was read."""
-    rows = (each for each in _headings(evidence.grid) if each[0] > evidence.layout.start)
+    rows = (heading for heading in _headings(evidence.grid) if heading[0] > evidence.layout.start)
     for line, row in rows if evidence.layout.kinds else ():
         if row not in evidence.layout.header and not any(map(is_value, row)) and len(filled(row)) > 1:
             return Message(
-                "text.other_table", row=line, names=listed(filter(None, map(tidy, row))), skip=line - 1
+                "text.other_table", row=line, names=listed(filter(None, map(normal_name, row))), skip=line - 1
             )
     return None
 
@@ -47,7 +50,7 @@ def elsewhere(evidence: Evidence) -> Message | None:
 def _headings(grid: Grid) -> Iterator[tuple[int, Row]]:
     """The rows that may be names: the first, each after a gap or a title, and any without a digit."""
     since = 0
-    for chunk in islice(grid.chunks(), CHUNKS) if grid.names is None else ():
+    for chunk in islice(grid.chunks(), MAX_CHUNKS) if grid.names is None else ():
         assert isinstance(chunk, Records)
         for line, row in zip(chunk.lines, chunk.rows, strict=True):
             if len(filled(row)) < 2 or row[0].startswith(("#", "%")):

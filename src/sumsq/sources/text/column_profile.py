@@ -16,7 +16,7 @@ from sumsq.sources.text.spelling import BARE, is_mark, kind_of
 
 PERIOD = re.compile(r"(1[89]|2[01])\d\d(\.?(0[1-9]|1[0-2]))?")  # 2023, 2023.09 or 202309
 YEARLIKE = re.compile(r"[12]\d{3}(\.?[01]\d)?")
-ROWS, COLUMNS, CELLS = 200, 300, 3000  # the most that are looked at
+MAX_ROWS, MAX_COLUMNS_SEEN, MAX_CELLS_SEEN = 200, 300, 3000  # that a profile is made from
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +84,7 @@ class ColumnProfile:
         return len(cells) >= 10 and not self.runs
 
     def _are_periods(self, cells: Mapping[int, str]) -> bool:
+        """Whether some cells that look like years or months are such, and no counts."""
         years = [int(cell[:4]) for cell in cells.values()]
         steps = {later - earlier for earlier, later in pairwise(years)}
         if not self.years & cells.keys():
@@ -93,9 +94,12 @@ class ColumnProfile:
 
 
 def _unit(cell: str) -> str:
-    """A number in another unit than those below it is their name, as 3세 is over a count of children."""
-    found = None if BARE.fullmatch(cell) else numeral(cell)
-    return "" if found is None or CURRENCY.fullmatch(found.unit) else found.unit
+    """The unit of a number, unless that is a currency.
+
+    A number in another unit than those below it is their name, as 3세 is over a count of children.
+    """
+    parsed = None if BARE.fullmatch(cell) else numeral(cell)
+    return "" if parsed is None or CURRENCY.fullmatch(parsed.unit) else parsed.unit
 
 
 def _step(cells: Sequence[str]) -> int | None:
@@ -106,17 +110,18 @@ def _step(cells: Sequence[str]) -> int | None:
     return steps.pop() if len(steps) == 1 else None
 
 
-def yardstick(rows: Sequence[Row]) -> ColumnProfile:
-    lower = rows[min(len(rows) // 4, ROWS) :][:ROWS]
+def profile_of(rows: Sequence[Row]) -> ColumnProfile:
+    """The profile of a table's columns, from rows past its first quarter, which are surely data."""
+    lower = rows[min(len(rows) // 4, MAX_ROWS) :][:MAX_ROWS]
     # A file of one column has titles with commas, and any other has titles without.
     widths = Counter(len(row) for row in lower if len(row) > 1 or kind_of(row[0]) != "category") or Counter(
         [1]
     )
-    width = max(widths, key=lambda each: (widths[each], each))
+    width = max(widths, key=lambda length: (widths[length], length))
     body = [row for row in lower if len(row) == width] or lower
-    body = body[:: 1 + len(body) * min(width, COLUMNS) // CELLS]
+    body = body[:: 1 + len(body) * min(width, MAX_COLUMNS_SEEN) // MAX_CELLS_SEEN]
     kinds, units, years, fractions = dict[int, Kind](), dict[int, str](), set[int](), set[int]()
-    for at in range(min(width, COLUMNS)):
+    for at in range(min(width, MAX_COLUMNS_SEEN)):
         cells = [row[at].strip() for row in body if at < len(row) and not is_mark(row[at])]
         for kind, count in Counter(map(kind_of, cells)).most_common():
             if kind != "category" and 3 * count >= len(cells):

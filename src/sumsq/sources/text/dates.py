@@ -50,6 +50,8 @@ THREE_NUMBERS = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d?)\.?")
 
 
 class Moment(NamedTuple):
+    """What a cell may mean as a date, in nanoseconds since 1970."""
+
     readings: dict[str, int]  # under "dmy", "mdy" or "ymd"; under "" alone where the spelling leaves no doubt
     short_year: bool = False
     ahead: int | None = None  # of UTC, if it names a zone
@@ -92,17 +94,17 @@ def moment(cell: str, compact: bool = False) -> Moment | None:
 def moments_of(levels: Sequence[str]) -> Floats:
     """The nanoseconds of some levels that are dates."""
     return np.array(
-        [found.readings.get("") if (found := moment(level, True)) else None for level in levels], float
+        [date.readings.get("") if (date := moment(level, True)) else None for level in levels], float
     )
 
 
 def repeated_instants(cells: Iterable[str]) -> frozenset[int]:
     """The times at which a clock shows what it has shown before, as when summer time ends."""
     zoned = {
-        (instant, found.ahead)
-        for found in map(moment, cells)
-        if found and found.ahead is not None
-        for instant in found.readings.values()
+        (instant, date.ahead)
+        for date in map(moment, cells)
+        if date and date.ahead is not None
+        for instant in date.readings.values()
     }
     firsts = {instant + ahead: instant for instant, ahead in sorted(zoned, reverse=True)}
     return frozenset(instant for instant, ahead in zoned if firsts[instant + ahead] != instant)
@@ -111,6 +113,7 @@ def repeated_instants(cells: Iterable[str]) -> frozenset[int]:
 def _moment(
     candidates: dict[str, tuple[str, str, str]], time: int, ahead: int | None, period: str
 ) -> Moment | None:
+    """The readings that are real dates, among some orders of a year, a month and a day."""
     readings, short = {}, False
     for order, (year, month, day) in candidates.items():
         if len(year) == 1:
@@ -123,6 +126,7 @@ def _moment(
 
 
 def _time(clock: re.Match[str]) -> int | None:
+    """Nanoseconds since midnight in UTC. Returns None for an hour that no clock shows."""
     hour, half = int(clock["hour"]), clock["before"] or clock["after"]
     minute, second = (int(clock[part] or clock[f"{part}_ko"] or 0) for part in ("minute", "second"))
     if hour > (12 if half else 24):
@@ -134,6 +138,7 @@ def _time(clock: re.Match[str]) -> int | None:
 
 
 def _ahead(clock: re.Match[str]) -> int | None:
+    """How many nanoseconds a clock is ahead of UTC. Returns None if it names no zone."""
     if not (clock["zone"] or clock["sign"]):
         return None
     minutes = 60 * int(clock["hours"] or 0) + int(clock["minutes"] or 0)

@@ -14,9 +14,9 @@ ENCODINGS = ["utf_8", "euc_kr", "cp1252", "cp949"]
 UNLIKELY = {"cp949": 0.55}  # added to the chaos of a reading with rare syllables, as °C of cp1252 makes one
 WITH_NULS = ["utf_16", "utf_16_le", "utf_16_be"]
 OFFERED = ("cp949", "gbk", "cp932", "big5", "cp1252", "cp1251", "cp1250")  # in errors
-FIRST = 256 << 10  # bytes in the first block, from which the layout is learnt
-BLOCK = 8 << 20
-TAIL = 32 << 10  # bytes kept for the last block, so that it holds any totals and footnotes
+FIRST_BLOCK_BYTES = 256 << 10  # bytes in the first block, from which the layout is learnt
+BLOCK_BYTES = 8 << 20
+TAIL_BYTES = 32 << 10  # bytes kept for the last block, so that it holds any totals and footnotes
 TELLING = re.compile(rb"[^\x01-\x7f]")  # bytes on which the encodings disagree
 
 
@@ -30,10 +30,10 @@ class Text:
         """Each block, and whether it is the last. All others end at a line end."""
         held = b""
         for data in self._utf8():
-            if len(data) < FIRST // 2:
+            if len(data) < FIRST_BLOCK_BYTES // 2:
                 held += data
                 continue
-            cut = (data.rfind(b"\n", 0, -TAIL) + 1) or (data.rfind(b"\r", 0, -TAIL - 1) + 1)
+            cut = (data.rfind(b"\n", 0, -TAIL_BYTES) + 1) or (data.rfind(b"\r", 0, -TAIL_BYTES - 1) + 1)
             if len(held) > LONGEST_LINE:
                 raise SumsqError.of("text.long_line", file=self.origin.name, limit=LONGEST_LINE >> 20)
             if cut:
@@ -43,9 +43,10 @@ class Text:
         yield held, True
 
     def _utf8(self) -> Iterator[bytes]:
+        """The file's bytes as UTF-8, in pieces that may end anywhere."""
         decoder, before = None, 0
         with self.origin.reading() as stream:
-            for size in chain([FIRST], repeat(BLOCK)):
+            for size in chain([FIRST_BLOCK_BYTES], repeat(BLOCK_BYTES)):
                 data = stream.read(size)
                 if not self.encoding and not (data.isascii() and b"\0" not in data):
                     data += stream.read(4096)  # the telling byte may be the very last one
@@ -64,6 +65,7 @@ class Text:
                 before += len(data)
 
     def _detect(self, data: bytes) -> str:
+        """The likeliest encoding of the lines on which the encodings disagree."""
         import charset_normalizer
 
         sample = b"".join(filter(TELLING.search, data.splitlines(keepends=True)))
@@ -82,15 +84,18 @@ class Text:
 
     def hint(self, name: str) -> Message | None:
         """The encoding in which the file has a name that it seems to lack."""
-        start = self.origin.start(FIRST)
-        spelt = ((each, name.encode(each, "replace")) for each in OFFERED if each != self.encoding)
+        start = self.origin.start(FIRST_BLOCK_BYTES)
+        spelt = (
+            (encoding, name.encode(encoding, "replace")) for encoding in OFFERED if encoding != self.encoding
+        )
         fitting = next(
-            (each for each, raw in spelt if not name.isascii() and b"?" not in raw and raw in start), None
+            (encoding for encoding, raw in spelt if not name.isascii() and b"?" not in raw and raw in start),
+            None,
         )
         return Message("text.other_encoding", option=option("encoding", fitting)) if fitting else None
 
     def _undecodable(self, byte: int) -> SumsqError:
-        offers = tuple(Message(f"text.offer_{each}") for each in OFFERED if each != self.encoding)
+        offers = tuple(Message(f"text.offer_{encoding}") for encoding in OFFERED if encoding != self.encoding)
         return SumsqError.of(
             "text.undecodable", file=self.origin.name, encoding=str(self.encoding), byte=byte, offers=offers
         )

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from concurrent.futures import Future
 
 SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
-WORTH_POLARS = 3 << 20  # bytes; Python reads fewer than these before polars is imported
-AHEAD = 48 << 20  # bytes of blocks, and of their cells, that may wait for a pass to take them
+MIN_BYTES_FOR_POLARS = 3 << 20  # bytes; Python reads fewer than these before polars is imported
+READ_AHEAD_BYTES = 48 << 20  # bytes of blocks, and of their cells, that may wait for a pass to take them
 DOS_END = b"\x1a"
 
 
@@ -81,7 +81,7 @@ class Delimited(Grid):
         for block, last in blocks:
             yield block, last, None
             done += len(block)
-            if shortcut and plain and not last and max(done, self._text.origin.size) > WORTH_POLARS:
+            if shortcut and plain and not last and max(done, self._text.origin.size) > MIN_BYTES_FOR_POLARS:
                 break
         else:
             return
@@ -91,7 +91,7 @@ class Delimited(Grid):
         try:
             for block, last in blocks:
                 waiting.append((block, last, None if last else pool.submit(shortcut, block)))
-                most = 0 if last else max(1, AHEAD / (len(block) * self._swelling))
+                most = 0 if last else max(1, READ_AHEAD_BYTES / (len(block) * self._swelling))
                 while len(waiting) > most:
                     text, is_last, work = waiting.popleft()
                     yield text, is_last, work.result() if work else None
@@ -99,6 +99,7 @@ class Delimited(Grid):
             pool.shutdown(cancel_futures=True)
 
     def _split(self, lines: list[str], first: int) -> tuple[Records, list[str]]:
+        """The rows in some lines, and the lines of a last row whose quote is still open."""
         # Splitting a line of millions of cells would take much memory before it could be refused.
         if len(longest := max(lines, key=len, default="")) > MAX_COLUMNS and '"' not in longest:
             check_width(len(longest.split()) if self.sep == " " else longest.count(self.sep) + 1, self.name)

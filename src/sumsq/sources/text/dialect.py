@@ -52,6 +52,7 @@ class Dialect:
         return Records(starts, rows), []
 
     def _words(self, line: str) -> Row:
+        """Split a line at its spaces: by quotes, by where the columns stand, or by its wider gaps."""
         line = line.rstrip()
         if line.lstrip().startswith(("# ", "% ", "! ", "// ")):
             mark, _, text = line.lstrip().partition(" ")

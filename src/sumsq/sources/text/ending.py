@@ -8,7 +8,7 @@ from sumsq.sources.text.layout import Layout
 from sumsq.sources.text.spelling import is_mark, is_value
 from sumsq.sources.text.totals import is_label
 
-AHEAD = 30  # rows in which a table must go on after a gap
+LOOK_AHEAD_ROWS = 30  # rows in which a table must go on after a gap
 FOOTNOTE = re.compile(
     r"[*※†‡©]+ ?\w|\(?\d\) ?\w|[(\[]\d+ rows?|(주|자료|출처|비고|참고|단위) ?\d?[:：)]"
     r"|(data )?(sources?|notes?|footnotes?|remarks?|quelle|fuente|fonte) ?\d?[:：]",
@@ -32,12 +32,14 @@ class Ending:
     titles: list[tuple[int, Row]] = field(default_factory=list)  # and these rows of words, with their lines
 
     def count(self, row: Row) -> tuple[int, int]:
+        """How many of a row's cells in the columns of values are such values, and how many are not."""
         return self.layout.profile.count(row) if self.layout.profile else (0, 0)
 
-    def is_furniture(self, row: Row) -> bool:
+    def is_page_break(self, row: Row) -> bool:
         """Whether words belong to a page break: its number, or the table's own title again."""
         words, *titles = (
-            re.sub(r"[\d\s]+", " ", " ".join(each)).strip().lower() for each in (row, *self.layout.above[:20])
+            re.sub(r"[\d\s]+", " ", " ".join(cells)).strip().lower()
+            for cells in (row, *self.layout.above[:20])
         )
         return not self.count(row)[0] and bool(PAGE.search(words) or words in titles)
 
@@ -70,7 +72,7 @@ class Ending:
     def recall(self, line: int, row: Row) -> None:
         """Words that stand alone straight over a row of names are its title."""
         if len(filled(row)) == 1 and " " in "".join(row).strip() and not any(map(is_value, row)):
-            self.titles = self.titles or ([] if self.is_furniture(row) else [(line, row)])
+            self.titles = self.titles or ([] if self.is_page_break(row) else [(line, row)])
 
     def ends_at(self, line: int, row: Row, following: list[Row]) -> int | None:
         """The line of the first row past the table, if this row shows that the table is over."""
@@ -87,16 +89,18 @@ class Ending:
         if not values and not any(map(is_value, row)):
             return None
         titled = any(self.is_remark(title) for _, title in self.titles)
-        fitting = [each for each in (row, *following) if self._fits(each)]
+        fitting = [candidate for candidate in (row, *following) if self._fits(candidate)]
         # Workings fill fewer cells than cases do, and are soon over.
         usual = min(layout.profile.usual if layout.profile else 0, len(layout.columns) - len(layout.beside))
-        lasting = self.crossed or len(following) == AHEAD
-        goes_on = any(lasting or len(filled(each)) >= usual for each in fitting)
+        lasting = self.crossed or len(following) == LOOK_AHEAD_ROWS
+        goes_on = any(lasting or len(filled(candidate)) >= usual for candidate in fitting)
         self.crossed |= self.gap and goes_on
         label = row[filled(row)[0]].strip(" :=").casefold()
         return since if parted and (titled or not (goes_on or is_label(label))) else None
 
     def _fits(self, row: Row) -> bool:
+        """Whether a row could be data: it has values, no word in their columns, and nothing past the table.
+        """
         values, texts = self.count(row)
         return values > 0 and not texts and is_blank(row[self.layout.width :])
 
@@ -122,7 +126,7 @@ class Ending:
                 cut = at
             elif STATISTIC.fullmatch(label) or MAYBE_STATISTIC.fullmatch(label) or is_label(label):
                 labels.append(label)
-                earlier = (each[filled(row)[0] :][:1] for each in rows[max(at - 50, 0) : at])
+                earlier = (above[filled(row)[0] :][:1] for above in rows[max(at - 50, 0) : at])
                 if at < 2 or [row[filled(row)[0]]] in earlier:
                     return 0 if at < 2 else len(rows) - cut  # a table of such figures
                 if any(map(STATISTIC.fullmatch, labels)) and (labels[1:] or not rows[at - 1]):

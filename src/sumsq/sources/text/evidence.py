@@ -27,21 +27,23 @@ from sumsq.sources.text.numerals import value
 from sumsq.sources.text.pieces import factorized, numbers_in, without
 from sumsq.sources.text.spelling import Spelling
 
-HEAD = 300  # rows that the first chunks must hold, however long they are
-TOP = 20_000  # rows from which the layout is learnt
-CELLS = 2000  # from which a column's spelling is learnt
-COLUMNS = 50  # that are consulted about the decimal mark or the label of a total
-SUMMED = 12  # columns in which totals are looked for, the model's first
+HEAD_ROWS = 300  # rows that the first chunks must hold, however long they are
+LAYOUT_ROWS = 20_000  # rows from which the layout is learnt
+SPELLING_CELLS = 2000  # from which a column's spelling is learnt
+MAX_CONSULTED_COLUMNS = 50  # that are consulted about the decimal mark or the label of a total
+MAX_SUMMED_COLUMNS = 12  # columns in which totals are looked for, the model's first
 
 
 class Evidence:
+    """One table of a grid. Its layout is learnt at once, and the rest when it is first needed."""
+
     def __init__(self, grid: Grid, options: ReadOptions, at_line: int = 0) -> None:
         """`at_line` is the line of the column names, where the formula has shown it."""
         self.grid, self.options, self.known = grid, options, dict[int, Meaning]()
         self.named: Collection[int] = ()  # the columns of the model
         skip = at_line or options.skip or 0
-        self._head = _head(grid, HEAD + skip)
-        self.layout = layout_of(self._head[: skip + TOP], grid, options, at_line)
+        self._head = _head(grid, HEAD_ROWS + skip)
+        self.layout = layout_of(self._head[: skip + LAYOUT_ROWS], grid, options, at_line)
         self.sample = (body := self.body()).rows(self._head)
         self.whole = self._head.last or body.ended  # the sample is all there is
         self._names = {at: name for name, at in self.layout.columns.items()}
@@ -49,6 +51,7 @@ class Evidence:
         self._verdict: totals.Verdict | None = None
 
     def naming(self, columns: Collection[int]) -> "Evidence":
+        """The same evidence for a model that uses these columns."""
         other = copy(self)
         other.named, other._verdict = columns, None
         return other
@@ -57,32 +60,35 @@ class Evidence:
         """The evidence for rows that follow others, whose cells had these meanings."""
         other = copy(self)
         other.known = dict(known)
-        other._spellings = {at: each for at, each in self._spellings.items() if at not in known}
+        other._spellings = {at: learnt for at, learnt in self._spellings.items() if at not in known}
         return other if known else self
 
     def meaning(self, at: int, kind: Kind) -> Meaning:
         """What a column has been taken to mean so far, when read as this kind."""
-        found, options = self.spelling(at), self._options(at)
-        declared = self.layout.customs.missing if found.kind != "category" else ()
+        learnt, options = self.spelling(at), self._options(at)
+        declared = self.layout.customs.missing if learnt.kind != "category" else ()
         missing = tuple(sorted({*declared, *(("",) if options.missing == () else options.missing or ())}))
-        dates = options.dates or ("ymd" if found.compact else found.order)
-        if kind != "number" or found.empty:
-            is_trimmed = found.kind == "number" and found.padded and not found.literal and found.format >= 3
+        dates = options.dates or ("ymd" if learnt.compact else learnt.order)
+        if kind != "number" or learnt.empty:
+            is_trimmed = (
+                learnt.kind == "number" and learnt.padded and not learnt.literal and learnt.format >= 3
+            )
             return Meaning(missing, decimal=options.decimal, dates=dates, trimmed=is_trimmed)
-        shown = found.shown or self._decimals == {found.decimal} or found.decimal == self._remembered(at)
+        shown = learnt.shown or self._decimals == {learnt.decimal} or learnt.decimal == self._remembered(at)
         doubt = (
             None
-            if not (found.doubtful and found.decimal) or options.decimal
+            if not (learnt.doubtful and learnt.decimal) or options.decimal
             else "shown"
             if shown
             else "presumed"
         )
-        decimal = found.decimal if shown or doubt else None
+        decimal = learnt.decimal if shown or doubt else None
         if decimal is None and len(self._decimals) == 1:
             (decimal,) = self._decimals
-        return Meaning(missing, found.unit, decimal, dates, multiples=found.multiples, doubt=doubt)
+        return Meaning(missing, learnt.unit, decimal, dates, multiples=learnt.multiples, doubt=doubt)
 
     def _options(self, at: int) -> ReadOptions:
+        """The options for one column, with what its earlier rows were read under."""
         known, options = self.known.get(at, Meaning()), self.options
         missing = (*known.missing, *(options.missing or ())) or options.missing
         return replace(
@@ -90,10 +96,14 @@ class Evidence:
         )
 
     def _remembered(self, at: int) -> str | None:
+        """The decimal mark of a column's earlier rows, if they agreed on one."""
         return self.known.get(at, Meaning()).settled.decimal
 
     def cells(self, at: int, cells: Cells) -> Cells:
-        """An older model goes on taking a workbook's 13.1% for 0.131, if its release did."""
+        """A column's cells.
+
+        An older model goes on taking a workbook's 13.1% for 0.131, if its release did.
+        """
         if self.known.get(at, Meaning()).format >= self.grid.percents_since:
             return cells
         return [
@@ -122,20 +132,22 @@ class Evidence:
         return Chunk(records.lines, {at: self.cells(at, [row[at] for row in records.rows]) for at in plan})
 
     def _distinct(self, at: int) -> Iterator[Sequence[str]]:
+        """A pass over one column: the distinct cells of each piece."""
         for piece, _ in self.pieces({at: None}, self.body()):
             yield factorized(piece.columns[at]).levels
 
     def spelling(self, at: int) -> Spelling:
+        """How a column is written, learnt from its first rows, or from later ones if those tell nothing."""
         if at not in self._spellings:
             rows = self.sample.rows
             cells = list(self.cells(at, [row[at] for row in rows]))
-            found = self._spelling_of(at, cells[:: 1 + len(rows) // CELLS])
+            learnt = self._spelling_of(at, cells[:: 1 + len(rows) // SPELLING_CELLS])
             # A single word may be a stray among numbers to come, and a thinned sample may miss a level.
-            if found.empty or (found.kind == "category" and len(spelling.present(cells, self.options)) < 2):
-                found = self._spelling_of(at, self._later_cells(at))
-            elif found.kind == "category" or found.compact:
-                found = self._spelling_of(at, cells[: 20 * CELLS])
-            self._spellings[at] = found
+            if learnt.empty or (learnt.kind == "category" and len(spelling.present(cells, self.options)) < 2):
+                learnt = self._spelling_of(at, self._later_cells(at))
+            elif learnt.kind == "category" or learnt.compact:
+                learnt = self._spelling_of(at, cells[: 20 * SPELLING_CELLS])
+            self._spellings[at] = learnt
         return self._spellings[at]
 
     def _spelling_of(self, at: int, cells: Sequence[str]) -> Spelling:
@@ -145,9 +157,10 @@ class Evidence:
         )
 
     def _later_cells(self, at: int) -> list[str]:
+        """Distinct cells from as far down a column as it takes to find two that are not missing."""
         seen: dict[str, None] = {}
         for cells in self._distinct(at):
-            seen.update(dict.fromkeys(cells[:CELLS]))
+            seen.update(dict.fromkeys(cells[:SPELLING_CELLS]))
             if len(spelling.present(seen, self.options)) > 1:
                 break
         return list(seen)
@@ -155,13 +168,18 @@ class Evidence:
     @cached_property
     def _decimals(self) -> set[str]:
         """The decimal marks that the columns of numbers are known to use."""
-        rows, kinds = self.sample.rows[:HEAD], self.layout.kinds
+        rows, kinds = self.sample.rows[:HEAD_ROWS], self.layout.kinds
         numeric = (at for at in range(self.layout.width) if not kinds or kinds.get(at) == "number")
-        marks = (spelling.decimal_of(row[at] for row in rows) for at in islice(numeric, COLUMNS))
+        marks = (
+            spelling.decimal_of(row[at] for row in rows) for at in islice(numeric, MAX_CONSULTED_COLUMNS)
+        )
         return set(filter(None, marks))
 
     def _presumed(self, at: int) -> str | None:
-        """Between commas, a point is the decimal mark unless the table or earlier rows say otherwise."""
+        """The decimal mark to presume.
+
+        Between commas it is a point, unless the table or earlier rows say otherwise.
+        """
         return (
             "."
             if self.grid.sep == ","
@@ -171,6 +189,7 @@ class Evidence:
         )
 
     def numbers(self, at: int, cells: Cells, reader: CellReader, kind: Kind) -> Numbers:
+        """Some cells as numbers. One that could be read in two ways sets off a search of its column."""
         try:
             return numbers_in(cells, reader, kind)
         except Undecided:
@@ -179,6 +198,7 @@ class Evidence:
             return numbers_in(cells, reader, kind)
 
     def labels(self, at: int, cells: Cells, reader: CellReader) -> Labels:
+        """Some cells as labels. One that could be read in two ways sets off a search of its column."""
         try:
             return reader.labels(factorized(cells))
         except Undecided:
@@ -190,7 +210,7 @@ class Evidence:
         known = self.spelling(at)
         if not known.searched and kind == "date":
             is_zoned = any(
-                (found := moment(row[at])) and found.ahead is not None for row in self.sample.rows[:HEAD]
+                (date := moment(row[at])) and date.ahead is not None for row in self.sample.rows[:HEAD_ROWS]
             )
             repeated = repeated_instants(chain.from_iterable(self._distinct(at)) if is_zoned else ())
             order = known.order or self._order(at)
@@ -200,6 +220,7 @@ class Evidence:
         return self._spellings[at]
 
     def _order(self, at: int) -> str | None:
+        """The order of day, month and year that a whole column shows, or else that of its earlier rows."""
         votes = Counter[str]()
         for cells in self._distinct(at):
             votes += spelling.orders_of(cells)
@@ -209,12 +230,13 @@ class Evidence:
         return known if known in votes else None
 
     def _with_decimal(self, at: int, known: Spelling) -> Spelling:
+        """A spelling with the decimal mark that the whole column shows, or else the likeliest."""
         marked, plain = set[str](), set[str]()
         for cells in self._distinct(at):
             if decimal := spelling.decimal_of(cells):
                 return replace(known, decimal=decimal, shown=True, needed=known.needed | {decimal})
             for cell in cells:
-                if len(kept := marked if "." in cell or "," in cell else plain) < CELLS:
+                if len(kept := marked if "." in cell or "," in cell else plain) < SPELLING_CELLS:
                     kept.add(cell)
         decimal = spelling.last_resort(marked | plain, self.grid.sep, self._decimals, self.layout.customs)
         if self._remembered(at) and not (decimal and self._decimals == {decimal}):
@@ -227,9 +249,9 @@ class Evidence:
         if self._verdict or self.options.totals == "keep" or not self.layout.kinds or not records.rows:
             return self._verdict
         numeric = [at for at, kind in self.layout.kinds.items() if kind == "number" and at in self._names]
-        numeric = sorted(numeric, key=lambda at: at not in self.named)[:SUMMED]
-        ends = [records[:HEAD], records[-HEAD:]] if len(records.rows) > HEAD else [records]
-        seen = [row for end in (records[:HEAD], records[HEAD:][-HEAD:]) for row in end.rows]
+        numeric = sorted(numeric, key=lambda at: at not in self.named)[:MAX_SUMMED_COLUMNS]
+        ends = [records[:HEAD_ROWS], records[-HEAD_ROWS:]] if len(records.rows) > HEAD_ROWS else [records]
+        seen = [row for end in (records[:HEAD_ROWS], records[HEAD_ROWS:][-HEAD_ROWS:]) for row in end.rows]
         ignored = self._label_columns(seen)
         worded = [
             at for at in self._names.keys() - self.layout.beside if self.layout.kinds.get(at) != "number"
@@ -254,7 +276,7 @@ class Evidence:
     def _label_columns(self, rows: Sequence[Row]) -> dict[int, set[str]]:
         """The columns to look for the labels of totals in, and the labels in each that mark none."""
         ignored = dict[int, set[str]]()
-        for at in range(min(self.layout.width, COLUMNS)):
+        for at in range(min(self.layout.width, MAX_CONSULTED_COLUMNS)):
             if (at < 3 or at not in self.layout.kinds) and not (
                 at in self.layout.beside and at > min(self.layout.kinds)
             ):
@@ -264,6 +286,7 @@ class Evidence:
         return ignored
 
     def _tally(self, piece: Chunk, numeric: list[int], ignored: Mapping[int, set[str]]) -> totals.Tally:
+        """A piece as the judge of totals needs it: its numbers, and the labels that may mark a total."""
         labels = defaultdict[int, list[str]](list)
         for at, common in ignored.items():
             cells = factorized(piece.columns[at])
@@ -279,20 +302,21 @@ class Evidence:
         with suppress(Stray):
             return self.numbers(at, cells, reader, "number").rounded()
         reader.spelling = replace(reader.spelling, decimal=reader.spelling.decimal or ".")
-        found = factorized(cells)
-        values = np.full(len(found.levels) + 1, np.nan)
-        for code, cell in enumerate(found.levels):
+        distinct = factorized(cells)
+        values = np.full(len(distinct.levels) + 1, np.nan)
+        for code, cell in enumerate(distinct.levels):
             with suppress(Stray, OverflowError):
                 values[code] = np.nan if (number := reader.number(cell)) is None else number
-        return values[found.codes]
+        return values[distinct.codes]
 
 
 def _head(grid: Grid, rows: int) -> Records:
+    """The first chunks of a grid, joined until they have so many rows."""
     head = Records([], [])
     for count, chunk in enumerate(grid.chunks()):
         assert isinstance(chunk, Records)
         head += chunk
-        if len(head.rows) >= rows or (count > 1 and len(head.rows) > rows - HEAD + 20):
+        if len(head.rows) >= rows or (count > 1 and len(head.rows) > rows - HEAD_ROWS + 20):
             break
     return head
 

@@ -24,8 +24,11 @@ FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,8})(\d{1,12})"[^>]*(
 
 
 def check_workbook(archive: ZipFile, name: str) -> Mapping[str, Looks] | None:
-    """Refuses one that is too large. Gives the looks of its sheets, or None if they take a closer look."""
-    members, cursor, plain = archive.infolist(), OdsCursor(), True
+    """Refuse a workbook that is too large.
+
+    Returns the looks of its sheets, or None if they take a closer look.
+    """
+    members, cursor, looks_are_plain = archive.infolist(), OdsCursor(), True
     if not WORKBOOK_PARTS & {member.filename for member in members}:
         files = listed(member.filename for member in members if not member.is_dir())
         raise SumsqError.of("text.archive", file=name, files=files)
@@ -38,16 +41,16 @@ def check_workbook(archive: ZipFile, name: str) -> Mapping[str, Looks] | None:
                 rows, columns = cursor.follow(xml)
             elif XLSX_SHEET.fullmatch(member.filename):
                 rows, columns, hides = _xlsx_extent(xml)
-                plain &= not hides
+                looks_are_plain &= not hides
             elif member.filename == "xl/styles.xml":
-                plain &= not re.search(rb'%|numFmtId="(9|10)"', xml.read())
+                looks_are_plain &= not re.search(rb'%|numFmtId="(9|10)"', xml.read())
             elif member.filename == "xl/sharedStrings.xml":
-                plain &= b"superscript" not in xml.read()
+                looks_are_plain &= b"superscript" not in xml.read()
             elif member.filename == "xl/workbook.bin":
-                plain = False
+                looks_are_plain = False
         if rows * columns > MAX_CELLS:
             raise SumsqError.of("text.far_cells", file=name, rows=rows, columns=columns, limit=MAX_CELLS)
-    return cursor.looks if plain else None
+    return cursor.looks if looks_are_plain else None
 
 
 def _xlsx_extent(xml: IO[bytes]) -> tuple[int, int, bool]:
@@ -56,9 +59,9 @@ def _xlsx_extent(xml: IO[bytes]) -> tuple[int, int, bool]:
     while more := xml.read(1 << 20):
         data = data[-200:] + more
         hides |= b'hidden="1"' in data or b'hidden="true"' in data or b"superscript" in data
-        if found := FILLED_CELL.findall(data):
-            rows = max(rows, int(found[-1][1]))
-            columns.update(column for column, _ in found)
+        if cells := FILLED_CELL.findall(data):
+            rows = max(rows, int(cells[-1][1]))
+            columns.update(column for column, _ in cells)
     return rows, max(map(column_number, columns)), hides
 
 

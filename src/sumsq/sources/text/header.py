@@ -24,7 +24,8 @@ UNIT = re.compile(
 )
 
 
-def tidy(cell: str) -> str:
+def normal_name(cell: str) -> str:
+    """A header's cell with composed letters, and single spaces between its words."""
     return " ".join(unicodedata.normalize("NFC", cell).replace("\ufeff", "").split())
 
 
@@ -53,9 +54,12 @@ def naming_rows(header: Sequence[Row]) -> list[Row]:
     return list(header)
 
 
-def joined(header: Sequence[Row], width: int, comment: str = "#") -> list[str]:
-    """Each column's cells from the top down, without repeats. A group's name spreads over blanks after it."""
-    rows = [[tidy(cell) for cell in row[:width]] + [""] * (width - len(row)) for row in header]
+def column_names(header: Sequence[Row], width: int, comment: str = "#") -> list[str]:
+    """Each column's name: its cells from the top down, without repeats.
+
+    A group's name spreads over blanks after it.
+    """
+    rows = [[normal_name(cell) for cell in row[:width]] + [""] * (width - len(row)) for row in header]
     if (
         len(rows) == 1
         and (bare := re.fullmatch(rf"{comment}+ ?(?!of )([^ ].*)", rows[0][0]))

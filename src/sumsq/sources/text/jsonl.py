@@ -13,7 +13,7 @@ from sumsq.sources.text.grid import Grid, Records, Shortcut, Typed
 
 BETWEEN = re.compile(r"(?:[\s,\[\]\x1e]+|(?:#|//|```).*)*")  # an array's marks, comments and fences
 DECODER = json.JSONDecoder(parse_float=Typed, parse_int=Typed, parse_constant=Typed)
-NAMING = 2  # blocks whose keys become the columns
+NAMING_BLOCKS = 2  # blocks whose keys become the columns
 
 
 class JsonLines(Grid):
@@ -22,8 +22,8 @@ class JsonLines(Grid):
     def __init__(self, text: Text, start: bytes) -> None:
         self._text, self.name = text, text.origin.name
         self.where = Message("common.place.line", file=self.name)
-        blocks = [objects for _, objects, _ in islice(self._objects(), NAMING)]
-        self.names = tuple(dict.fromkeys(key for objects in blocks for each in objects for key in each))
+        blocks = [objects for _, objects, _ in islice(self._objects(), NAMING_BLOCKS)]
+        self.names = tuple(dict.fromkeys(key for objects in blocks for cells in objects for key in cells))
         check_width(len(self.names), self.name)
         self.size = len(blocks[0]) * max(text.origin.size, len(start)) // len(start)
 
@@ -32,9 +32,10 @@ class JsonLines(Grid):
 
     def chunks(self, shortcut: Shortcut | None = None) -> Iterator[Records]:
         for lines, objects, last in self._objects():
-            yield Records(lines, [[each.get(name, "") for name in self.names] for each in objects], last)
+            yield Records(lines, [[cells.get(name, "") for name in self.names] for cells in objects], last)
 
     def _objects(self) -> Iterator[tuple[list[int], list[dict[str, str]], bool]]:
+        """For each block: the lines of its objects, their cells, and whether it is the last."""
         line, text = 1, ""
         for block, last in self._text.blocks():
             text, lines, objects, at = text + block.decode(), [], [], 0

@@ -10,17 +10,19 @@ from sumsq.sources.names import ROW_NAMES, distinct
 from sumsq.sources.notes import note
 from sumsq.sources.options import ReadOptions, check_width
 from sumsq.sources.text.bounds import TableStart, Top
-from sumsq.sources.text.column_profile import ColumnProfile, yardstick
+from sumsq.sources.text.column_profile import ColumnProfile, profile_of
 from sumsq.sources.text.grid import Grid, Records, Row, filled, is_blank, is_rule
-from sumsq.sources.text.header import is_units, joined, naming_rows, tidy
-from sumsq.sources.text.remarks import PROSE, comment_mark, customs_of, is_comment
-from sumsq.sources.text.spelling import Customs, is_value
+from sumsq.sources.text.header import column_names, is_units, naming_rows, normal_name
+from sumsq.sources.text.remarks import PROSE, comment_mark, conventions_of, is_comment
+from sumsq.sources.text.spelling import is_value
 
 Line = tuple[int, Row]
 
 
 @dataclass(frozen=True, slots=True)
 class Layout:
+    """Where a table stands in its grid, and what its columns are called."""
+
     start: int  # the line on which the data starts
     width: int
     columns: Mapping[str, int]  # each name's position
@@ -34,12 +36,12 @@ class Layout:
     comment: str = "#"
     commented: bool = False  # there are comments above the data
     row_names: tuple[str, ...] = ()  # and the columns beside the table
-    customs: Customs = field(default_factory=Customs)
+    conventions: Conventions = field(default_factory=Conventions)
     notes: tuple[Message, ...] = ()
 
 
 def layout_of(head: Records, grid: Grid, options: ReadOptions, at_line: int = 0) -> Layout:
-    """`at_line` is the line of the names, where that is known."""
+    """Find the table among a grid's first rows. `at_line` is the line of the names, where that is known."""
     if grid.names is not None:
         return Layout(0, len(grid.names), {name: at for at, name in enumerate(grid.names)})
     written = [
@@ -53,26 +55,26 @@ def layout_of(head: Records, grid: Grid, options: ReadOptions, at_line: int = 0)
     mark = comment_mark([row for _, row in written])
     comments, plain = _comments_apart(written, mark)
     if at_line:
-        plain = [each for each in written if each[0] == at_line] + [
-            each for each in plain if each[0] > at_line
+        plain = [entry for entry in written if entry[0] == at_line] + [
+            entry for entry in plain if entry[0] > at_line
         ]
     lines, rows = [line for line, _ in plain], [row for _, row in plain]
-    profile = yardstick(rows[: _block_end(lines, rows, 1)] if at_line else rows)
+    profile = profile_of(rows[: _block_end(lines, rows, 1)] if at_line else rows)
     if at_line:
         names, units, data = 0, 1, 2 if rows[1:] and is_units(rows[1], profile.kinds) else 1
     else:
         names, units, data = _bounds(Top(lines, rows, profile), grid, options)
     end = _block_end(lines, rows, data)
     if data + 2 < end < len(rows) and not at_line:
-        profile = yardstick(rows[data:end])  # whatever follows the table is no measure of it
+        profile = profile_of(rows[data:end])  # whatever follows the table is no measure of it
     start = lines[data] if data < len(lines) else lines[-1] + 1
     comments = [(line, row) for line, row in comments if line < start]
     header, top, notes = rows[names:units], lines[names], list[Message]()
     whole_header = header
     if options.header is None and len(header := naming_rows(header)) < len(whole_header):
         notes.append(note("text.descriptions", grid.name, row=top))
-    if not header and options.header != 0 and (found := _names_in(comments, profile)):
-        top, header = found[0], [found[1]]
+    if not header and options.header != 0 and (commented_names := _names_in(comments, profile)):
+        top, header = commented_names[0], [commented_names[1]]
         whole_header = header
         notes.append(note("text.header_comment", grid.name, row=top))
     elif options.header is None:
@@ -109,7 +111,7 @@ def layout_of(head: Records, grid: Grid, options: ReadOptions, at_line: int = 0)
         mark,
         bool(comments),
         (*_row_names(header, body, columns), *(name for name, at in columns.items() if at in beside)),
-        customs_of([*above, *(row for line, row in comments if line > top)], whole),
+        conventions_of([*above, *(row for line, row in comments if line > top)], whole),
         tuple(notes),
     )
 
@@ -121,24 +123,26 @@ def _block_end(lines: Sequence[int], rows: Sequence[Row], first: int) -> int:
 
 
 def _comments_apart(written: list[Line], mark: str) -> tuple[list[Line], list[Line]]:
-    comments = [each for each in written if is_comment(each[1], mark)]
+    """The lines that are comments, and the others."""
+    comments = [entry for entry in written if is_comment(entry[1], mark)]
     # Where all rows of data start with #, as colours and ticket numbers do, it marks no comment.
     if all(is_comment(row, mark) for _, row in written[1:] or written):
         return [], written
-    return comments, [each for each in written if not is_comment(each[1], mark)]
+    return comments, [entry for entry in written if not is_comment(entry[1], mark)]
 
 
 def _bounds(top: Top, grid: Grid, options: ReadOptions) -> TableStart:
-    found = top.bounds(titled=options.skip is None)
+    """Where the names, the units and the data start, by the user's options or else by the rows."""
+    guessed = top.bounds(titled=options.skip is None)
     if options.header is not None:
-        names = found.names if options.skip is None else 0
+        names = guessed.names if options.skip is None else 0
         return TableStart(names, names + options.header, names + options.header)
-    if grid.sep == " " and found.names < found.units and top.profile.kinds:
+    if grid.sep == " " and guessed.names < guessed.units and top.profile.kinds:
         # With spaces between and within them, names that are too many or too few cannot be placed.
-        names_row, body = top.rows[found.units - 1], top.rows[found.data :]
+        names_row, body = top.rows[guessed.units - 1], top.rows[guessed.data :]
         if len(names_row) != top.profile.width and not _lacks_corner(names_row, body, top.profile, grid):
-            return TableStart(found.data, found.data, found.data) if body else found
-    return found
+            return TableStart(guessed.data, guessed.data, guessed.data) if body else guessed
+    return guessed
 
 
 def _names_in(comments: list[Line], profile: ColumnProfile) -> Line | None:
@@ -158,6 +162,7 @@ def _names_in(comments: list[Line], profile: ColumnProfile) -> Line | None:
 
 
 def _header_notes(file: str, header: list[Row], profile: ColumnProfile, line: int) -> list[Message]:
+    """The note on a header that is absent, tall, or made of numbers."""
     if not header:
         return [note("text.no_header", file)]
     if len(header) > 1:
@@ -167,7 +172,10 @@ def _header_notes(file: str, header: list[Row], profile: ColumnProfile, line: in
 
 
 def _lacks_corner(names: Row, body: Sequence[Row], profile: ColumnProfile, grid: Grid) -> bool:
-    """R writes no name for its column of row names. An unquoted 1,5 in every row must not pass for that."""
+    """Whether a header lacks a name for its first column, as R writes row names.
+
+    An unquoted 1,5 in every row must not pass for that.
+    """
     first = [row[0] for row in body if len(row) == profile.width and row[-1].strip()]
     if len(names) != profile.width - 1 or not first or len(set(first)) < len(first):
         return False
@@ -178,31 +186,32 @@ def _lacks_corner(names: Row, body: Sequence[Row], profile: ColumnProfile, grid:
 
 
 def _width(header: list[Row], profile: ColumnProfile) -> int:
-    """Blank cells at the end of a header count only as far as the data goes."""
+    """The table's width. Blank cells at the end of a header count only as far as the data goes."""
     return max(
         (max(filled(row)[-1] + 1, min(len(row), profile.width)) for row in header), default=profile.width
     )
 
 
 def _columns(header: list[Row], body: Sequence[Row], width: int, mark: str) -> dict[str, int]:
-    names = joined(header, width, mark)
+    """The position of each column that has a name or a cell. One with no name is col1, col2, …."""
+    names = column_names(header, width, mark)
     used = [at for at in range(width) if names[at] or any(at < len(row) and row[at].strip() for row in body)]
     return dict(zip(distinct(names[at] or f"col{at + 1}" for at in used), used, strict=True))
 
 
 def _beside(header: list[Row], body: Sequence[Row], columns: Mapping[str, int], width: int) -> frozenset[int]:
     """The unnamed columns, but for labels of the rows, and those that a gap parts from a longer table."""
-    named = [at for at, name in enumerate(joined(header, width)) if name]
+    named = [at for at, name in enumerate(column_names(header, width)) if name]
     if not named:
         return frozenset()
-    used, some = set(columns.values()), body[:200]
+    used, sample = set(columns.values()), body[:200]
     gap = next((at for at in range(named[0], width) if at not in used), width)
 
     def height(at: int) -> int:
-        return max((n + 1 for n, row in enumerate(some) if "".join(row[at : at + 1]).strip()), default=0)
+        return max((n + 1 for n, row in enumerate(sample) if "".join(row[at : at + 1]).strip()), default=0)
 
     def is_sparse(at: int) -> bool:
-        return 2 * sum(bool("".join(row[at : at + 1]).strip()) for row in some) < len(some)
+        return 2 * sum(bool("".join(row[at : at + 1]).strip()) for row in sample) < len(sample)
 
     unnamed = {at for at in used.difference(named) if at > named[-1] or is_sparse(at)}
     return frozenset(
@@ -214,8 +223,12 @@ def _aliases(header: list[Row], columns: Mapping[str, int], width: int, mark: st
     """Where the names took a guess, a column also answers to each other reading that fits it alone."""
     if not header or (len(header) == 1 and not is_comment(header[0], mark)):
         return {}
-    readings = [joined(header[a:b], width) for a in range(len(header)) for b in range(a + 1, len(header) + 1)]
-    readings += [[tidy(cell) for cell in row] for row in header] + [[f"col{at + 1}" for at in range(width)]]
+    readings = [
+        column_names(header[a:b], width) for a in range(len(header)) for b in range(a + 1, len(header) + 1)
+    ]
+    readings += [[normal_name(cell) for cell in row] for row in header] + [
+        [f"col{at + 1}" for at in range(width)]
+    ]
     claims = {
         (reading[at], name) for reading in readings for name, at in columns.items() if reading[at : at + 1]
     }
@@ -224,5 +237,6 @@ def _aliases(header: list[Row], columns: Mapping[str, int], width: int, mark: st
 
 
 def _row_names(header: list[Row], body: Sequence[Row], columns: Mapping[str, int]) -> list[str]:
+    """The first column, if it has no name of its own and tells the rows apart."""
     unnamed = len(header) == 1 and ROW_NAMES.fullmatch(header[0][0].strip()) and 0 in columns.values()
     return list(columns)[:1] if unnamed and len({row[0] for row in body}) == len(body) else []

@@ -31,6 +31,8 @@ Runs: TypeAlias = Sequence[tuple[str, bool]]  # the pieces of a cell's text, and
 
 @dataclass(frozen=True)
 class Looks:
+    """The cells of one sheet that show otherwise than their values say."""
+
     percents: list[Place] = field(default_factory=list)
     hidden: list[int] = field(default_factory=list)  # rows, from 1
     marked: dict[Place, str] = field(default_factory=dict)  # cells with a footnote mark, and each without it
@@ -42,11 +44,13 @@ def is_percent(number_format: str) -> bool:
 
 
 def in_percent(cell: Typed) -> Typed:
+    """A stored number as a sheet shows it in percent: 0.131 is 13.1%."""
     return Typed(f"{Decimal(cell).scaleb(2):f}%")
 
 
-def percent_styles(own_formats: Mapping[int, str], style_formats: Sequence[int]) -> set[int]:
-    formats = {**BUILT_IN_FORMATS, **own_formats}
+def percent_styles(custom_formats: Mapping[int, str], style_formats: Sequence[int]) -> set[int]:
+    """The styles whose number format shows a percentage."""
+    formats = {**BUILT_IN_FORMATS, **custom_formats}
     return {style for style, key in enumerate(style_formats) if is_percent(formats.get(key, ""))}
 
 
@@ -62,41 +66,47 @@ def _unmarked(runs: Runs) -> str | None:
 def sheet_part(archive: ZipFile, book: str, relation: str) -> bytes:
     """The member of a zipped workbook that one of its relations names."""
     relations = ElementTree.fromstring(archive.read(f"xl/_rels/{book}.rels"))
-    target = next(each.attrib["Target"] for each in relations if each.get("Id") == relation)
+    target = next(entry.attrib["Target"] for entry in relations if entry.get("Id") == relation)
     return archive.read(posixpath.normpath(posixpath.join("/xl", target)).lstrip("/"))
 
 
 def xlsx_looks(archive: ZipFile, sheet: str) -> Looks:
+    """The looks of one sheet of an xlsx workbook, from its XML."""
+
     def member(name: str) -> bytes:
         return archive.read(name) if name in archive.namelist() else b"<none/>"
 
     sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind("{*}sheets/{*}sheet")
-    about = next(each.attrib for each in sheets if each.get("name") == sheet)
-    xml = sheet_part(archive, "workbook.xml", next(about[key] for key in about if key.endswith("}id")))
+    attributes_of_sheet = next(entry.attrib for entry in sheets if entry.get("name") == sheet)
+    xml = sheet_part(
+        archive,
+        "workbook.xml",
+        next(attributes_of_sheet[key] for key in attributes_of_sheet if key.endswith("}id")),
+    )
     styles = ElementTree.fromstring(member("xl/styles.xml"))
-    wanted = percent_styles(
+    percent = percent_styles(
         {
-            int(each.attrib["numFmtId"]): each.get("formatCode", "")
-            for each in styles.iterfind("{*}numFmts/{*}numFmt")
+            int(entry.attrib["numFmtId"]): entry.get("formatCode", "")
+            for entry in styles.iterfind("{*}numFmts/{*}numFmt")
         },
-        [int(each.get("numFmtId", 0)) for each in styles.iterfind("{*}cellXfs/{*}xf")],
+        [int(style.get("numFmtId", 0)) for style in styles.iterfind("{*}cellXfs/{*}xf")],
     )
     strings = member("xl/sharedStrings.xml")
     has_marks = b"superscript" in strings or b"superscript" in xml
     shared = SHARED_TEXT.findall(strings) if has_marks else []
     looks, row, column = Looks(), 0, 0
     # A row or a cell that does not say where it is follows the one before it.
-    for found in ROW_OR_CELL.finditer(xml):
-        tag, attributes = found.groups()
+    for element in ROW_OR_CELL.finditer(xml):
+        tag, attributes = element.groups()
         reference = REFERENCE.search(attributes)
         if tag == b"row":
             row, column = int(reference[2]) if reference else row + 1, 0
             looks.hidden.extend([row] if HIDDEN.search(attributes) else [])
-        elif wanted or has_marks:
+        elif percent or has_marks:
             column = column_number(reference[1]) if reference else column + 1
-            if (int(style[1]) if (style := STYLE.search(attributes)) else 0) in wanted:
+            if (int(style[1]) if (style := STYLE.search(attributes)) else 0) in percent:
                 looks.percents.append((row - 1, column - 1))
-            if has_marks and (content := CONTENT.match(xml, found.end())):
+            if has_marks and (content := CONTENT.match(xml, element.end())):
                 text = shared[int(content[1])] if content[1] and b't="s"' in attributes else content[2] or b""
                 runs = [
                     (unescape(words.decode()), b"superscript" in font) for font, words in RUN.findall(text)
@@ -112,19 +122,20 @@ def column_number(letters: bytes) -> int:
 
 
 def xls_looks(content: bytes, sheet: str) -> Looks:
+    """The looks of one sheet of an xls workbook."""
     import xlrd
 
     book = xlrd.open_workbook(
         file_contents=content, formatting_info=True, on_demand=True, logfile=io.StringIO()
     )
     page = book.sheet_by_name(sheet)
-    wanted = percent_styles(
-        {key: each.format_str or "" for key, each in book.format_map.items()},
+    percent = percent_styles(
+        {key: number_format.format_str or "" for key, number_format in book.format_map.items()},
         [style.format_key for style in book.xf_list],
     )
     cells = ((row, at) for row in range(page.nrows) for at in range(page.ncols))
     hidden = sorted(row + 1 for row, info in page.rowinfo_map.items() if info.hidden)
-    looks = Looks([cell for cell in cells if page.cell_xf_index(*cell) in wanted], hidden)
+    looks = Looks([cell for cell in cells if page.cell_xf_index(*cell) in percent], hidden)
     for cell, changes in page.rich_text_runlist_map.items():
         text, first_font = page.cell_value(*cell), book.xf_list[page.cell_xf_index(*cell)].font_index
         pieces = pairwise([(0, first_font), *changes, (len(text), 0)])

@@ -37,7 +37,7 @@ def _percent_styles(part: bytes) -> set[int]:
 
 
 def _records(part: bytes) -> Iterator[tuple[int, bytes]]:
-    """Each is its type and its length, both in groups of seven bits, and then its body."""
+    """The type and the body of each record. The type and the length come first, in groups of seven bits."""
     at = 0
     while at < len(part):
         kind, at = _varint(part, at)
@@ -46,6 +46,7 @@ def _records(part: bytes) -> Iterator[tuple[int, bytes]]:
 
 
 def _varint(part: bytes, at: int) -> tuple[int, int]:
+    """A number in groups of seven bits, and the position after it."""
     value = shift = 0
     while part[at] & 0x80 and shift < 21:
         value, shift, at = value | (part[at] & 0x7F) << shift, shift + 7, at + 1

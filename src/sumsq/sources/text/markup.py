@@ -11,11 +11,12 @@ from sumsq.sources.text.looks import in_percent, is_percent
 from sumsq.sources.text.pages import Page, Worksheet, chosen
 from sumsq.sources.text.spelling import BARE
 
-CELLS = {"td", "th", "cell"}
-ASIDES = {"script", "style", "comment"}
+CELL_TAGS = {"td", "th", "cell"}
+ASIDE_TAGS = {"script", "style", "comment"}
 
 
 def table_of(text: Text, wanted: str | int | None) -> Page:
+    """The wanted table of a page, or else its first that holds values."""
     name, tables = text.origin.name, Tables(text.origin.name)
     if text.origin.size > LARGEST_WORKBOOK:
         raise SumsqError.of("text.large_page", file=name, limit=LARGEST_WORKBOOK >> 20)
@@ -23,7 +24,7 @@ def table_of(text: Text, wanted: str | int | None) -> Page:
         tables.feed(block.decode())
     if tables.open:
         raise SumsqError.of("text.cut_page", file=name)
-    return chosen(name, list(tables.found), wanted, tables.found.__getitem__)
+    return chosen(name, list(tables.sheets), wanted, tables.sheets.__getitem__)
 
 
 class Tables(HTMLParser):
@@ -31,7 +32,7 @@ class Tables(HTMLParser):
 
     def __init__(self, file: str) -> None:
         super().__init__()
-        self.found: dict[str, Worksheet] = {}
+        self.sheets: dict[str, Worksheet] = {}
         self.open: list[dict[tuple[int, int], str]] = []  # the cells by row and column; tables may nest
         self._file, self._sheet, self._room = file, "", MAX_CELLS
         self._row = self._column = 0
@@ -45,7 +46,7 @@ class Tables(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         tag, given = tag.removeprefix("ss:"), {key.removeprefix("ss:"): value or "" for key, value in attrs}
-        if tag in {"table", "tr", "row", *CELLS}:
+        if tag in {"table", "tr", "row", *CELL_TAGS}:
             self._end_cell()  # HTML need not close them
         if tag == "worksheet":
             self._sheet = given.get("name", "")
@@ -67,13 +68,13 @@ class Tables(HTMLParser):
             self._row, self._column = _count(given, "index") or self._row + 1, 1
             self._row_style = given.get("styleid", "")
             self._hidden += [self._row] if given.get("hidden") == "1" else []
-        elif tag in CELLS and self.open:
+        elif tag in CELL_TAGS and self.open:
             self._start_cell(given)
         elif tag == "data":
             self._typed = given.get("type") == "Number"
         elif tag == "br":
             self.handle_data(" ")
-        self._aside |= tag in ASIDES
+        self._aside |= tag in ASIDE_TAGS
 
     def handle_data(self, data: str) -> None:
         if self._words is not None and not self._aside:
@@ -81,14 +82,14 @@ class Tables(HTMLParser):
 
     def handle_endtag(self, tag: str) -> None:
         tag = tag.removeprefix("ss:")
-        self._aside &= tag not in ASIDES
-        if tag in {"table", *CELLS}:
+        self._aside &= tag not in ASIDE_TAGS
+        if tag in {"table", *CELL_TAGS}:
             self._end_cell()
         if tag == "table" and self.open and (cells := self.open.pop()):
             height, width = (max(place[side] for place in cells) for side in (0, 1))
             self._spend(height * width - len(cells))
             rows = [[cells.get((row + 1, at + 1), "") for at in range(width)] for row in range(height)]
-            self.found[self._sheet or str(len(self.found) + 1)] = Worksheet(
+            self.sheets[self._sheet or str(len(self.sheets) + 1)] = Worksheet(
                 rows, self._hidden, percents_since=3
             )
 
@@ -114,11 +115,13 @@ class Tables(HTMLParser):
             self.open[-1][row, self._column] = text
 
     def _spend(self, cells: int) -> None:
+        """Count some more cells, and refuse a page that has too many."""
         self._room -= cells
         if self._room < 0:
             raise SumsqError.of("text.many_cells", file=self._file, limit=MAX_CELLS)
 
 
 def _count(given: Mapping[str, str], key: str) -> int:
+    """An attribute as a whole number, or 0 if it is none."""
     text = given.get(key, "").strip()
     return int(text[:12]) if text.isascii() and text.isdigit() else 0

@@ -35,10 +35,11 @@ SHAPE = re.compile(
 SIGNS = {"0": "", "+0": "", "-0": "-", "0-": "-", "(0)": "-"}
 INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 AS_TEXT = re.compile(r"'(.+)|=\"(.+)\"")  # two ways to keep Excel from reformatting a number
-LONGEST = 400  # characters; float64 ends near 1e308
+MAX_NUMERAL_LENGTH = 400  # characters; float64 ends near 1e308
 
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
+    """The pattern of a number's digits under one decimal mark and one separator of thousands."""
     first = r"(?:[1-9]\d{0,2}|0{1,3}(?=.000$))"  # 0,000 is zero, but 0,500 is never five hundred
     grouped = rf"{first}(?P<mark>[{thousands}' ])(?:\d{{2,3}}(?P=mark))*\d{{3}}"  # 12,34,567 in India
     return re.compile(rf"(?=.*\d)(?:\d*|{grouped})(?:[{decimal}]\d*)?")
@@ -53,6 +54,8 @@ class Reading(NamedTuple):
 
 
 class Numeral(NamedTuple):
+    """What a cell may mean as a number."""
+
     readings: dict[str, Reading]  # under each decimal mark that makes sense of it
     unit: str = ""
     bracketed: bool = False
@@ -69,10 +72,11 @@ class Numeral(NamedTuple):
 
 
 def numeral(cell: str) -> Numeral | None:
+    """What a cell may mean as a number, under each decimal mark. Returns None if it is no number."""
     if isinstance(cell, Typed) or INFINITY.fullmatch(cell := cell.translate(PLAIN).strip()):
         return Numeral(dict.fromkeys(GRAMMARS, Reading(cell.rstrip("%"))), "%" if cell[-1] == "%" else "")
     cell = guarded[1] or guarded[2] if (guarded := AS_TEXT.fullmatch(cell)) else cell
-    shape = SHAPE.fullmatch(cell) if len(cell) < LONGEST else None
+    shape = SHAPE.fullmatch(cell) if len(cell) < MAX_NUMERAL_LENGTH else None
     if not shape:
         return None
     before, digits, exponent, after = shape.groups("")
@@ -84,8 +88,8 @@ def numeral(cell: str) -> Numeral | None:
         return None
     if digits.endswith(".") and right[:1].isalpha():  # a numbered label: 2. Married
         return None
-    frame = f"{before.replace(left, '')}0{after.replace(right, '')}".replace(" ", "")
-    if frame not in SIGNS:
+    sign_pattern = f"{before.replace(left, '')}0{after.replace(right, '')}".replace(" ", "")
+    if sign_pattern not in SIGNS:
         return None
     readings = {}
     for decimal, grammar in GRAMMARS.items():
@@ -93,18 +97,21 @@ def numeral(cell: str) -> Numeral | None:
             mark = match["mark"] or ""
             plain = digits.replace(mark, "").replace(decimal, ".") + (exponent and f"e{exponent[1:]}")
             if not (mark and exponent):
-                readings[decimal] = Reading(SIGNS[frame] + plain, mark)
-    return Numeral(readings, unit, frame == "(0)") if readings else None
+                readings[decimal] = Reading(SIGNS[sign_pattern] + plain, mark)
+    return Numeral(readings, unit, sign_pattern == "(0)") if readings else None
 
 
 def multiple(unit: str) -> tuple[int, str]:
     """The power of ten that a unit may start with, and the rest of it: $M is 6 and $."""
-    found = MULTIPLE.fullmatch(unit)
-    return (POWERS[found["power"]], found["before"] or found["after"] or "") if found else (0, unit)
+    match = MULTIPLE.fullmatch(unit)
+    return (POWERS[match["power"]], match["before"] or match["after"] or "") if match else (0, unit)
 
 
 def value(text: str, power: int = 0) -> int | float:
-    """A whole number stays an integer, so that it is exact at any size."""
+    """The number that some digits spell, times 10^power.
+
+    A whole number stays an integer, so it is exact at any size.
+    """
     if power:
         return float(Decimal(text).scaleb(power))
     return int(text) if text.lstrip("+-").isdigit() else float(text)

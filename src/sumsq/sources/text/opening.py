@@ -28,6 +28,7 @@ def text_table(origin: Origin, options: ReadOptions, workbook: bool) -> Source:
 
 
 def _grid(text: Text, options: ReadOptions) -> Grid:
+    """The grid of some text, whose start tells JSON, markup and delimited text apart."""
     file, (start, _) = text.origin.name, next(text.blocks())
     if not start.strip():
         raise SumsqError.of("text.empty", file=file)

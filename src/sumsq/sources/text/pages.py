@@ -19,12 +19,14 @@ class Worksheet(NamedTuple):
 
 
 class Page(Grid):
+    """One sheet or table of a file, as a grid."""
+
     def __init__(
         self, file: str, sheet: str, load: Callable[[str], Worksheet], choice: Sequence[str], several: bool
     ) -> None:
         """`choice` has the sheets that may be read in place of this one."""
         self._sheet, self._load, self._choice, self._several = sheet, load, choice, several
-        self._others = [each for each in choice if each != sheet]
+        self._others = [other for other in choice if other != sheet]
         self.name, self.size = file, len(load(sheet).rows)
         self.percents_since = load(sheet).percents_since
         self.where = Message("common.place.file_row", file=file)
@@ -69,6 +71,7 @@ def chosen(
 
 
 def _named(wanted: str | int, names: Sequence[str], shown: Sequence[str], file: str) -> str:
+    """The sheet that the user means by a name, or by its number among those that are shown."""
     if not (isinstance(wanted, int) and 1 <= wanted <= len(shown)) and (name := match(str(wanted), names)):
         return name
     if name := {str(at + 1): name for at, name in enumerate(shown)}.get(str(wanted)):

@@ -30,6 +30,7 @@ def factorized(cells: Cells) -> Labels:
 
 
 def without(piece: Chunk, lines: Collection[int]) -> Chunk:
+    """A piece without the rows on some lines."""
     first, last = piece.lines[0], piece.lines[-1]
     inside = [line for line in lines if first <= line <= last]
     if not inside:

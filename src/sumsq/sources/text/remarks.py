@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from sumsq.sources.codes import NINES, ROUND
 from sumsq.sources.text.grid import Row
-from sumsq.sources.text.spelling import ERRORS, Customs, is_value
+from sumsq.sources.text.spelling import ERRORS, Conventions, is_value
 
 COMMENT = re.compile(r"\s*(#|%|!|//)")
 PROSE = re.compile(r".*[,;:]|the|of|is|are|by|for|from|and|with|this|please|see", re.IGNORECASE)  # as a cell
@@ -47,8 +47,11 @@ def is_sentence(text: str) -> bool:
 
 
 def comment_mark(rows: Sequence[Row]) -> str:
-    """A sign other than # marks comments only if the first two lines start with it: "% change" is a name."""
-    marks = {found[1] if (found := COMMENT.match(row[0])) else "#" for row in rows[:2]}
+    """The sign that starts a comment.
+
+    One other than # counts only if the first two lines have it: "% change" is a name.
+    """
+    marks = {match[1] if (match := COMMENT.match(row[0])) else "#" for row in rows[:2]}
     return marks.pop() if len(marks) == 1 else "#"
 
 
@@ -56,9 +59,10 @@ def is_comment(row: Row, mark: str) -> bool:
     return row[0].lstrip().startswith(mark) and row[0].strip() not in ERRORS
 
 
-def customs_of(above: Sequence[Row], header: Sequence[Row]) -> Customs:
+def conventions_of(above: Sequence[Row], header: Sequence[Row]) -> Conventions:
+    """What the titles and the header of a table say about its cells."""
     lines = [" ".join(row[:1000]).replace("−", "-").casefold() for row in above]
-    return Customs(
+    return Conventions(
         missing=tuple(
             dict.fromkeys(code for before, line in pairwise(["", *lines]) for code in _declared(before, line))
         ),
@@ -68,7 +72,10 @@ def customs_of(above: Sequence[Row], header: Sequence[Row]) -> Customs:
 
 
 def _declared(before: str, line: str) -> list[str]:
-    """Nobody mentions -999 for another reason. A plainer code needs a word such as "missing" beside it."""
+    """The codes for missing that a line declares.
+
+    Nobody mentions -999 for another reason. A plainer code needs a word such as "missing" beside it.
+    """
     spoken = re.search(ABSENT, line if before.rstrip().endswith(".") or ":" in line else before + line)
     codes = [code for form in DECLARATIONS for code in form.findall(line[:2000])] if spoken else []
     codes = [code for code in codes if code.startswith("-") or not COUNTING.search(line)]

@@ -17,7 +17,7 @@ from sumsq.sources.text.grid import Row, Typed
 from sumsq.sources.text.looks import Looks, in_percent, xls_looks, xlsx_looks
 from sumsq.sources.text.looks_binary import xlsb_looks
 from sumsq.sources.text.pages import Page, Worksheet, chosen
-from sumsq.sources.values import EXACT, nanoseconds, time_label
+from sumsq.sources.values import MAX_EXACT_INTEGER, nanoseconds, time_label
 
 # How a password shows: in the directory of an xlsx, the manifest of an ods, or the first records of an xls.
 LOCKED = re.compile(
@@ -28,6 +28,7 @@ MANIFEST = "META-INF/manifest.xml"
 
 
 def sheet_of(origin: Origin, wanted: str | int | None) -> Page:
+    """The wanted sheet of a workbook, or else its first that holds a table."""
     with origin.reading() as stream:
         content = stream.read()
     name = origin.name
@@ -66,6 +67,7 @@ def sheet_of(origin: Origin, wanted: str | int | None) -> Page:
 
 @contextmanager
 def _guarded(name: str) -> Iterator[None]:
+    """Turn a library's error into one that names the damaged file."""
     try:
         yield
     except SumsqError:
@@ -75,6 +77,7 @@ def _guarded(name: str) -> Iterator[None]:
 
 
 def _rows(sheet: CalamineSheet, merged: Sequence[Any], shown: Looks) -> list[Row]:
+    """A sheet's cells as text, as the sheet shows them."""
     rows = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)]
     for (line, at), plain in shown.marked.items():
         rows[line][at] = plain
@@ -90,5 +93,5 @@ def _rows(sheet: CalamineSheet, merged: Sequence[Any], shown: Looks) -> list[Row
 
 def _text(cell: Any) -> str:
     if isinstance(cell, float | int) and not isinstance(cell, bool):
-        return Typed(int(cell) if abs(cell) < EXACT and cell == int(cell) else cell)
+        return Typed(int(cell) if abs(cell) < MAX_EXACT_INTEGER and cell == int(cell) else cell)
     return time_label(nanoseconds(cell), "duration") if isinstance(cell, dt.timedelta) else str(cell)

@@ -14,17 +14,22 @@ from sumsq.sources.text.grid import Row, filled, is_rule
 from sumsq.sources.text.remarks import comment_mark, is_comment, is_sentence
 from sumsq.sources.text.spelling import is_mark, is_value
 
-SAMPLE = 200  # lines
-LONGEST = 5000  # characters of each
+SAMPLE_LINES = 200  # lines
+MAX_SAMPLED_LENGTH = 5000  # characters of each
 # A comma turns up inside cells more often than a semicolon or a tab does, and a space more often still.
 HANDICAPS = {",": 0.1, " ": 0.2}
 UNSPLIT = Dialect("\x1f")  # for a single column; this separator is never typed
 
 
 def dialect_of(lines: list[str], sep: str | None) -> Dialect:
-    sample = [line[:LONGEST] for line in lines[: 5 * SAMPLE] if line.strip() and not is_rule([line])]
+    """The dialect that splits some lines best, with the separator `sep` if that is given."""
+    sample = [
+        line[:MAX_SAMPLED_LENGTH]
+        for line in lines[: 5 * SAMPLE_LINES]
+        if line.strip() and not is_rule([line])
+    ]
     mark = comment_mark([[line] for line in sample[:2]])
-    sample = [line for line in sample if not is_comment([line], mark)][:SAMPLE] or sample[:SAMPLE]
+    sample = [line for line in sample if not is_comment([line], mark)][:SAMPLE_LINES] or sample[:SAMPLE_LINES]
     candidates = list(_candidates(sample, sep))
     if len(candidates) == 1:
         return candidates[0]
@@ -69,7 +74,8 @@ def _spans(lines: list[str]) -> tuple[Span, ...]:
 
 
 def _ink(lines: list[str]) -> bytearray:
-    ink = bytearray(LONGEST)
+    """An x at each position where any of the lines has a character that is no space."""
+    ink = bytearray(MAX_SAMPLED_LENGTH)
     for line in lines:
         for word in re.finditer(r"\S+", line.expandtabs()):
             ink[word.start() : word.end()] = b"x" * len(word[0])
@@ -77,6 +83,8 @@ def _ink(lines: list[str]) -> bytearray:
 
 
 def _score(dialect: Dialect, lines: list[str]) -> float:
+    """How well a dialect splits some lines: higher for even rows under names, lower for cells stuck together.
+    """
     try:
         rows = [row for row in dialect.split(lines, 1)[0].rows if row]
     except BrokenQuote:
@@ -86,7 +94,7 @@ def _score(dialect: Dialect, lines: list[str]) -> float:
     widths = Counter(len(row) for row in lower if len(row) > 1 or dialect == UNSPLIT)
     if not widths:
         return -1
-    width = max(widths, key=lambda each: (widths[each], each))
+    width = max(widths, key=lambda length: (widths[length], length))
     full = [row[:30] for row in lower if len(row) == width][-10:]
     cells = [cell.strip() for row in full for cell in row]
     stuck = sum(map(_is_several, cells)) / len(cells)
@@ -99,6 +107,7 @@ def _score(dialect: Dialect, lines: list[str]) -> float:
 
 
 def _is_several(cell: str) -> bool:
+    """Whether a cell looks like several values that were not split."""
     if is_value(cell):
         return False
     parts, words = re.split(r"[\t;|]|,(?! )", cell)[:20], cell.split()[:20]

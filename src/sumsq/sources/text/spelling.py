@@ -44,7 +44,7 @@ DATE_NAME = re.compile(r"date|day|month|period|ymd?$|일자|날짜|일시|시점
 
 
 @dataclass(frozen=True, slots=True)
-class Customs:
+class Conventions:
     """What the text above a table says about how its cells are written."""
 
     missing: tuple[str, ...] = ()  # as in "Missing: -999"
@@ -54,6 +54,8 @@ class Customs:
 
 @dataclass(frozen=True, slots=True)
 class Spelling:
+    """What a column holds, and how its cells are written."""
+
     kind: Kind
     missing: frozenset[str]  # the marks for missing; among values, any letter case will do
     given: frozenset[str]  # those of them that the user named
@@ -84,13 +86,14 @@ def is_mark(cell: str) -> bool:
 
 
 def kind_of(cell: str) -> Kind:
+    """What one cell holds, on its own."""
     if BARE.fullmatch(cell):
         return "number"
     if not any(map(str.isdigit, cell[:80])):
         return "number" if numeral(cell) else "category"
     if moment(cell := FLAG.sub("", cell)):
         return "date"
-    if (found := numeral(cell)) and found.plain:
+    if (parsed := numeral(cell)) and parsed.plain:
         return "number"
     return "category" if duration(cell) is None else "duration"
 
@@ -109,25 +112,28 @@ def spelling_of(
     name: str,
     cells: Sequence[str],
     options: ReadOptions,
-    customs: Customs,
+    conventions: Conventions,
     presumed: Callable[[], str | None],
     known: Meaning = Meaning(),  # noqa: B008
 ) -> Spelling:
-    """`presumed` gives the decimal mark that the table suggests, and `known` is what earlier rows meant."""
-    written, flags = cells, FLAGS if customs.flagged else FLAG
+    """Learn a column's spelling from some of its cells.
+
+    `presumed` gives the decimal mark that the table suggests, and `known` is what earlier rows meant.
+    """
+    written, flags = cells, FLAGS if conventions.flagged else FLAG
     cells = [flags.sub("", cell) if flags.search(cell) else cell for cell in cells]
     counts = present(cells, options)
-    odd = {cell: kind_of(cell) for cell in counts if not BARE.fullmatch(cell)}
-    numerals = {cell: found for cell, kind in odd.items() if kind != "date" and (found := numeral(cell))}
-    unit, multiples = _attached(list(numerals.values()), len(counts), len(odd) - len(numerals), known)
-    odd |= {
+    kinds = {cell: kind_of(cell) for cell in counts if not BARE.fullmatch(cell)}
+    numerals = {cell: parsed for cell, kind in kinds.items() if kind != "date" and (parsed := numeral(cell))}
+    unit, multiples = _attached(list(numerals.values()), len(counts), len(kinds) - len(numerals), known)
+    kinds |= {
         cell: "number"
-        for cell, found in numerals.items()
-        if unit == found.unit or (multiples and multiple(found.unit)[0])
+        for cell, parsed in numerals.items()
+        if unit == parsed.unit or (multiples and multiple(parsed.unit)[0])
     }
     compact = options.dates != "none" and _compact_dates(name, counts, options.dates or known.dates)
-    kind = "date" if compact else _commonest(odd, counts, options)
-    if kind == "category" and _are_digits(counts, odd):
+    kind = "date" if compact else _commonest(kinds, counts, options)
+    if kind == "category" and _are_digits(counts, kinds):
         kind = "number"  # which asks the user at the first cell, where a level for each would pass unseen
     given = frozenset(options.missing or ())
     if kind != "category":
@@ -141,9 +147,9 @@ def spelling_of(
         kind,
         missing,
         given,
-        codes=tuple(float(mark) for mark in (*customs.missing, *given) if BARE.fullmatch(mark)),
+        codes=tuple(float(mark) for mark in (*conventions.missing, *given) if BARE.fullmatch(mark)),
         decimal=decimal,
-        order=options.dates or winner(orders_of(cell for cell in odd if odd[cell] == "date")),
+        order=options.dates or winner(orders_of(cell for cell in kinds if kinds[cell] == "date")),
         unit=unit,
         multiples=multiples,
         padded=known.format == 1 or _is_padded(counts),
@@ -151,14 +157,14 @@ def spelling_of(
         literal=known.literal,
         doubtful=any(DOUBTFUL.search(cell) for cell in counts if not isinstance(cell, Typed)),
         shown=shown is not None,
-        needed=frozenset(_needs(counts) | _lone_orders(cell for cell in odd if odd[cell] == "date")),
+        needed=frozenset(_needs(counts) | _lone_orders(cell for cell in kinds if kinds[cell] == "date")),
         bare=None
-        if odd or cells != list(written) or counts.total() + cells.count("") < len(cells)
+        if kinds or cells != list(written) or counts.total() + cells.count("") < len(cells)
         else _bare(counts),
         empty=not counts,
         truths=bool(counts) and all(cell.strip().casefold() in TRUTHS for cell in counts),
         compact=compact,
-        flagged=customs.flagged,
+        flagged=conventions.flagged,
     )
 
 
@@ -169,18 +175,18 @@ def _attached(numerals: Sequence[Numeral], distinct: int, words: int, known: Mea
     `words` counts the distinct cells that are no numbers.
     """
     attached = [numeral for numeral in numerals if numeral.unit]
-    units = Counter(each.unit for each in attached)
+    units = Counter(parsed.unit for parsed in attached)
     powers, rests = {multiple(unit)[0] for unit in units}, {multiple(unit)[1] for unit in units}
     rest = max(rests, default="")
     if any(powers) and rests <= {"", rest} and (not rest or multiple(f"K{rest}")[0]):
         # Flat 2B is no billion, 1.5m beside 150 may be metres, and 만원 throughout is just a unit.
         varied = len(powers) > 1 or len(attached) < distinct - words
-        decimals = any("." in reading.text for each in attached for reading in each.readings.values())
+        decimals = any("." in reading.text for parsed in attached for reading in parsed.readings.values())
         plain = varied and (rest or decimals or 3 in powers) and set(units) != {"m"}
         if known.multiples or ((plain or rest in {"$", "€", "£"}) and known.unit not in units):
             return rest, True
     for unit, count in units.most_common(1):
-        plain = next(each.plain for each in attached if each.unit == unit)
+        plain = next(parsed.plain for parsed in attached if parsed.unit == unit)
         if CURRENCY.fullmatch(unit) or count >= (0.5 if plain else 0.8) * distinct:
             return unit, False
     return "", False
@@ -198,10 +204,10 @@ def _are_digits(counts: Counter[str], kinds: dict[str, Kind]) -> bool:
         return (
             digits >= letters
             or cell[0].isalpha()
-            or ((found := numeral(cell)) is not None and found.unit.isascii() and len(found.unit) < 6)
+            or ((parsed := numeral(cell)) is not None and parsed.unit.isascii() and len(parsed.unit) < 6)
         )
 
-    units = [found.unit for cell in counts if (found := numeral(cell)) and not found.plain]
+    units = [parsed.unit for cell in counts if (parsed := numeral(cell)) and not parsed.plain]
     if len(set(units)) == len(counts):
         return False  # each number has a word of its own, as in 1 Yes and 2 No
     if "date" in kinds.values() and "category" not in kinds.values():
@@ -213,6 +219,7 @@ def _are_digits(counts: Counter[str], kinds: dict[str, Kind]) -> bool:
 
 
 def _is_padded(cells: Iterable[str]) -> bool:
+    """Whether every cell has as many decimals, some ending in zero."""
     fractions = {cell.strip().replace(",", ".").partition(".")[2] for cell in cells} - {""}
     return len(set(map(len, fractions))) == 1 and any(fraction.endswith("0") for fraction in fractions)
 
@@ -221,12 +228,15 @@ def _bare(cells: Iterable[str]) -> Literal["integer", "float"]:
     return "integer" if all(cell.lstrip("+-").isdigit() for cell in cells) else "float"
 
 
-def _commonest(odd: dict[str, Kind], counts: Counter[str], options: ReadOptions) -> Kind:
-    """Values win against text if they are half of the cells, or half of the distinct cells."""
-    distinct = Counter[Kind](odd.get(cell, "number") for cell in counts)
+def _commonest(kinds: dict[str, Kind], counts: Counter[str], options: ReadOptions) -> Kind:
+    """The kind of a column.
+
+    Values win against text if they are half of the cells, or half of the distinct cells.
+    """
+    distinct = Counter[Kind](kinds.get(cell, "number") for cell in counts)
     del distinct["category"]
     kind = max(distinct, key=distinct.__getitem__) if distinct else "number"
-    share = sum(count for cell, count in counts.items() if odd.get(cell, "number") == kind)
+    share = sum(count for cell, count in counts.items() if kinds.get(cell, "number") == kind)
     if 2 * share < counts.total() and 2 * distinct[kind] < len(counts):
         return "category"
     if kind == "date" and (options.dates == "none" or all(map(_is_season, counts))):
@@ -241,6 +251,7 @@ def _is_season(cell: str) -> bool:
 
 
 def _compact_dates(name: str, cells: Collection[str], order: str | None) -> bool:
+    """Whether numbers such as 20240131 or 202401 are dates, by the column's name or by their pattern."""
     if not cells or not all(BARE.fullmatch(cell.strip()) and moment(cell, compact=True) for cell in cells):
         return False
     endings = {cell.strip()[4:] for cell in cells}
@@ -262,6 +273,7 @@ def _compact_dates(name: str, cells: Collection[str], order: str | None) -> bool
 
 
 def _marks_among_text(cells: Iterable[str]) -> frozenset[str]:
+    """The marks for missing in a column of words, but for those that are levels there."""
     levels = {cell.strip() for cell in cells} - WORDS
     marks = WORDS
     if levels and len(levels & REGIONS) >= 0.8 * len(levels):
@@ -277,29 +289,30 @@ def decimal_of(cells: Iterable[str]) -> str | None:
 
 
 def _needs(cells: Iterable[str]) -> Counter[str]:
+    """For each decimal mark, how many cells make sense only under it."""
     votes = Counter[str]()
     for cell in cells:
         if isinstance(cell, Typed) or not ("." in cell or "," in cell or not cell.isascii()):
             continue
         if PLAINLY_POINT.fullmatch(cell):
             votes["."] += 1
-        elif (found := numeral(cell)) and len(found.readings) == 1:
-            votes.update(found.readings.keys())
+        elif (parsed := numeral(cell)) and len(parsed.readings) == 1:
+            votes.update(parsed.readings.keys())
         if votes.total() == 200:
             break
     return votes
 
 
-def last_resort(cells: Collection[str], sep: str, neighbours: set[str], customs: Customs) -> str | None:
+def last_resort(cells: Collection[str], sep: str, neighbours: set[str], conventions: Conventions) -> str | None:
     """The decimal mark of a column whose only marks are as in 1,234 or 1.234, or None to ask the user."""
-    numerals = [found for cell in cells if (found := numeral(cell))]
+    numerals = [parsed for cell in cells if (parsed := numeral(cell))]
     doubtful = [numeral for numeral in numerals if numeral.ambiguous]
-    commas = any(each.readings["."].thousands for each in doubtful)
-    points = any(each.readings[","].thousands for each in doubtful)
+    commas = any(parsed.readings["."].thousands for parsed in doubtful)
+    points = any(parsed.readings[","].thousands for parsed in doubtful)
     if not doubtful or (commas and points):
         return None if doubtful else "."
     # 869 beside 1,355 suggests 1355. As decimals, the cells with a mark would be strangely small.
-    small = sorted(abs(float(each.readings["," if commas else "."].text)) for each in doubtful)
+    small = sorted(abs(float(parsed.readings["," if commas else "."].text)) for parsed in doubtful)
     wholes = [
         numeral.readings["."].text
         for numeral in numerals
@@ -308,7 +321,7 @@ def last_resort(cells: Collection[str], sep: str, neighbours: set[str], customs:
     grouped = max(100, 10 * small[len(small) // 2]) <= max(map(abs, map(float, wholes)), default=0) < 1000
     told = next(iter(neighbours)) if len(neighbours) == 1 else None
     if commas:
-        return told or ("." if grouped or customs.point or doubtful[0].unit in POINT_UNITS else None)
+        return told or ("." if grouped or conventions.point or doubtful[0].unit in POINT_UNITS else None)
     if grouped:
         return "," if told == "," or (sep == ";" and not told) else None
     if sep == ";":
@@ -318,14 +331,15 @@ def last_resort(cells: Collection[str], sep: str, neighbours: set[str], customs:
 
 def orders_of(cells: Iterable[str]) -> Counter[str]:
     """For each order of day, month and year, how many cells make sense under it."""
-    return Counter(order for cell in cells if (found := moment(cell)) for order in found.readings if order)
+    return Counter(order for cell in cells if (date := moment(cell)) for order in date.readings if order)
 
 
 def _lone_orders(cells: Iterable[str]) -> Counter[str]:
     """The orders under which some cell makes its only sense."""
-    return orders_of(cell for cell in cells if (found := moment(cell)) and len(found.readings) == 1)
+    return orders_of(cell for cell in cells if (date := moment(cell)) and len(date.readings) == 1)
 
 
 def winner(votes: Counter[str]) -> str | None:
+    """The choice with the most votes. Returns None for a tie."""
     best = votes.most_common(2)
     return best[0][0] if len(best) == 1 or (best and best[0][1] > best[1][1]) else None

@@ -26,6 +26,8 @@ SETTLED = {"decimal": {"decimal_comma", "thousands"}, "dates": {"day_first", "mo
 
 
 class TextTable(Rereadable):
+    """The table of a text file or a sheet."""
+
     name: str
 
     def __init__(self, evidence: Evidence) -> None:
@@ -38,13 +40,14 @@ class TextTable(Rereadable):
         """This table if it has them all, or else the first that has the most of them."""
         best, held = self, self._held(names)
         for evidence in tables(self._evidence, names) if len(held) < len(names) else ():
-            if len(found := (table := TextTable(evidence))._held(names)) > len(held):
-                best, held = table, found
+            if len(columns := (table := TextTable(evidence))._held(names)) > len(held):
+                best, held = table, columns
             if len(held) == len(names):
                 break
         return TextTable(best._evidence.naming(held))
 
     def _held(self, names: Sequence[str]) -> list[int]:
+        """The positions of those of some columns that this table has."""
         return [self._at(name) for name in names if self.find(name) is not None]
 
     def hint(self, name: str) -> Message:
@@ -79,17 +82,21 @@ class TextTable(Rereadable):
             yield from zip(batch.split(rows), frame.iter_slices(rows), strict=True)
 
     def _knowing(self, request: Request) -> "TextTable":
-        known = {self._at(name): each for name, each in request.meanings.items() if self.find(name)}
+        """This table, to be read as a model's earlier rows were."""
+        known = {self._at(name): meaning for name, meaning in request.meanings.items() if self.find(name)}
         return TextTable(self._evidence.knowing(known))
 
     def _plan(self, request: Request) -> Plan:
+        """The columns to split off, each with the type that polars may read it as at once."""
         plan: dict[int, str | None] = {}
         for name, kind in request.numbers.items():
-            found = self._evidence.spelling(at := self._at(name))
+            learnt = self._evidence.spelling(at := self._at(name))
             direct = (
-                kind == "number" and takes_bare(found) and (found.bare == "integer" or found.decimal == ".")
+                kind == "number"
+                and takes_bare(learnt)
+                and (learnt.bare == "integer" or learnt.decimal == ".")
             )
-            plan[at] = found.bare if direct else None
+            plan[at] = learnt.bare if direct else None
         return plan | dict.fromkeys(map(self._at, request.labels))
 
     def _pass(self, request: Request, plan: Plan) -> Iterator[tuple[Batch, Chunk]]:
@@ -114,6 +121,7 @@ class TextTable(Rereadable):
             yield replace(held[0], notes=(*notes, *self._cell_notes(readers))), held[1]
 
     def _batch(self, piece: Chunk, request: Request, readers: Mapping[str, CellReader]) -> Batch:
+        """Read the requested columns of one piece."""
         places = Places(self._grid.where, piece.lines)
         numbers, labels = dict[str, Numbers](), dict[str, Labels]()
         for name, kind in request.numbers.items():
@@ -132,6 +140,7 @@ class TextTable(Rereadable):
         return Batch(len(piece.lines), numbers, labels, places, meanings=meanings)
 
     def _cell_notes(self, readers: Mapping[str, CellReader]) -> Iterator[Message]:
+        """A note for each guess that was made about cells, unless an option had settled it."""
         settled = {
             kind for option, kinds in SETTLED.items() if getattr(self._options, option) for kind in kinds
         }
