@@ -32,7 +32,7 @@ from sumsq.regression.inputs import formula_of
 from sumsq.regression.new_data import new_rows
 from sumsq.solve import orthogonalize
 from sumsq.solve.normal.responses import Responses, as_floats
-from sumsq.sources.matrix import is_matrix, numbered
+from sumsq.sources.in_memory.matrix import is_matrix, numbered
 
 SPARSE = ("csr", "csc", "coo")
 CANCELLING = 10**6  # the squared size of a term, beside the spread of y, that costs three digits

@@ -40,7 +40,7 @@ CHANGES = {
 
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_change_after_the_first_pass(change, monkeypatch):
-    monkeypatch.setattr("sumsq.sources.memory.MAX_COPIED_BYTES", 0)
+    monkeypatch.setattr("sumsq.sources.in_memory.table.MAX_COPIED_BYTES", 0)
     i = np.arange(5000)
     data = {"x": i % 7 + 0.0, "y": i % 2 + 0.0, "firm": i % 11}
     data["y"][7] = np.nan

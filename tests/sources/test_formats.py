@@ -23,7 +23,7 @@ from sources.reading import content, levels
 
 from sumsq.messages import SumsqError
 from sumsq.sources import Request, read
-from sumsq.sources.text import extents
+from sumsq.sources.text.grids import extents
 
 zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 

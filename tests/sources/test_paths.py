@@ -12,7 +12,7 @@ import pytest
 from sources.reading import content
 
 import sumsq
-from sumsq.sources.origin import ZSTD
+from sumsq.sources.on_disk.origin import ZSTD
 
 pytestmark = pytest.mark.usefixtures("saved")
 

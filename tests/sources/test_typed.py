@@ -15,7 +15,8 @@ from sources.reading import content, levels
 
 import sumsq
 from sumsq import SumsqError
-from sumsq.sources import Meaning, Request, arrow, read
+from sumsq.sources import Meaning, Request, read
+from sumsq.sources.on_disk import arrow
 
 pytestmark = [pytest.mark.filterwarnings("ignore::sumsq.SumsqWarning"), pytest.mark.usefixtures("saved")]
 

@@ -6,7 +6,7 @@ import pytest
 from sumsq.columns import Labels, Numerals, factorized, numeral
 from sumsq.exact.limb_products import cross, gram
 from sumsq.exact.limbs import Limbs, table
-from sumsq.sources.values import NumpyValues, to_labels
+from sumsq.sources.cells.values import NumpyValues, to_labels
 from sumsq.sums import Keys
 from sumsq.sums.checksum import of_labels
 

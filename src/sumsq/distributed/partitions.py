@@ -25,14 +25,14 @@ from sumsq.passes.statistics import SufficientStatistics
 from sumsq.passes.subsets import GroupSums
 from sumsq.sources import Batch, Kind, Meaning, Request, Source, read
 from sumsq.sources.batch import ROW, Places
-from sumsq.sources.doubts import Doubts
-from sumsq.sources.files import Files, with_brief_notes
-from sumsq.sources.meaning import UNTOLD, all_told
+from sumsq.sources.cells.doubts import Doubts
+from sumsq.sources.cells.meaning import UNTOLD, all_told
+from sumsq.sources.in_memory.streams import Partitions
 from sumsq.sources.names import match
+from sumsq.sources.on_disk.files import Files, with_brief_notes
+from sumsq.sources.on_disk.paths import once
 from sumsq.sources.options import ReadOptions, checked
-from sumsq.sources.paths import once
 from sumsq.sources.source import THE_DATA
-from sumsq.sources.streams import Partitions
 from sumsq.version import VERSION
 
 if TYPE_CHECKING:

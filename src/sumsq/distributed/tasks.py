@@ -14,12 +14,12 @@ from sumsq.passes.statistics import SufficientStatistics
 from sumsq.passes.subsets import GroupSums
 from sumsq.sources import Kind, Meaning, Request, Source
 from sumsq.sources.batch import ROW
-from sumsq.sources.doubts import Doubts
-from sumsq.sources.files import FileAmongOthers, Files
-from sumsq.sources.frames import table_of
+from sumsq.sources.cells.doubts import Doubts
+from sumsq.sources.in_memory.frames import table_of
+from sumsq.sources.in_memory.streams import places_from
+from sumsq.sources.on_disk.files import FileAmongOthers, Files
+from sumsq.sources.on_disk.paths import origins_of
 from sumsq.sources.options import ReadOptions
-from sumsq.sources.paths import origins_of
-from sumsq.sources.streams import places_from
 from sumsq.version import VERSION
 
 

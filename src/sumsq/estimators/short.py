@@ -18,7 +18,7 @@ from sumsq.regression.inputs import bound
 from sumsq.regression.options import ModelOptions, Options
 from sumsq.solve.kernels.layout import Certified
 from sumsq.solve.normal import short
-from sumsq.sources.matrix import numbered
+from sumsq.sources.in_memory.matrix import numbered
 
 NON_NEGATIVE = ". >= 0"
 PLAIN_ARRAYS = frozenset(["x", "y", "intercept", "weights"])  # any other option takes the long way

@@ -22,7 +22,7 @@ from sumsq.regression.new_data import more_rows
 from sumsq.regression.options import Options
 from sumsq.regression.problem import Problem
 from sumsq.regression.sample import EstimationSample
-from sumsq.sources.zones import keeps_own_clock
+from sumsq.sources.cells.zones import keeps_own_clock
 
 WORKED_OUT_ANEW = {"notes.warning.forgotten", ABSENT}
 NO_ROWS = Unavailable(Message("notes.rows_combined"))

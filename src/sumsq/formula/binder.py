@@ -14,7 +14,7 @@ from sumsq.formula.syntax import CONDITIONS, Mistake, Node, spelled, written
 from sumsq.formula.transforms import transform
 from sumsq.messages import Message, quoted
 from sumsq.sources import Kind
-from sumsq.sources.zones import EPOCH
+from sumsq.sources.cells.zones import EPOCH
 
 # A category's levels may be numbers or truth values. Whether they are, the first rows will show.
 COMPARABLE = ({"number", "duration", "category"}, {"category", "text"}, {"date", "text"})

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Sequence
 
 from sumsq.messages import SumsqError, quoted, suggestion
-from sumsq.sources.levels import first_day, normal_level
+from sumsq.sources.cells.levels import first_day, normal_level
 
 
 def spelling_among(text: str, levels: Collection[str]) -> str:

@@ -21,7 +21,7 @@ from sumsq.messages import SumsqError
 from sumsq.passes import threads
 from sumsq.passes.data import READING, Data
 from sumsq.passes.statistics import SufficientStatistics, of_batch
-from sumsq.sources.values import MAX_EXACT_INTEGER
+from sumsq.sources.cells.values import MAX_EXACT_INTEGER
 from sumsq.sums import Sums, checksum, cross
 
 SHARE = " share"  # how many of a row's copies are in a fold. No name of a user's starts with a space.

@@ -12,9 +12,9 @@ from sumsq.columns import Labels, Numerals
 from sumsq.formula import Design, ModelFrame, spelled
 from sumsq.formula.references import spelling_among
 from sumsq.messages import Message, quoted, suggestion
-from sumsq.sources.codes import Extremes
-from sumsq.sources.meaning import UNTOLD, Meaning
-from sumsq.sources.twins import MAX_LEVELS, twin_pairs
+from sumsq.sources.cells.codes import Extremes
+from sumsq.sources.cells.meaning import UNTOLD, Meaning
+from sumsq.sources.cells.twins import MAX_LEVELS, twin_pairs
 
 CODE, ABSENT, TWINS = KEYS = "notes.warning.code", "notes.warning.absent_level", "notes.warning.twin_levels"
 
@@ -90,7 +90,7 @@ def _was_a_total(level: str, notes: Collection[Message]) -> bool:
     """Whether rows were left out as totals, and a level is the label of one."""
     if not any(note.key.endswith(("total", "totals")) for note in notes):
         return False
-    from sumsq.sources.text.totals import is_label
+    from sumsq.sources.text.totalling.totals import is_label
 
     return is_label(level)
 

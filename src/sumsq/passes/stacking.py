@@ -6,7 +6,7 @@ from itertools import accumulate
 import numpy as np
 
 from sumsq.columns import Labels, Numbers, Numerals, Rows, factorized
-from sumsq.sources.values import labelled
+from sumsq.sources.cells.values import labelled
 
 
 def stacked_numbers(pieces: Sequence[Numbers]) -> Numbers:

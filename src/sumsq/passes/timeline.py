@@ -14,7 +14,7 @@ from sumsq.passes import in_memory
 from sumsq.passes.calendars import Times
 from sumsq.passes.stepping import MAX_ASTRAY, MAX_STEPS, Gaps, gaps_in, step_of
 from sumsq.sources import Kind
-from sumsq.sources.values import time_label
+from sumsq.sources.cells.values import time_label
 from sumsq.sums import Keys
 
 APART = MAX_STEPS + 1  # the gap before a unit's first row

@@ -14,7 +14,7 @@ from sumsq.inference.vcov.covariance import Choice
 from sumsq.messages import Message, catalogue, printable, width
 from sumsq.present.numbers import figure, padded, probability, wrapped
 from sumsq.present.summary import COLUMNS, errors_name, note_lines
-from sumsq.sources.values import label
+from sumsq.sources.cells.values import label
 
 OF_A_TERM = ("term", "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
 OF_A_GROUP = ("n", "sse", "sigma", "r2", "status")

@@ -12,7 +12,7 @@ from sumsq.columns import Floats
 from sumsq.exact import rounded, rounded_root
 from sumsq.formula import Design
 from sumsq.regression.problem import Problem
-from sumsq.sources.values import EPOCH
+from sumsq.sources.cells.values import EPOCH
 
 FAR = 50  # standard deviations of x from 0 to x̄, beyond which the bowl is a trench too thin to see
 CALENDAR = (-700_000, 2_900_000)  # the days from it that are safely within the years 1 to 9999

@@ -16,9 +16,9 @@ from sumsq.regression.options import Options
 from sumsq.regression.roles import is_column, subset_mask
 from sumsq.sources import Meaning, Source, read
 from sumsq.sources.extra_columns import with_arrays
-from sumsq.sources.frames import by_position, stacked
-from sumsq.sources.matrix import numbered
-from sumsq.sources.pairing import paired
+from sumsq.sources.in_memory.frames import by_position, stacked
+from sumsq.sources.in_memory.matrix import numbered
+from sumsq.sources.in_memory.pairing import paired
 
 
 def new_rows(statistics: SufficientStatistics, new: Any, weight: str | None = None, **arrays: Any) -> Data:

@@ -13,7 +13,7 @@ from sumsq.passes import Data, Partitioned
 from sumsq.passes.stacking import stacked_rows
 from sumsq.passes.timeline import OffStep, TimeColumn, Timeline, TooMany, check_room, place_among
 from sumsq.regression.sample import EstimationSample
-from sumsq.sources.text.dates import moments_of
+from sumsq.sources.text.notation.dates import moments_of
 
 
 @dataclass(frozen=True, eq=False)

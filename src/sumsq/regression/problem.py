@@ -21,8 +21,8 @@ from sumsq.regression.effects.base import FixedEffects
 from sumsq.regression.levels import ordered
 from sumsq.solve import Alias, RankRule, Solution, is_perfect, solve
 from sumsq.solve.routes import MAX_EXACT_TERMS
-from sumsq.sources.meaning import UNTOLD
-from sumsq.sources.zones import offset, zone_named
+from sumsq.sources.cells.meaning import UNTOLD
+from sumsq.sources.cells.zones import offset, zone_named
 from sumsq.sums import Sums, on_labels
 
 if TYPE_CHECKING:

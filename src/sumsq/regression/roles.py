@@ -11,8 +11,8 @@ from sumsq.formula.binding import way_in
 from sumsq.messages import SumsqError, Unavailable
 from sumsq.passes import Data
 from sumsq.sources.extra_columns import with_arrays
-from sumsq.sources.memory import from_vectors
-from sumsq.sources.vectors import vector
+from sumsq.sources.in_memory.table import from_vectors
+from sumsq.sources.in_memory.vectors import vector
 
 MAX_NAMES = 10  # a longer list of texts is a column of labels
 

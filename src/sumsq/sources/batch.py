@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from sumsq.columns import Labels, Numbers
 from sumsq.messages import Message, SumsqError, Text, quoted
-from sumsq.sources.meaning import Meaning
+from sumsq.sources.cells.meaning import Meaning
 
 if TYPE_CHECKING:
     pass

@@ -11,9 +11,9 @@ from sumsq.columns import Labels, Mask, Numbers
 from sumsq.forking import check_polars
 from sumsq.messages import SumsqError, warn
 from sumsq.sources.batch import Batch, Kind, Request
-from sumsq.sources.meaning import Meaning, all_told
-from sumsq.sources.values import MAX_EXACT_INTEGER, NumpyValues, Values, labelled
-from sumsq.sources.zones import zone_named, zoned
+from sumsq.sources.cells.meaning import Meaning, all_told
+from sumsq.sources.cells.values import MAX_EXACT_INTEGER, NumpyValues, Values, labelled
+from sumsq.sources.cells.zones import zone_named, zoned
 
 if TYPE_CHECKING:
     import polars as pl

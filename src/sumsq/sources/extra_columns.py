@@ -10,10 +10,10 @@ from sumsq.columns import Selection
 from sumsq.messages import Message, SumsqError, quoted
 from sumsq.sources.batch import Batch, Kind, Request
 from sumsq.sources.cached import Relay
-from sumsq.sources.memory import Table, from_vectors
-from sumsq.sources.pairing import indexes_of, paired
+from sumsq.sources.in_memory.pairing import indexes_of, paired
+from sumsq.sources.in_memory.table import Table, from_vectors
+from sumsq.sources.in_memory.vectors import vector
 from sumsq.sources.source import Source
-from sumsq.sources.vectors import vector
 
 if TYPE_CHECKING:
     import polars as pl

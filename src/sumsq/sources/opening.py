@@ -8,12 +8,12 @@ from typing import Any
 
 from sumsq.forking import check_polars
 from sumsq.messages import Message, SumsqError, listed, printable
-from sumsq.sources.frames import table_of
-from sumsq.sources.memory import NO_OPTIONS, check_typed
+from sumsq.sources.in_memory.frames import table_of
+from sumsq.sources.in_memory.streams import Listed, OneShot, Partitions, Stream
+from sumsq.sources.in_memory.table import NO_OPTIONS, check_typed
+from sumsq.sources.in_memory.vectors import library
 from sumsq.sources.options import ReadOptions, checked
 from sumsq.sources.source import THE_DATA, Source
-from sumsq.sources.streams import Listed, OneShot, Partitions, Stream
-from sumsq.sources.vectors import library
 
 
 def read(data: Any, **options: Any) -> Source:
@@ -47,9 +47,9 @@ def _is_open_file(data: Any) -> bool:
 
 def _files(items: Iterable[Any], options: ReadOptions) -> Source:
     """Paths, patterns and open files as one source, with each file once."""
-    from sumsq.sources.files import Files
-    from sumsq.sources.origin import from_stream
-    from sumsq.sources.paths import once, origins_of
+    from sumsq.sources.on_disk.files import Files
+    from sumsq.sources.on_disk.origin import from_stream
+    from sumsq.sources.on_disk.paths import once, origins_of
 
     origins = []
     for item in once((item if isinstance(item, str) else id(item), item) for item in items):
@@ -70,13 +70,13 @@ def _frame(data: Any, options: ReadOptions) -> Source | None:
     if table := table_of(data):
         return table if options is NO_OPTIONS else replace(table, options=options)
     if hasattr(data, "collect_batches"):
-        from sumsq.sources.arrow import from_lazy
+        from sumsq.sources.on_disk.arrow import from_lazy
 
         return from_lazy(data, options)
     if hasattr(data, "npartitions") and hasattr(data, "columns"):
         return Partitions(data, options)
     if library(data) == "pyarrow" and hasattr(data, "count_rows"):  # a dataset
-        from sumsq.sources.pandas_metadata import PandasMetadata
+        from sumsq.sources.in_memory.pandas_metadata import PandasMetadata
 
         names, size = data.schema.names, data.count_rows()
         source = Stream(lambda wanted: data.to_batches(columns=wanted), names, size, options=options)

@@ -9,8 +9,8 @@ import numpy as np
 from sumsq.columns import Labels, Numbers
 from sumsq.messages import Message, listed
 from sumsq.sources.batch import CellError, Kind, Request
+from sumsq.sources.cells.values import time_label
 from sumsq.sources.source import Source
-from sumsq.sources.values import time_label
 
 MAX_LEVELS = 10_000  # that are counted
 ROWS_PER_BATCH = 1 << 16

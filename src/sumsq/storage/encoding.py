@@ -23,7 +23,7 @@ from sumsq.passes.level_totals import Grouping, LevelTotals
 from sumsq.passes.screening import Screening
 from sumsq.sources import Meaning
 from sumsq.sources.batch import ROW
-from sumsq.sources.zones import zone_named
+from sumsq.sources.cells.zones import zone_named
 from sumsq.sums import Keyed, Keys, Sums
 
 COUNTS = ("n", "read", "incomplete", "weightless", "gaps", "singletons")

@@ -13,7 +13,7 @@ from sumsq.exact.codec import Json
 from sumsq.exact.limbs import added
 from sumsq.messages import Message, Text
 from sumsq.passes.level_totals import COUNT, Grouping, LevelTotals
-from sumsq.sources.values import labelled
+from sumsq.sources.cells.values import labelled
 from sumsq.storage import encoding
 from sumsq.sums import Keyed, Keys
 

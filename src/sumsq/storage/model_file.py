@@ -19,8 +19,8 @@ from sumsq.passes import SufficientStatistics, screening
 from sumsq.passes.fingerprints import fingerprints
 from sumsq.passes.screening import occurring
 from sumsq.regression.problem import Problem
-from sumsq.sources.levels import are_literal
-from sumsq.sources.meaning import UNTOLD, Meaning
+from sumsq.sources.cells.levels import are_literal
+from sumsq.sources.cells.meaning import UNTOLD, Meaning
 from sumsq.storage import encoding, migrations
 from sumsq.writing import MODEL, replacing
 

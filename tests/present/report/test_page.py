@@ -38,7 +38,7 @@ def test_a_report_has_the_plots_that_suit(pitfall_a, tmp_path, make, expected):
 
 
 def test_rows_that_changed_are_refused_and_the_old_report_stays(pitfall_a, tmp_path, monkeypatch):
-    monkeypatch.setattr("sumsq.sources.memory.MAX_COPIED_BYTES", 0)
+    monkeypatch.setattr("sumsq.sources.in_memory.table.MAX_COPIED_BYTES", 0)
     data = {name: np.array(values, float) for name, values in pitfall_a.items()}
     fit = sumsq.ols("y ~ x", data)
     (tmp_path / "report.html").write_text("")

@@ -7,7 +7,8 @@ from sources.reading import content
 
 from sumsq.messages import SumsqError
 from sumsq.sources import Request, read
-from sumsq.sources.text import blocks, decoding, delimited
+from sumsq.sources.text.grids import decoding, delimited
+from sumsq.sources.text.notation import blocks
 
 N, LATE = 3000, 2000
 

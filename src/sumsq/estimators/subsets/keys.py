@@ -10,7 +10,7 @@ from sumsq.columns import Ints, Numerals
 from sumsq.messages import SumsqError
 from sumsq.regression.levels import ordered
 from sumsq.sources import Kind, Request, Source
-from sumsq.sources.values import label
+from sumsq.sources.cells.values import label
 from sumsq.sums import Keys
 from sumsq.sums.keys import LevelIndex
 

@@ -15,7 +15,7 @@ import numpy as np
 from sumsq.columns import DAY, SECOND, Ints, Numbers
 from sumsq.messages import SumsqError, quoted
 from sumsq.sources import Kind
-from sumsq.sources.values import nanoseconds
+from sumsq.sources.cells.values import nanoseconds
 
 # Each unit's months, its nanoseconds, and its spellings. pandas' M is the end of a month, so it is none here.
 UNITS = {

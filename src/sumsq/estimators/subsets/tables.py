@@ -25,8 +25,8 @@ from sumsq.regression.inputs import completed
 from sumsq.regression.options import Options
 from sumsq.regression.problem import Problem
 from sumsq.sources import Source
+from sumsq.sources.cells.values import MAX_EXACT_INTEGER
 from sumsq.sources.names import distinct
-from sumsq.sources.values import MAX_EXACT_INTEGER
 from sumsq.sums.runs import ascending
 
 if TYPE_CHECKING:

@@ -32,8 +32,8 @@ from sumsq.passes.windows import HeldRows, Stretches, held_rows
 from sumsq.regression.options import Options
 from sumsq.regression.problem import Problem
 from sumsq.sources import Kind
-from sumsq.sources.meaning import UNTOLD
-from sumsq.sources.zones import FIXED, zoned
+from sumsq.sources.cells.meaning import UNTOLD
+from sumsq.sources.cells.zones import FIXED, zoned
 from sumsq.sums import Keys
 from sumsq.sums.runs import ascending
 

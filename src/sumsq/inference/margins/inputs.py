@@ -20,7 +20,7 @@ from sumsq.messages import SumsqError, listed, quoted, suggestion
 from sumsq.regression.levels import ordered
 from sumsq.regression.problem import Problem
 from sumsq.sources import Kind, Meaning, Request, read
-from sumsq.sources.meaning import UNTOLD
+from sumsq.sources.cells.meaning import UNTOLD
 
 Value: TypeAlias = Fraction | str  # a number, with a date in nanoseconds; or a level
 Setting: TypeAlias = Mapping[str, Value]

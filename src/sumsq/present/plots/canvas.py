@@ -29,7 +29,7 @@ from sumsq.messages import Catalogue, printable, width
 from sumsq.present.numbers import figure, separated, wrapped
 from sumsq.present.plots.fonts import HangulFallback, families, font_size, magnification
 from sumsq.present.plots.fonts import lettering as lettering
-from sumsq.sources.zones import zone_named
+from sumsq.sources.cells.zones import zone_named
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 BLUE, RED, INK, GREY = "#0072B2", "#D55E00", "#222222", "#666666"

@@ -15,7 +15,7 @@ from sumsq.messages import Message, SumsqError, quoted, suggestion
 from sumsq.present.plots.canvas import COLOURS, GREY, MARKERS, Canvas, from_days
 from sumsq.present.plots.kinds import PlotOptions, event_terms
 from sumsq.regression.levels import ordered
-from sumsq.sources.text.dates import moments_of
+from sumsq.sources.text.notation.dates import moments_of
 
 
 def chosen(result: Result, options: PlotOptions) -> list[Term]:

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from sumsq.present.line import CALENDAR
 from sumsq.present.numbers import figure, resolving
-from sumsq.sources.values import EPOCH
+from sumsq.sources.cells.values import EPOCH
 
 SECOND = 1 / 86_400  # in days
 

@@ -7,9 +7,9 @@ from itertools import islice
 from sumsq.messages import Message, SumsqError, listed
 from sumsq.sources.names import match
 from sumsq.sources.text.evidence import Evidence
-from sumsq.sources.text.grid import Grid, Records, Row, filled, is_blank
-from sumsq.sources.text.header import normal_name
-from sumsq.sources.text.spelling import is_value
+from sumsq.sources.text.grids.grid import Grid, Records, Row, filled, is_blank
+from sumsq.sources.text.notation.spelling import is_value
+from sumsq.sources.text.structure.header import normal_name
 
 MAX_CHUNKS = 2  # of a long file that are searched: some 8 MB
 MAX_HEADINGS = 20  # rows of names that are tried in each sheet

@@ -15,17 +15,18 @@ import numpy as np
 
 from sumsq.columns import Floats, Labels, Numbers
 from sumsq.sources.batch import Kind, Stray
-from sumsq.sources.meaning import Meaning
+from sumsq.sources.cells.meaning import Meaning
 from sumsq.sources.options import ReadOptions
-from sumsq.sources.text import spelling, totals
-from sumsq.sources.text.body import Body
-from sumsq.sources.text.cells import CellReader, Undecided
-from sumsq.sources.text.dates import moment, repeated_instants
-from sumsq.sources.text.grid import Cells, Chunk, Grid, Plan, Records, Row, Shortcut, Typed
-from sumsq.sources.text.layout import Layout, layout_of
-from sumsq.sources.text.numerals import value
-from sumsq.sources.text.pieces import factorized, numbers_in, without
-from sumsq.sources.text.spelling import Spelling
+from sumsq.sources.text.grids.grid import Cells, Chunk, Grid, Plan, Records, Row, Shortcut, Typed
+from sumsq.sources.text.notation import spelling
+from sumsq.sources.text.notation.cells import CellReader, Undecided
+from sumsq.sources.text.notation.dates import moment, repeated_instants
+from sumsq.sources.text.notation.numerals import value
+from sumsq.sources.text.notation.pieces import factorized, numbers_in, without
+from sumsq.sources.text.notation.spelling import Spelling
+from sumsq.sources.text.structure.body import Body
+from sumsq.sources.text.structure.layout import Layout, layout_of
+from sumsq.sources.text.totalling import totals
 
 HEAD_ROWS = 300  # rows that the first chunks must hold, however long they are
 LAYOUT_ROWS = 20_000  # rows from which the layout is learnt
@@ -66,7 +67,7 @@ class Evidence:
     def meaning(self, at: int, kind: Kind) -> Meaning:
         """What a column has been taken to mean so far, when read as this kind."""
         learnt, options = self.spelling(at), self._options(at)
-        declared = self.layout.customs.missing if learnt.kind != "category" else ()
+        declared = self.layout.conventions.missing if learnt.kind != "category" else ()
         missing = tuple(sorted({*declared, *(("",) if options.missing == () else options.missing or ())}))
         dates = options.dates or ("ymd" if learnt.compact else learnt.order)
         if kind != "number" or learnt.empty:
@@ -153,7 +154,7 @@ class Evidence:
     def _spelling_of(self, at: int, cells: Sequence[str]) -> Spelling:
         known, presumed = self.known.get(at, Meaning()), partial(self._presumed, at)
         return spelling.spelling_of(
-            self._names[at], cells, self._options(at), self.layout.customs, presumed, known
+            self._names[at], cells, self._options(at), self.layout.conventions, presumed, known
         )
 
     def _later_cells(self, at: int) -> list[str]:
@@ -238,7 +239,7 @@ class Evidence:
             for cell in cells:
                 if len(kept := marked if "." in cell or "," in cell else plain) < SPELLING_CELLS:
                     kept.add(cell)
-        decimal = spelling.last_resort(marked | plain, self.grid.sep, self._decimals, self.layout.customs)
+        decimal = spelling.last_resort(marked | plain, self.grid.sep, self._decimals, self.layout.conventions)
         if self._remembered(at) and not (decimal and self._decimals == {decimal}):
             return replace(known, decimal=self._remembered(at))
         assumed = decimal == "." and not self._decimals and any("." in cell for cell in marked)
@@ -323,7 +324,7 @@ def _head(grid: Grid, rows: int) -> Records:
 
 def _shortcut(layout: Layout, sep: str, plan: Plan) -> Shortcut:
     def make() -> Shortcut:
-        from sumsq.sources.text.blocks import Splitter
+        from sumsq.sources.text.notation.blocks import Splitter
 
         return Splitter(layout, sep, plan)
 

@@ -8,16 +8,16 @@ from sumsq.columns import Labels, Numbers
 from sumsq.messages import Message, listed, quoted
 from sumsq.sources.batch import Batch, Kind, Places, Request, Stray
 from sumsq.sources.cached import Rereadable
-from sumsq.sources.meaning import of_times
+from sumsq.sources.cells.meaning import of_times
 from sumsq.sources.names import match
 from sumsq.sources.notes import note
 from sumsq.sources.source import Source
-from sumsq.sources.text.cells import CellReader, takes_bare
 from sumsq.sources.text.choosing import elsewhere, tables
 from sumsq.sources.text.evidence import Evidence
-from sumsq.sources.text.grid import Chunk, Plan
-from sumsq.sources.text.pieces import without
-from sumsq.sources.text.totals import Verdict
+from sumsq.sources.text.grids.grid import Chunk, Plan
+from sumsq.sources.text.notation.cells import CellReader, takes_bare
+from sumsq.sources.text.notation.pieces import without
+from sumsq.sources.text.totalling.totals import Verdict
 
 if TYPE_CHECKING:
     import polars as pl

@@ -1,0 +1,1 @@
+"""Frames, arrays and iterables as sources."""

@@ -1,0 +1,1 @@
+"""The formats that give rows of text: delimited text, sheets, markup and JSON Lines."""

@@ -1,0 +1,1 @@
+"""How a column's numbers and dates are written, and reading its cells accordingly."""

@@ -1,0 +1,1 @@
+"""The rows of a table that only sum up others."""
