@@ -35,13 +35,13 @@ def _cell(column: str, value: Any) -> str:
 def text(
     kind: str, formula: str, table: "pl.DataFrame", notes: Sequence[str], level: float | None, adjust: str
 ) -> str:
-    """The columns keep their names in every language."""
+    """The table as text, under its formula and title. The columns keep their names in every language."""
     columns = []
-    for each in table.iter_columns():
-        values = each.fill_null(math.nan) if each.name == "estimate" else each
-        cells = [printable(each.name), *(_cell(each.name, value) for value in values)]
+    for column in table.iter_columns():
+        values = column.fill_null(math.nan) if column.name == "estimate" else column
+        cells = [printable(column.name), *(_cell(column.name, value) for value in values)]
         room = max(map(width, cells))
-        columns.append([padded(cell, room, each.dtype.is_numeric()) for cell in cells])
+        columns.append([padded(cell, room, column.dtype.is_numeric()) for cell in cells])
     blocks = [
         [
             *wrapped(formula.split(), COLUMNS, indent="    "),

@@ -37,16 +37,20 @@ def pieces(result: Result, least: int = 6, most: int = 12) -> list[str]:
     It has at most `most` terms, each with at least `least` significant digits.
     """
     design, shown = result.design, digits(result, least)
-    terms = [(c, b) for c, b in zip(result.problem.columns, result.shown.tolist(), strict=True) if abs(b) > 0]
-    found = []
+    terms = [
+        (column, b)
+        for column, b in zip(result.problem.columns, result.shown.tolist(), strict=True)
+        if abs(b) > 0
+    ]
+    addends = []
     for column, b in terms[: most - 1] if len(terms) > most else terms:
         name = f"·{column.name}" if column.term.pieces else ""
-        found.append(f"{'-' if b < 0 else '+'} {figure(abs(b), shown)}{name}")
+        addends.append(f"{'-' if b < 0 else '+'} {figure(abs(b), shown)}{name}")
     if len(terms) > most:
-        found.append(catalogue("summary")("more_terms", count=len(terms) - most + 1))
-    found += [f"+ {offset}" for offset in design.offsets]
-    found += [f"+ {effect}" for effect in effects(design)]
-    first, *rest = found or ["+ 0"]
+        addends.append(catalogue("summary")("more_terms", count=len(terms) - most + 1))
+    addends += [f"+ {offset}" for offset in design.offsets]
+    addends += [f"+ {effect}" for effect in effects(design)]
+    first, *rest = addends or ["+ 0"]
     return [f"{design.response_name} =", first[2:] if first[0] == "+" else f"-{first[2:]}", *rest]
 
 
@@ -55,6 +59,7 @@ def equation(result: Result, least: int = 6, most: int = 12) -> str:
 
 
 def effects(design: Design) -> list[str]:
+    """What stands for each fixed effect in an equation."""
     return [catalogue("summary")("effect", name=name) for name in design.effect_names]
 
 

@@ -23,6 +23,7 @@ Row = Mapping[str, Any]
 
 
 def each_group(groups: FitTable) -> Iterator[list[Row]]:
+    """The table's rows, a group at a time."""
     return (list(rows) for _, rows in groupby(groups.table.iter_rows(named=True), itemgetter(*groups.keys)))
 
 
@@ -52,9 +53,9 @@ def document(groups: FitTable) -> dict[str, Any]:
 
 def worded(status: str) -> str:
     """A group's status in the language in use. In a table or in JSON it is data, and stays in English."""
-    english, own = (catalogue("summary", lang).table("status") for lang in ("en", None))
-    words = {english[key]: own[key] for key in english}
-    return re.sub(rf"(?:^|(?<=; ))({'|'.join(words)})(?=$|[:;] )", lambda found: words[found[1]], status)
+    english, local = (catalogue("summary", lang).table("status") for lang in ("en", None))
+    words = {english[key]: local[key] for key in english}
+    return re.sub(rf"(?:^|(?<=; ))({'|'.join(words)})(?=$|[:;] )", lambda match: words[match[1]], status)
 
 
 def text(groups: FitTable) -> str:
@@ -71,7 +72,7 @@ def text(groups: FitTable) -> str:
     for rows in each_group(groups):
         count += 1
         for row in rows:
-            value = {name: math.nan if each is None else each for name, each in row.items()}
+            value = {name: math.nan if cell is None else cell for name, cell in row.items()}
             term = [
                 figure(value[name], digits) for name, digits in zip(OF_A_TERM[1:], (7, 4, 3), strict=False)
             ]

@@ -14,7 +14,9 @@ from sumsq.formula import Design
 from sumsq.regression.problem import Problem
 from sumsq.sources.cells.values import EPOCH
 
-FAR = 50  # standard deviations of x from 0 to x̄, beyond which the bowl is a trench too thin to see
+MAX_PIVOT_DISTANCE = (
+    50  # standard deviations of x from 0 to x̄, beyond which the bowl is a trench too thin to see
+)
 CALENDAR = (-700_000, 2_900_000)  # the days from it that are safely within the years 1 to 9999
 
 
@@ -25,6 +27,8 @@ def is_line(design: Design) -> bool:
 
 @dataclass(frozen=True)
 class Line:
+    """The sums of a straight line about its means."""
+
     weight: Fraction  # Σw, which is n without weights
     mean_x: Fraction
     mean_y: Fraction
@@ -60,6 +64,7 @@ class Line:
 
     @property
     def least(self) -> Fraction:
+        """The SSE of the best line."""
         return self.syy - self.slope * self.sxy
 
     @property
@@ -74,7 +79,7 @@ class Line:
     @property
     def pivot(self) -> Fraction:
         """Where pictures take the line's height: at 0, for the intercept, unless that is too far off."""
-        if self.mean_x**2 * self.weight <= FAR**2 * self.sxx:
+        if self.mean_x**2 * self.weight <= MAX_PIVOT_DISTANCE**2 * self.sxx:
             return Fraction(0)
         if self.dated and CALENDAR[0] < self.mean_x < CALENDAR[1]:
             return _round_moment(self.mean_x, self.spread_x)

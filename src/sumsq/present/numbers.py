@@ -21,7 +21,7 @@ def figure(value: float, digits: int = 6) -> str:
 
 def separated(text: str) -> str:
     """A figure with commas between its thousands."""
-    return re.sub(r"^(-?)(\d{4,})", lambda found: f"{found[1]}{int(found[2]):,}", text)
+    return re.sub(r"^(-?)(\d{4,})", lambda match: f"{match[1]}{int(match[2]):,}", text)
 
 
 def last_place(value: float, digits: int) -> int:
@@ -67,6 +67,7 @@ def statistic(t: float) -> str:
 
 
 def probability(p: float) -> str:
+    """A p-value: to three or four decimals, or to two digits when it is tiny."""
     if math.isnan(p):
         return UNDEFINED
     return "<1e-16" if p < 1e-16 else f"{p:.3f}" if p >= 0.001 else figure(p, 2) if p < 1e-4 else f"{p:.4f}"
@@ -80,6 +81,7 @@ def resolving(value: float, scale: float, least: int = 4) -> int:
 
 
 def padded(text: str, columns: int, right: bool = False) -> str:
+    """Text with spaces after it, or before it, up to a width in a terminal."""
     gap = " " * (columns - width(text))
     return gap + text if right else text + gap
 

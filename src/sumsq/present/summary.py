@@ -83,7 +83,7 @@ def has_named_errors(result: Result) -> bool:
 def instrumentation(design: Design) -> dict[str, tuple[str, ...]]:
     """The names of the endogenous `terms` and of their `instruments`, as they are written."""
     sides = {"terms": design.endogenous, "instruments": design.instruments}
-    return {side: tuple(dict.fromkeys(term.whole.name for term in each)) for side, each in sides.items()}
+    return {side: tuple(dict.fromkeys(term.whole.name for term in terms)) for side, terms in sides.items()}
 
 
 def heading(result: Result) -> str:
@@ -117,29 +117,29 @@ def cells(result: Result, level: float = 0.95, digits: int = 15) -> dict[str, li
     def suited(values: Iterable[float]) -> list[str]:
         return [to_error(value, error, most=digits) for value, error in zip(values, errors, strict=True)]
 
-    found = {
+    table = {
         say("term"): equation.term_names(result),
         say("estimate"): [
             say("aliased") if j in result.aliases else b for j, b in enumerate(suited(estimates))
         ],
     }
     if "std_error" in columns:
-        found[say("std_error")] = suited(errors)
-        found["z" if available(result.covariance).is_unscaled else "t"] = list(
+        table[say("std_error")] = suited(errors)
+        table["z" if available(result.covariance).is_unscaled else "t"] = list(
             map(statistic, columns["statistic"])
         )
         if "df" in columns:
-            found[say("df")] = [figure(each, 3) for each in columns["df"]]
-        found["p"] = list(map(probability, columns["p_value"]))
+            table[say("df")] = [figure(df, 3) for df in columns["df"]]
+        table["p"] = list(map(probability, columns["p_value"]))
         for side in "low", "high":
-            found[say(side, share=f"{100 * level:g}%")] = suited(columns[f"conf_{side}"])
-    return found
+            table[say(side, share=f"{100 * level:g}%")] = suited(columns[f"conf_{side}"])
+    return table
 
 
 def outline(result: Result, fold: bool) -> Iterator[int | str]:
     """The rows of the table of terms: a coefficient's index, or a line that stands for many levels."""
     say = catalogue("summary")
-    for name, group in groupby(enumerate(result.problem.columns), lambda each: each[1].term.name):
+    for name, group in groupby(enumerate(result.problem.columns), lambda entry: entry[1].term.name):
         places = [j for j, _ in group]
         if fold and len(places) > MAX_LEVELS:
             yield from places[:FIRST_LEVELS]
@@ -149,6 +149,7 @@ def outline(result: Result, fold: bool) -> Iterator[int | str]:
 
 
 def measures(result: Result) -> Iterator[Measure]:
+    """The error measures under a summary's table, each with its label and its meaning."""
     say = catalogue("summary")
     values: dict[str, Any] = result.measures()
     if result.f_test:
@@ -184,6 +185,7 @@ def measures(result: Result) -> Iterator[Measure]:
 
 
 def equals_probability(p: float) -> str:
+    """A p-value with the sign that goes before it: "= 0.032", or "< 1e-16"."""
     return probability(p).replace("<", "< ") if p < 1e-16 else f"= {probability(p)}"
 
 
@@ -209,9 +211,9 @@ def table_lines(result: Result, level: float, fold: bool) -> list[str]:
         if needed <= room or (not aligned and room >= (9 if needed > 30 or digits < 7 else needed)):
             break
     room, lines, named = min(room, needed), [], zip(names, rows, strict=True)
-    for each in [-1, *order]:  # the headings come first
-        if isinstance(each, str):
-            lines += wrapped(each.split(), COLUMNS, indent="  ")
+    for place_or_line in [-1, *order]:  # the headings come first
+        if isinstance(place_or_line, str):
+            lines += wrapped(place_or_line.split(), COLUMNS, indent="  ")
             continue
         name, row = next(named)
         if width(name) > room:
@@ -227,15 +229,16 @@ def note_lines(notes: Sequence[Text]) -> list[str]:
 
 
 def text(result: Result, level: float = 0.95, fold: bool = True) -> str:
-    found = list(measures(result))
-    labels, values = (max(width(each[side]) for each in found) for side in (0, 1))
+    """A fit's summary for a terminal. With `fold`, a term of many levels shows only the first few."""
+    shown_measures = list(measures(result))
+    labels, values = (max(width(measure[side]) for measure in shown_measures) for side in (0, 1))
     blocks = [
         wrapped(equation.pieces(result), COLUMNS, indent="    "),
         wrapped(heading(result).split(" "), COLUMNS),
         table_lines(result, level, fold) if result.problem.names else [],
         [
             line
-            for label, value, meaning in found
+            for label, value, meaning in shown_measures
             for line in wrapped(
                 meaning.split(),
                 COLUMNS,
@@ -249,6 +252,8 @@ def text(result: Result, level: float = 0.95, fold: bool = True) -> str:
 
 
 def html(result: Result, level: float = 0.95) -> str:
+    """A fit's summary for a notebook."""
+
     def row(items: Sequence[str], tag: str = "td", left: Sequence[int] = (0,)) -> str:
         sides = ["left" if i in left else "right" for i in range(len(items))]
         inner = (
@@ -261,12 +266,12 @@ def html(result: Result, level: float = 0.95) -> str:
         room = 1 + max(most - hang(text), 0)
         return f'<td style="{escaping.FIGURES};padding:0.1em {room:g}ch 0.1em 1ch">{escaping.html(text)}</td>'
 
-    def term(each: int | str) -> str:
+    def term(place_or_line: int | str) -> str:
         left = 'style="text-align:left;padding:0.1em 1ch"'
-        if isinstance(each, str):
-            return f'<tr><td colspan="{len(table)}" {left}>{escaping.html(each)}</td></tr>'
-        figures = map(cell, (column[each] for column in columns), hangs)
-        return f"<tr><td {left}>{escaping.html(names[each])}</td>{''.join(figures)}</tr>"
+        if isinstance(place_or_line, str):
+            return f'<tr><td colspan="{len(table)}" {left}>{escaping.html(place_or_line)}</td></tr>'
+        figures = map(cell, (column[place_or_line] for column in columns), hangs)
+        return f"<tr><td {left}>{escaping.html(names[place_or_line])}</td>{''.join(figures)}</tr>"
 
     table, order = cells(result, level), list(outline(result, fold=True))
     names, *columns = table.values()
@@ -279,6 +284,6 @@ def html(result: Result, level: float = 0.95) -> str:
         f"{escaping.OPENING}"
         f"<p><strong>{escaping.html(equation.equation(result))}</strong></p><p>{escaping.html(heading(result))}</p>"
         f"<table><thead>{row(list(table), 'th')}</thead><tbody>{body}</tbody></table>"
-        f"<table><tbody>{''.join(row(each, left=(0, 2)) for each in measures(result))}</tbody></table>"
+        f"<table><tbody>{''.join(row(measure, left=(0, 2)) for measure in measures(result))}</tbody></table>"
         f"{f'<ul>{notes}</ul>' if notes else ''}</div>"
     )

@@ -12,6 +12,7 @@ NEGLIGIBLE = 1e-12  # a momentum that is only the rounding of a round bowl's cur
 
 
 def as_run(say: Catalogue, result: Result, descent: Descent) -> Iterator[Block]:
+    """The steps that describe one run: its scaling, its rule of update, and where it ended."""
     rate, settings = figure(descent.learning_rate), descent.settings
     yield Heading(say("descent"))
     if settings is None:

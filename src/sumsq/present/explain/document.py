@@ -21,6 +21,8 @@ Side: TypeAlias = str | Working
 
 
 class Block(ABC):
+    """A part of an explanation, which writes itself in each of the three forms."""
+
     @abstractmethod
     def text(self) -> str: ...
 
@@ -54,16 +56,17 @@ class Prose(Block):
     item: bool = False
 
     def _joined(self, words: Callable[[str], str], formula: Callable[[str], str]) -> str:
+        """The spans as one text, with the words and the formulas each written by their own function."""
         return "".join((formula if i % 2 else words)(span) for i, span in enumerate(self.spans))
 
     def text(self) -> str:
         # No-break spaces keep a formula on one line.
-        words = self._joined(str, lambda each: notation.text(each).replace(" ", "\xa0")).split(" ")
+        words = self._joined(str, lambda formula: notation.text(formula).replace(" ", "\xa0")).split(" ")
         lines = wrapped(words, COLUMNS, *(("- ", "  ") if self.item else ()))
         return "\n".join(lines).replace("\xa0", " ")
 
     def markdown(self) -> str:
-        line = self._joined(escaping.markdown, lambda each: f"${notation.latex(each)}$")
+        line = self._joined(escaping.markdown, lambda formula: f"${notation.latex(formula)}$")
         return f"- {line}" if self.item else line
 
     def html(self) -> str:
@@ -184,7 +187,7 @@ class FigureTable(Block):
         names = [INDENT + padded(name, max(map(width, names))) for name in names]
         parts = [names]
         for title, column in self.columns.items():
-            cells = [notation.text(title), *on_the_point([notation.text(str(each)) for each in column])]
+            cells = [notation.text(title), *on_the_point([notation.text(str(cell)) for cell in column])]
             size = max(map(width, cells)) + 2
             if parts[-1] is not names and width(parts[-1][0]) + size > COLUMNS:
                 parts.append(names)
@@ -197,7 +200,7 @@ class FigureTable(Block):
         return [head, rule, *body, rule, last] if self.totals else [head, rule, *body, last]
 
     def markdown(self) -> str:
-        head, *body = self._rows(escaping.markdown, lambda each: f"${notation.latex(each)}$")
+        head, *body = self._rows(escaping.markdown, lambda formula: f"${notation.latex(formula)}$")
         sides = [":--", *["--:"] * len(self.columns)]
         return "\n".join(f"| {' | '.join(row)} |" for row in (head, sides, *body))
 

@@ -10,7 +10,9 @@ from sumsq.present.explain.document import Block, Chain, Heading, prose
 from sumsq.present.explain.figures import DIGITS, Figure, Sheet
 from sumsq.present.numbers import resolving
 
-NOISE = Fraction(1, 10**12)  # of the data's spread: less than this comes from storing decimals in binary
+BINARY_NOISE = Fraction(
+    1, 10**12
+)  # of the data's spread: less than this comes from storing decimals in binary
 
 
 def weighted(result: Result, key: str) -> str:
@@ -19,6 +21,7 @@ def weighted(result: Result, key: str) -> str:
 
 
 def measures(say: Catalogue, sheet: Sheet, result: Result, sse: Figure) -> Iterator[Block]:
+    """The steps from SSE to MSE, RMSE and MAE."""
     plain = result.design.roles.weights is None
     n = sheet.figure(result.problem.weight)
     mse = sheet.figure(sse / n)
@@ -43,15 +46,15 @@ def variation(
 ) -> Iterator[Block]:
     """SST = SSR + SSE, which holds for least squares. `how` has the shortcuts that give SST and SSR."""
     w, centred = "" if result.design.roles.weights is None else "wᵢ", result.design.centred
-    about = [f"Σ{w}({each} − ȳ)²" if centred else f"Σ{w}{each}²" for each in ("yᵢ", "ŷᵢ")]
+    about = [f"Σ{w}({symbol} − ȳ)²" if centred else f"Σ{w}{symbol}²" for symbol in ("yᵢ", "ŷᵢ")]
     yield Heading(say("variation"))
     yield prose(say, "splits" if centred else "splits_uncentred")
     if w:
         yield prose(say, "squares_weighted")
     if result.problem.effects:
         yield prose(say, "splits_absorbed")
-    for name, definition, shortcut, each in zip(("SST", "SSR"), about, how, (sst, ssr), strict=True):
-        yield Chain(name, definition, *filter(None, [shortcut, each.source]), each)
+    for name, definition, shortcut, figure in zip(("SST", "SSR"), about, how, (sst, ssr), strict=True):
+        yield Chain(name, definition, *filter(None, [shortcut, figure.source]), figure)
     yield Chain("SSR + SSE", sheet.check(ssr + sse, sst), sst)
     yield from determination(say, sheet, result, sse, sst, "r2_step")
 
@@ -59,8 +62,9 @@ def variation(
 def determination(
     say: Catalogue, sheet: Sheet, result: Result, sse: Figure, sst: Figure, key: str
 ) -> Iterator[Block]:
+    """The step from SSE and SST to R², if the fit has one. `key` names its sentence."""
     if sst.exact and "r2" in result.measures():
         digits = resolving(result.r2, 1 - result.r2 if sse.exact else 0, DIGITS)
-        r2 = sheet.figure(sheet.figure(1) - sse / sst, digits, NOISE**2)
+        r2 = sheet.figure(sheet.figure(1) - sse / sst, digits, BINARY_NOISE**2)
         yield prose(say, key)
         yield Chain("R²", "1 − {SSE}/{SST}", r2.working, r2)

@@ -18,7 +18,9 @@ from fractions import Fraction
 from typing import TypeAlias
 
 DIGITS = 6  # that every number gets
-WHOLE = 15  # digits before the point that are all printed, since zeros in their place would mislead
+MAX_WHOLE_DIGITS = (
+    15  # digits before the point that are all printed, since zeros in their place would mislead
+)
 
 Reading: TypeAlias = Callable[["Figure"], Fraction]
 
@@ -42,13 +44,15 @@ class Working(ABC):
     """An expression. Its text is in the notation of `notation`."""
 
     @abstractmethod
-    def value(self, read: Reading) -> Fraction: ...
+    def value(self, read: Reading) -> Fraction:
+        """The expression's value, with each of its figures read by `read`."""
 
     @abstractmethod
     def figures(self) -> Iterator["Figure"]: ...
 
     @property
     def truth(self) -> Fraction:
+        """The value from the exact figures."""
         return self.value(lambda figure: figure.exact)
 
     def __add__(self, other: "Working") -> "Working":
@@ -79,7 +83,7 @@ class Figure(Working):
     source: Working | None = None
 
     def __post_init__(self) -> None:
-        if (before := self.rounded(self.exact).adjusted() + 1) <= WHOLE:
+        if (before := self.rounded(self.exact).adjusted() + 1) <= MAX_WHOLE_DIGITS:
             self.digits = max(self.digits, before)
 
     @property
@@ -166,12 +170,12 @@ class Sheet:
     def figure(self, of: Working | Fraction | int, digits: int = DIGITS, noise: Fraction | int = 0) -> Figure:
         """A number, or a step's result. Up to `noise` it is only the data's rounding, and is shown as 0."""
         exact = of.truth if isinstance(of, Working) else Fraction(of)
-        found = Figure(
+        made = Figure(
             exact if abs(exact) > noise else Fraction(0), digits, of if isinstance(of, Working) else None
         )
-        if found.source:
-            self.check(found.source, found)
-        return found
+        if made.source:
+            self.check(made.source, made)
+        return made
 
     def check(self, working: Working, result: Figure) -> Working:
         """Add a second working that must give a figure which is already on the sheet."""
@@ -187,18 +191,19 @@ class Sheet:
 
 
 def follows(working: Working, result: Figure) -> bool:
-    found = working.value(lambda figure: figure.printed)
+    """Whether a reader who works from the printed figures gets the printed result."""
+    from_printed = working.value(lambda figure: figure.printed)
     if not result.exact:
         # It has no last digit, so it must be zero to six places, and beside what it came from.
         largest = max(abs(figure.exact) for figure in working.figures())
-        return 10**7 * abs(found - working.truth) <= min(largest, Fraction(1))
+        return 10**7 * abs(from_printed - working.truth) <= min(largest, Fraction(1))
     # At a tie, no digits would be enough to round the same way.
     return (
-        result.rounded(found) == result.rounded(result.exact)
-        or abs(found - working.truth) < result.last_place / 1000
+        result.rounded(from_printed) == result.rounded(result.exact)
+        or abs(from_printed - working.truth) < result.last_place / 1000
     )
 
 
 def harm(working: Working, figure: Figure) -> Fraction:
     """What the rounding of one figure does to a result."""
-    return abs(working.value(lambda each: each.printed if each is figure else each.exact) - working.truth)
+    return abs(working.value(lambda other: other.printed if other is figure else other.exact) - working.truth)

@@ -8,7 +8,7 @@ from sumsq.messages import Catalogue, quoted
 from sumsq.present import equation
 from sumsq.present.explain import uncertainty
 from sumsq.present.explain.document import Block, Chain, Heading, Matrix, prose
-from sumsq.present.explain.errors import NOISE, measures, variation
+from sumsq.present.explain.errors import BINARY_NOISE, measures, variation
 from sumsq.present.explain.figures import Figure, Sheet, Unknown, root
 from sumsq.present.explain.rows import HandTable
 from sumsq.present.explain.uncertainty import Coefficient
@@ -41,18 +41,21 @@ class Worked:
         at = result.problem.gram.at
         figure = sheet.figure
         digits = equation.digits(result)
-        both, own = NOISE * root(line.sxx * line.syy), NOISE * root(line.syy / line.weight)
+        product_noise, height_noise = (
+            BINARY_NOISE * root(line.sxx * line.syy),
+            BINARY_NOISE * root(line.syy / line.weight),
+        )
         n, xx, yy = figure(at(0, 0)), figure(at(1, 1)), figure(at(2, 2))
-        x = figure(at(0, 1), noise=NOISE * root(line.sxx * line.weight))
-        y, xy = figure(at(0, 2), noise=own * line.weight), figure(at(1, 2), noise=both)
+        x = figure(at(0, 1), noise=BINARY_NOISE * root(line.sxx * line.weight))
+        y, xy = figure(at(0, 2), noise=height_noise * line.weight), figure(at(1, 2), noise=product_noise)
         mean_x, mean_y = figure(x / n), figure(y / n)
         sxx, syy = figure(xx - x.squared() / n), figure(yy - y.squared() / n)
-        sxy = figure(xy - x * y / n, noise=both)
+        sxy = figure(xy - x * y / n, noise=product_noise)
         b1 = figure(sxy / sxx, digits)
-        b0 = figure(mean_y - b1 * mean_x, digits, own)
-        sse = figure(syy - b1 * sxy, noise=NOISE**2 * line.syy)
+        b0 = figure(mean_y - b1 * mean_x, digits, height_noise)
+        sse = figure(syy - b1 * sxy, noise=BINARY_NOISE**2 * line.syy)
         # A reader may solve the normal equations some other way, and must still arrive.
-        twice = tuple(figure(figure(2) * each) for each in (n, x, y, xx, xy))
+        twice = tuple(figure(figure(2) * total) for total in (n, x, y, xx, xy))
         for a, b, p, d, q in (n, x, y, xx, xy), twice:
             determinant = a * d - b.squared()
             sheet.check((a * q - b * p) / determinant, b1)
@@ -61,54 +64,64 @@ class Worked:
 
 
 def derivation(
-    say: Catalogue, sheet: Sheet, result: Result, w: Worked, response: str, level: float
+    say: Catalogue, sheet: Sheet, result: Result, worked: Worked, response: str, level: float
 ) -> Iterator[Block]:
+    """Every step for an unweighted line, from the model to the standard errors."""
     table = HandTable.of(result)
     yield Heading(say("model"))
     yield prose(say, "line_model", x=quoted(result.problem.names[1]), y=response, n=result.n)
     yield Chain("yᵢ", "β₀ + β₁xᵢ + εᵢ")
     yield prose(say, "line_error")
-    yield from _sums(say, w, table)
-    yield from _equations(say, sheet, w)
-    yield from _solution(say, sheet, w)
-    yield from _minimum(say, sheet, w)
+    yield from _sums(say, worked, table)
+    yield from _equations(say, sheet, worked)
+    yield from _solution(say, sheet, worked)
+    yield from _minimum(say, sheet, worked)
     yield Heading(say("errors"))
     if table:
-        yield from table.residuals(say, w.b0, w.b1)
+        yield from table.residuals(say, worked.b0, worked.b1)
     yield prose(say, "short_sse")
-    yield Chain("Syy", "Σyᵢ² − {(Σyᵢ)²}/{n}", w.syy.working, w.syy)
-    yield Chain("SSE", "Syy − b₁·Sxy", w.sse.working, w.sse)
-    yield from measures(say, sheet, result, w.sse)
-    ssr = sheet.figure(w.b1 * w.sxy)
-    yield from variation(say, sheet, result, w.sse, w.syy, ssr, ("Σyᵢ² − {(Σyᵢ)²}/{n}", "b₁·Sxy"))
+    yield Chain("Syy", "Σyᵢ² − {(Σyᵢ)²}/{n}", worked.syy.working, worked.syy)
+    yield Chain("SSE", "Syy − b₁·Sxy", worked.sse.working, worked.sse)
+    yield from measures(say, sheet, result, worked.sse)
+    ssr = sheet.figure(worked.b1 * worked.sxy)
+    yield from variation(say, sheet, result, worked.sse, worked.syy, ssr, ("Σyᵢ² − {(Σyᵢ)²}/{n}", "b₁·Sxy"))
     one = sheet.figure(1)
     coefficients = {
-        0: Coefficient("b₀", w.b0, "({1}/{n} + {x̄²}/{Sxx})", one / w.n + w.mean_x.squared() / w.sxx),
-        1: Coefficient("b₁", w.b1, "{1}/{Sxx}", one / w.sxx),
+        0: Coefficient(
+            "b₀", worked.b0, "({1}/{n} + {x̄²}/{Sxx})", one / worked.n + worked.mean_x.squared() / worked.sxx
+        ),
+        1: Coefficient("b₁", worked.b1, "{1}/{Sxx}", one / worked.sxx),
     }
-    yield from uncertainty.steps(say, sheet, result, w.sse, coefficients, level)
+    yield from uncertainty.steps(say, sheet, result, worked.sse, coefficients, level)
 
 
-def _sums(say: Catalogue, w: Worked, table: HandTable | None) -> Iterator[Block]:
+def _sums(say: Catalogue, worked: Worked, table: HandTable | None) -> Iterator[Block]:
     yield Heading(say("sums"))
     if table:
         yield from table.products(say)
     yield prose(say, "six_sums")
-    yield from map(Chain, ("n", "Σxᵢ", "Σyᵢ", "Σxᵢ²", "Σxᵢyᵢ", "Σyᵢ²"), (w.n, w.x, w.y, w.xx, w.xy, w.yy))
+    yield from map(
+        Chain,
+        ("n", "Σxᵢ", "Σyᵢ", "Σxᵢ²", "Σxᵢyᵢ", "Σyᵢ²"),
+        (worked.n, worked.x, worked.y, worked.xx, worked.xy, worked.yy),
+    )
     yield prose(say, "rules")
     yield from (prose(say, f"rule_{i}", item=True) for i in (1, 2, 3))
 
 
-def _equations(say: Catalogue, sheet: Sheet, w: Worked) -> Iterator[Block]:
-    b0, b1, (n2, x2, y2, xx2, xy2) = Unknown("b₀", w.b0), Unknown("b₁", w.b1), w.twice
-    surface = w.yy - y2 * b0 - xy2 * b1 + w.n * b0.squared() + x2 * b0 * b1 + w.xx * b1.squared()
+def _equations(say: Catalogue, sheet: Sheet, worked: Worked) -> Iterator[Block]:
+    """The steps from SSE, through its two derivatives, to the normal equations."""
+    b0, b1, (n2, x2, y2, xx2, xy2) = Unknown("b₀", worked.b0), Unknown("b₁", worked.b1), worked.twice
+    surface = (
+        worked.yy - y2 * b0 - xy2 * b1 + worked.n * b0.squared() + x2 * b0 * b1 + worked.xx * b1.squared()
+    )
     yield Heading(say("sse"))
     yield prose(say, "line_surface")
     yield Chain(
         "SSE(b₀, b₁)",
         "Σ(yᵢ − b₀ − b₁xᵢ)²",
         "Σyᵢ² − 2b₀Σyᵢ − 2b₁Σxᵢyᵢ + n·b₀² + 2b₀b₁Σxᵢ + b₁²Σxᵢ²",
-        sheet.check(surface, w.sse),
+        sheet.check(surface, worked.sse),
     )
     yield Heading(say("derivatives"))
     yield prose(say, "line_derivatives")
@@ -122,33 +135,35 @@ def _equations(say: Catalogue, sheet: Sheet, w: Worked) -> Iterator[Block]:
     yield Chain("n·b₀ + b₁Σxᵢ", "Σyᵢ")
     yield Chain("b₀Σxᵢ + b₁Σxᵢ²", "Σxᵢyᵢ")
     yield prose(say, "with_numbers")
-    yield Chain(w.n * b0 + w.x * b1, w.y)
-    yield Chain(w.x * b0 + w.xx * b1, w.xy)
+    yield Chain(worked.n * b0 + worked.x * b1, worked.y)
+    yield Chain(worked.x * b0 + worked.xx * b1, worked.xy)
 
 
-def _solution(say: Catalogue, sheet: Sheet, w: Worked) -> Iterator[Block]:
-    mean_xy, mean_xx = sheet.figure(w.xy / w.n), sheet.figure(w.xx / w.n)
-    variance = sheet.figure(mean_xx - w.mean_x.squared())
-    by_means = sheet.check((mean_xy - w.mean_x * w.mean_y) / variance, w.b1)
+def _solution(say: Catalogue, sheet: Sheet, worked: Worked) -> Iterator[Block]:
+    """The slope and the intercept, from the centred sums and again from means."""
+    mean_xy, mean_xx = sheet.figure(worked.xy / worked.n), sheet.figure(worked.xx / worked.n)
+    variance = sheet.figure(mean_xx - worked.mean_x.squared())
+    by_means = sheet.check((mean_xy - worked.mean_x * worked.mean_y) / variance, worked.b1)
     yield Heading(say("solution"))
     yield prose(say, "eliminate")
-    yield Chain("Sxx", "Σxᵢ² − {(Σxᵢ)²}/{n}", w.sxx.working, w.sxx)
-    yield Chain("Sxy", "Σxᵢyᵢ − {(Σxᵢ)(Σyᵢ)}/{n}", w.sxy.working, w.sxy)
-    yield Chain("b₁", "{Sxy}/{Sxx}", w.b1.working, w.b1)
+    yield Chain("Sxx", "Σxᵢ² − {(Σxᵢ)²}/{n}", worked.sxx.working, worked.sxx)
+    yield Chain("Sxy", "Σxᵢyᵢ − {(Σxᵢ)(Σyᵢ)}/{n}", worked.sxy.working, worked.sxy)
+    yield Chain("b₁", "{Sxy}/{Sxx}", worked.b1.working, worked.b1)
     yield prose(say, "by_means")
-    yield Chain("E[X]", "{Σxᵢ}/{n}", w.mean_x.working, w.mean_x)
-    yield Chain("E[Y]", "{Σyᵢ}/{n}", w.mean_y.working, w.mean_y)
+    yield Chain("E[X]", "{Σxᵢ}/{n}", worked.mean_x.working, worked.mean_x)
+    yield Chain("E[Y]", "{Σyᵢ}/{n}", worked.mean_y.working, worked.mean_y)
     yield Chain("E[XY]", "{Σxᵢyᵢ}/{n}", mean_xy.working, mean_xy)
     yield Chain("E[X²]", "{Σxᵢ²}/{n}", mean_xx.working, mean_xx)
     yield Chain("V(X)", "E[X²] − E[X]²", variance.working, variance)
-    yield Chain("b₁", "{E[XY] − E[X]E[Y]}/{V(X)}", by_means, w.b1)
+    yield Chain("b₁", "{E[XY] − E[X]E[Y]}/{V(X)}", by_means, worked.b1)
     yield prose(say, "intercept_step")
-    yield Chain("b₀", "E[Y] − b₁·E[X]", w.b0.working, w.b0)
+    yield Chain("b₀", "E[Y] − b₁·E[X]", worked.b0.working, worked.b0)
 
 
-def _minimum(say: Catalogue, sheet: Sheet, w: Worked) -> Iterator[Block]:
-    n2, x2, _, xx2, _ = w.twice
-    determinant = sheet.figure(sheet.figure(4) * w.n * w.sxx)
+def _minimum(say: Catalogue, sheet: Sheet, worked: Worked) -> Iterator[Block]:
+    """The Hessian, which shows that the solution is a minimum."""
+    n2, x2, _, xx2, _ = worked.twice
+    determinant = sheet.figure(sheet.figure(4) * worked.n * worked.sxx)
     sheet.check(n2 * xx2 - x2.squared(), determinant)
     yield Heading(say("minimum"))
     yield prose(say, "hessian")
@@ -157,9 +172,10 @@ def _minimum(say: Catalogue, sheet: Sheet, w: Worked) -> Iterator[Block]:
     yield prose(say, "convex")
 
 
-def correlation(say: Catalogue, sheet: Sheet, w: Worked) -> Iterator[Block]:
-    r = sheet.figure(w.sxy / (w.sxx * w.syy).root())
-    sx, sy = (sheet.figure((each / w.n).root()) for each in (w.sxx, w.syy))
+def correlation(say: Catalogue, sheet: Sheet, worked: Worked) -> Iterator[Block]:
+    """Pearson's r and the two standard deviations, and how they give the slope."""
+    r = sheet.figure(worked.sxy / (worked.sxx * worked.syy).root())
+    sx, sy = (sheet.figure((squares / worked.n).root()) for squares in (worked.sxx, worked.syy))
     yield prose(say, "correlation")
     yield Chain("r", "{Sxy}/{√{Sxx × Syy}}", r.working, r)
     yield Chain("sx", "√{{Sxx}/{n}}", sx.working, sx)

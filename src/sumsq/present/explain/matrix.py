@@ -11,15 +11,15 @@ from sumsq.messages import Catalogue, listed
 from sumsq.present import equation
 from sumsq.present.explain import uncertainty
 from sumsq.present.explain.document import Block, Chain, Heading, Matrix, Side, prose
-from sumsq.present.explain.errors import NOISE, measures, variation, weighted
+from sumsq.present.explain.errors import BINARY_NOISE, measures, variation, weighted
 from sumsq.present.explain.figures import Figure, Sheet, Working, root
 from sumsq.present.explain.rows import HandTable
 from sumsq.present.explain.uncertainty import Coefficient
 from sumsq.present.line import is_line
 from sumsq.solve.normal.rational import exactly
 
-WHOLE = 7  # columns up to which a matrix is printed whole
-CORNER = 3  # and beyond that, those that are printed before the last
+MAX_PRINTED_COLUMNS = 7  # columns up to which a matrix is printed whole
+CORNER_COLUMNS = 3  # and beyond that, those that are printed before the last
 
 Table = list[list[Figure]]
 
@@ -27,6 +27,7 @@ Table = list[list[Figure]]
 def derivation(
     say: Catalogue, sheet: Sheet, fit: Result, scores: Scores, response: str, level: float
 ) -> Iterator[Block]:
+    """Every step for a least-squares fit, from the model to the standard errors."""
     problem, kept = fit.problem, scores.solution.estimable
     k, w = len(kept), "" if fit.design.roles.weights is None else "W"
     xx, xy, yy = f"X'{w}X", f"X'{w}y", f"y'{w}y"
@@ -46,11 +47,11 @@ def derivation(
     yield Chain("∇SSE", f"−2{xy} + 2{xx}b", "0")
     yield Chain(f"{xx}b", xy)
 
-    shown = list(range(k)) if k <= WHOLE else [*range(CORNER), k - 1]
+    shown = list(range(k)) if k <= MAX_PRINTED_COLUMNS else [*range(CORNER_COLUMNS), k - 1]
     gram = problem.gram.among([*(kept[j] for j in shown), -1])
     solved = scores.solution.beta
     least = fit.sse
-    if k <= WHOLE:
+    if k <= MAX_PRINTED_COLUMNS:
         gram, solved, least = _in_decimals(gram, solved, least)
         inverse = _table(sheet, gram[:-1, :-1].inverted())
     else:
@@ -58,11 +59,13 @@ def derivation(
     sums = _table(sheet, gram)
     square, right = [row[:-1] for row in sums[:-1]], sums[-1][:-1]
     beta = [
-        sheet.figure(solved.at(j), equation.digits(fit), NOISE * root(problem.baseline / gram.at(i, i)))
+        sheet.figure(
+            solved.at(j), equation.digits(fit), BINARY_NOISE * root(problem.baseline / gram.at(i, i))
+        )
         for i, j in enumerate(shown)
     ]
-    explained = sheet.figure(sums[-1][-1].exact - least, noise=NOISE**2 * problem.baseline)
-    sse = sheet.figure(sums[-1][-1] - explained, noise=NOISE**2 * problem.baseline)
+    explained = sheet.figure(sums[-1][-1].exact - least, noise=BINARY_NOISE**2 * problem.baseline)
+    sse = sheet.figure(sums[-1][-1] - explained, noise=BINARY_NOISE**2 * problem.baseline)
     table = HandTable.of(fit) if is_line(fit.design) and not fit.aliases else None
     residuals = list(table.residuals(say, *beta)) if table else []
     coefficients = {kept[j]: Coefficient("bⱼ", beta[i], "cⱼⱼ", inverse[i][i]) for i, j in enumerate(shown)}
@@ -71,7 +74,7 @@ def derivation(
         *_variation(say, sheet, fit, sums[-1][-1], explained, sse),
         *uncertainty.steps(say, sheet, fit, sse, coefficients, level),
     ]
-    if k <= WHOLE:
+    if k <= MAX_PRINTED_COLUMNS:
         for row, b in zip(inverse, beta, strict=True):
             sheet.check(_dot(row, right), b)
         sheet.check(_dot(beta, right), explained)
@@ -81,10 +84,10 @@ def derivation(
     if table:
         yield from table.products(say)
     yield prose(say, weighted(fit, "matrix_sums"))
-    if k > WHOLE:
-        yield prose(say, "matrix_elided", k=k, first=CORNER)
+    if k > MAX_PRINTED_COLUMNS:
+        yield prose(say, "matrix_elided", k=k, first=CORNER_COLUMNS)
     yield Matrix(xx, _elided(square, k))
-    yield Matrix(xy, _elided([[each] for each in right], k))
+    yield Matrix(xy, _elided([[entry] for entry in right], k))
     yield Heading(say("solution"))
     yield prose(say, "matrix_solution", xx=xx)
     yield Matrix(f"({xx})⁻¹", _elided(inverse, k))
@@ -104,14 +107,17 @@ def _variation(
     """SST and SSR, from y'y and b'X'y."""
     problem, plain = fit.problem, fit.design.roles.weights is None
     yy, bxy = ("y'y", "b'X'y") if plain else ("y'Wy", "b'X'Wy")
-    noise = NOISE**2 * problem.tss
+    noise = BINARY_NOISE**2 * problem.tss
     if problem.effects:
         sst = sheet.figure(problem.tss)
         ssr, how = sheet.figure(sst - squares + explained, noise=noise), ("", f"SST − {yy} + {bxy}")
     elif fit.design.centred:
         # Taken from y'y, so that it agrees with sums that were tidied into decimals.
-        mean = sheet.figure(squares.exact - problem.tss, noise=NOISE * problem.tss)
-        sst, ssr = sheet.figure(squares - mean), sheet.figure(explained - mean, noise=NOISE * problem.tss)
+        mean = sheet.figure(squares.exact - problem.tss, noise=BINARY_NOISE * problem.tss)
+        sst, ssr = (
+            sheet.figure(squares - mean),
+            sheet.figure(explained - mean, noise=BINARY_NOISE * problem.tss),
+        )
         level = "n·ȳ²" if plain else "ȳ²·Σwᵢ"
         how = f"{yy} − {level}", f"{bxy} − {level}"
     else:
@@ -124,7 +130,7 @@ def _table(sheet: Sheet, matrix: Exact) -> Table:
     size = matrix.shape[0]
     lower = [
         [
-            sheet.figure(matrix.at(i, j), noise=NOISE * root(matrix.at(i, i) * matrix.at(j, j)))
+            sheet.figure(matrix.at(i, j), noise=BINARY_NOISE * root(matrix.at(i, i) * matrix.at(j, j)))
             for j in range(i + 1)
         ]
         for i in range(size)
@@ -146,12 +152,13 @@ def _sharpen(square: Table, inverse: Table) -> None:
 
 
 def _inverts(square: Table, inverse: Table) -> bool:
+    """Whether the printed matrix, inverted, gives the printed inverse to its last place."""
     try:
-        found = Exact.of([[each.printed for each in row] for row in square]).inverted().fractions()
+        inverted = Exact.of([[entry.printed for entry in row] for row in square]).inverted().fractions()
     except ZeroDivisionError:
         return False
-    wanted = (each for row in inverse for each in row)
-    return all(abs(a - b.printed) <= b.last_place for a, b in zip(found, wanted, strict=True) if b.exact)
+    wanted = (entry for row in inverse for entry in row)
+    return all(abs(a - b.printed) <= b.last_place for a, b in zip(inverted, wanted, strict=True) if b.exact)
 
 
 def _in_decimals(gram: Exact, beta: Exact, sse: Fraction) -> tuple[Exact, Exact, Fraction]:
@@ -159,17 +166,18 @@ def _in_decimals(gram: Exact, beta: Exact, sse: Fraction) -> tuple[Exact, Exact,
 
     An inverse needs so many digits that a sum such as 1626.9 would else be printed with its binary noise.
     """
-    tidy = Exact.of([Figure(each, 15).printed for each in gram.fractions()])
-    tidy = Exact(tidy.numerators.reshape(gram.shape), tidy.denominator)
-    if answer := exactly(tidy):
+    in_decimals = Exact.of([Figure(entry, 15).printed for entry in gram.fractions()])
+    in_decimals = Exact(in_decimals.numerators.reshape(gram.shape), in_decimals.denominator)
+    if answer := exactly(in_decimals):
         pairs = zip([*answer.beta.fractions(), answer.sse], [*beta.fractions(), sse], strict=True)
-        if all(abs(ours - true) <= NOISE * abs(true) for ours, true in pairs):
-            return tidy, answer.beta, answer.sse
+        if all(abs(ours - true) <= BINARY_NOISE * abs(true) for ours, true in pairs):
+            return in_decimals, answer.beta, answer.sse
     return gram, beta, sse
 
 
 def _elided(rows: Table, size: int) -> Sequence[Sequence[Side]]:
-    if size <= WHOLE:
+    """A large matrix's printed rows, with dots for those that are left out."""
+    if size <= MAX_PRINTED_COLUMNS:
         return rows
-    found: list[list[Side]] = [[*row[:-1], *["⋯"] * (len(row) > 1), row[-1]] for row in rows]
-    return [*found[:-1], ["⋱" if cell == "⋯" else "⋮" for cell in found[0]], found[-1]]
+    cells: list[list[Side]] = [[*row[:-1], *["⋯"] * (len(row) > 1), row[-1]] for row in rows]
+    return [*cells[:-1], ["⋱" if cell == "⋯" else "⋮" for cell in cells[0]], cells[-1]]

@@ -18,15 +18,18 @@ from sumsq.present.numbers import figure, resolving
 from sumsq.present.summary import equals_probability
 from sumsq.regression.logarithms import Logarithm, logarithm
 
-MOST = 20  # coefficients that get a sentence
+MAX_SENTENCES = 20  # coefficients that get a sentence
 
 
 @dataclass(frozen=True)
 class Interpretation:
+    """The meaning of one fit's coefficients."""
+
     say: Catalogue
     result: Result
 
     def sentence(self, j: int) -> str:
+        """What coefficient j means, given the other terms that share its variables."""
         column, b = self.result.problem.columns[j], self.result.shown[j]
         term = column.term
         if not term.pieces or (len(term.pieces) == 1 and term.full):
@@ -66,6 +69,7 @@ class Interpretation:
         return f"{said} {say('extrapolated')}" if any(map(phrases.never_zero, others)) else said
 
     def _main(self, column: Column, b: float) -> str:
+        """The meaning of a term of one piece: a step in a number, or a level against the reference."""
         (piece,), design, say = column.term.pieces, self.result.design, self.say
         if piece.is_category:
             level, base = quoted(column.levels[piece.name]), self.phrases.reference(piece)
@@ -81,6 +85,7 @@ class Interpretation:
         return say("compare" if alone else "compare_holding", step=step, y=y, change=change)
 
     def _interaction(self, column: Column, b: float) -> str:
+        """The meaning of a product of two pieces: how one's slope or gap differs with the other."""
         first, second = sorted(column.term.pieces, key=lambda piece: (piece.is_category, is_condition(piece)))
         facts = {"y": quoted(self.result.design.response_name), "value": figure(b, 4)}
         for role, piece in ("a", first), ("b", second):
@@ -148,16 +153,18 @@ def response_of(result: Result) -> str:
 
 
 def in_words(say: Catalogue, result: Result, level: float) -> Iterator[Block]:
+    """The plain sentences on a fit's coefficients and on its R²."""
     yield from _coefficients(say, result, level)
     yield from _fit_quality(say, result, response_of(result))
 
 
 def _coefficients(say: Catalogue, result: Result, level: float) -> Iterator[Block]:
+    """An item for each coefficient, with its meaning and its interval, and then what holds for all."""
     reading = Interpretation(say, result)
     table = result.term_columns(level)
     names = equation.term_names(result)
     doubted = result.doubted()
-    for j, column in enumerate(result.problem.columns[:MOST]):
+    for j, column in enumerate(result.problem.columns[:MAX_SENTENCES]):
         name = quoted(names[j]) if column.term.pieces else names[j]
         if j in result.aliases:
             yield prose(say, "no_estimate", item=True, name=name)
@@ -180,8 +187,8 @@ def _coefficients(say: Catalogue, result: Result, level: float) -> Iterator[Bloc
         if j in doubted:
             said.append(say("caution"))
         yield Prose([" ".join(said)], item=True)
-    if len(names) > MOST:
-        yield prose(say, "more_terms", item=True, count=len(names) - MOST)
+    if len(names) > MAX_SENTENCES:
+        yield prose(say, "more_terms", item=True, count=len(names) - MAX_SENTENCES)
     if result.quantile is not None:
         yield prose(say, "quantile", share=f"{100 * result.quantile:g}")
     elif logarithm(result.design):
@@ -207,6 +214,7 @@ def _fit_quality(say: Catalogue, result: Result, response: str) -> Iterator[Bloc
 
 
 def to_the_mean(say: Catalogue, result: Result, response: str) -> Block:
+    """The sentence on regression to the mean, with a line's own r."""
     line = Line.of(result.problem)
     r = rounded_root(line.sxy**2, line.sxx * line.syy)
     return prose(

@@ -47,6 +47,7 @@ SIGNS = {
 
 
 def _unfolded(formula: str, fraction: Callable[[str, str], str], root: Callable[[str], str]) -> str:
+    """A formula with its fractions and roots rewritten by two functions, from the inside out."""
     while INNERMOST.search(formula):
         formula = INNERMOST.sub(lambda m: fraction(m[1], m[2]) if m[3] is None else root(m[3]), formula)
     return formula
@@ -58,12 +59,14 @@ def _whole(part: str) -> str:
 
 
 def text(formula: str) -> str:
+    """A formula as a terminal shows it."""
     return _unfolded(formula, lambda a, b: f"{_whole(a)} / {_whole(b)}", lambda a: f"√{_whole(a)}").replace(
         "−", "-"
     )
 
 
 def latex(formula: str) -> str:
+    """A formula as LaTeX."""
     formula = re.sub(r"(?<=\d)e(-?\d+)", r" × 10^⟦\1⟧", formula)
     formula = _unfolded(formula, lambda a, b: rf"\frac⟦{a}⟧⟦{b}⟧", lambda a: rf"\sqrt⟦{a}⟧")
     formula = re.sub(r"R?MSE|MAE|SS[ERT]|SE|det|df", r"\\mathrm{\g<0>}", formula)

@@ -25,7 +25,7 @@ from sumsq.present.line import Line, is_line
 from sumsq.regression.known_errors import weights_shown
 
 FORMATS = ("text", "markdown")
-CALCULATOR = 14  # digits
+CALCULATOR_DIGITS = 14  # beyond which a reader is told that a calculator will not do
 
 
 class Explanation(str):
@@ -41,11 +41,11 @@ class Explanation(str):
                 raise SumsqError.of(
                     "common.choice", option="format", value=quoted(str(form)), choices=listed(FORMATS)
                 )
-            found = blocks(result, lang, level)
+            steps = blocks(result, lang, level)
         if notes := [Prose([note.text(lang)], item=True) for note in result.notes]:
-            found += [Heading(catalogue("summary", lang)("notes")), *notes]
-        explanation = cls(joined(found, form))
-        explanation.markdown = joined(found, "markdown")
+            steps += [Heading(catalogue("summary", lang)("notes")), *notes]
+        explanation = cls(joined(steps, form))
+        explanation.markdown = joined(steps, "markdown")
         return explanation
 
     @classmethod
@@ -66,12 +66,12 @@ def blocks(result: Result, lang: str, level: float, *, meaning: bool = True) -> 
     """The numbered steps. A report leaves out the `meaning`, since it opens with that."""
     say, sheet, numbers = catalogue("explain", lang), Sheet(), count(1)
     t_critical(level, 1)
-    found = list(_steps(say, sheet, result, level, meaning))
+    steps = list(_steps(say, sheet, result, level, meaning))
     sheet.settle()
-    printed = (each.rounded(each.exact) for working, _ in sheet.steps for each in working.figures())
-    if any(len(number.as_tuple().digits) > CALCULATOR for number in printed):
-        found.insert(1, prose(say, "many_digits"))
-    return [_numbered(each, next(numbers)) if isinstance(each, Heading) else each for each in found]
+    printed = (figure.rounded(figure.exact) for working, _ in sheet.steps for figure in working.figures())
+    if any(len(number.as_tuple().digits) > CALCULATOR_DIGITS for number in printed):
+        steps.insert(1, prose(say, "many_digits"))
+    return [_numbered(step, next(numbers)) if isinstance(step, Heading) else step for step in steps]
 
 
 def _numbered(heading: Heading, number: int) -> Heading:
@@ -106,6 +106,7 @@ def _steps(say: Catalogue, sheet: Sheet, result: Result, level: float, meaning: 
 
 
 def _without_normal_equations(say: Catalogue, sheet: Sheet, result: Result, level: float) -> Iterator[Block]:
+    """The steps of a fit that the normal equations do not give: its error measures, and its tests."""
     w = "" if result.design.roles.weights is None else "W"
     if result.design.instruments:
         yield Heading(say("stages"))
@@ -127,7 +128,7 @@ def _without_normal_equations(say: Catalogue, sheet: Sheet, result: Result, leve
 def _two_stages(say: Catalogue, result: Result, w: str) -> Iterator[Block]:
     design = result.design
     endogenous, instruments = (
-        listed(t.name for t in each) for each in (design.endogenous, design.instruments)
+        listed(t.name for t in terms) for terms in (design.endogenous, design.instruments)
     )
     yield prose(say, "first_stage", endogenous=endogenous, instruments=instruments)
     yield Chain("X̂", f"Z(Z'{w}Z)⁻¹Z'{w}X")

@@ -32,6 +32,7 @@ class Phrases:
     result: Result
 
     def named(self, node: Node, shift: float = 0) -> str:
+        """An expression as the user would write it, in quotes."""
         bound = self.result.design.bound
         text = written(node, lambda name: bound[name].column)
         return quoted(f"1 + {text}" if shift else text)
@@ -105,9 +106,10 @@ class Phrases:
                 return False
             for column in self.columns(piece):
                 places.setdefault(column, set()).add("" if self.is_plain(piece) else self.zero(piece))
-        return all(len(each) == 1 for each in places.values())
+        return all(len(zeros) == 1 for zeros in places.values())
 
     def never_zero(self, piece: Piece) -> bool:
+        """Whether a piece is 0 nowhere in the range of the rows."""
         monomials, spans = list(piece.polynomial or {}), self.result.problem.statistics.spans
         if is_spline(piece) or len(monomials) != 1:
             return False

@@ -13,11 +13,13 @@ from sumsq.estimators.result import Result
 from sumsq.formula import ModelFrame, form, spelled
 from sumsq.messages import Catalogue, SumsqError, Unavailable
 from sumsq.present.explain.document import Block, FigureTable, prose
-from sumsq.present.explain.figures import WHOLE, Figure
+from sumsq.present.explain.figures import MAX_WHOLE_DIGITS, Figure
 
 MAX_ROWS = 40
-SHORT = 12  # digits up to which a column of decimals is printed in full
-BINARY = Fraction(1, 2**49)  # how far, relatively, float64 puts a product of decimals from its true value
+MAX_FULL_DIGITS = 12  # digits up to which a column of decimals is printed in full
+BINARY_ERROR = Fraction(
+    1, 2**49
+)  # how far, relatively, float64 puts a product of decimals from its true value
 
 Values = Sequence[Fraction]
 
@@ -33,6 +35,7 @@ class HandTable:
 
     @classmethod
     def of(cls, result: Result) -> "HandTable | None":
+        """The table of a fit. Returns None if its rows are too many, or no longer at hand."""
         if result.n > MAX_ROWS or isinstance(result.data, Unavailable):
             return None
         design = result.design
@@ -48,6 +51,7 @@ class HandTable:
         return "" if self.result.design.roles.weights is None else "wᵢ"
 
     def products(self, say: Catalogue) -> Iterator[Block]:
+        """The first table: each row's x and y, and their products."""
         x, y, w = self.x, self.y, self.w
         columns = {"xᵢ": x, "yᵢ": y}
         if self._w:
@@ -61,7 +65,7 @@ class HandTable:
         """The second table. The coefficients gain any digits that it takes to give its fitted values."""
         a, b = self.result.beta.fractions()
         fitted = self.y if self.result.perfect else [a + b * x for x in self.x]
-        e = [y - each for y, each in zip(self.y, fitted, strict=True)]
+        e = [y - prediction for y, prediction in zip(self.y, fitted, strict=True)]
         place, squares = _place(e if any(e) else fitted, 4), _times(self.w, e, e)
         for figure, reach in (b0, Fraction(1)), (b1, max(map(abs, self.x))):
             while abs(figure.printed - figure.exact) * reach > Fraction(10) ** place / 4:
@@ -82,8 +86,10 @@ def _evaluated(forms: Sequence[Form], frame: ModelFrame) -> list[list[Fraction]]
     def value(name: str, i: int) -> Fraction:
         return sum((Fraction(part[i]) for part in frame.rows.variables[name].parts), Fraction(0))
 
-    def polynomial(each: Form, i: int) -> Fraction:
-        terms = (c * math.prod(value(name, i) for name in label.monomial) for label, c in each.items())
+    def polynomial(terms_of_form: Form, i: int) -> Fraction:
+        terms = (
+            c * math.prod(value(name, i) for name in label.monomial) for label, c in terms_of_form.items()
+        )
         return sum(terms, Fraction(0))
 
     return [[polynomial(form, i) for form in forms] for i in range(frame.rows.n)]
@@ -94,6 +100,7 @@ def _times(*columns: Values) -> Values:
 
 
 def _lead(value: Fraction) -> int:
+    """The power of ten of a value's first digit."""
     return Figure(value).rounded(value).adjusted()
 
 
@@ -103,16 +110,17 @@ def _place(values: Values, digits: int = 6) -> int:
     lead = _lead(largest)
     if all(v.denominator == 1 for v in values) and 0 < span < 2**53:
         return 0
-    rough = _lead(span if span > BINARY * largest else largest) + 1 - digits
+    rough = _lead(span if span > BINARY_ERROR * largest else largest) + 1 - digits
     ends = (
         place
-        for place in range(lead, lead - SHORT, -1)
+        for place in range(lead, lead - MAX_FULL_DIGITS, -1)
         if all(
-            abs(round(v, -place) - v) <= min(BINARY * largest, Fraction(10) ** rough / 100) for v in values
+            abs(round(v, -place) - v) <= min(BINARY_ERROR * largest, Fraction(10) ** rough / 100)
+            for v in values
         )
     )
     place = next(ends, rough)
-    return min(place, 0) if lead < WHOLE else place
+    return min(place, 0) if lead < MAX_WHOLE_DIGITS else place
 
 
 def _printed(values: Values, place: int) -> list[str]:

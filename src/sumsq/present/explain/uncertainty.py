@@ -10,12 +10,12 @@ from sumsq.inference.distributions import t_critical
 from sumsq.messages import Catalogue, Unavailable, available, quoted
 from sumsq.present import equation
 from sumsq.present.explain.document import Block, Chain, FigureTable, Heading, prose
-from sumsq.present.explain.errors import NOISE, weighted
+from sumsq.present.explain.errors import BINARY_NOISE, weighted
 from sumsq.present.explain.figures import DIGITS, Figure, Sheet, Working, root
 from sumsq.present.numbers import figure, resolving
 from sumsq.present.summary import covariance_name, equals_probability
 
-MOST = 7  # coefficients in the table
+MAX_COEFFICIENTS = 7  # coefficients in the table
 
 
 class Coefficient(NamedTuple):
@@ -37,17 +37,20 @@ class CoefficientTest(NamedTuple):
 
 def unworked(sheet: Sheet, result: Result) -> dict[int, Coefficient]:
     """The first coefficients of a fit that no steps lead to."""
-    kept = [j for j in range(len(result.estimates)) if j not in result.aliases][:MOST]
+    kept = [j for j in range(len(result.estimates)) if j not in result.aliases][:MAX_COEFFICIENTS]
     return {j: Coefficient("bⱼ", sheet.figure(result.beta.at(j), equation.digits(result))) for j in kept}
 
 
 def steps(
     say: Catalogue, sheet: Sheet, result: Result, sse: Figure, worked: Mapping[int, Coefficient], level: float
 ) -> Iterator[Block]:
+    """The steps from SSE to the standard errors, t and intervals of the coefficients in `worked`."""
     covariance = result.covariance
     if isinstance(covariance, Unavailable) or result.noiseless:
         return
-    worked = {j: each for j, each in worked.items() if 0 < result.coefficients.errors[j] < math.inf}
+    worked = {
+        j: coefficient for j, coefficient in worked.items() if 0 < result.coefficients.errors[j] < math.inf
+    }
     if not worked:
         return
     yield Heading(say("sureness"))
@@ -61,9 +64,10 @@ def steps(
         yield Chain("s²", "{SSE}/{df}", variance.working, variance)
     yield _origin(say, result, next(iter(worked.values())))
     degrees = {j: covariance.degrees_of_term(j) for j in worked}
-    critical = {each: sheet.figure(Fraction(float(t_critical(level, each)))) for each in degrees.values()}
+    critical = {df: sheet.figure(Fraction(float(t_critical(level, df)))) for df in degrees.values()}
     tested = {
-        j: _tested(sheet, result, j, each, variance, critical[degrees[j]]) for j, each in worked.items()
+        j: _tested(sheet, result, j, coefficient, variance, critical[degrees[j]])
+        for j, coefficient in worked.items()
     }
     first = next((j for j in worked if result.problem.columns[j].term.pieces), next(iter(worked)))
     yield from _one(say, result, first, worked, tested, level)
@@ -73,6 +77,7 @@ def steps(
 
 
 def _freedom(sheet: Sheet, result: Result, df: int) -> Figure:
+    """The residual degrees of freedom, worked as n less the terms and any absorbed levels."""
     total = result.problem.df_total
     left = sheet.figure(result.n) - sheet.figure(total - df)
     return sheet.figure(left - sheet.figure(result.n - total) if result.problem.effects else left)
@@ -94,6 +99,7 @@ def _origin(say: Catalogue, result: Result, worked: Coefficient) -> Block:
 def _tested(
     sheet: Sheet, result: Result, j: int, of: Coefficient, variance: Figure | None, critical: Figure
 ) -> CoefficientTest:
+    """One coefficient's standard error, t and interval, each worked from the one before."""
     covariance, b = available(result.covariance), of.estimate
     if of.entry and covariance.is_unscaled:
         error = sheet.figure(of.entry.root())
@@ -103,7 +109,8 @@ def _tested(
         error = sheet.figure(root(Fraction(*covariance.variances[j])))
     digits = resolving(float(result.estimates[j]), float(result.coefficients.errors[j]), DIGITS)
     low, high = (
-        sheet.figure(end, digits, NOISE * error.exact) for end in (b - critical * error, b + critical * error)
+        sheet.figure(end, digits, BINARY_NOISE * error.exact)
+        for end in (b - critical * error, b + critical * error)
     )
     return CoefficientTest(error, sheet.figure(b / error), critical, low, high)
 
@@ -117,7 +124,7 @@ def _one(
     level: float,
 ) -> Iterator[Block]:
     """The steps for one coefficient. In a line, the intercept's standard error has a formula of its own."""
-    b, own, df = worked[j].symbol, tested[j], available(result.covariance).degrees_of_term(j)
+    b, test, df = worked[j].symbol, tested[j], available(result.covariance).degrees_of_term(j)
     name, t = quoted(equation.term_names(result)[j]), "z" if math.isinf(df) else "t"
     if b == "bⱼ":
         yield prose(say, "for_term", name=name)
@@ -127,12 +134,12 @@ def _one(
         name = f"SE({symbol})"
         yield Chain(name, f"√{{{formula}}}", error.source, error) if error.source else Chain(name, error)
     yield prose(say, "t_step", t=t, b=b)
-    yield Chain(t, f"{{{b}}}/{{SE({b})}}", own.t.working, own.t)
+    yield Chain(t, f"{{{b}}}/{{SE({b})}}", test.t.working, test.t)
     p, share = equals_probability(result.coefficients.p[j]), f"{100 * level:g}"
     yield prose(say, f"{t}_law", df=figure(df), p=p, level=share)
-    yield Chain(f"{t}*", own.critical)
+    yield Chain(f"{t}*", test.critical)
     yield prose(say, "interval_step", t=t, level=share)
-    for sign, end in ("−", own.low), ("+", own.high):
+    for sign, end in ("−", test.low), ("+", test.high):
         yield Chain(f"{b} {sign} {t}*·SE({b})", end.working, end)
 
 
@@ -142,7 +149,7 @@ def _table(
     covariance, names = available(result.covariance), equation.term_names(result)
     t = "z" if math.isinf(covariance.df) else "t"
     titles = ("SE", t, f"{t}*", f"b − {t}*·SE", f"b + {t}*·SE")
-    columns = {"b": tuple(each.estimate for each in worked)}
+    columns = {"b": tuple(coefficient.estimate for coefficient in worked)}
     columns |= dict(zip(titles, zip(*tested.values(), strict=True), strict=True))
     if not covariance.term_df:  # every row would have the same
         del columns[f"{t}*"]

@@ -24,6 +24,7 @@ def half_widths(result: Result, rows: Rows, level: float, weights: Floats | None
 
 
 def mean_weight(result: Result) -> Floats:
+    """The mean weight of the fit's rows, which a new observation is given for want of its own."""
     return np.array([rounded(result.problem.weight, result.n)])
 
 

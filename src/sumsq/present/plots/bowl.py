@@ -34,6 +34,7 @@ class Ground(NamedTuple):
 
 
 def line_of(result: Result) -> Line:
+    """A fit's line, which has a bowl only if its x varies."""
     line = Line.of(result.problem)
     if result.aliases or not line.sxx:
         name = quoted(result.problem.names[1])
@@ -43,12 +44,12 @@ def line_of(result: Result) -> Line:
 
 def ground(result: Result, line: Line, points: int) -> Ground:
     """The bowl on a grid, from differences to its minimum, which stay accurate however far from 0 that is."""
-    own = result.descent.trail.points if result.descent else result.beta.floats()[None]
-    own = own[: 0 if result.ols_scores is not None else None]
+    visited = result.descent.trail.points if result.descent else result.beta.floats()[None]
+    visited = visited[: 0 if result.ols_scores is not None else None]
     higher = np.array(
-        [rounded(Fraction(a) + Fraction(b) * line.pivot - line.height) for a, b in own.tolist()]
+        [rounded(Fraction(a) + Fraction(b) * line.pivot - line.height) for a, b in visited.tolist()]
     )
-    steeper = own[:, 1] - rounded(line.slope)
+    steeper = visited[:, 1] - rounded(line.slope)
     tilt = max(line.spread_y / line.spread_x, 1.15 * np.abs(steeper).max(initial=0))
     lift = max(math.hypot(line.arm, line.spread_x) * tilt, 1.15 * np.abs(higher).max(initial=0))
     a, b = np.meshgrid(np.linspace(-lift, lift, points), np.linspace(-tilt, tilt, points))
@@ -65,6 +66,7 @@ def shades() -> ListedColormap:
 
 
 def contours(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> None:
+    """Draw the bowl from above, as rings of equal SSE."""
     (canvas,), line = canvases, line_of(result)
     patch, least = ground(result, line, 301), rounded(line.least)
     # Rings that grow by a constant factor show both the floor of a thin valley and its walls.
@@ -87,6 +89,7 @@ def contours(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -
 
 
 def surface(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> None:
+    """Draw the bowl in three dimensions."""
     (canvas,), line = canvases, line_of(result)
     patch, ax = ground(result, line, 41), canvas.ax
     solid: Any = ax
@@ -105,16 +108,22 @@ def surface(canvases: Sequence[Canvas], result: Result, options: PlotOptions) ->
 
 
 def _mark(canvas: Canvas, result: Result, line: Line, way: Sequence[Floats], options: PlotOptions) -> None:
-    say, lowest = canvas.say, [rounded(each) for each in (line.height, line.slope, line.least)]
+    """Mark the minimum, and the fit's own place or its way down."""
+    say, lowest = (
+        canvas.say,
+        [rounded(figure_at_minimum) for figure_at_minimum in (line.height, line.slope, line.least)],
+    )
     if result.descent:
         canvas.ax.plot(*way, ".-", color=INK, linewidth=0.9, markersize=4, zorder=3)
-        canvas.ax.plot(*(each[:1] for each in way), "s", color=INK, markeredgecolor="white", zorder=5)
+        canvas.ax.plot(
+            *(coordinate[:1] for coordinate in way), "s", color=INK, markeredgecolor="white", zorder=5
+        )
         canvas.captions.append(say(f"way{_ending(result)}", steps=result.descent.steps))
     elif len(way[0]):
         canvas.ax.plot(*way, "D", color=INK, markeredgecolor="white", zorder=3)
         canvas.captions.append(say("this_fit"))
     star = {"color": RED, "markersize": 15, "markeredgecolor": "white", "zorder": 4}
-    canvas.ax.plot(*([each] for each in lowest[: len(way)]), "*", **star)  # type: ignore[arg-type]
+    canvas.ax.plot(*([coordinate] for coordinate in lowest[: len(way)]), "*", **star)  # type: ignore[arg-type]
     height = equation.height(result, line)
     canvas.name(say("bowl"), height, say("slope_of", name=result.problem.names[1]))
     a = figure(lowest[0], resolving(lowest[0], line.spread_y, 4))
@@ -130,11 +139,13 @@ def _ending(result: Result) -> str:
 
 
 def loss_axes(canvas: Canvas, losses: Floats) -> None:
+    """Count whole steps across, and use a log scale if the losses span a factor of 30."""
     canvas.as_logs((False, bool(0 < 30 * losses.min() < losses.max())))
     canvas.ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
 
 
 def loss(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> None:
+    """Draw the MSE of a descent at each step, against that of least squares."""
     descent = result.descent
     assert descent
     (canvas,) = canvases

@@ -110,6 +110,7 @@ class Canvas:
                 axis.get_offset_text().set(size=size, family=families())
 
     def name(self, title: str, across: str, up: str) -> None:
+        """Set the title and the names of the two axes."""
         self.title, self.across, self.up = [title.split()] if title else [], across, up
 
     def name_fit(self, name: str) -> None:
@@ -122,6 +123,7 @@ class Canvas:
         self.title = [line.split() for line in title.splitlines()]
 
     def as_logs(self, logs: tuple[bool, bool]) -> None:
+        """Make either axis logarithmic, with round ticks."""
         for axis, set_scale, log in zip(
             (self.ax.xaxis, self.ax.yaxis), (self.ax.set_xscale, self.ax.set_yscale), logs, strict=True
         ):
@@ -152,10 +154,12 @@ class Canvas:
         """Add a section to the legend. Among several, each has its title as a line of its own."""
         self.keys.append((title, handles, names))
         entries: list[tuple[Artist, str, bool]] = []
-        for heading, own, own_names in self.keys:
+        for heading, section_handles, section_names in self.keys:
             if heading and len(self.keys) > 1:
                 entries.append((Line2D([], [], linestyle=""), heading, True))
-            entries += [(handle, text, False) for handle, text in zip(own, own_names, strict=True)]
+            entries += [
+                (handle, text, False) for handle, text in zip(section_handles, section_names, strict=True)
+            ]
         letters = 66 if len(entries) <= 8 else 24
         texts = [wrapped(plain(name, letters).split(), 24) for _, name, _ in entries]
         columns, style = 1 + (len(entries) - 1) // 20, lettering(*KEY)
@@ -197,6 +201,7 @@ class Canvas:
         return self.is_managed and len(figure.axes) == 1 and roomy and not beside
 
     def letter_axes(self) -> None:
+        """Write the ticks and the names of the axes, broken to the room that they have."""
         box = self.ax.get_window_extent()
         self._fit_ticks(box.width * 72 / self.ax.figure.dpi)
         # An offset such as +1.7e9 stands at the right end of the name's line, so a long name goes below it.
@@ -234,6 +239,7 @@ class Canvas:
             axis.get_majorticklabels()  # which brings the offset up to date
 
     def letter_rest(self) -> None:
+        """Write the title and the captions, broken to the width of the axes."""
         room, style = self.ax.get_window_extent().width, lettering(*TITLE)
         self.ax.set_title("\n".join(self._lines(line, room, style, 4) for line in self.title), **style)
         for earlier in [text for text in self.ax.texts if text.get_gid() == CAPTION]:
@@ -274,6 +280,7 @@ class Canvas:
             ax.set_in_layout(True)  # which set_position turns off
 
     def _lines(self, pieces: Sequence[str], pixels: float, style: Mapping[str, Any], most: int) -> str:
+        """Some pieces of text, filled into at most `most` lines of a width in pixels."""
         columns = max(int(pixels * 72 / self.ax.figure.dpi / (style["size"] * LETTER)), 12)
         lines = wrapped([plain(piece) for piece in pieces], columns)
         return "\n".join(lines if len(lines) <= most else [*lines[: most - 1], f"{lines[most - 1][:-1]}…"])

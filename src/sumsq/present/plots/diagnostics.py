@@ -15,16 +15,17 @@ from sumsq.present.plots.trend import is_date, response_zone
 
 
 def diagnostics(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> None:
+    """Draw the four panels, or the one that was asked for."""
     panels = PANELS if options.kind == "diagnostics" else (str(options.kind),)
     scores = result.ols_scores if panels != ("residuals",) else None
     if scores and (result.perfect or not scores.df):
         raise SumsqError.of("plots.error.perfect")
     shift = from_days(0.0) * is_date(result.design)
-    found = marks.clouds(result, DiagnosticView(result.residuals, scores, panels, shift), options)
+    clouds = marks.clouds(result, DiagnosticView(result.residuals, scores, panels, shift), options)
     scatters = [i for i, panel in enumerate(panels) if panel != "qq"]
     if scatters:
-        marks.panels([canvases[i] for i in scatters], [found[i] for i in scatters], options)
-    for canvas, panel, cloud in zip(canvases, panels, found, strict=True):
+        marks.panels([canvases[i] for i in scatters], [clouds[i] for i in scatters], options)
+    for canvas, panel, cloud in zip(canvases, panels, clouds, strict=True):
         title, across, up = canvas.say.templates[f"panels.{panel}"]
         weighted = panel == "residuals" and result.design.roles.weights is not None
         canvas.name(title, across, canvas.say("weighted_residual") if weighted else up)
@@ -47,15 +48,18 @@ def diagnostics(canvases: Sequence[Canvas], result: Result, options: PlotOptions
 
 
 def _quantiles(canvas: Canvas, cloud: ScatterData, options: PlotOptions) -> None:
-    normal, found = normal_quantiles(cloud)
-    size = 26 if len(found) <= 100 else 10
+    """Draw the standardised residuals against the quantiles of the normal distribution."""
+    normal, residuals = normal_quantiles(cloud)
+    size = 26 if len(residuals) <= 100 else 10
     colour = options.ink or (BLUE if options.color is None else GREY)
-    canvas.ax.scatter(normal, found, size, colour, alpha=0.8, linewidths=0, rasterized=len(found) > 1000)
+    canvas.ax.scatter(
+        normal, residuals, size, colour, alpha=0.8, linewidths=0, rasterized=len(residuals) > 1000
+    )
     ends = np.linspace(normal[0], normal[-1], 100)
     canvas.ax.plot(ends, ends, color=RED, linewidth=1.2, zorder=3)
     z = np.sinh(cloud.points.x)
     ranks = np.argsort(np.argsort(z, kind="stable"))  # equal residuals have different quantiles
-    x = np.interp(z, found, normal) if cloud.density else normal[ranks]
+    x = np.interp(z, residuals, normal) if cloud.density else normal[ranks]
     labels.ring_farthest(canvas, cloud.points._replace(x=x, y=z), options.labelled)
 
 

@@ -30,8 +30,8 @@ from sumsq.present.plots.kinds import (
 )
 from sumsq.writing import PLOT, replacing
 
-SIZE, PANEL, DPI = (7.0, 5.0), (4.2, 3.5), 150  # inches
-WIDE = 8.0, 5.0  # with room for a legend of formulas
+FIGURE_INCHES, PANEL_INCHES, DPI = (7.0, 5.0), (4.2, 3.5), 150  # inches
+WIDE_FIGURE_INCHES = 8.0, 5.0  # with room for a legend of formulas
 
 
 MAX_PANELS = 48  # of several fits together
@@ -87,7 +87,7 @@ def plot_several(
             options, [fit.design for fit in fits], descents, list(map(no_rows, fits))
         )
         check_intervals(fits, options)
-        size = _grown(changed("figure.figsize") or WIDE)
+        size = _grown(changed("figure.figsize") or WIDE_FIGURE_INCHES)
         if options.kind == "trend":
             overlay.check_axes(fits)
             options = [options, *(_with_columns(fit, options) for fit in fits if not no_rows(fit))][-1]
@@ -118,25 +118,25 @@ def plot_apart(
         if path is not None:
             check_picture(path)
         settled_options = [suited(fit, options) for fit in fits]
-        for fit, own in zip(fits, settled_options, strict=True):
-            check_intervals([fit], own)
-        kind, each_has = str(settled_options[0].kind), panels(fits[0], settled_options[0])
-        if (count := each_has * len(fits)) > MAX_PANELS:
+        for fit, fit_options in zip(fits, settled_options, strict=True):
+            check_intervals([fit], fit_options)
+        kind, per_fit = str(settled_options[0].kind), panels(fits[0], settled_options[0])
+        if (count := per_fit * len(fits)) > MAX_PANELS:
             raise SumsqError.of("plots.error.many_panels", count=count, most=MAX_PANELS)
         if ax is None:
-            axes = _own_axes(blank(), fits[0], settled_options[0], count, each_has if each_has > 1 else None)
+            axes = _own_axes(blank(), fits[0], settled_options[0], count, per_fit if per_fit > 1 else None)
         else:
             _check_unsized(options)
             axes = given(ax, count, kind)
         canvases = [Canvas(panel, catalogue("plots"), roomy=ax is None) for panel in axes]
-        for place, (fit, name, own) in enumerate(zip(fits, names, settled_options, strict=True)):
-            row = canvases[place * each_has :][:each_has]
-            PAINTERS[kind](row, fit, own)
+        for place, (fit, name, fit_options) in enumerate(zip(fits, names, settled_options, strict=True)):
+            row = canvases[place * per_fit :][:per_fit]
+            PAINTERS[kind](row, fit, fit_options)
             for canvas in row:
                 canvas.name_fit(name)
         letter(canvases, options.title)
         deliver(axes[0], path, ours=ax is None)
-    return np.array(axes, object).reshape(len(fits), -1) if each_has > 1 else np.array(axes, object)
+    return np.array(axes, object).reshape(len(fits), -1) if per_fit > 1 else np.array(axes, object)
 
 
 def _check_unsized(options: PlotOptions) -> None:
@@ -166,11 +166,13 @@ def apart(result: Result, options: PlotOptions, size: tuple[float, float]) -> li
     return figures
 
 
-def blank(size: tuple[float, float] = SIZE) -> Figure:
+def blank(size: tuple[float, float] = FIGURE_INCHES) -> Figure:
+    """An empty figure that pyplot does not know of."""
     return Figure(size, layout=ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.08))
 
 
 def suited(result: Result, options: PlotOptions) -> PlotOptions:
+    """The options as settled for one fit, with their columns as its source spells them."""
     return _with_columns(result, settled(options, result.design, result.plots, no_rows(result)))
 
 
@@ -182,10 +184,12 @@ def _with_columns(result: Result, options: PlotOptions) -> PlotOptions:
 
 
 def no_rows(result: Result) -> Unavailable | None:
+    """Why a fit has no rows to draw. Returns None if it has them."""
     return result.data if isinstance(result.data, Unavailable) else None
 
 
 def panels(result: Result, options: PlotOptions) -> int:
+    """How many panels a plot of a fit has."""
     if options.kind == "added":
         return len(terms.chosen(result, options))
     return len(PANELS) if options.kind == "diagnostics" else 1
@@ -206,18 +210,23 @@ def _grown(size: tuple[float, float]) -> tuple[float, float]:
 def _own_axes(
     figure: Figure, result: Result, options: PlotOptions, count: int, across: int | None = None
 ) -> list[Axes]:
+    """Size a figure for so many panels, and make their axes."""
     across = across or (count if count <= 3 else 2 if count == 4 else 3)
     down = math.ceil(count / across)
     if count == 1:
-        size = size_of(result, options, _grown(changed("figure.figsize") or SIZE))
+        size = size_of(result, options, _grown(changed("figure.figsize") or FIGURE_INCHES))
     else:
-        size = PANEL[0] * across * max(magnification(), 1), PANEL[1] * down * max(magnification(), 1)
+        size = (
+            PANEL_INCHES[0] * across * max(magnification(), 1),
+            PANEL_INCHES[1] * down * max(magnification(), 1),
+        )
     figure.set_size_inches(options.inches or size)
     projection = "3d" if options.kind == "bowl3d" else None
     return [figure.add_subplot(down, across, i + 1, projection=projection) for i in range(count)]
 
 
 def given(ax: Any, count: int, kind: str) -> list[Axes]:
+    """The user's axes as a list, if they are enough and suit the kind of plot."""
     axes = list(np.array(ax, object).flat)
     if len(axes) < count or not all(isinstance(axis, Axes) for axis in axes):
         raise SumsqError.of("plots.error.axes", kind=quoted(kind), count=count)
@@ -227,6 +236,7 @@ def given(ax: Any, count: int, kind: str) -> list[Axes]:
 
 
 def paint(result: Result, options: PlotOptions, axes: Sequence[Axes], roomy: bool) -> None:
+    """Draw a plot on its axes, and then write its text."""
     canvases = [Canvas(ax, catalogue("plots", options.lang), roomy) for ax in axes]
     PAINTERS[str(options.kind)](canvases, result, options)
     letter(canvases, options.title)
@@ -253,16 +263,17 @@ def letter(canvases: Sequence[Canvas], title: str | None = None) -> None:
 
 
 def _lay_out(canvases: Sequence[Canvas]) -> None:
-    for figure, own in groupby(canvases, lambda canvas: canvas.ax.get_figure(root=True)):
+    """Run each figure's layout engine, or else shrink the axes to fit their text."""
+    for figure, on_figure in groupby(canvases, lambda canvas: canvas.ax.get_figure(root=True)):
         if figure and (engine := figure.get_layout_engine()):
-            if any(canvas.ax.name == "3d" for canvas in own):
+            if any(canvas.ax.name == "3d" for canvas in on_figure):
                 # In matplotlib 3.10.0, the labels of 3-D axes have no true place until they are drawn.
                 figure.set_layout_engine("none")
                 figure.draw_without_rendering()
                 figure.set_layout_engine(engine)
             engine.execute(figure)
         else:
-            for canvas in own:
+            for canvas in on_figure:
                 canvas.keep_inside()
 
 

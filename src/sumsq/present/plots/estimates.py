@@ -27,40 +27,42 @@ from sumsq.present.plots.kinds import check_picture
 
 EPOCH = datetime(1970, 1, 1)
 MAX_ROWS, MAX_SERIES = 120, 16
-SMOOTH = 12  # values of a number, from which on they make a curve with a band
+MIN_CURVE_VALUES = 12  # values of a number, from which on they make a curve with a band
 
 
-def plot(found: Tabulated, ax: Any, path: Path | None, lang: str | None) -> Any:
+def plot(table: Tabulated, ax: Any, path: Path | None, lang: str | None) -> Any:
     """What `plot` of such a table does."""
     check_language(lang)
     with speaking(lang):
         if path is not None:
             check_picture(path)
-        count = len(found.numbers["estimate"])
-        size = drawing.SIZE if found.across else (drawing.SIZE[0], 1.5 + 0.3 * max(count, 2))
-        (axes,) = [drawing.blank(size).add_subplot()] if ax is None else drawing.given(ax, 1, found.kind)
+        count = len(table.numbers["estimate"])
+        size = (
+            drawing.FIGURE_INCHES if table.across else (drawing.FIGURE_INCHES[0], 1.5 + 0.3 * max(count, 2))
+        )
+        (axes,) = [drawing.blank(size).add_subplot()] if ax is None else drawing.given(ax, 1, table.kind)
         canvas = Canvas(axes, catalogue("plots"), roomy=ax is None)
-        (profiles if found.across else forest)(canvas, found)
+        (profiles if table.across else forest)(canvas, table)
         drawing.letter([canvas])
         drawing.deliver(axes, path, ours=ax is None)
     return axes
 
 
-def measure(found: Tabulated) -> str:
+def measure(table: Tabulated) -> str:
     """What the estimates are of."""
-    terms = set(found.keys.get("term", ()))
-    if found.kind == "slopes" and len(terms) == 1 and "contrast" not in found.keys:
-        return str(Message("inference.plot.slope", response=found.response, name=terms.pop()))
-    return str(Message(f"inference.plot.{found.kind}", response=found.response))
+    terms = set(table.keys.get("term", ()))
+    if table.kind == "slopes" and len(terms) == 1 and "contrast" not in table.keys:
+        return str(Message("inference.plot.slope", response=table.response, name=terms.pop()))
+    return str(Message(f"inference.plot.{table.kind}", response=table.response))
 
 
-def forest(canvas: Canvas, found: Tabulated) -> None:
+def forest(canvas: Canvas, table: Tabulated) -> None:
     """A line for each row, against zero."""
-    ax, numbers, names = canvas.ax, found.numbers, found.labels()
+    ax, numbers, names = canvas.ax, table.numbers, table.labels()
     if len(names) > MAX_ROWS:
         raise SumsqError.of("inference.plot.too_many", count=len(names), most=MAX_ROWS)
     rows = np.arange(len(names))
-    if found.kind != "means":
+    if table.kind != "means":
         ax.axvline(0, color=GREY, linewidth=0.8, linestyle="--")
     ax.plot(numbers["estimate"], rows, "o", color=BLUE, zorder=3)
     ax.hlines(rows, numbers["conf_low"], numbers["conf_high"], BLUE, linewidth=2)
@@ -70,19 +72,19 @@ def forest(canvas: Canvas, found: Tabulated) -> None:
     for row, estimate in enumerate(numbers["estimate"].tolist()):
         text = str(Message("inference.plot.undefined")) if np.isnan(estimate) else figure(estimate, 4)
         ax.annotate(text, (1, row), (6, 0), va="center", **place, **lettering(9))
-    canvas.name(str(title(found.kind, found.level, found.adjust)), measure(found), "")
+    canvas.name(str(title(table.kind, table.level, table.adjust)), measure(table), "")
 
 
-def profiles(canvas: Canvas, found: Tabulated) -> None:
+def profiles(canvas: Canvas, table: Tabulated) -> None:
     """The estimates along one key, with a line for each combination of the others."""
-    assert found.across
-    ax, cells = canvas.ax, found.keys[found.across]
+    assert table.across
+    ax, cells = canvas.ax, table.keys[table.across]
     if dated := all(isinstance(cell, datetime) for cell in cells):
         cells = [float(from_days((cell - EPOCH) / timedelta(days=1))) for cell in cells]
-    others = {name: each for name, each in found.keys.items() if name != found.across and len(set(each)) > 1}
+    others = {name: key for name, key in table.keys.items() if name != table.across and len(set(key)) > 1}
     series: dict[str, list[int]] = {}
     for row in range(len(cells)):
-        parts = (label("term", each[row]) for each in others.values() if each[row] is not None)
+        parts = (label("term", key[row]) for key in others.values() if key[row] is not None)
         series.setdefault(", ".join(parts), []).append(row)
     if len(series) > MAX_SERIES:
         raise SumsqError.of("inference.plot.too_many", count=len(series), most=MAX_SERIES)
@@ -91,10 +93,10 @@ def profiles(canvas: Canvas, found: Tabulated) -> None:
     gap, handles = float(np.diff(np.unique(x)).min(initial=np.ptp(x) or 1)), []
     for i, members in enumerate(series.values()):
         rows = np.array(members)[np.argsort(x[members], kind="stable")]
-        y, low, high = (found.numbers[name][rows] for name in ("estimate", "conf_low", "conf_high"))
+        y, low, high = (table.numbers[name][rows] for name in ("estimate", "conf_low", "conf_high"))
         colour = COLOURS[i % len(COLOURS)]
         style: dict[str, Any] = {"color": colour, "linestyle": DASHES[(i + i // len(COLOURS)) % len(DASHES)]}
-        if numeric and len(values) >= SMOOTH:
+        if numeric and len(values) >= MIN_CURVE_VALUES:
             ax.fill_between(x[rows], low, high, color=colour, alpha=0.15, linewidth=0)
             ax.plot(x[rows], y, **style)
         else:
@@ -107,12 +109,12 @@ def profiles(canvas: Canvas, found: Tabulated) -> None:
         canvas.as_dates(ax.xaxis)
     elif not numeric:
         canvas.name_places([label("term", value) for value in values])
-    if found.kind == "slopes":
+    if table.kind == "slopes":
         ax.axhline(0, color=GREY, linewidth=0.8, linestyle="--")
     if others:
         canvas.legend(
             handles, list(series), ", ".join(name for name in others if name not in ("term", "contrast"))
         )
-    if missing := int(np.isnan(found.numbers["estimate"]).sum()):
+    if missing := int(np.isnan(table.numbers["estimate"]).sum()):
         canvas.captions.append(str(Message("inference.plot.left_out", count=missing)))
-    canvas.name(str(title(found.kind, found.level, found.adjust)), found.across, measure(found))
+    canvas.name(str(title(table.kind, table.level, table.adjust)), table.across, measure(table))

@@ -33,10 +33,12 @@ def chosen(result: Result, options: PlotOptions) -> list[Term]:
 
 
 def time_of(term: Term) -> str:
+    """The name of the time in a term of i(…)."""
     return next(piece.name for piece in term.pieces if piece.node.calls("i"))
 
 
 def event(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> None:
+    """Draw each series of coefficients over time, with its intervals, and with its base periods at zero."""
     (canvas,), terms, problem = canvases, chosen(result, options), result.problem
     ax, time, table = canvas.ax, time_of(terms[0]), result.term_columns(options.level)
     statistics = problem.statistics
@@ -51,26 +53,26 @@ def event(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> N
             series.setdefault(name, {})[column.levels[time]] = j
     if not series:
         raise SumsqError.of("plots.error.no_terms", kind=quoted("event"))
-    estimated = sorted({at[level] for each in series.values() for level in each})
+    estimated = sorted({at[level] for columns in series.values() for level in columns})
     gap = float(np.diff(np.unique(places)).min(initial=np.ptp(places) or 1))
     # A level such as −1000, for those who are never treated, is a base that is no time.
     reach = max(4 * gap, float(np.diff(estimated).max(initial=0)))
     bases = [
         level
         for level in levels
-        if any(level not in each for each in series.values())
+        if any(level not in columns for columns in series.values())
         and estimated[0] - reach <= at[level] <= estimated[-1] + reach
     ]
     bounded = "conf_low" in table and bool(np.isfinite(table["conf_low"]).any())
     ax.axhline(0, color=GREY, linewidth=0.8)
     handles = []
-    for i, own in enumerate(series.values()):
+    for i, columns_by_level in enumerate(series.values()):
         style: dict[str, Any] = {"color": COLOURS[i % len(COLOURS)], "marker": MARKERS[i % len(MARKERS)]}
         dodge = gap * min(0.12, 0.6 / len(series)) * (i - (len(series) - 1) / 2)
-        points = {at[level] + dodge: table["estimate"][j] for level, j in own.items()}
-        zeros = [at[level] + dodge for level in bases if level not in own]
+        points = {at[level] + dodge: table["estimate"][j] for level, j in columns_by_level.items()}
+        zeros = [at[level] + dodge for level in bases if level not in columns_by_level]
         if bounded:
-            low, high = (table[name][list(own.values())] for name in ("conf_low", "conf_high"))
+            low, high = (table[name][list(columns_by_level.values())] for name in ("conf_low", "conf_high"))
             ax.vlines(list(points), low, high, style["color"], linewidth=2)
         x, y = zip(*sorted((points | dict.fromkeys(zeros, 0.0)).items()), strict=True)
         ax.plot(x, y, linewidth=0.8, zorder=3, **style)
@@ -83,7 +85,7 @@ def event(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> N
         canvas.legend(handles, list(series))
     if bases:
         canvas.captions.append(str(Message("time.plot.base", name=time, levels=tuple(bases))))
-    if aliased := sum(j in result.aliases for each in series.values() for j in each.values()):
+    if aliased := sum(j in result.aliases for columns in series.values() for j in columns.values()):
         canvas.captions.append(str(Message("inference.plot.left_out", count=aliased)))
     title = (
         Message("time.plot.intervals", level=f"{100 * options.level:g}")

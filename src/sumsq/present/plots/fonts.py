@@ -34,8 +34,8 @@ def magnification() -> float:
 
 def font_size(usual: float, setting: str | None = None) -> float:
     """A size in points: `usual`, in proportion to `font.size`, unless the user has changed `setting`."""
-    if setting and (own := changed(setting)) is not None:
-        return font_manager.FontProperties(size=own).get_size_in_points()
+    if setting and (chosen := changed(setting)) is not None:
+        return font_manager.FontProperties(size=chosen).get_size_in_points()
     return usual * magnification()
 
 
@@ -62,7 +62,7 @@ class HangulFallback(Artist):
             ax.add_artist(cls(ax.figure if whole_figure else ax))
         # Titles and ticks are measured before any artist.
         ax.tick_params(labelfontfamily=families())
-        for text in (each for each in ax.get_children() if isinstance(each, Text)):
+        for text in (child for child in ax.get_children() if isinstance(child, Text)):
             _lend(text)
 
     def get_tightbbox(self, renderer: Any = None) -> None:

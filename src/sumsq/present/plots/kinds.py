@@ -30,7 +30,7 @@ from sumsq.writing import PLOT, REPORT, check_writable
 PANELS = ("residuals", "qq", "scale", "leverage")
 SCATTERS = ("trend", "means", "fitted", "added", "diagnostics", *PANELS)  # the kinds that show rows
 KINDS = (*SCATTERS, "coefficients", "event", "bowl", "bowl3d", "loss", "path")
-PLAIN = (*SCATTERS[2:], "bowl", "bowl3d", "loss", "path")  # the kinds that never have intervals
+WITHOUT_INTERVALS = (*SCATTERS[2:], "bowl", "bowl3d", "loss", "path")  # the kinds that never have intervals
 SHARED = ("trend", "coefficients", "loss")  # the kinds that several fits can share
 BANDS = ("confidence", "prediction", "both", "none")
 LOGS = ("x", "y", "both", "none")
@@ -44,7 +44,7 @@ SPECIAL = {
     "loss": Message("plots.models.descent"),
     "path": Message("plots.models.path"),
 }
-TOP = 5  # points that get a label
+LABELLED_POINTS = 5  # points that get a label
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,8 @@ class PlotOptions:
 
     @property
     def labelled(self) -> int:
-        return 0 if self.labels is None else TOP if self.top is None else self.top
+        """How many points get a label."""
+        return 0 if self.labels is None else LABELLED_POINTS if self.top is None else self.top
 
     @property
     def sized_by(self) -> str | None:
@@ -81,6 +82,7 @@ class PlotOptions:
         return None if isinstance(self.size, str | None) else (float(self.size[0]), float(self.size[1]))
 
     def bands(self, usual: str) -> list[str]:
+        """The bands that are wanted, which are the `usual` ones unless the user says otherwise."""
         return [kind for kind in BANDS[:2] if (self.band or usual) in (kind, "both")]
 
     def logs(self, across: bool, up: bool) -> tuple[bool, bool]:
@@ -89,10 +91,12 @@ class PlotOptions:
 
 
 def has_trend(design: Design) -> bool:
+    """Whether a model is a curve over one variable, for each level of at most one category."""
     return len(variables(design)) == 1 and len(categories(design)) <= 1
 
 
 def has_means(design: Design) -> bool:
+    """Whether a model has one or two categories and nothing else."""
     others = variables(design) or design.text_inputs or design.offsets or design.absorbed
     return 1 <= len(design.factors) <= 2 and not others
 
@@ -120,6 +124,7 @@ def event_terms(design: Design) -> list[Term]:
 
 
 def usual_kind(design: Design, has_rows: bool) -> str:
+    """The kind of plot that a model gets by default."""
     # The sums know the range of log(x), but not that of x; nor the levels of a column in a condition.
     if has_trend(design) and (has_rows or (is_plain(design) and not design.text_inputs)):
         return "trend"
@@ -131,7 +136,7 @@ def uses_level(fits: Sequence[Result], options: PlotOptions) -> bool:
     if options.kind in ("trend", "means"):
         return any(bands_of(fit, options, "confidence" if len(fits) == 1 else "none") for fit in fits)
     has_errors = any(not isinstance(fit.covariance, Unavailable) for fit in fits)
-    return options.kind not in PLAIN and has_errors
+    return options.kind not in WITHOUT_INTERVALS and has_errors
 
 
 def check_intervals(fits: Sequence[Result], options: PlotOptions) -> None:
@@ -231,6 +236,7 @@ def check_report(
 
 
 def _check_design(kind: str, design: Design) -> None:
+    """Refuse a kind of plot that a formula does not suit."""
     formula = quoted(design.formula)
     if kind == "trend" and not has_trend(design):
         raise SumsqError.of(

@@ -17,8 +17,8 @@ from sumsq.present.plots.canvas import INK, Canvas, lettering, plain
 from sumsq.present.plots.data.scatter import Points
 
 RING = 4.0  # its radius
-DOUBTFUL = 400  # the cost of a label that is nearer another ring, or of a leader through one
-TRIES = 6
+CONFUSION_COST = 400  # the cost of a label that is nearer another ring, or of a leader through one
+MAX_ARRANGEMENTS = 6
 LENGTHS = np.array([11.0, 15, 20, 27, 35, 45, 57, 71, 87, 105, 125, 150, 180, 215, 260])  # of a leader
 ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 HEADINGS = np.tile(np.column_stack([np.cos(ANGLES), np.sin(ANGLES)]), (len(LENGTHS), 1))
@@ -120,11 +120,11 @@ class Room:
         # A point among others has the fewest ways out.
         crowding = (np.hypot(*(self.rings[:, None] - self.rings).T) < 25).sum(axis=0)
         order, tries = sorted(sizes, key=lambda ring: -crowding[ring]), []
-        for _ in range(1 + min(TRIES, 120 // max(len(sizes), 1))):
+        for _ in range(1 + min(MAX_ARRANGEMENTS, 120 // max(len(sizes), 1))):
             self.boxes, self.leaders = list(self.fixed), []
             spots = {ring: self._take(ring, sizes[ring]) for ring in order}
             tries.append(spots)
-            if not (badly := [ring for ring in reversed(order) if spots[ring].cost >= DOUBTFUL]):
+            if not (badly := [ring for ring in reversed(order) if spots[ring].cost >= CONFUSION_COST]):
                 break
             order = [*badly, *(ring for ring in order if ring not in badly)]
         return min(tries, key=lambda spots: sum(spot.cost for spot in spots.values()))
@@ -136,27 +136,27 @@ class Room:
         boxes = np.hstack([ends - SIDES * size, ends + (1 - SIDES) * size])
         leaders = np.hstack([np.broadcast_to(centre, ends.shape), ends])
         taken, drawn = np.reshape(self.boxes, (-1, 4)), np.reshape(self.leaders, (-1, 4))
-        own, gaps = _gaps(boxes, centre[None])[:, 0], _gaps(boxes, others)
+        own_gap, gaps = _gaps(boxes, centre[None])[:, 0], _gaps(boxes, others)
         apart = np.hypot(*(others - centre).T)
         nearest = gaps[:, apart > RING / 2].min(axis=1, initial=np.inf)  # of those that the eye tells from it
 
         free = (boxes[:, :2] >= self.frame[:2] + 2).all(axis=1) & (boxes[:, 2:] <= self.frame[2:] - 2).all(
             axis=1
         )
-        free &= np.minimum(own, gaps.min(axis=1, initial=np.inf)) > RING + 2
+        free &= np.minimum(own_gap, gaps.min(axis=1, initial=np.inf)) > RING + 2
         wide = _padded(boxes, 2)
         meets = (wide[:, None, :2] < taken[:, 2:]) & (wide[:, None, 2:] > taken[:, :2])
         free &= ~(meets[..., 0] & meets[..., 1]).any(axis=1)
         free &= ~_cuts(leaders, _padded(taken, 2)).any(axis=1) & ~_cuts(drawn, wide).any(axis=0)
         if not free.any():
-            return Spot(None, 100 * DOUBTFUL)
+            return Spot(None, 100 * CONFUSION_COST)
         # A ring that touches this one is passed by any leader, so it counts only when the leader nears it.
         clear = np.minimum(apart - 0.1, RING + 2)
         cost = (
-            DOUBTFUL * (nearest < own + 1)
-            + 60 * (nearest < 1.5 * own)
+            CONFUSION_COST * (nearest < own_gap + 1)
+            + 60 * (nearest < 1.5 * own_gap)
             + 25 * (gaps < 22).sum(axis=1)  # their leaders need a way out too
-            + DOUBTFUL * (_misses(leaders, others) < clear).sum(axis=1)
+            + CONFUSION_COST * (_misses(leaders, others) < clear).sum(axis=1)
             + 150 * _crosses(leaders, drawn).sum(axis=1)
             + 4 * np.minimum(self._inked(wide), 10)
             + 2 * np.minimum(self._inked(_padded(boxes, 6)), 8)

@@ -32,10 +32,10 @@ def clouds(
 ) -> Sequence[ScatterData]:
     """Read the rows, for a cloud in each panel of the view."""
     marking = Marking(options.labels, options.color, options.sized_by, options.labelled, by_level)
-    found = gather(result.sample, MovedView(view, shift) if any(shift) else view, marking)
-    if any(found[0].logs) and (lost := result.n - found[0].count):
+    scatters = gather(result.sample, MovedView(view, shift) if any(shift) else view, marking)
+    if any(scatters[0].logs) and (lost := result.n - scatters[0].count):
         raise SumsqError.of("plots.error.log_positive", count=lost)
-    return found
+    return scatters
 
 
 def has_errors(result: Result) -> bool:
@@ -43,18 +43,18 @@ def has_errors(result: Result) -> bool:
     return not isinstance(result.covariance, Unavailable) and result.covariance.is_unscaled
 
 
-def panels(canvases: Sequence[Canvas], found: Sequence[ScatterData], options: PlotOptions) -> None:
+def panels(canvases: Sequence[Canvas], scatters: Sequence[ScatterData], options: PlotOptions) -> None:
     """Draw a cloud on each canvas, in the same colours. The last has the keys to those."""
-    palette = found[0].dots and Palette(options, found[0].dots)
-    for canvas, each in zip(canvases, found, strict=True):
-        _draw(canvas, each, palette, options)
+    palette = scatters[0].dots and Palette(options, scatters[0].dots)
+    for canvas, scatter in zip(canvases, scatters, strict=True):
+        _draw(canvas, scatter, palette, options)
     if palette:
         palette.explain(canvases[-1])
 
 
 def cloud(
     canvas: Canvas,
-    found: ScatterData,
+    scatter: ScatterData,
     options: PlotOptions,
     *,
     levels: Mapping[str, Style] | None = None,
@@ -62,28 +62,29 @@ def cloud(
     errors: Height | None = None,
 ) -> None:
     """Draw the rows of a fit, with `errors` if those are known, and ring the ones that get labels."""
-    palette = found.dots and Palette(options, found.dots, levels or {}, colour, weighted=not errors)
-    _draw(canvas, found, palette, options, colour)
+    palette = scatter.dots and Palette(options, scatter.dots, levels or {}, colour, weighted=not errors)
+    _draw(canvas, scatter, palette, options, colour)
     if palette:
         palette.explain(canvas)
-    if errors and palette and not found.density:
-        points = found.points
+    if errors and palette and not scatter.density:
+        points = scatter.points
         for rows, colours, _ in palette.groups(points):
             low, high = (
                 errors.moved(points.y[rows], sign / np.sqrt(points.weight[rows])) for sign in (-1, 1)
             )
             canvas.ax.vlines(points.x[rows], low, high, colours, linewidth=1, alpha=0.8, zorder=1.9)
     if errors:
-        canvas.captions.append(canvas.say("too_many_bars" if found.density else "error_bars"))
-    labels.ring_farthest(canvas, found.points, options.labelled)
+        canvas.captions.append(canvas.say("too_many_bars" if scatter.density else "error_bars"))
+    labels.ring_farthest(canvas, scatter.points, options.labelled)
 
 
 def _draw(
-    canvas: Canvas, found: ScatterData, palette: Palette | None, options: PlotOptions, colour: str = BLUE
+    canvas: Canvas, scatter: ScatterData, palette: Palette | None, options: PlotOptions, colour: str = BLUE
 ) -> None:
-    if found.density:
-        _density(canvas, found.density, found.logs, None if palette else options.ink or colour)
-    if not (palette and (points := found.dots)):
+    """Draw a cloud's density, its dots, or both."""
+    if scatter.density:
+        _density(canvas, scatter.density, scatter.logs, None if palette else options.ink or colour)
+    if not (palette and (points := scatter.dots)):
         return
     count, areas = len(palette.among.x), palette.areas(points)
     for rows, colours, marker in palette.groups(points):
@@ -98,14 +99,14 @@ def _draw(
             rasterized=count > 1000,
             zorder=2,
         )
-    if found.density:
+    if scatter.density:
         canvas.captions.append(canvas.say("sampled", count=count))
 
 
 def _density(canvas: Canvas, density: Density, logs: tuple[bool, bool], colour: str | None) -> None:
     """Shades of a colour, with their scale; or with none, a pale ground for some dots."""
     (across, wide), (up, high) = (
-        [10**each if log else each for each in _edges(ruler)]
+        [10**edges if log else edges for edges in _edges(ruler)]
         for ruler, log in zip((density.across, density.up), logs, strict=True)
     )
     canvas.ax.update_datalim(np.column_stack([wide, high]))
@@ -133,15 +134,15 @@ def _edges(ruler: Ruler) -> tuple[Floats, Floats]:
     return ruler.low + steps / 1000, ruler.low + steps[[0, -1]] / 10
 
 
-def segments(canvas: Canvas, found: ScatterData, fitted: Floats) -> None:
+def segments(canvas: Canvas, scatter: ScatterData, fitted: Floats) -> None:
     """Join each point to its fitted value."""
-    if not found.density:
-        canvas.ax.vlines(found.points.x, fitted, found.points.y, GREY, linewidth=0.7, alpha=0.6, zorder=1)
-    canvas.captions.append(canvas.say("too_many_segments" if found.density else "segments"))
+    if not scatter.density:
+        canvas.ax.vlines(scatter.points.x, fitted, scatter.points.y, GREY, linewidth=0.7, alpha=0.6, zorder=1)
+    canvas.captions.append(canvas.say("too_many_segments" if scatter.density else "segments"))
 
 
-def local_trend(canvas: Canvas, found: ScatterData) -> None:
-    canvas.ax.plot(*smooth(found), color=RED, linewidth=1.5, zorder=3)
+def local_trend(canvas: Canvas, scatter: ScatterData) -> None:
+    canvas.ax.plot(*smooth(scatter), color=RED, linewidth=1.5, zorder=3)
 
 
 @contextmanager

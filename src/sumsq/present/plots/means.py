@@ -18,12 +18,13 @@ from sumsq.present.plots.palette import MAX_NAMED, level_styles, swatch
 def cells(result: Result) -> Rows:
     """A row for each combination of levels that the fit can speak for."""
     levels = {name: result.problem.levels[name] for name in result.design.factors}
-    codes = np.indices([len(each) for each in levels.values()]).reshape(len(levels), -1)
+    codes = np.indices([len(its_levels) for its_levels in levels.values()]).reshape(len(levels), -1)
     rows = Rows(codes.shape[1], {}, {n: Labels(c, levels[n]) for n, c in zip(levels, codes, strict=True)})
     return rows.take(np.flatnonzero(~result.predictor.unknown(rows)))
 
 
 def draw(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> None:
+    """Draw a strip of points for each level, with its fitted mean and the bars of its intervals."""
     (canvas,), design, height = canvases, result.design, trend.height_of(result.design)
     (first, *second), ax, dated = design.factors, canvas.ax, trend.is_date(design)
     _, log = options.logs(False, bool(height.base))
@@ -34,19 +35,19 @@ def draw(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> No
     if styles and options.color == second[0]:
         options = replace(options, color=None)
     view, shift = MeansView(trend.response_of(result), log), from_days(0.0) * dated
-    (found,) = marks.clouds(result, view, options, (0, shift), by_level=bool(styles))
+    (scatter,) = marks.clouds(result, view, options, (0, shift), by_level=bool(styles))
     canvas.as_logs((False, log))
     if styles and options.color is None and options.ink is None:
         canvas.legend(list(map(swatch, styles.values())), inner, second[0])
     elif second:
         canvas.captions.append(canvas.say("strips", column=second[0], levels=listed(inner)))
-    marks.cloud(canvas, found, options, levels=styles, errors=height if marks.has_errors(result) else None)
+    marks.cloud(canvas, scatter, options, levels=styles, errors=height if marks.has_errors(result) else None)
 
     rows = cells(result)
     x, y = view.centres(rows.factors), result.predictor.values(rows)
     if options.residuals:
-        nearest = np.searchsorted(x, found.points.x - view.width / 2).clip(max=len(x) - 1)
-        marks.segments(canvas, found, height.shown(y[nearest]) + shift)
+        nearest = np.searchsorted(x, scatter.points.x - view.width / 2).clip(max=len(x) - 1)
+        marks.segments(canvas, scatter, height.shown(y[nearest]) + shift)
     level, size = f"{100 * options.level:g}", 7 if len(x) <= 30 else 3
     ax.plot(x, height.shown(y) + shift, "D", color=INK, mec="white", mew=size / 8, ms=size, zorder=3.5)
     mean = "geometric_means" if height.base else "means"

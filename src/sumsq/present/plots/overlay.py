@@ -69,10 +69,13 @@ def _axes(design: Design) -> str:
 
 
 def _same_rows(one: ScatterData, other: ScatterData) -> bool:
+    """Whether two clouds show the same rows."""
     if one.density and other.density:
-        first, second = (np.append(each.counts, each.up[:2]) for each in (one.density, other.density))
+        first, second = (
+            np.append(density.counts, density.up[:2]) for density in (one.density, other.density)
+        )
     else:
-        first, second = (np.append(each.points.x, each.points.y) for each in (one, other))
+        first, second = (np.append(scatter.points.x, scatter.points.y) for scatter in (one, other))
     return first.shape == second.shape and np.allclose(first, second, rtol=1e-12, atol=0)
 
 
@@ -88,7 +91,10 @@ def _scenes(fits: Sequence[Result], plane: Plane, options: PlotOptions) -> list[
 
 
 def trends(canvas: Canvas, fits: Sequence[Result], names: Sequence[str], options: PlotOptions) -> None:
-    """A colour for each fit; but if the points have colours of their own, a pattern of dashes alone."""
+    """Draw several fits' curves over their rows.
+
+    Each fit gets a colour; but if the points have colours of their own, a pattern of dashes alone.
+    """
     plane = Plane.of([fit for fit in fits if variables(fit.design)], options)
     scenes = _scenes(fits, plane, options)
     plane.set_out(canvas)
@@ -105,13 +111,13 @@ def trends(canvas: Canvas, fits: Sequence[Result], names: Sequence[str], options
     strokes: list[Stroke] = []
     for scene, line in zip(scenes, lines, strict=True):
         for level in scene.spans:
-            own = {"lw": 0.7} if len(scene.spans) > len(COLOURS) else {}
+            thin = {"lw": 0.7} if len(scene.spans) > len(COLOURS) else {}
             shared = grouped and scene.category == grouped.category and options.color is None
             strokes.append(
                 (
                     scene,
                     level,
-                    line | own | ({"color": styles[level][0]} if shared and level in styles else {}),
+                    line | thin | ({"color": styles[level][0]} if shared and level in styles else {}),
                 )
             )
     canvas.legend([Line2D([], [], **line) for line in lines], names, legend_title(fits, names))
@@ -123,15 +129,15 @@ def trends(canvas: Canvas, fits: Sequence[Result], names: Sequence[str], options
     drawn = _distinct(scenes, grouped)
     for place, i in enumerate(drawn):
         scene = scenes[i]
-        assert scene.found
+        assert scene.scatter
         # The first fit that has the most rows gives the labels and the keys.
         own_options = options if place == 0 else PlotOptions(ink=options.ink)
         if place and (options.color is not None or options.sized_by is not None):
             raise SumsqError.of("plots.error.rows_differ")
         levels = styles if grouped and scene.category == grouped.category else {}
         colour = lines[i]["color"] if len(drawn) > 1 and not inked else GREY
-        found = replace(scene.found, sample=scene.found.sample if levels or not place else None)
-        marks.cloud(canvas, found, own_options, levels=levels, colour=colour, errors=scene.errors)
+        scatter = replace(scene.scatter, sample=scene.scatter.sample if levels or not place else None)
+        marks.cloud(canvas, scatter, own_options, levels=levels, colour=colour, errors=scene.errors)
     if not drawn:
         canvas.captions.append(canvas.say("no_rows"))
     elif len(drawn) > 1 and not inked:
@@ -147,32 +153,33 @@ def _distinct(scenes: Sequence[Scene], grouped: Scene | None) -> list[int]:
     """The fits whose rows are drawn: one for each set of rows, the largest first."""
     drawn: dict[int, ScatterData] = {}
     for i in sorted(range(len(scenes)), key=lambda i: (-scenes[i].result.n, scenes[i] is not grouped)):
-        if (found := scenes[i].found) and not any(_same_rows(found, each) for each in drawn.values()):
-            drawn[i] = found
+        if (scatter := scenes[i].scatter) and not any(_same_rows(scatter, other) for other in drawn.values()):
+            drawn[i] = scatter
     return list(drawn)
 
 
 def term_rows(fits: Sequence[Result], options: PlotOptions) -> list[dict[str, int]]:
     """For each fit, the columns that are drawn, by the names that are shown."""
-    found = [
+    columns = [
         {term_names(fit)[j]: j for j in terms.matching(fit, options.terms, "coefficients")} for fit in fits
     ]
     for name in options.terms or ():
         if not any(terms.matching(fit, [name], "coefficients") for fit in fits):
             raise terms.unknown(name, [name for fit in fits for name in fit.problem.names])
-    if not any(found):
+    if not any(columns):
         raise SumsqError.of("plots.error.no_terms", kind=quoted("coefficients"))
-    check_count("coefficients", len(set().union(*found)))
-    return found
+    check_count("coefficients", len(set().union(*columns)))
+    return columns
 
 
 def coefficients(canvas: Canvas, fits: Sequence[Result], names: Sequence[str], options: PlotOptions) -> None:
+    """Draw several fits' coefficients, with their intervals, side by side for each term."""
     ax, chosen, handles, bounded = canvas.ax, term_rows(fits, options), [], False
-    shown = list(dict.fromkeys(name for each in chosen for name in each))
+    shown = list(dict.fromkeys(name for places in chosen for name in places))
     ax.axvline(0, color=GREY, linewidth=0.8, linestyle="--")
-    for i, (fit, own) in enumerate(zip(fits, chosen, strict=True)):
-        table, columns, colour = fit.term_columns(options.level), list(own.values()), HUES[i % len(HUES)]
-        rows = np.array([shown.index(name) for name in own]) + (i - (len(fits) - 1) / 2) * 0.7 / len(fits)
+    for i, (fit, places) in enumerate(zip(fits, chosen, strict=True)):
+        table, columns, colour = fit.term_columns(options.level), list(places.values()), HUES[i % len(HUES)]
+        rows = np.array([shown.index(name) for name in places]) + (i - (len(fits) - 1) / 2) * 0.7 / len(fits)
         handles += ax.plot(
             table["estimate"][columns], rows, MARKERS[i % len(MARKERS)], color=colour, zorder=3
         )
@@ -188,6 +195,7 @@ def coefficients(canvas: Canvas, fits: Sequence[Result], names: Sequence[str], o
 
 
 def losses(canvas: Canvas, fits: Sequence[Result], names: Sequence[str], options: PlotOptions) -> None:
+    """Draw the MSE of several descents at each step."""
     trails = [fit.descent.trail for fit in fits if fit.descent]
     handles = [
         canvas.ax.plot(steps, mse, color=HUES[i % len(HUES)], linestyle=LINES[i % len(LINES)])[0]

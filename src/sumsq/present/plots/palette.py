@@ -21,13 +21,14 @@ from sumsq.present.plots.kinds import PlotOptions
 
 PALE = "#B0B0B0"  # for the rows that have no colour of their own
 MAX_NAMED = 14  # values that get a colour and a marker, since the eye tells no more apart
-HEAVIEST = 5  # a weighted dot's area, over the lightest's
+MAX_AREA_RATIO = 5  # a weighted dot's area, over the lightest's
 SMALLEST, LARGEST = 0.4, 7  # the areas that a column of sizes gives, over the usual one
 
 Style = tuple[str, str]  # a colour and a marker
 
 
 def level_styles(levels: Sequence[str]) -> dict[str, Style]:
+    """A colour and a marker for each level."""
     hues = len(COLOURS) - (len(levels) != len(COLOURS))  # the last is grey, and is used only at need
     return {level: (COLOURS[i % hues], MARKERS[i % len(MARKERS)]) for i, level in enumerate(levels)}
 
@@ -67,10 +68,13 @@ class Palette:
             return
         if hues.dtype == object:
             values = sorted(value for value, _ in Counter(filter(None, hues)).most_common(MAX_NAMED))
-        elif len(found := np.unique(hues[~np.isnan(hues)])) < len(COLOURS) and not self.options.dated_hue:
-            values = list(self._names(found))
+        elif len(distinct := np.unique(hues[~np.isnan(hues)])) < len(COLOURS) and not self.options.dated_hue:
+            values = list(self._names(distinct))
         else:
-            values, ends = [], found[[0, -1]] + from_days(0.0) * self.options.dated_hue if len(found) else ()
+            values, ends = (
+                [],
+                distinct[[0, -1]] + from_days(0.0) * self.options.dated_hue if len(distinct) else (),
+            )
             self.shades = ScalarMappable(Normalize(*ends), "viridis")
         self.styles = level_styles(values)
 
@@ -89,8 +93,8 @@ class Palette:
             yield ~rest, self.shades.to_rgba(hues), "o"
         names = self._names(points.hue) if coloured and self.styles else points.level
         for name, style in self.styles.items():
-            rest &= ~(own := names == name)
-            yield own, *style
+            rest &= ~(in_style := names == name)
+            yield in_style, *style
         if rest.any() or not (coloured or self.styles):
             yield rest, PALE if coloured else self.colour, "o"
 
@@ -98,16 +102,17 @@ class Palette:
         """The area of each dot, in square points."""
         if self.options.sized_by is not None:
             return self._sized(points.size)
-        every = np.log(self.among.weight if self.weighted else 1) + np.log(self.among.freq)
-        if not (len(every) and (spread := np.ptp(every))):
+        all_log_weights = np.log(self.among.weight if self.weighted else 1) + np.log(self.among.freq)
+        if not (len(all_log_weights) and (spread := np.ptp(all_log_weights))):
             return np.full(len(points.x), self._usual)
         # Areas follow the weights while those are alike, and a root of them that keeps every dot plain.
-        own = np.log(points.weight if self.weighted else 1) + np.log(points.freq)
-        power = min(1, np.log(HEAVIEST) / spread)
-        return np.asarray(self._usual * np.exp(power * (own - every.min() - spread * 0.4)))
+        log_weights = np.log(points.weight if self.weighted else 1) + np.log(points.freq)
+        power = min(1, np.log(MAX_AREA_RATIO) / spread)
+        return np.asarray(self._usual * np.exp(power * (log_weights - all_log_weights.min() - spread * 0.4)))
 
     @property
     def _usual(self) -> float:
+        """The area of an ordinary dot, which is smaller among many."""
         count = len(self.among.x)
         return 26 if count <= 100 else 14 if count <= 1000 else 6
 
@@ -117,6 +122,7 @@ class Palette:
         return (known.min(), known.max()) if len(known) else (0, 0)
 
     def _sized(self, values: Floats) -> Floats:
+        """The areas for some values of the column of sizes."""
         low, high = self._sizes
         shares = np.nan_to_num((values - low) / (high - low)) if low < high else np.full(len(values), 0.1)
         return self._usual * (SMALLEST + (LARGEST - SMALLEST) * shares)

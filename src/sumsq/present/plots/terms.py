@@ -18,23 +18,23 @@ from sumsq.present.plots.kinds import PlotOptions, check_count
 def candidates(result: Result, kind: str | None) -> list[int]:
     """The columns to draw by default: not the intercept, which would squeeze the rest, unless alone."""
     columns = result.problem.columns
-    found = [j for j, c in enumerate(columns) if c.term.pieces or len(columns) == 1]
-    return [j for j in found if kind != "added" or j not in result.aliases]
+    places = [j for j, column in enumerate(columns) if column.term.pieces or len(columns) == 1]
+    return [j for j in places if kind != "added" or j not in result.aliases]
 
 
 def matching(result: Result, names: Sequence[str] | None, kind: str | None) -> list[int]:
     """The columns that have some names. The name of a category or a spline stands for all its columns."""
     if names is None:
         return candidates(result, kind)
-    found = []
+    places = []
     for name in map(str, names):
         place = same_name(name, result.problem.names)
-        found += [
+        places += [
             j
-            for j, c in enumerate(result.problem.columns)
-            if j == place or name in (c.term.name, c.term.whole.name)
+            for j, column in enumerate(result.problem.columns)
+            if j == place or name in (column.term.name, column.term.whole.name)
         ]
-    return found
+    return places
 
 
 def unknown(name: str, names: Sequence[str]) -> SumsqError:
@@ -49,14 +49,17 @@ def chosen(result: Result, options: PlotOptions) -> list[int]:
             raise unknown(name, names)
         if added and same_name(name, names) in result.aliases:
             raise SumsqError.of("plots.error.aliased", name=quoted(name))
-    found = [j for j in matching(result, options.terms, options.kind) if not added or j not in result.aliases]
-    if not found:
+    places = [
+        j for j in matching(result, options.terms, options.kind) if not added or j not in result.aliases
+    ]
+    if not places:
         raise SumsqError.of("plots.error.no_terms", kind=quoted(str(options.kind)))
-    check_count(str(options.kind), len(found))
-    return found
+    check_count(str(options.kind), len(places))
+    return places
 
 
 def coefficients(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> None:
+    """Draw each coefficient with its interval, against zero."""
     (canvas,), columns, table = canvases, chosen(result, options), result.term_columns(options.level)
     ax, rows, estimates = canvas.ax, np.arange(len(columns)), table["estimate"][columns]
     ax.axvline(0, color=GREY, linewidth=0.8, linestyle="--")
@@ -77,11 +80,12 @@ def coefficients(canvases: Sequence[Canvas], result: Result, options: PlotOption
 
 
 def added(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> None:
+    """Draw an added-variable plot for each term, with its coefficient as the slope."""
     assert result.ols_scores is not None
     columns = chosen(result, options)
-    found = marks.clouds(result, AddedView(result.residuals, result.ols_scores, columns), options)
-    marks.panels(canvases, found, options)
-    for canvas, j, cloud in zip(canvases, columns, found, strict=True):
+    clouds = marks.clouds(result, AddedView(result.residuals, result.ols_scores, columns), options)
+    marks.panels(canvases, clouds, options)
+    for canvas, j, cloud in zip(canvases, columns, clouds, strict=True):
         ends = np.linspace(*cloud.reach[""], 100)
         canvas.ax.plot(ends, result.estimates[j] * ends, color=RED, linewidth=1.5, zorder=3)
         labels.ring_farthest(canvas, cloud.points, options.labelled)

@@ -53,6 +53,7 @@ def heading(result: Result) -> list[str]:
 
 
 def score(canvas: Canvas, result: Result) -> list[str]:
+    """The pieces of a title that give the method, R² and n."""
     kind, r2 = "r2" if result.design.centred else "r2_uncentred", result.r2
     if result.quantile is not None:
         kind, r2 = "pseudo_r2", result.measures()["pseudo_r2"]
@@ -89,16 +90,17 @@ class Plane:
         return from_days(0.0) * self.dated[0], from_days(0.0) * self.dated[1]
 
     def set_out(self, canvas: Canvas) -> None:
+        """Name the axes, and make them logarithmic or dated."""
         axis = self.axis
         across = axis.column + (f" − {figure(axis.origin / axis.unit, 19)}" if axis.origin else "")
         across = across if axis.kind == "number" or self.dated[0] else canvas.say("days", name=across)
         canvas.name("", across, self.up)
         canvas.as_logs(self.logs)
-        for each, is_dated, zone in zip(
+        for canvas_axis, is_dated, zone in zip(
             (canvas.ax.xaxis, canvas.ax.yaxis), self.dated, self.zones, strict=True
         ):
             if is_dated:
-                canvas.as_dates(each, zone)
+                canvas.as_dates(canvas_axis, zone)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,24 +109,24 @@ class Scene:
 
     result: Result
     plane: Plane
-    found: ScatterData | None
+    scatter: ScatterData | None
     span: Span | None = None  # where there are no rows
 
     @classmethod
     def of(cls, result: Result, plane: Plane, options: PlotOptions) -> "Scene":
         if isinstance(result.data, Unavailable):
-            own = Axis.of(result.problem)
-            assert own.span
-            moved = (own.origin - plane.axis.origin) / own.unit
-            if plane.logs[0] and own.span[0] <= 0:
-                raise SumsqError.of("plots.error.log_range", name=quoted(own.column))
-            return cls(result, plane, None, (own.span[0] + moved, own.span[1] + moved))
+            fit_axis = Axis.of(result.problem)
+            assert fit_axis.span
+            moved = (fit_axis.origin - plane.axis.origin) / fit_axis.unit
+            if plane.logs[0] and fit_axis.span[0] <= 0:
+                raise SumsqError.of("plots.error.log_range", name=quoted(fit_axis.column))
+            return cls(result, plane, None, (fit_axis.span[0] + moved, fit_axis.span[1] + moved))
         category = next(iter(categories(result.design)), None)
         view = TrendView(response_of(result), plane.axis, category, plane.logs)
-        (found,) = marks.clouds(result, view, options, plane.shift, by_level=category is not None)
-        if len(found.reach) > len(COLOURS) and options.color is None and options.sized_by is None:
-            found = replace(found, sample=None)  # so many levels get no colours
-        return cls(result, plane, found)
+        (scatter,) = marks.clouds(result, view, options, plane.shift, by_level=category is not None)
+        if len(scatter.reach) > len(COLOURS) and options.color is None and options.sized_by is None:
+            scatter = replace(scatter, sample=None)  # so many levels get no colours
+        return cls(result, plane, scatter)
 
     @property
     def category(self) -> str | None:
@@ -142,10 +144,10 @@ class Scene:
     def spans(self) -> dict[str, Span]:
         """Along the axis, for each level that has rows."""
         known = self.result.problem.levels.get(self.category or "")
-        if self.found is None:
+        if self.scatter is None:
             assert self.span
             return dict.fromkeys(known or [""], self.span)
-        reach, shift = self.found.reach, self.plane.shift[0]
+        reach, shift = self.scatter.reach, self.plane.shift[0]
         levels = (level for level in known or sorted(reach) if level in reach)
         return {level: (reach[level][0] - shift, reach[level][1] - shift) for level in levels}
 
@@ -155,7 +157,7 @@ class Scene:
         return 1 < len(self.spans) <= len(COLOURS)
 
     def curve(self, level: str) -> Curve:
-        alias = self.found.aliases.get(level) if self.found else None
+        alias = self.scatter.aliases.get(level) if self.scatter else None
         return Curve(self.result.problem, self.result.beta, self.plane.axis, level, alias)
 
     @cached_property
@@ -165,20 +167,20 @@ class Scene:
     def placed(self, x: Floats, *heights: Floats) -> list[Floats]:
         """From the model's numbers to places on the axes."""
         across, up = self.plane.shift
-        return [x + across, *(self.height.shown(each) + up for each in heights)]
+        return [x + across, *(self.height.shown(height) + up for height in heights)]
 
     def fitted(self) -> Floats:
         """The height of the curve at each point."""
-        assert self.found
-        points, heights = self.found.points, np.empty(len(self.found.points.x))
+        assert self.scatter
+        points, heights = self.scatter.points, np.empty(len(self.scatter.points.x))
         for level in self.spans:
-            own = points.level == level
-            heights[own] = self.curve(level).at(points.x[own] - self.plane.shift[0]).y
+            at_level = points.level == level
+            heights[at_level] = self.curve(level).at(points.x[at_level] - self.plane.shift[0]).y
         return self.placed(points.x, heights)[1]
 
     def intervals(self, canvas: Canvas, level: str, options: PlotOptions, usual: str) -> dict[str, Floats]:
         """The half-widths of each band that is wanted along a level's curve. They get their captions."""
-        result, trace, found = self.result, self.traces[level], {}
+        result, trace, half_widths = self.result, self.traces[level], {}
         for kind in bands_of(result, options, usual):
             weights = None
             if (
@@ -187,10 +189,10 @@ class Scene:
             ):
                 weights = bands.mean_weight(result)
                 canvas.captions.append(canvas.say("mean_weight"))
-            found[kind] = trace.spread(bands.half_widths(result, trace.rows, options.level, weights))
+            half_widths[kind] = trace.spread(bands.half_widths(result, trace.rows, options.level, weights))
             key = "band_logged" if kind == "confidence" and self.height.base else f"{kind}_band"
-            canvas.captions.insert(len(found) - 1, canvas.say(key, level=f"{100 * options.level:g}"))
-        return found
+            canvas.captions.insert(len(half_widths) - 1, canvas.say(key, level=f"{100 * options.level:g}"))
+        return half_widths
 
 
 Stroke = tuple[Scene, str, dict[str, Any]]  # a fit, one of its levels, and the style of that line
@@ -201,7 +203,7 @@ def curves(canvas: Canvas, strokes: Sequence[Stroke], options: PlotOptions, usua
     ax, halves = canvas.ax, [scene.intervals(canvas, level, options, usual) for scene, level, _ in strokes]
     traces = [scene.traces[level] for scene, level, _ in strokes]
     for (scene, _, _), trace in zip(strokes, traces, strict=True):
-        if scene.found is None:
+        if scene.scatter is None:
             ax.update_datalim(np.column_stack(scene.placed(trace.x, trace.y)))
     with marks.within_view(canvas, _leeway(canvas, strokes[0][0].height, halves)):
         for (scene, _, style), trace, widths in zip(strokes, traces, halves, strict=True):
@@ -219,10 +221,13 @@ def curves(canvas: Canvas, strokes: Sequence[Stroke], options: PlotOptions, usua
 
 
 def _leeway(canvas: Canvas, height: Height, halves: Sequence[dict[str, Floats]]) -> float:
-    """A band that is wide all along gets room. One that flares, as a high power's does, is cut off."""
+    """How far bands may stretch the view.
+
+    One that is wide all along gets room; one that flares is cut off.
+    """
     low, high = canvas.ax.dataLim.intervaly
     extent, room = np.log(high / low) / height.base if height.base and low > 0 else high - low, 0.0
-    for kind, half in (band for each in halves for band in each.items()):
+    for kind, half in (band for bands_of_curve in halves for band in bands_of_curve.items()):
         if len(half := half[np.isfinite(half)]):
             typical = float(np.median(half))
             if half.max() < 3 * typical:
@@ -233,11 +238,13 @@ def _leeway(canvas: Canvas, height: Height, halves: Sequence[dict[str, Floats]])
 
 
 def remark(canvas: Canvas, result: Result) -> None:
+    """Add the caption that names a subset."""
     if result.design.roles.subset is not None:
         canvas.captions.append(canvas.say("subset", condition=result.design.roles.subset))
 
 
 def trend(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> None:
+    """Draw the rows about the curve of a model of one variable, with its band."""
     (canvas,), plane = canvases, Plane.of([result], options)
     scene = Scene.of(result, plane, options)
     if scene.is_told_apart and options.color == scene.category:
@@ -245,7 +252,7 @@ def trend(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> N
     plane.set_out(canvas)
     canvas.title = [heading(result), score(canvas, result)]
 
-    levels, found = list(scene.spans), scene.found
+    levels, scatter = list(scene.spans), scene.scatter
     styles = level_styles(levels) if scene.is_told_apart else {}
     plain = INK if options.color is not None else RED
     lines: list[dict[str, Any]] = [{"color": plain, "lw": 0.7 if len(levels) > 1 else 2} for _ in levels]
@@ -254,7 +261,7 @@ def trend(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> N
         lines = [
             {"color": c, "lw": 2, "linestyle": dashes} for c, dashes in zip(colours, LINES, strict=False)
         ]
-        marked = found is not None and options.color is None and options.ink is None
+        marked = scatter is not None and options.color is None and options.ink is None
         markers = [marker if marked else "" for _, marker in styles.values()]
         handles = [
             swatch((c, m), linestyle=dashes) for c, m, dashes in zip(colours, markers, LINES, strict=False)
@@ -263,10 +270,10 @@ def trend(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> N
     elif len(levels) > 1:
         canvas.captions.append(canvas.say("many_levels", count=len(levels), column=scene.category))
 
-    if found:
-        marks.cloud(canvas, found, options, levels=styles, errors=scene.errors)
+    if scatter:
+        marks.cloud(canvas, scatter, options, levels=styles, errors=scene.errors)
         if options.residuals:
-            marks.segments(canvas, found, scene.fitted())
+            marks.segments(canvas, scatter, scene.fitted())
     else:
         canvas.captions.append(canvas.say("no_rows"))
     strokes = [(scene, level, line) for level, line in zip(levels, lines, strict=True)]
@@ -277,15 +284,16 @@ def trend(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> N
 
 
 def fitted(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> None:
+    """Draw the actual values against the fitted ones, about the diagonal."""
     (canvas,), name = canvases, result.design.response_name
     shift = from_days(0.0) * is_date(result.design)
-    (found,) = marks.clouds(result, FittedView(result.residuals), options, (shift, shift))
+    (scatter,) = marks.clouds(result, FittedView(result.residuals), options, (shift, shift))
     canvas.captions.append(canvas.say("diagonal"))
-    marks.cloud(canvas, found, options, errors=Height(name) if marks.has_errors(result) else None)
-    ends = np.linspace(*found.reach[""], 100)
+    marks.cloud(canvas, scatter, options, errors=Height(name) if marks.has_errors(result) else None)
+    ends = np.linspace(*scatter.reach[""], 100)
     canvas.ax.plot(ends, ends, color=RED if options.color is None else INK, linewidth=1.5, zorder=3)
     if options.residuals:
-        marks.segments(canvas, found, found.points.x)
+        marks.segments(canvas, scatter, scatter.points.x)
     remark(canvas, result)
     canvas.name(canvas.say("fitted"), canvas.say("fitted_of", name=name), canvas.say("actual_of", name=name))
     canvas.title.append(score(canvas, result))

@@ -41,6 +41,7 @@ class Picture(NamedTuple):
 
 
 def write(result: Result | Results, options: PlotOptions, path: Path) -> Path:
+    """Write the report of one fit or of several, and return its path."""
     check_language(options.lang)
     with speaking(options.lang):
         check_page(path)
@@ -57,7 +58,8 @@ def page(result: Result | Results, options: PlotOptions) -> str:
         check_report(options, fit.design, fit.plots, drawing.no_rows(fit))
     facts = [_facts(fit, options, f"fit-{place}-" if labels else "") for place, fit in enumerate(fits, 1)]
     articles = [
-        _rendered("fit.html", **own, label=label) for own, label in zip(facts, labels or [""], strict=True)
+        _rendered("fit.html", **of_fit, label=label)
+        for of_fit, label in zip(facts, labels or [""], strict=True)
     ]
     script = _asset("sliders.js")
     text = _rendered(
@@ -67,7 +69,7 @@ def page(result: Result | Results, options: PlotOptions) -> str:
         formula=fits[0].design.formula,
         labels=labels,
         articles=articles,
-        has_sliders=any(own["sliders"] for own in facts),
+        has_sliders=any(of_fit["sliders"] for of_fit in facts),
         style=_asset("page.css"),
         script=script,
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -126,7 +128,7 @@ def _pictures(result: Result, options: PlotOptions, sloped: bool) -> Iterator[tu
     elif bars := [names[j] for j in terms.candidates(result, "coefficients")]:
         chosen = replace(plain, kind="coefficients", terms=bars[:MAX_BARS])
         yield "coefficients" if len(bars) <= MAX_BARS else "some_coefficients", _drawn(result, chosen, LARGE)
-    if kind := next((each for each in ("loss", "path") if each in result.plots), None):
+    if kind := next((name for name in ("loss", "path") if name in result.plots), None):
         with suppress(SumsqError):  # where the penalty has no term to shrink
             yield kind, _drawn(result, replace(plain, kind=kind), LARGE)
     if not has_rows or result.perfect:

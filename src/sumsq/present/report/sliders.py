@@ -43,11 +43,11 @@ def sliders(result: Result) -> dict[str, Any] | None:
         return None
     if notches := round(abs(slope) / numbers["tilt"]):
         numbers["tilt"] = abs(slope) / notches  # so that one notch is the flat line
-    design, name, own = result.design, result.problem.names[1], _own(result, line)
+    design, name, departure = result.design, result.problem.names[1], _own(result, line)
     response = design.columns_of([design.outcome]).get(design.response_name)
     pivot, ahead = rounded(line.pivot), result.problem.days_ahead
     return {
-        "data": numbers | {"u": u.tolist(), "e": e.tolist(), "across": across, "up": up, "own": own},
+        "data": numbers | {"u": u.tolist(), "e": e.tolist(), "across": across, "up": up, "own": departure},
         "across": ticks(across, pivot + ahead(name, pivot), line.dated),
         "up": ticks(
             up, height + ahead(design.response_name, height), response == "date" and not design.offsets
@@ -57,7 +57,7 @@ def sliders(result: Result) -> dict[str, Any] | None:
         "height": equation.height(result, line),
         "notches": NOTCHES,
         "weighted": design.roles.weights is not None,
-        "own": {"method": result.method, "sse": figure(rounded(result.sse), 7)} if own else None,
+        "own": {"method": result.method, "sse": figure(rounded(result.sse), 7)} if departure else None,
         "shown": len(u),
         "n": stored_rows(result.sample),
         "some": 0 < len(u) < stored_rows(result.sample),

@@ -26,9 +26,9 @@ def ticks(span: list[float], origin: float, dated: bool) -> list[Tick]:
         return []
     dated = dated and CALENDAR[0] < low and high < CALENDAR[1] and high - low > SECOND / 1000
     named = _dates(low, high) if dated else _numbers(low, high)
-    found = [Tick((at - low) / (high - low), name) for at, name in named if low <= at <= high]
-    most = 5 if all(len(tick.name) <= 6 for tick in found) else 3
-    return found[:: -(-len(found) // most) or 1]
+    inside = [Tick((at - low) / (high - low), name) for at, name in named if low <= at <= high]
+    most = 5 if all(len(tick.name) <= 6 for tick in inside) else 3
+    return inside[:: -(-len(inside) // most) or 1]
 
 
 def _numbers(low: float, high: float) -> list[tuple[float, str]]:
@@ -38,20 +38,20 @@ def _numbers(low: float, high: float) -> list[tuple[float, str]]:
 
 def _dates(low: float, high: float) -> list[tuple[float, str]]:
     """Round moments, written down to the last unit that any of them needs."""
-    ends = [(EPOCH + timedelta(days=each)).replace(tzinfo=UTC) for each in (low, high)]
+    ends = [(EPOCH + timedelta(days=days)).replace(tzinfo=UTC) for days in (low, high)]
     if high - low < 4 * SECOND:  # matplotlib's day numbers are too coarse for fractions of a second
         start = ends[0].replace(microsecond=0)
         micro = MaxNLocator(4, steps=[1, 2, 5]).tick_values(
             *((end - start).total_seconds() * 1e6 for end in ends)
         )
-        found = [start + timedelta(microseconds=round(each)) for each in micro]
+        round_moments = [start + timedelta(microseconds=round(count)) for count in micro]
     else:
         locator = AutoDateLocator(UTC, minticks=2, maxticks=7)  # type: ignore[no-untyped-call]
-        found = num2date(locator.tick_values(*ends), UTC)  # type: ignore[no-untyped-call]
-    naive: list[datetime] = [each.replace(tzinfo=None) for each in found]
+        round_moments = num2date(locator.tick_values(*ends), UTC)  # type: ignore[no-untyped-call]
+    naive: list[datetime] = [moment.replace(tzinfo=None) for moment in round_moments]
     moments = np.array(naive, "M8[us]")
     unit = next(
         u for u in ("Y", "M", "D", "m", "s", "ms", "us") if (moments.astype(f"M8[{u}]") == moments).all()
     )
-    names = (str(each).replace("T", " ") for each in moments.astype(f"M8[{unit}]"))
-    return [((each - EPOCH) / timedelta(days=1), name) for each, name in zip(naive, names, strict=True)]
+    names = (str(moment).replace("T", " ") for moment in moments.astype(f"M8[{unit}]"))
+    return [((moment - EPOCH) / timedelta(days=1), name) for moment, name in zip(naive, names, strict=True)]

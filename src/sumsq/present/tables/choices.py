@@ -20,11 +20,11 @@ USUAL_LEVELS = (0.05, 0.01, 0.001)
 
 def columns_of(fits: Sequence[Result]) -> dict[str, Column]:
     """Every fit's coefficients by name, in the order of their first appearance."""
-    found: dict[str, Column] = {}
+    columns: dict[str, Column] = {}
     for fit in fits:
         for column in fit.problem.columns:
-            found.setdefault(column.name, column)
-    return found
+            columns.setdefault(column.name, column)
+    return columns
 
 
 def chosen_terms(columns: Mapping[str, Column], keep: Any, drop: Any) -> list[str]:
@@ -50,8 +50,8 @@ def _meant(option: str, text: str, columns: Mapping[str, Column]) -> list[str]:
     if (at := same_name(text, terms)) is not None:
         return [name for name in names if columns[name].term.name == terms[at]]
     pattern = re.sub(r"[?\[]", r"[\g<0>]", text)  # only * is a wildcard
-    if found := [name for name in names if fnmatchcase(name, pattern)]:
-        return found
+    if fitting := [name for name in names if fnmatchcase(name, pattern)]:
+        return fitting
     remedy = suggestion(text, dict.fromkeys([*terms, *names]))
     raise SumsqError.of("compare.error.no_term", option=option, name=quoted(text), remedy=remedy)
 
@@ -103,8 +103,8 @@ class Relabelling:
         def part(name: str) -> str | None:
             if name not in column.levels:
                 return self.given.get(name)
-            own = self.given.get(f"{name}[{column.levels[name]}]")
-            return own or (f"{self(name)}: {column.levels[name]}" if name in self.given else None)
+            level_label = self.given.get(f"{name}[{column.levels[name]}]")
+            return level_label or (f"{self(name)}: {column.levels[name]}" if name in self.given else None)
 
         if column.name in self.given:
             return self.given[column.name]

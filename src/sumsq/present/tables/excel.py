@@ -42,8 +42,8 @@ def workbook(layout: TableLayout) -> bytes:
 
 
 def _decimals(cell: Cell) -> int:
-    found = None if cell.value is None else re.match(r"\.(\d+)", at_the_point(cell.text)[1])
-    return len(found[1]) if found else 0
+    match = None if cell.value is None else re.match(r"\.(\d+)", at_the_point(cell.text)[1])
+    return len(match[1]) if match else 0
 
 
 def _format(cell: Cell, most: int) -> str:
@@ -51,10 +51,10 @@ def _format(cell: Cell, most: int) -> str:
 
     In a format, _0 is a space as wide as a 0.
     """
-    own = _decimals(cell)
-    digits = f".{'0' * own}" if own else ""
+    decimals = _decimals(cell)
+    digits = f".{'0' * decimals}" if decimals else ""
     if "e" in cell.text:
         figures, room = f"0{digits}E+0", ""
     else:
-        figures, room = f"#,##0{digits}", ("_." if most and not own else "") + "_0" * (most - own)
+        figures, room = f"#,##0{digits}", ("_." if most and not decimals else "") + "_0" * (most - decimals)
     return rf"\({figures}\){room}" if cell.text.startswith("(") else f"{figures}_){room}"

@@ -80,7 +80,7 @@ def html(layout: TableLayout) -> str:
             yield f'<{group} style="border-top:{1 if at else 2}px solid">'
             for label, cells in block:
                 yield f'<tr><th style="text-align:left;font-weight:normal">{escaping.html(label)}</th>'
-                yield from (written(*each, tag) for each in zip(cells, layout.extents, strict=True))
+                yield from (written(*pair, tag) for pair in zip(cells, layout.extents, strict=True))
                 yield "</tr>"
             yield f"</{group}>"
 
@@ -110,7 +110,7 @@ def csv(layout: TableLayout) -> str:
     rows.writerow(["term", *map(escaping.csv, names)])
     for entry in [entry for block in layout.blocks for entry in block][1:]:
         pairs = zip(entry.cells, entry.errors or [Cell()] * len(entry.cells), strict=True)
-        cells = (each for b, e in pairs for each in (written(b), written(e), escaping.csv(b.stars)))
+        cells = (text for b, e in pairs for text in (written(b), written(e), escaping.csv(b.stars)))
         rows.writerow([escaping.csv(entry.label), *cells])
     rows.writerows([escaping.csv(note), *[""] * 3 * len(layout.titles)] for note in layout.notes)
     return file.getvalue().removesuffix("\n")

@@ -39,6 +39,7 @@ def write(result: Result | Results, level: float, path: Path) -> Path:
 
 
 def _sheets(book: Spreadsheet, result: Result, level: float, number: str) -> None:
+    """Add one fit's sheets: its summary, its residuals, and any notes."""
     notes: list[Text] = [*result.notes]
     _summary(book, result, level, number)
     if result.problem.whole.read > MAX_ROWS:
@@ -55,6 +56,7 @@ def _sheets(book: Spreadsheet, result: Result, level: float, number: str) -> Non
 
 
 def _summary(book: Spreadsheet, result: Result, level: float, number: str) -> None:
+    """Add the sheet that has the statistics, the analysis of variance and the coefficients."""
     say, names = catalogue("workbook"), equation.term_names(result)
     sheet = book.book.add_worksheet(say("sheet.summary") + number)
     sheet.set_landscape()
@@ -146,9 +148,9 @@ def _coefficients(result: Result, level: float) -> tuple[Cells, list[Cells]]:
     if "std_error" in usual:
         heads += say("std_error"), say("statistic"), say("p_value")
         columns += [usual["std_error"], usual["statistic"], usual["p_value"]]
-        for share, found in ("95", usual), (repr(round(100.0 * level, 10)), result.term_columns(level)):
+        for share, limits in ("95", usual), (repr(round(100.0 * level, 10)), result.term_columns(level)):
             heads += say("low", share=share), say("high", share=share)
-            columns += found["conf_low"], found["conf_high"]
+            columns += limits["conf_low"], limits["conf_high"]
     return heads, list(zip(*columns, strict=True))
 
 
@@ -160,8 +162,8 @@ def _per_row(result: Result) -> Floats:
         products.append(problem.product(Exact.of([[0, 0], [1, 0], [0, 1]])))
 
     def job(frame: ModelFrame) -> Floats:
-        found = [values for product in products for values in product.nearest(frame.rows, typical)]
-        return np.column_stack(list(map(frame.spread, [result.predictor.values(frame.rows), *found])))
+        columns = [values for product in products for values in product.nearest(frame.rows, typical)]
+        return np.column_stack(list(map(frame.spread, [result.predictor.values(frame.rows), *columns])))
 
     return np.vstack(list(result.sample.scan(job)))
 

@@ -36,14 +36,14 @@ class SideBySide:
         return TableLayout(blocks, (*self._legend(terms), *self._cautions()), language())
 
     def _terms(self) -> Iterator[Entry]:
-        columns, found = columns_of(self.fits), [self._coefficients(fit) for fit in self.fits]
+        columns, by_fit = columns_of(self.fits), [self._coefficients(fit) for fit in self.fits]
         for name in self.terms:
-            estimates, errors = zip(*(each.get(name, (Cell(), Cell())) for each in found), strict=True)
+            estimates, errors = zip(*(cells.get(name, (Cell(), Cell())) for cells in by_fit), strict=True)
             yield Entry(self.label.of_term(columns[name]), estimates, errors)
 
     def _coefficients(self, fit: Result) -> dict[str, tuple[Cell, Cell]]:
         """Each term's estimate with its stars, and its standard error."""
-        columns, found = fit.term_columns(), {}
+        columns, cells = fit.term_columns(), {}
         for j, name in enumerate(columns["term"]):
             b = float(fit.shown[j])
             e, p = (
@@ -54,8 +54,8 @@ class SideBySide:
             stars = next((mark for mark in reversed([*self.stars]) if p < self.stars[mark]), "")
             estimate = Cell(self.precision.of_term(b, e), b, stars)
             error = Cell(f"({self.precision.of_term(e)})", e) if math.isfinite(e) else Cell()
-            found[name] = Cell(catalogue("summary")("aliased")) if j in fit.aliases else estimate, error
-        return found
+            cells[name] = Cell(catalogue("summary")("aliased")) if j in fit.aliases else estimate, error
+        return cells
 
     def _settings(self) -> Iterator[Entry]:
         """The rows that say how each model was fitted, where there is anything to say."""
@@ -87,29 +87,30 @@ class SideBySide:
         )
 
     def _measures(self) -> Iterator[Entry]:
-        wording, found = catalogue("summary").table("measures"), [fit.measures() for fit in self.fits]
+        wording, by_fit = catalogue("summary").table("measures"), [fit.measures() for fit in self.fits]
         yield Entry("n", tuple(_count(fit.n) for fit in self.fits))
         for name in [*MEASURES, *(name for name in wording if name.startswith("first_stage"))]:
             values = [
-                0.0 if name == "rmse" and fit.perfect else each.get(name, math.nan)
-                for fit, each in zip(self.fits, found, strict=True)
+                0.0 if name == "rmse" and fit.perfect else measures.get(name, math.nan)
+                for fit, measures in zip(self.fits, by_fit, strict=True)
             ]
             if not all(map(math.isnan, values)):
                 yield Entry(
                     wording[name][0],
                     tuple(
-                        self._measure(name, value) if name in each else Cell()
-                        for value, each in zip(values, found, strict=True)
+                        self._measure(name, value) if name in measures else Cell()
+                        for value, measures in zip(values, by_fit, strict=True)
                     ),
                 )
 
     def _scores(self) -> Iterator[Entry]:
+        """The rows of each fit's errors on the test rows."""
         if not self.scores:
             return
         say, wording = catalogue("compare"), catalogue("summary").table("measures")
-        yield Entry(say("test", measure="n"), tuple(_count(int(each["n"])) for each in self.scores))
+        yield Entry(say("test", measure="n"), tuple(_count(int(score["n"])) for score in self.scores))
         for name in TEST_MEASURES:
-            cells = tuple(self._measure(name, each[name]) for each in self.scores)
+            cells = tuple(self._measure(name, score[name]) for score in self.scores)
             yield Entry(say("test", measure=wording[name][0]), cells)
 
     def _measure(self, name: str, value: float) -> Cell:
@@ -126,6 +127,7 @@ class SideBySide:
             yield catalogue("compare")("legend") + (f" {levels}." if levels else "")
 
     def _cautions(self) -> Iterator[str]:
+        """The notes on what makes these fits hard to compare."""
         say, fits, titles = catalogue("compare"), self.fits, self.titles
         pairs = ((i, j) for j in range(len(fits)) for i in range(j))
         if odd := next(((i, j) for i, j in pairs if not fits[i].problem.has_rows_of(fits[j].problem)), None):
@@ -133,7 +135,7 @@ class SideBySide:
             yield say("other_rows", first=titles[i], first_n=fits[i].n, second=titles[j], second_n=fits[j].n)
         elif any(fit.design.target != fits[0].design.target for fit in fits):
             yield say("other_responses")
-        if len({each["n"] for each in self.scores}) > 1:
+        if len({score["n"] for score in self.scores}) > 1:
             yield say("other_test_rows")
         if plain := [title for fit, title in zip(fits, titles, strict=True) if not fit.design.centred]:
             yield say("uncentred", fits=tuple(plain))

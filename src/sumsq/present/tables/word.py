@@ -82,6 +82,7 @@ def _set_page(word: Any, digits: float) -> tuple[float, float]:
 
 
 def _rule(row: Any, side: str, heavy: bool) -> None:
+    """Draw a line along the top or the bottom of a table's row."""
     for box in row.cells:
         properties = box._tc.get_or_add_tcPr()
         if (borders := properties.find(qn("w:tcBorders"))) is None:

@@ -21,7 +21,7 @@ from sumsq.sums import on_labels
 
 KNOTS = 300
 HALVINGS = 30  # of the step between two knots, to find a jump
-NARROW = 1e-11  # a span that is this share of its ends has too few float64 in it to draw with
+MIN_RELATIVE_SPAN = 1e-11  # a span that is this share of its ends has too few float64 in it to draw with
 LOGARITHMS = ("log", "log10", "log2")
 
 
@@ -100,7 +100,9 @@ class Axis:
         if spelled(column) not in problem.statistics.spans:
             return cls(column, kind, 0.0, None)
         low, high = problem.statistics.spans[spelled(column)]
-        origin = low if high - low < NARROW * abs(low) and abs(low) > 1 / NARROW else 0.0
+        origin = (
+            low if high - low < MIN_RELATIVE_SPAN * abs(low) and abs(low) > 1 / MIN_RELATIVE_SPAN else 0.0
+        )
         unit = 1 if kind == "number" else DAY
         return cls(column, kind, origin, ((low - origin) / unit, (high - origin) / unit))
 
@@ -152,6 +154,7 @@ class Curve:
 
     @np.errstate(all="ignore")
     def at(self, x: Floats) -> Trace:
+        """The curve's heights at some places. It has none where a function is undefined."""
         design, evaluator = self.problem.design, self.evaluator(x)
         computed = {
             n: np.broadcast_to(evaluator.value(node), len(x)) for n, node in _computed(design).items()
@@ -186,17 +189,17 @@ class Curve:
     def _knots(self, span: Span) -> Floats:
         """Even steps, even ratios for a logarithm, a spline's stretches, and a condition's numbers."""
         (low, high), origin = span, self.axis.origin / self.axis.unit
-        found = [np.linspace(low, high, KNOTS)]
+        places = [np.linspace(low, high, KNOTS)]
         if 0 < 10 * low < high:
-            found.append(np.geomspace(low, high, KNOTS))
+            places.append(np.geomspace(low, high, KNOTS))
         for part in set(_parts(self.problem.design)):
             if joints := getattr(part.value, "knots", None):
                 ends = np.array([low, *(float(joint) - origin for joint in joints), high])
-                found.append(np.linspace(ends[:-1], ends[1:], 12).ravel())
+                places.append(np.linspace(ends[:-1], ends[1:], 12).ravel())
             elif part.kind == "comparison":
-                named = np.array([float(each.text) for each in part.walk() if each.kind == "number"])
-                found.append(np.append(named, -named) - origin)
-        x = np.unique(np.concatenate(found))
+                named = np.array([float(number.text) for number in part.walk() if number.kind == "number"])
+                places.append(np.append(named, -named) - origin)
+        x = np.unique(np.concatenate(places))
         return x[(low <= x) & (x <= high)]
 
     @np.errstate(all="ignore")

@@ -15,8 +15,8 @@ from sumsq.present.plots.data.scatter import Density, Points, ScatterData, Texts
 from sumsq.regression.sample import EstimationSample
 from sumsq.sources import Batch, Kind, Request
 
-FEW = 5000  # rows that are drawn one by one
-SAMPLE = 2500  # of more than that, those that show their colours and sizes
+MAX_DOTS = 5000  # rows that are drawn one by one
+SAMPLED_DOTS = 2500  # of more than that, those that show their colours and sizes
 
 
 class Coordinates(NamedTuple):
@@ -42,7 +42,7 @@ class MovedView:
 
     def __call__(self, frame: ModelFrame) -> list[Coordinates]:
         across, up = self.shift
-        return [each._replace(x=each.x + across, y=each.y + up) for each in self.view(frame)]
+        return [panel._replace(x=panel.x + across, y=panel.y + up) for panel in self.view(frame)]
 
 
 class Marking(NamedTuple):
@@ -68,9 +68,9 @@ class MarkingReader(Reader):
 
     @property
     def request(self) -> Request:
-        own = super().request
-        labels = tuple(dict.fromkeys([*own.labels, *self.more_labels]))
-        return own._replace(numbers={**self.more_numbers, **own.numbers}, labels=labels)
+        of_model = super().request
+        labels = tuple(dict.fromkeys([*of_model.labels, *self.more_labels]))
+        return of_model._replace(numbers={**self.more_numbers, **of_model.numbers}, labels=labels)
 
     def unchecked(self, batch: Batch) -> ModelFrame:
         return super().unchecked(batch.only(super().request))._replace(batch=batch)
@@ -100,6 +100,7 @@ class Gather:
             return Each(tuple(self._cloud(frame, coordinates, drawn) for coordinates in places))
 
     def _cloud(self, frame: ModelFrame, at: Coordinates, drawn: Ints | None) -> ScatterData:
+        """One panel's rows of a batch: as points, or as a density with the farthest points and a sample."""
         across, up = (np.log10(v) if log else v for v, log in zip((at.x, at.y), at.logs, strict=True))
         defined = np.isfinite(across) & np.isfinite(up)
         kept, density, top = np.flatnonzero(defined), None, self.marking.top
@@ -120,6 +121,7 @@ class Gather:
         )
 
     def _points(self, frame: ModelFrame, at: Coordinates, rows: Ints) -> Points:
+        """Some rows of a batch as points, with the cells that label, colour and size them."""
         batch, marking, kinds = frame.batch, self.marking, self.kinds or {}
         read = rows if frame.positions is None else frame.positions[rows]
 
@@ -146,6 +148,7 @@ class Gather:
 
 
 def _role(frame: ModelFrame, name: str | None, rows: Ints) -> Floats:
+    """The weights or the frequencies of some rows, which are 1 if the model has none."""
     return frame.rows.variables[spelled(name)].rounded()[rows] if name else np.ones(len(rows))
 
 
@@ -157,6 +160,7 @@ def texts(labels: Labels | None, rows: Ints) -> Texts:
 
 
 def reach(x: Floats, level: Labels | None) -> dict[str, Span]:
+    """The span of x at each level."""
     if level is None:
         return {"": (x.min(), x.max())} if len(x) else {}
     low, high = np.full(len(level.levels), np.inf), np.full(len(level.levels), -np.inf)
@@ -166,6 +170,7 @@ def reach(x: Floats, level: Labels | None) -> dict[str, Span]:
 
 
 def rows_of(sample: EstimationSample) -> Data:
+    """A fit's rows, or an error that says why it has none."""
     if isinstance(sample.data, Unavailable):
         raise SumsqError.of("plots.error.needs_rows", reason=sample.data.why)
     return sample.data
@@ -180,20 +185,20 @@ def stored_rows(sample: EstimationSample) -> int:
 def gather(sample: EstimationSample, view: View, marking: Marking) -> Sequence[ScatterData]:
     """A cloud for each of the view's panels."""
     data, roles, count = rows_of(sample), sample.problem.design.roles, stored_rows(sample)
-    dense, kinds = count > FEW, dict[str, Kind]()
+    dense, kinds = count > MAX_DOTS, dict[str, Kind]()
     if marking.columns:
-        own, source = data.reader, data.source_with(marking.columns)
+        model_reader, source = data.reader, data.source_with(marking.columns)
         kinds = {name: source.kind(name) for name in (marking.color, marking.size) if name is not None}
         kinds = {name: kind for name, kind in kinds.items() if kind != "category"}
         labels = (marking.labels, None if marking.color in kinds else marking.color)
         reader = MarkingReader(
-            **{each.name: getattr(own, each.name) for each in fields(own)},
+            **{attribute.name: getattr(model_reader, attribute.name) for attribute in fields(model_reader)},
             more_labels=tuple(name for name in labels if name is not None),
             more_numbers=kinds,
         )
         sample = EstimationSample(sample.problem, Data(source, reader))
     sampled = dense and (marking.by_level or marking.color is not None or marking.size is not None)
-    share = SAMPLE / count if sampled else 0
+    share = SAMPLED_DOTS / count if sampled else 0
     return sample.total(Gather(view, roles.weights, roles.freq, dense, marking, kinds, share)).totals
 
 
@@ -205,6 +210,6 @@ def some_points(sample: EstimationSample, view: View, about: int) -> Points:
         frame.only(random.random(frame.rows.n) < share)
         for frame in sample.scan(lambda frame: frame, any_order=True)
     )
-    found = added(job(frame) for frame in chosen if frame.rows.n)
-    assert found
-    return found.totals[0].points
+    total = added(job(frame) for frame in chosen if frame.rows.n)
+    assert total
+    return total.totals[0].points

@@ -150,15 +150,15 @@ class DiagnosticView:
     def __call__(self, frame: ModelFrame) -> list[Coordinates]:
         rows, fitted = frame.rows, self.residuals.fitted(frame.rows) + self.shift
         e = self.residuals.weighted(rows)
-        found = {"residuals": Coordinates(fitted, e, np.abs(e))}
+        by_panel = {"residuals": Coordinates(fitted, e, np.abs(e))}
         if self.scores:
             influence = self.scores.influence(rows)
             z = influence["standardized"]
             # On the scale of asinh, one wild residual does not squeeze all the others into one cell.
-            found["qq"] = Coordinates(np.arcsinh(z), np.zeros(rows.n), np.abs(z), cells=(QUANTILES, 1))
-            found["scale"] = Coordinates(fitted, np.sqrt(np.abs(z)), np.abs(z))
-            found["leverage"] = Coordinates(influence["leverage"], z, influence["cooks_distance"])
-        return [found[panel] for panel in self.panels]
+            by_panel["qq"] = Coordinates(np.arcsinh(z), np.zeros(rows.n), np.abs(z), cells=(QUANTILES, 1))
+            by_panel["scale"] = Coordinates(fitted, np.sqrt(np.abs(z)), np.abs(z))
+            by_panel["leverage"] = Coordinates(influence["leverage"], z, influence["cooks_distance"])
+        return [by_panel[panel] for panel in self.panels]
 
 
 def normal_quantiles(cloud: ScatterData) -> tuple[Floats, Floats]:

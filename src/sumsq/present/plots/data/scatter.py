@@ -15,6 +15,8 @@ Texts: TypeAlias = NDArray[Any]  # dtype object
 
 
 class Points(NamedTuple):
+    """The rows of a plot, as an array for each of their properties."""
+
     x: Floats
     y: Floats
     distance: Floats  # from the fit, by the measure that suits the plot
@@ -56,6 +58,7 @@ class Ruler(NamedTuple):
 
     @property
     def power(self) -> int:
+        """The exponent of the narrowest cells that cover the span."""
         largest = max(-self.low, self.high, math.ulp(0))
         power = math.frexp(largest)[1] - 53
         if self.low < self.high:
@@ -90,6 +93,8 @@ class Ruler(NamedTuple):
 
 @dataclass(frozen=True)
 class Density:
+    """A count of rows in each cell of a grid."""
+
     across: Ruler
     up: Ruler
     counts: Floats  # of rows, by [cell across, cell up]
@@ -104,12 +109,12 @@ class Density:
     def __add__(self, other: "Density") -> "Density":
         across, up = self.across.covering(other.across), self.up.covering(other.up)
         counts = np.zeros((len(across.cells), len(up.cells)))
-        for each in self, other:
+        for density in self, other:
             columns, rows = (
-                (own.cells >> min(wide.power - own.power, 63)) - wide.cells[0]
-                for own, wide in ((each.across, across), (each.up, up))
+                (ruler.cells >> min(wide.power - ruler.power, 63)) - wide.cells[0]
+                for ruler, wide in ((density.across, across), (density.up, up))
             )
-            np.add.at(counts, (columns[:, None], rows), each.counts)
+            np.add.at(counts, (columns[:, None], rows), density.counts)
         return Density(across, up, counts)
 
 
