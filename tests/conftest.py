@@ -42,7 +42,7 @@ def run(capsys):
 @pytest.fixture(params=["reference", "kernel"])
 def engine(request, monkeypatch):
     """Run a test on each implementation of exact sums."""
-    for threshold in ("LOADING", "COMPILING"):
+    for threshold in ("LOADING_SECONDS", "COMPILING_SECONDS"):
         monkeypatch.setattr(
             f"sumsq.sums.engine.{threshold}", float("inf") if request.param == "reference" else 0
         )

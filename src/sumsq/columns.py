@@ -88,6 +88,14 @@ def numeral(level: str) -> int | None:
     return value if str(value) == level and -(2**63) <= value < 2**63 else None
 
 
+def ascending(keys: Ints) -> Ints | slice:
+    """The stable order that sorts some keys, none of them negative."""
+    if (keys[1:] >= keys[:-1]).all():
+        return slice(None)
+    # NumPy sorts keys of up to 16 bits by their digits, in linear time.
+    return np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")
+
+
 def factorized(values: Ints) -> tuple[Ints, Ints]:
     """Each integer's place among the distinct ones, and those in rising order."""
     if not values.size:

@@ -3,7 +3,6 @@
 import json
 import math
 import pickle
-from fractions import Fraction
 
 import numpy as np
 import openpyxl
@@ -105,7 +104,8 @@ def test_a_far_origin_under_several_effects():
 
 def test_the_exact_solution_is_the_same(d, monkeypatch):
     expected = sumsq.ols(FORMULA, d).to_dict()
-    monkeypatch.setattr(two_stage, "ERROR", Fraction(1, 2))
+    measures = iter(range(99))  # which never agree at the two ends of their bounds
+    monkeypatch.setattr(two_stage, "fit_measures", lambda *_: next(measures))
     assert sumsq.ols(FORMULA, d).to_dict() == expected
 
 

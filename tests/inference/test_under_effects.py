@@ -96,3 +96,11 @@ def test_an_effect_of_the_periods_has_no_driscoll_kraay_error():
     fit = sumsq.ols("y ~ x | year", data, vcov="DK", time="year", lags=1)
     with pytest.raises(sumsq.SumsqError):
         fit.predict_interval({"year": [3], "x": [0]}, "confidence")
+
+
+def test_a_column_that_is_both_a_number_and_an_effect_is_averaged_over_its_levels():
+    x, noise = np.random.default_rng(0).normal(size=(2, 60))
+    data = {"year": np.repeat([1, 2, 6], 20), "x": x, "y": x + noise}
+    fit = sumsq.ols("y ~ x + x:year | year", data)
+    by_year = fit.predict({"year": [1, 2, 6], "x": [2, 2, 2]})
+    assert fit.means(at={"x": 2})["estimate"][0] == pytest.approx(by_year.mean(), rel=1e-13)

@@ -10,19 +10,18 @@ import numpy as np
 import pytest
 
 import sumsq
-from sumsq.solve.normal import short
 
 
 @pytest.fixture(autouse=True)
 def compiled(monkeypatch):
-    for threshold in ("LOADING", "COMPILING"):
+    for threshold in ("LOADING_SECONDS", "COMPILING_SECONDS"):
         monkeypatch.setattr(f"sumsq.sums.engine.{threshold}", 0)
 
 
 @contextmanager
 def staged():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(short, "MAX_CELLS", 0)
+        patch.setattr("sumsq.solve.routes.MAX_SHORT_CELLS", 0)
         yield
 
 

@@ -9,7 +9,8 @@ import sumsq
 from sumsq.exact import Exact, rounded_root
 from sumsq.exact.fixed_point import scales_of
 from sumsq.exact.planes import Planes, SplitMatrix, digit_bits
-from sumsq.solve.normal import enclose, orthogonalize, refinement
+from sumsq.solve.normal import enclose, refinement
+from sumsq.solve.normal.orthogonalize import orthogonalize
 from sumsq.solve.normal.rational import exactly
 
 

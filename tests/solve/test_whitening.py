@@ -112,3 +112,9 @@ def test_words_multiply_a_vector_as_integers_do():
     matrix, vector = integers(7000, 2).reshape(70, 100), integers(100, 3)
     found = packed(Exact(matrix, 3)) @ Exact(vector, 5)
     assert (found.numerators.tolist(), found.denominator) == (matrix.dot(vector).tolist(), 15)
+
+
+def test_a_matrix_that_rounding_left_unsymmetric_is_read_by_its_upper_triangle():
+    upper = [[2, 1], [1, 3]]
+    root = orthogonalize(Exact.of([[2, 1], [1 + Fraction(1, 2**52), 3]])).r_inverse
+    assert (root.T @ Exact.of(upper) @ root).floats() == pytest.approx(np.eye(2), abs=1e-40)

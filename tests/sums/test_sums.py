@@ -7,7 +7,6 @@ import pytest
 from sumsq.columns import CONSTANT, ONE, Family, Label, Labels, Numbers, Rows
 from sumsq.exact import Exact
 from sumsq.sums import Sums, cross, totals_by
-from sumsq.sums.hankel import plan
 
 FAMILIES = [CONSTANT, Family((), ("x",)), Family(("g",), ()), Family(("g", "h"), ("x",)), Family(("h",), ())]
 
@@ -66,10 +65,9 @@ def test_keyed_totals_add_by_key(engine):
 
 @pytest.mark.parametrize("weight", [(), ("w",)])
 @pytest.mark.parametrize("others", [[], [(), ("x",), ("y",), ("x", "y")]])
-def test_high_powers_are_summed_by_their_distinct_products(engine, weight, others):
+def test_high_powers_are_summed_in_tiles(engine, weight, others):
     x, y, w = np.random.default_rng(5).normal(size=(3, 9))
-    columns, monomials = {"x": x, "y": y, "w": w}, [*others, *(("x",) * d for d in range(2, 25))]
-    assert len(plan(tuple(monomials), weight).products) < 70
+    columns, monomials = {"x": x, "y": y, "w": w}, [*others, *(("x",) * d for d in range(2, 35))]
     found = cross(Rows(9, {}, {}).with_columns(columns), [Family((), m) for m in monomials], weight=weight)
     values = [
         [math.prod(Fraction(columns[name][i]) for name in m) for i in range(9)] for m in [weight, *monomials]

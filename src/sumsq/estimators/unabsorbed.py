@@ -3,11 +3,16 @@
 from collections.abc import Collection, Sequence
 from functools import partial
 
+import numpy as np
+
+from sumsq.columns import Rows, as_labels
 from sumsq.estimators.result import Result
-from sumsq.formula import same_name
+from sumsq.formula import ModelFrame, same_name, spelled
 from sumsq.formula.absorbed import Effect
 from sumsq.inference.vcov.clustered import Nesting
 from sumsq.messages import SumsqError, Unavailable, quoted
+
+PERIOD = " period"  # a factor whose name no column has
 
 
 def with_dummies(result: Result, effects: Collection[Effect]) -> Result:
@@ -22,12 +27,25 @@ def with_dummies(result: Result, effects: Collection[Effect]) -> Result:
 def within_clusters(result: Result, effects: Collection[Effect]) -> set[Effect]:
     """Pick the effects whose levels each lie in one cluster.
 
-    Such an effect takes its cluster's noise for its own.
+    Such an effect takes its cluster's noise for its own. Driscoll and Kraay's clusters are the periods.
     """
-    ways = result.design.roles.clusters
-    if not (effects and ways) or isinstance(result.data, Unavailable):
+    roles = result.design.roles
+    if not effects or isinstance(result.data, Unavailable):
         return set()
-    return result.sample.total(partial(Nesting.of, effects, ways)).nested()
+    if result.choice.kind == "DK":
+        return result.sample.total(partial(_nesting_in_periods, effects, str(roles.time))).nested()
+    return (
+        result.sample.total(partial(Nesting.of, effects, roles.clusters)).nested()
+        if roles.clusters
+        else set()
+    )
+
+
+def _nesting_in_periods(effects: Collection[Effect], time: str, frame: ModelFrame) -> Nesting:
+    rows = frame.rows
+    periods = as_labels(rows.variables[spelled(time)].rounded().view(np.int64))
+    with_periods = Rows(rows.n, {}, {**rows.factors, PERIOD: periods})
+    return Nesting.of(effects, [(PERIOD,)], frame._replace(rows=with_periods))
 
 
 def for_comparing(result: Result, inputs: Sequence[str], nests: bool) -> Result:
@@ -39,7 +57,7 @@ def for_comparing(result: Result, inputs: Sequence[str], nests: bool) -> Result:
     known = [names[at] for name in inputs if (at := same_name(name, names)) is not None]
     absorbing = {
         effect.columns: name
-        for effect in result.problem.effects.each
+        for effect in result.problem.effects.members
         for name in known
         if name in effect.columns or (nests and effect.determines(name))
     }

@@ -29,7 +29,7 @@ def integers(limbs: Ints, bits: int) -> BigInts:
 def from_words(words: Ints) -> BigInts:
     """A Python integer from each row of two's-complement words, the lowest first."""
     packed, make = words.view(f"V{8 * words.shape[1]}").ravel().tolist(), int.from_bytes
-    return np.fromiter([make(each, "little", signed=True) for each in packed], object, len(packed))
+    return np.fromiter([make(number, "little", signed=True) for number in packed], object, len(packed))
 
 
 def carried(limbs: Ints, bits: int) -> Ints:

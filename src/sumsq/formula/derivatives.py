@@ -54,8 +54,8 @@ class ChainRule:
         values = list(map(self.evaluator.value, node.children))
         if node.kind == "product":
             factors = [1 / x if sign == "/" else x for sign, x in zip(node.signs, values, strict=True)]
-            own = [-(f**2) if sign == "/" else 1.0 for sign, f in zip(node.signs, factors, strict=True)]
-            return [math.prod([each, *factors[:j], *factors[j + 1 :]]) for j, each in enumerate(own)]
+            inner = [-(f**2) if sign == "/" else 1.0 for sign, f in zip(node.signs, factors, strict=True)]
+            return [math.prod([slope, *factors[:j], *factors[j + 1 :]]) for j, slope in enumerate(inner)]
         result = self.evaluator.value(node)
         if node.kind == "power":
             base, exponent = values

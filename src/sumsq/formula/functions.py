@@ -35,8 +35,8 @@ FUNCTIONS: Mapping[str, Function] = {
     "atan": Function(np.arctan, lambda x, _: 1 / (1 + x * x)),
     "sinh": Function(np.sinh, lambda x, _: np.cosh(x)),
     "asinh": Function(np.arcsinh, lambda x, _: 1 / np.hypot(1, x)),
-    "pmin": Function(lambda *each: reduce(np.minimum, each), lambda x, y: 1.0 * (x == y), chooses=True),
-    "pmax": Function(lambda *each: reduce(np.maximum, each), lambda x, y: 1.0 * (x == y), chooses=True),
+    "pmin": Function(lambda *xs: reduce(np.minimum, xs), lambda x, y: 1.0 * (x == y), chooses=True),
+    "pmax": Function(lambda *xs: reduce(np.maximum, xs), lambda x, y: 1.0 * (x == y), chooses=True),
     # What `sigma=` makes its weights with.
     "precision": Function(lambda s: np.where(s > 0, 1 / (s * s), np.nan), lambda s, y: -2 * y / s),
     # |f'(y)| for an expression f of one column, which takes them to its scale. `Evaluator` works it out.

@@ -169,7 +169,7 @@ class DeltaMethod:
         if not contrasts.inestimable.any():
             return table
         rows = [
-            each for each, undefined in zip(table.labels(), contrasts.inestimable, strict=True) if undefined
+            label for label, undefined in zip(table.labels(), contrasts.inestimable, strict=True) if undefined
         ]
         terms = listed((self.problem.names[j] for j in self.aliases), 4)
         note = Message("inference.warning.inestimable", count=len(rows), terms=terms, rows=listed(rows))
@@ -185,14 +185,14 @@ class DeltaMethod:
         duals = [differentiated(text, terms, beta) for text in texts]
         rows = np.zeros((len(texts), len(names) + 1), object)
         for row, dual in zip(rows, duals, strict=True):
-            for j, each in (*dual.gradient.items(), (-1, dual.value)) if dual else ():
+            for j, value in (*dual.gradient.items(), (-1, dual.value)) if dual else ():
                 if j in self.aliases:
                     raise SumsqError.of("inference.aliased_operand", term=quoted(names[j]))
-                row[j] = each
+                row[j] = value
         exact = [Exact.of([row]) for row in rows]  # apart, since they share no denominator
-        found = joined([self.of(row[:, -1], row[:, :-1], {}) for row in exact])
-        found.estimates[[dual is None for dual in duals]] = math.nan
-        table = self.table("estimate", {"term": list(texts)}, found, level)
+        contrasts = joined([self.of(row[:, -1], row[:, :-1], {}) for row in exact])
+        contrasts.estimates[[dual is None for dual in duals]] = math.nan
+        table = self.table("estimate", {"term": list(texts)}, contrasts, level)
         if undefined := [text for text, dual in zip(texts, duals, strict=True) if dual is None]:
             note = Message("inference.warning.no_value", rows=listed(undefined), count=len(undefined))
             return table._replace(notes=(note,))

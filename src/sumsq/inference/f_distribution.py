@@ -5,17 +5,14 @@ Importing SciPy's would double the time of a short command. FLINT's is too slow 
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sumsq.columns import Floats, Ints, Mask
-from sumsq.native import Library
-from sumsq.sums.engine import ready
 
-KERNEL = Library("sumsq.inference.f_kernel")
 MAX_SCALAR_VALUES = 24  # values that Python's floats work through sooner than NumPy's arrays
 CHUNK = 4096  # values whose arrays stay in cache
 NEGLIGIBLE = 2.0**-56  # a term below this share of a sum cannot change it
@@ -45,10 +42,7 @@ def tail(f: Floats, df: float, df_residual: Floats) -> Tail:
     x, y, decay = a / total, b * f / total, b * (f - 1) * (a / total)
     # Short of the peak it is the other tail, I_y(b, a), whose fraction converges.
     near, area = decay < (a - b) / (a + b + 2), np.zeros(len(f))
-    if len(f) > MAX_SCALAR_VALUES and ready(KERNEL, len(f) * 2e-7):
-        KERNEL.call("fractions", a, b, x, y, decay, near, area)
-        area = np.where(total == math.inf, 0.0, density / area)
-        return Tail(np.where(near, 1 - area, area), density, decay)
+
     for some in converging_together(near, decay):
         area[some] = 1 - density[some] / fraction(b, at(a, some), at(y, some), -at(decay, some))
     for some in converging_together(~near & (total != math.inf), decay):
@@ -72,7 +66,7 @@ def at(values: Floats, some: int | Ints) -> Any:
     return values.item(some) if isinstance(some, int) else values[some]
 
 
-def fraction(a: Any, b: Any, x: Any, decay: Any, any_of: Callable[[Any], Any] = np.count_nonzero) -> Any:
+def fraction(a: Any, b: Any, x: Any, decay: Any) -> Any:
     """x^a·(1 − x)^b / B(a, b) / I_x(a, b), for floats or arrays, where `decay` is a − (a + b)·x.
 
     This is DiDonato and Morris's continued fraction, in which nothing cancels for a large a. It is summed by
@@ -90,7 +84,7 @@ def fraction(a: Any, b: Any, x: Any, decay: Any, any_of: Callable[[Any], Any] = 
         ratio = 1 / (denominator + carried)
         term = numerator * ratio if m == 1 else -carried * ratio * term
         value = value + term
-        if not m % 4 and not any_of(abs(term) > NEGLIGIBLE * value):
+        if not m % 4 and not np.count_nonzero(abs(term) > NEGLIGIBLE * value):
             break
     return value
 

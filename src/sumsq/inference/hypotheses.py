@@ -47,7 +47,7 @@ class Wald:
         if isinstance(meat, Fraction):
             return f_test(rounded(squared(distance[given:]), meat * count), count, df)
         floor = max(max(meat.diagonal().fractions()) / 10**18, covariance.floor)
-        directions = reduce(lambda right, denominator_df: denominator_df @ right, reversed(factors))
+        directions = reduce(lambda right, left: left @ right, reversed(factors))
         if covariance.overlap:  # two ways of clustering may cancel, and leave just their rounding
             sure = directions.T @ covariance.least_meat @ directions
             if orthogonalize(sure, lambda v, size: size <= floor * squared(v)).aliases:

@@ -22,8 +22,8 @@ Never import that module, since that loads Numba. Name it, and keep a way in Num
 
 - An argument is an int, a float, a bool, or an array such as `Floats2` (`Array` describes others). A last
   parameter of type `Lanes` is filled in for the CPU. The result is an int, a float, a bool or None.
-- A call checks each array's type and layout, releases the GIL, and costs a few microseconds. Indices are not
-  checked, nor is it whether an array may be written to.
+- A call takes its arguments in order or by name, checks each array's type and layout, releases the GIL, and
+  costs a few microseconds. Indices are not checked, nor is it whether an array may be written to.
 - Numba's runtime is absent, so the caller passes in all memory. Slices are fine; new arrays, `math.ldexp` and
   `math.frexp` are not. A test holds every module of entries to that.
 - The cache is keyed by the CPU, the versions, and the source of the module and of all that it imports from

@@ -77,11 +77,13 @@ def translate(function: Callable[..., Any], lanes: int) -> tuple[Signature, Any]
     """
     hints = get_type_hints(function, include_extras=True)
     result = hints.pop("return").__name__.removesuffix("Type")
-    given = [hint for hint in hints.values() if hint != Lanes]
-    signature = Signature(
-        result, [h.__name__ if h in (int, float, bool) else h.__metadata__[0] for h in given]
-    )
-    kinds = [numba_type(kind) for kind in signature.parameters]
+    parameters = {
+        name: hint.__name__ if hint in (int, float, bool) else hint.__metadata__[0]
+        for name, hint in hints.items()
+        if hint != Lanes
+    }
+    signature = Signature(result, parameters)
+    kinds = [numba_type(kind) for kind in parameters.values()]
     filled = [types.UniTuple(types.int64, lanes) for hint in hints.values() if hint == Lanes]
     (compiled,) = numba.njit(TYPES[result](*kinds, *filled), **OPTIONS)(function).overloads.values()
     if compiled.library.has_dynamic_globals:

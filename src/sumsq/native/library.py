@@ -53,11 +53,11 @@ class Library:
                     self._failure = failure
         return bool(self.entries)
 
-    def call(self, name: str, *arguments: Any) -> Any:
+    def call(self, name: str, /, *arguments: Any, **named: Any) -> Any:
         """Call an entry by its name, loading or compiling the module first if need be."""
         if not self.entries and not self.load():
             raise RuntimeError(f"{self.module} could not be compiled") from self._failure
-        return self.entries[name](*arguments)
+        return self.entries[name](*arguments, **named)
 
     def _obtain(self, compiling: bool) -> None:
         """Link the cached code, or else compile the module, if `compiling` allows, and cache that."""

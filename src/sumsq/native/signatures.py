@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Callable
+from itertools import islice
 from typing import Annotated, Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -34,7 +35,7 @@ RESULTS: dict[str, Any] = {"int": ctypes.c_int64, "bool": ctypes.c_bool, "float"
 
 class Signature(NamedTuple):
     result: str  # "int", "float", "bool" or "None"
-    parameters: list[str | Array]
+    parameters: dict[str, str | Array]  # the type of each, by its name
 
 
 def entry(function: Function) -> Function:
@@ -45,13 +46,15 @@ def entry(function: Function) -> Function:
 
 def bind(name: str, address: int, signature: Signature) -> Callable[..., Any]:
     """Wrap the entry at an address in a Python function that checks its arrays' types and layouts."""
-    kinds, result = signature.parameters, RESULTS.get(signature.result, ctypes.c_int64)
+    kinds, result = list(signature.parameters.values()), RESULTS.get(signature.result, ctypes.c_int64)
     passed = [SCALARS[kind] if isinstance(kind, str) else ctypes.py_object for kind in kinds]
     function = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.POINTER(result), *passed)(address)
     arrays = [(i, np.dtype(k[0]), k[1], k[2]) for i, k in enumerate(kinds) if not isinstance(k, str)]
 
-    def call(*arguments: Any) -> Any:
-        if len(arguments) != len(kinds):
+    def call(*arguments: Any, **named: Any) -> Any:
+        if named:
+            arguments += tuple(map(named.pop, islice(signature.parameters, len(arguments), None)))
+        if named or len(arguments) != len(kinds):
             raise TypeError(f"{name} takes {len(kinds)} arguments")
         for i, dtype, ndim, strided in arrays:
             given = arguments[i]

@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 
 from sumsq.additive import Additive
-from sumsq.columns import ONE, Floats, Ints, Label, Numbers, Rows
+from sumsq.columns import ONE, Floats, Ints, Label, Numbers, Rows, ascending
 from sumsq.exact.limbs import Limbs
 from sumsq.formula import Design, ModelFrame, spelled
 from sumsq.messages import Message, SumsqError, quoted
 from sumsq.passes.data import READING, Data
 from sumsq.passes.precision import GLANCE_VALUES, TRAITS, epsilons, traits_of
 from sumsq.passes.statistics import SufficientStatistics, of_batch
-from sumsq.sums import Keyed, Keys
-from sumsq.sums.runs import ascending, products
+from sumsq.sums import Keyed, Keys, engine
 from sumsq.sums.stack import Stack
 
 MAX_PAIRS = 20_000_000  # of a group and a category's column
@@ -112,9 +111,7 @@ def _totals(design: Design, rows: Rows, codes: Ints, count: int) -> dict[Label, 
     codes = np.repeat(np.arange(count), sizes)
     totals = dict(Stack.of(rows, codes, count, design.families, design.weight).columns)
     frequency = design.frequency
-    totals[COUNT] = (
-        products(rows, [((), frequency)], codes, count)[0] if frequency else Limbs.of(sizes[None], 0)
-    )
+    totals[COUNT] = engine.totals(rows, [frequency], codes, count)[0]
     for name in variables(design):
         shared = _shared_traits(rows.variables[name], sizes)
         for trait in TRAITS:

@@ -27,16 +27,22 @@ SIGNED_POWERS = POWERS.view(np.int64)
 NO_SPAN = np.array([[math.inf, -math.inf]])
 
 
-def workspace(program: Program, lanes: int) -> tuple[Floats, Ints, Floats, Ints]:
-    """Allocate the planes, live slabs, spans and powers that `digits.expand` works with.
+class Workspace(NamedTuple):
+    """The memory that `digits.expand` works in."""
 
-    The planes start on a cache line. What a job leaves untouched of them costs nothing.
-    """
+    planes: Floats  # the digits of one block of rows
+    live: Ints  # for each node, the slabs that the block reaches, and its checksum
+    spans: Floats  # the least and the greatest value of each node so far
+    powers: Ints  # of the checksum's radix
+
+
+def workspace(program: Program, lanes: int) -> Workspace:
+    """Allocate a program's memory. The planes start on a cache line, and what is left untouched is free."""
     memory = np.empty(program.slots * (3 * STEPS * lanes + GAP) + 8)
     planes = memory[-(ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) // 8) % 8 :]
     planes[: STEPS * lanes] = 0
     count = len(program.nodes)
-    return planes, np.zeros((count, 3), np.int64), NO_SPAN.repeat(count, axis=0), SIGNED_POWERS
+    return Workspace(planes, np.zeros((count, 3), np.int64), NO_SPAN.repeat(count, axis=0), SIGNED_POWERS)
 
 
 class Multiplied(NamedTuple):
@@ -53,19 +59,18 @@ def multiplied(
 ) -> Multiplied | None:
     """Run a program on n rows. Returns None if some value lies outside its windows."""
     xs, ys, (most_x, most_y) = program.xs, program.ys, program.most_slabs
-    planes, live, spans, powers = workspace(program, kernel.lanes)
+    memory = workspace(program, kernel.lanes)
     limbs, used = np.zeros((program.depth, len(ys), len(xs)), np.int64), np.zeros(program.depth, bool)
-    slabs, sums = np.zeros((2, program.slots, 4), np.int64), np.zeros(len(nodes), np.int64)
+    slabs, checksums = np.zeros((2, program.slots, 4), np.int64), np.zeros(len(nodes), np.int64)
+    job = nodes, program.guessing, n, xs, ys, program.both, symmetric, n_responses
+    results = limbs, program.base, used, checksums
     # Room for slabs beyond the first of each column. The kernel stops where it needs more.
     done, spare = 0, 12 + max(len(xs), len(ys)) // 4
     while done not in (n, OUTSIDE):
         dots = np.zeros((6, min(len(ys) + spare, most_y), min(len(xs) + spare, most_x)), np.int64)
-        done = kernel.call(
-            "cross", nodes, program.guessing, done, n, xs, ys, program.both, symmetric, n_responses,
-            planes, live, spans, powers, sums, slabs, dots, limbs, program.base, used,
-        )  # fmt: skip
+        done = kernel.call("cross", *job, *memory, slabs, dots, *results, done)
         spare *= 2
-    return None if done == OUTSIDE else Multiplied(limbs, used, spans, sums)
+    return None if done == OUTSIDE else Multiplied(limbs, used, memory.spans, checksums)
 
 
 def cross(
@@ -123,9 +128,10 @@ def totals(
         first, last, origin = nodes[node, [FIRST, LAST, ORIGIN]].tolist()
         slabs = [slab for slab in range(first, last + 1) if used[origin + slab]]
         lowest, shift = divmod(tops[node] - SLAB * (slabs[-1] + 1), BITS)
-        found = limbs[origin + slabs[0] : origin + slabs[-1] + 1]
-        digits, live = np.zeros((3 * len(found) + 4, count), np.int64), np.zeros(3 * len(found) + 3, bool)
-        kernel.call("regrid", found, shift, digits, live)
+        live_slabs = limbs[origin + slabs[0] : origin + slabs[-1] + 1]
+        depth = 3 * len(live_slabs) + 3  # three digits a slab, and room for the shift and the carries
+        digits, live = np.zeros((depth + 1, count), np.int64), np.zeros(depth, bool)
+        kernel.call("regrid", live_slabs, shift, digits, live)
         kept = np.flatnonzero(live).tolist() or [0]
         return Limbs(digits[kept[0] : kept[-1] + 1].copy(), lowest + kept[0])
 

@@ -5,7 +5,6 @@ from sumsq.exact.limbs import BITS as BITS
 SLAB = 3 * BITS
 STEPS = 64  # vectors in a block of rows
 GAP = 8  # a cache line between slots keeps them out of each other's cache sets
-SPARE = 3  # limbs above a sum of products, for what is carried and shifted out of it
 SAFE = 700  # with a top within 2^±700, each unit in a guessed window and its inverse are normal numbers
 OUTSIDE = -1  # a value is outside its window, or not finite
 

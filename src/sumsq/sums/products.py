@@ -16,10 +16,10 @@ from sumsq.exact.limbs import table
 from sumsq.exact.rational import Exact
 from sumsq.sums import engine, reference
 from sumsq.sums.checksum import Checksum, checksum
-from sumsq.sums.hankel import gram
 from sumsq.sums.keyed import by_factors, cells
 from sumsq.sums.reference import Summed
 from sumsq.sums.sums import Sums
+from sumsq.sums.tiles import gram
 
 Spans = Mapping[str, tuple[float, float]]
 

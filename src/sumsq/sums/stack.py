@@ -15,8 +15,8 @@ import numpy as np
 from sumsq.columns import Family, Form, Ints, Label, Mask, Monomial, Rows, times
 from sumsq.exact.limbs import BITS, Limbs, added, carried, table
 from sumsq.exact.rational import Exact
+from sumsq.sums import engine
 from sumsq.sums.keyed import cells
-from sumsq.sums.runs import ascending, products
 from sumsq.sums.sums import Sums, combine
 
 
@@ -51,21 +51,20 @@ class Stack:
         """The weighted sums between some families, over the rows with each key from 0 to count − 1."""
         if not rows.n:
             return cls(count)
-        by_factors: dict[tuple[str, ...], dict[Monomial, tuple[Monomial, Monomial]]] = {}
+        by_factors: dict[tuple[str, ...], dict[Monomial, None]] = defaultdict(dict)
         for a, b in combinations_with_replacement(families, 2):
-            pairs = by_factors.setdefault(tuple(sorted({*a.factors, *b.factors})), {})
-            pairs.setdefault(times(a.monomial, b.monomial), (times(weight, a.monomial), b.monomial))
+            by_factors[tuple(sorted({*a.factors, *b.factors}))][times(a.monomial, b.monomial)] = None
         columns: dict[Label, Limbs] = {}
-        for factors, pairs in by_factors.items():
+        for factors, products in by_factors.items():
             inner, levels = cells(rows, factors) if factors else (keys, [()])
             places = inner * count + keys if factors else keys
-            order, variables = ascending(places), Rows(rows.n, rows.variables, {})
-            totals = products(variables.take(order), list(pairs.values()), places[order], len(levels) * count)
+            weighted = [times(weight, monomial) for monomial in products]
+            totals = engine.totals(rows, weighted, places, len(levels) * count)
             for code, key in enumerate(levels):
                 cell, of_cell = tuple(zip(factors, key, strict=True)), slice(code * count, (code + 1) * count)
                 columns |= {
                     Label(cell, monomial): Limbs(total.limbs[:, of_cell], total.lowest)
-                    for monomial, total in zip(pairs, totals, strict=True)
+                    for monomial, total in zip(products, totals, strict=True)
                 }
         return cls(count, columns)
 
@@ -87,7 +86,7 @@ class Stack:
         rows = {label: row for row, label in enumerate(labels)}
         return combine(table([self[label] for label in labels]).T, rows, forms)
 
-    def each(self, families: Sequence[Family]) -> Iterator[Sums]:
+    def by_set(self, families: Sequence[Family]) -> Iterator[Sums]:
         """Each set's own sums between the families, for the cells that it has rows in."""
         all_cells = [cell for cell, monomial in self.columns if not monomial]
         labels = [Label(c, m) for factors, m in families for c in all_cells if tuple(dict(c)) == factors]

@@ -85,7 +85,7 @@ def test_batches_and_order_change_no_bit(kind, monkeypatch):
     frame = panel([30] * 8)
     whole = sumsq.by_group("y ~ x + c", frame, by="g", **KINDS[kind])
     assert sumsq.by_group("y ~ x + c", frame.reverse().iter_slices(17), by="g", **KINDS[kind]).equals(whole)
-    for threshold in ("LOADING", "COMPILING"):
+    for threshold in ("LOADING_SECONDS", "COMPILING_SECONDS"):
         monkeypatch.setattr(f"sumsq.sums.engine.{threshold}", float("inf"))
     assert sumsq.by_group("y ~ x + c", frame, by="g", **KINDS[kind]).equals(whole)
 

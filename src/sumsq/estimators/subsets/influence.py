@@ -187,7 +187,7 @@ class Influence:
         present = [pair for pair, has in batch.presence.items() if has[group]]
         statistics = replace(
             batch.statistics,
-            sums=next(subset.stack.each(design.families)),
+            sums=next(subset.stack.by_set(design.families)),
             n=int(subset.n[0]),
             traits={name: int(shared[0]) for name, shared in subset.traits.items()},
             levels={

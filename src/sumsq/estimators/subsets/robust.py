@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sumsq.additive import Additive
-from sumsq.columns import Family, Floats, Ints, Label, Labels, Numerals, Rows
+from sumsq.columns import Family, Floats, Ints, Label, Labels, Numerals, Rows, ascending
 from sumsq.estimators.pipeline import CheckedCall
 from sumsq.estimators.subsets.influence import Influence
 from sumsq.estimators.subsets.tidy import Errors, SubsetBatch
@@ -18,7 +18,6 @@ from sumsq.formula import Design, ModelFrame
 from sumsq.inference.vcov.clustered import intersections
 from sumsq.inference.vcov.covariance import CANCELLED, SANDWICH_NOISE, as_variables
 from sumsq.sums import Keyed, Keys, totals_by
-from sumsq.sums.runs import ascending
 
 POWERS = {"HC0": 0, "HC1": 0, "HC2": 0.5, "HC3": 1, "cluster": 0}  # of 1 − leverage, that divide a residual
 GROUP = " group"  # a row's, numbered batch after batch. No name of a user's starts with a space.

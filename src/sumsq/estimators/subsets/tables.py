@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sumsq.columns import Ints
+from sumsq.columns import Ints, ascending
 from sumsq.estimators.compatibility import Feature
 from sumsq.estimators.pipeline import CheckedCall, check_model, checked_call
 from sumsq.estimators.result import Objective
@@ -27,7 +27,6 @@ from sumsq.regression.problem import Problem
 from sumsq.sources import Source
 from sumsq.sources.cells.values import MAX_EXACT_INTEGER
 from sumsq.sources.names import distinct
-from sumsq.sums.runs import ascending
 
 if TYPE_CHECKING:
     import polars as pl

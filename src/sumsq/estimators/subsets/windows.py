@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from sumsq.additive import added
-from sumsq.columns import DAY, Ints
+from sumsq.columns import DAY, Ints, ascending
 from sumsq.estimators.compatibility import Feature
 from sumsq.estimators.pipeline import CheckedCall
 from sumsq.estimators.result import Objective
@@ -35,7 +35,6 @@ from sumsq.sources import Kind
 from sumsq.sources.cells.meaning import UNTOLD
 from sumsq.sources.cells.zones import FIXED, zoned
 from sumsq.sums import Keys
-from sumsq.sums.runs import ascending
 
 if TYPE_CHECKING:
     import polars as pl

@@ -66,7 +66,7 @@ def reference_grid(
     factors = {name for column in columns for label in column for name, _ in label.cell}
     cuts = {
         name: column
-        for name in factors - {*shown}
+        for name in (factors - {*shown}) & inputs.design.binned.keys()
         for column in inputs.sources(name)
         if len(inputs.sources(name)) == 1 and column not in shown and column in inputs.design.inputs
     }
@@ -81,8 +81,7 @@ def reference_grid(
         return sum((share * within_nest(label, case) for share, case in cases), Fraction(0))
 
     def within_nest(label: Label, setting: Setting) -> Fraction:
-        """The mean of one labelled column over the typical values of the inputs that a setting leaves free.
-        """
+        """The mean of one labelled column over the typical values of the inputs that a setting leaves free."""
         if any(
             isinstance(held_at := setting.get(name), str) and held_at != level for name, level in label.cell
         ):

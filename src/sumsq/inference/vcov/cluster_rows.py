@@ -61,7 +61,7 @@ class WithDummies(Scores):
 
     @classmethod
     def of(cls, scores: Scores, sample: EstimationSample) -> "WithDummies":
-        *smaller, _ = sorted(scores.problem.effects.each, key=len)
+        *smaller, _ = sorted(scores.problem.effects.members, key=len)
         problem = sample.with_dummies(scores.problem.design, [effect.columns for effect in smaller])
         return cls(problem, problem.least_squares(), scores)
 
@@ -232,7 +232,7 @@ class ClusterRows:
         self.count = cluster_count(design.roles.clusters[0], census.clusters)
         clusters, symmetric = census.clusters.sorted(), kind == "CR3" or design.roles.weights is None
         sizes, stand_ins = clusters[ONE].floats(), (self.terms + 1) * (1 if symmetric else 2)
-        levels = scores.problem.effects.each[0].keys.sorted()[0] if design.absorbed else None
+        levels = scores.problem.effects.members[0].keys.sorted()[0] if design.absorbed else None
         self.numbering = Numbering(scores, clusters.keys, levels, sizes > stand_ins, symmetric)
         if 3 * np.minimum(sizes, stand_ins).sum() * stand_ins > MAX_NUMBERS:
             raise SumsqError.of("fit.cr_too_large", clusters=self.count, terms=self.terms)

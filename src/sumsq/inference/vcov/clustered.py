@@ -138,7 +138,7 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
 
     # As in fixest, an effect that is nested in the clusters counts as one coefficient.
     nested = _plainly_nested(problem.design) | totals.nesting.nested()
-    spared = sum(len(effect) - 1 for effect in problem.effects.each if effect.columns in nested)
+    spared = sum(len(effect) - 1 for effect in problem.effects.members if effect.columns in nested)
     df, fewest = max(problem.n - (scores.rank + problem.effects.df - spared), scores.df), min(counts)
     scale = Fraction(fewest * (problem.n - 1), (fewest - 1) * df) * scores.residuals.unit**2
     meat = reduce(Exact.__add__, meats[1]) * scale

@@ -176,7 +176,7 @@ class FigureTable(Block):
     def _rows(self, name: Callable[[str], str], formula: Callable[[str], str]) -> list[list[str]]:
         """The headings and the rows. Only a figure with an exponent needs typesetting."""
         cells = [
-            [formula(title), *(formula(each) if "e" in each else each for each in map(str, column))]
+            [formula(title), *(formula(cell) if "e" in cell else cell for cell in map(str, column))]
             for title, column in self.columns.items()
         ]
         return [list(row) for row in zip(map(name, [self.corner, *self.names]), *cells, strict=True)]

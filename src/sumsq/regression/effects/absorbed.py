@@ -1,8 +1,8 @@
 """Fixed effects, absorbed with no dummies: the sums of a model's columns, less what the effects fit of them.
 
 One effect fits each level's mean, which turns Z'WZ into Z'WZ − Σ b·b'/W, where b is a level's total of the
-columns and W its total weight. `effects.means` works that out. For several effects,
-`effects.refinement` refines the fit against the exact totals.
+columns and W its total weight. `effects.means` works that out exactly where the weights allow. Otherwise, and
+for several effects, `effects.refinement` refines the fit against the exact totals.
 """
 
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ from sumsq.regression.effects.constants import MAX_HELD_TOTALS, LevelEffects, Le
 from sumsq.regression.effects.dummies import Dummies
 from sumsq.regression.effects.effect import Effect
 from sumsq.regression.effects.elimination import MAX_DENSE_LEVELS, MAX_ENTRIES
-from sumsq.regression.effects.means import LONGEST, by_weight, explained_closely, explained_exactly
+from sumsq.regression.effects.means import by_weight, explained_exactly
 from sumsq.regression.effects.refinement import RefinedEffects, hidden_relations, relations
 from sumsq.sums import Sums
 
@@ -36,19 +36,19 @@ MAX_UNKNOWNS = 50_000_000  # the levels of several effects, times the columns
 class Absorbed(FixedEffects):
     """One fixed effect or several. What is solved for is kept, and goes with a job to a worker."""
 
-    each: tuple[Effect, ...]
+    members: tuple[Effect, ...]
     labels: Sequence[Label] = ()  # of all the model's columns
     more_bits: int = 0  # that the model will cancel
 
     @property
     def _lone(self) -> Effect | None:
         """The effect, if there is just one: what it fits is then its totals over its weights."""
-        return self.each[0] if len(self.each) == 1 else None
+        return self.members[0] if len(self.members) == 1 else None
 
     @cached_property
     def _dummies(self) -> Dummies:
-        weights = self.each[0].source.cells[ONE].trimmed()
-        return Dummies(list(map(len, self.each)), [effect.of_cells for effect in self.each], weights)
+        weights = self.members[0].source.cells[ONE].trimmed()
+        return Dummies(list(map(len, self.members)), [effect.of_cells for effect in self.members], weights)
 
     @cached_property
     def _by_weight(self) -> tuple[Ints, list[int]] | None:
@@ -112,18 +112,18 @@ class Absorbed(FixedEffects):
             return
         bits = BITS_OF_SUMS + self._spare_bits
         for levels in effect.chunks(np.arange(len(effect)), max(MAX_HELD_TOTALS // 128, 1024 * len(labels))):
-            totals, weights_here = effect.totals(labels, levels), effect.weights.take(levels).trimmed()
-            if len(weights_here.limbs) <= LONGEST:
-                yield explained_closely(totals, weights_here, 2 * bits)
-            else:
-                yield RefinedEffects.of(Dummies.alone(weights_here), totals, bits).explained(totals)
+            totals, dummies = (
+                effect.totals(labels, levels),
+                Dummies.alone(effect.weights.take(levels).trimmed()),
+            )
+            yield RefinedEffects.of(dummies, totals, bits).explained(totals)
 
     def _totals(self) -> list[Limbs]:
         """B = D'WZ: each varying column's totals, at the levels of all the effects."""
-        count, columns = sum(map(len, self.each)), len(self._varying)
+        count, columns = sum(map(len, self.members)), len(self._varying)
         if count * columns > MAX_UNKNOWNS:
             raise SumsqError.of("effects.unknowns", levels=count, columns=columns, most=MAX_UNKNOWNS)
-        by_column = zip(*(effect.totals(self._varying) for effect in self.each), strict=True)
+        by_column = zip(*(effect.totals(self._varying) for effect in self.members), strict=True)
         return [added(list(zip(column, self._dummies.spans, strict=True)), count) for column in by_column]
 
     @cached_property
@@ -140,7 +140,7 @@ class Absorbed(FixedEffects):
         return self._coarse.refined(BITS_OF_ROWS + self._spare_bits + self._dummies.spread)
 
     def of(self, labels: Sequence[Label], matrix: Exact) -> list[LevelEffects]:
-        return [LevelEffects(self, effect, labels, matrix) for effect in self.each]
+        return [LevelEffects(self, effect, labels, matrix) for effect in self.members]
 
     def fitted(self, effect: Effect, labels: Sequence[Label], places: Ints, fine: bool) -> LevelFit:
         """What one of the effects fits of each column, at some distinct levels."""
@@ -163,7 +163,7 @@ class Absorbed(FixedEffects):
 
     def unknown(self, rows: Rows) -> Mask:
         """Find the rows whose effects are not known: a level is new, or no fitted rows link their levels."""
-        places = [effect.places(rows) for effect in self.each]
+        places = [effect.places(rows) for effect in self.members]
         is_unknown: Mask = np.min(places, axis=0) < 0
         if not self._lone and not (self._dummies.is_ranked and self.rank == self.df):
             total = sum(
@@ -174,7 +174,7 @@ class Absorbed(FixedEffects):
 
     @property
     def has_leverage(self) -> bool:
-        return leverage.Leverages.is_in_reach(list(map(len, self.each)))
+        return leverage.Leverages.is_in_reach(list(map(len, self.members)))
 
     @cached_property
     def _leverages(self) -> leverage.Leverages:
@@ -187,10 +187,10 @@ class Absorbed(FixedEffects):
     def leverage(self, rows: Rows, weights: Floats | float) -> Floats:
         if self._lone:
             return self.least_leverage(rows, weights)
-        return weights * self._leverages.at([effect.places(rows) for effect in self.each])
+        return weights * self._leverages.at([effect.places(rows) for effect in self.members])
 
     def exact_leverage(self, rows: Rows) -> list[Fraction]:
-        places = [effect.places(rows) for effect in self.each]
+        places = [effect.places(rows) for effect in self.members]
         if self._lone:
             return [1 / weight for weight in table([self._lone.weights], places[0]).fractions()]
         return leverage.precisely(self._dummies, places, BITS_OF_SUMS)

@@ -25,24 +25,24 @@ REFINEMENT_ROUNDING = (
 class FixedEffects:
     """The effects that a model absorbs. This base class is the case of none, and is false."""
 
-    each: "tuple[Effect, ...]" = ()
+    members: "tuple[Effect, ...]" = ()
 
     @property
     def counts(self) -> Mapping[str, int]:
         """The count of levels of each effect, by its name."""
-        return {effect.name: len(effect) for effect in self.each}
+        return {effect.name: len(effect) for effect in self.members}
 
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(self.counts)
 
     def __bool__(self) -> bool:
-        return bool(self.each)
+        return bool(self.members)
 
     @property
     def df(self) -> int:
         """The degrees of freedom that the effects take, as fixest counts them."""
-        return sum(map(len, self.each)) - len(self.each[1:])
+        return sum(map(len, self.members)) - len(self.members[1:])
 
     @property
     def rank(self) -> int:
@@ -77,7 +77,7 @@ class FixedEffects:
 
     def unseen(self, rows: Rows) -> Mapping[str, Mask]:
         """For each effect, the rows whose level was not fitted."""
-        return {effect.name: effect.places(rows) < 0 for effect in self.each}
+        return {effect.name: effect.places(rows) < 0 for effect in self.members}
 
     def unknown(self, rows: Rows) -> Mask:
         """The rows whose effects are not known: a level was not fitted, or no fitted rows link theirs."""
@@ -89,7 +89,7 @@ class FixedEffects:
             return
         row = int(unknown.argmax())
         place, alone = frame.place(row), frame.rows.take(slice(row, row + 1))
-        for effect in self.each:
+        for effect in self.members:
             if effect.places(alone)[0] < 0:
                 level = quoted("^".join(cells(alone, effect.columns)[1][0]))
                 offer = Message("fit.two_rows")
@@ -109,7 +109,7 @@ class FixedEffects:
 
     def least_leverage(self, rows: Rows, weights: Floats | float) -> Floats:
         """A bound below `leverage` that needs no solving: the most that any one effect would add."""
-        shares = (weights / effect.weights.take(effect.places(rows)).floats() for effect in self.each)
+        shares = (weights / effect.weights.take(effect.places(rows)).floats() for effect in self.members)
         return np.asarray(reduce(np.maximum, shares, np.zeros(1)))
 
     def exact_leverage(self, rows: Rows) -> list[Fraction]:

@@ -69,17 +69,17 @@ class Singletons:
     def values(self, totals: Sequence[Limbs]) -> Limbs:
         """Each singleton's share of a column, given the column's totals for each effect."""
         spans = [slice(*ends) for ends in pairwise(self._starts)]
-        left, found = added(list(zip(totals, spans, strict=True)), self._starts[-1]), []
+        left, pieces = added(list(zip(totals, spans, strict=True)), self._starts[-1]), []
         for cells, alone in self.rounds:
             # Carrying in each round keeps the limbs from doubling along a chain. The top one takes the rest.
             values = left.limbs[:, alone]
             for t in range(len(values) - 1):
                 values[t + 1] += values[t] >> BITS
                 values[t] &= (1 << BITS) - 1
-            found.append(values)
+            pieces.append(values)
             for levels, (total, limb) in product(self._levels(cells), zip(left.limbs, values, strict=True)):
                 np.subtract.at(total, levels, limb)
-        return Limbs(carried(np.concatenate(found, axis=1), BITS), left.lowest)
+        return Limbs(carried(np.concatenate(pieces, axis=1), BITS), left.lowest)
 
     @cached_property
     def plain(self) -> Mapping[Label, Limbs]:

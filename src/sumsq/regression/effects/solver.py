@@ -19,7 +19,7 @@ MAX_ITERATIONS = 10_000
 class Shift(NamedTuple):
     """Adding a constant to one effect's levels in a group, and taking it from another's, changes no row."""
 
-    own: slice  # the levels of the one effect
+    levels: slice  # the levels of the one effect
     own_groups: Ints
     other: slice
     other_groups: Ints

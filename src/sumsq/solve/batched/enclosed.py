@@ -76,9 +76,19 @@ class PairedTotals:
         by_term, overall = np.empty((4, terms, self.width)), np.empty((3, self.width))
         steps = np.empty((len(layout.entries) - 2 if stepwise else 0, 3, self.width))
         self.kernel.call(
-            "sweep", self.totals, np.array(addends, np.int64), np.array(factors), layout.at, flags, df,
-            layout.centred, work, by_term, overall, steps,
-        )  # fmt: skip
+            "sweep",
+            totals=self.totals,
+            addends=np.array(addends, np.int64),
+            factors=np.array(factors),
+            at=layout.at,
+            kept=flags,
+            df=df,
+            centred=layout.centred,
+            work=work,
+            by_term=by_term,
+            overall=overall,
+            steps=steps,
+        )
         return by_term[..., : self.count], overall[..., : self.count], steps[..., : self.count]
 
 

@@ -49,7 +49,7 @@ def one_by_one(problems: Problems) -> tuple[Solved, Mask]:
         np.full((2, *shape), Fraction(0)) for shape in (kept.shape, [count])
     )
     perfect = np.zeros(count, bool)
-    for place, sums in enumerate(problems.stack.each(layout.families)):
+    for place, sums in enumerate(problems.stack.by_set(layout.families)):
         used = np.flatnonzero([not form.keys().isdisjoint(sums.left) for form in layout.forms])
         forms = [layout.forms[j] for j in used.tolist()]
         weight, response, _, squares = sums.between([UNIT, layout.target]).fractions()

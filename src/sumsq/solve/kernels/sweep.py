@@ -24,9 +24,15 @@ from sumsq.solve.kernels.balls import (
     two_sum,
 )
 from sumsq.solve.kernels.layout import ERRORS, ESTIMATES, SPREADS, T_VALUES
-from sumsq.sums.kernels.runs import balanced
 from sumsq.sums.kernels.vectors import absolute, load, power_of_two, splat, store
 from sumsq.sums.layout import BITS
+
+
+@inner
+def balanced(total: int) -> tuple[int, int]:
+    """A carry, and the digit of at most 2^22 in size that it leaves."""
+    carry = (total + (1 << BITS - 1)) >> BITS
+    return carry, total - (carry << BITS)
 
 
 @entry

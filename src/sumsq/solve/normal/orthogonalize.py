@@ -116,7 +116,9 @@ class GramSchmidt:
         count = root.shape[1]
         if not count:
             return Fraction(0)
-        residual = product(root.T, product(self.fixed.entries, root) >> self.bits) >> self.bits
+        # Only the upper triangle was used. The lower one of a matrix that was made in floats may differ.
+        symmetric = np.triu(self.fixed.entries) + np.triu(self.fixed.entries, 1).T
+        residual = product(root.T, product(symmetric, root) >> self.bits) >> self.bits
         residual.flat[:: count + 1] -= 1 << self.bits
         # G, both products and the root of the denominator are each cut short by less than a last place.
         column_size = (np.abs(root).sum(axis=0).max() >> self.bits) + 3

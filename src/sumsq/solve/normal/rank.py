@@ -80,7 +80,7 @@ class RankRule:
         unit = log2(size.numerator, size.denominator) / 2 + log2(relation.denominator)
         v = relation.numerators.tolist()
         if not may_reach(
-            slack + log2(each) - unit for slack, each in zip(self._slack, v, strict=True) if each
+            slack + log2(weight) - unit for slack, weight in zip(self._slack, v, strict=True) if weight
         ):
             return False
 

@@ -204,25 +204,28 @@ def fold(
 
 @entry
 def cross(
+    # The job.
     nodes: Ints2,
     guessing: bool,
-    done: int,
     n: int,
     left: Ints1,
     right: Ints1,
     both: Ints1,
     symmetric: bool,
     n_responses: int,
+    # Memory to work in.
     planes: Floats1,
     live: Ints2,
     spans: Floats2,
     powers: Ints1,
-    sums: Ints1,
     slabs: Ints3,
     dots: Ints3,
+    # The results so far.
     limbs: Ints3,
     base: int,
     used: Mask1,
+    sums: Ints1,
+    done: int,
     lanes: Lanes,
 ) -> int:
     """Add Σ left_i·right_j to limbs[:, j, i], where limb `base` is the top one of slab 0 times slab 0.

@@ -4,11 +4,12 @@ from math import prod
 import numpy as np
 import pytest
 
-from sumsq.columns import Numbers, Rows
+from sumsq.columns import Numbers, Rows, ascending
 from sumsq.exact.limbs import table
-from sumsq.sums import runs
+from sumsq.sums import compiled
+from sumsq.sums.engine import totals
 
-PAIRS = [((), ()), (("x",), ("x",)), (("w", "x"), ("z",)), (("t",), ("x", "x")), (("nil",), ("x",))]
+PRODUCTS = [(), ("x", "x"), ("w", "x", "z"), ("t", "x", "x"), ("nil", "x")]
 
 
 def rows_of(n, spread):
@@ -30,8 +31,8 @@ def test_products_are_those_of_fractions(spread):
     sizes = [1, 0, 2, 7, 8, 9, 130, 1, 600, 0]
     rows, keys = rows_of(sum(sizes), spread), np.repeat(np.arange(len(sizes)), sizes)
     values = {name: sum(np.vectorize(Fraction)(p) for p in c.parts) for name, c in rows.variables.items()}
-    for (a, b), found in zip(PAIRS, runs.products(rows, PAIRS, keys, len(sizes)), strict=True):
-        each = prod((values[name] for name in a + b), start=np.ones(rows.n, object))
+    for product, found in zip(PRODUCTS, totals(rows, PRODUCTS, keys, len(sizes)), strict=True):
+        each = prod((values[name] for name in product), start=np.ones(rows.n, object))
         assert table([found]).fractions() == [sum(each[keys == key]) for key in range(len(sizes))]
         assert np.abs(found.limbs).max() <= 2**24
 
@@ -39,12 +40,11 @@ def test_products_are_those_of_fractions(spread):
 def test_a_long_run_of_the_largest_digits_does_not_overflow():
     n, x = 1 << 21, float.fromhex("0x1.ffffefffffdffp0")
     rows = Rows(n, {"x": Numbers((np.full(n, x),))}, {})
-    found = runs.compiled(rows, [(("x",), ("x",))], np.zeros(n, np.int64), 1)
+    found = compiled.totals(rows, [("x", "x")], np.zeros(n, np.int64), 1)
     assert table(found).fractions() == [n * Fraction(x) ** 2]
 
 
-@pytest.mark.usefixtures("engine")
 @pytest.mark.parametrize("top", [1, 50, 2**60])
 def test_ascending_is_a_stable_sort(top):
     keys = np.random.default_rng(0).integers(0, top, 300)
-    assert np.arange(300)[runs.ascending(keys)].tolist() == sorted(range(300), key=keys.__getitem__)
+    assert np.arange(300)[ascending(keys)].tolist() == sorted(range(300), key=keys.__getitem__)
