@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from sumsq.estimators.compatibility import REFUSED
+
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.md")])
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -62,3 +64,9 @@ def test_docstring_examples(path):
     module = ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
     failed, tried = doctest.testmod(importlib.import_module(module))
     assert tried and not failed
+
+
+def test_the_table_of_what_combines_is_that_of_the_code():
+    rows = re.findall(r"^\| (.*?) \| (.*?) \| .* \|$", text(ROOT / "docs/combining.md"), re.MULTILINE)[1:]
+    refused = [tuple("; ".join(feature.value for feature in side) for side in row[:2]) for row in REFUSED]
+    assert rows == refused

@@ -262,5 +262,5 @@ def test_folds_give_the_same_curve_from_rows_and_from_sums(monkeypatch, formula,
         from_rows = curve()
     monkeypatch.setattr("sumsq.passes.folds.READING", 100)
     for module in "passes.folds", "estimators.penalised.shrinkage":
-        monkeypatch.setattr(f"sumsq.{module}.SHORT", short)
+        monkeypatch.setattr(f"sumsq.{module}.KEPT_ROWS", short)
     assert curve() == pytest.approx(from_rows, rel=1e-9)

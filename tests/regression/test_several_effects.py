@@ -175,6 +175,20 @@ def test_each_way_of_solving_gives_the_same_bits(way, effects, monkeypatch):
     )
 
 
+def test_iterations_that_cost_as_much_as_a_factor_give_way_to_it(monkeypatch):
+    frame = panel(4, 1500, 2, (200, 40, 3))
+    dummies = sumsq.ols("y ~ x + C(a) + C(b)", without_singletons(frame, "ab"))
+    monkeypatch.setattr(elimination, "MAX_DENSE_LEVELS", 0)
+    monkeypatch.setattr(solver, "TRIAL_ITERATIONS", 1)
+    monkeypatch.setattr(elimination.Elimination, "factoring", 3)
+    patience, solve = [], solver.Solver.solve
+    monkeypatch.setattr(
+        solver.Solver, "solve", lambda *given: (solve(*given), patience.append(given[0].patience))[0]
+    )
+    assert sumsq.ols("y ~ x | a + b", frame).coef["x"] == dummies.coef["x"]
+    assert set(patience) == {0}  # which it became after three iterations had not converged
+
+
 def test_a_solver_that_stops_short_says_so(monkeypatch):
     monkeypatch.setattr(solver, "MAX_ITERATIONS", 0)
     with pytest.raises(SumsqError, match="stopped short"):

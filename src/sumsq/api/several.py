@@ -13,8 +13,8 @@ from sumsq.estimators.several import Results
 from sumsq.formula import same_name
 from sumsq.messages import Message, NotOffered, quoted, suggestion
 from sumsq.regression.new_data import new_rows
-from sumsq.sources import read
 from sumsq.sources.names import distinct
+from sumsq.sources.opening import for_several_readers
 
 if TYPE_CHECKING:
     import polars as pl
@@ -119,7 +119,7 @@ class Fits(Immutable, Generic[One]):
         def for_each_fit(argument: Any) -> Sequence[Any]:
             if isinstance(argument, Fits) and len(argument) == len(self):
                 return argument._fits
-            return [read(argument) if isinstance(argument, Iterator) else argument] * len(self)
+            return [for_several_readers(argument) if isinstance(argument, Iterator) else argument] * len(self)
 
         by_place = list(map(for_each_fit, given))
         by_name = {name: for_each_fit(value) for name, value in options.items()}

@@ -158,4 +158,4 @@ def check_version(who: Message, version: str | None, wanted: str) -> None:
     if version is None:
         raise SumsqError.of("dask.no_sumsq", who=who, wanted=wanted)
     if version != wanted:
-        raise SumsqError.of("dask.other_version", who=who, tabulated=printable(version), wanted=wanted)
+        raise SumsqError.of("dask.other_version", who=who, found=printable(version), wanted=wanted)

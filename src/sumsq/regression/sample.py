@@ -3,11 +3,11 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Generic
+from typing import ClassVar, Generic
 
 import numpy as np
 
-from sumsq.additive import Additive, Total
+from sumsq.additive import Additive, Total, added
 from sumsq.formula import Design, ModelFrame
 from sumsq.formula.absorbed import Effect, effect_name
 from sumsq.messages import SumsqError, Unavailable, available, listed
@@ -48,6 +48,8 @@ class Signed(Additive, Generic[Total]):
 
     signature: RowSignature
     result: Total | None
+
+    merge_rules: ClassVar = {"result": lambda earlier, later: added([earlier, later])}  # by its own `+`
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,7 @@
 | Few terms | Exact, by sweeping or by FLINT | `normal.rational` |
 | More | A rough inverse, with bounds in Python's integers | `normal.enclose` |
 | Many | The same, with bounds in planes of digits | `normal.refinement` |
-| A term may be aliased, or float64 cannot invert | Gram–Schmidt, then bounds from its W |
-`normal.orthogonalize` |
+| A term may be aliased, or float64 cannot invert | Gram–Schmidt, and its W | `normal.orthogonalize` |
 
 Each threshold is where two routes took the same time on one thread.
 """

@@ -8,6 +8,7 @@ from typing import Any
 
 from sumsq.forking import check_polars
 from sumsq.messages import Message, SumsqError, listed, printable
+from sumsq.sources.cached import Cached
 from sumsq.sources.in_memory.frames import table_of
 from sumsq.sources.in_memory.streams import Listed, OneShot, Partitions, Stream
 from sumsq.sources.in_memory.table import NO_OPTIONS, check_typed
@@ -39,6 +40,11 @@ def read(data: Any, **options: Any) -> Source:
     if options:
         check_typed(settings, THE_DATA)
     return source
+
+
+def for_several_readers(data: Any) -> Source:
+    """A source that stays readable though one of its readers needs only a single pass, as of an iterator."""
+    return Cached(read(data), room=0)
 
 
 def _is_open_file(data: Any) -> bool:

@@ -18,7 +18,7 @@ FORMULA = "inv ~ value + capital"
 COVARIANCES = {
     "HC0": {"vcov": "HC0"},
     "HC1": {"vcov": "HC1"},
-    "HAC": {"vcov": "HAC", "lags": 3, "time": "place"},
+    "HAC": {"vcov": "HAC", "lags": 3, "time": "place", "panel": np.zeros(200, int)},
     "DK": {"vcov": "DK", "lags": 2, "time": "year"},
     "by_year": {"cluster": "year"},
     "two_ways": {"cluster": ["firm", "year"]},

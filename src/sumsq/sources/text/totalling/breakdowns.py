@@ -17,7 +17,7 @@ from sumsq.sources.text.totalling.summing import (
     MAX_ROUNDING_SHARE,
     Amounts,
     Runs,
-    Summed,
+    SummedRows,
     evidence,
 )
 
@@ -26,9 +26,9 @@ MAX_HEADS = 500  # labelled rows that are tried
 
 
 @np.errstate(all="ignore")
-def breakdowns(amounts: Amounts, totals: Mapping[int, Summed]) -> dict[int, Summed]:
+def breakdowns(amounts: Amounts, totals: Mapping[int, SummedRows]) -> dict[int, SummedRows]:
     """The rows that count again what others do, besides the `totals` of neighbours."""
-    n, repeated = len(amounts.values), dict[int, Summed]()
+    n, repeated = len(amounts.values), dict[int, SummedRows]()
     if not (amounts.has_names and amounts.values.shape[1]):
         return repeated
     plain, labelled = np.delete(np.arange(n), [*totals]), np.flatnonzero(amounts.labelled)
@@ -45,7 +45,7 @@ def breakdowns(amounts: Amounts, totals: Mapping[int, Summed]) -> dict[int, Summ
     return repeated
 
 
-def _second_sums(amounts: Amounts, head: int, rows: Ints, parts: int) -> Iterator[dict[int, Summed]]:
+def _second_sums(amounts: Amounts, head: int, rows: Ints, parts: int) -> Iterator[dict[int, SummedRows]]:
     """Where a run of `rows` adds up to the head, after its known `parts` or else after a few other rows."""
     total, running = amounts.filled[head], np.cumsum(amounts.filled[rows], axis=0)
     for start in [parts] if parts else range(1, MAX_ASIDE + 1):
@@ -65,10 +65,10 @@ def _second_sums(amounts: Amounts, head: int, rows: Ints, parts: int) -> Iterato
         # A label does not say which rows it sums up, unless those are just all that its parts have left.
         block.labelled[:] *= bool(parts) and stop == len(rows)
         if (parts or len(fine) == stop - start) and _evidence_of_sum(block) >= needed:
-            yield {head: Summed(int(fine.min()), int(fine.max())), **_aside(coarse)}
+            yield {head: SummedRows(int(fine.min()), int(fine.max())), **_aside(coarse)}
 
 
-def _halves(amounts: Amounts, rows: Ints) -> dict[int, Summed]:
+def _halves(amounts: Amounts, rows: Ints) -> dict[int, SummedRows]:
     """The first rows, if they add up to the same as all the rest."""
     running = np.cumsum(amounts.filled[rows], axis=0)
     is_half = np.abs(2 * running[: len(rows) // 3] - running[-1:]) < MAX_ROUNDING_SHARE * np.abs(running[-1:])
@@ -90,9 +90,9 @@ def _is_likely(is_near: Mask, is_labelled: bool) -> bool:
     return bool(is_near.sum(axis=1).max(initial=0) >= (1 if is_labelled else min(is_near.shape[1] / 2, 3)))
 
 
-def _aside(rows: Ints) -> dict[int, Summed]:
+def _aside(rows: Ints) -> dict[int, SummedRows]:
     """Totals whose parts are not known. Each stands for just its own row."""
-    return {row: Summed(row, row) for row in rows.tolist()}
+    return {row: SummedRows(row, row) for row in rows.tolist()}
 
 
 def _is_coarser(amounts: Amounts, coarse: Ints, fine: Ints) -> bool:

@@ -211,7 +211,7 @@ def lone_parts(amounts: Amounts, is_part: Mask) -> Runs:
     )
 
 
-class Summed(NamedTuple):
+class SummedRows(NamedTuple):
     """The first and the last row that a total sums up."""
 
     first: int
@@ -219,9 +219,9 @@ class Summed(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def totals_among(amounts: Amounts) -> dict[int, Summed]:
+def totals_among(amounts: Amounts) -> dict[int, SummedRows]:
     """The totals of a table, by their rows."""
-    totals: dict[int, Summed] = {}
+    totals: dict[int, SummedRows] = {}
     is_total, is_part = np.zeros((2, len(amounts.values)), bool)
     ways = [1, -1]  # totals stand over their parts, or under them; first the way that this table has shown
     while np.count_nonzero(~is_total) > 2 and amounts.values.shape[1]:
@@ -235,6 +235,6 @@ def totals_among(amounts: Amounts) -> dict[int, Summed]:
         if not len(runs.heads):
             break
         for head, stop in zip(runs.heads.tolist(), runs.stops.tolist(), strict=True):
-            totals[int(order[head])] = Summed(*sorted(order[[head + 1, stop - 1]].tolist()))
+            totals[int(order[head])] = SummedRows(*sorted(order[[head + 1, stop - 1]].tolist()))
             is_total[order[head]], is_part[order[head + 1 : stop]] = True, True
     return totals

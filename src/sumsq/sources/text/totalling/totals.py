@@ -12,7 +12,7 @@ from sumsq.columns import Floats, Ints, Mask
 from sumsq.messages import Message, SumsqError, quoted
 from sumsq.sources.notes import note
 from sumsq.sources.text.totalling.breakdowns import breakdowns
-from sumsq.sources.text.totalling.summing import EDGE_ROWS, MARKED_RUN, Amounts, Summed, totals_among
+from sumsq.sources.text.totalling.summing import EDGE_ROWS, MARKED_RUN, Amounts, SummedRows, totals_among
 
 TOTAL = re.compile(
     r"(grand|sub|overall)?-?totals?|totaux|totale|totaal|summe|suma|soma|(ins)?gesamt(summe)?"
@@ -119,10 +119,10 @@ class Judge(NamedTuple):
         others = np.delete(np.arange(len(lines)), [*outer_means, *joint])
         of_neighbours = totals_among(summable := amounts.take(others))
         totals = {
-            int(others[row]): Summed(int(others[first]), int(others[last]))
+            int(others[row]): SummedRows(int(others[first]), int(others[last]))
             for row, (first, last) in (of_neighbours | breakdowns(summable, of_neighbours)).items()
         }
-        totals |= {row: Summed(row, row) for row in joint}
+        totals |= {row: SummedRows(row, row) for row in joint}
         derived = [row for row in _after_the_total(totals, rows) if row not in means]
         taken = {*totals, *derived}
         dropped = {*totals, *_joint_totals(amounts, rows, taken), *_of_like_label(rows, taken)}
@@ -164,12 +164,12 @@ class Judge(NamedTuple):
         return Tally(lines, labels, np.vstack(values)), np.array(sizes)
 
     def _notes(
-        self, dropped: list[int], totals: Mapping[int, Summed], cases: Ints, rows: Tally
+        self, dropped: list[int], totals: Mapping[int, SummedRows], cases: Ints, rows: Tally
     ) -> Iterator[Message]:
         """One for each row that sums up the whole table, and one for all the subtotals."""
 
         def is_grand(row: int) -> bool:
-            first, last = totals.get(row, Summed(0, len(rows.lines)))
+            first, last = totals.get(row, SummedRows(0, len(rows.lines)))
             return first <= cases[0] and cases[-1] <= last and not cases[0] < row < cases[-1]
 
         outer = list(filter(is_grand, dropped))[:EDGE_ROWS] if len(cases) else []
@@ -221,7 +221,7 @@ class Judge(NamedTuple):
         return is_at_end and label in self.row_names and _label_evidence(label) > MARKED_RUN
 
 
-def _after_the_total(totals: Mapping[int, Summed], rows: Tally) -> range:
+def _after_the_total(totals: Mapping[int, SummedRows], rows: Tally) -> range:
     """A table ends at its grand total. A few rows after it are last year's total, or a rate of growth."""
     last, n = max(totals, default=0), len(rows.lines)
     is_grand = any(
