@@ -242,7 +242,7 @@ class Model(Immutable, Tabulable):
         return tuple(map(str, self._result.notes))
 
     def _per_row(self, job: Callable[[Rows], Floats]) -> Floats:
-        """Run a job on the fitted rows, giving a value for each row of the input and NaN for those left out."""
+        """Run a job on the fitted rows, with a value for each row of the input: NaN for one left out."""
         return frozen(self._result.sample.scan(lambda frame: frame.spread(job(frame.rows))))
 
     @cached_property

@@ -70,7 +70,7 @@ def plot_fits(
     lang: str | None = None,
     **settings: Any,
 ) -> Any:
-    """Draw several fits: quantiles on one pair of axes if the kind allows it, and otherwise each in its own."""
+    """Draw several fits: quantiles on one pair of axes if the kind allows it, or else each in its own."""
     from sumsq.present.plots import drawing
     from sumsq.present.plots.kinds import PlotOptions
 

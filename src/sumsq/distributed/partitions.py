@@ -44,7 +44,7 @@ COLUMNS_PER_QUESTION = 32  # columns whose kinds one question asks for
 
 
 def spread(data: Any, given: Any, options: Mapping[str, Any]) -> Source:
-    """Make a source whose parts Dask reads, from a Dask frame, from paths, or from what `read` made of paths."""
+    """Make a source whose parts Dask reads, from a Dask frame, from paths, or from a source of paths."""
     scheduler = Scheduler.of(given)
     if hasattr(type(data), "npartitions") and not isinstance(data, Source) and not hasattr(data, "columns"):
         raise SumsqError.of("dask.not_a_frame", type=printable(type(data).__name__))

@@ -72,7 +72,7 @@ class TwoStage(LeastSquares):
         return self.wald.along(theta[start:], Exact.identity(len(solution.estimable))[:, start:])
 
     def _tested(self, name: str, regression: Auxiliary) -> Test:
-        """The test of an auxiliary regression: as a model file kept it, or else under the covariance in use."""
+        """The test of an auxiliary regression: as a model file kept it, or else worked out anew."""
         return self.kept_tests.get(name) or regression.test(self.choice, self.sample)
 
     @cached_property

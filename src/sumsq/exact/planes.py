@@ -20,7 +20,7 @@ SPARSE_SHARE, MIN_SPARSE_ROWS = 16, 400
 
 
 def digit_bits(size: int) -> int:
-    """The bits of a digit, such that DIGITS sums of `size` products stay below 2^53, with room for a carry."""
+    """The bits of a digit, so that DIGITS sums of `size` products stay below 2^53, with room for a carry."""
     return (54 - (DIGITS * size).bit_length()) // 2
 
 

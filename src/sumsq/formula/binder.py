@@ -101,7 +101,7 @@ class Binder:
         return replace(node.bare, kind="label") if self._type(node) == "category" else node
 
     def _comparison(self, node: Node) -> Node:
-        """Check that a comparison's sides can be compared, and mark each as a date, as text or as a number."""
+        """Check that a comparison's sides can be compared, and mark each as a date, text or a number."""
         sides, lists = list(node.children), {}
         for at, sign in enumerate(node.signs):
             if sign.endswith("in"):

@@ -136,7 +136,7 @@ class Design:
 
     @cached_property
     def tested_terms(self) -> tuple[Term, ...]:
-        """The terms as they are tested: all the columns of a spline, or all the powers of a `poly`, are one."""
+        """The terms as they are tested: the columns of a spline, or the powers of a `poly`, are one."""
         return tuple({id(term.tested): term.tested for term in self.terms}.values())
 
     @property
@@ -186,7 +186,7 @@ class Design:
         return [self.choosing(choice) for choice in range(len(self.responses))] or [self]
 
     def with_dummies(self, effects: Collection[Effect]) -> "Design":
-        """Give the same model with dummy terms, before the others, in place of some of its absorbed effects."""
+        """The same model with dummy terms, before the others, in place of some of its absorbed effects."""
         absorbed = tuple(effect for effect in self.absorbed if effect not in effects)
         intercept = [] if absorbed else [Term((), UNIT, frozenset())]
         dummies = [dummy_term(effect) for effect in self.absorbed if effect in effects]

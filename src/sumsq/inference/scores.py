@@ -181,7 +181,7 @@ class Scores:
         return rounded_root(self.residuals.sse, self.residuals.unit**2 * self.df)
 
     def precise(self, rows: Rows) -> list[ExactRow]:
-        """Work out a few rows with no rounding, where a difference would cancel too many of float64's digits."""
+        """Work out a few rows with no rounding, where a difference would cancel too many digits."""
         if not rows.n:
             return []
         values, name = self._both.exact(rows), self.problem.design.roles.weights

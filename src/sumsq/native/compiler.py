@@ -42,7 +42,7 @@ def array_fields(builder: Any, address: Any) -> list[Any]:
 
 
 def unboxed(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    """Emit the code that turns an argument, as `signatures.bind` passes it, into what Numba's code expects."""
+    """Emit code that turns an argument, as `signatures.bind` passes it, into what Numba's code expects."""
     if kind == types.boolean:
         return builder.icmp_signed("!=", value, I64(0))
     if not isinstance(kind, types.Array):

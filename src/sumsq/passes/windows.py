@@ -97,7 +97,7 @@ class Stretches:
         return ends[:, 1] - ends[:, 0]
 
     def rows_of(self, chosen: Ints) -> Iterator[tuple[Rows, Ints]]:
-        """Yield the rows of some stretches end to end, a part at a time, with each row's place in `chosen`."""
+        """Yield the rows of some stretches end to end, in parts, with each row's place in `chosen`."""
         starts, stops = self.ends[chosen].T
         firsts = _totals(stops - starts)
         for first in range(0, firsts[-1], MAX_REPEATED):

@@ -39,7 +39,7 @@ def gathered(
     job: Callable[[Rows], Rows] | None = None,
     width: int = 0,
 ) -> Gathered:
-    """Read the time and the units of every fitted row into memory, with the `width` columns that a job makes."""
+    """Hold the time and the units of every fitted row, with the `width` columns that a job makes."""
     design, source = sample.problem.design, available(sample.data).source
     if isinstance(source, Partitioned):
         source.check_in_turn()

@@ -48,7 +48,7 @@ class Program:
         }
 
     def node(self, monomial: Monomial) -> int:
-        """Find or make the node of a monomial: a product of earlier nodes, or the sum of a variable's parts."""
+        """Find or make the node of a monomial: a product of earlier nodes, or a sum of parts."""
         if monomial not in self.known:
             if len(monomial) > 1:
                 self.known[monomial] = self.multiply(self.node(monomial[:-1]), self.node(monomial[-1:]))

@@ -53,7 +53,7 @@ def kind_of(source: Source, name: str) -> Kind:
 
 
 def _typed(levels: Sequence[str], kind: Kind) -> "pl.Series":
-    """Give groups, which travel as text, their column's type back if each is just what that type would show."""
+    """Give groups, which travel as text, their column's type back if that would show each as it is."""
     import polars as pl
 
     def fits(values: pl.Series) -> bool:

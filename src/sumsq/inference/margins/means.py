@@ -81,7 +81,7 @@ def reference_grid(
         return sum((share * within_nest(label, case) for share, case in cases), Fraction(0))
 
     def within_nest(label: Label, setting: Setting) -> Fraction:
-        """The mean of one labelled column over the typical values of the inputs that a setting leaves free."""
+        """The mean of one labelled column over the typical values of the inputs that are not held."""
         if any(
             isinstance(held_at := setting.get(name), str) and held_at != level for name, level in label.cell
         ):

@@ -331,7 +331,7 @@ class ClusterRows:
         return x, x if symmetric else x * weight, values[..., -1] * roots[..., 0]
 
     def _stand_ins(self, products: Floats, cells: Ints, levels: Ints) -> tuple[Floats, Floats, Floats]:
-        """x, y and e of some large clusters: a square root of each one's Gram matrix stands in for its rows."""
+        """x, y and e of some large clusters: a root of each one's Gram matrix stands in for its rows."""
         terms, (known, totals) = self.terms, self._cell_totals
         columns = terms + levels.shape[1]
         dummies, others = np.arange(terms, columns), np.array([*range(terms), columns])  # e comes last

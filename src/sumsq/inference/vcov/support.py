@@ -43,7 +43,7 @@ class Support(Additive):
 
 
 def support(problem: Problem, rows: Rows) -> Support:
-    """Find, in some rows, the clusters in which each column of a category or a 0-or-1 variable is on and off."""
+    """Find the clusters in which each column of a category or a 0-or-1 variable is on and off."""
     design, spans, clusters = problem.design, problem.statistics.spans, dict[Side, Key | None]()
     effect_factors = {term.factors for term in design.terms if term.is_effect}
     switches = {name for name, span in spans.items() if 0 in span}

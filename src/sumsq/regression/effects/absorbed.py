@@ -100,7 +100,7 @@ class Absorbed(FixedEffects):
         return reduce(Exact.__add__, self._explained_in_chunks(effect, labels))
 
     def _explained_in_chunks(self, effect: Effect, labels: Sequence[Label]) -> Iterator[Exact]:
-        """What a lone effect explains, some levels at a time, since its levels do not depend on each other."""
+        """What a lone effect explains, some levels at a time, since its levels are independent."""
         if self._by_weight:
             places, weights = self._by_weight
             order = np.argsort(places.astype(np.min_scalar_type(len(weights))), kind="stable")

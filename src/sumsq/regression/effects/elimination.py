@@ -131,7 +131,7 @@ class Elimination:
 
     @cached_property
     def _costs(self) -> tuple[float, float]:
-        """What forming S costs by a sparse product, and by a dense one, in multiplications of the first kind."""
+        """What forming S costs by a sparse product, and by a dense one, in sparse multiplications."""
         (height, width), links = self._across.shape, np.diff(self._across.indptr).astype(float)
         is_small = width <= MAX_DENSE_LEVELS and height * width <= MAX_ENTRIES
         return float((links**2).sum()), height * width * (1 + width / BLAS_SPEEDUP) if is_small else np.inf

@@ -79,7 +79,7 @@ class Problems:
         return self.stack[label].floats()
 
     def constant(self, suspects: Mask) -> Mask:
-        """Find which of the suspected terms have one value in all of a problem's rows: Σ w·Σ w·x² = (Σ w·x)²."""
+        """Find which suspected terms have one value in all of a problem's rows: Σ w·Σ w·x² = (Σ w·x)²."""
         constant = np.zeros_like(suspects)
         for j in np.flatnonzero(suspects.any(axis=1)).tolist():
             form, places = self.layout.forms[j], np.flatnonzero(suspects[j])

@@ -83,7 +83,7 @@ def _ink(lines: list[str]) -> bytearray:
 
 
 def _score(dialect: Dialect, lines: list[str]) -> float:
-    """How well a dialect splits some lines: higher for even rows under names, lower for cells stuck together."""
+    """How well a dialect splits some lines: it should give even rows under names, and no cells stuck."""
     try:
         rows = [row for row in dialect.split(lines, 1)[0].rows if row]
     except BrokenQuote:

@@ -99,7 +99,7 @@ class Ending:
         return since if parted and (titled or not (goes_on or is_label(label))) else None
 
     def _fits(self, row: Row) -> bool:
-        """Whether a row could be data: it has values, no word in their columns, and nothing past the table."""
+        """Whether a row could be data: it has values, no word among them, and nothing past the table."""
         values, texts = self.count(row)
         return values > 0 and not texts and is_blank(row[self.layout.width :])
 
