@@ -350,3 +350,8 @@ def test_pyplot_gets_the_figure_and_no_setting_changes(data):
     with warnings.catch_warnings(action="error"):
         plt.gcf().canvas.draw()  # Hangul still has its font, now that the call is over
     plt.close()
+
+
+def test_the_band_of_a_quantile_is_not_called_that_of_the_mean(tmp_path):
+    ax = sumsq.quantile("height ~ father", sumsq.example("galton"), 0.9).plot(path=tmp_path / "q.png")
+    assert "band for this quantile" in " ".join(ax.texts[-1].get_text().split())

@@ -191,6 +191,7 @@ class Scene:
                 canvas.captions.append(canvas.say("mean_weight"))
             half_widths[kind] = trace.spread(bands.half_widths(result, trace.rows, options.level, weights))
             key = "band_logged" if kind == "confidence" and self.height.base else f"{kind}_band"
+            key = key if result.quantile is None else "band_quantile"
             canvas.captions.insert(len(half_widths) - 1, canvas.say(key, level=f"{100 * options.level:g}"))
         return half_widths
 
