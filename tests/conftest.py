@@ -1,4 +1,5 @@
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -6,8 +7,17 @@ import numpy as np
 import pytest
 
 from sumsq.cli import main
+from sumsq.messages import SumsqError
+from sumsq.native.kernels import compile_all
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+def pytest_sessionstart(session):
+    """Compile the kernels once, so that no test depends on a process that is still filling the cache."""
+    if not hasattr(session.config, "workerinput"):
+        with suppress(SumsqError):
+            compile_all()
 
 
 @pytest.fixture

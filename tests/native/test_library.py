@@ -2,8 +2,10 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ import pytest
 
 import sumsq
 from sumsq.native import Library, compiler, store
+from sumsq.native.kernels import MODULES
 
 SOURCE = Path(sumsq.__file__).parents[1]
 MODULE = """
@@ -144,7 +147,7 @@ def test_arguments_and_results(tiny):
 def test_code_that_cannot_be_trusted_or_linked_is_compiled_anew(tiny, machine):
     assert tiny.load()
     (file,) = machine.files()
-    assert file.parent.stat().st_mode & 0o777 == 0o700
+    assert file.parent.stat().st_mode & 0o022 == 0
     build = store.read(file)
     file.chmod(0o666)
     assert not Library("tiny.code", lanes=2).load(compiling=False)
@@ -156,8 +159,59 @@ def test_code_that_cannot_be_trusted_or_linked_is_compiled_anew(tiny, machine):
 
 def test_no_module_of_entries_needs_numbas_runtime():
     files = [each for each in SOURCE.glob("sumsq/**/*.py") if re.search(rb"(?m)^@entry", each.read_bytes())]
-    assert len(files) >= 3
-    for file in files:
-        library = Library(".".join(file.relative_to(SOURCE).with_suffix("").parts))
+    assert {".".join(file.relative_to(SOURCE).with_suffix("").parts) for file in files} == set(MODULES)
+    for library in map(Library, MODULES):
         assert library.load()
         assert set(library.needs) <= set(compiler.RUNTIME.split())
+
+
+# A fit that is large enough to want the kernels, in a process that tells of any warning.
+FIT = """
+import sys, warnings, numpy, sumsq
+warnings.simplefilter("error")
+x = numpy.arange(1e6)
+print(sumsq.ols(x=x, y=3 * x).coef["x1"], "numba" in sys.modules)
+"""
+# In place of the launch, this tells what would have been launched.
+LAUNCHES = "import subprocess; subprocess.call = lambda command, **_: print(*command[-2:]) or 0\n"
+
+
+def test_a_first_fit_leaves_the_compiling_to_another_process(machine):
+    assert machine.run(LAUNCHES + FIT) == "sumsq.sums.kernels.cross 10\n3.0 False"
+
+
+@pytest.mark.parametrize(
+    ("script", "variables"),
+    [
+        ("import sys; sys.frozen = True", {}),
+        ("import sys; sys.executable = '/opt/editor'", {}),
+        ("", {"NUMBA_DISABLE_JIT": "1"}),
+        ("", {"NUMBA_CACHE_DIR": __file__}),
+    ],
+    ids=["frozen", "embedded", "turned off", "nowhere to write"],
+)
+def test_no_process_is_started_where_it_would_do_harm_or_nothing(machine, script, variables):
+    assert machine.run(LAUNCHES + script + FIT, **variables) == "3.0 False"
+
+
+def test_the_other_process_outlives_its_parent_and_the_next_one_gets_the_kernel(machine):
+    from filelock import FileLock
+
+    for module in MODULES:  # so that only the tiny one is missing
+        file = Library(module)._file
+        (machine.folder / "cache/sumsq").mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, machine.folder / "cache/sumsq")
+    start = "from sumsq.native import background; print(background.start('tiny.code', is_urgent=True))"
+    assert machine.run(start, PYTHONWARNINGS="error") == "True"
+    deadline = time.monotonic() + 100
+    while not any(file.name.startswith("tiny") for file in machine.files()) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert machine.run(USE, "cache only") == LOADED
+    with FileLock(machine.folder / "cache/sumsq/filling.lock", timeout=100):
+        assert not [file for file in machine.files() if file.suffix == ".part"]
+
+
+def test_the_command_compiles_all_or_says_why_not(run, monkeypatch):
+    assert run("compile").out == f"{store.folder()}\n"
+    monkeypatch.setenv("NUMBA_CACHE_DIR", __file__)
+    assert "Set NUMBA_CACHE_DIR" in run("compile").err

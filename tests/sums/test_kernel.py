@@ -191,3 +191,19 @@ def test_columns_whose_scale_changes_from_block_to_block():
     left = [(str(j),) for j in range(20)]
     for right in (None, left[3:9]):
         assert_same(compiled.cross(rows, left, right)[0], reference.cross(rows, left, right)[0])
+
+
+@pytest.mark.parametrize("columns", [1, 2, 5, 12, 97, 101])
+@pytest.mark.parametrize("spread", [0, 40])
+def test_a_weighted_triangle_is_the_whole_rectangle(columns, spread):
+    rng = np.random.default_rng(columns)
+    values = np.ldexp(
+        rng.normal(size=(columns + 1, 700)), rng.integers(-spread, spread + 1, (columns + 1, 700))
+    )
+    values[1::3] = np.rint(values[1::3])
+    rows = Rows(700, {}, {}).with_columns({str(j): column for j, column in enumerate(values)})
+    right = [(), *((str(j),) for j in range(1, columns + 1))]
+    left = [("0", *monomial) for monomial in right]
+    assert_same(
+        compiled.cross(rows, left, right, is_symmetric=True)[0], reference.cross(rows, left, right)[0]
+    )

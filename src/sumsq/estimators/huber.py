@@ -247,35 +247,41 @@ class HuberLoss(Objective):
 def _minimum(problem: Problem, sample: EstimationSample, k: float) -> tuple[HuberScores, int, bool]:
     """Start from least squares, and reweigh until neither the coefficients nor the scale move.
 
-    Also gives the count of rows beyond k·s, and whether the passes did settle.
+    The scale comes from the two middle sizes of the residuals. Once all has settled, one more pass gathers
+    the totals for the variance. Also gives the count of rows beyond k·s, and whether the passes did settle.
     """
     solution, n = problem.least_squares(), problem.n
     forms = [*(problem.forms[j] for j in solution.estimable), problem.design.target]
     rule = RankRule(problem.sums, forms[:-1], dict.fromkeys(problem.statistics.spans, EXACT))
-    beta, spread, rank = solution.spread(solution.beta), solution.sse / n, len(solution.estimable)
-    middle, is_settled = np.full(2, NORMAL_MEDIAN * rounded_root(spread)), False
+    beta, scale_squared, rank = solution.spread(solution.beta), solution.sse / n, len(solution.estimable)
+    middle_pair, is_settled = np.full(2, NORMAL_MEDIAN * rounded_root(scale_squared)), False
     if 0 < n * rank <= MAX_HELD and not problem.is_perfect(beta, solution.sse):
-        change, middle = head_start(Scores(problem, solution), sample, k)
-        beta, spread = beta + solution.spread(change), Fraction(middle.mean() / NORMAL_MEDIAN) ** 2
+        change, middle_pair = head_start(Scores(problem, solution), sample, k)
+        beta, scale_squared = (
+            beta + solution.spread(change),
+            Fraction(middle_pair.mean() / NORMAL_MEDIAN) ** 2,
+        )
     for passes in range(1, MAX_PASSES + 1):
         # Where over half of the rows lie on one plane, s falls to the data's rounding or to 0.
-        if spread <= solution.sse * NO_SPREAD or problem.is_perfect(beta, spread * n):
+        if scale_squared <= solution.sse * NO_SPREAD or problem.is_perfect(beta, scale_squared * n):
             return HuberScores(problem, solution, beta, Fraction(0), 0.0, k), 0, True
-        residuals, is_last = Residuals(problem, beta, spread * n), is_settled or passes == MAX_PASSES
+        residuals, is_last = Residuals(problem, beta, scale_squared * n), is_settled or passes == MAX_PASSES
         unit = float(residuals.unit)
-        totals = sample.total(partial(reweighted, residuals, middle / unit, k, is_last))
+        totals = sample.total(partial(reweighted, residuals, middle_pair / unit, k, is_last))
         gram = totals.sums.between(forms)
         if is_last:
             break
         earlier_beta, beta = beta, solution.spread(solve(gram, rule, n, gram.at(-1, -1)).beta)
-        earlier_middle, middle = middle, moved(middle / unit, totals.counts, n) * unit
-        spread, step = Fraction(middle.mean() / NORMAL_MEDIAN) ** 2, beta - earlier_beta
-        fit_moved = rounded_root((step @ problem.gram[:-1, :-1] @ step).at(), spread * n)
-        is_settled = bool(max(fit_moved, np.abs(middle - earlier_middle).max() / middle.mean()) < TOLERANCE)
+        earlier_pair, middle_pair = middle_pair, moved(middle_pair / unit, totals.counts, n) * unit
+        scale_squared, step = Fraction(middle_pair.mean() / NORMAL_MEDIAN) ** 2, beta - earlier_beta
+        fit_moved = rounded_root((step @ problem.gram[:-1, :-1] @ step).at(), scale_squared * n)
+        is_settled = bool(
+            max(fit_moved, np.abs(middle_pair - earlier_pair).max() / middle_pair.mean()) < TOLERANCE
+        )
 
     # Huber's own correction for small samples, as in MASS's summary.rlm.
     share = totals.inliers / n
     kappa = 1 + rank * (1 - share) / (share * (n - 1)) if share else Fraction(0)
     variance = totals.psi_squares * residuals.unit**2 / (n - rank) * (kappa / (share or 1)) ** 2
-    scores = HuberScores(problem, solution, beta, variance, rounded_root(spread), k, gram[:-1, :-1])
+    scores = HuberScores(problem, solution, beta, variance, rounded_root(scale_squared), k, gram[:-1, :-1])
     return scores, n - int(totals.inliers), is_settled

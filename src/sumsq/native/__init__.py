@@ -14,7 +14,8 @@ To add some, write a module of Numba functions. Its entries are typed by their a
         for i in range(len(values)):
             out[i] = square(values[i])
 
-Never import that module, since that loads Numba. Name it, and keep a way in NumPy for when it cannot be had:
+Never import that module, since that loads Numba. Name it, here and in `kernels.MODULES`, and keep a way in
+NumPy for when it cannot be had:
 
     SQUARES = Library("sumsq.somewhere.squares")
     if SQUARES.load():  # or sums.engine.ready(SQUARES, seconds), which spares small jobs the wait

@@ -3,12 +3,16 @@
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from sumsq.native.signatures import bind
+
+LOOK_SECONDS = 0.25  # between looks into the cache, which another process may be filling
 
 _lock = threading.Lock()
 _stranded = False  # forked while another thread was in LLVM, whose locks nobody will now release
@@ -31,8 +35,8 @@ class Library:
         self.module, self._lanes = module, lanes
         self.entries: dict[str, Callable[..., Any]] = {}
         self.needs: list[str] = []
-        self._looked = False
-        self._failure: Exception | None = None
+        self.failure: Exception | None = None  # that stopped the compiler
+        self._next_look = 0.0  # the time before which the cache is not tried again
 
     @cached_property
     def lanes(self) -> int:
@@ -40,30 +44,36 @@ class Library:
 
         return self._lanes or machine.lanes()
 
+    @cached_property
+    def _file(self) -> Path | None:
+        from sumsq.native import machine, store
+
+        return store.place(self.module, (machine.target(), self.lanes))
+
     def load(self, compiling: bool = True) -> bool:
         """Whether the entries can be called. Without `compiling`, only the cache is tried."""
         if self.entries or _stranded:
             return bool(self.entries)
         with _lock:
-            if not self.entries and not self._failure and (compiling or not self._looked):
-                self._looked = True
+            if not self.entries and not self.failure and (compiling or time.monotonic() >= self._next_look):
+                self._next_look = time.monotonic() + LOOK_SECONDS
                 try:
                     self._obtain(compiling)
                 except Exception as failure:  # whatever stops the compiler, NumPy gives the same results
-                    self._failure = failure
+                    self.failure = failure
         return bool(self.entries)
 
     def call(self, name: str, /, *arguments: Any, **named: Any) -> Any:
         """Call an entry by its name, loading or compiling the module first if need be."""
         if not self.entries and not self.load():
-            raise RuntimeError(f"{self.module} could not be compiled") from self._failure
+            raise RuntimeError(f"{self.module} could not be compiled") from self.failure
         return self.entries[name](*arguments, **named)
 
     def _obtain(self, compiling: bool) -> None:
         """Link the cached code, or else compile the module, if `compiling` allows, and cache that."""
         from sumsq.native import machine, store
 
-        file, engine = store.place(self.module, (machine.target(), self.lanes)), None
+        file, engine = self._file, None
         if build := file and store.read(file):
             with suppress(LookupError, RuntimeError):
                 engine = machine.link(build.code, build.needs)

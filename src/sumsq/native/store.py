@@ -46,26 +46,38 @@ def sources(module: str) -> list[bytes]:
         texts.append(file.read_bytes())
         for source, members in IMPORT.findall(texts[-1]):
             if (origin := source.decode()).partition(".")[0] == package:
-                folder = root.joinpath(*origin.split("."))
-                inside = {sibling.stem for sibling in folder.glob("*.py")} & set(
-                    re.findall(r"\w+", members.decode())
-                )
+                siblings = root.joinpath(*origin.split(".")).glob("*.py")
+                inside = {sibling.stem for sibling in siblings} & set(re.findall(r"\w+", members.decode()))
                 names += [n for n in (origin, *(f"{origin}.{m}" for m in sorted(inside))) if n not in names]
     return texts + [file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))]
+
+
+def folder() -> Path:
+    """Where the kernels are kept. It is not absolute if the user has no home."""
+    chosen = os.environ.get("NUMBA_CACHE_DIR")
+    return Path(chosen, "sumsq").absolute() if chosen else platformdirs.user_cache_path("sumsq", False)
+
+
+def is_writable() -> bool:
+    """Whether kernels can be kept. This makes their folder."""
+    with suppress(OSError, RuntimeError):
+        if folder().is_absolute():
+            folder().mkdir(0o755, parents=True, exist_ok=True)
+            return os.access(folder(), os.W_OK)
+    return False
 
 
 def place(module: str, target: object) -> Path | None:
     """The file for a module's code, named for all that the code depends on; None if there can be none."""
     try:
-        chosen = os.environ.get("NUMBA_CACHE_DIR")
-        folder = Path(chosen, "sumsq").absolute() if chosen else platformdirs.user_cache_path("sumsq", False)
+        cache = folder()
         texts = [*sources(module), (folder_of("numba") / "_version.py").read_bytes()]
     except (OSError, ImportError, RuntimeError):  # no source to vouch for the code, or no home
         return None
     versions = sys.version, np.__version__, llvmlite.__version__
     texts.append(repr((target, versions, [os.environ.get(name) for name in SETTINGS])).encode())
     key = hashlib.sha256(b"\0".join(texts)).hexdigest()[:32]
-    return folder / f"{module}-{key}.bin" if folder.is_absolute() else None
+    return cache / f"{module}-{key}.bin" if cache.is_absolute() else None
 
 
 def digest(file: Path, content: bytes) -> bytes:
@@ -76,14 +88,14 @@ def digest(file: Path, content: bytes) -> bytes:
 def read(file: Path) -> Build | None:
     """Read a cached build.
 
-    Returns None if it is absent, damaged, or could have been written by another user.
+    Returns None if it is absent, damaged, or could have been written by another user than root.
     """
     try:
         with file.open("rb") as stream:
             status, expected, content = os.fstat(stream.fileno()), stream.read(32), stream.read()
     except OSError:
         return None
-    foreign = sys.platform != "win32" and (status.st_uid != os.geteuid() or status.st_mode & 0o022)
+    foreign = sys.platform != "win32" and (status.st_uid not in (0, os.geteuid()) or status.st_mode & 0o022)
     if foreign or digest(file, content) != expected:
         return None
     header, _, code = content.partition(b"\n")
@@ -97,11 +109,12 @@ def write(file: Path, build: Build) -> None:
 
     content = json.dumps([build.entries, build.needs]).encode() + b"\n" + build.code
     with suppress(OSError):
-        file.parent.mkdir(0o700, parents=True, exist_ok=True)
+        file.parent.mkdir(0o755, parents=True, exist_ok=True)
         handle, draft = tempfile.mkstemp(".part", dir=file.parent)
         try:
             with os.fdopen(handle, "wb") as stream:
                 stream.write(digest(file, content) + content)
+            Path(draft).chmod(0o644)  # an image is often built by root and run by another user
             Path(draft).replace(file)
         finally:
             Path(draft).unlink(missing_ok=True)

@@ -11,12 +11,12 @@ from pathlib import PurePath
 
 from sumsq.columns import Label
 from sumsq.messages import Message, listed
-from sumsq.passes.statistics import HASHED, SufficientStatistics, telling_sums
+from sumsq.passes.statistics import HASHED, SufficientStatistics, fingerprint_sums
 from sumsq.sums import Sums
 
 
 def fingerprint(sums: Sums) -> str:
-    """The fingerprint of the rows that have these `telling_sums`."""
+    """The fingerprint of the rows that have these `fingerprint_sums`."""
     hashed = [label for label in sums.right if label.monomial and label.monomial[0].startswith(HASHED)]
     plain = _digest(sums, [label for label in sums.right if label not in hashed])
     return f"{plain}:{_digest(sums, hashed)}" if hashed else plain
@@ -55,7 +55,7 @@ def of_parts(parts: Mapping[str | int, Sums]) -> dict[str, str | None]:
 def of_whole(statistics: SufficientStatistics) -> list[str]:
     """The fingerprint of all the rows together, if there are any."""
     design, sums = statistics.design, statistics.sums
-    return [fingerprint(telling_sums(design, sums, statistics.level_totals))] if statistics.n else []
+    return [fingerprint(fingerprint_sums(design, sums, statistics.level_totals))] if statistics.n else []
 
 
 def fingerprints(statistics: SufficientStatistics) -> dict[str, str | None]:

@@ -66,7 +66,9 @@ class SufficientStatistics:
     meanings: Mapping[str, Meaning]  # of the columns' cells
     checksum: Checksum = field(default_factory=Checksum)  # for later passes; it is not saved
     screening: Screening = field(default_factory=Screening)  # for warnings; nor is this
-    parts: Mapping[str | int, Sums] = field(default_factory=dict)  # the `telling_sums` of each file or table
+    parts: Mapping[str | int, Sums] = field(
+        default_factory=dict
+    )  # the `fingerprint_sums` of each file or table
     fingerprints: frozenset[str] = frozenset()  # of the files and tables that earlier calls read
     kept: KeptRows | None = None  # as an update has noted it, while it had the rows
     singletons: int = 0  # rows that have been taken out, each alone at a level of a fixed effect
@@ -197,14 +199,15 @@ def of_batch(design: Design, frame: ModelFrame) -> SufficientStatistics:
         if batch.may_move
         else checksum,
         screening=Screening.of(design, frame, spans),
-        parts={batch.part: telling_sums(design, sums, level_totals)} if batch.part and rows.n else {},
+        parts={batch.part: fingerprint_sums(design, sums, level_totals)} if batch.part and rows.n else {},
     )
 
 
-def telling_sums(design: Design, sums: Sums, level_totals: LevelTotals) -> Sums:
-    """The sums of the constant and of the response with every column. Any other rows would give others.
+def fingerprint_sums(design: Design, sums: Sums, level_totals: LevelTotals) -> Sums:
+    """The sums from which the rows' fingerprint is made, by which a model knows rows that it has had.
 
-    Each fixed effect counts as one more column, which holds a hash of its levels.
+    They are those of the constant and of the response with every column. Each fixed effect counts as one more
+    column, which holds a hash of its levels.
     """
     left = tuple({ONE: None, **dict.fromkeys(Label((), monomial) for monomial in design.outcomes[0])})
     blocks, right = [sums.block(left, sums.right)], list(sums.right)

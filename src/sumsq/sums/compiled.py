@@ -15,7 +15,19 @@ from sumsq.exact.limbs import Limbs
 from sumsq.exact.packed import Packed, triangle
 from sumsq.exact.rational import Exact
 from sumsq.native import Library
-from sumsq.sums.layout import BITS, FIRST, GAP, LAST, ORIGIN, OUTSIDE, SLAB, STEPS
+from sumsq.sums.layout import (
+    BITS,
+    FIRST,
+    GAP,
+    LAST,
+    ORIGIN,
+    OUTSIDE,
+    RECTANGULAR,
+    SLAB,
+    STEPS,
+    SYMMETRIC,
+    TRIANGULAR,
+)
 from sumsq.sums.program import Program, programs
 from sumsq.sums.reference import Summed
 from sumsq.sums.words import POWERS
@@ -55,14 +67,14 @@ class Multiplied(NamedTuple):
 
 
 def multiplied(
-    program: Program, nodes: Ints, n: int, symmetric: bool, n_responses: int = 0, kernel: Library = CROSS
+    program: Program, nodes: Ints, n: int, shape: int, n_responses: int = 0, kernel: Library = CROSS
 ) -> Multiplied | None:
     """Run a program on n rows. Returns None if some value lies outside its windows."""
     xs, ys, (most_x, most_y) = program.xs, program.ys, program.most_slabs
     memory = workspace(program, kernel.lanes)
     limbs, used = np.zeros((program.depth, len(ys), len(xs)), np.int64), np.zeros(program.depth, bool)
     slabs, checksums = np.zeros((2, program.slots, 4), np.int64), np.zeros(len(nodes), np.int64)
-    job = nodes, program.guessing, n, xs, ys, program.both, symmetric, n_responses
+    job = nodes, program.guessing, n, xs, ys, program.both, shape, n_responses
     results = limbs, program.base, used, checksums
     # Room for slabs beyond the first of each column. The kernel stops where it needs more.
     done, spare = 0, 12 + max(len(xs), len(ys)) // 4
@@ -79,17 +91,19 @@ def cross(
     right: Sequence[Monomial] | None,
     kernel: Library = CROSS,
     n_responses: int = 0,
+    is_symmetric: bool = False,
 ) -> Summed:
     """Σ left_i·right_j, with `right=None` for the symmetric case; and what was seen of the variables."""
+    shape = SYMMETRIC if right is None else TRIANGULAR if is_symmetric else RECTANGULAR
     for program in programs(rows, tuple(left), tuple(right or left)):
         nodes = program.on(rows)
-        if sums := multiplied(program, nodes, rows.n, right is None, n_responses, kernel):
+        if sums := multiplied(program, nodes, rows.n, shape, n_responses, kernel):
             break
     else:
         raise AssertionError("a measured window holds every value")
     ranges, checks = sums.spans.tolist(), sums.checksums.view(np.uint64).tolist()
     return Summed(
-        exact(program, nodes, sums, right is None, kernel),
+        exact(program, nodes, sums, shape != RECTANGULAR, kernel),
         {name: tuple(ranges[node]) for name, node in program.swept.items()},
         {name: checks[node] for name, node in program.swept.items()},
     )

@@ -1,21 +1,23 @@
 """Chooses between the two implementations of exact sums. Their results are the same, so users never do.
 
-NumPy serves until the work done or foreseen in this process would repay loading a kernel from the cache,
-or, where it is not there yet, a good part of compiling it. So a small job waits for neither.
+NumPy serves until the work done or foreseen in this process would repay loading a kernel from the cache. If
+it is not there yet, another process compiles it while NumPy goes on. So no job waits for the compiler, unless
+there can be no such process, and NumPy would take longer still.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from sumsq.columns import Floats, Ints, Monomial, Rows
+from sumsq.columns import Floats, Ints, Monomial, Rows, times
 from sumsq.exact.limbs import Limbs
-from sumsq.native import Library
+from sumsq.native import Library, background
 from sumsq.sums import compiled, reference
 from sumsq.sums.reference import Summed
 
-LOADING_SECONDS = 0.02  # seconds to import llvmlite and link a cached kernel
-COMPILING_SECONDS = 0.5  # seconds of work that justify compiling one, which later processes gain from too
+LOADING_SECONDS = 0.02  # to import llvmlite and link a cached kernel
+FILLING_SECONDS = 0.5  # of work that justify having the cache filled, which later processes gain from too
+COMPILING_SECONDS = 40.0  # of work that justify waiting for the compiler, which takes 15 s for a usual fit
 PASSES = 4  # a fit and the checks of its residuals cost about this many times its first pass
 
 _spent = 0.0  # seconds that NumPy would have taken so far. A race that loses a few does no harm.
@@ -37,18 +39,29 @@ def ready(library: Library, seconds: float) -> bool:
     """Whether to call a library for work that would take NumPy so many seconds."""
     global _spent
     _spent += seconds
-    return _spent >= LOADING_SECONDS and library.load(compiling=_spent >= COMPILING_SECONDS)
+    if _spent < LOADING_SECONDS or library.load(compiling=False):
+        return _spent >= LOADING_SECONDS
+    is_long = _spent >= COMPILING_SECONDS
+    if _spent >= FILLING_SECONDS and background.start(library.module, is_urgent=is_long):
+        return False
+    return is_long and library.load()
 
 
-def cross(
-    rows: Rows, left: Sequence[Monomial], right: Sequence[Monomial] | None, n_responses: int = 0
-) -> Summed:
-    """Σ left_i·right_j by the kernel or by NumPy. `right=None` is the symmetric case.
+def cross(rows: Rows, left: Sequence[Monomial], right: Sequence[Monomial]) -> Summed:
+    """Σ left_i·right_j, by the kernel or by NumPy."""
+    if ready(compiled.CROSS, cost(rows.n, [*left, *right])):
+        return compiled.cross(rows, left, right)
+    return reference.cross(rows, left, right)
 
-    There, the sum between two different ones of the last `n_responses` is not needed, and may be anything.
+
+def gram(rows: Rows, monomials: Sequence[Monomial], weight: Monomial, n_responses: int = 0) -> Summed:
+    """Σ weight·m_i·m_j, which is symmetric.
+
+    The sum between two different ones of the last `n_responses` is not needed, and may be anything.
     """
+    left, right = [times(weight, monomial) for monomial in monomials], monomials if weight else None
     if ready(compiled.CROSS, cost(rows.n, [*left, *(right or ())])):
-        return compiled.cross(rows, left, right, n_responses=n_responses)
+        return compiled.cross(rows, left, right, n_responses=n_responses, is_symmetric=True)
     return reference.cross(rows, left, right)
 
 

@@ -8,6 +8,10 @@ GAP = 8  # a cache line between slots keeps them out of each other's cache sets
 SAFE = 700  # with a top within 2^±700, each unit in a guessed window and its inverse are normal numbers
 OUTSIDE = -1  # a value is outside its window, or not finite
 
+# Which sums of left_i·right_j are wanted: all; those with i ≤ j, where both sides are the same columns; and
+# those with i ≤ j, where the left side is the right one times a weight.
+RECTANGULAR, SYMMETRIC, TRIANGULAR = range(3)
+
 CUT, ADD, MULTIPLY = range(3)
 # The fields of a node. A and B are its operands, or A is the `id` of an array. The array's values are cut
 # as if TOP were their column's top. FIRST ≤ s ≤ LAST is the window, and slab s is in slot ORIGIN + s.

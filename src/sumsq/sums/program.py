@@ -64,8 +64,12 @@ class Program:
         return [self.append(CUT, 0, 0, 0, -1, 2) for _ in range(self.parts[variable[0]] if variable else 1)]
 
     def append(self, operation: int, a: int, b: int, top: int, first: int, last: int, shift: int = 0) -> int:
-        """Add a node whose window is slabs `first` to `last`, and give it room. Returns its number."""
-        self.nodes.append((operation, a, b, top + shift, first, last, self.slots - first))
+        """Add a node whose window is slabs `first` to `last`, and give it room. Returns its number.
+
+        Its values have been scaled by 2^shift.
+        """
+        origin = self.slots - first  # the slot that slab 0 would have
+        self.nodes.append((operation, a, b, top + shift, first, last, origin))
         self.shifts.append(shift)
         self.slots += last - first + 1
         return len(self.nodes) - 1

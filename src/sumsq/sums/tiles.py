@@ -28,15 +28,15 @@ def _tiles(monomials: tuple[Monomial, ...]) -> list[list[int]]:
 
 def gram(rows: Rows, monomials: Sequence[Monomial], weight: Monomial, n_responses: int = 0) -> Summed:
     """Σ weight·m_i·m_j between some monomials. That between two of the last `n_responses` may be anything."""
-    weighted = [times(weight, monomial) for monomial in monomials] if weight else monomials
     if len(tiles := _tiles(tuple(monomials))) == 1:
-        return engine.cross(rows, weighted, monomials if weight else None, n_responses)
+        return engine.gram(rows, monomials, weight, n_responses)
     blocks, spans, checksums = [], dict[str, tuple[float, float]](), dict[str, int]()
     for left, right in combinations_with_replacement(tiles, 2):
-        is_symmetric = left is right and not weight
-        summed = engine.cross(
-            rows, [weighted[i] for i in left], None if is_symmetric else [monomials[j] for j in right]
-        )
+        columns = [monomials[j] for j in right]
+        if left is right:
+            summed = engine.gram(rows, columns, weight)
+        else:
+            summed = engine.cross(rows, [times(weight, monomials[i]) for i in left], columns)
         blocks.append((left, right, summed.values))
         spans |= summed.spans
         checksums |= summed.checksums

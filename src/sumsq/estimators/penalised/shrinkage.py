@@ -31,22 +31,27 @@ class Shrinkage:
         problem, size = self.problem, len(self.problem.names)
         gram, centred, rule = problem.gram, problem.design.intercept, problem.rank_rule
         means = gram[0, :-1] * (1 / problem.weight) if centred else Exact.zeros(size)
-        lefts = gram.diagonal()[:-1] - means * means * problem.weight
+        centred_squares = gram.diagonal()[:-1] - means * means * problem.weight
         if not (places := range(centred, size)):
             return ()
-        if (lefts.numerators[centred:] > 0).all():  # then bounds on the variances may clear all at once
-            inverses = two_to(2 * powers_of(lefts[centred:]) + 2)
+        # If every column varies, bounds on the variances may clear them all at once.
+        if (centred_squares.numerators[centred:] > 0).all():
+            inverses = two_to(2 * powers_of(centred_squares[centred:]) + 2)
             most = (means[centred:] * means[centred:] * inverses).sum().at()
             if rule.clears([0, *places], [most, *inverses.fractions()]):
                 return ()
 
         def is_constant(j: int) -> bool:
-            mean, left = means.at(j), lefts.at(j)
-            if left <= 0 or rule.clears([0, j], [mean * mean / left, 1 / left]):
-                return left <= 0
+            """Whether column j less its mean could be mere rounding. A cheap bound is tried first."""
+            mean, squares = means.at(j), centred_squares.at(j)
+            if squares <= 0:
+                return True
+            variances = [mean * mean / squares, 1 / squares]  # of the constant and of column j, side by side
+            if rule.clears([0, j], variances):
+                return False
             relation = np.zeros(size, dtype=object)
             relation[0], relation[j] = -mean.numerator, mean.denominator
-            return rule(Exact(relation, mean.denominator), left)
+            return rule(Exact(relation, mean.denominator), squares)
 
         return tuple(filter(is_constant, places))
 

@@ -93,7 +93,10 @@ def patterns(flags: Iterable[Mask], count: int) -> tuple[Ints, Ints]:
 def terms_of(
     design: Design, levels: tuple[tuple[str, tuple[str, ...]], ...]
 ) -> tuple[tuple[Column, ...], Triangle]:
-    """The columns for some levels, and their matrix. Without a reference, a category has none."""
+    """The columns of X for some categories' levels, and the layout of their Gram matrix.
+
+    A category that `levels` lacks gets no columns.
+    """
     columns = design.columns({name: dict(levels).get(name, ()) for name in design.factors})
     return columns, Triangle(
         [column.form for column in columns], design.target, design.centred, design.families

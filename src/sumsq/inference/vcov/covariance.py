@@ -236,7 +236,7 @@ def sandwich(
     kind: str, scores: Scores, meat: Exact | Unavailable, size: int = 1, **details: Any
 ) -> Covariance:
     """Make a covariance from a meat of scores, with a floor for the rounding that adds up over a total's
-    rows..
+    rows.
 
     `size` is the count of rows in a period.
     """

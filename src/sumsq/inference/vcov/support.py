@@ -31,7 +31,8 @@ class Support(Additive):
         """The kept columns that are on, or off, in just one cluster; or whose reference level is."""
         single = {label for (_, label, _), cluster in self.clusters.items() if cluster is not None}
 
-        def labels(j: int) -> Iterator[Label]:
+        def own_and_reference_labels(j: int) -> Iterator[Label]:
+            """A column's labels, and each again with one of its contrasted categories at the reference."""
             column = problem.columns[j]
             for label in column.form:
                 yield label
@@ -39,7 +40,7 @@ class Support(Additive):
                     cell = {**column.levels, name: problem.levels[name][0]}
                     yield Label(tuple(sorted(cell.items())), label.monomial)
 
-        return tuple(problem.names[j] for j in kept if not single.isdisjoint(labels(j)))
+        return tuple(problem.names[j] for j in kept if not single.isdisjoint(own_and_reference_labels(j)))
 
 
 def support(problem: Problem, rows: Rows) -> Support:

@@ -106,7 +106,10 @@ class LevelEffects(NamedTuple):
                 yield on_grid(products, self._grid(exponents))[picks]
 
     def nearest(self) -> Floats:
-        """The nearest float64 to the first output at every level."""
+        """The nearest float64 to each level's constant, for the first column of `matrix`.
+
+        Levels whose bounds leave the rounding open are worked out again in rationals.
+        """
         balls = self.balls()[0]
         with np.errstate(all="ignore"):
             values, doubtful = balls.high, np.flatnonzero(~balls.settled())

@@ -180,21 +180,23 @@ class Elimination:
 
     @cached_property
     def _band(self) -> Band:
-        """Order S's levels by reverse Cuthill–McKee, but put last those linked to a good part of all, as
-        years are.
+        """Order S's levels for a narrow factor, and bound that factor's entries and work by its envelope.
+
+        The order is reverse Cuthill–McKee's, but hubs come last: levels that meet a good part of all, as
+        years do.
         """
         from scipy.sparse.csgraph import reverse_cuthill_mckee
 
         links = np.diff(self.schur.indptr)
         is_hub = links > 10 * np.sqrt(len(links))
-        is_hub[links.argmin()] = False
+        is_hub[links.argmin()] = False  # so that some level is left to order
         others = np.flatnonzero(~is_hub)
         others = others[reverse_cuthill_mckee(self.schur[others][:, others], symmetric_mode=True)]
         order = np.concatenate([others, np.flatnonzero(is_hub)])
         places, firsts, entries = np.argsort(order), np.arange(len(order)), self.schur.tocoo()
         np.minimum.at(firsts, places[entries.row], places[entries.col])
         heights = np.cumsum(np.bincount(firsts, minlength=len(order)) - 1.0) + 1  # of the factor's columns
-        return Band(order, float(heights.sum()), float((heights**2).sum()))
+        return Band(order, entries=float(heights.sum()), work=float((heights**2).sum()))
 
     @cached_property
     def _factor(self) -> Operator:

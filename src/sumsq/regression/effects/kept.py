@@ -19,7 +19,7 @@ from sumsq.messages import SumsqError
 from sumsq.passes import Data, SufficientStatistics
 from sumsq.passes.fingerprints import fingerprints, of_parts, of_whole
 from sumsq.passes.precision import SHORT64, WHOLE, own_epsilon
-from sumsq.passes.statistics import KeptRows, of_batch, telling_sums
+from sumsq.passes.statistics import KeptRows, fingerprint_sums, of_batch
 from sumsq.regression.effects.base import FixedEffects
 from sumsq.regression.effects.effect import Effect
 from sumsq.regression.effects.singletons import Singletons
@@ -38,7 +38,9 @@ class KeptTotals(Additive):
     @classmethod
     def of(cls, design: Design, frame: ModelFrame) -> "KeptTotals":
         statistics = of_batch(design, frame)
-        parts = dict(statistics.parts) or {"": telling_sums(design, statistics.sums, statistics.level_totals)}
+        parts = dict(statistics.parts) or {
+            "": fingerprint_sums(design, statistics.sums, statistics.level_totals)
+        }
         return cls(KeptRows(statistics.spans, statistics.traits), parts)
 
     def finished(self) -> KeptRows:

@@ -122,15 +122,23 @@ class RankRule:
         return shares
 
     def _means(self, label: Label) -> dict[str, Fraction] | None:
-        """The means of a product's variables, if all its lower terms were summed."""
-        powers, one = Counter(label.monomial), Label(label.cell, ())
+        """The means of a product's variables within its label's cell, cut to about 64 bits.
+
+        Returns None for a lone variable, and for a product whose lower terms were not all summed.
+        """
+        powers, cell_constant = Counter(label.monomial), Label(label.cell, ())
         if len(label.monomial) < 2 or math.prod(p + 1 for p in powers.values()) > len(self.sums.left):
             return None
         lower, _ = expanded(label.monomial, dict.fromkeys(powers, Fraction(0)))
-        if not all(Label(label.cell, monomial) in self.sums for monomial in lower) or not self.sums[one, one]:
+        if (
+            not all(Label(label.cell, monomial) in self.sums for monomial in lower)
+            or not self.sums[cell_constant, cell_constant]
+        ):
             return None
         return {
-            name: shortened(self.sums[ONE, Label(label.cell, (name,))] / self.sums[one, one])
+            name: shortened(
+                self.sums[ONE, Label(label.cell, (name,))] / self.sums[cell_constant, cell_constant]
+            )
             for name in powers
         }
 

@@ -19,7 +19,7 @@ from sumsq.solve.normal.rank import SINGLE
 from sumsq.solve.routes import are_short
 from sumsq.sums import compiled
 from sumsq.sums.engine import ready
-from sumsq.sums.layout import A
+from sumsq.sums.layout import SYMMETRIC, TRIANGULAR, A
 from sumsq.sums.program import ONE, Program
 
 SWEEP = Library("sumsq.solve.kernels.single")
@@ -87,7 +87,7 @@ class Rounded(NamedTuple):
 
     def gram(self) -> Exact:
         """The exact [X y]'[X y], from the limbs that were summed."""
-        return compiled.exact(self.shape.program, self.nodes, self.sums, self.shape.symmetric)
+        return compiled.exact(self.shape.program, self.nodes, self.sums, symmetric=True)
 
 
 class ShortProblem:
@@ -98,7 +98,7 @@ class ShortProblem:
         weighted = tuple(weight + monomial for monomial in monomials)
         self.program = program = Program(weighted, tuple(monomials), dict.fromkeys(names, 1))
         self.size, self.terms = len(monomials), len(monomials) - 1
-        self.symmetric, self.centred = not weight, not monomials[0]
+        self.wanted, self.centred = TRIANGULAR if weight else SYMMETRIC, not monomials[0]
         self.places = np.array([program.known[name,] for name in names]) * program.table.shape[1] + A
         if () in program.known:
             program.table[program.known[()], A] = id(ONE)
@@ -117,7 +117,7 @@ class ShortProblem:
         program, n, cells, count = self.program, len(columns[0]), self.size**2, len(self.addends)
         nodes = program.table.copy()
         nodes.put(self.places, list(map(id, columns)))
-        if (sums := compiled.multiplied(program, nodes, n, self.symmetric)) is None:
+        if (sums := compiled.multiplied(program, nodes, n, self.wanted)) is None:
             return None
         table = np.empty((FREE + 1, self.size + 2, 1))
         summed = sums.limbs.reshape(-1, cells), sums.used, program.base, nodes

@@ -15,6 +15,8 @@ from sumsq.native import Floats1, Floats2, Ints1, Ints2, Ints3, Lanes, Mask1, en
 from sumsq.native.compiler import inner
 from sumsq.sums.kernels.digits import SINGLE, block_rows, expand, guess_tops, put, row
 from sumsq.sums.kernels.vectors import (
+    add_to_checksum,
+    checksum_from_lanes,
     fetch,
     load,
     locate,
@@ -24,10 +26,8 @@ from sumsq.sums.kernels.vectors import (
     splat,
     tile,
     tile_width,
-    weigh,
-    weight_of,
 )
-from sumsq.sums.layout import BITS, ORIGIN, OUTSIDE
+from sumsq.sums.layout import BITS, ORIGIN, OUTSIDE, SYMMETRIC, TRIANGULAR
 
 SLOT, COLUMN, SLAB, DEPTH = range(4)  # the fields of a listed slab
 HELD_ROWS = 1 << 15  # rows whose dots may add up: with products of 2^46, twice a coefficient stays below 2^62
@@ -90,6 +90,15 @@ def deepest(slabs: Ints, first: int, count: int) -> int:
 
 
 @inner
+def leftmost(slabs: Ints, first: int, count: int) -> int:
+    """The least column among `count` listed slabs from `first` on."""
+    column = slabs[first, COLUMN]
+    for i in range(first + 1, min(first + count, len(slabs))):
+        column = min(column, slabs[i, COLUMN])
+    return int(column)
+
+
+@inner
 def least_depth(product: int, depth: int) -> int:
     """How deep a slab must be for one of the six products, with a slab of this depth, to tell anything."""
     if product < 3:  # like planes
@@ -127,7 +136,7 @@ def multiply(
     rows: int,
     ys: Ints,
     columns: int,
-    symmetric: bool,
+    shape: int,
     apart: tuple[int, int],
     dots: Ints,
     first: int,
@@ -139,6 +148,7 @@ def multiply(
     The slabs in the range `apart` need not be multiplied by one another.
     """
     xs, ys, pitch, width = xs[:rows], ys[:columns], dots.shape[2], tile_width(lanes)
+    symmetric = shape == SYMMETRIC
     for plane in range(3):
         out = dots[first + plane]
         for start in range(0, columns, PANEL):
@@ -156,6 +166,9 @@ def multiply(
                         tile(planes, x, (), runs, out, a * pitch + a, pitch, lanes)
                 if symmetric and a >= apart[0]:
                     b = max(b, apart[1])
+                if shape == TRIANGULAR:
+                    # Each column's first slab is at its own place in `ys`. An even start ends with the panel.
+                    b = max(b, leftmost(xs, a, len(STRIP)) // 2 * 2)
                 while end - b >= len(width) and end - b != len(width) + 1:
                     if ys[b, DEPTH] >= needed or deepest(ys, b, len(width)) >= needed:
                         y = starts(ys, b, plane, width, lanes)
@@ -211,7 +224,7 @@ def cross(
     left: Ints1,
     right: Ints1,
     both: Ints1,
-    symmetric: bool,
+    shape: int,
     n_responses: int,
     # Memory to work in.
     planes: Floats1,
@@ -230,14 +243,14 @@ def cross(
 ) -> int:
     """Add Σ left_i·right_j to limbs[:, j, i], where limb `base` is the top one of slab 0 times slab 0.
 
-    `both` lists each node of either side once. The symmetric case fills only i ≤ j. Each array's checksum
-    goes to `sums`. It starts after the rows that are `done`, and returns how many now are: fewer than n if
-    `dots` is too small for the next block. Or it returns OUTSIDE. The sum between two different ones of the
-    last `n_responses` columns may be left incomplete.
+    `both` lists each node of either side once. Unless the `shape` is a rectangle, only i ≤ j is filled. Each
+    array's checksum goes to `sums`. It starts after the rows that are `done`, and returns how many now are:
+    fewer than n if `dots` is too small for the next block. Or it returns OUTSIDE. The sum between two
+    different ones of the last `n_responses` columns may be left incomplete.
     """
     if guessing and not done and not guess_tops(nodes, n):
         return OUTSIDE
-    xs, ys, scale = slabs[0], slabs[1], 1
+    xs, ys, scale, symmetric = slabs[0], slabs[1], 1, shape == SYMMETRIC
     for _ in range(done // block_rows(lanes)):
         scale *= powers[block_rows(lanes)]
     # The first slabs seldom change from block to block, so their dots stay where they are and add up.
@@ -258,10 +271,10 @@ def cross(
         for node in range(len(nodes)):
             sums[node] += scale * live[node, 2]
         scale *= powers[block_rows(lanes)]
-        multiply(planes, xs, rows, ys, columns, symmetric, apart, dots, 0, ONE_RUN, lanes)
+        multiply(planes, xs, rows, ys, columns, shape, apart, dots, 0, ONE_RUN, lanes)
         if max(deepest(xs, 0, rows), deepest(ys, 0, columns)) > 1:
             pair_up(both, nodes, live, planes, lanes)
-            multiply(planes, xs, rows, ys, columns, symmetric, apart, dots, 3, TWO_RUNS, lanes)
+            multiply(planes, xs, rows, ys, columns, shape, apart, dots, 3, TWO_RUNS, lanes)
         if rows > len(left) or columns > len(right):
             fold(dots, xs[:rows], ys[:columns], True, symmetric, limbs, base, used)
     fold(dots, held_x, held_y, False, symmetric, limbs, base, used)
@@ -297,9 +310,9 @@ def checksums(arrays: Ints1, n: int, powers: Ints1, sums: Ints1, lanes: Lanes) -
             address += start * stride
             for i in range(0, whole, len(lanes)):
                 prefetch(address + (i + count + column % len(lanes)) * stride)
-                total = weigh(total, fetch(address + i * stride, stride, lanes), powers, i)
+                total = add_to_checksum(total, fetch(address + i * stride, stride, lanes), powers, i)
             rest = splat(0.0, SINGLE)
             for i in range(whole, count):
-                rest = weigh(rest, splat(peek(address + i * stride), SINGLE), powers, i)
-            sums[column] += scale * (weight_of(total) + weight_of(rest))
+                rest = add_to_checksum(rest, splat(peek(address + i * stride), SINGLE), powers, i)
+            sums[column] += scale * (checksum_from_lanes(total) + checksum_from_lanes(rest))
         scale *= powers[block_rows(lanes)]

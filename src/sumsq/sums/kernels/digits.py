@@ -16,6 +16,8 @@ from sumsq.columns import Floats, Ints
 from sumsq.native import Lanes
 from sumsq.native.compiler import inner
 from sumsq.sums.kernels.vectors import (
+    add_to_checksum,
+    checksum_from_lanes,
     exponent_of,
     fetch,
     greatest,
@@ -32,8 +34,6 @@ from sumsq.sums.kernels.vectors import (
     smaller,
     splat,
     store,
-    weigh,
-    weight_of,
 )
 from sumsq.sums.layout import (
     ADD,
@@ -95,8 +95,8 @@ def checksum_of(block: Floats, powers: Ints, lanes: Lanes) -> int:
     """The checksum of one block of values."""
     total = splat(0.0, lanes)
     for i in range(0, block_rows(lanes), len(lanes)):
-        total = weigh(total, load(block, i, lanes), powers, i)
-    return int(weight_of(total))
+        total = add_to_checksum(total, load(block, i, lanes), powers, i)
+    return int(checksum_from_lanes(total))
 
 
 @inner
@@ -154,27 +154,43 @@ def cut(rest: Floats, unit: float, planes: Floats, slot: int, lanes: Lanes) -> b
 
 
 @inner
-def cut_whole(
-    address: int, stride: int, ahead: int, unit: float, powers: Ints, planes: Floats, slot: int, lanes: Lanes
+def cut_full_block(
+    address: int,
+    stride: int,
+    prefetch_offset: int,
+    unit: float,
+    checksum_powers: Ints,
+    planes: Floats,
+    slot: int,
+    lanes: Lanes,
 ) -> tuple[float, float, int, bool]:
-    """Cut a full block straight from its array: its range, its checksum, and whether a slab left anything."""
+    """Cut a full block straight from its array into one slab, whose first digit counts in `unit`.
+
+    Returns the block's range, its checksum, and whether the slab left any bits over.
+    """
     low, high = splat(math.inf, lanes), splat(-math.inf, lanes)
     left = total = splat(0.0, lanes)
-    if stride == 0:  # the same loop, but the compiler can now work out the digits just once
-        values, weights = fetch(address, 0, lanes), 0
+    if stride == 0:  # one value for every row, whose digits the compiler can now work out just once
+        values, power_total = fetch(address, 0, lanes), 0
         for i in range(0, block_rows(lanes), len(lanes)):
             left = split(values, unit, planes, slot, i, lanes)
         for i in range(block_rows(lanes)):
-            weights += powers[i]
-        word = weight_of(weigh(splat(0.0, SINGLE), splat(peek(address), SINGLE), powers, 0))
-        return least(values), greatest(values), word * weights, bool(nonzero(left))
+            power_total += checksum_powers[i]
+        word = checksum_from_lanes(
+            add_to_checksum(splat(0.0, SINGLE), splat(peek(address), SINGLE), checksum_powers, 0)
+        )
+        return least(values), greatest(values), word * power_total, bool(nonzero(left))
     for i in range(0, block_rows(lanes), len(lanes)):
         at = address + i * stride
         values = fetch(at, 8, lanes) if stride == 8 else fetch(at, stride, lanes)
-        prefetch(at + ahead)
-        low, high, total = smaller(values, low), larger(values, high), weigh(total, values, powers, i)
+        prefetch(at + prefetch_offset)
+        low, high, total = (
+            smaller(values, low),
+            larger(values, high),
+            add_to_checksum(total, values, checksum_powers, i),
+        )
         left = left | split(values, unit, planes, slot, i, lanes)
-    return least(low), greatest(high), weight_of(total), bool(nonzero(left))
+    return least(low), greatest(high), checksum_from_lanes(total), bool(nonzero(left))
 
 
 @inner
@@ -192,12 +208,39 @@ def accumulate(planes: Floats, z: int, x: int, y: int, lanes: Lanes) -> None:
 
 
 @inner
+def multiply_slabs(planes: Floats, x: int, y: int, z: int, lanes: Lanes) -> tuple[bool, bool]:
+    """Put the product of the slabs in slots x and y into slots z and z + 1, with its digits in registers.
+
+    Returns whether each of those two has a digit that is not zero.
+    """
+    upper = lower = splat(0.0, lanes)
+    for i in range(0, block_rows(lanes), len(lanes)):
+        a0, b0 = load(planes, row(x, 0, lanes) + i, lanes), load(planes, row(y, 0, lanes) + i, lanes)
+        a1, b1 = load(planes, row(x, 1, lanes) + i, lanes), load(planes, row(y, 1, lanes) + i, lanes)
+        a2, b2 = load(planes, row(x, 2, lanes) + i, lanes), load(planes, row(y, 2, lanes) + i, lanes)
+        carry, d5 = peel(a2 * b2, 2.0**BITS, lanes)
+        carry, d4 = peel(muladd(a1, b2, a2 * b1) + carry, 2.0**BITS, lanes)
+        carry, d3 = peel(muladd(a0, b2, muladd(a1, b1, a2 * b0)) + carry, 2.0**BITS, lanes)
+        carry, d2 = peel(muladd(a0, b1, a1 * b0) + carry, 2.0**BITS, lanes)
+        d0, d1 = peel(muladd(a0, b0, carry), 2.0**BITS, lanes)
+        put(planes, z, i, d0, d1, d2, lanes)
+        put(planes, z + 1, i, d3, d4, d5, lanes)
+        upper, lower = upper | d0 | d1 | d2, lower | d3 | d4 | d5
+    return bool(nonzero(upper)), bool(nonzero(lower))
+
+
+@inner
 def combine(nodes: Ints, node: int, live: Ints, planes: Floats, lanes: Lanes) -> None:
     """Add or multiply two nodes digit by digit."""
     a, b, origin = nodes[node, A], nodes[node, B], nodes[node, ORIGIN]
     adding = nodes[node, OPERATION] == ADD
     first = min(live[a, 0], live[b, 0]) - 1 if adding else live[a, 0] + live[b, 0]
     last = max(live[a, 1], live[b, 1]) if adding else live[a, 1] + live[b, 1] + 1
+    if not adding and last == first + 1:  # each has one slab, as ordinary data has
+        x, y = nodes[a, ORIGIN] + live[a, 0], nodes[b, ORIGIN] + live[b, 0]
+        has_upper, has_lower = multiply_slabs(planes, x, y, origin + first, lanes)
+        live[node, 0], live[node, 1] = first + int(has_lower and not has_upper), first + int(has_lower)
+        return
     for t in range(3 * first, 3 * last + 3):
         z = digit_row(origin, t, lanes)
         for i in range(0, block_rows(lanes), len(lanes)):
@@ -257,7 +300,7 @@ def expand(
         if count == block_rows(lanes) and first <= 0 <= last:
             # Neighbouring columns of a row-major array share cache lines, so each asks for other rows.
             ahead, unit = (count + node % len(lanes)) * stride, power_of_two(top - BITS)
-            low, high, live[node, 2], more = cut_whole(
+            low, high, live[node, 2], more = cut_full_block(
                 address, stride, ahead, unit, powers, planes, origin, lanes
             )
             more |= max(high, -low) >= unit * 2.0 ** (BITS - 1)

@@ -266,7 +266,7 @@ def nonzero(_: Any, x: Any) -> Any:
 
 
 @intrinsic
-def weigh(_: Any, total: Any, values: Any, powers: Any, index: Any) -> Any:
+def add_to_checksum(_: Any, total: Any, values: Any, powers: Any, index: Any) -> Any:
     """total + words(values)·powers[index:], as in `sums.words`. The lanes of a total hold integers' bits."""
 
     def emit(c: Any, b: Any, s: Any, a: Any) -> Any:
@@ -279,8 +279,8 @@ def weigh(_: Any, total: Any, values: Any, powers: Any, index: Any) -> Any:
 
 
 @intrinsic
-def weight_of(_: Any, total: Any) -> Any:
-    """The sum of the lanes that `weigh` has made, modulo 2^64."""
+def checksum_from_lanes(_: Any, total: Any) -> Any:
+    """The sum of the lanes that `add_to_checksum` has made, modulo 2^64."""
     return types.int64(total), lambda c, b, s, a: call(b, "vector.reduce.add", I64, as_integers(b, a[0]))
 
 
