@@ -67,3 +67,46 @@ def test_against_numpy(data):
 def test_an_inequality_takes_no_covariance_afterwards(data):
     with pytest.raises(sumsq.SumsqError, match="inequality"):
         sumsq.ols(CONSTRAINED, data, subject_to=[EQUALITY, "z <= 0"]).with_vcov("HC1")
+
+
+@pytest.fixture
+def rows():
+    x, z, e = np.random.default_rng(0).normal(size=(3, 40))
+    return {"x": x, "z": z, "y": x + z + e, "s": np.linspace(1, 2, 40), "t": np.arange(40)}
+
+
+def test_known_errors_under_an_equality_are_printed_with_their_degrees(rows):
+    fit = sumsq.ols("y ~ x + z", rows, subject_to="x = z", sigma="s")
+    assert fit.chi2 == pytest.approx(sumsq.ols("y ~ I(x + z)", rows, sigma="s").chi2, rel=1e-13)
+    assert "on 38 degrees of freedom" in str(fit)
+
+
+def test_under_an_inequality_no_covariance_can_be_asked_for(rows):
+    with pytest.raises(sumsq.SumsqError):
+        sumsq.ols("y ~ x + z", rows, subject_to="x >= z", vcov="classical")
+    with pytest.raises(sumsq.SumsqError, match=r"^(?!.*sigma=)"):
+        sumsq.ols("y ~ x + z", rows, subject_to="x >= z", sigma="s").chi2  # noqa: B018
+
+
+@pytest.mark.parametrize("estimator", [sumsq.quantile, sumsq.huber, sumsq.ridge])
+def test_weights_are_known_errors_only_for_least_squares(estimator, rows):
+    with pytest.raises(sumsq.SumsqError, match="Known errors"):
+        estimator("y ~ x", rows, weights="s", vcov="known")
+    known = sumsq.ols("y ~ x", rows, weights="1/s^2", vcov="known")
+    assert known.se["x"] == pytest.approx(sumsq.ols("y ~ x", rows, sigma="s").se["x"], rel=1e-14)
+
+
+def test_another_covariance_takes_no_time_that_it_would_not_use(rows):
+    with pytest.raises(sumsq.SumsqError, match="no effect"):
+        sumsq.huber("y ~ x", rows).with_vcov("HC1", time="t")
+
+
+def test_a_merge_needs_as_many_fits_on_each_side_and_takes_constraints_in_any_order(rows):
+    first, second = ({name: column[half::2] for name, column in rows.items()} for half in (0, 1))
+    with pytest.raises(sumsq.SumsqError, match="One side has 2 fits"):
+        sumsq.ols("cbind(y, z) ~ x", first).merge(sumsq.ols("cbind(y, z) ~ x", second)["y"])
+    one, other = ["x = z", "t = 0"], ["t=0", "x == z"]
+    merged = sumsq.ols("y ~ x + z + t", first, subject_to=one).merge(
+        sumsq.ols("y ~ x + z + t", second, subject_to=other)
+    )
+    assert merged.coef == sumsq.ols("y ~ x + z + t", rows, subject_to=one).coef

@@ -62,7 +62,7 @@ class ModelWithErrors(Model):
         result = self._result
         if result.has_known_errors:
             return result.chi2_test
-        if refusal({Feature.SIGMA, *result.objective.features}):
+        if result.scores is None or refusal({Feature.SIGMA, *result.objective.features}):
             raise NotOffered.of("fit.not_offered", method=result.method, name=quoted("chi2"))
         raise NotOffered.of("inference.no_chi2")
 

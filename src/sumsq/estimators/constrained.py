@@ -106,7 +106,8 @@ class Constrained(Result):
         return replace(result, covariance=saved.covariance(result.scores)) if result.scores else result
 
     def measures(self) -> dict[str, float]:
-        return super().measures() | self.chi2_measures()
+        chi2 = self.chi2_measures()
+        return super().measures() | chi2 | ({"df_residual": self.scores.df} if chi2 and self.scores else {})
 
     @property
     def method(self) -> Message:
@@ -161,11 +162,11 @@ class ConstrainedSquares(Objective):
         _constraints(tuple(column.name for column in columns), _slopes(columns), self.texts)
 
     def agrees_with(self, other: Objective) -> bool:
-        """The constraints may be spaced in another way."""
+        """The constraints may be spaced in another way, and come in another order."""
         return isinstance(other, ConstrainedSquares) and self._unspaced() == other._unspaced()
 
-    def _unspaced(self) -> str:
-        return "".join(",".join(self.texts).split())
+    def _unspaced(self) -> set[str]:
+        return {"".join(text.split()).replace("==", "=") for text in self.texts}
 
     def solve(self, problem: Problem, sample: EstimationSample, choice: Choice) -> list[Constrained]:
         # The sample's own problem has the same terms, but no dummies in place of its effects.

@@ -3,10 +3,9 @@
 from dataclasses import replace
 from functools import partial
 
-from sumsq.estimators.compatibility import Feature
 from sumsq.estimators.pipeline import check_model
 from sumsq.estimators.result import Result
-from sumsq.inference.vcov import choose
+from sumsq.inference.vcov import SPELLINGS, choose
 from sumsq.messages import SumsqError, Unavailable, announce
 from sumsq.passes import Data
 from sumsq.passes.screening import Screening
@@ -27,19 +26,13 @@ def with_vcov(result: Result, options: Options) -> Result:
     is_retimed = options.time is not None or options.panel is not None
     design, data = reclustered(result.design, result.data, options.cluster)
     if isinstance(data, Unavailable):
-        from_sums = str(options.vcov).lower() in ("none", "classical", "iid", "known")
+        from_sums = options.vcov is None or SPELLINGS.get(str(options.vcov).lower()) in ("classical", "known")
         if is_retimed or options.cluster is not None or not from_sums:
             raise SumsqError.of("fit.needs_residuals", reason=data.why)
     elif is_retimed:
         design, data = retimed(design, data, options.time, options.panel)
     choice = choose(options.vcov, options.lags, design.roles)
-    named = (
-        {"classical": [Feature.CLASSICAL], "known": [Feature.SIGMA]}.get(choice.kind, [])
-        if options.vcov
-        else []
-    )
-    source = data.source if isinstance(data, Data) else None
-    check_model({*result.objective.features, *named}, design, source, choice)
+    check_model(result.objective, options, design, data.source if isinstance(data, Data) else None, choice)
 
     statistics = replace(result.problem.whole, design=design)
     if isinstance(data, Data) and isinstance(result.data, Data):

@@ -1,4 +1,4 @@
-"""One fit from top to bottom. Every estimator, and every group or window of rows, goes this way."""
+"""One fit from top to bottom. Every estimator goes this way, and groups and windows share its checks."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -10,7 +10,7 @@ from sumsq.estimators.several import Results, gathered
 from sumsq.formula import Design
 from sumsq.inference.vcov import KINDS, choose
 from sumsq.inference.vcov.covariance import Choice
-from sumsq.messages import Message, SumsqError, Unavailable
+from sumsq.messages import Message, SumsqError, Unavailable, available
 from sumsq.passes import Data, Partitioned, SufficientStatistics
 from sumsq.regression.inputs import bound, completed, is_one_series
 from sumsq.regression.options import Options
@@ -36,6 +36,8 @@ def fit(objective: Objective, options: Options) -> Result | Results:
     rows = Data.of(*completed(design, source, options), once=options.one_pass)
     statistics, objective = objective.first_pass(rows)
     results = solved(objective, statistics, ONE_PASS if options.one_pass else rows, choice)
+    if options.vcov is not None and results[0].scores is None:  # only the solution shows an inequality
+        available(results[0].covariance)
     return gathered(results, objective.is_several)
 
 
@@ -56,21 +58,7 @@ def checked_call(objective: Objective, options: Options, features: Collection[Fe
     """Bind a call's formula and refuse what does not combine, before any pass. It has any more `features`."""
     design, source = bound(options, effects_as_terms=not objective.absorbs_effects)
     choice = choose(options.vcov, options.lags, design.roles)
-    given = {
-        Feature.WEIGHTS: options.weights is not None,
-        Feature.SIGMA: options.sigma is not None,
-        Feature.CLASSICAL: options.vcov is not None and choice.kind == "classical",
-        Feature.ONE_PASS: options.one_pass,
-    }
-    features = {*features, *objective.features, *(feature for feature in given if given[feature])}
-    check_model(features, design, source, choice)
-    # The tests of serial correlation follow the time and the panel of a single least-squares fit.
-    is_diagnosed = objective.has_diagnostics and not (options.one_pass or options.by is not None)
-    if not (design.shifts or KINDS[choice.kind].follows_time or is_diagnosed):
-        if design.roles.time is not None and Feature.WINDOWS not in features:
-            raise SumsqError.of("time.idle", option="time")
-        if design.roles.panel is not None:
-            raise SumsqError.of("time.idle", option="panel")
+    check_model(objective, options, design, source, choice, features)
     if is_one_series(options) and not design.shifts:
         raise SumsqError.of("time.idle", option="panel")
     if design.endogenous:
@@ -81,12 +69,34 @@ def checked_call(objective: Objective, options: Options, features: Collection[Fe
     return CheckedCall(objective, design, source, choice)
 
 
-def check_model(features: Collection[Feature], design: Design, source: Source | None, choice: Choice) -> None:
-    """Refuse a model whose formula, rows, covariance and other features do not all go together."""
+def check_model(
+    objective: Objective,
+    options: Options,
+    design: Design,
+    source: Source | None,
+    choice: Choice,
+    features: Collection[Feature] = (),
+) -> None:
+    """Refuse a model whose options do not all go together, or of which one would have no effect."""
     address = source.address if isinstance(source, Partitioned) else None
+    weights_are_known = choice.kind == "known" and options.sigma is None  # they then stand for `sigma`
+    given = {
+        Feature.WEIGHTS: options.weights is not None and not weights_are_known,
+        Feature.SIGMA: options.sigma is not None or weights_are_known,
+        Feature.CLASSICAL: options.vcov is not None and choice.kind == "classical",
+        Feature.ONE_PASS: options.one_pass,
+        Feature.ON_WORKERS: address is not None,
+    }
     check_together(
-        {*features, *features_of(design, choice), *([Feature.ON_WORKERS] if address else [])},
+        {*features, *objective.features, *features_of(design, choice), *filter(given.get, given)},
         kind=choice.kind,
         address=str(address),
         function=next((node.text for node in reversed([*design.unlearned.values()])), ""),
     )
+    # The tests of serial correlation follow the time and the panel of a single least-squares fit.
+    is_diagnosed = objective.has_diagnostics and not (options.one_pass or options.by is not None)
+    if not (design.shifts or KINDS[choice.kind].follows_time or is_diagnosed):
+        if options.time is not None and Feature.WINDOWS not in features:
+            raise SumsqError.of("time.idle", option="time")
+        if options.panel is not None:
+            raise SumsqError.of("time.idle", option="panel")

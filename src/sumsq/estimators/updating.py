@@ -79,7 +79,9 @@ def merged(
     _check(fits)
     for other_fits in others:
         _check(other_fits)
-        for fit, other in zip(fits, other_fits, strict=False):
+        if len(other_fits) != len(fits):
+            raise SumsqError.of("fit.merge_count", count=len(fits), other=len(other_fits))
+        for fit, other in zip(fits, other_fits, strict=True):
             _check_alike(fit, other)
     parts = [group[0] for group in (fits, *others)]  # one fit from each set of rows
     total = _added([replace(part.problem.whole, design=fits[0].design) for part in parts], repeat)

@@ -4,7 +4,7 @@ With W'·X'X·W = I, a row x becomes q = √w·W'x, and its residual r = √w·e
 r·q, and the bread of every sandwich is W. Shifting or rescaling a predictor changes none of these.
 
 Another estimator changes the directions that make q, or what a row's r counts for, and so has every
-covariance.
+covariance that needs no leverage.
 """
 
 from dataclasses import dataclass, replace

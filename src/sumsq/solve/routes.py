@@ -24,6 +24,8 @@ MAX_PAIRED_TERMS = 128  # of the sweep in pairs of float64. Its bounds then grow
 MAX_PAIRED_POWERS = 10  # and likewise of a polynomial, whose columns are far more alike
 MAX_SHORT_CELLS = 1 << 17  # of short arrays. Beyond them the sums are most of a fit, and threads share those.
 MAX_BATCHED_INTEGER_TERMS = 10  # up to which sweeping a stack in integers beats solving each problem alone
+MAX_EXACT_INVERSE_TERMS = 24  # up to which an exact inverse is short enough to multiply each response by
+QUICK_INVERSE_TERMS = 8  # up to which an exact inverse is as quick as W·W'
 
 
 class Route(Enum):

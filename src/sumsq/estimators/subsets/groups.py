@@ -20,7 +20,7 @@ from sumsq.estimators.subsets.tables import (
     frame_of,
     problem_of,
 )
-from sumsq.estimators.subsets.tidy import can_batch
+from sumsq.estimators.subsets.together import can_batch
 from sumsq.messages import Message, SumsqError
 from sumsq.passes import Data
 from sumsq.passes.data import TOTALLING

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from sumsq.columns import Floats, Ints, Label, Mask, Rows
-from sumsq.estimators.subsets.tidy import SubsetBatch
+from sumsq.estimators.subsets.together import SubsetBatch
 from sumsq.exact import Exact, root_scale, rounded, rounded_root
 from sumsq.exact.balls import ROUNDOFF, as_pair, two_sum
 from sumsq.formula import spelled

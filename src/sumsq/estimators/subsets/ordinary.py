@@ -1,6 +1,6 @@
 """Each group or window as an ordinary fit of its own rows.
 
-`batched` is a quicker way for the plainest models.
+`together` is a quicker way for the plainest models.
 """
 
 import math

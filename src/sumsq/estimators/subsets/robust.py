@@ -13,7 +13,7 @@ from sumsq.additive import Additive
 from sumsq.columns import Family, Floats, Ints, Label, Labels, Numerals, Rows, ascending
 from sumsq.estimators.pipeline import CheckedCall
 from sumsq.estimators.subsets.influence import Influence
-from sumsq.estimators.subsets.tidy import Errors, SubsetBatch
+from sumsq.estimators.subsets.together import Errors, SubsetBatch
 from sumsq.formula import Design, ModelFrame
 from sumsq.inference.vcov.clustered import intersections
 from sumsq.inference.vcov.covariance import CANCELLED, SANDWICH_NOISE, as_variables

@@ -12,7 +12,7 @@ from sumsq.estimators.compatibility import Feature
 from sumsq.estimators.pipeline import CheckedCall, check_model, checked_call
 from sumsq.estimators.result import Objective
 from sumsq.estimators.subsets.robust import InfluenceJob, Totals, errors
-from sumsq.estimators.subsets.tidy import Coded, by_coding, can_batch
+from sumsq.estimators.subsets.together import Coded, by_coding, can_batch
 from sumsq.forking import check_polars
 from sumsq.formula import Design, Reader
 from sumsq.inference.distributions import check_level
@@ -67,7 +67,9 @@ def checked_table(
         if {*way} <= {*roles.groups}:
             raise SumsqError.of("subsets.cluster_is_group", column=quoted(name))
     if not can_batch(call):
-        check_model([Feature.HELD_GROUPS], call.design, call.source, call.choice)
+        check_model(
+            objective, options, call.design, call.source, call.choice, [*features, Feature.HELD_GROUPS]
+        )
     design, source = completed(call.design, call.source, options)
     return call._replace(design=design, source=source)
 

@@ -23,7 +23,7 @@ from sumsq.estimators.subsets.tables import (
     frame_of,
     problem_of,
 )
-from sumsq.estimators.subsets.tidy import can_batch
+from sumsq.estimators.subsets.together import can_batch
 from sumsq.formula import Design
 from sumsq.messages import Message, SumsqError, quoted
 from sumsq.passes import threads

@@ -19,11 +19,10 @@ from sumsq.exact import Exact, root_scale, rounded, rounded_root
 from sumsq.exact.balls import TINY, Balls
 from sumsq.exact.inner_products import inner_products
 from sumsq.solve.normal.least_squares import Solution
+from sumsq.solve.routes import MAX_EXACT_INVERSE_TERMS, QUICK_INVERSE_TERMS
 from sumsq.sums import cross
 
-MAX_EXACT_INVERSE_TERMS = 24  # up to which an exact inverse is short enough to multiply each response by
 CENTRING_SHARE = 2.0**-10  # a response that varies by less, relative to its size, is worth centring
-QUICK_INVERSE_TERMS = 8  # up to which an exact inverse is as quick as W·W'
 MIN_SUMMED_RESPONSES = 4  # responses, which repay taking exact sums together
 
 
