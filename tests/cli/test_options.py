@@ -12,7 +12,18 @@ from sumsq.messages import catalogue, language, width
 
 pytestmark = pytest.mark.usefixtures("home")
 
-COMMANDS = ("fit", "explain", "predict", "show", "score", "update", "compare", "columns", "example")
+COMMANDS = (
+    "fit",
+    "explain",
+    "predict",
+    "show",
+    "score",
+    "update",
+    "compare",
+    "columns",
+    "example",
+    "compile",
+)
 
 
 @pytest.mark.parametrize(

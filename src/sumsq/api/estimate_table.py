@@ -1,6 +1,7 @@
 """The table that `estimate`, `slopes`, `means` and `pairs` give. This module imports polars."""
 
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,11 @@ class EstimateTable(pl.DataFrame):
         frame = cls(table({**keys, **tabulated.numbers}))
         frame._tabulated = tabulated
         return frame
+
+    @classmethod
+    def stacked(cls, tables: Sequence["EstimateTable"], keys: Mapping[str, Sequence[Any]]) -> "EstimateTable":
+        """The tables of several fits as one, after the `keys` that tell the fits apart."""
+        return cls.of(Tabulated.stacked([part._tabulated for part in tables if part._tabulated], keys))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return (self.of, (self._tabulated,)) if self._tabulated else (pl.DataFrame, (self.get_columns(),))

@@ -143,19 +143,11 @@ class Fit(ModelWithErrors):
         influence = {name: frozen(part[name] for part in parts) for name in parts[0]}
         return table({"fitted": self.fitted, "residual": self.residuals, **influence})
 
-    def effects(self) -> "pl.DataFrame":
-        """A table of each absorbed fixed effect at each level, with the level's count of rows."""
-        return table(absorbed.effects_table(self._absorbing.problem, self._result.beta))
-
     def effects_test(self) -> Test:
         """The classical F test that the absorbed effects are all alike, so that one intercept would do."""
-        return absorbed.effects_test(self._absorbing.scores)
-
-    @property
-    def _absorbing(self) -> LeastSquares:
         if not self._result.problem.effects:
             raise SumsqError.of("fit.no_effects")
-        return self._result
+        return absorbed.effects_test(self._result.scores)
 
     def inverse_predict(
         self,

@@ -50,11 +50,12 @@ class ModelWithErrors(Model):
 
     def conf_int(self, level: float = 0.95) -> Floats:
         """An array with a row for each term: the low and the high end of its confidence interval."""
-        return self._headline.coefficients.intervals(level)
+        return self._headline.coefficients.intervals(level)[self._headline.n_dummies :]
 
     def vcov(self) -> Floats:
         """The covariance matrix of the coefficients, with NaN for a term that has no standard error."""
-        return available(self._result.covariance).matrix(len(self.coef))
+        result, first = self._result, self._result.n_dummies
+        return available(result.covariance).matrix(len(result.names))[first:, first:]
 
     @property
     def chi2_test(self) -> Test:
@@ -111,12 +112,16 @@ class ModelWithErrors(Model):
         The levels of the other categories, and of any fixed effects, weigh equally. A number is at its mean,
         or at its values in `at`.
         """
-        from sumsq.estimators.unabsorbed import with_dummies, within_clusters
+        from sumsq.estimators.unabsorbed import effects_compared, with_dummies, within_clusters
+        from sumsq.inference.margins.inputs import as_names
         from sumsq.inference.margins.means import means
 
-        effects, result = self._result.design.absorbed, self._result
-        table = means(*_delta_and_sample(with_dummies(result, effects)), variables, by, at, level)
-        if nested := sorted(within_clusters(result, effects)):
+        result = self._result
+        effects_compared(result, [*as_names("variables", variables), *as_names("by", by)], nests=True)
+        table = means(
+            *_delta_and_sample(with_dummies(result, result.design.absorbed)), variables, by, at, level
+        )
+        if nested := sorted(within_clusters(result, result.design.all_effects)):
             note = Message("inference.warning.means_in_clusters", effects=listed(map(effect_name, nested)))
             table = table._replace(notes=(*table.notes, note))
         return _shown(table)
@@ -194,10 +199,12 @@ class ModelWithErrors(Model):
 
         An absorbed input gets its dummies.
         """
-        from sumsq.estimators.unabsorbed import for_comparing
+        from sumsq.estimators.unabsorbed import effects_compared, with_dummies
         from sumsq.inference.margins.inputs import as_names
 
-        return _delta_and_sample(for_comparing(self._result, as_names("variables", variables), nests))
+        result = self._result
+        effects = effects_compared(result, as_names("variables", variables), nests)
+        return _delta_and_sample(with_dummies(result, effects & {*result.design.absorbed}))
 
 
 def _delta_and_sample(result: Result) -> "tuple[DeltaMethod, EstimationSample]":

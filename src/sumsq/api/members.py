@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 LEAST_SQUARES = frozenset([
     "se", "t", "p", "conf_int", "vcov", "with_vcov", "test", "estimate", "slopes", "means", "pairs",
     "sigma", "adj_r2", "within_r2", "f", "f_test", "chi2", "chi2_test", "df_residual", "press",
-    "log_likelihood", "aic", "bic", "std_coef", "anova", "vif", "diagnostics", "effects",
+    "log_likelihood", "aic", "bic", "std_coef", "anova", "vif", "diagnostics",
     "predict_interval", "inverse_predict", "detection_limits",
 ])  # fmt: skip
 
@@ -167,7 +167,8 @@ class Model(Immutable, Tabulable):
         return self._short or self._result
 
     def _by_term(self, values: Floats) -> Estimates:
-        return Estimates(self._headline.names, values)
+        headline = self._headline
+        return Estimates(headline.names[headline.n_dummies :], values[headline.n_dummies :])
 
     @property
     def formula(self) -> str:
@@ -187,15 +188,16 @@ class Model(Immutable, Tabulable):
     @property
     def intercept(self) -> float:
         """The coefficient of the constant: the fitted value where every term is 0."""
-        if not self._result.design.intercept:
+        if not self._result.design.intercept or self._result.n_dummies:
             raise NotOffered.of("summary.error.no_intercept", formula=quoted(self.formula))
         return float(self._result.estimates[0])
 
     @property
     def slope(self) -> float:
         """The coefficient of the one numeric term of a line, such as y ~ x."""
-        design = self._result.design
-        if design.factors or len(self._result.estimates) != design.intercept + 1:
+        problem = self._result.problem
+        terms = [column for column in problem.columns[problem.n_dummies :] if column.term.pieces]
+        if len(terms) != 1 or terms[0].levels:
             raise NotOffered.of("summary.error.no_slope", formula=quoted(self.formula))
         return float(self._result.estimates[-1])
 
@@ -259,7 +261,7 @@ class Model(Immutable, Tabulable):
 
     def tidy(self, level: float = 0.95) -> "pl.DataFrame":
         """A table with a row for each term: its estimate, and any error, t, p and interval at this level."""
-        return table(self._result.term_columns(level))
+        return table(self._result.tidy_columns(level))
 
     def glance(self) -> "pl.DataFrame":
         """A table with one row, of the model's measures."""
@@ -268,6 +270,14 @@ class Model(Immutable, Tabulable):
     def augment(self) -> "pl.DataFrame":
         """A table with a row for each of the input's: its fitted value and its residual."""
         return table({"fitted": self.fitted, "residual": self.residuals})
+
+    def effects(self) -> "pl.DataFrame":
+        """A table of each fixed effect at each level. An absorbed one has each level's count of rows too."""
+        from sumsq.inference.absorbed import effects_table
+
+        if not self._result.design.all_effects:
+            raise SumsqError.of("fit.no_effects")
+        return table(effects_table(self._result.problem, self._result.beta))
 
     def predict(self, new: Any, scale: str = "model", *, unseen: str = "error") -> Floats:
         """One value for each row of `new`, with NaN where an input is missing.

@@ -9,7 +9,7 @@ from sumsq.api.fit import Fit
 from sumsq.api.inference import ModelWithErrors
 from sumsq.api.members import Model
 from sumsq.api.tables import table
-from sumsq.messages import NotOffered, quoted
+from sumsq.messages import NotOffered, available, quoted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -54,7 +54,7 @@ def _withheld(name: str) -> property:
 
 
 # What least squares has is refused, unless it is named here or above as valid under instruments too.
-SHARED = {"sigma", "adj_r2", "within_r2", "f", "f_test", "std_coef", "effects"}
+SHARED = {"sigma", "adj_r2", "within_r2", "f", "f_test", "std_coef"}
 for member in vars(Fit).keys() - vars(InstrumentedFit).keys() - SHARED:
     if not member.startswith("_"):
         setattr(InstrumentedFit, member, _withheld(member))
@@ -71,6 +71,13 @@ class ConstrainedFit(ModelWithErrors):
     def converged(self) -> bool:
         """Whether the solver reached the minimum within its limit of steps."""
         return self._result.converged
+
+    @property
+    def df_residual(self) -> int:
+        """The residual degrees of freedom, of which each independent equality gives one back."""
+        available(self._result.covariance)
+        assert self._result.scores
+        return self._result.scores.df
 
     @property
     def binding(self) -> tuple[str, ...]:

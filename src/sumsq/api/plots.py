@@ -39,7 +39,7 @@ def plot(
     but bands are drawn only when asked for.
     """
     from sumsq.present.plots import drawing
-    from sumsq.present.plots.kinds import PlotOptions
+    from sumsq.present.plots.kinds import PlotOptions, has_trend
 
     check_language(lang)
     with speaking(lang):
@@ -48,6 +48,10 @@ def plot(
         kind, residuals, labels, top, terms, level, language(lang), band, title, color, size, log
     )
     file = None if path is None else Path(path)
+    several = getattr(fits[0], "_result", None) if len(fits) == 1 else None
+    are_curves = kind in (None, "trend") and has_trend(results[0].design)
+    if isinstance(several, Results) and "response" in several.keys and are_curves:  # on unlike axes
+        return drawing.plot_apart(results, titles or several.titles, options, ax, file)
     if len(results) == 1 and titles is None:
         return drawing.plot(results[0], options, ax, file)
     return drawing.plot_several(results, titles, options, ax, file)
@@ -79,7 +83,4 @@ def plot_fits(
     if "response" not in result.keys and share_axes(options):
         as_they_lie = result.fits if titles else sorted(result.fits, key=lambda fit: -(fit.quantile or 0))
         return drawing.plot_several(as_they_lie, titles, options, ax, file)
-    keys = result.keys
-    parts = [keys.get("response", []), [f"q = {q:g}" for q in keys.get("q", [])]]
-    own_titles = [", ".join(key) for key in zip(*filter(None, parts), strict=True)]
-    return drawing.plot_apart(result.fits, titles or own_titles, options, ax, file)
+    return drawing.plot_apart(result.fits, titles or result.titles, options, ax, file)

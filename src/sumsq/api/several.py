@@ -139,6 +139,8 @@ class Fits(Immutable, Generic[One]):
         """Put what each fit gave together as one answer."""
         if isinstance(answers[0], Model):
             return type(self)(answers)
+        if hasattr(answers[0], "_tabulated"):  # of estimates, which keep their notes and their plot
+            return answers[0].stacked(answers, self._result.keys)
         if hasattr(answers[0], "hstack"):  # a polars frame, known without importing polars
             return self._stacked(answers)
         return dict(zip(self._keys, answers, strict=True))

@@ -36,7 +36,7 @@ class Tabulable:
     def __maketables_coef_table__(self) -> Any:
         import pandas as pd  # maketables needs it, and sumsq does not
 
-        columns = self._result.term_columns()
+        columns = self._result.tidy_columns()
         by_token = {token: columns.get(name, math.nan) for token, name in TOKENS.items()}
         return pd.DataFrame(by_token, pd.Index(columns["term"], name="Coefficient"))
 
@@ -59,7 +59,7 @@ class Tabulable:
 
     @property
     def __maketables_fixef_string__(self) -> str | None:
-        return "+".join(self._result.problem.effects.names) or None
+        return "+".join(self._result.design.all_effect_names) or None
 
     @property
     def __maketables_vcov_info__(self) -> dict[str, Any]:

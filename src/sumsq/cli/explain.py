@@ -3,8 +3,7 @@
 import argparse
 from typing import Any
 
-import sumsq
-from sumsq.cli import arguments, output, reading, streams
+from sumsq.cli import arguments, objectives, output, reading, streams
 
 
 def add_to(subparsers: Any) -> None:
@@ -13,12 +12,14 @@ def add_to(subparsers: Any) -> None:
     parser.add_argument("--format", choices=("text", "markdown"))
     output.add_level(parser)
     arguments.add_errors(parser)
+    objectives.add_options(parser)
     reading.add_options(parser)
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> None:
     arguments.check_formula_first("explain", args)
+    objectives.check(args)
     source = reading.source_from(args)
-    fit = output.noted(lambda: sumsq.ols(args.formula, source, **arguments.model_options(args, source)))
+    fit = output.noted(lambda: objectives.fitted(args, source, arguments.model_options(args, source)))
     streams.write(fit.explain(format=args.format or "text", level=output.level(args)) + "\n")

@@ -146,7 +146,7 @@ class Constrained(Result):
         matrix, bounds, equal = self.restricted.constraints
         exact = {"matrix": matrix, "bounds": bounds, "beta": self.beta, "multipliers": self.multipliers}
         plain = {"converged": self.converged, "subject_to": list(self.subject_to), "equal": equal.tolist()}
-        plain |= {"written": list(self.objective.texts), **self.chosen_covariance()}
+        plain |= {"written": list(self.objective.constraints), **self.chosen_covariance()}
         return plain | {name: exact_to(values) for name, values in exact.items()}
 
 
@@ -154,24 +154,24 @@ class Constrained(Result):
 class ConstrainedSquares(Objective):
     """Σ w·(y − Xβ)², over the coefficients that meet every relation."""
 
-    texts: tuple[str, ...]
+    constraints: tuple[str, ...]
 
     features = (Feature.CONSTRAINTS,)
 
     def check_terms(self, columns: Sequence[Column]) -> None:
-        _constraints(tuple(column.name for column in columns), _slopes(columns), self.texts)
+        _constraints(tuple(column.name for column in columns), _slopes(columns), self.constraints)
 
     def agrees_with(self, other: Objective) -> bool:
         """The constraints may be spaced in another way, and come in another order."""
         return isinstance(other, ConstrainedSquares) and self._unspaced() == other._unspaced()
 
     def _unspaced(self) -> set[str]:
-        return {"".join(text.split()).replace("==", "=") for text in self.texts}
+        return {"".join(text.split()).replace("==", "=") for text in self.constraints}
 
     def solve(self, problem: Problem, sample: EstimationSample, choice: Choice) -> list[Constrained]:
         # The sample's own problem has the same terms, but no dummies in place of its effects.
         as_asked = sample.problem if sample.problem.effects else problem
-        names, constraints = _constraints(problem.names, _slopes(as_asked.columns), self.texts)
+        names, constraints = _constraints(problem.names, _slopes(as_asked.columns), self.constraints)
         if not constraints.equal.all():
             check_together({Feature.INEQUALITIES, *features_of(problem.design, choice)})
         restricted = Restricted(problem.least_squares(), constraints)

@@ -23,7 +23,7 @@ from sumsq.formula import ModelFrame
 from sumsq.inference import vcov
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Choice, Covariance
-from sumsq.messages import Message, SumsqError, Unavailable, listed
+from sumsq.messages import Message, Unavailable
 from sumsq.regression.problem import Problem
 from sumsq.regression.residuals import Residuals
 from sumsq.regression.sample import EstimationSample
@@ -140,6 +140,7 @@ class HuberScores(Scores):
     scale: float  # s
     k: float
     inliers: Exact | None = None  # X'X over the rows within k·s. A saved model has no use for it.
+    inlier_share: Fraction = Fraction(1)  # of the rows
 
     usual_kind = "huber"
     has_leverage = False
@@ -154,13 +155,19 @@ class HuberScores(Scores):
 
     @cached_property
     def score_basis(self) -> Exact:
-        """W·H⁻¹, for the Hessian H = W'·inliers·W."""
+        """W·H⁻¹, for the Hessian H = W'·inliers·W.
+
+        Where no inlier bears on a direction, as at a small level, the loss is flat by chance. It is then
+        given the average bend, which the usual errors give to every direction. No other term's error changes.
+        """
         assert self.inliers
         root = self.solution.r_inverse
-        hessian = orthogonalize(root.T @ self.inliers @ root, lambda _, size: size < FLAT)
+        bends = root.T @ self.inliers @ root
+        hessian = orthogonalize(bends, lambda _, size: size < FLAT)
         if hessian.aliases:
-            terms = (self.problem.names[self.solution.estimable[j]] for j in hessian.aliases)
-            raise SumsqError.of("fit.huber_flat", terms=listed(terms))
+            flat = Exact.hstack(*(alias.relation for alias in hessian.aliases.values()))
+            flat = flat @ orthogonalize(flat.T @ flat).r_inverse
+            hessian = orthogonalize(bends + flat @ flat.T * self.inlier_share)
         return self.basis @ Exact.of_floats((hessian.r_inverse @ hessian.r_inverse.T).floats())
 
     def influence_of(self, r: Floats, roots: Floats) -> Floats:
@@ -283,5 +290,7 @@ def _minimum(problem: Problem, sample: EstimationSample, k: float) -> tuple[Hube
     share = totals.inliers / n
     kappa = 1 + rank * (1 - share) / (share * (n - 1)) if share else Fraction(0)
     variance = totals.psi_squares * residuals.unit**2 / (n - rank) * (kappa / (share or 1)) ** 2
-    scores = HuberScores(problem, solution, beta, variance, rounded_root(scale_squared), k, gram[:-1, :-1])
+    scores = HuberScores(
+        problem, solution, beta, variance, rounded_root(scale_squared), k, gram[:-1, :-1], share
+    )
     return scores, n - int(totals.inliers), is_settled

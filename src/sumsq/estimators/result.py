@@ -52,6 +52,8 @@ class Headline(Protocol):
     def names(self) -> Sequence[str]: ...
 
     @property
+    def n_dummies(self) -> int: ...
+    @property
     def n(self) -> int: ...
 
     @property
@@ -108,6 +110,7 @@ class Objective(ABC):
 
     absorbs_effects: ClassVar[bool] = True  # or else their dummies become terms
     has_diagnostics: ClassVar[bool] = False
+    constraints: tuple[str, ...] = ()  # the relations that the coefficients must keep, as they were written
 
     @property
     @abstractmethod
@@ -250,6 +253,10 @@ class Result(ABC):
         return self.problem.names
 
     @property
+    def n_dummies(self) -> int:
+        return self.problem.n_dummies
+
+    @property
     def n(self) -> int:
         return self.problem.n
 
@@ -384,7 +391,8 @@ class Result(ABC):
         if covariance.is_usual or not isinstance(covariance.meat, Exact) or self.perfect:
             return
         for why, columns in covariance.undefined().items():
-            yield Message(f"notes.{why}_variance", terms=listed(names[j] for j in columns))
+            if undefined := [names[j] for j in columns if j in self.problem.reported]:
+                yield Message(f"notes.{why}_variance", terms=listed(undefined))
         if covariance.has_few_clusters:
             key = "notes.few_clusters" if self.scores.has_leverage else "notes.few_clusters_alone"
             yield Message(key, count=min(covariance.clusters), least=FEW_CLUSTERS)
@@ -423,10 +431,14 @@ class Result(ABC):
         return [note for note in self.remarks() if note.is_warning]
 
     def term_columns(self, level: float = 0.95) -> dict[str, Any]:
-        """The columns of `tidy`."""
+        """The figures of each column of X, dummies of fixed effects included."""
         check_level(level)
         errors = {} if isinstance(self.covariance, Unavailable) else self.coefficients.columns(level)
         return {"term": self.problem.names, "estimate": self.estimates, **errors}
+
+    def tidy_columns(self, level: float = 0.95) -> dict[str, Any]:
+        """The columns of `tidy`: `term_columns` for the terms that are reported."""
+        return {name: cells[self.n_dummies :] for name, cells in self.term_columns(level).items()}
 
     def measures(self) -> dict[str, float]:
         """The columns of `glance`."""
@@ -444,7 +456,7 @@ class Result(ABC):
 
     def to_dict(self, level: float = 0.95) -> dict[str, Any]:
         """What `--json` prints. An undefined value is None."""
-        terms, notes = records(self.term_columns(level)), list(map(str, self.notes))
+        terms, notes = records(self.tidy_columns(level)), list(map(str, self.notes))
         measures = {name: plain(value) for name, value in self.measures().items()}
         return {"formula": self.design.formula, **measures, "terms": terms, "notes": notes}
 

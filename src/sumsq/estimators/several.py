@@ -29,6 +29,12 @@ class Results:
         """A name for each fit, such as y1, 0.9 or y1_0.9."""
         return ["_".join(map(str, key)) for key in zip(*self.keys.values(), strict=True)]
 
+    @property
+    def titles(self) -> list[str]:
+        """A heading for each fit, such as "y1", "q = 0.9" or "y1, q = 0.9"."""
+        parts = [self.keys.get("response", []), [f"q = {q:g}" for q in self.keys.get("q", [])]]
+        return [", ".join(key) for key in zip(*filter(None, parts), strict=True)]
+
     def to_dict(self, level: float = 0.95) -> dict[str, Any]:
         """What `--json` prints."""
         first, fits = self.fits[0], [fit.to_dict(level) for fit in self.fits]

@@ -37,6 +37,8 @@ class Arrays(NamedTuple):
 class ShortFit(Tested):
     """The `Headline` of a fit that has nothing to warn of. `staged` makes the rest, from copies."""
 
+    n_dummies = 0
+
     def __init__(self, figures: short.Rounded, staged: Callable[..., Result], given: Arrays) -> None:
         x, y, intercept, weights, positive = given
         weights, shape = None if weights is None else weights.copy(), figures.shape

@@ -48,19 +48,19 @@ def _nesting_in_periods(effects: Collection[Effect], time: str, frame: ModelFram
     return Nesting.of(effects, [(PERIOD,)], frame._replace(rows=with_periods))
 
 
-def for_comparing(result: Result, inputs: Sequence[str], nests: bool) -> Result:
-    """The fit in which to compare the values of some inputs.
+def effects_compared(result: Result, inputs: Sequence[str], nests: bool) -> set[Effect]:
+    """The effects whose levels take part when the values of some inputs are compared.
 
-    It has dummies for each effect that an input is part of, or with `nests`, that an input is a nest of.
+    Those are the effects that an input is part of, or with `nests`, that an input is a nest of. One whose
+    levels lie within the clusters is refused, since no residual shows their noise.
     """
-    names = [*result.design.effect_columns, *result.problem.levels]
+    effects = result.design.all_effects
+    names = [*(name for effect in effects for name in effect), *result.problem.levels]
     known = [names[at] for name in inputs if (at := same_name(name, names)) is not None]
-    absorbing = {
-        effect.columns: name
-        for effect in result.problem.effects.members
-        for name in known
-        if name in effect.columns or (nests and effect.determines(name))
-    }
-    for effect in sorted(within_clusters(result, list(absorbing))):
-        raise SumsqError.of("inference.absorbed_in_cluster", name=quoted(absorbing[effect]))
-    return with_dummies(result, list(absorbing))
+    compared = {effect: name for effect in effects for name in known if name in effect}
+    if nests:
+        members = result.problem.effects.members
+        compared |= {effect.columns: name for effect in members for name in known if effect.determines(name)}
+    for effect in sorted(within_clusters(result, list(compared))):
+        raise SumsqError.of("inference.absorbed_in_cluster", name=quoted(compared[effect]))
+    return set(compared)

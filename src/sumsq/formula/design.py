@@ -155,6 +155,10 @@ class Design:
         return (*self.absorbed, *as_terms)
 
     @property
+    def all_effect_names(self) -> tuple[str, ...]:
+        return tuple(map(effect_name, self.all_effects))
+
+    @property
     def effect_columns(self) -> tuple[str, ...]:
         """The columns that the fixed effects are made of."""
         return tuple(dict.fromkeys(name for effect in self.absorbed for name in effect))

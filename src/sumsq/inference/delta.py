@@ -22,6 +22,7 @@ from sumsq.messages import Message, SumsqError, Unavailable, listed, quoted
 from sumsq.regression.problem import Problem
 from sumsq.solve import Alias
 from sumsq.solve.normal.orthogonalize import GUARD_BITS
+from sumsq.sources.names import distinct
 
 # The squared error of an alias's relation, beside its column, with 40 bits to spare for adding it up.
 RELATION_NOISE = Fraction(1, 4 ** (GUARD_BITS - 40))
@@ -58,6 +59,25 @@ class Tabulated(NamedTuple):
     level: float
     across: str | None = None  # the key along which a plot runs; None: it lists the rows
     adjust: str = "none"
+
+    @classmethod
+    def stacked(cls, tables: Sequence["Tabulated"], by: Mapping[str, Sequence[Any]]) -> "Tabulated":
+        """The like tables of several fits as one. Each key in `by` has a value for each fit."""
+        first, sizes = tables[0], [len(table.numbers["estimate"]) for table in tables]
+        names = distinct([*first.keys, *by])[len(first.keys) :]
+        keys = {
+            name: [cell for cell, size in zip(cells, sizes, strict=True) for _ in range(size)]
+            for name, cells in zip(names, by.values(), strict=True)
+        }
+        return first._replace(
+            keys=keys
+            | {name: [cell for table in tables for cell in table.keys[name]] for name in first.keys},
+            numbers={
+                name: np.concatenate([table.numbers[name] for table in tables]) for name in first.numbers
+            },
+            notes=tuple(dict.fromkeys(note for table in tables for note in table.notes)),
+            response=", ".join(dict.fromkeys(table.response for table in tables)),
+        )
 
     def labels(self) -> list[str]:
         """A name for each row, from the keys that tell the rows apart."""
@@ -183,6 +203,7 @@ class DeltaMethod:
         names, beta = self.problem.names, self.wald.beta.fractions()
         terms = TermNames(names)
         duals = [differentiated(text, terms, beta) for text in texts]
+        self.problem.check_reported(j for dual in duals if dual for j in dual.gradient)
         rows = np.zeros((len(texts), len(names) + 1), object)
         for row, dual in zip(rows, duals, strict=True):
             for j, value in (*dual.gradient.items(), (-1, dual.value)) if dual else ():

@@ -116,6 +116,7 @@ def equations(texts: Sequence[str], problem: Problem, aliased: Container[int]) -
         for columns, weight in whole:
             for j in [j for j in columns if j not in aliased] or columns:
                 expanded.append(relation._replace(weights=weights | {j: weights.get(j, 0) + weight}))
+    problem.check_reported(j for relation in expanded for j in relation.weights)
     return expanded
 
 

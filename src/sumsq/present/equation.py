@@ -1,12 +1,12 @@
 """The fitted equation, with as many digits as it takes to reproduce the fit."""
 
 import math
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from fractions import Fraction
 
 from sumsq.estimators.result import Result
 from sumsq.exact import rounded, rounded_root
-from sumsq.formula import Design
 from sumsq.messages import catalogue
 from sumsq.present.line import Line
 from sumsq.present.numbers import figure
@@ -37,19 +37,15 @@ def pieces(result: Result, least: int = 6, most: int = 12) -> list[str]:
     It has at most `most` terms, each with at least `least` significant digits.
     """
     design, shown = result.design, digits(result, least)
-    terms = [
-        (column, b)
-        for column, b in zip(result.problem.columns, result.shown.tolist(), strict=True)
-        if abs(b) > 0
-    ]
-    addends = []
+    terms = [(result.problem.columns[j], float(result.shown[j])) for j in result.problem.reported]
+    terms, addends = [(column, b) for column, b in terms if abs(b) > 0], []
     for column, b in terms[: most - 1] if len(terms) > most else terms:
         name = f"·{column.name}" if column.term.pieces else ""
         addends.append(f"{'-' if b < 0 else '+'} {figure(abs(b), shown)}{name}")
     if len(terms) > most:
         addends.append(catalogue("summary")("more_terms", count=len(terms) - most + 1))
     addends += [f"+ {offset}" for offset in design.offsets]
-    addends += [f"+ {effect}" for effect in effects(design)]
+    addends += [f"+ {effect}" for effect in effects(design.all_effect_names)]
     first, *rest = addends or ["+ 0"]
     return [f"{design.response_name} =", first[2:] if first[0] == "+" else f"-{first[2:]}", *rest]
 
@@ -58,9 +54,9 @@ def equation(result: Result, least: int = 6, most: int = 12) -> str:
     return " ".join(pieces(result, least, most))
 
 
-def effects(design: Design) -> list[str]:
+def effects(names: Sequence[str]) -> list[str]:
     """What stands for each fixed effect in an equation."""
-    return [catalogue("summary")("effect", name=name) for name in design.effect_names]
+    return [catalogue("summary")("effect", name=name) for name in names]
 
 
 def height(result: Result, line: Line) -> str:

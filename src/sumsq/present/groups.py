@@ -68,9 +68,8 @@ def text(groups: FitTable) -> str:
     sigma, r2 = wording["sigma"][0], wording["r2" if groups.design.centred else "uncentred"][0]
     table = [[*groups.keys, say("term"), say("estimate"), say("std_error"), "t", "p", "n", sigma, r2]]
     shown = {"Intercept": say("intercept")} if groups.design.intercept else {}
-    remarks, count = {}, 0
+    remarks, count = {}, groups.table.n_unique(groups.by)
     for rows in each_group(groups):
-        count += 1
         for row in rows:
             value = {name: math.nan if cell is None else cell for name, cell in row.items()}
             term = [
@@ -97,7 +96,9 @@ def text(groups: FitTable) -> str:
     method = say("by_two_stages" if groups.design.endogenous else "by_least_squares")
     facts: dict[str, Any] = {"formula": groups.design.formula, "count": count, "method": method}
     heading = str(Message("subsets.windows", **facts)) if groups.are_windows else say("groups", **facts)
-    if groups.choice != Choice():
+    if constraints := groups.objective.constraints:
+        heading += " " + say("groups_constrained", constraints=printable(", ".join(constraints)))
+    if groups.choice != Choice() and groups.table["std_error"].is_finite().any():
         clusters = list(map(printable, groups.design.roles.cluster_names))
         heading += " " + say("errors", kind=errors_name(groups.choice, clusters))
     lines = [*wrapped(heading.split(), COLUMNS), ""]

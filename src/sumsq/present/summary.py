@@ -139,8 +139,8 @@ def cells(result: Result, level: float = 0.95, digits: int = 15) -> dict[str, li
 def outline(result: Result, fold: bool) -> Iterator[int | str]:
     """The rows of the table of terms: a coefficient's index, or a line that stands for many levels."""
     say = catalogue("summary")
-    for name, group in groupby(enumerate(result.problem.columns), lambda entry: entry[1].term.name):
-        places = [j for j, _ in group]
+    for name, group in groupby(result.problem.reported, lambda j: result.problem.columns[j].term.name):
+        places = list(group)
         if fold and len(places) > MAX_LEVELS:
             yield from places[:FIRST_LEVELS]
             yield say("folded", count=len(places) - FIRST_LEVELS, name=name)
@@ -235,7 +235,7 @@ def text(result: Result, level: float = 0.95, fold: bool = True) -> str:
     blocks = [
         wrapped(equation.pieces(result), COLUMNS, indent="    "),
         wrapped(heading(result).split(" "), COLUMNS),
-        table_lines(result, level, fold) if result.problem.names else [],
+        table_lines(result, level, fold) if result.problem.reported else [],
         [
             line
             for label, value, meaning in shown_measures

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -254,6 +254,25 @@ class Problem:
             self.level_effects(residual(beta)),
             self.solves_exactly(beta),
         )
+
+    @cached_property
+    def n_dummies(self) -> int:
+        """How many of the first columns stand for fixed effects that are not absorbed, with their intercept.
+
+        As with absorbed effects, a fit does not report these among its terms.
+        """
+        return max((j + 1 for j, column in enumerate(self.columns) if column.term.is_effect), default=0)
+
+    @property
+    def reported(self) -> range:
+        """The places of the columns that a fit reports as its terms."""
+        return range(self.n_dummies, len(self.columns))
+
+    def check_reported(self, places: Iterable[int]) -> None:
+        """Refuse a question about a fixed effect's dummy, as if it were a term."""
+        for j in places:
+            if j < self.n_dummies:
+                raise SumsqError.of("effects.no_term", name=quoted(self.names[j]))
 
     def level_effects(self, matrix: Exact) -> "list[LevelEffects]":
         """What the fixed effects fit of [X y]·matrix, as a constant for each level."""

@@ -6,6 +6,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,12 +55,14 @@ def fit_each(
     names = ["response"] * bool(call.design.responses) + ["term", "estimate", *ERRORS]
     names += ["df"] * (call.choice.kind == "CR2") + ["n", "sse", "sigma", "r2", "status"]
     places, rows, singletons = [], list[dict[str, Any]](), 0
-    for place in chosen.tolist():
-        start, stop = stretches.ends[place]
-        for fit in _fits(call, stretches.held.data(stretches.order[start:stop])):
-            rows += (tidy_rows := list(_tidy(fit, levels, level)))
+    # The rows of one time share their window, which is fitted once.
+    for (start, stop), sharing in groupby(chosen.tolist(), lambda place: tuple(stretches.ends[place])):
+        fits = list(_fits(call, stretches.held.data(stretches.order[start:stop])))
+        tidy_rows = [row for fit in fits for row in _tidy(fit, levels, level)]
+        singletons += fits[0].result.problem.statistics.singletons if fits[0].result else 0
+        for place in sharing:
+            rows += tidy_rows
             places += [place] * len(tidy_rows)
-        singletons += fit.result.problem.statistics.singletons if fit.result else 0
     columns = {name: [row.get(name, None if name == "term" else math.nan) for row in rows] for name in names}
     notes = [Message("notes.warning.singletons_in_subsets", count=singletons)] if singletons else []
     return np.array(places, np.int64), columns, notes

@@ -41,6 +41,7 @@ class FitTable:
     table: "pl.DataFrame"
     notes: Sequence[Message]
     choice: Choice
+    objective: Objective
     are_windows: bool = False
 
     @property

@@ -25,9 +25,8 @@ def slopes(
     inputs = Inputs(delta.problem)
     held = inputs.given(at)
     chosen = list(map(inputs.named, as_names("variables", names)))
-    absorbed = (
-        [] if chosen else [name for name in _every(inputs, held) if name in inputs.design.effect_columns]
-    )
+    in_effects = {name for effect in inputs.design.all_effects for name in effect}
+    absorbed = [] if chosen else [name for name in _every(inputs, held) if name in in_effects]
     chosen = chosen or [name for name in _every(inputs, held) if name not in absorbed]
     groups = list(dict.fromkeys(_group(inputs, sample, name) for name in as_names("by", by)))
     compared = {source for name in chosen if inputs.levels(name) for source in (name, *inputs.sources(name))}

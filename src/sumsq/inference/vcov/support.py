@@ -40,13 +40,13 @@ class Support(Additive):
                     cell = {**column.levels, name: problem.levels[name][0]}
                     yield Label(tuple(sorted(cell.items())), label.monomial)
 
-        return tuple(problem.names[j] for j in kept if not single.isdisjoint(own_and_reference_labels(j)))
+        reported = (j for j in kept if j in problem.reported)
+        return tuple(problem.names[j] for j in reported if not single.isdisjoint(own_and_reference_labels(j)))
 
 
 def support(problem: Problem, rows: Rows) -> Support:
     """Find the clusters in which each column of a category or a 0-or-1 variable is on and off."""
     design, spans, clusters = problem.design, problem.statistics.spans, dict[Side, Key | None]()
-    effect_factors = {term.factors for term in design.terms if term.is_effect}
     switches = {name for name, span in spans.items() if 0 in span}
     for family in dict.fromkeys(Family(t.factors, m) for t in design.terms for m in t.polynomial):
         factors, monomial = family
@@ -61,7 +61,7 @@ def support(problem: Problem, rows: Rows) -> Support:
         for way in design.roles.clusters:
             # Whoever writes a term for each cluster means to hold those fixed, and does not read their
             # errors.
-            is_meant = {*way} <= {*factors} and factors not in effect_factors
+            is_meant = {*way} <= {*factors}
             for side, chosen in () if is_meant else sides.items():
                 clusters |= {
                     (way, label, side): cluster for label, cluster in _clusters(rows, family, way, chosen)

@@ -164,7 +164,9 @@ def _coefficients(say: Catalogue, result: Result, level: float) -> Iterator[Bloc
     table = result.term_columns(level)
     names = equation.term_names(result)
     doubted = result.doubted()
-    for j, column in enumerate(result.problem.columns[:MAX_SENTENCES]):
+    reported = result.problem.reported
+    for j in reported[:MAX_SENTENCES]:
+        column = result.problem.columns[j]
         name = quoted(names[j]) if column.term.pieces else names[j]
         if j in result.aliases:
             yield prose(say, "no_estimate", item=True, name=name)
@@ -187,8 +189,8 @@ def _coefficients(say: Catalogue, result: Result, level: float) -> Iterator[Bloc
         if j in doubted:
             said.append(say("caution"))
         yield Prose([" ".join(said)], item=True)
-    if len(names) > MAX_SENTENCES:
-        yield prose(say, "more_terms", item=True, count=len(names) - MAX_SENTENCES)
+    if len(reported) > MAX_SENTENCES:
+        yield prose(say, "more_terms", item=True, count=len(reported) - MAX_SENTENCES)
     if result.quantile is not None:
         yield prose(say, "quantile", share=f"{100 * result.quantile:g}")
     elif logarithm(result.design):
@@ -203,7 +205,7 @@ def _coefficients(say: Catalogue, result: Result, level: float) -> Iterator[Bloc
 
 def _fit_quality(say: Catalogue, result: Result, response: str) -> Iterator[Block]:
     r2 = result.r2
-    kind = "r2_absorbed" if result.problem.effects else "r2" if result.design.centred else "r2_uncentred"
+    kind = "r2_absorbed" if result.design.all_effects else "r2" if result.design.centred else "r2_uncentred"
     kind = "r2_undefined" if math.isnan(r2) else "r2_negative" if r2 < 0 else kind
     digits = resolving(r2, 1 - r2, 3)
     if "r2" in result.measures():

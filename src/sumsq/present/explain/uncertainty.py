@@ -13,7 +13,7 @@ from sumsq.present.explain.document import Block, Chain, FigureTable, Heading, p
 from sumsq.present.explain.errors import BINARY_NOISE, weighted
 from sumsq.present.explain.figures import DIGITS, Figure, Sheet, Working, root
 from sumsq.present.numbers import figure, resolving
-from sumsq.present.summary import covariance_name, equals_probability
+from sumsq.present.summary import covariance_name, equals_probability, has_named_errors
 
 MAX_COEFFICIENTS = 7  # coefficients in the table
 
@@ -37,7 +37,7 @@ class CoefficientTest(NamedTuple):
 
 def unworked(sheet: Sheet, result: Result) -> dict[int, Coefficient]:
     """The first coefficients of a fit that no steps lead to."""
-    kept = [j for j in range(len(result.estimates)) if j not in result.aliases][:MAX_COEFFICIENTS]
+    kept = [j for j in result.problem.reported if j not in result.aliases][:MAX_COEFFICIENTS]
     return {j: Coefficient("bⱼ", sheet.figure(result.beta.at(j), equation.digits(result))) for j in kept}
 
 
@@ -86,14 +86,15 @@ def _freedom(sheet: Sheet, result: Result, df: int) -> Figure:
 def _origin(say: Catalogue, result: Result, worked: Coefficient) -> Block:
     """The sentence on how the standard errors in use are made."""
     covariance = available(result.covariance)
+    name = covariance_name(covariance, result.design.roles.cluster_names) if has_named_errors(result) else ""
     if result.ols_scores is None:
-        return prose(say, "se_other")
+        return prose(say, "se_other_named", name=name) if name else prose(say, "se_other")
     if covariance.is_unscaled:
         return prose(say, "se_known")
     if covariance.is_classical:
         return prose(say, "se_matrix" if worked.symbol == "bⱼ" else "se_line")
     kind = "se_clustered" if covariance.clusters else "se_robust" if covariance.lags is None else "se_serial"
-    return prose(say, kind, name=covariance_name(covariance, result.design.roles.cluster_names))
+    return prose(say, kind, name=name)
 
 
 def _tested(

@@ -104,7 +104,7 @@ def has_means(design: Design) -> bool:
 def has_bands(result: Result) -> bool:
     """Whether a fit's curve has intervals. A fixed effect leaves its height arbitrary."""
     covariance = result.covariance
-    if isinstance(covariance, Unavailable) or result.scores is None or result.problem.effects:
+    if isinstance(covariance, Unavailable) or result.scores is None or result.design.all_effects:
         return False
     return covariance.is_known and (
         not covariance.satterthwaite or covariance.satterthwaite.has_every_contrast
@@ -184,13 +184,13 @@ def settled(
     kind = "bowl" if kind == "path" and "loss" in offered else kind
     _check_design(kind, design)
     options = checked(kind, options)
-    if design.absorbed and options.bands("none"):
+    if design.all_effects and options.bands("none"):
         raise SumsqError.of("plots.error.no_band")
     bare = kind == usual_kind(design, False) and not marks_rows(options)
     if no_rows and kind in SCATTERS and not bare:
         raise SumsqError.of("plots.error.kind_needs_rows", kind=quoted(kind), reason=no_rows.why)
     if kind in ("added", "coefficients") and options.terms is None:
-        check_count(kind, sum(bool(term.pieces) for term in design.terms))
+        check_count(kind, sum(bool(term.pieces) and not term.is_effect for term in design.terms))
     known = [term.name for term in (*design.terms, *design.whole_terms)]
     for name in map(str, options.terms or ()):
         # The levels of a category, in brackets, are known only once the rows are read.

@@ -18,7 +18,7 @@ from sumsq.present.plots.kinds import PlotOptions, check_count
 def candidates(result: Result, kind: str | None) -> list[int]:
     """The columns to draw by default: not the intercept, which would squeeze the rest, unless alone."""
     columns = result.problem.columns
-    places = [j for j, column in enumerate(columns) if column.term.pieces or len(columns) == 1]
+    places = [j for j in result.problem.reported if columns[j].term.pieces or len(columns) == 1]
     return [j for j in places if kind != "added" or j not in result.aliases]
 
 
@@ -34,6 +34,7 @@ def matching(result: Result, names: Sequence[str] | None, kind: str | None) -> l
             for j, column in enumerate(result.problem.columns)
             if j == place or name in (column.term.name, column.term.whole.name)
         ]
+    result.problem.check_reported(places)
     return places
 
 

@@ -37,7 +37,7 @@ def response_zone(result: Result) -> str | None:
 
 
 def height_of(design: Design) -> Height:
-    return Height.of(design, [*design.offsets, *equation.effects(design)])
+    return Height.of(design, [*design.offsets, *equation.effects(design.effect_names)])
 
 
 def response_of(result: Result) -> RowHeights:
@@ -47,7 +47,11 @@ def response_of(result: Result) -> RowHeights:
 def heading(result: Result) -> list[str]:
     """The equation; or the formula, where the coefficients are too many or those of a spline or a cut."""
     design = result.design
-    if len(result.estimates) > MAX_TERMS or design.binned or len(design.whole_terms) < len(design.terms):
+    if (
+        len(result.problem.reported) > MAX_TERMS
+        or design.binned
+        or len(design.whole_terms) < len(design.terms)
+    ):
         return design.formula.split()
     return equation.pieces(result, 4, MAX_TERMS)
 

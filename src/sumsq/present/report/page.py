@@ -53,7 +53,7 @@ def write(result: Result | Results, options: PlotOptions, path: Path) -> Path:
 
 def page(result: Result | Results, options: PlotOptions) -> str:
     """The report's HTML, in the language in use. Several fits have an article each."""
-    fits, labels = fits_in(result), result.labels if isinstance(result, Results) else []
+    fits, labels = fits_in(result), result.titles if isinstance(result, Results) else []
     for fit in fits:
         check_report(options, fit.design, fit.plots, drawing.no_rows(fit))
     facts = [_facts(fit, options, f"fit-{place}-" if labels else "") for place, fit in enumerate(fits, 1)]

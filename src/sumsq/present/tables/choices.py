@@ -22,7 +22,7 @@ def columns_of(fits: Sequence[Result]) -> dict[str, Column]:
     """Every fit's coefficients by name, in the order of their first appearance."""
     columns: dict[str, Column] = {}
     for fit in fits:
-        for column in fit.problem.columns:
+        for column in fit.problem.columns[fit.n_dummies :]:
             columns.setdefault(column.name, column)
     return columns
 
@@ -77,7 +77,7 @@ class Relabelling:
         known = [*columns, *(piece.name for column in columns.values() for piece in column.term.pieces)]
         for fit in fits:
             roles = fit.design.roles
-            known += [fit.design.response_name, *fit.problem.effects.names, *roles.cluster_names]
+            known += [fit.design.response_name, *fit.design.all_effect_names, *roles.cluster_names]
             known += filter(None, [roles.weights, roles.freq])
         known, given = list(dict.fromkeys(known)), {}
         for name, label in (labels or {}).items():

@@ -65,7 +65,7 @@ def _summary(book: Spreadsheet, result: Result, level: float, number: str) -> No
     sheet.set_column(1, 8, 15)
     book.put(sheet, 0, 0, say("title"))
     row = _ruled(book, sheet, 2, [say("statistics"), None], list(_statistics(result)), "center_across")
-    for at, words in enumerate(_remarks(result), 2):
+    for at, words in enumerate(_remarks(result, number), 2):
         book.put(sheet, at, BESIDE, words)
     if variance := list(_variance(result)):
         book.put(sheet, row + 1, 0, say("anova"))
@@ -104,7 +104,7 @@ def _statistics(result: Result) -> Iterator[Cells]:
     yield say("n"), result.n
 
 
-def _remarks(result: Result) -> Iterator[str]:
+def _remarks(result: Result, number: str) -> Iterator[str]:
     """What a reader must know, since Excel's tool fits only ordinary least squares."""
     say, covariance = catalogue("workbook"), result.covariance
     yield equation.equation(result)
@@ -114,7 +114,7 @@ def _remarks(result: Result) -> Iterator[str]:
     if not result.design.centred:
         yield ": ".join(catalogue("summary").table("measures")["uncentred"])
     if result.notes:
-        yield say("see_notes", count=len(result.notes))
+        yield say("see_notes", count=len(result.notes), sheet=say("sheet.notes") + number)
 
 
 def _variance(result: Result) -> Iterator[Cells]:
@@ -136,7 +136,7 @@ def _variance(result: Result) -> Iterator[Cells]:
     yield line("total", total, problem.tss)[:3]
 
 
-def _coefficients(result: Result, level: float) -> tuple[Cells, list[Cells]]:
+def _coefficients(result: Result, level: float) -> tuple[Cells, Sequence[Cells]]:
     """The headings and lines of the table of terms. As in Excel, 95% limits precede the chosen level's."""
     say, usual = catalogue("workbook"), result.term_columns()
     names: list[Any] = equation.term_names(result)
@@ -151,7 +151,7 @@ def _coefficients(result: Result, level: float) -> tuple[Cells, list[Cells]]:
         for share, limits in ("95", usual), (repr(round(100.0 * level, 10)), result.term_columns(level)):
             heads += say("low", share=share), say("high", share=share)
             columns += limits["conf_low"], limits["conf_high"]
-    return heads, list(zip(*columns, strict=True))
+    return heads, list(zip(*columns, strict=True))[result.n_dummies :]
 
 
 def _per_row(result: Result) -> Floats:

@@ -44,8 +44,8 @@ class SideBySide:
     def _coefficients(self, fit: Result) -> dict[str, tuple[Cell, Cell]]:
         """Each term's estimate with its stars, and its standard error."""
         columns, cells = fit.term_columns(), {}
-        for j, name in enumerate(columns["term"]):
-            b = float(fit.shown[j])
+        for j in fit.problem.reported:
+            name, b = fit.names[j], float(fit.shown[j])
             e, p = (
                 float(columns[key][j]) if key in columns else math.nan for key in ("std_error", "p_value")
             )
@@ -60,8 +60,8 @@ class SideBySide:
     def _settings(self) -> Iterator[Entry]:
         """The rows that say how each model was fitted, where there is anything to say."""
         say, fits, label = catalogue("compare"), self.fits, self.label
-        for name in dict.fromkeys(name for fit in fits for name in fit.problem.effects.names):
-            absorbs = (say("yes" if name in fit.problem.effects.names else "no") for fit in fits)
+        for name in dict.fromkeys(name for fit in fits for name in fit.design.all_effect_names):
+            absorbs = (say("yes" if name in fit.design.all_effect_names else "no") for fit in fits)
             yield _words(say("effect", name=label(name)), absorbs)
         rows = {
             "method": [str(fit.method) for fit in fits] if _methods_matter(fits) else [],
