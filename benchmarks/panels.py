@@ -8,6 +8,8 @@ import os
 import subprocess
 import tempfile
 import warnings
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -70,9 +72,14 @@ def by_fixest(frame: pd.DataFrame) -> tuple[float, np.ndarray]:
 
 
 def by_pyfixest(frame: pd.DataFrame) -> tuple[float, np.ndarray]:
-    fits = []
-    times = best_times({"": lambda: fits.append(pyfixest.feols(FORMULA, frame, vcov={"CRV1": "a"}).coef())})
-    return times[""], fits[-1].to_numpy()
+    """The quicker of its demeaners, among those that converge."""
+    runs = []
+    for demeaner in pyfixest.MapDemeaner(), pyfixest.LsmrDemeaner():
+        fit = partial(pyfixest.feols, FORMULA, frame, vcov={"CRV1": "a"}, demeaner=demeaner)
+        with suppress(ValueError):
+            runs.append((fit().coef().to_numpy(), best_times({"": fit})[""]))
+    coef, seconds = min(runs, key=lambda run: run[1])
+    return seconds, coef
 
 
 def race(name: str) -> None:

@@ -1,4 +1,4 @@
-"""What only a fresh process shows: the first call's cost, and memory beyond the input.
+"""What only a fresh process shows: the first run, the first call's cost, and memory beyond the input.
 
 python benchmarks/process.py
 """
@@ -7,6 +7,10 @@ import os
 import subprocess
 import sys
 import tempfile
+
+from filelock import FileLock
+
+from sumsq.native import store
 
 CALLS = """
 import resource, sys, time, numpy as np, sumsq
@@ -24,6 +28,23 @@ print(f"{{first:.2f}} s | {{warm:.3f}} s | {{peak() - before:.0f}} MB")
 """
 
 
+FIRST_RUN = """
+import time, numpy as np, sumsq
+rng = np.random.default_rng(0)
+d = {name: rng.normal(size=10**6) for name in ("y", "a", "b", "c")}
+d |= {"firm": rng.integers(0, 10_000, 10**6), "year": rng.integers(0, 20, 10**6)}
+start = time.perf_counter()
+str(sumsq.ols("y ~ a + b + c", d))
+sumsq.ols("y ~ a + b + c | firm + year", d, cluster="firm").se
+sumsq.by_group("y ~ a + b + c", d, by="firm")
+print(time.perf_counter() - start)
+"""
+
+
+def first_run(**environment):
+    return float(subprocess.check_output([sys.executable, "-c", FIRST_RUN], env=os.environ | environment))
+
+
 def calls(rows, terms, options=""):
     groups = f"rng.integers(0, 1000, {rows})" if "cluster" in options else None
     script = CALLS.format(rows=rows, terms=terms, options=options, groups=groups)
@@ -37,9 +58,14 @@ def report(name, *arguments):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.environ["NUMBA_CACHE_DIR"] = folder
-        print("| Work | First call | Warm | Memory beyond the input |\n|---|--:|--:|--:|")
-        report("1M × 10, compiling the kernel", 10**6, 10)
-        calls(10**6, 10, "cluster=g")  # compiles the other kernels
+        uncompiled = min(first_run(NUMBA_DISABLE_JIT="1") for _ in range(2))
+        empty = first_run()
+        with FileLock(store.folder() / "filling.lock"):  # which the compiling process holds until it is done
+            full = first_run()
+        print("| The cache | Time | Beside NumPy alone |\n|---|--:|--:|")
+        for name, seconds in ("Empty", empty), ("Full", full):
+            print(f"| {name} | {seconds:.2f} s | {seconds / uncompiled:.2f}× as long |")
+        print("\n| Work | First call | Warm | Memory beyond the input |\n|---|--:|--:|--:|")
         report("1M × 10", 10**6, 10)
         report("10M × 1", 10**7, 1)
         report("1M × 50", 10**6, 50)

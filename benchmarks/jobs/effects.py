@@ -51,3 +51,12 @@ def weighted(case):
 @job("two effects, clustered", *(Case(n, 2, levels=(n // 10, 10), text=True) for n in (1000, 20_000)))
 def two(case):
     return clustered(case, f"{case.formula} | g1 + g2")
+
+
+@job(
+    "three effects, clustered",
+    Case(M, 3, levels=(30_000, 900, 12)),
+    drawn(ROWS, (1, 5), ((100, 10_000), (20, 500), (3, 20))),
+)
+def three(case):
+    return clustered(case, f"{case.formula} | g1 + g2 + g3")

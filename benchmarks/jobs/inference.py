@@ -21,9 +21,20 @@ def sandwiched(case, kind):
     }
 
 
-@job("wide ols, HC1", Case(4000, 200), drawn((2000, 10_000), (30, 300)))
+@job("wide ols, HC1", Case(4000, 200), Case(20_000, 400), drawn((2000, 10_000), (30, 300)))
 def wide(case):
     return sandwiched(case, "HC1")
+
+
+@job("wide ols, clustered", Case(20_000, 400, levels=(500,)), drawn((2000, 20_000), (30, 300), ((50, 500),)))
+def wide_clustered(case):
+    g = case.pandas["g1"].to_numpy()
+    return {
+        "sumsq": lambda: sumsq.ols(x=case.X, y=case.y, cluster=g).se,
+        "statsmodels": lambda: (
+            sm.OLS(case.y, case.design).fit(cov_type="cluster", cov_kwds={"groups": g}).bse
+        ),
+    }
 
 
 @job("ols, HC3", Case(200_000, 10), drawn(SMALL, (1, 10)), drawn(LARGE, (1, 20)))
@@ -74,6 +85,20 @@ def intervals(case):
     return {
         "sumsq": lambda: sumsq.ols(x=case.X, y=case.y).predict_interval(case.X),
         "statsmodels": lambda: sm.OLS(case.y, case.design).fit().get_prediction(case.design).conf_int(True),
+    }
+
+
+@job(
+    "prediction intervals of a fit at hand",
+    Case(100_000, 60),
+    Case(20_000, 400),
+    drawn((5000, 50_000), (30, 300)),
+)
+def wide_intervals(case):
+    ours, theirs = sumsq.ols(x=case.X, y=case.y), sm.OLS(case.y, case.design).fit()
+    return {
+        "sumsq": lambda: ours.predict_interval(case.X),
+        "statsmodels": lambda: theirs.get_prediction(case.design).conf_int(True),
     }
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
+import polars as pl
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from cases import Case, drawn
@@ -53,7 +54,7 @@ def from_file(case, name, read):
     }
 
 
-@job("ols of a workbook", Case(10_000, 5, "decimals"), drawn((30, 10_000), (1, 10)))
+@job("ols of a workbook", Case(50_000, 5, "decimals"), drawn((30, 10_000), (1, 10)))
 def workbook(case):
     case.pandas.to_excel(name := path("data.xlsx"), index=False)
     return from_file(case, name, lambda name: pd.read_excel(name, engine="calamine"))
@@ -62,7 +63,8 @@ def workbook(case):
 @job("ols of Parquet", Case(1_000_000, 10), drawn(SMALL, (1, 10)), drawn(LARGE, (1, 20)))
 def parquet(case):
     case.polars.write_parquet(name := path("data.parquet"))
-    return from_file(case, name, pd.read_parquet)
+    in_memory = {"polars, then sumsq": lambda: sumsq.ols(case.formula, pl.read_parquet(name)).se}
+    return from_file(case, name, pd.read_parquet) | in_memory
 
 
 @job("sumsq predict, CSV to CSV", Case(200_000, 5, "decimals"), drawn((1000, 100_000), (1, 10)))

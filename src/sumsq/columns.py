@@ -92,8 +92,20 @@ def ascending(keys: Ints) -> Ints | slice:
     """The stable order that sorts some keys, none of them negative."""
     if (keys[1:] >= keys[:-1]).all():
         return slice(None)
-    # NumPy sorts keys of up to 16 bits by their digits, in linear time.
-    return np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")
+    return _in_order(keys, 0, int(keys.max()))[0]
+
+
+def _in_order(values: Ints, low: int, high: int) -> tuple[Ints, Ints]:
+    """The stable order that sorts some integers from `low` to `high`, and those in that order."""
+    bits = len(values).bit_length()
+    if (high - low).bit_length() + bits > 63:
+        order = np.argsort(values, kind="stable")
+        return order, values.take(order)
+    # NumPy sorts values several times faster than it finds their order, so each takes its place along.
+    packed = (values - low << bits) + np.arange(len(values))
+    # A merging sort takes one sweep over values that come in a few rising runs, as merged keys do.
+    packed.sort(kind="stable" if np.count_nonzero(values[1:] < values[:-1]) < 4 else None)
+    return packed & (1 << bits) - 1, (packed >> bits) + low
 
 
 def factorized(values: Ints) -> tuple[Ints, Ints]:
@@ -102,10 +114,7 @@ def factorized(values: Ints) -> tuple[Ints, Ints]:
         return values, values
     low, high = int(values.min()), int(values.max())
     if high - low > 8 * values.size:
-        # A merging sort takes one sweep over values that come in a few rising runs, as merged keys do.
-        runs = np.count_nonzero(values[1:] < values[:-1])
-        order = np.argsort(values, kind="stable" if 8 * runs < values.size else None)
-        rising, codes = values.take(order), np.empty_like(values)
+        (order, rising), codes = _in_order(values, low, high), np.empty_like(values)
         new = np.append(True, rising[1:] != rising[:-1])
         codes[order] = np.cumsum(new) - 1
         return codes, rising[new]

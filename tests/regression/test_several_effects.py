@@ -162,7 +162,9 @@ def test_what_is_out_of_reach_is_refused(monkeypatch, tmp_path):
 def test_each_way_of_solving_gives_the_same_bits(way, effects, monkeypatch):
     frame = panel(4, 1500, 2, (200, 40, 3))
     fit = sumsq.ols(f"y ~ x + t | {effects}", frame, weights="w")
+    expected = figures(fit), fit.effects(), fit.fitted
     monkeypatch.setattr(elimination, "MAX_DENSE_LEVELS", 0)
+    monkeypatch.setattr("sumsq.regression.effects.cell_matrix.MAX_DENSE_LEVELS", 0)
     monkeypatch.setattr("sumsq.regression.effects.dummies.MAX_DENSE_LEVELS", 0)
     if way != "iterations":
         monkeypatch.setattr(solver, "TRIAL_ITERATIONS", 1)
@@ -179,6 +181,7 @@ def test_iterations_that_cost_as_much_as_a_factor_give_way_to_it(monkeypatch):
     frame = panel(4, 1500, 2, (200, 40, 3))
     dummies = sumsq.ols("y ~ x + C(a) + C(b)", without_singletons(frame, "ab"))
     monkeypatch.setattr(elimination, "MAX_DENSE_LEVELS", 0)
+    monkeypatch.setattr("sumsq.regression.effects.cell_matrix.MAX_DENSE_LEVELS", 0)
     monkeypatch.setattr(solver, "TRIAL_ITERATIONS", 1)
     monkeypatch.setattr(elimination.Elimination, "factoring", 3)
     patience, solve = [], solver.Solver.solve
@@ -328,6 +331,7 @@ def test_the_test_of_many_effects_counts_only_those_that_the_rows_tell_apart(mon
     data["y"] = rng.normal(size=400)
     dummies = sumsq.ols("y ~ x + C(age) + C(period) + C(cohort)", data)
     monkeypatch.setattr(elimination, "MAX_DENSE_LEVELS", 0)
+    monkeypatch.setattr("sumsq.regression.effects.cell_matrix.MAX_DENSE_LEVELS", 0)
     monkeypatch.setattr("sumsq.regression.effects.dummies.MAX_DENSE_LEVELS", 0)
     found = sumsq.ols("y ~ x | age + period + cohort", data).effects_test()
     expected = sumsq.ols("y ~ x", data).anova(dummies)

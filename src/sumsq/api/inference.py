@@ -188,7 +188,7 @@ class ModelWithErrors(Model):
         if may_inherit and (weights := kept_weights(statistics.design, rows.source)):
             rows = new_rows(statistics, rows.source, weights)
         job = Forecast(self._result, scale, unseen).intervals(str(kind), level, weights)
-        parts = for_each_batch(rows, job)
+        parts = for_each_batch(rows, job, self._result.predictor.unchecked)
         empty = {"fit": np.empty(0), "low": np.empty(0), "high": np.empty(0), "outside": np.empty(0, bool)}
         return table(
             {name: np.concatenate([none, *(p[name] for p in parts)]) for name, none in empty.items()}

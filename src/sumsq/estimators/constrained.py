@@ -43,6 +43,10 @@ class ConstrainedScores(Scores):
         return self.free.basis
 
     @property
+    def rough_basis(self) -> Exact:
+        return self.basis
+
+    @property
     def rank(self) -> int:
         return self.basis.shape[1]
 

@@ -176,6 +176,14 @@ def packed(values: Exact) -> Packed:
     return Packed(np.frombuffer(joined, "<i8").reshape(-1, width), index, values.denominator)
 
 
+def packed_symmetric(values: Exact) -> Packed:
+    """As `packed`, for a symmetric matrix, of which each pair of entries is converted once."""
+    if isinstance(values, Packed):
+        return values
+    half = packed(values[lower(values.shape[0])])
+    return Packed(half.words, half.index[triangle(values.shape[0])], values.denominator)
+
+
 def raised(words: Ints, shift: int, width: int) -> NDArray[np.uint64]:
     """Multiply numbers by 2^shift, and widen them to `width` words. The result has a row for each word."""
     (whole, bits), count = divmod(shift, 64), words.shape[1]

@@ -11,7 +11,7 @@ from sumsq.columns import Floats, Ints
 from sumsq.exact import Exact
 from sumsq.exact.inner_products import multiples
 from sumsq.exact.limbs import integers
-from sumsq.exact.packed import lower, packed, triangle
+from sumsq.exact.packed import lower, packed_symmetric, triangle
 
 DIGITS = 3  # the most that a factor may have, for its products to add up exactly
 STRIP_COLUMNS = 48  # columns of a triangle that are multiplied at a time
@@ -131,8 +131,8 @@ class SplitMatrix(NamedTuple):
 
         Returns None if an entry exceeds 1.
         """
-        words, size, bits = packed(gram), len(scales), digit_bits(len(scales))
-        is_sparse = size >= MIN_SPARSE_ROWS and len(words.words) * SPARSE_SHARE <= size**2
+        words, size, bits = packed_symmetric(gram), len(scales), digit_bits(len(scales))
+        is_sparse = size >= MIN_SPARSE_ROWS and np.count_nonzero(words.index >= 0) * SPARSE_SHARE <= size**2
         i, j = np.nonzero(words.index >= 0) if is_sparse else lower(size)
         if (digits := words.digits(words.index[i, j], scales[i] + scales[j], bits, -(-most // bits))) is None:
             return None

@@ -199,6 +199,8 @@ class Exact:
         if self.numerators.size > 8 and self.denominator.bit_count() == 1 and self.denominator < 2**1022:
             with suppress(OverflowError):  # an integer converts to the nearest, and the scaling is exact
                 return self.numerators.astype(np.float64, order="C") * (1 / self.denominator)
+        with suppress(OverflowError):  # Python's own division of integers rounds correctly
+            return np.asarray(self.numerators / self.denominator, np.float64, order="C")
         values = map(nearest, self.numerators.ravel().tolist(), repeat(self.denominator))
         return np.fromiter(values, np.float64, self.numerators.size).reshape(self.numerators.shape)
 

@@ -169,8 +169,14 @@ class Reader:
 
         The sums find those for free.
         """
-        works = self.weights or self.subset or self.design.computed or self.design.binned
-        if works or self.design.roles.time or any((c.codes < 0).any() for c in batch.labels.values()):
+        design = self.design
+        works = self.subset or design.computed or design.binned or design.roles.freq or design.roles.time
+        weights = (batch.numbers[self.numbers[name][0]].parts[0] for name in self.weights)
+        if (
+            works
+            or not all(values.min(initial=1) > 0 for values in weights)
+            or any(labels.codes.min(initial=0) < 0 for labels in batch.labels.values())
+        ):
             return self.clean(batch)
         return ModelFrame(self._rows(batch, None), batch, meanings=self._meanings(batch))
 

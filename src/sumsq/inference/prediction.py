@@ -20,7 +20,7 @@ from sumsq.passes.threads import Result
 from sumsq.regression.problem import Problem
 from sumsq.regression.row_product import RowProduct
 from sumsq.solve import DOUBLE, Alias
-from sumsq.sums import dot
+from sumsq.sums import dot, outside
 
 CANCELLING_SHARE = 2.0**-16  # a variance below this share of its terms has lost too many of float64's digits
 
@@ -110,12 +110,10 @@ class Predictor:
 
     def outside(self, rows: Rows, ranges: Mapping[str, Span]) -> Mask:
         """Which rows have a number beyond the range that was fitted."""
-        is_outside = np.zeros(rows.n, bool)
         design = self.problem.design
-        for name in {v for p in (design.offset, *(t.polynomial for t in design.terms)) for m in p for v in m}:
-            (low, high), values = ranges[name], rows.variables[name].rounded()
-            is_outside |= (values < low) | (values > high)
-        return is_outside
+        names = {v for p in (design.offset, *(t.polynomial for t in design.terms)) for m in p for v in m}
+        columns = [rows.variables[name].rounded() for name in names]
+        return outside(columns, [ranges[name] for name in names]) if names else np.zeros(rows.n, bool)
 
 
 def for_each_batch(new: Data, job: Callable[[ModelFrame], Result], unchecked: bool = False) -> list[Result]:

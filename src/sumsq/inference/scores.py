@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 CANCELLING_SHARE = 2.0**-8  # a difference below this share of its terms is worked out again without rounding
 # What β or the fixed effects, which are good to 2^-150 or better, may leave of a difference that is zero.
 ESTIMATE_NOISE = Fraction(1, 2**130)
+ANCHOR = 2.0**6  # adding this and taking it off again rounds a value near 1 to 2^-46
 
 
 class Bread(Protocol):
@@ -38,6 +39,9 @@ class Bread(Protocol):
 
     @property
     def r_inverse(self) -> Exact: ...
+    @property
+    def rough_inverse(self) -> Exact:
+        """W, good to 2^-46 or better."""
 
     @property
     def variances(self) -> list[Fraction]:
@@ -88,9 +92,14 @@ class Scores:
         return self.solution.spread(self.solution.r_inverse)
 
     @property
+    def rough_basis(self) -> Exact:
+        """`basis`, as good as what is worked out in float64 needs it."""
+        return self.solution.spread(self.solution.rough_inverse)
+
+    @cached_property
     def score_basis(self) -> Exact:
         """The directions that make a row's q."""
-        return self.basis
+        return self.rough_basis
 
     @property
     def rank(self) -> int:
@@ -145,17 +154,41 @@ class Scores:
         values[-1] = self.influence_of(values[-1] * roots, roots)
         return values[:-1], values[-1]
 
+    def of_rows(self, rows: Rows) -> Floats:
+        """The scores r·q, with a row for each kept column, in units of `residuals.unit`.
+
+        Each is rounded far below what its r is good to, so that its exact products take fewer digits.
+        """
+        values, roots = self._both.close(rows, last_to_scale=True), self.residuals.roots(rows)
+        factors = self.influence_of(values[-1] * roots, roots) * (roots * self.typical)
+        anchors = factors * ANCHOR
+        for score in values[:-1]:
+            score *= factors
+            score += anchors
+            score -= anchors
+        return values[:-1]
+
     def new(self, rows: Rows) -> Floats:
         """q for rows that have no response, at a typical weight."""
         return self._for_new_rows.close(rows) * self.typical
 
     def new_exactly(self, rows: Rows) -> Exact:
         """`new` with no rounding, for a few rows."""
-        return self._for_new_rows.exact(rows) * Fraction(self.typical)
+        return self.fine_whitening.exact(rows) * Fraction(self.typical)
 
     @cached_property
     def _for_new_rows(self) -> "RowProduct":
+        return self.problem.product(self.scaled(self.rough_basis))
+
+    @cached_property
+    def fine_whitening(self) -> "RowProduct":
+        """W'x with all of W's digits, scaled as in `whitening`."""
         return self.problem.product(self.scaled(self.basis))
+
+    @cached_property
+    def _fine_both(self) -> "RowProduct":
+        """`_both` with all of W's digits."""
+        return self.problem.product(Exact.hstack(self.scaled(self.basis), self.residuals.column))
 
     def leverage(self, rows: Rows, q: Floats, weighted: bool = True, least: bool = False) -> Floats:
         """Each row's leverage.
@@ -184,7 +217,7 @@ class Scores:
         """Work out a few rows with no rounding, where a difference would cancel too many digits."""
         if not rows.n:
             return []
-        values, name = self._both.exact(rows), self.problem.design.roles.weights
+        values, name = self._fine_both.exact(rows), self.problem.design.roles.weights
         weights = np.ones(rows.n) if name is None else rows.variables[spelled(name)].rounded()
         shares, exact_rows = self.problem.effects.exact_leverage(rows), []
         noise = 2 * self.bread.whitening_error + (ESTIMATE_NOISE if self.problem.effects else 0)

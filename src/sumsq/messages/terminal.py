@@ -1,6 +1,7 @@
 """Users' text as it may stand in a terminal."""
 
 import unicodedata
+from functools import cache
 
 
 def printable(text: str) -> str:
@@ -12,10 +13,16 @@ def printable(text: str) -> str:
 
 def width(text: str) -> int:
     """The columns that text takes in a terminal: two for a Hangul syllable, none for a combining mark."""
-    if text.isascii():
-        return len(text)
-    letters = (c for c in unicodedata.normalize("NFC", text) if unicodedata.category(c) not in ("Mn", "Me"))
-    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in letters)
+    return len(text) if text.isascii() else sum(map(_columns, unicodedata.normalize("NFC", text)))
+
+
+@cache
+def _columns(letter: str) -> int:
+    return (
+        0
+        if unicodedata.category(letter) in ("Mn", "Me")
+        else 1 + (unicodedata.east_asian_width(letter) in "WF")
+    )
 
 
 def quoted(text: str, most: int = 60) -> str:

@@ -13,6 +13,7 @@ MODULES = (  # those that most fits need come first
     "sumsq.regression.row_kernel",
     "sumsq.sums.kernels.totals",
     "sumsq.sums.kernels.dot",
+    "sumsq.regression.effects.cell_kernel",
     "sumsq.solve.kernels.sweep",
     "sumsq.solve.kernels.single",
     "sumsq.solve.quadratic.active_kernel",

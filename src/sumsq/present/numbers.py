@@ -109,15 +109,20 @@ def on_the_point(figures: Sequence[str]) -> list[str]:
 
 def wrapped(words: Sequence[str], columns: int, first: str = "", indent: str = "") -> list[str]:
     """Words filled into lines by their width in a terminal. A word longer than a line is cut."""
-    lines, fresh = [first], True
-    for word in map(printable, words):
-        if not fresh and width(lines[-1]) + 1 + width(word) > columns:
+    lines, used = [first], width(first)
+    for place, word in enumerate(map(printable, words)):
+        needed = width(word)
+        if place and used + 1 + needed > columns:
             lines.append(indent)
-        elif not fresh:
-            lines[-1] += " "
-        for letter in [word] if width(lines[-1] + word) <= columns else word:
+            used = width(indent)
+        elif place:
+            lines[-1], used = f"{lines[-1]} ", used + 1
+        if used + needed <= columns:
+            lines[-1], used = lines[-1] + word, used + needed
+            continue
+        for letter in word:
             if width(lines[-1] + letter) > columns:
                 lines.append(indent)
             lines[-1] += letter
-        fresh = False
+        used = width(lines[-1])
     return lines

@@ -1,8 +1,9 @@
 """The row product in float64 and in pairs of float64: compiled, or to the same bits in NumPy."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,9 +12,9 @@ from sumsq.exact import Exact
 from sumsq.exact.balls import TINY, Balls, Pair, two_product, two_sum
 from sumsq.native import Library
 from sumsq.sums.engine import ready
+from sumsq.sums.layout import PLANE_ROWS
 
 KERNEL = Library("sumsq.regression.row_kernel")
-BLOCK = 128  # rows that the kernel takes at a time
 CHUNK = 1 << 16  # values in the arrays that NumPy works on, which then stay in cache
 
 
@@ -25,14 +26,17 @@ class Multipliers(NamedTuple):
     size: Floats  # above the largest in each column
 
     @classmethod
-    def of(cls, blocks: Iterator[Exact]) -> "Multipliers":
-        """Round some blocks of exact coefficients to pairs of float64."""
-        highs, lows = [], []
-        for block in blocks:
-            highs.append(high := block.floats())
-            lows.append((block - Exact.of_floats(np.nan_to_num(high))).floats())
-        high, low = (np.ascontiguousarray(np.concatenate(parts).T) for parts in (highs, lows))
-        return cls(high, low, np.abs(high).max(axis=0, initial=0) + TINY)
+    def rough(cls, coefficients: Exact) -> "Multipliers":
+        """Round exact coefficients, with a column for each output, to plain float64."""
+        high = np.ascontiguousarray(coefficients.floats().T)
+        return cls(high, np.empty((0, 0)), np.abs(high).max(axis=0, initial=0) + TINY)
+
+    @classmethod
+    def of(cls, coefficients: Exact) -> "Multipliers":
+        """Round them to pairs of float64."""
+        rough = cls.rough(coefficients)
+        low = coefficients.T - Exact.of_floats(np.nan_to_num(rough.high))
+        return rough._replace(low=np.ascontiguousarray(low.floats()))
 
     @classmethod
     def of_balls(cls, balls: Balls) -> "Multipliers":
@@ -80,64 +84,102 @@ class Plan:
             np.array([(numbers[m], first, column) for m, first, column in addends], np.int64).reshape(-1, 3),
         )
 
+    def for_last_output(self) -> "Plan":
+        """The plan for a table that has just the last of the outputs."""
+        return replace(self, addends=self.addends * np.array([1, 0, 1], np.int64))
+
+    def reach(self, table: Multipliers, n_picks: int) -> Floats:
+        """For each output, a bound on the sum of its addends' sizes, in units of a row's largest addend."""
+        shared = self.addends[: len(self.addends) - n_picks, 2]
+        with np.errstate(all="ignore"):
+            return np.asarray((np.abs(table.high[:, shared]) / table.size[shared]).sum(axis=1) + n_picks)
+
     def single(self, rows: Rows, picks: Ints, table: Multipliers) -> Pair:
-        """The values in float64, and the size of each row."""
-        return self._run(rows, picks, table, None)
+        """The values in float64; and two rows of sizes: the sum of each row's addends, and its largest."""
+        values, sizes = np.empty((len(table.high), rows.n)), np.empty((2, rows.n))
+        columns = [in_two(rows.variables[name]) for name in self.names]
+        if ready(KERNEL, self._seconds(values)):
+            shared, planes = self.addends[: len(self.addends) - len(picks)], self._planes()
+            tiled = (
+                table.high.take(shared[:, 2], axis=1),
+                np.empty(len(values), np.int64),
+                shared[:, 0] * PLANE_ROWS,
+            )
+            given = *self._program(columns, picks), table.high, table.size, *tiled
+            KERNEL.call("single", *given, planes, planes.reshape(-1), values, sizes)
+        else:
+            self._in_runs(partial(self._single, table), columns, picks, values, sizes)
+        return values, sizes
 
     def double(self, rows: Rows, picks: Ints, table: Multipliers, error: float) -> Pair:
         """The values, and for each row a number that is zero only if they are surely the nearest.
 
         `error` is that of a row, relative to its size.
         """
-        return self._run(rows, picks, table, error)
+        values, doubts = np.empty((len(table.high), rows.n)), np.empty(rows.n)
+        columns = [in_two(rows.variables[name]) for name in self.names]
+        if ready(KERNEL, 8 * self._seconds(values)):
+            KERNEL.call(
+                "double", *self._program(columns, picks), *table, error, self._planes(), values, doubts
+            )
+        else:
+            self._in_runs(partial(self._double, table, error), columns, picks, values, doubts)
+        return values, doubts
 
-    def _run(self, rows: Rows, picks: Ints, table: Multipliers, error: float | None) -> Pair:
-        """Run the plan by the kernel or in NumPy: in float64 if `error` is None, and otherwise in pairs."""
-        outputs, columns = len(table.high), [in_two(rows.variables[name]) for name in self.names]
-        values, extra = np.empty((outputs, rows.n)), np.empty(rows.n)
-        if ready(KERNEL, len(self.addends) * (3e-6 + rows.n * outputs * 2e-9) * (8 if error else 1)):
-            arrays = np.array([(id(c[0]), id(c[1]) if c[1:] else 0) for c in columns], np.int64)
-            planes = np.zeros((len(columns) + len(self.products) + 3, 2, min(BLOCK, rows.n or 1)))
-            planes[0, 0] = 1
-            plan = arrays.reshape(-1, 2), self.scales, self.products, self.addends
-            given = (table.high, table.size) if error is None else (*table, error)
-            entry = "single" if error is None else "double"
-            KERNEL.call(entry, *plan, np.ascontiguousarray(picks), *given, planes, values, extra)
-            return values, extra
-        step = max(2048, CHUNK // max(outputs, 4))
-        with np.errstate(all="ignore"):  # what overflows fails its bound, and is left to the integers
-            for start in range(0, rows.n, step):
-                run = slice(start, start + step)
-                scaled = [[part[run] * s for part in c] for c, s in zip(columns, self.scales, strict=True)]
-                at = [*self.addends[: len(self.addends) - len(picks), 2:], *picks[:, run]]
-                shape = values[:, run].shape
-                values[:, run], extra[run] = (
-                    self._single(scaled, at, table, shape)
-                    if error is None
-                    else self._double(scaled, at, table, shape, error)
-                )
-        return values, extra
+    def _seconds(self, values: Floats) -> float:
+        """Roughly what NumPy takes to work some values out in float64."""
+        return len(self.addends) * (3e-6 + values.size * 2e-9)
+
+    def _program(self, columns: Sequence[Sequence[Floats]], picks: Ints) -> tuple[Any, ...]:
+        """The kernel's first arguments. They hold no reference to the columns, which must outlive them."""
+        arrays = np.array([(id(parts[0]), id(parts[1]) if parts[1:] else 0) for parts in columns], np.int64)
+        return arrays.reshape(-1, 2), self.scales, self.products, self.addends, np.ascontiguousarray(picks)
+
+    def _planes(self) -> Floats:
+        """The kernel's memory: a plane for each monomial and two to spare, of which the first holds ones."""
+        planes = np.zeros((2, len(self.names) + len(self.products) + 3, PLANE_ROWS))
+        planes[0, 0] = 1
+        return planes
+
+    @np.errstate(all="ignore")  # what overflows fails its bound, and is left to the integers
+    def _in_runs(
+        self,
+        work: Callable[..., Pair],
+        columns: Sequence[Sequence[Floats]],
+        picks: Ints,
+        values: Floats,
+        extra: Floats,
+    ) -> None:
+        """Fill `values` and `extra` in NumPy, a run of rows at a time."""
+        step = max(2048, CHUNK // max(len(values), 4))
+        for start in range(0, values.shape[1], step):
+            run = slice(start, start + step)
+            scaled = [[part[run] * s for part in c] for c, s in zip(columns, self.scales, strict=True)]
+            at = [*self.addends[: len(self.addends) - len(picks), 2:], *picks[:, run]]
+            values[:, run], extra[..., run] = work(scaled, at, values[:, run].shape)
 
     def _single(
-        self, scaled: list[list[Floats]], picks: list[Ints], table: Multipliers, shape: tuple[int, ...]
+        self, table: Multipliers, scaled: list[list[Floats]], picks: list[Ints], shape: tuple[int, ...]
     ) -> Pair:
         """`single` in NumPy, for one run of rows."""
         monomials = [np.ones(1), *(parts[0] for parts in scaled)]
         for a, b in self.products.tolist():
             monomials.append(monomials[a] * monomials[b])
-        total, size = np.zeros(shape), np.zeros(shape[1])
+        total, sizes = np.zeros(shape), np.zeros((2, shape[1]))
         for (number, first, _), at in zip(self.addends.tolist(), picks, strict=True):
             total[first:] += table.high[first:, at] * monomials[number]
-            size += table.size[at] * np.abs(monomials[number])
-        return total, size
+            size = table.size[at] * np.abs(monomials[number])
+            sizes[0] += size
+            np.maximum(sizes[1], size, out=sizes[1])
+        return total, sizes
 
     def _double(
         self,
+        table: Multipliers,
+        error: float,
         scaled: list[list[Floats]],
         picks: list[Ints],
-        table: Multipliers,
         shape: tuple[int, ...],
-        error: float,
     ) -> Pair:
         """`double` in NumPy, for one run of rows."""
         zero = np.zeros(1)

@@ -47,25 +47,31 @@ class RowProduct:
 
     def rough(self, rows: Rows) -> tuple[Floats, Floats]:
         """The values in plain float64, and for each row the sum of the sizes of what was added."""
-        return self._plan.single(rows, self._picks(rows), self._rough)
+        values, (sizes, _) = self._plan.single(rows, self._picks(rows), self._rough)
+        return values, sizes
 
     def close(self, rows: Rows, within: float = CLOSE, last_to_scale: bool = False) -> Floats:
         """Work the values out to within an error, for a matrix that is scaled to make them typically near 1.
 
-        With `last_to_scale`, a row's error shrinks with its last value, which may be a minute residual.
+        With `last_to_scale`, the last value's error shrinks with it, since it may be a minute residual.
         """
         picks, error = self._picks(rows), self.roundoff**2
-        values, sizes = self._plan.single(rows, picks, self._rough)
-        errors = sizes * self.roundoff
-        if last_to_scale and len(doubtful := np.flatnonzero(errors > within * np.abs(values[-1]))):
-            values[:, doubtful], _ = self._plan.double(
-                rows.take(doubtful), *self._at_own_levels(picks[:, doubtful]), error
-            )
-        if len(doubtful := np.flatnonzero(~(errors <= within))):
-            values[:, doubtful], _ = self._plan.double(
-                rows.take(doubtful), picks[:, doubtful], self._fine, error
-            )
-            self._mend(values, rows, picks, ~(sizes * error <= within), 1.0)
+        values, (sizes, largest) = self._plan.single(rows, picks, self._rough)
+        allowed, (reach, last_reach) = within / self.roundoff, self._reaches
+        if last_to_scale:
+            last_sizes = np.minimum(sizes, largest * last_reach)
+            if len(doubtful := np.flatnonzero(last_sizes > allowed * np.minimum(np.abs(values[-1]), 1))):
+                values[-1:, doubtful], _ = self._plan.for_last_output().double(
+                    rows.take(doubtful), *self._last_at_own_levels(picks[:, doubtful]), error
+                )
+        if not sizes.max(initial=0) <= allowed:
+            reach = reach if last_to_scale else max(reach, last_reach)
+            is_wrong = ~(sizes * error <= within)
+            if len(doubtful := np.flatnonzero(is_wrong | (np.minimum(sizes, largest * reach) > allowed))):
+                values[:, doubtful], _ = self._plan.double(
+                    rows.take(doubtful), picks[:, doubtful], self._fine, error
+                )
+                self._mend(values, rows, picks, is_wrong, 1.0)
         return values
 
     def nearest(self, rows: Rows, typical: float) -> Floats:
@@ -97,38 +103,45 @@ class RowProduct:
         return {name: 2.0 ** min(-math.frexp(size)[1], 1000) for name, size in sizes.items()}
 
     @cached_property
-    def _table(self) -> Multipliers:
-        """Coefficients on the scaled variables. The last column is zero, for cells that have no label."""
-        units = Exact.of([math.prod(1 / Fraction(self._scales[v]) for v in m) for _, m in self.labels])
-        return Multipliers.of(iter([self.matrix * units[:, None], Exact.zeros(1, self.matrix.shape[1])]))
+    def _coefficients(self) -> Exact:
+        """The matrix for the scaled variables. The last row is zero, for cells that have no label."""
+        units = [math.prod(1 / Fraction(self._scales[v]) for v in monomial) for _, monomial in self.labels]
+        scaled = self.matrix * Exact.of(units)[:, None] if any(unit != 1 for unit in units) else self.matrix
+        return scaled.placed(range(len(units)), len(units) + 1)
 
     @cached_property
     def _fine(self) -> Multipliers:
-        """The coefficients in pairs of float64: `_table`, and after it the levels of each effect."""
-        return self._with_effects(effect.balls() for effect in self.effects)
+        """The coefficients in pairs of float64: the labels', and after them the levels of each effect."""
+        return _beside(Multipliers.of(self._coefficients), (effect.balls() for effect in self.effects))
 
-    def _at_own_levels(self, picks: Ints) -> tuple[Ints, Multipliers]:
-        """For a few rows, a table with just the levels that they have, and their picks in it."""
+    @cached_property
+    def _last(self) -> Multipliers:
+        """The labels' coefficients for the last output, in pairs of float64."""
+        return Multipliers.of(self._coefficients[:, -1:])
+
+    def _last_at_own_levels(self, picks: Ints) -> tuple[Ints, Multipliers]:
+        """For a few rows, a table of the last output with just the levels that they have, and their picks."""
         picks, effects, end = picks.copy(), list[Balls](), len(self.labels) + 1
         for effect, start, levels in zip(
             self.effects, self._starts, picks[len(self._by_cell) :], strict=True
         ):
             codes, places = factorized(levels - start)
             levels[:], end = codes + end, end + len(places)
-            effects.append(effect.balls(places))
-        return picks, self._with_effects(effects)
-
-    def _with_effects(self, effects: Iterable[Balls]) -> Multipliers:
-        return Multipliers(
-            *map(np.hstack, zip(self._table, *map(Multipliers.of_balls, effects), strict=True))
-        )
+            effects.append(effect._replace(matrix=effect.matrix[:, -1:]).balls(places))
+        return picks, _beside(self._last, effects)
 
     @cached_property
     def _rough(self) -> Multipliers:
-        """The coefficients as `_fine` has them, but with the effects in plain float64."""
-        effects = (effect.rough() for effect in self.effects)
-        high, size = map(np.hstack, zip((self._table.high, self._table.size), *effects, strict=True))
-        return Multipliers(np.ascontiguousarray(high), np.empty((0, 0)), size)
+        """The coefficients as `_fine` has them, but in plain float64."""
+        labels, effects = Multipliers.rough(self._coefficients), (effect.rough() for effect in self.effects)
+        high, size = map(np.hstack, zip((labels.high, labels.size), *effects, strict=True))
+        return labels._replace(high=np.ascontiguousarray(high), size=size)
+
+    @cached_property
+    def _reaches(self) -> tuple[float, float]:
+        """The plan's `reach`: the greatest of those before the last output, and the last one's."""
+        reaches = self._plan.reach(self._rough, len(self._by_cell) + len(self.effects))
+        return float(reaches[:-1].max(initial=0)), float(reaches[-1:].max(initial=0))
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -202,6 +215,11 @@ class RowProduct:
             before, total = total.denominator, total + addend
             size = np.maximum(size * (total.denominator // before), np.abs(addend.over(total.denominator)))
         return total, Exact(size, total.denominator)
+
+
+def _beside(labels: Multipliers, effects: Iterable[Balls]) -> Multipliers:
+    """One table of the labels' coefficients and of some effects' levels."""
+    return Multipliers(*map(np.hstack, zip(labels, *map(Multipliers.of_balls, effects), strict=True)))
 
 
 def _known_part(values: Exact, sizes: Exact, typical: float) -> Exact:

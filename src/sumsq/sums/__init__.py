@@ -1,7 +1,7 @@
 """Turns labelled numeric columns into exact sums that add and subtract. Knows nothing of files."""
 
 from sumsq.sums.checksum import Checksum, checksum
-from sumsq.sums.engine import dot, foresee
+from sumsq.sums.engine import dot, foresee, outside
 from sumsq.sums.keyed import Keyed, cells, totals_by
 from sumsq.sums.keys import Key, Keys
 from sumsq.sums.products import cross, survey, total_of
@@ -19,6 +19,7 @@ __all__ = [
     "dot",
     "foresee",
     "on_labels",
+    "outside",
     "survey",
     "total_of",
     "totals_by",

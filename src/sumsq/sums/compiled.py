@@ -22,6 +22,7 @@ from sumsq.sums.layout import (
     LAST,
     ORIGIN,
     OUTSIDE,
+    PLANE_ROWS,
     RECTANGULAR,
     SLAB,
     STEPS,
@@ -159,8 +160,17 @@ def checksums(columns: Sequence[Floats], kernel: Library = CROSS) -> list[int]:
     return list(sums.view(np.uint64).tolist())
 
 
+def outside(columns: Sequence[Floats], ranges: Sequence[tuple[float, float]]) -> Mask:
+    """The rows in which some column is not within its range."""
+    arrays, flags = np.array(list(map(id, columns)), np.int64), np.zeros(len(columns[0]), bool)
+    CROSS.call("outside", arrays, np.array(ranges, np.float64), flags)
+    return flags
+
+
 def dot(matrix: Floats, values: Floats) -> Floats:
     """matrix·values in float64, with the same roundings as the reference."""
-    total = np.zeros((len(matrix), values.shape[1]))
-    DOT.call("dot", np.ascontiguousarray(matrix, np.float64), np.ascontiguousarray(values, np.float64), total)
+    total, ends = np.empty((len(matrix), values.shape[1])), np.empty(len(matrix), np.int64)
+    planes, starts = np.zeros((len(values) + 1) * PLANE_ROWS), np.arange(len(values)) * PLANE_ROWS
+    matrix, values = (np.ascontiguousarray(factor, np.float64) for factor in (matrix, values))
+    DOT.call("dot", matrix, values, ends, planes, starts, total)
     return total

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sumsq.columns import Floats, Ints, Monomial, Rows, times
+from sumsq.columns import Floats, Ints, Mask, Monomial, Rows, times
 from sumsq.exact.limbs import Limbs
 from sumsq.native import Library, background
 from sumsq.sums import compiled, reference
@@ -81,6 +81,13 @@ def checksums(columns: Sequence[Floats]) -> list[int]:
     if ready(compiled.CROSS, len(columns) * len(columns[0]) * 5e-9):
         return compiled.checksums(columns)
     return reference.checksums(columns)
+
+
+def outside(columns: Sequence[Floats], ranges: Sequence[tuple[float, float]]) -> Mask:
+    """The rows in which some column is not within its range, as NaN never is."""
+    if ready(compiled.CROSS, len(columns) * len(columns[0]) * 5e-9):
+        return compiled.outside(columns, ranges)
+    return reference.outside(columns, ranges)
 
 
 def dot(matrix: Floats, values: Floats) -> Floats:

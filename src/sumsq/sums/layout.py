@@ -6,6 +6,7 @@ SLAB = 3 * BITS
 STEPS = 64  # vectors in a block of rows
 GAP = 8  # a cache line between slots keeps them out of each other's cache sets
 SAFE = 700  # with a top within 2^±700, each unit in a guessed window and its inverse are normal numbers
+PLANE_ROWS = 136  # in a block of a float64 product: an odd count of cache lines, which spreads over the sets
 OUTSIDE = -1  # a value is outside its window, or not finite
 
 # Which sums of left_i·right_j are wanted: all; those with i ≤ j, where both sides are the same columns; and

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sumsq.columns import Floats, Ints, Monomial, Numbers, Rows
+from sumsq.columns import Floats, Ints, Mask, Monomial, Numbers, Rows
 from sumsq.exact.limbs import BITS, Limbs, integers, scaled
 from sumsq.exact.rational import Exact, NotFinite
 from sumsq.sums.words import MODULUS, RUN, weighed, words
@@ -116,6 +116,14 @@ def checksums(columns: Sequence[Floats]) -> list[int]:
         for start in range(0, len(columns[0]), RUN)
     ]
     return [sum(of_column) % MODULUS for of_column in zip(*runs, strict=True)]
+
+
+def outside(columns: Sequence[Floats], ranges: Sequence[tuple[float, float]]) -> Mask:
+    """The rows in which some column is not within its range."""
+    inside = np.ones(len(columns[0]), bool)
+    for values, (low, high) in zip(columns, ranges, strict=True):
+        inside &= (low <= values) & (values <= high)
+    return ~inside
 
 
 def span(column: Numbers) -> tuple[float, float]:

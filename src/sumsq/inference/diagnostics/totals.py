@@ -92,19 +92,19 @@ class ResidualPass:
         design, rows = self.residuals.problem.design, frame.rows
         values, roots = self._product.close(rows), self.residuals.roots(rows)
         r = values[0] * roots
-        made = {SIZE: np.abs(r) * roots}
+        made = {SIZE: _coarse(np.abs(r) * roots)}
         if log := logarithm(design):
             made[GROWTH] = np.exp(np.minimum(values[0] * (float(self.residuals.error) * log.base), 700))
         if self.scores is None:
             sums = cross(_beside(rows, made), _families(made), [CONSTANT], design.frequency)
             return ResidualTotals(sums, Sums(), Fraction(0), 0.0, 0.0, (), (0.0, 0.0), {})
 
-        made |= {R: r, R2: r * r}
+        made |= {R: r, R2: _coarse(r * r)}
         against = Sums()
         if not self.residuals.problem.effects:
             f = values[1] * roots
-            tested = {E: values[0], F2: (square := values[1] * f), F3: square * f}
-            more = {E2: values[0] * r, E0: np.broadcast_to(1 / roots, rows.n)}
+            tested = {E: values[0], F2: _coarse(square := values[1] * f), F3: _coarse(square * f)}
+            more = {E2: _coarse(values[0] * r), E0: np.broadcast_to(1 / roots, rows.n)}
             left, right = _families([F2, F3, *more]), [*design.families, *_families(tested)]
             against = cross(_beside(rows, tested | more), left, right, design.weight)
         return ResidualTotals(
@@ -168,6 +168,16 @@ class ResidualPass:
     def fitted(self, rows: Rows) -> Floats:
         """The fitted values, on the scale of `ResidualTotals.fitted`."""
         return np.asarray(self._product.close(rows)[1])
+
+
+def _coarse(values: Floats) -> Floats:
+    """Round values that are typically near 1 to 2^-54 or so, in place.
+
+    The minute ones would take more digits.
+    """
+    values += 0.25
+    values -= 0.25
+    return values
 
 
 def _beside(rows: Rows, columns: Mapping[Label, Floats]) -> Rows:

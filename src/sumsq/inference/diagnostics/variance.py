@@ -3,24 +3,23 @@
 Under such noise the largest readings look like outliers, and can bend the trend. So the residuals are fitted
 again under a few variance functions, sd ∝ s + c, where s runs from 0 to 1 over the fitted values. The one
 with the best restricted likelihood then judges any outliers and any curve.
+
+The columns are whitened, and a note shows two digits, so these sums are taken in plain float64.
 """
 
 import math
 from dataclasses import dataclass
-from fractions import Fraction
-from typing import Any, ClassVar, NamedTuple
+from functools import reduce
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from sumsq.additive import Additive, Span
 from sumsq.columns import Floats
-from sumsq.exact import Exact
 from sumsq.formula import ModelFrame
 from sumsq.inference.diagnostics.totals import ResidualPass
 from sumsq.inference.distributions import Test, chi2_test, f_test
-from sumsq.inference.vcov.covariance import as_variables
 from sumsq.regression.sample import EstimationSample
-from sumsq.sums import cross, total_of
 
 FLOORS = np.array([1e9, 0.3, 0.03, 0.003])  # the values of c. The first stands for even variance.
 
@@ -36,9 +35,9 @@ class Opinion(NamedTuple):
 
 @dataclass(frozen=True)
 class WeightedGrams(Additive):
-    grams: tuple[Exact, ...]  # of the terms, two powers of the fitted value and the residual, for each c
-    log_weights: tuple[Fraction, ...]
-    n: Fraction
+    grams: Floats  # of the terms, two powers of the fitted value and the residual, for each c
+    log_weights: Floats
+    n: float
     suspects: Floats  # a column for each: its values, and last its s
 
     merge_rules: ClassVar = {"suspects": lambda earlier, later: np.hstack([earlier, later])}
@@ -64,16 +63,14 @@ class Reweighting:
         (q, r), u, roots = scores.rows(rows), 2 * s - 1, scores.residuals.roots(rows)
         values = np.vstack([q * math.sqrt(problem.n), u * u * roots, u * u * u * roots, r])
         suspect = np.abs(r) >= self.bar
-        rows, families = as_variables(rows, values)
-        frequency, grams, logs = problem.design.frequency, [], []
-        for c in FLOORS:
-            weights = np.where(suspect, 0, ((1 + c) / (s + c)) ** 2)
-            made: dict[str, Any] = {" v": weights, " log": np.log(weights + suspect)}
-            weighted = rows.with_columns(made)
-            grams.append(cross(weighted, families, weight=(" v", *frequency)).values)
-            logs.append(total_of(weighted, (" log",), frequency))
-        n = total_of(rows.with_columns({" used": np.where(suspect, 0.0, 1.0)}), (" used",), frequency)
-        return WeightedGrams(tuple(grams), tuple(logs), n, np.vstack([values, s])[:, suspect])
+        counts = reduce(
+            np.multiply, (rows.variables[n].rounded() for n in problem.design.frequency), 1.0 - suspect
+        )
+        weights = ((1 + FLOORS[:, None]) / (s + FLOORS[:, None])) ** 2
+        kept = np.where(suspect, 0, values)
+        grams = np.array([kept * (counts * weight) @ kept.T for weight in weights])
+        suspects = np.vstack([values[:, suspect], s[suspect]])
+        return WeightedGrams(grams, np.log(weights) @ counts, float(counts.sum()), suspects)
 
 
 class Refit(NamedTuple):
@@ -97,7 +94,7 @@ def second_opinion(
 ) -> Opinion | None:
     """The verdict under the best variance function. Returns None if there are too few rows to tell."""
     totals = sample.total(Reweighting(residuals, span, bar))
-    grams, size = [gram.floats() for gram in totals.grams], totals.suspects.shape[0] - 2
+    grams, size = totals.grams, totals.suspects.shape[0] - 2
 
     def basis(count: int) -> Floats:
         """A basis of the first so many columns."""

@@ -77,6 +77,10 @@ class WithDummies(Scores):
         )
 
     @property
+    def rough_basis(self) -> Exact:
+        return self.basis
+
+    @property
     def rank(self) -> int:
         return self.basis.shape[1]
 
@@ -127,7 +131,7 @@ class Numbering:
         """Whiten some rows, and number their clusters and levels."""
         design, scores = self.scores.problem.design, self.scores
         # A cluster that is remote from the others leaves them tiny along some direction.
-        terms = scores.whitening.close(rows, within=2.0**-46) * scores.typical
+        terms = scores.fine_whitening.close(rows, within=2.0**-46) * scores.typical
         levels = [rows.factors[name] for name in design.effect_columns]
         return Whitened(
             self.clusters.find([rows.factors[name] for name in design.roles.cluster_columns]),

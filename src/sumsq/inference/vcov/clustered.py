@@ -91,8 +91,7 @@ class ClusterTotals(Additive):
         if sparse:
             totals = sparse.totals(frame.rows, ways)
         else:
-            q, r = scores.rows(frame.rows)
-            rows, families = as_variables(frame.rows, np.multiply(q, r, out=q))
+            rows, families = as_variables(frame.rows, scores.of_rows(frame.rows))
             totals = tuple((totals_by(rows, way, families, design.frequency),) for way in ways)
         nesting = Nesting.of(_maybe_nested(design), design.roles.clusters, frame)
         return cls(totals, nesting, support(scores.problem, frame.rows))

@@ -105,7 +105,7 @@ class Covariance:
     def sandwiched(self) -> list[Fraction]:
         """The diagonal of V, for a meat that is a matrix."""
         assert isinstance(self.meat, Exact)
-        return quadratic_forms(self.bread.r_inverse, self.meat)
+        return quadratic_forms(self.bread.rough_inverse, self.meat)
 
     @cached_property
     def noise(self) -> list[Fraction]:
@@ -113,7 +113,7 @@ class Covariance:
         floors = [self.floor * plain for plain in self.bread.variances]
         if self.overlap is None:
             return floors
-        terms = quadratic_forms(self.bread.r_inverse, self.overlap)
+        terms = quadratic_forms(self.bread.rough_inverse, self.overlap)
         return [floor + CANCELLED * term for floor, term in zip(floors, terms, strict=True)]
 
     @cached_property

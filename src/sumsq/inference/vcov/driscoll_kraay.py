@@ -36,8 +36,8 @@ class PeriodTotals(Additive):
 
 def period_totals(scores: Scores, units: tuple[str, ...], frame: ModelFrame) -> PeriodTotals:
     """Total a batch's scores by time, and count the rows of each unit."""
-    design, (q, r) = scores.problem.design, scores.rows(frame.rows)
-    rows, families = as_variables(frame.rows, np.multiply(q, r, out=q))
+    design = scores.problem.design
+    rows, families = as_variables(frame.rows, scores.of_rows(frame.rows))
     column = rows.variables[spelled(design.roles.time or "")]
     times = exact_values(column)
     whole = times if times.dtype.kind == "i" else np.floor(times)

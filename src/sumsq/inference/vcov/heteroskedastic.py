@@ -32,8 +32,7 @@ def heteroskedastic(scores: Scores, kind: str, frame: ModelFrame) -> Exact:
     """Σ s·s' for the scores s = q·r, over √(1 − h) for HC2 and over 1 − h for HC3."""
     frequency, power = scores.problem.design.frequency, {"HC2": 1, "HC3": 2}.get(kind, 0)
     if not power:
-        q, r = scores.rows(frame.rows)
-        return cross(*as_variables(frame.rows, np.multiply(q, r, out=q)), weight=frequency).values
+        return cross(*as_variables(frame.rows, scores.of_rows(frame.rows)), weight=frequency).values
     q, r, _, complement, near, precise = scores.leveraged(frame.rows)
     if not complement.all():
         raise SumsqError.of("fit.full_leverage", place=frame.place(int(complement.argmin())), kind=kind)

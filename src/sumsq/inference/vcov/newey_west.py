@@ -61,7 +61,7 @@ def _in_turn(scores: Scores, sample: EstimationSample) -> Iterator[Floats]:
     """The scores in the order of the rows, which must be that of any dates, forwards or backwards."""
 
     def job(frame: ModelFrame) -> tuple[ModelFrame, Floats]:
-        return frame, np.multiply(*scores.rows(frame.rows))
+        return frame, scores.of_rows(frame.rows)
 
     last, ways = dict[str, Floats](), dict[str, float]()
     for frame, values in sample.scan(job):
@@ -84,8 +84,7 @@ def _in_time(
     design, size = sample.problem.design, scores.score_basis.shape[1]
 
     def job(rows: Rows) -> Rows:
-        q, r = scores.rows(rows)
-        return as_variables(Rows(rows.n, dates_read(design, rows), {}), np.multiply(q, r, out=q))[0]
+        return as_variables(Rows(rows.n, dates_read(design, rows), {}), scores.of_rows(rows))[0]
 
     held = gathered(sample, units, job, size)
     line, columns = held.timeline(units), held.rows.variables

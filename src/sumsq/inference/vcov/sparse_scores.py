@@ -26,7 +26,7 @@ from sumsq.regression.effects.constants import LevelEffects
 from sumsq.regression.problem import Problem
 from sumsq.regression.row_product import RowProduct
 from sumsq.solve.normal.orthogonalize import orthogonalize
-from sumsq.sums import Keyed, Keys, totals_by
+from sumsq.sums import Keyed, Keys, dot, totals_by
 from sumsq.sums.keyed import by_factors
 
 MIN_SPARSE_COLUMNS = 32  # columns, up to which whitening each row is as quick
@@ -34,6 +34,7 @@ MAX_CANCELLATION = 2.0**14  # the most that the addends of a whitened column may
 SCORES_AT_A_TIME = 1 << 22  # scores that are held at a time
 PLAIN_ERROR = 2.0**-52  # the error of a whitened plain column
 MEAT_ERROR = 2.0**-96  # for each row, whose share of the meat is typically near 1
+LEAST_SHARE = 2.0**-13  # of its terms, that each variance must keep for a meat in float64
 MIN_ROWS_PER_COLUMN = 4  # rows for each column and level, from which totalling their products is quicker
 ERROR = " error"
 
@@ -194,7 +195,7 @@ class SparseScores:
         )
 
     def meat(self, products: Each[Keyed]) -> Exact:
-        """Σ s·s' over the rows. In float64, a variance of zero would come out far above the floor."""
+        """Σ s·s' over the rows: in float64, unless some direction has so little variance that it cancels."""
         entries = []
         for (a, b), part in zip(combinations_with_replacement(self._blocks, 2), products.totals, strict=True):
             by = joined(a.factors, b.factors)
@@ -205,10 +206,34 @@ class SparseScores:
                 used = (i >= 0) & (j >= 0)
                 if used.any():
                     entries.append(SparseEntries(part[Label((), times(m, n))].take(used), i[used], j[used]))
-        sandwich = sandwiched(
-            entries, self._table(self.effects), self.unit, self.scores.problem.n * MEAT_ERROR
+        table, per_row = self._table(self.effects), sum(len(block.monomials) for block in self._blocks)
+        sandwich = _in_floats(entries, table, per_row) or sandwiched(
+            entries, table, self.unit, self.scores.problem.n * MEAT_ERROR
         )
         return sandwich * Fraction(self.scores.typical) ** 2
+
+
+@np.errstate(all="ignore")
+def _in_floats(entries: Sequence[SparseEntries], table: Floats, per_row: int) -> Exact | None:
+    """T'·S·T in float64, in a fixed order. Returns None if that may have cost some variance its ten digits.
+
+    S is a sum of products z·z', where z has at most `per_row` entries. That bounds what has cancelled.
+    """
+    from scipy import sparse
+
+    from sumsq.solve.normal.whitening import is_definite
+
+    if not entries:
+        return None
+    values = np.concatenate([part.values.floats() for part in entries])
+    rows, columns = (np.concatenate(side) for side in zip(*(part[1:] for part in entries), strict=True))
+    upper = sparse.csr_array(
+        (np.where(rows == columns, values / 2, values), (rows, columns)), (len(table),) * 2
+    )
+    upper.sort_indices()
+    half = dot(table.T, upper @ table)
+    sandwich, sizes = half + half.T, dot(2 * per_row * upper.diagonal()[None], table * table)[0]
+    return Exact.of_floats(sandwich) if is_definite(sandwich - np.diag(sizes * LEAST_SHARE)) else None
 
 
 def among_themselves(problem: Problem, labels: list[Label], matrix: Exact) -> tuple[RowProduct, Floats]:

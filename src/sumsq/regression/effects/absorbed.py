@@ -19,10 +19,10 @@ from sumsq.exact.limbs import BITS, Limbs, added, table
 from sumsq.messages import Message, SumsqError, listed, quoted
 from sumsq.regression.effects import leverage
 from sumsq.regression.effects.base import FixedEffects
+from sumsq.regression.effects.cell_matrix import MAX_DENSE_LEVELS, MAX_ENTRIES
 from sumsq.regression.effects.constants import MAX_HELD_TOTALS, LevelEffects, LevelFit
 from sumsq.regression.effects.dummies import Dummies
 from sumsq.regression.effects.effect import Effect
-from sumsq.regression.effects.elimination import MAX_DENSE_LEVELS, MAX_ENTRIES
 from sumsq.regression.effects.means import by_weight, explained_exactly
 from sumsq.regression.effects.refinement import RefinedEffects, hidden_relations, relations
 from sumsq.sums import Sums

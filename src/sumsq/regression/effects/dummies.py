@@ -10,11 +10,13 @@ import numpy as np
 
 from sumsq.columns import Floats, Ints, Mask, factorized
 from sumsq.exact.limbs import BITS, Limbs
-from sumsq.regression.effects.elimination import MAX_DENSE_LEVELS, Blocks, Elimination
+from sumsq.regression.effects.cell_matrix import MAX_DENSE_LEVELS, CellMatrix
+from sumsq.regression.effects.elimination import Elimination
 from sumsq.regression.effects.solver import Shift, Solver
 
 MAX_STEP_BITS = 48  # the most bits of a correction that are kept
-MIN_STEP_BITS = 40  # and the fewest
+MIN_STEP_BITS = 46  # and the fewest
+EVEN_BITS = 4  # between the weights of cells that count as even
 
 
 class Step(NamedTuple):
@@ -52,29 +54,19 @@ class Dummies:
         ends = dict(zip(self.order, np.cumsum([self.counts[i] for i in self.order]).tolist(), strict=True))
         return [slice(ends[i] - count, ends[i]) for i, count in enumerate(self.counts)]
 
-    def blocks(self, weights: Any) -> Blocks:
-        """Build M from one weight for each cell, whole or not."""
-        diagonal = np.zeros(sum(self.counts), weights.dtype)
-        for span, level in zip(self.spans, self.levels, strict=True):
-            np.add.at(diagonal[span], level, weights)
-        first, *others = self.order
-        if not others:
-            return Blocks(diagonal, None, None)
-        from scipy import sparse
+    @cached_property
+    def matrix(self) -> CellMatrix:
+        """M in float64, in units of `scale`."""
+        counts, levels = zip(*((self.counts[i], self.levels[i]) for i in self.order), strict=True)
+        return CellMatrix.of(counts, levels, self.weights.scaled_floats()[0])
 
-        def links(pairs: list[tuple[Ints, Ints]], height: int) -> Any:
-            rows, columns = (np.concatenate(side, dtype=np.int32) for side in zip(*pairs, strict=True))
-            values = np.tile(weights, len(pairs)) if pairs[1:] else weights
-            return sparse.coo_array((values, (rows, columns)), (height, rest))
-
-        size = self.counts[first]
-        rest, later = len(diagonal) - size, [self.levels[i] + (self.spans[i].start - size) for i in others]
-        among = links(list(combinations(later, 2)), rest).tocsr() if len(later) > 1 else None
-        return Blocks(diagonal, links([(self.levels[first], other) for other in later], size), among)
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker that has to solve makes the matrix again, which is quicker than sending it."""
+        return {name: value for name, value in vars(self).items() if name != "matrix"}
 
     def elimination(self, free: Mask) -> Elimination:
         """A solver in float64 for M in units of `scale`, with only the `free` levels solved for."""
-        return Elimination(self.blocks(self.weights.scaled_floats()[0]), free, singular=len(self.needed) > 2)
+        return Elimination(self.matrix, free, singular=len(self.needed) > 2)
 
     def solver(self) -> Solver:
         held = self.elimination(self.free)
@@ -87,10 +79,10 @@ class Dummies:
 
     def multiplier(self) -> "Multiplier":
         """A multiplier by M that rounds nothing."""
-        planes = [self.blocks(plane) for plane in self.weights.limbs]
-        busiest = max(int(np.bincount(level).max()) for level in self.levels)
-        bound = len(self.counts) * busiest * int(np.abs(self.weights.limbs).max())
-        return Multiplier(planes, BITS * self.weights.lowest, min(62 - bound.bit_length(), MAX_STEP_BITS))
+        limbs = self.weights.limbs
+        planes = [self.matrix.reweighted(limb * 1.0) for limb in limbs] if limbs[1:].size else [self.matrix]
+        bound = len(self.counts) * self.matrix.busiest * int(np.abs(limbs).max())
+        return Multiplier(planes, BITS * self.weights.lowest, min(53 - bound.bit_length(), MAX_STEP_BITS))
 
     @cached_property
     def groups(self) -> dict[tuple[int, int], Ints]:
@@ -157,7 +149,9 @@ class Dummies:
 
     @property
     def unweighted(self) -> "Dummies":
-        """The relations between the dummies do not depend on the weights, and are plainest with none."""
+        """The relations between the dummies do not depend on the weights, and are plainest with even ones."""
+        if self.spread <= EVEN_BITS:
+            return self
         return replace(self, weights=Limbs(np.ones_like(self.weights.limbs[:1]), 0))
 
     @property
@@ -170,9 +164,9 @@ class Dummies:
 class Multiplier(NamedTuple):
     """Multiplies by M with no rounding, a limb of its weights at a time."""
 
-    planes: list[Blocks]
+    planes: list[CellMatrix]
     exponent: int  # of the lowest plane
-    room: int  # the bits of a factor whose products stay within int64
+    room: int  # the bits of a factor whose products stay whole in float64
 
     def step(self, correction: Floats) -> Step:
         """Cut a correction to whole numbers, and multiply those by M exactly."""
@@ -182,11 +176,11 @@ class Multiplier(NamedTuple):
         digits = [values >> piece * self.room for piece in range(pieces)]
         for digit in digits[:-1]:
             digit &= (1 << self.room) - 1
-        stacked = np.hstack(digits)
+        stacked = np.hstack(digits, dtype=np.float64)
         products = [
             (part, self.exponent + BITS * t + piece * self.room)
             for t, plane in enumerate(self.planes)
-            for piece, part in enumerate(np.hsplit(plane.times(stacked), pieces))
+            for piece, part in enumerate(np.hsplit(plane.times(stacked).astype(np.int64), pieces))
         ]
         return Step(values, exponents.astype(np.int64), products)
 

@@ -1,11 +1,7 @@
 """Solves M·x = r in float64, to some 40 bits, with some levels held at zero.
 
-The largest effect's block of M is a diagonal W, so its levels are eliminated at once. With C for their links
-to the other levels, that leaves
-
-    S = M₂₂ − C'·W⁻¹·C
-
-which conjugate gradients solve, with either its diagonal or a factor of it as the preconditioner.
+The levels of the largest effect are eliminated at once, which leaves the S of `cell_matrix`. Conjugate
+gradients solve that, with either its diagonal or a factor of it as the preconditioner.
 """
 
 from collections.abc import Callable
@@ -16,39 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sumsq.columns import Floats, Ints, Mask
+from sumsq.regression.effects.cell_matrix import BLAS_SPEEDUP, MAX_DENSE_LEVELS, MAX_ENTRIES, CellMatrix
 
-MAX_DENSE_LEVELS = 2000  # levels up to which S is a dense matrix
 TOLERANCE = 2.0**-43
-MAX_ENTRIES = 1 << 26  # of a factor, or of C as a dense matrix
-BLAS_SPEEDUP = 100  # multiplications that it does in the time of one in a sparse product
 ZERO_PIVOT = 1e-11  # a pivot up to this share of its level's weight is zero
 
 Operator = Callable[[Floats], Floats]
-
-
-@dataclass(frozen=True, eq=False)
-class Blocks:
-    """M, for weights of any type."""
-
-    diagonal: Any
-    across: Any  # C, if there are several effects
-    among: Any  # the links above the diagonal of M₂₂, if there are more than two
-
-    @cached_property
-    def _back(self) -> Any:
-        """C'. SciPy checks every index of a transpose, which takes as long as a product."""
-        return self.across.T
-
-    def times(self, x: Any) -> Any:
-        """M·x"""
-        product = self.diagonal[:, None] * x
-        if self.across is not None:
-            size = self.across.shape[0]
-            product[:size] += self.across @ x[size:]
-            product[size:] += self._back @ x[:size]
-            if self.among is not None:
-                product[size:] += self.among @ x[size:] + self.among.T @ x[size:]
-        return product
 
 
 class Band(NamedTuple):
@@ -63,7 +32,7 @@ class Band(NamedTuple):
 class Elimination:
     """M with its largest effect eliminated, and what it takes to solve with the rest."""
 
-    blocks: Blocks
+    matrix: CellMatrix
     free: Mask  # the other levels stay at zero
     singular: bool  # whether M may be so, even among the free levels
     factored: bool = True
@@ -71,13 +40,13 @@ class Elimination:
     @cached_property
     def inverse(self) -> Floats:
         """The inverse of M's diagonal, at the free levels."""
-        usable = self.free & (self.blocks.diagonal > 2.0**-1000)
-        return np.asarray(np.divide(1, self.blocks.diagonal, out=np.zeros(len(usable)), where=usable))
+        usable = self.free & (self.matrix.diagonal > 2.0**-1000)
+        return np.asarray(np.divide(1, self.matrix.diagonal, out=np.zeros(len(usable)), where=usable))
 
     @property
     def size(self) -> int:
         """The count of levels that are eliminated."""
-        return int(self.blocks.across.shape[0])
+        return self.matrix.size
 
     def energy(self, r: Floats) -> Floats:
         """Σ r²/weight over the levels, for each column."""
@@ -85,12 +54,14 @@ class Elimination:
 
     def solve(self, r: Floats, most: int) -> tuple[Floats, bool]:
         """Solve M·x = r in at most so many iterations. Returns x, and whether those were enough."""
-        x, done = r * self.inverse[:, None], True
-        if self.blocks.across is not None and len(self.kept):
-            size, goal = self.size, TOLERANCE**2 * self.energy(r)
-            right, x[size:] = r[size:] - self._across.T @ x[:size], 0
-            x[size + self.kept], done = self._iterate(right[self.kept], goal, most)
-            x[:size] -= self._across @ x[size:] * self.inverse[:size, None]
+        if not len(self.kept):
+            return r * self.inverse[:, None], True
+        x, size, goal = r.copy(), self.size, TOLERANCE**2 * self.energy(r)
+        x[size:] = 0
+        right = r[size:] - self.matrix.times(x, self.inverse[:size])[size:]
+        x[size + self.kept], done = self._iterate(right[self.kept], goal, most)
+        x[:size] = r[:size]
+        self.matrix.times(x, self.inverse[:size])
         return x, done
 
     def _iterate(self, r: Floats, goal: Floats, most: int) -> tuple[Floats, bool]:
@@ -117,66 +88,47 @@ class Elimination:
         """The levels of S: the free ones, counted from the first that is not eliminated."""
         return np.flatnonzero(self.inverse[self.size :])
 
-    @cached_property
-    def _across(self) -> Any:
-        return self.blocks.across.tocsr()
-
-    @cached_property
-    def _rest(self) -> Any:
-        """M₂₂"""
-        from scipy import sparse
-
-        diagonal, among = sparse.diags_array(self.blocks.diagonal[self.size :]), self.blocks.among
-        return (diagonal if among is None else diagonal + among + among.T).tocsr()
-
-    @cached_property
-    def _costs(self) -> tuple[float, float]:
-        """What forming S costs by a sparse product, and by a dense one, in sparse multiplications."""
-        (height, width), links = self._across.shape, np.diff(self._across.indptr).astype(float)
-        is_small = width <= MAX_DENSE_LEVELS and height * width <= MAX_ENTRIES
-        return float((links**2).sum()), height * width * (1 + width / BLAS_SPEEDUP) if is_small else np.inf
-
-    @cached_property
-    def _is_formed(self) -> bool:
-        """Whether forming S costs less than the iterations that it may save."""
-        return min(self._costs) <= 100 * int(self._across.nnz) + 1e7
+    @property
+    def _iteration(self) -> float:
+        """What an iteration without a factor costs, in sparse multiplications."""
+        return 8.0 * self.matrix.others.size
 
     @cached_property
     def schur(self) -> Any:
-        """S: dense if it is small, and else sparse."""
-        roots = np.sqrt(self.inverse[: self.size, None])
-        if self._costs[1] < self._costs[0]:
-            scaled = self._across.toarray()
-            scaled *= roots
-            return (self._rest.toarray() - scaled.T @ scaled)[np.ix_(self.kept, self.kept)]
-        scaled = self._across.multiply(roots).tocsr()
-        matrix = (self._rest - scaled.T @ scaled).tocsr()[self.kept][:, self.kept]
-        return matrix.toarray() if len(self.kept) <= MAX_DENSE_LEVELS else matrix
+        """S, among the free levels: dense if it is small, and else sparse."""
+        matrix = self.matrix.schur(self.inverse[: self.size])[self.kept][:, self.kept]
+        return (
+            matrix
+            if isinstance(matrix, np.ndarray) or len(self.kept) > MAX_DENSE_LEVELS
+            else matrix.toarray()
+        )
 
     def _times(self, x: Floats) -> Floats:
-        """S·x, which is done in two sparse products unless S is formed."""
+        """S·x, which is done cell by cell unless S is formed."""
         if self.factored:
             return np.asarray(self.schur @ x)
-        whole = np.zeros((self._rest.shape[0], x.shape[1]))
-        whole[self.kept] = x
-        means = self._across @ whole * self.inverse[: self.size, None]
-        return np.asarray((self._rest @ whole - self._across.T @ means)[self.kept])
+        whole = np.zeros((self.matrix.count, x.shape[1]))
+        whole[self.size + self.kept] = x
+        return self.matrix.times(whole, self.inverse[: self.size])[self.size + self.kept]
 
     @property
     def is_small(self) -> bool:
-        """Whether S is best factored at once."""
-        return self.blocks.across is None or (len(self.kept) <= MAX_DENSE_LEVELS and self._is_formed)
+        """Whether S is best factored at once: it is at hand, or costs less than a few iterations."""
+        if not len(self.kept):
+            return True
+        is_cheap = min(self.matrix.costs) + len(self.kept) ** 3 / BLAS_SPEEDUP <= 5 * self._iteration + 1e7
+        return len(self.kept) <= MAX_DENSE_LEVELS and (
+            is_cheap or self.matrix.has_schur(self.inverse[: self.size])
+        )
 
-    @cached_property
+    @property
     def factoring(self) -> float:
         """What a factor of S costs, in iterations without one; infinite if it is out of reach."""
+        forming = min(self.matrix.costs)
         if len(self.kept) <= MAX_DENSE_LEVELS:
-            work = min(self._costs)
-        elif self._is_formed and self._band.entries <= MAX_ENTRIES:
-            work = self._band.work
-        else:
-            work = np.inf
-        return work / (8 * int(self._across.nnz))
+            return forming / self._iteration
+        is_in_reach = forming <= 12 * self._iteration + 1e7 and self._band.entries <= MAX_ENTRIES
+        return self._band.work / self._iteration if is_in_reach else np.inf
 
     @cached_property
     def _band(self) -> Band:
@@ -203,7 +155,7 @@ class Elimination:
         """A function that solves with S plus a ridge, which keeps every pivot clear of the rounding."""
         from scipy import linalg, sparse
 
-        ridge = self.blocks.diagonal[self.size + self.kept] * (2.0**-20 if self.singular else 2.0**-46)
+        ridge = self.matrix.diagonal[self.size + self.kept] * (2.0**-20 if self.singular else 2.0**-46)
         if len(self.kept) <= MAX_DENSE_LEVELS:
             factor = linalg.lu_factor(self.schur + np.diag(ridge), check_finite=False)
             return lambda r: np.asarray(linalg.lu_solve(factor, r, check_finite=False))

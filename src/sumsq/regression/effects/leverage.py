@@ -14,8 +14,8 @@ import numpy as np
 
 from sumsq.columns import Floats, Ints
 from sumsq.exact.limbs import Limbs
+from sumsq.regression.effects.cell_matrix import MAX_DENSE_LEVELS, MAX_ENTRIES
 from sumsq.regression.effects.dummies import Dummies
-from sumsq.regression.effects.elimination import MAX_DENSE_LEVELS, MAX_ENTRIES
 from sumsq.regression.effects.refinement import RefinedEffects
 
 ROWS_AT_A_TIME = 16  # rows that are solved for at a time
@@ -39,8 +39,8 @@ class Leverages:
     @classmethod
     def of(cls, dummies: Dummies) -> "Leverages":
         solver = dummies.elimination(dummies.free)
-        means, rest = solver.inverse[: solver.size], solver.blocks.across.shape[1]
-        inverse, shares = np.zeros((rest, rest)), solver.blocks.across.multiply(means[:, None]).tocsr()
+        means, rest = solver.inverse[: solver.size], solver.matrix.across.shape[1]
+        inverse, shares = np.zeros((rest, rest)), solver.matrix.across.multiply(means[:, None]).tocsr()
         inverse[np.ix_(solver.kept, solver.kept)] = np.linalg.inv(solver.schur)
         mixed = shares @ inverse
         return cls(dummies, means + shares.multiply(mixed).sum(axis=1), mixed, inverse)

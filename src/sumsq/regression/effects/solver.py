@@ -12,7 +12,7 @@ from typing import NamedTuple
 from sumsq.columns import Floats, Ints
 from sumsq.regression.effects.elimination import Elimination
 
-TRIAL_ITERATIONS = 40  # iterations, before the cost of a factor is even looked into
+TRIAL_ITERATIONS = 16  # iterations, before the cost of a factor is even looked into
 MAX_ITERATIONS = 10_000
 
 

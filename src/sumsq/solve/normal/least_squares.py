@@ -18,7 +18,7 @@ from sumsq.exact.fixed_point import scales_of, shifted
 from sumsq.exact.rational import Interval
 from sumsq.solve.normal import enclose
 from sumsq.solve.normal.enclose import PLACES, Bounds, Enclosure
-from sumsq.solve.normal.orthogonalize import Alias, Orthogonalization, orthogonalize
+from sumsq.solve.normal.orthogonalize import Alias, Orthogonalization, orthogonalize, rough_root
 from sumsq.solve.normal.rank import RankRule
 from sumsq.solve.normal.rational import Answer, exactly
 from sumsq.solve.routes import Route, route_for
@@ -51,6 +51,11 @@ class Solution:
     def r_inverse(self) -> Exact:
         """The upper triangular W with W·W' = (X'X)⁻¹ over the kept columns: X·W is orthonormal."""
         return self._whitening.r_inverse
+
+    @cached_property
+    def rough_inverse(self) -> Exact:
+        """W to the precision of float64, which for a wide model takes a fraction of the time."""
+        return rough_root(self.gram.among(self.estimable)) or self.r_inverse
 
     @property
     def whitening_error(self) -> Fraction:

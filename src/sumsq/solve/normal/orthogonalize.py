@@ -26,7 +26,8 @@ Rule: TypeAlias = Callable[[Exact, Fraction], bool]
 
 PRIME = 4_243_871_509_276_154_381  # of 62 bits, and of no form that data is likely to take
 GUARD_BITS = 160  # by which the errors of Gram–Schmidt stay below what it works out
-MAX_WHITENING_ERROR = Fraction(1, 2**140)  # no W is handed out with a larger ‖W'·G·W − I‖
+MAX_ROUGH_ERROR = Fraction(1, 2**46)  # of a W for figures that promise ten digits
+MAX_WHITENING_ERROR = Fraction(1, 2**140)  # no other W is handed out with a larger ‖W'·G·W − I‖
 
 
 class Alias(NamedTuple):
@@ -64,6 +65,19 @@ def orthogonalize(gram: Exact, rule: Rule | None = None) -> Orthogonalization:
             return GramSchmidt(gram, FixedPoint.of(gram, bits), rule).run()
         except NeedsMoreBits:
             bits *= 2
+
+
+def rough_root(gram: Exact) -> Exact | None:
+    """A W for a wide matrix of full rank that serves float64, and no more.
+
+    None if there is no quicker one.
+    """
+    if gram.shape[0] < MIN_PLANES_COLUMNS:
+        return None
+    from sumsq.solve.normal.whitening import ROUGH_BITS, wide_root
+
+    whitened = wide_root(gram, ROUGH_BITS)
+    return whitened[0] if whitened and whitened[1] <= MAX_ROUGH_ERROR else None
 
 
 def without_aliases(gram: Exact, rule: Rule | None) -> Orthogonalization | None:

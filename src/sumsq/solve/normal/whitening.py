@@ -17,12 +17,12 @@ import numpy as np
 from sumsq.columns import Floats
 from sumsq.exact import Exact
 from sumsq.exact.fixed_point import scales_of, shifted
-from sumsq.exact.packed import lower, packed, triangle
+from sumsq.exact.packed import lower, packed_symmetric, triangle
 from sumsq.exact.planes import DIGITS, Planes, digit_bits
 from sumsq.sums import dot
 
-ROOT_BITS = 164  # that are kept of W after the point, where the diagonal of G is near 1
-WORKING_BITS = ROOT_BITS + 12  # of the products, since what is cut from n² entries adds up
+ROOT_BITS, ROUGH_BITS = 164, 68  # that are kept of W after the point, where the diagonal of G is near 1
+SPARE_BITS = 12  # more of the products, since what is cut from n² entries adds up
 MILD_STEP_BITS = 14  # log₂ of an entry of F, up to which one factor in float64 brings E near zero
 MAX_STEP_BITS = 38  # log₂ of the largest entry of W that is allowed for
 NEWTON_FROM = 2.0**-20  # an E from which Newton's step gains as much as another factor
@@ -30,14 +30,15 @@ LEAF_ROWS = 32  # of a matrix that is factored a row at a time
 MAX_STEPS = 12  # two or three factors, and Newton's steps of some 50 bits each, with as many to spare
 
 
-def wide_root(gram: Exact) -> tuple[Exact, Fraction] | None:
+def wide_root(gram: Exact, root_bits: int = ROOT_BITS) -> tuple[Exact, Fraction] | None:
     """Find W, and a bound on ‖W'·G·W − I‖.
 
     Returns None if G is not positive definite, or is within 2^-80 or so of a matrix that is not.
     """
-    size, scales, words = gram.shape[0], scales_of(gram), packed(gram)
+    size, scales, words = gram.shape[0], scales_of(gram), packed_symmetric(gram)
     bits, (i, j) = digit_bits(size), lower(size)
-    full_depth = math.ceil((WORKING_BITS + 2 * MAX_STEP_BITS) / bits)
+    working_bits = root_bits + SPARE_BITS
+    full_depth = math.ceil((working_bits + 2 * MAX_STEP_BITS) / bits)
     if (digits := words.digits(words.index[i, j], scales[i] + scales[j], bits, full_depth)) is None:
         return None
     root = Planes(np.eye(size)[None], 0, bits)
@@ -51,14 +52,14 @@ def wide_root(gram: Exact) -> tuple[Exact, Fraction] | None:
         largest = np.abs(change).max()
         if not largest < 2.0 ** (MAX_STEP_BITS + 1):
             return None
-        if largest < 2.0**-WORKING_BITS:
-            rounded_root = root.total([], math.ceil(ROOT_BITS / bits))
-            bound = frobenius(rough_error) + drift + effect_of_rounding(size, 2.0 ** (1 - ROOT_BITS))
-            return unscaled(rounded_root, gram), Fraction(2) ** math.frexp(2 * bound)[1]
+        if largest < 2.0**-root_bits:
+            rounded_root = root.total([], math.ceil(root_bits / bits))
+            bound = frobenius(rough_error) + drift + effect_of_rounding(size, 2.0 ** (1 - root_bits))
+            return unscaled(rounded_root, gram, root_bits), Fraction(2) ** math.frexp(2 * bound)[1]
 
         step_bits = max(math.frexp(largest)[1], 0)
         depth = (
-            math.ceil((WORKING_BITS + 2 * step_bits) / bits) if step_bits <= MILD_STEP_BITS else full_depth
+            math.ceil((working_bits + 2 * step_bits) / bits) if step_bits <= MILD_STEP_BITS else full_depth
         )
         f = Planes.of_floats(change, bits, DIGITS)
         root = root.total([root.upper_product(f, depth)], depth)
@@ -94,6 +95,12 @@ def step(error: Floats) -> Floats:
         return inverse_factor(error + identity * (1 + shift)) - identity
 
 
+def is_definite(matrix: Floats) -> bool:
+    """Whether float64 finds a symmetric matrix positive definite. Every machine says the same."""
+    with np.errstate(all="ignore"):
+        return bool(np.isfinite(inverse_factor(matrix)).all())
+
+
 def inverse_factor(matrix: Floats) -> Floats:
     """The inverse of Cholesky's factor of a matrix, by halves, with the same bits on every machine."""
     size, half = len(matrix), len(matrix) // 2
@@ -111,17 +118,17 @@ def inverse_factor(matrix: Floats) -> Floats:
     return root
 
 
-def unscaled(root: Planes, gram: Exact) -> Exact:
+def unscaled(root: Planes, gram: Exact, root_bits: int) -> Exact:
     """Turn the W of G's scaled numerators into the W of G itself, which gains √denominator."""
     (j, i), numerators = lower(gram.shape[0]), np.zeros(gram.shape, object)
     upper = root._replace(digits=root.digits[:, None, i, j]).exact()
-    factor = math.isqrt(gram.denominator << 4 * ROOT_BITS)
+    factor = math.isqrt(gram.denominator << 4 * root_bits)
     length = factor.bit_length() - 1
     if factor == 1 << length:
         numerators[i, j] = upper.numerators[0]
     else:
         # W may be short, as the identity is, so it gets room for the factor's digits first.
-        room = max(ROOT_BITS + 1 - upper.denominator.bit_length(), 0)
+        room = max(root_bits + 1 - upper.denominator.bit_length(), 0)
         upper = Exact(upper.numerators << room, upper.denominator << room)
         numerators[i, j] = upper.numerators[0] * factor >> length
-    return shifted(Exact(numerators, upper.denominator), length - 2 * ROOT_BITS - scales_of(gram))
+    return shifted(Exact(numerators, upper.denominator), length - 2 * root_bits - scales_of(gram))

@@ -235,3 +235,7 @@ class Directions(NamedTuple):
     variances: list[Fraction]
     basis: Exact  # the same directions over all the columns: one for each parameter that the data decides
     whitening_error: Fraction  # a bound on what they lack of being orthonormal and of keeping the constraints
+
+    @property
+    def rough_inverse(self) -> Exact:
+        return self.r_inverse

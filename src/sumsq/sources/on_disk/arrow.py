@@ -21,6 +21,7 @@ from sumsq.sources.options import ReadOptions, check_width
 from sumsq.sources.source import Source
 
 CELLS_PER_FRAME = 1 << 20  # in a frame
+TOP_ROWS = 1024
 DELTAS = "delta dict"  # in the error of polars' that meets one
 RECORD_BATCH = 3  # Arrow's code for a message that holds rows
 
@@ -128,6 +129,12 @@ def _streamed(lazy: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
     return iter(lazy.collect_batches(chunk_size=rows))
 
 
+def _top_first(lazy: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
+    """A few rows mostly tell what a column holds, and a stream would decode far ahead of them."""
+    yield lazy.head(TOP_ROWS).collect()
+    yield from _streamed(lazy.slice(TOP_ROWS), rows)
+
+
 def _sliced(lazy: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
     """An Arrow file is mapped into memory, where all that was read stays until the query ends."""
     slices = (lazy.slice(start, 4 * rows).collect() for start in count(0, 4 * rows))
@@ -138,7 +145,7 @@ def _scanned(origin: Origin, form: str) -> tuple[Frames, list[str], int, PandasM
     """A Parquet or Arrow file's frames, column names, count of rows, and pandas' metadata."""
 
     def frames(names: Sequence[str]) -> Iterator[pl.DataFrame]:
-        return _frames(lazy, names, _streamed if form == "parquet" else _sliced)
+        return _frames(lazy, names, _top_first if form == "parquet" else _sliced)
 
     file = origin.path or _on_disk(origin, frames)
     if form == "parquet":

@@ -43,10 +43,11 @@ class Evidence:
         self.grid, self.options, self.known = grid, options, dict[int, Meaning]()
         self.named: Collection[int] = ()  # the columns of the model
         skip = at_line or options.skip or 0
-        self._head = _head(grid, HEAD_ROWS + skip)
-        self.layout = layout_of(self._head[: skip + LAYOUT_ROWS], grid, options, at_line)
-        self.sample = (body := self.body()).rows(self._head)
-        self.whole = self._head.last or body.ended  # the sample is all there is
+        head = _head(grid, HEAD_ROWS + skip)
+        self.layout = layout_of(head[: skip + LAYOUT_ROWS], grid, options, at_line)
+        self._sampling = self.body()
+        self.sample = self._sampling.rows(head)
+        self.whole = head.last or self._sampling.ended  # the sample is all there is
         self._names = {at: name for name, at in self.layout.columns.items()}
         self._spellings: dict[int, Spelling] = {}
         self._verdict: totals.Verdict | None = None
@@ -117,14 +118,17 @@ class Evidence:
 
     def pieces(self, plan: Plan, body: Body) -> Iterator[tuple[Chunk, Records | None]]:
         """The rows of data, totals included. The last piece of a long file comes with its rows in full."""
-        chunks = [self._head] if self.whole else self.grid.chunks(_shortcut(self.layout, self.grid.sep, plan))
-        for chunk in chunks:
+        if self.whole:
+            body.recall(self._sampling)
+            yield from [(self._chunk(self.sample, plan), None)] if self.sample.rows else []
+            return
+        for chunk in self.grid.chunks(_shortcut(self.layout, self.grid.sep, plan)):
             if isinstance(chunk, Chunk):
                 if chunk.lines[-1] >= (start := self.layout.start):
                     body.resume()
                     yield without(chunk, range(chunk.lines[0], start)), None
             elif (records := body.rows(chunk)).rows:
-                is_tail = (chunk.last or body.ended) and not self.whole
+                is_tail = chunk.last or body.ended
                 yield self._chunk(records, plan), records if is_tail else None
             if body.ended:
                 return

@@ -18,11 +18,13 @@ from sumsq.sums.kernels.vectors import (
     add_to_checksum,
     checksum_from_lanes,
     fetch,
+    larger,
     load,
     locate,
     nonzero,
     peek,
     prefetch,
+    smaller,
     splat,
     tile,
     tile_width,
@@ -316,3 +318,20 @@ def checksums(arrays: Ints1, n: int, powers: Ints1, sums: Ints1, lanes: Lanes) -
                 rest = add_to_checksum(rest, splat(peek(address + i * stride), SINGLE), powers, i)
             sums[column] += scale * (checksum_from_lanes(total) + checksum_from_lanes(rest))
         scale *= powers[block_rows(lanes)]
+
+
+@entry
+def outside(arrays: Ints1, ranges: Floats2, flags: Mask1, lanes: Lanes) -> None:
+    """Flag the rows in which some array, given its `id`, is not within its range. NaN is in none."""
+    for start in range(0, len(flags), block_rows(lanes)):
+        block = flags[start : start + block_rows(lanes)]
+        whole = len(block) - len(block) % len(lanes)
+        for column in range(len(arrays)):
+            (address, stride), low, high = locate(arrays[column]), ranges[column, 0], ranges[column, 1]
+            address, moved = address + start * stride, splat(0.0, lanes)
+            for i in range(0, whole, len(lanes)):
+                prefetch(address + (i + len(block) + column % len(lanes)) * stride)
+                values = fetch(address + i * stride, stride, lanes)
+                moved = moved | (values - larger(smaller(values, splat(high, lanes)), splat(low, lanes)))
+            for i in range(0 if nonzero(moved) else whole, len(block)):
+                block[i] |= not low <= peek(address + i * stride) <= high

@@ -20,6 +20,7 @@ from sumsq.sources.text.grids.looks import Looks, column_number
 ODS = "content.xml"
 
 XLSX_SHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
+HIDDEN = re.compile(rb'hidden="(?:1|true)"')
 FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,8})(\d{1,12})"[^>]*(?<!/)>')
 
 
@@ -55,14 +56,16 @@ def check_workbook(archive: ZipFile, name: str) -> Mapping[str, Looks] | None:
 
 def _xlsx_extent(xml: IO[bytes]) -> tuple[int, int, bool]:
     """A sheet's last row and column, and whether it may have hidden rows or footnote marks."""
-    rows, columns, data, hides = 0, {b"A"}, b"", False
-    while more := xml.read(1 << 20):
+    rows, widest, data, hides = 0, b"A", b"", False
+    while more := xml.read(1 << 18):
         data = data[-200:] + more
-        hides |= b'hidden="1"' in data or b'hidden="true"' in data or b"superscript" in data
-        if cells := FILLED_CELL.findall(data):
+        hides |= b"superscript" in data or bool(HIDDEN.search(data))
+        # Only the last cells matter, unless some cell may lie to the right of all so far.
+        may_widen = re.search(rb'r="(?:[A-Z]{2}|[^"0-9A-%c])' % widest[0], data)
+        if cells := (not may_widen and FILLED_CELL.findall(data[-2000:])) or FILLED_CELL.findall(data):
             rows = max(rows, int(cells[-1][1]))
-            columns.update(column for column, _ in cells)
-    return rows, max(map(column_number, columns)), hides
+            widest = max({widest, *(column for column, _ in cells)}, key=column_number)
+    return rows, column_number(widest), hides
 
 
 @dataclass(slots=True)

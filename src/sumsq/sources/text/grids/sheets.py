@@ -4,6 +4,7 @@ import datetime as dt
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from io import BytesIO
 from typing import Any
 from zipfile import ZipFile
@@ -24,6 +25,7 @@ LOCKED = re.compile(
     "EncryptedPackage".encode("utf-16-le") + rb"|\x09\x08\x10\0\0\x06\x05\0.{12}(\x86\0\0\0)?\x2f\0",
     re.DOTALL,
 )
+MAX_REMEMBERED = 1 << 16  # distinct cells whose text is kept, since a sheet repeats most of its values
 MANIFEST = "META-INF/manifest.xml"
 
 
@@ -78,7 +80,10 @@ def _guarded(name: str) -> Iterator[None]:
 
 def _rows(sheet: CalamineSheet, merged: Sequence[Any], shown: Looks) -> list[Row]:
     """A sheet's cells as text, as the sheet shows them."""
-    rows = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+    text = lru_cache(MAX_REMEMBERED, typed=True)(_text)
+    rows: list[Any] = sheet.to_python(skip_empty_area=False)
+    for row in rows:
+        row[:] = map(text, row)
     for (line, at), plain in shown.marked.items():
         rows[line][at] = plain
     for line, at in shown.percents:

@@ -66,10 +66,13 @@ class CellReader:
         joined = "".join(cells)
         if not takes_bare(self.spelling) or not ONLY_BARE.fullmatch(joined):
             return None
-        if self.spelling.decimal != "." and any("." in cell and type(cell) is not Typed for cell in cells):
+        may_be_text = self.spelling.decimal != "." and {*map(type, cells)} != {Typed}
+        if may_be_text and any("." in cell and type(cell) is not Typed for cell in cells):
             return None
         try:
-            values = np.array([float(cell or "nan") for cell in cells])
+            values = np.fromiter(
+                map(float, cells if all(cells) else (cell or "nan" for cell in cells)), np.float64, len(cells)
+            )
         except ValueError:
             return None
         return None if (np.abs(values) >= MAX_EXACT_INTEGER).any() else Numbers((values,))

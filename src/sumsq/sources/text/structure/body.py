@@ -34,6 +34,10 @@ class Body:
     def __post_init__(self) -> None:
         self._ending = Ending(self.layout)
 
+    def recall(self, earlier: "Body") -> None:
+        """Take on what an earlier pass found, in place of reading the same rows again."""
+        self.counts, self.firsts, self.ended = earlier.counts.copy(), dict(earlier.firsts), earlier.ended
+
     def resume(self) -> None:
         """Rows of data have gone by unseen."""
         self._ending.gap, self._ending.titles = False, []
