@@ -162,7 +162,7 @@ def test_what_is_out_of_reach_is_refused(monkeypatch, tmp_path):
 def test_each_way_of_solving_gives_the_same_bits(way, effects, monkeypatch):
     frame = panel(4, 1500, 2, (200, 40, 3))
     fit = sumsq.ols(f"y ~ x + t | {effects}", frame, weights="w")
-    expected = figures(fit), fit.effects(), fit.fitted
+    expected, levels, fitted = figures(fit), fit.effects(), fit.fitted
     monkeypatch.setattr(elimination, "MAX_DENSE_LEVELS", 0)
     monkeypatch.setattr("sumsq.regression.effects.cell_matrix.MAX_DENSE_LEVELS", 0)
     monkeypatch.setattr("sumsq.regression.effects.dummies.MAX_DENSE_LEVELS", 0)
@@ -170,11 +170,9 @@ def test_each_way_of_solving_gives_the_same_bits(way, effects, monkeypatch):
         monkeypatch.setattr(solver, "TRIAL_ITERATIONS", 1)
         monkeypatch.setattr(elimination.Elimination, "factoring", 0 if way == "band" else 3)
     again = sumsq.ols(f"y ~ x + t | {effects}", frame, weights="w")
-    assert figures(again) == figures(fit)
-    assert again.effects().equals(fit.effects())
-    np.testing.assert_array_equal(
-        again.predict(without_singletons(frame, "ab")), fit.fitted[~np.isnan(fit.fitted)]
-    )
+    assert figures(again) == expected
+    assert again.effects().equals(levels)
+    np.testing.assert_array_equal(again.predict(without_singletons(frame, "ab")), fitted[~np.isnan(fitted)])
 
 
 def test_iterations_that_cost_as_much_as_a_factor_give_way_to_it(monkeypatch):

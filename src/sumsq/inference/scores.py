@@ -160,7 +160,8 @@ class Scores:
         Each is rounded far below what its r is good to, so that its exact products take fewer digits.
         """
         values, roots = self._both.close(rows, last_to_scale=True), self.residuals.roots(rows)
-        factors = self.influence_of(values[-1] * roots, roots) * (roots * self.typical)
+        factors = self.influence_of(np.multiply(values[-1], roots, out=values[-1]), roots)
+        factors *= roots * self.typical
         anchors = factors * ANCHOR
         for score in values[:-1]:
             score *= factors

@@ -58,12 +58,12 @@ class RowProduct:
         picks, error = self._picks(rows), self.roundoff**2
         values, (sizes, largest) = self._plan.single(rows, picks, self._rough)
         allowed, (reach, last_reach) = within / self.roundoff, self._reaches
-        if last_to_scale:
-            last_sizes = np.minimum(sizes, largest * last_reach)
-            if len(doubtful := np.flatnonzero(last_sizes > allowed * np.minimum(np.abs(values[-1]), 1))):
-                values[-1:, doubtful], _ = self._plan.for_last_output().double(
-                    rows.take(doubtful), *self._last_at_own_levels(picks[:, doubtful]), error
-                )
+        if last_to_scale and len(
+            doubtful := _beyond_own_scale(values[-1], sizes, largest, last_reach, allowed)
+        ):
+            values[-1:, doubtful], _ = self._plan.for_last_output().double(
+                rows.take(doubtful), *self._last_at_own_levels(picks[:, doubtful]), error
+            )
         if not sizes.max(initial=0) <= allowed:
             reach = reach if last_to_scale else max(reach, last_reach)
             is_wrong = ~(sizes * error <= within)
@@ -215,6 +215,15 @@ class RowProduct:
             before, total = total.denominator, total + addend
             size = np.maximum(size * (total.denominator // before), np.abs(addend.over(total.denominator)))
         return total, Exact(size, total.denominator)
+
+
+def _beyond_own_scale(values: Floats, sizes: Floats, largest: Floats, reach: float, allowed: float) -> Ints:
+    """The rows whose addends, by both bounds, are more than `allowed` times their value, or times 1."""
+    limits = np.abs(values)
+    np.minimum(limits, 1, out=limits)
+    limits *= allowed
+    doubtful = np.flatnonzero(sizes > limits)
+    return doubtful[largest[doubtful] * reach > limits[doubtful]]
 
 
 def _beside(labels: Multipliers, effects: Iterable[Balls]) -> Multipliers:
