@@ -131,8 +131,9 @@ def _streamed(lazy: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
 
 def _top_first(lazy: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
     """A few rows mostly tell what a column holds, and a stream would decode far ahead of them."""
-    yield lazy.head(TOP_ROWS).collect()
-    yield from _streamed(lazy.slice(TOP_ROWS), rows)
+    yield (top := lazy.head(TOP_ROWS).collect())
+    if len(top) == TOP_ROWS:
+        yield from _streamed(lazy.slice(TOP_ROWS), rows)
 
 
 def _sliced(lazy: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:

@@ -83,6 +83,20 @@ def has_moved(columns: Ints, live: Ints, slabs: Ints, planes: Floats, lanes: Lan
 
 
 @inner
+def have_others_moved(columns: Ints, live: Ints, slabs: Ints, planes: Floats, lanes: Lanes) -> bool:
+    """As `has_moved`, for the slabs after each column's first. `slabs` ends with the last that is listed."""
+    at = len(columns)
+    for column in range(len(columns)):
+        for slab in range(live[columns[column], 0] + 1, live[columns[column], 1] + 1):
+            if at == len(slabs) or slabs[at, COLUMN] != column or slabs[at, SLAB] != slab:
+                return True
+            if slabs[at, DEPTH] < 3 and slabs[at, DEPTH] < depth_of(planes, slabs[at, SLOT], lanes):
+                return True
+            at += 1
+    return at < len(slabs)
+
+
+@inner
 def deepest(slabs: Ints, first: int, count: int) -> int:
     """The greatest depth among `count` listed slabs from `first` on."""
     depth = 1
@@ -255,20 +269,22 @@ def cross(
     xs, ys, scale, symmetric = slabs[0], slabs[1], 1, shape == SYMMETRIC
     for _ in range(done // block_rows(lanes)):
         scale *= powers[block_rows(lanes)]
-    # The first slabs seldom change from block to block, so their dots stay where they are and add up.
-    held_x, held_y, reached = xs[: len(left)], ys[: len(right)], n
+    # While the same slabs are live from block to block, their dots stay where they are and add up.
+    rows, columns, reached = len(left), len(right), n
     apart = len(left) - n_responses, len(left)
     for start in range(done, n, block_rows(lanes)):
         if not expand(nodes, start, n, live, spans, powers, planes, lanes):
             return OUTSIDE
         afresh = start == done or start % HELD_ROWS == 0 or has_moved(left, live, xs, planes, lanes)
         afresh = afresh or (not symmetric and has_moved(right, live, ys, planes, lanes))
-        if afresh and start > done:
-            fold(dots, held_x, held_y, False, symmetric, limbs, base, used)
-        rows = enlist(left, nodes, live, xs, afresh, planes, lanes)
-        columns = enlist(right, nodes, live, ys, afresh, planes, lanes)
+        relist = afresh or have_others_moved(left, live, xs[:rows], planes, lanes)
+        if relist or (not symmetric and have_others_moved(right, live, ys[:columns], planes, lanes)):
+            if start > done:
+                fold(dots, xs[:rows], ys[:columns], not afresh, symmetric, limbs, base, used)
+            rows = enlist(left, nodes, live, xs, afresh, planes, lanes)
+            columns = enlist(right, nodes, live, ys, afresh, planes, lanes)
         if rows + len(STRIP) > dots.shape[2] or columns + len(STRIP) > dots.shape[1]:
-            reached = start
+            rows, columns, reached = len(left), len(right), start
             break
         for node in range(len(nodes)):
             sums[node] += scale * live[node, 2]
@@ -277,9 +293,7 @@ def cross(
         if max(deepest(xs, 0, rows), deepest(ys, 0, columns)) > 1:
             pair_up(both, nodes, live, planes, lanes)
             multiply(planes, xs, rows, ys, columns, shape, apart, dots, 3, TWO_RUNS, lanes)
-        if rows > len(left) or columns > len(right):
-            fold(dots, xs[:rows], ys[:columns], True, symmetric, limbs, base, used)
-    fold(dots, held_x, held_y, False, symmetric, limbs, base, used)
+    fold(dots, xs[:rows], ys[:columns], False, symmetric, limbs, base, used)
     return reached
 
 

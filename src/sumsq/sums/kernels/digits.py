@@ -53,6 +53,7 @@ from sumsq.sums.layout import (
     B,
 )
 
+LONG_TAIL, TAIL_BITS = 14, 6  # the largest size over the mean in a long tail, and the more room that it gets
 SINGLE = (0,)  # the lanes of a lone value
 
 
@@ -72,12 +73,15 @@ def guess_tops(nodes: Ints, n: int) -> bool:
     """Give each node its top, from a sample of the rows. Returns False if some top is not safe."""
     for node in range(len(nodes)):
         if nodes[node, OPERATION] == CUT:
-            (address, stride), largest = locate(nodes[node, A]), 0.0
+            (address, stride), largest, total, count = locate(nodes[node, A]), 0.0, 0.0, 0
             for i in range(0, n, max(1, n // 256)):
                 size = abs(peek(address + i * stride))
                 largest = size if size > largest else largest
-            # One bit for the sign, and one for the values that the sample missed.
-            nodes[node, TOP] = exponent_of(largest) + 2 if largest else 2
+                total, count = total + size, count + int(size > 0)
+            # One bit for the sign, and one for the values that the sample missed. A long tail, where the
+            # largest is far above the mean, gets more: a value above the top costs far more than a small one.
+            room = TAIL_BITS if largest * count > LONG_TAIL * total else 0
+            nodes[node, TOP] = exponent_of(largest) + 2 + room if largest else 2
             if abs(nodes[node, TOP]) > SAFE:
                 return False
         elif nodes[node, OPERATION] == MULTIPLY:
