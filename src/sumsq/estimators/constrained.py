@@ -26,6 +26,8 @@ from sumsq.solve.quadratic.constraints import Constraints, Directions, Restricte
 
 LONE_DOT = re.compile(r"(?<![^\s<>=≤≥])\.(?![^\s<>=≤≥])")  # a dot that is one side of a relation
 
+OUTER_COMMA = re.compile(r",(?![^(\[]*[)\]])")  # one that is in no brackets, and so ends a relation
+
 
 @dataclass(frozen=True, eq=False)
 class ConstrainedScores(Scores):
@@ -41,10 +43,6 @@ class ConstrainedScores(Scores):
     @cached_property
     def basis(self) -> Exact:
         return self.free.basis
-
-    @property
-    def rough_basis(self) -> Exact:
-        return self.basis
 
     @property
     def rank(self) -> int:
@@ -170,7 +168,8 @@ class ConstrainedSquares(Objective):
         return isinstance(other, ConstrainedSquares) and self._unspaced() == other._unspaced()
 
     def _unspaced(self) -> set[str]:
-        return {"".join(text.split()).replace("==", "=") for text in self.constraints}
+        relations = (part for text in self.constraints for part in OUTER_COMMA.split(text))
+        return {"".join(text.split()).replace("==", "=") for text in relations}
 
     def solve(self, problem: Problem, sample: EstimationSample, choice: Choice) -> list[Constrained]:
         # The sample's own problem has the same terms, but no dummies in place of its effects.

@@ -99,10 +99,6 @@ class Auxiliary(Scores):
     def basis(self) -> Exact:
         return self.directions
 
-    @property
-    def rough_basis(self) -> Exact:
-        return self.basis
-
     def scaled(self, directions: Exact) -> Exact:
         """These have a row for y already."""
         return directions * self._size

@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 CANCELLING_SHARE = 2.0**-8  # a difference below this share of its terms is worked out again without rounding
 # What β or the fixed effects, which are good to 2^-150 or better, may leave of a difference that is zero.
 ESTIMATE_NOISE = Fraction(1, 2**130)
-ANCHOR = 2.0**6  # adding this and taking it off again rounds a value near 1 to 2^-46
 
 
 class Bread(Protocol):
@@ -91,10 +90,14 @@ class Scores:
         """An orthonormal basis of what the model can fit, with a row for each column of X."""
         return self.solution.spread(self.solution.r_inverse)
 
-    @property
+    @cached_property
     def rough_basis(self) -> Exact:
-        """`basis`, as good as what is worked out in float64 needs it."""
-        return self.solution.spread(self.solution.rough_inverse)
+        """`basis`, as good as what is worked out in float64 needs it.
+
+        A subclass's own basis stays as it is.
+        """
+        is_own = type(self).basis is not Scores.basis
+        return self.basis if is_own else self.solution.spread(self.solution.rough_inverse)
 
     @cached_property
     def score_basis(self) -> Exact:
@@ -147,27 +150,23 @@ class Scores:
         """The factor that turns `whitening` into q at a typical weight."""
         return float(self.residuals.weight / self._size)
 
-    def rows(self, rows: Rows) -> tuple[Floats, Floats]:
-        """q, with a row for each kept column, and r in units of `residuals.unit`."""
+    def rows(self, rows: Rows, scaled: bool = True) -> tuple[Floats, Floats]:
+        """q, with a row for each kept column, and r in units of `residuals.unit`.
+
+        Unless it is `scaled`, q lacks its factor √w·`typical`, which spares a sweep over it.
+        """
         values, roots = self._both.close(rows, last_to_scale=True), self.residuals.roots(rows)
-        values[:-1] *= roots * self.typical
-        values[-1] = self.influence_of(values[-1] * roots, roots)
+        if scaled:
+            values[:-1] *= roots * self.typical
+        values[-1] *= roots
+        values[-1] = self.influence_of(values[-1], roots)
         return values[:-1], values[-1]
 
     def of_rows(self, rows: Rows) -> Floats:
-        """The scores r·q, with a row for each kept column, in units of `residuals.unit`.
-
-        Each is rounded far below what its r is good to, so that its exact products take fewer digits.
-        """
-        values, roots = self._both.close(rows, last_to_scale=True), self.residuals.roots(rows)
-        factors = self.influence_of(np.multiply(values[-1], roots, out=values[-1]), roots)
-        factors *= roots * self.typical
-        anchors = factors * ANCHOR
-        for score in values[:-1]:
-            score *= factors
-            score += anchors
-            score -= anchors
-        return values[:-1]
+        """The scores r·q, with a row for each kept column, in units of `residuals.unit`."""
+        q, r = self.rows(rows, scaled=False)
+        r *= self.residuals.roots(rows) * self.typical
+        return np.multiply(q, r, out=q)
 
     def new(self, rows: Rows) -> Floats:
         """q for rows that have no response, at a typical weight."""

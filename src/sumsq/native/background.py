@@ -37,11 +37,11 @@ def _launch(first_module: str, niceness: int) -> bool:
     import subprocess
 
     fill = [sys.executable, "-P", "-m", "sumsq.native.kernels", first_module, str(niceness)]
-    paths = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
     apart: dict[str, Any] = {"process_group": 0}
     if sys.platform == "win32":
         apart = {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
     try:
+        paths = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
         return not subprocess.call(
             [sys.executable, "-I", "-S", "-c", LAUNCH, *fill],
             stdin=subprocess.DEVNULL,
@@ -50,5 +50,8 @@ def _launch(first_module: str, niceness: int) -> bool:
             env=os.environ | {"PYTHONPATH": paths},
             **apart,
         )
-    except (OSError, RuntimeError):  # no room for a process, or an interpreter that is shutting down
+    except (
+        OSError,
+        RuntimeError,
+    ):  # no working folder, no room for a process, or a Python that is shutting down
         return False

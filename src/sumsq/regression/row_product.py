@@ -58,9 +58,12 @@ class RowProduct:
         picks, error = self._picks(rows), self.roundoff**2
         values, (sizes, largest) = self._plan.single(rows, picks, self._rough)
         allowed, (reach, last_reach) = within / self.roundoff, self._reaches
-        if last_to_scale and len(
-            doubtful := _beyond_own_scale(values[-1], sizes, largest, last_reach, allowed)
-        ):
+        # A value's error is at most `roundoff` times the sizes of its addends. Those add up to no more than
+        # the row's `sizes`, and to no more than its `largest` entry times the sum of a column, its reach.
+        doubtful = np.empty(0, np.int64)
+        if last_to_scale:
+            doubtful = _beyond_own_scale(values[-1], sizes, largest, last_reach, allowed)
+        if len(doubtful):
             values[-1:, doubtful], _ = self._plan.for_last_output().double(
                 rows.take(doubtful), *self._last_at_own_levels(picks[:, doubtful]), error
             )

@@ -1,9 +1,9 @@
-"""Products and eigenvectors of stacks of float64 matrices, with the same bits on every processor.
+"""Products, roots and eigenvectors of stacks of float64 matrices, with the same bits on every processor.
 
 BLAS picks its kernels by the processor, and their last bits differ. So small products are added up in a fixed
 order. Large ones are cut into slices so short that BLAS multiplies them with no rounding at all. A matrix is
-made tridiagonal by Householder's reflections, and LAPACK's QL iteration, which calls no such kernel, does
-the rest.
+made tridiagonal by Householder's reflections, and LAPACK's QL iteration, which calls no such kernel, does the
+rest.
 """
 
 import numpy as np
@@ -43,6 +43,23 @@ def _slices(rows: Floats, count: int) -> list[Floats]:
         slices.append(rows + rounder - rounder)
         rows = rows - slices[-1]
     return slices
+
+
+@np.errstate(all="ignore")
+def inverse_root(grams: Floats) -> Floats:
+    """The upper triangular W with W'·G·W = I, for a matrix G or a stack of them: Cholesky's method, by
+    halves.
+
+    W's diagonal holds 1/√pivot, and is NaN or infinite where G is not positive definite.
+    """
+    if (half := grams.shape[-1] // 2) == 0:
+        return np.asarray(1 / np.sqrt(grams))
+    root = np.zeros(grams.shape)
+    root[..., :half, :half] = first = inverse_root(grams[..., :half, :half])
+    overlap = product(first.mT, grams[..., :half, half:])
+    root[..., half:, half:] = second = inverse_root(grams[..., half:, half:] - product(overlap.mT, overlap))
+    root[..., :half, half:] = -product(product(first, overlap), second)
+    return root
 
 
 def eigen(matrices: Floats) -> tuple[Floats, Floats]:

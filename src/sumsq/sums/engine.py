@@ -39,8 +39,10 @@ def ready(library: Library, seconds: float) -> bool:
     """Whether to call a library for work that would take NumPy so many seconds."""
     global _spent
     _spent += seconds
-    if _spent < LOADING_SECONDS or library.load(compiling=False):
-        return _spent >= LOADING_SECONDS
+    if _spent < LOADING_SECONDS:
+        return False
+    if library.load(compiling=False):
+        return True
     is_long = _spent >= COMPILING_SECONDS
     if _spent >= FILLING_SECONDS and background.start(library.module, is_urgent=is_long):
         return False

@@ -92,7 +92,7 @@ class ResidualPass:
         design, rows = self.residuals.problem.design, frame.rows
         values, roots = self._product.close(rows), self.residuals.roots(rows)
         r = values[0] * roots
-        made = {SIZE: _coarse(np.abs(r) * roots)}
+        made = {SIZE: np.abs(r) * roots if design.roles.weights else _coarse(np.abs(r))}
         if log := logarithm(design):
             made[GROWTH] = np.exp(np.minimum(values[0] * (float(self.residuals.error) * log.base), 700))
         if self.scores is None:

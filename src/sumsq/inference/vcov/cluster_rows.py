@@ -77,10 +77,6 @@ class WithDummies(Scores):
         )
 
     @property
-    def rough_basis(self) -> Exact:
-        return self.basis
-
-    @property
     def rank(self) -> int:
         return self.basis.shape[1]
 

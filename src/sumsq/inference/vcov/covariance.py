@@ -27,6 +27,8 @@ FEW_CLUSTERS = 20  # below which the usual clustered errors get a note
 MAX_EXACT_COLUMNS = 32  # columns, beyond which a variance is tried in float64 first
 VARIANCE_ERROR = 2.0**-34  # the most that float64 may then cost it
 
+INFLATING = ("HC2", "HC3", "CR2", "CR3")  # the kinds that divide a residual by what its leverage leaves
+
 
 class Choice(NamedTuple):
     """The covariance that a user asked for. With none, it is "classical": the estimator's usual one."""
@@ -101,11 +103,16 @@ class Covariance:
             available(self.meat)
         return self
 
+    @property
+    def _inverse_root(self) -> Exact:
+        """W, roughly where that will do. A score that leverage has inflated can dwarf all the others."""
+        return self.bread.r_inverse if self.kind in INFLATING else self.bread.rough_inverse
+
     @cached_property
     def sandwiched(self) -> list[Fraction]:
         """The diagonal of V, for a meat that is a matrix."""
         assert isinstance(self.meat, Exact)
-        return quadratic_forms(self.bread.rough_inverse, self.meat)
+        return quadratic_forms(self._inverse_root, self.meat)
 
     @cached_property
     def noise(self) -> list[Fraction]:
@@ -113,7 +120,7 @@ class Covariance:
         floors = [self.floor * plain for plain in self.bread.variances]
         if self.overlap is None:
             return floors
-        terms = quadratic_forms(self.bread.rough_inverse, self.overlap)
+        terms = quadratic_forms(self._inverse_root, self.overlap)
         return [floor + CANCELLED * term for floor, term in zip(floors, terms, strict=True)]
 
     @cached_property

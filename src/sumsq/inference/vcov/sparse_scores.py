@@ -217,7 +217,9 @@ class SparseScores:
 def _in_floats(entries: Sequence[SparseEntries], table: Floats, per_row: int) -> Exact | None:
     """T'·S·T in float64, in a fixed order. Returns None if that may have cost some variance its ten digits.
 
-    S is a sum of products z·z', where z has at most `per_row` entries. That bounds what has cancelled.
+    S is a sum of products z·z', where z has at most `per_row` entries. By Cauchy's inequality the addends of
+    a variance then come to at most `per_row`·Σ S_ii·T_i². Keeping LEAST_SHARE of that keeps 40 of the 53
+    bits.
     """
     from scipy import sparse
 

@@ -92,7 +92,7 @@ class CellMatrix:
         if inverse is not None:
             own[:] = (own - linked) * inverse[:, None]
         return np.vstack(
-            [self.diagonal[: self.size, None] * own + linked, self._back @ own + self._rest @ rest]
+            [self.diagonal[: self.size, None] * own + linked, self._back @ own + self.rest @ rest]
         )
 
     @cached_property
@@ -110,7 +110,7 @@ class CellMatrix:
         return self.across.T
 
     @cached_property
-    def _rest(self) -> Any:
+    def rest(self) -> Any:
         """M₂₂"""
         from scipy import sparse
 
@@ -143,7 +143,7 @@ class CellMatrix:
         if dense_cost < sparse_cost:
             scaled = self.across.toarray()
             scaled *= np.sqrt(inverse[:, None])
-            return self._rest.toarray() - scaled.T @ scaled
+            return self.rest.toarray() - scaled.T @ scaled
         if width <= MAX_DENSE_LEVELS and ready(KERNEL, sparse_cost * 3e-9):
             half, memory = (
                 np.zeros((width, width)),
@@ -152,5 +152,5 @@ class CellMatrix:
             KERNEL.call("schur", self.starts, self.others, self.weights, inverse, *memory, half)
             return half + half.T
         scaled = self.across.multiply(np.sqrt(inverse[:, None])).tocsr()
-        matrix = (self._rest - scaled.T @ scaled).tocsr()
+        matrix = (self.rest - scaled.T @ scaled).tocsr()
         return matrix.toarray() if width <= MAX_DENSE_LEVELS else matrix

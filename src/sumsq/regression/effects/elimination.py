@@ -61,7 +61,7 @@ class Elimination:
         right = r[size:] - self.matrix.times(x, self.inverse[:size])[size:]
         x[size + self.kept], done = self._iterate(right[self.kept], goal, most)
         x[:size] = r[:size]
-        self.matrix.times(x, self.inverse[:size])
+        self.matrix.times(x, self.inverse[:size])  # which solves for the largest effect's rows of x
         return x, done
 
     def _iterate(self, r: Floats, goal: Floats, most: int) -> tuple[Floats, bool]:

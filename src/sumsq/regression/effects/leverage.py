@@ -17,6 +17,7 @@ from sumsq.exact.limbs import Limbs
 from sumsq.regression.effects.cell_matrix import MAX_DENSE_LEVELS, MAX_ENTRIES
 from sumsq.regression.effects.dummies import Dummies
 from sumsq.regression.effects.refinement import RefinedEffects
+from sumsq.solve import eigen
 
 ROWS_AT_A_TIME = 16  # rows that are solved for at a time
 
@@ -41,7 +42,10 @@ class Leverages:
         solver = dummies.elimination(dummies.free)
         means, rest = solver.inverse[: solver.size], solver.matrix.across.shape[1]
         inverse, shares = np.zeros((rest, rest)), solver.matrix.across.multiply(means[:, None]).tocsr()
-        inverse[np.ix_(solver.kept, solver.kept)] = np.linalg.inv(solver.schur)
+        # The solver's own S may come from BLAS or a kernel, whose last bits would show in the errors.
+        kept = np.ix_(solver.kept, solver.kept)
+        root = eigen.inverse_root((solver.matrix.rest - solver.matrix.across.T @ shares).toarray()[kept])
+        inverse[kept] = eigen.product(root, root.T)
         mixed = shares @ inverse
         return cls(dummies, means + shares.multiply(mixed).sum(axis=1), mixed, inverse)
 

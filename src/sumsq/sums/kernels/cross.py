@@ -269,7 +269,8 @@ def cross(
     xs, ys, scale, symmetric = slabs[0], slabs[1], 1, shape == SYMMETRIC
     for _ in range(done // block_rows(lanes)):
         scale *= powers[block_rows(lanes)]
-    # While the same slabs are live from block to block, their dots stay where they are and add up.
+    # While the same slabs are live from block to block, their dots stay where they are and add up. If only
+    # later slabs change, those are folded and listed again. If a first slab does, all start `afresh`.
     rows, columns, reached = len(left), len(right), n
     apart = len(left) - n_responses, len(left)
     for start in range(done, n, block_rows(lanes)):

@@ -61,8 +61,9 @@ def _xlsx_extent(xml: IO[bytes]) -> tuple[int, int, bool]:
         data = data[-200:] + more
         hides |= b"superscript" in data or bool(HIDDEN.search(data))
         # Only the last cells matter, unless some cell may lie to the right of all so far.
-        may_widen = re.search(rb'r="(?:[A-Z]{2}|[^"0-9A-%c])' % widest[0], data)
-        if cells := (not may_widen and FILLED_CELL.findall(data[-2000:])) or FILLED_CELL.findall(data):
+        farther_right = rb'r="(?:[A-Z]{2}|[^"0-9A-%c])' % widest[0]  # two letters, or a later one
+        last_cells = [] if re.search(farther_right, data) else FILLED_CELL.findall(data[-2000:])
+        if cells := last_cells or FILLED_CELL.findall(data):
             rows = max(rows, int(cells[-1][1]))
             widest = max({widest, *(column for column, _ in cells)}, key=column_number)
     return rows, column_number(widest), hides
