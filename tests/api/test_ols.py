@@ -259,3 +259,11 @@ def test_high_degrees():
     with pytest.warns(SumsqWarning, match="aliased, a linear combination of") as caught:
         sumsq.ols("y ~ poly(x, 42)", data)
     assert "zero in every row" not in str(caught[0].message)
+
+
+def test_constraints_merge_however_they_are_listed():
+    a, b = (dict(zip("xwy", rows, strict=True)) for rows in np.random.default_rng(0).normal(size=(2, 3, 20)))
+    merged = sumsq.ols("y ~ x + w", a, subject_to="x=1, w=0").merge(
+        sumsq.ols("y ~ x + w", b, subject_to=["w = 0", "x == 1"])
+    )
+    assert merged.coef[0] == pytest.approx(np.mean([d["y"] - d["x"] for d in (a, b)]))

@@ -1,10 +1,12 @@
 import io
 import json
 
+import numpy as np
 import polars as pl
 import pytest
 
 import sumsq
+from sumsq.cli import main
 
 FORMULA = "y ~ x*g + x^2 + h"
 
@@ -101,3 +103,27 @@ def test_several_fits_are_stacked(fit, run):
     run("fit", "y ~ x", "t.csv", "--quantile", "0.25,0.5", "--save", "q.json")
     found = json.loads(run("score", "q.json", "t.csv", "--json").out)["score"]
     assert found[1] == {"q": 0.5, **sumsq.quantile("y ~ x", "t.csv").score("t.csv").to_dicts()[0]}
+
+
+def test_resampling_and_instruments_on_the_command_line(tmp_path, capsys):
+    z, u, v = np.random.default_rng(0).normal(size=(3, 80))
+    d = pl.DataFrame({"z": z, "x": z + u, "y": z + u + v, "unit": np.arange(80) // 8, "t": np.arange(80) % 8})
+    d.with_columns(cohort=pl.col("unit") + 2).write_csv(path := tmp_path / "d.csv")
+
+    def answer(formula, *options):
+        assert main(["fit", formula, str(path), "--json", *options]) in (0, None)
+        return json.loads(capsys.readouterr().out)
+
+    fit, iv = sumsq.ols("y ~ x + z", path), sumsq.ols("y ~ 1 | x ~ z", path)
+    found = answer("y ~ x + z", "--bootstrap", "wild", "--estimate", "x - z", "--seed", "3", "--reps", "99")
+    assert found["bootstrap"] == fit.bootstrap("x - z", kind="wild", seed=3, reps=99).to_dicts()
+    assert "seed 3" in found["notes"][0]
+    found = answer("y ~ x + z", "--mediation", "z", "--through", "x", "--level", "0.9")
+    assert found["mediation"] == fit.mediation("z", through="x", level=0.9).to_dicts()
+    assert answer("y ~ 1 | x ~ z", "--anderson-rubin")["anderson_rubin"] == iv.anderson_rubin().to_dicts()
+    assert answer("y ~ 1 | x ~ z", "--first-stage")["formula"] == "x ~ z"
+    study = "y ~ sunab(cohort, t) | unit + t"
+    assert answer(study, "--att")["att"] == sumsq.ols(study, path).att.to_dicts()
+    assert answer("y ~ x", "--lasso", "--alpha", "0.1", "--bootstrap", "--seed", "1", "--reps", "39")[
+        "bootstrap"
+    ]

@@ -158,6 +158,7 @@ COVARIANCES = [
     feature("series HAC", "robust", "HAC", vcov="HAC", time="tick"),
     feature("HAC by rows", "robust", "HAC", "row order", "no time", odds=1.5, vcov="HAC", lags=3),
     feature("DK", "robust", vcov="DK", lags=1, time="year"),
+    feature("default DK", "DK", "robust", odds=0.5, vcov="DK", time="year"),
 ]
 
 PASSES = [

@@ -162,6 +162,25 @@ def with_vcov_against_one_fit(trial):
     assert_agree(figures_of(trial.result.with_vcov("HC0").with_vcov(**choice)), trial.figures)
 
 
+@invariant(unless=["table", "one pass", "cbind", "quartiles", "descent"], least_share=0.3)
+def bootstrap_from_any_source(trial):
+    fits = trial.result, trial.case.fit(trial.case.table)
+    kind = None if "cluster" in trial.case.options else "rows"
+    first, second = (fit.bootstrap(kind=kind, reps=3, level=0.5) for fit in fits)
+    assert first.equals(second)
+    np.testing.assert_array_equal(first["estimate"].to_numpy(), np.array(trial.result.coef))
+
+
+@invariant(needs=["instruments"], unless=["table", "one pass", "cbind"], least_share=0.03)
+def first_stage_against_its_f(trial):
+    stage = trial.result.first_stage()
+    if np.isfinite(trial.result.first_stage_f) and not np.isnan(stage.se["z1"]) and "z1:z2" not in stage.coef:
+        assert stage.t["z1"] ** 2 == pytest.approx(
+            trial.result.first_stage_f, rel=0.5 if "HAC" in trial.case.tags else 1e-7
+        )
+    assert stage.n == trial.result.n
+
+
 def _two_parts(trial):
     cut = int(trial.case.table.height * trial.rng.uniform(0.4, 0.6))
     return trial.case.table[:cut], trial.case.table[cut:]

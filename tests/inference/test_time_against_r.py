@@ -51,6 +51,8 @@ def test_coefficients_and_errors(name):
     for kind, errors in expected.items():
         options = {"cluster": unit} if kind == "cluster" else {"vcov": kind.removesuffix("_default")}
         options |= {"lags": 2} if kind in ("HAC", "DK") else {}
+        if kind.endswith("_default"):  # plm's count of lags
+            options["lags"] = int(shuffled.dropna().groupby(unit).size().max() ** 0.25)
         found = fit.with_vcov(**options).se
         assert list(found.values()) == pytest.approx(errors, rel=1e-8), kind
         in_order = sumsq.ols(formula, table(data), time="year", panel=unit, weights=weights, **options)

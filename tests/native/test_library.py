@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import sumsq
-from sumsq.native import Library, compiler, store
+from sumsq.native import Library, background, compiler, store
 from sumsq.native.kernels import MODULES
 
 SOURCE = Path(sumsq.__file__).parents[1]
@@ -215,3 +215,10 @@ def test_the_command_compiles_all_or_says_why_not(run, monkeypatch):
     assert run("compile").out == f"{store.folder()}\n"
     monkeypatch.setenv("NUMBA_CACHE_DIR", __file__)
     assert "Set NUMBA_CACHE_DIR" in run("compile").err
+
+
+def test_a_deleted_working_folder_starts_no_process(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend("")
+    monkeypatch.chdir(tmp_path)
+    tmp_path.rmdir()
+    assert not background._launch("tiny.code", 0)

@@ -7,7 +7,6 @@ from typing import Any
 
 import polars as pl
 
-from sumsq.api.tables import table
 from sumsq.inference.delta import Tabulated
 from sumsq.messages import SumsqError
 from sumsq.sources.names import distinct
@@ -22,7 +21,7 @@ class EstimateTable(pl.DataFrame):
     def of(cls, tabulated: Tabulated) -> "EstimateTable":
         names = distinct([*tabulated.numbers, *tabulated.keys])[len(tabulated.numbers) :]
         keys = dict(zip(names, tabulated.keys.values(), strict=True))
-        frame = cls(table({**keys, **tabulated.numbers}))
+        frame = cls(pl.DataFrame({**keys, **tabulated.numbers}).fill_nan(None))
         frame._tabulated = tabulated
         return frame
 
@@ -36,7 +35,7 @@ class EstimateTable(pl.DataFrame):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Sentences on any rows that are undefined."""
+        """Sentences on how it was made, and on any rows that are undefined."""
         return tuple(map(str, self._tabulated.notes if self._tabulated else ()))
 
     def plot(  # type: ignore[override]

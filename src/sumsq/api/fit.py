@@ -1,12 +1,13 @@
 """The fit that `ols` gives."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from sumsq.api.estimates import Estimates
 from sumsq.api.inference import ModelWithErrors
-from sumsq.api.tables import table
+from sumsq.api.tables import shown, table, texts_in
 from sumsq.columns import Floats
 from sumsq.estimators import ols as least_squares
 from sumsq.estimators.ols import LeastSquares
@@ -18,6 +19,8 @@ from sumsq.messages import Message, SumsqError, listed, warn
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from sumsq.api.estimate_table import EstimateTable
 
 
 class Fit(ModelWithErrors):
@@ -83,6 +86,7 @@ class Fit(ModelWithErrors):
 
         A product or a power is standardised as a column of its own, with a warning.
         """
+        self._check_by_term()
         columns = self._result.problem.columns
         if products := [
             c.name
@@ -102,6 +106,7 @@ class Fit(ModelWithErrors):
         Type 3 is in sum-to-zero contrasts. `total` adds a last row to the sequential table.
         """
         if other is None:
+            self._check_by_term()
             self._result.covariance.require()
             return table(self._result.anova.table(type, total))
         if not isinstance(other, Fit):
@@ -114,6 +119,7 @@ class Fit(ModelWithErrors):
 
     def vif(self) -> "pl.DataFrame":
         """A table of how much the other terms inflate each one's variance. `adjusted` is vif^(1/(2·df))."""
+        self._check_by_term()
         rows = list(self._result.anova.inflation())
         names, counts, values = ([row[i] for row in rows] for i in range(3))
         return table(
@@ -148,6 +154,28 @@ class Fit(ModelWithErrors):
         if not self._result.problem.effects:
             raise SumsqError.of("fit.no_effects")
         return absorbed.effects_test(self._result.scores)
+
+    def mediation(
+        self,
+        cause: str,
+        *,
+        through: str | Sequence[str],
+        reps: int = 1999,
+        seed: int = 0,
+        level: float = 0.95,
+    ) -> "EstimateTable":
+        """A table of a term's total, direct and indirect effects, the last of them through one term or
+        several.
+
+        The intervals are percentiles from the bootstrap, of the rows or of any clusters.
+        """
+        from sumsq.estimators.bootstrap.mediation import mediation
+        from sumsq.estimators.bootstrap.tables import checked_draws
+
+        self._check_by_term()
+        return shown(
+            mediation(self._result, cause, texts_in([through]), checked_draws(reps, seed, level), level)
+        )
 
     def inverse_predict(
         self,

@@ -8,14 +8,13 @@ import numpy as np
 
 from sumsq.api.estimates import Estimates
 from sumsq.api.members import Model
-from sumsq.api.tables import table
+from sumsq.api.tables import shown, table, texts_in
 from sumsq.columns import Floats
 from sumsq.estimators.compatibility import Feature, refusal
 from sumsq.estimators.result import Result
-from sumsq.forking import check_polars
 from sumsq.formula.absorbed import effect_name
 from sumsq.inference.distributions import Test
-from sumsq.messages import Message, NotOffered, SumsqError, announce, available, listed, quoted
+from sumsq.messages import Message, NotOffered, SumsqError, available, listed, quoted
 from sumsq.regression.new_data import kept_weights, new_rows
 from sumsq.regression.options import Options
 
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from sumsq.api.estimate_table import EstimateTable
-    from sumsq.inference.delta import DeltaMethod, Tabulated
+    from sumsq.inference.delta import DeltaMethod
     from sumsq.regression.sample import EstimationSample
 
 Names: TypeAlias = str | Sequence[str] | None
@@ -79,7 +78,7 @@ class ModelWithErrors(Model):
         """
         from sumsq.inference.hypotheses import equations
 
-        texts = _texts(hypotheses)
+        texts = texts_in(hypotheses)
         if not texts:
             raise SumsqError.of("options.no_equation")
         return self._result.wald.relations(equations(texts, self._result.problem, self._result.aliases))
@@ -89,7 +88,12 @@ class ModelWithErrors(Model):
 
         Its error is by the delta method. The longest term name wins, so a coefficient's square is (x)^2.
         """
-        return _shown(_delta_and_sample(self._result)[0].estimate(_texts(expressions), level))
+        return shown(_delta_and_sample(self._result)[0].estimate(texts_in(expressions), level))
+
+    @property
+    def att(self) -> "EstimateTable":
+        """For a model with `sunab`, a table of one row: the average effect on the treated."""
+        return shown(self._result.att())
 
     def slopes(
         self, variables: Names = None, by: Names = None, at: Values = None, *, level: float = 0.95
@@ -102,7 +106,7 @@ class ModelWithErrors(Model):
         """
         from sumsq.inference.margins.slopes import slopes
 
-        return _shown(slopes(*self._about(variables), variables, by, at, level))
+        return shown(slopes(*self._about(variables), variables, by, at, level))
 
     def means(
         self, variables: Names = None, by: Names = None, at: Values = None, *, level: float = 0.95
@@ -116,6 +120,7 @@ class ModelWithErrors(Model):
         from sumsq.inference.margins.inputs import as_names
         from sumsq.inference.margins.means import means
 
+        self._check_by_term()
         result = self._result
         effects_compared(result, [*as_names("variables", variables), *as_names("by", by)], nests=True)
         table = means(
@@ -124,7 +129,7 @@ class ModelWithErrors(Model):
         if nested := sorted(within_clusters(result, result.design.all_effects)):
             note = Message("inference.warning.means_in_clusters", effects=listed(map(effect_name, nested)))
             table = table._replace(notes=(*table.notes, note))
-        return _shown(table)
+        return shown(table)
 
     def pairs(
         self,
@@ -141,7 +146,7 @@ class ModelWithErrors(Model):
         """
         from sumsq.inference.margins.means import pairs
 
-        return _shown(pairs(*self._about(variables, nests=True), variables, by, at, adjust, level))
+        return shown(pairs(*self._about(variables, nests=True), variables, by, at, adjust, level))
 
     def with_vcov(
         self,
@@ -202,6 +207,7 @@ class ModelWithErrors(Model):
         from sumsq.estimators.unabsorbed import effects_compared, with_dummies
         from sumsq.inference.margins.inputs import as_names
 
+        self._check_by_term()
         result = self._result
         effects = effects_compared(result, as_names("variables", variables), nests)
         return _delta_and_sample(with_dummies(result, effects & {*result.design.absorbed}))
@@ -211,21 +217,3 @@ def _delta_and_sample(result: Result) -> "tuple[DeltaMethod, EstimationSample]":
     from sumsq.inference.delta import DeltaMethod
 
     return DeltaMethod(result.problem, result.wald, result.aliases), result.sample
-
-
-def _shown(tabulated: "Tabulated") -> "EstimateTable":
-    """Announce a table's notes, and make it the frame that users get."""
-    check_polars()
-    from sumsq.api.estimate_table import EstimateTable
-
-    announce(tabulated.notes)
-    return EstimateTable.of(tabulated)
-
-
-def _texts(given: Sequence[str | Sequence[str]]) -> list[Any]:
-    """Flatten arguments that are each a text or a list of texts."""
-    return [
-        text
-        for argument in given
-        for text in (argument if isinstance(argument, list | tuple) else [argument])
-    ]

@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 import numpy as np
 
 from sumsq.api.estimates import Estimates
-from sumsq.api.tables import Tabulable, table
+from sumsq.api.tables import Tabulable, shown, table, texts_in
 from sumsq.columns import Floats, Rows
+from sumsq.estimators.compatibility import Feature, check_together, features_of
 from sumsq.estimators.result import Headline, Result, frozen
 from sumsq.estimators.several import Results, fits_in
 from sumsq.exact import rounded, rounded_root
+from sumsq.inference.vcov.covariance import Choice
 from sumsq.messages import (
     Message,
     NotOffered,
@@ -32,15 +34,16 @@ from sumsq.regression.options import Options
 if TYPE_CHECKING:
     import polars as pl
 
+    from sumsq.api.estimate_table import EstimateTable
     from sumsq.estimators.short import ShortFit
     from sumsq.present.explain.outline import Explanation
 
 # What only least squares has, so that asking another model for it gets a reason.
 LEAST_SQUARES = frozenset([
-    "se", "t", "p", "conf_int", "vcov", "with_vcov", "test", "estimate", "slopes", "means", "pairs",
+    "se", "t", "p", "conf_int", "vcov", "with_vcov", "test", "estimate", "att", "slopes", "means", "pairs",
     "sigma", "adj_r2", "within_r2", "f", "f_test", "chi2", "chi2_test", "df_residual", "press",
     "log_likelihood", "aic", "bic", "std_coef", "anova", "vif", "diagnostics",
-    "predict_interval", "inverse_predict", "detection_limits",
+    "predict_interval", "inverse_predict", "detection_limits", "mediation",
 ])  # fmt: skip
 
 
@@ -169,6 +172,10 @@ class Model(Immutable, Tabulable):
     def _by_term(self, values: Floats) -> Estimates:
         headline = self._headline
         return Estimates(headline.names[headline.n_dummies :], values[headline.n_dummies :])
+
+    def _check_by_term(self) -> None:
+        """Refuse a table by term, of a model whose terms do not have columns of their own."""
+        check_together({Feature.BY_TERM, *features_of(self._result.design, Choice())})
 
     @property
     def formula(self) -> str:
@@ -315,6 +322,27 @@ class Model(Immutable, Tabulable):
         measures = score(self._result, rows, scale, unseen, scheduler)
         return table({name: [value] for name, value in measures.items()})
 
+    def bootstrap(
+        self,
+        *expressions: str | Sequence[str],
+        kind: str | None = None,
+        reps: int = 1999,
+        seed: int = 0,
+        level: float = 0.95,
+    ) -> "EstimateTable":
+        """A table of errors, p-values and intervals from resamples: of each term, or of functions like "a /
+        b".
+
+        `kind` is "rows" or "clusters", which give percentile intervals, or "wild". The default is rows; or
+        with clusters, the restricted wild cluster bootstrap where that applies. `failed` counts the resamples
+        that gave no value. A seed gives the same bits on any machine.
+        """
+        from sumsq.estimators.bootstrap.tables import bootstrap, checked_draws
+
+        return shown(
+            bootstrap(self._result, texts_in(expressions), kind, checked_draws(reps, seed, level), level)
+        )
+
     def summary(self, level: float = 0.95, *, lang: str | None = None, fold: bool = True) -> str:
         """The equation, the table of terms, the error measures and the notes, in 80 columns.
 
@@ -392,6 +420,8 @@ class Model(Immutable, Tabulable):
         def __getattr__(self, name: str) -> Any:
             if name in LEAST_SQUARES and not hasattr(type(self), name):
                 raise NotOffered.of("fit.not_offered", method=self._result.method, name=quoted(name))
+            if name in ("first_stage", "anderson_rubin"):
+                raise NotOffered.of("instruments.none", name=quoted(name))
             return object.__getattribute__(self, name)  # which fails again, in its own words
 
 

@@ -1,19 +1,22 @@
 """The fits of the estimators other than plain least squares."""
 
 import math
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from sumsq.api.fit import Fit
 from sumsq.api.inference import ModelWithErrors
 from sumsq.api.members import Model
-from sumsq.api.tables import table
+from sumsq.api.several import Fits
+from sumsq.api.tables import shown, table
+from sumsq.estimators.several import Results
 from sumsq.messages import NotOffered, available, quoted
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from sumsq.api.estimate_table import EstimateTable
     from sumsq.estimators.constrained import Constrained
     from sumsq.estimators.descent import Descended
     from sumsq.estimators.huber import Huber
@@ -36,6 +39,21 @@ class InstrumentedFit(Fit):
     def first_stage_f(self) -> float:
         """The F of the excluded instruments, under the covariance in use; of several terms, the least."""
         return self._result.first_stage_f
+
+    def first_stage(self) -> Any:
+        """The fit of the endogenous term on the other terms and the instruments; for several, their `Fits`.
+        """
+        from sumsq.estimators.first_stage import first_stage
+
+        stage = first_stage(self._result)
+        return Fits(list(map(Fit, stage.fits))) if isinstance(stage, Results) else Fit(stage)
+
+    def anderson_rubin(self, level: float = 0.95) -> "EstimateTable":
+        """A table of Anderson and Rubin's interval, which holds however weak the instruments are.
+
+        It may be unbounded, or two rays with a row for each. Its p-value is of a coefficient of 0.
+        """
+        return shown(self._result.anderson_rubin(level))
 
     def diagnostics(self, lags: int = 1) -> "pl.DataFrame":
         """A table of each first-stage F, and the tests of Wu–Hausman and Sargan: AER's diagnostics."""

@@ -1,16 +1,18 @@
 """The tables that a fit hands out: polars frames, and what maketables asks of a model."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from sumsq.forking import check_polars
-from sumsq.messages import Unavailable
+from sumsq.messages import Unavailable, announce
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from sumsq.api.estimate_table import EstimateTable
     from sumsq.estimators.result import Result
+    from sumsq.inference.delta import Tabulated
 
 # maketables' names for the columns of `tidy` and of `glance`.
 TOKENS = {"b": "estimate", "se": "std_error", "t": "statistic", "p": "p_value"}
@@ -25,6 +27,24 @@ def table(columns: Mapping[str, Any]) -> "pl.DataFrame":
     import polars as pl
 
     return pl.DataFrame(dict(columns)).fill_nan(None)
+
+
+def shown(tabulated: "Tabulated") -> "EstimateTable":
+    """Announce a table's warnings, and make it the frame that users get."""
+    check_polars()
+    from sumsq.api.estimate_table import EstimateTable
+
+    announce(note for note in tabulated.notes if note.is_warning)
+    return EstimateTable.of(tabulated)
+
+
+def texts_in(given: Sequence[str | Sequence[str]]) -> list[Any]:
+    """Flatten arguments that are each a text or a list of texts."""
+    return [
+        text
+        for argument in given
+        for text in (argument if isinstance(argument, list | tuple) else [argument])
+    ]
 
 
 class Tabulable:

@@ -23,10 +23,11 @@ def add_to(subparsers: Any) -> None:
     results = parser.add_argument_group("results")
     output.add_options(results)
     results.add_argument("--by", action="append", metavar="COL")
+    results.add_argument("--first-stage", action="store_true")
     results.add_argument("--window", metavar="SPAN")
     results.add_argument("--min-rows", type=arguments.whole, metavar="N")
     output.add_saving(results)
-    questions.add_options(parser)
+    questions.add_options(parser, has_rows=True)
     pictures.add_options(parser)
     arguments.add_errors(parser)
     objectives.add_options(parser)
@@ -62,6 +63,8 @@ def run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
     else:
         pictures.check(args, record)
     model = output.noted(lambda: objectives.fitted(args, source, options))
+    if args.first_stage:
+        model = model.first_stage()  # type: ignore[attr-defined]
     if question:
         output.show_and_save(model, args, args.save, partial(questions.answer, model, question, args))
         return

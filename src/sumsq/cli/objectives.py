@@ -44,6 +44,10 @@ def penalty_of(args: argparse.Namespace) -> str | None:
     return next((name for name in PENALTIES if getattr(args, name)), None)
 
 
+def is_resampled(args: argparse.Namespace) -> bool:
+    return any(getattr(args, name, None) is not None for name in ("bootstrap", "mediation"))
+
+
 def estimator_of(args: argparse.Namespace) -> str:
     """The chosen estimator, as a model file names it."""
     chosen = {"penalised": penalty_of(args), "huber": args.huber, "quantile": args.quantile}
@@ -51,7 +55,11 @@ def estimator_of(args: argparse.Namespace) -> str:
 
 
 def settings_of(args: argparse.Namespace) -> dict[str, Any]:
-    return {name: value for name in SETTINGS if (value := getattr(args, name)) is not None}
+    """The settings of a penalty that were given. Where resamples take the seed, only folds share it."""
+    settings = {name: value for name in SETTINGS if (value := getattr(args, name)) is not None}
+    if is_resampled(args) and not (penalty_of(args) and len(set(args.alpha or ())) != 1):
+        settings.pop("seed", None)
+    return settings
 
 
 def check(args: argparse.Namespace) -> None:
@@ -66,7 +74,7 @@ def check(args: argparse.Namespace) -> None:
             raise SumsqError.of("cli.needs_penalty", option=SETTINGS[name])
         if name in ("folds", "seed") and len(set(args.alpha or ())) == 1:
             raise SumsqError.of("cli.needs_validation", option=SETTINGS[name])
-    if penalty and args.level is not None:
+    if penalty and args.level is not None and not is_resampled(args):
         raise SumsqError.of("cli.level_unused")
 
 

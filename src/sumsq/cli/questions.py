@@ -13,12 +13,14 @@ if TYPE_CHECKING:
     import polars as pl
 
 MARGINS = ("slopes", "means", "pairs")
-WITH_INTERVALS = ("estimate", *MARGINS)
-QUESTIONS = ("test", *WITH_INTERVALS, "anova", "diagnostics", "press", "limits")
+RESAMPLED = ("bootstrap", "mediation")
+WITH_INTERVALS = (*RESAMPLED, "estimate", *MARGINS, "anderson_rubin")
+QUESTIONS = ("test", *WITH_INTERVALS, "att", "anova", "diagnostics", "press", "limits")
 BELONGS = {"at": MARGINS, "adjust": ("pairs",), "total": ("anova",), "order": ("diagnostics",)}
+BELONGS |= {"reps": RESAMPLED, "through": ("mediation",)}
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
+def add_options(parser: argparse.ArgumentParser, has_rows: bool = False) -> None:
     add = parser.add_argument_group("questions").add_argument
     add("--test", action="append", metavar="EQUATION")
     add("--estimate", action="append", metavar="EXPR")
@@ -30,6 +32,15 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--total", action="store_true", default=None)
     add("--diagnostics", action="store_true", default=None)
     add("--order", type=arguments.whole, metavar="N")
+    add("--att", action="store_true", default=None)
+    add("--anderson-rubin", action="store_true", default=None)
+    if has_rows:
+        add("--bootstrap", nargs="?", const=True, choices=("rows", "clusters", "wild"))
+        add("--mediation", metavar="TERM")
+        add("--through", action="append", metavar="TERM")
+        add("--reps", type=arguments.whole, metavar="N")
+    else:
+        parser.set_defaults(**dict.fromkeys((*RESAMPLED, "through", "reps")))
     add("--press", action="store_true", default=None)
     add("--limits", nargs="?", const="residual", type=arguments.number_or_text, metavar="SIGMA")
 
@@ -58,20 +69,25 @@ def add_to(subparsers: Any) -> None:
 def asked(args: argparse.Namespace) -> str | None:
     """The one table that is asked for, once the options that go with it have been checked."""
     names = [name for name in QUESTIONS if getattr(args, name) is not None]
+    names = ["bootstrap"] if names == ["bootstrap", "estimate"] else names
     if len(names) > 1:
-        raise SumsqError.of("cli.one_question", first=f"--{names[0]}", second=f"--{names[1]}")
+        raise SumsqError.of("cli.one_question", first=_flag(names[0]), second=_flag(names[1]))
     name, belongs = next(iter(names), None), dict(BELONGS)
     if name is not None or not args.files:
-        belongs |= {"by": MARGINS, "plot": WITH_INTERVALS}
+        belongs |= {"by": MARGINS, "plot": (*WITH_INTERVALS[:-1], "att")}
     if name is not None and args.no_fold:
         raise SumsqError.of("cli.nothing_folded")
     if name is not None:
         belongs |= {"level": WITH_INTERVALS}
     for option, owners in belongs.items():
         if getattr(args, option) is not None and name not in owners:
-            raise SumsqError.of("cli.belongs", option=f"--{option}", owners=tuple(f"--{o}" for o in owners))
+            raise SumsqError.of("cli.belongs", option=f"--{option}", owners=tuple(map(_flag, owners)))
     _values(args.at)
     return name
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def _values(given: list[str] | None) -> dict[str, list[str]]:
@@ -98,7 +114,15 @@ def _table(model: Any, name: str, args: argparse.Namespace) -> "pl.DataFrame":
     from sumsq.api.tables import table
 
     margins = {"by": args.by, "at": _values(args.at), "level": output.level(args)}
+    draws = {
+        name: value for name in ("reps", "seed", "level") if (value := getattr(args, name, None)) is not None
+    }
+    kind = None if args.bootstrap is True else args.bootstrap
     answers: dict[str, Callable[[], pl.DataFrame]] = {
+        "bootstrap": lambda: model.bootstrap(args.estimate or (), kind=kind, **draws),
+        "mediation": lambda: model.mediation(args.mediation, through=args.through or (), **draws),
+        "att": lambda: model.att,
+        "anderson_rubin": lambda: model.anderson_rubin(output.level(args)),
         "test": lambda: table({key: [value] for key, value in model.test(args.test)._asdict().items()}),
         "estimate": lambda: model.estimate(args.estimate, level=output.level(args)),
         "slopes": lambda: model.slopes(None if args.slopes == ["."] else args.slopes, **margins),
@@ -117,13 +141,16 @@ def answer(model: Any, name: str, args: argparse.Namespace) -> None:
     if args.plot is not None and isinstance(model, Iterable):
         raise SumsqError.of("cli.plot_of_several")
 
+    notes = output.notes_of(model)
+
     def ask(fit: Any) -> "pl.DataFrame":
         table = _table(fit, name, args)
+        notes[:0] = getattr(table, "notes", ())
         if args.plot is not None:
             cast(Any, table).plot(path=args.plot)
         return table
 
-    _show(lambda: stacked(model, ask), name, model.formula, output.notes_of(model), args)
+    _show(lambda: stacked(model, ask), name, model.formula, notes, args)
 
 
 def _show(
@@ -134,8 +161,8 @@ def _show(
 
     with warnings.catch_warnings(record=True) as caught:
         table = work()
-    notes = [*(str(warning.message) for warning in caught), *notes]
-    level = output.level(args) if name in WITH_INTERVALS else None
+    notes = list(dict.fromkeys([*(str(warning.message) for warning in caught), *notes]))
+    level = output.level(args) if name in (*WITH_INTERVALS, "att") else None
     adjust = (args.adjust or "tukey") if name == "pairs" else "none"
     output.show(
         args,

@@ -31,6 +31,7 @@ class Feature(Enum):
     EFFECTS = "fixed effects"
     LAGS = "`lag`, `lead` and `diff`"
     LEARNED = "terms that learn from the rows"
+    COHORTS = "`sunab`"
     WEIGHTS = "`weights`"
     SIGMA = "`sigma`"
     FREQ = "`freq`"
@@ -45,6 +46,7 @@ class Feature(Enum):
 
     UPDATE = "`update` and `merge`"
     NEW_OBSERVATION = "intervals for new observations"
+    BY_TERM = "`anova`, `vif`, `std_coef`, `slopes`, `means`, `pairs` and `mediation`"
 
 
 class Refusal(NamedTuple):
@@ -69,6 +71,7 @@ REFUSED = (
     Refusal((F.SIGMA,), (F.INSTRUMENTS, F.PENALTY, *OTHER_LOSSES, F.DESCENT), "combining.sigma_estimator"),
     Refusal((F.HAC,), (F.FREQ,), "combining.hac_freq"),
     Refusal((F.CROSS_VALIDATION,), (F.EFFECTS,), "combining.validation_effects"),
+    Refusal((F.COHORTS,), (F.PENALTY, F.DESCENT, F.BY_TERM), "combining.cohorts"),
     Refusal((F.NEW_OBSERVATION,), OTHER_LOSSES, "combining.new_observation"),
     Refusal((F.UPDATE,), OTHER_LOSSES, "combining.update_loss"),
     Refusal((F.UPDATE,), (F.LAGS,), "combining.update_lags"),
@@ -106,6 +109,7 @@ def features_of(design: Design, choice: Choice) -> Iterator[Feature]:
         F.EFFECTS: design.absorbed,
         F.LAGS: design.shifts,
         F.LEARNED: design.unlearned,
+        F.COHORTS: design.cohorts,
         F.FREQ: design.frequency,
         F.ROBUST: choice.needs_rows,
         F.LEVERAGE: kind.uses_leverage,

@@ -143,7 +143,7 @@ class HuberScores(Scores):
     inlier_share: Fraction = Fraction(1)  # of the rows
 
     usual_kind = "huber"
-    has_leverage = False
+    has_leverage = is_linear = False
 
     @cached_property
     def residuals(self) -> Residuals:

@@ -1,7 +1,7 @@
 """Two-stage least squares: what `ols` gives for a formula with instruments. It is AER's ivreg."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,17 +17,24 @@ from sumsq.exact.codec import Json, float_to, typed
 from sumsq.formula import Design
 from sumsq.formula.endogeneity import inherited
 from sumsq.inference import instruments, vcov
+from sumsq.inference.anderson_rubin import AndersonRubin
+from sumsq.inference.delta import Tabulated
 from sumsq.inference.diagnostics.cautions import collinear
-from sumsq.inference.diagnostics.findings import Checks
-from sumsq.inference.distributions import UNDEFINED, Test
+from sumsq.inference.diagnostics.findings import Checks, Doubt
+from sumsq.inference.distributions import UNDEFINED, Test, check_level
 from sumsq.inference.instruments import Auxiliary, InstrumentedScores
 from sumsq.inference.vcov.covariance import Choice
-from sumsq.messages import Message, SumsqError, listed, quoted
+from sumsq.messages import Message, SumsqError, Unavailable, listed, quoted
 from sumsq.regression.instruments import Stages, too_few
 from sumsq.regression.problem import Problem
 from sumsq.regression.sample import EstimationSample
 
 WEAK_F = 10  # the first-stage F below which instruments are called weak, by Staiger and Stock's rule of thumb
+
+SIZE_F, SIZE_F_PER_INSTRUMENT = (
+    14.5,
+    2.4,
+)  # near Stock and Yogo's F, from which t rejects at most 10% of true nulls
 LIKELIHOODS = ("log_likelihood", "aic", "bic")
 WU_HAUSMAN = "Wu-Hausman"
 
@@ -38,6 +45,10 @@ class TwoStage(LeastSquares):
 
     scores: InstrumentedScores
     kept_tests: Mapping[str, Test] = field(default_factory=dict)  # in a loaded model, those that took rows
+
+    kept_set: tuple[tuple[float, float], ...] | None = (
+        None  # and Anderson and Rubin's, if its note gives that
+    )
 
     estimator = "instrumented"
     plots = ()
@@ -58,11 +69,19 @@ class TwoStage(LeastSquares):
     def restore(cls, saved: Saved) -> Self:
         scores = InstrumentedScores.of(saved.problem)
         tests = {name: _test_from(test) for name, test in saved.state["tests"].items()}
-        covariance = vcov.restore(saved.state, scores)
-        return cls.of(scores, covariance, objective=MomentConditions(), kept_tests=tests, **saved.fields)
+        covariance, pieces = vcov.restore(saved.state, scores), saved.state.get("anderson_rubin")
+        kept_set = None if pieces is None else tuple((float(low), float(high)) for low, high in pieces)
+        return cls.of(
+            scores,
+            covariance,
+            objective=MomentConditions(),
+            kept_tests=tests,
+            kept_set=kept_set,
+            **saved.fields,
+        )
 
     def under(self, choice: Choice, sample: EstimationSample) -> Self:
-        return replace(super().under(choice, sample), kept_tests={})
+        return replace(super().under(choice, sample), kept_tests={}, kept_set=None)
 
     @cached_property
     def f_test(self) -> Test:
@@ -82,14 +101,14 @@ class TwoStage(LeastSquares):
         return dict(zip(names, instruments.first_stages(self.stages), strict=True))
 
     @cached_property
-    def first_stage(self) -> dict[str, Test]:
+    def first_stage_tests(self) -> dict[str, Test]:
         """For each endogenous column, the test of the excluded instruments, under the covariance in use."""
         return {name: self._tested(name, regression) for name, regression in self._first_stages.items()}
 
     @property
     def first_stage_f(self) -> float:
         """The least of those statistics."""
-        return float(np.min([test.statistic for test in self.first_stage.values()] or math.nan))
+        return float(np.min([test.statistic for test in self.first_stage_tests.values()] or math.nan))
 
     @cached_property
     def wu_hausman(self) -> Test:
@@ -97,12 +116,100 @@ class TwoStage(LeastSquares):
             return UNDEFINED
         return self._tested(WU_HAUSMAN, instruments.control_function(self.stages))
 
+    @cached_property
+    def _anderson_rubin(self) -> AndersonRubin | None:
+        return (
+            AndersonRubin.of(self.stages, self.choice, self.sample)
+            if len(self.stages.endogenous) == 1
+            else None
+        )
+
+    @cached_property
+    def _usual_set(self) -> Sequence[tuple[float, float]] | None:
+        """Anderson and Rubin's set at 95%, if it can be had."""
+        if self.kept_set is not None:
+            return self.kept_set
+        return self._anderson_rubin.intervals(0.95) if self._anderson_rubin else None
+
+    def _safe_set(self) -> Message:
+        """The sentence that gives that set."""
+        if (pieces := self._usual_set) is None:
+            return Message("instruments.stronger")
+        if not pieces or pieces[0] == (-math.inf, math.inf):
+            return Message("instruments.set_all" if pieces else "instruments.set_empty")
+        return Message(
+            "instruments.set",
+            pieces=tuple(
+                f"[{low:.4g}, {high:.4g}]".replace("[-inf", "(-∞").replace("inf]", "∞)")
+                for low, high in pieces
+            ),
+        )
+
+    def anderson_rubin(self, level: float) -> Tabulated:
+        """A row for each piece of Anderson and Rubin's set, with their test that the coefficient is 0."""
+        check_level(level)
+        if len(self.stages.endogenous) != 1:
+            raise SumsqError.of("instruments.one_endogenous", count=len(self.stages.endogenous))
+        if self.choice.needs_rows and isinstance(self.data, Unavailable):
+            raise SumsqError.of("fit.needs_residuals", reason=self.data.why)
+        if (test := self._anderson_rubin) is None:
+            raise SumsqError.of("instruments.no_set")
+        pieces, (j,) = test.intervals(level), self.stages.endogenous
+        low, high = np.array(pieces or [(math.nan, math.nan)]).T
+        figures = {
+            "estimate": self.estimates[j],
+            "statistic": test.at_zero.statistic,
+            "p_value": test.at_zero.p_value,
+        }
+        numbers = {name: np.full(len(low), value) for name, value in figures.items()} | {
+            "conf_low": low,
+            "conf_high": high,
+        }
+        is_bounded = bool(np.isfinite([low, high]).all())
+        notes = (
+            ()
+            if is_bounded
+            else (Message("instruments.unbounded" if pieces else "instruments.warning.empty"),)
+        )
+        return Tabulated(
+            "anderson_rubin",
+            {"term": [self.names[j]] * len(low)},
+            numbers,
+            notes,
+            self.design.response_name,
+            level,
+        )
+
+    def _with_doubts(self, checks: Checks) -> Checks:
+        """Instruments that pass for strong may still be too weak for t, the more so the more of them there
+        are.
+        """
+        checks, count = super()._with_doubts(checks), len(self.stages.excluded)
+        if (
+            self._weakness
+            or checks.doubts is None
+            or not self.first_stage_f < SIZE_F + SIZE_F_PER_INSTRUMENT * count
+        ):
+            return checks
+        j, test = self.stages.endogenous[0], self._anderson_rubin
+        if not (test and self.coefficients.p[j] < 0.05):
+            return checks
+        if any(low <= 0 <= high for low, high in self._usual_set or ()):
+            facts = {
+                "term": quoted(self.names[j]),
+                "f": f"{self.first_stage_f:.3g}",
+                "p": f"{test.at_zero.p_value:.2g}",
+            }
+            doubt = Doubt(Message("instruments.shaky", remedy=self._safe_set(), **facts), tuple(self.names))
+            return replace(checks, doubts=(*checks.doubts, doubt))
+        return checks
+
     def diagnostics(self, lags: int = 1) -> Mapping[str, Test]:
         if lags != 1:
             raise SumsqError.of("instruments.lags")
         self.covariance.require()
         sargan = instruments.sargan(self.stages, self.perfect)
-        return {**self.first_stage, WU_HAUSMAN: self.wu_hausman, "Sargan": sargan}
+        return {**self.first_stage_tests, WU_HAUSMAN: self.wu_hausman, "Sargan": sargan}
 
     def measures(self) -> dict[str, float]:
         kept = {name: value for name, value in super().measures().items() if name not in LIKELIHOODS}
@@ -119,7 +226,7 @@ class TwoStage(LeastSquares):
     def _weakness(self) -> list[Message]:
         """A warning for the weak first stages; or else for instruments that are weak taken together."""
         names = [self.problem.names[j] for j in self.stages.endogenous]
-        tests = zip(self.first_stage.values(), self._first_stages.values(), strict=True)
+        tests = zip(self.first_stage_tests.values(), self._first_stages.values(), strict=True)
         # Where the robust F cannot be had, the classical one is better than silence.
         alone = [
             (regression.test(Choice(), self.sample) if math.isnan(test.statistic) else test).statistic
@@ -129,7 +236,8 @@ class TwoStage(LeastSquares):
         for key, values in ("weak", alone), ("weak_together", together):
             if weak := {name: f for name, f in zip(names, values, strict=False) if f < WEAK_F}:
                 least = f"{min(*weak.values(), WEAK_F - 0.01):.3g}"
-                return [Message(f"instruments.warning.{key}", terms=listed(weak), f=least, bar=WEAK_F)]
+                note = Message(f"instruments.warning.{key}", terms=listed(weak), f=least, bar=WEAK_F)
+                return [note.with_facts(remedy=self._safe_set()) if key == "weak" else note]
         return []
 
     def remarks(self) -> list[Message]:
@@ -144,19 +252,23 @@ class TwoStage(LeastSquares):
             notes.append(Message("instruments.warning.saturated"))
         return notes + self._weakness
 
-    def doubted(self) -> set[int]:
-        if self._weakness:
-            return set(self.scores.solution.estimable)
-        return super().doubted()
+    def unsafe(self) -> set[str]:
+        return set(self.names) if self._weakness else super().unsafe()
 
     def state(self) -> dict[str, Any]:
         tests = {}
         if not self.covariance.is_classical:
-            tests = dict(self.first_stage)
+            tests = dict(self.first_stage_tests)
             with suppress(SumsqError):  # the rows may have gone since the fit
                 tests[WU_HAUSMAN] = self.wu_hausman
-        saved = {name: [float_to(f), float_to(p), *df] for name, (f, p, *df) in tests.items()}
-        return super().state() | {"tests": saved}
+        saved = {
+            name: [float_to(f), float_to(p), count, float_to(df) if isinstance(df, float) else df]
+            for name, (f, p, count, df) in tests.items()
+        }
+        state = super().state() | {"tests": saved}
+        if self._weakness and self._usual_set is not None:
+            state["anderson_rubin"] = [list(map(float_to, ends)) for ends in self._usual_set]
+        return state
 
 
 @dataclass(frozen=True)
@@ -182,5 +294,6 @@ class MomentConditions(Objective):
 
 
 def _test_from(saved: Json) -> Test:
-    statistic, p, *counts = saved
-    return Test(float(statistic), float(p), *(None if df is None else typed(int, df) for df in counts))
+    statistic, p, count, df = saved
+    degrees = df if df is None or isinstance(df, int) else float(df)
+    return Test(float(statistic), float(p), None if count is None else typed(int, count), degrees)

@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from sumsq.estimators.result import Objective, Result, Saved
+from sumsq.estimators.result import CHECKED_TERMS, Objective, Result, Saved
 from sumsq.exact import rounded, rounded_root
 from sumsq.inference import vcov
 from sumsq.inference.diagnostics.cautions import collinear
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 
 SERIAL_TERMS = 100  # beyond these, saving does not wait for the tests of serial correlation
 SERIAL_ROWS = 1_000_000  # nor beyond these, where they would have to be held and put in the order of time
-CHECKED_TERMS = 400  # beyond these, the summary does not wait for the checks of the residuals
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -50,7 +49,7 @@ class LeastSquares(Result):
         return Message("summary.method.ols" if self.design.roles.weights is None else "summary.method.wls")
 
     def state(self) -> dict[str, Any]:
-        return vcov.state_of(self.covariance, self.design)
+        return vcov.state_of(self.covariance)
 
     @property
     def ols_scores(self) -> Scores | None:

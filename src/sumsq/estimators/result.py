@@ -23,11 +23,11 @@ from sumsq.formula import Column, Design
 from sumsq.inference import vcov
 from sumsq.inference.coefficients import Coefficients, Tested
 from sumsq.inference.diagnostics.cautions import parabolas
-from sumsq.inference.diagnostics.findings import Checks
+from sumsq.inference.diagnostics.findings import Checks, Doubt
 from sumsq.inference.distributions import Test, check_level, chi2_test, p_clause
 from sumsq.inference.scores import Scores
-from sumsq.inference.vcov.covariance import FEW_CLUSTERS, Choice, Covariance, usual
-from sumsq.messages import Message, SumsqError, Unavailable, available, listed, quoted, roughly
+from sumsq.inference.vcov.covariance import Choice, Covariance, usual
+from sumsq.messages import Message, NotOffered, SumsqError, Unavailable, available, listed, quoted, roughly
 from sumsq.passes import Data, SufficientStatistics, first_pass
 from sumsq.passes.statistics import KeptRows
 from sumsq.regression.problem import Problem
@@ -36,6 +36,7 @@ from sumsq.regression.sample import EstimationSample
 from sumsq.solve import Alias
 
 if TYPE_CHECKING:
+    from sumsq.inference.delta import Tabulated
     from sumsq.inference.hypotheses import Wald
     from sumsq.inference.prediction import Predictor
     from sumsq.solve.descent import Trail
@@ -43,6 +44,9 @@ if TYPE_CHECKING:
 
 
 MISFIT_P = 1e-4  # the p-value of χ² below which a note doubts the known errors
+
+CHECKED_TERMS = 400  # beyond these, the summary does not wait for the checks of the residuals
+FEW_CLUSTERS = 20  # below which clustered errors that have not been judged get a note
 
 
 class Headline(Protocol):
@@ -191,14 +195,16 @@ class Result(ABC):
         covariance = self.covariance
         if isinstance(covariance, Unavailable) or covariance.is_usual:
             return {}
-        return {"chosen": vcov.state_of(covariance, self.design)}
+        return {"chosen": vcov.state_of(covariance)}
 
     def under(self, choice: Choice, sample: EstimationSample) -> Self:
         """The same coefficients under another covariance. The sample's problem differs only in its roles."""
         assert self.scores
         scores = self.scores.on(sample.problem)
         covariance = vcov.estimate(choice, scores, sample)
-        return replace(self, problem=sample.problem, sample=sample, scores=scores, covariance=covariance)
+        stored = replace(self.stored, doubts=None) if isinstance(self.stored, Checks) else self.stored
+        fields: dict[str, Any] = {"scores": scores, "covariance": covariance, "stored": stored}
+        return replace(self, problem=sample.problem, sample=sample, **fields)
 
     # The parts that only some results have.
 
@@ -308,6 +314,19 @@ class Result(ABC):
 
         return Wald(self.problem.names, self.beta, available(self.covariance), self.noiseless)
 
+    def att(self, level: float = 0.95) -> "Tabulated":
+        """The average effect on the treated, of a model with `sunab`."""
+        from sumsq.inference.delta import DeltaMethod
+        from sumsq.regression.cohorts import treated_shares
+
+        if (term := self.design.cohorts) is None:
+            raise NotOffered.of("time.sunab.no_att")
+        problem, row = self.problem, np.zeros((1, len(self.names) + 1), object)
+        for j, share in treated_shares(problem.columns, term, problem.statistics.sums).items():
+            row[0, j] = share
+        delta = DeltaMethod(problem, self.wald, self.aliases)
+        return delta.table("att", {"term": ["ATT"]}, delta.linear(Exact.of(row)), level)
+
     @cached_property
     def residuals(self) -> Residuals:
         return Residuals(self.problem, self.beta, self.sse)
@@ -321,7 +340,21 @@ class Result(ABC):
     def _check(self) -> Checks:
         from sumsq.inference.diagnostics.checks import measure
 
-        return measure(self.residuals, self.sample)
+        return measure(self.residuals, self.sample, self.scores if self._is_tested else None)
+
+    @property
+    def _is_tested(self) -> bool:
+        """Whether it has p-values, of which a summary waits for a second opinion."""
+        covariance = self.covariance
+        has_errors = not isinstance(covariance, Unavailable) and covariance.is_known
+        return has_errors and not self.perfect and len(self.names) - len(self.aliases) <= CHECKED_TERMS
+
+    def _with_doubts(self, checks: Checks) -> Checks:
+        if not (self._is_tested and self.scores):
+            return checks
+        from sumsq.inference.doubts import doubted
+
+        return doubted(self, self.scores, checks)
 
     @cached_property
     def checks(self) -> Checks | Unavailable:
@@ -329,7 +362,7 @@ class Result(ABC):
         if self.stored is not None or isinstance(self.data, Unavailable):
             return self.stored or cast(Unavailable, self.data)
         try:
-            return self._check()
+            return self._with_doubts(self._check())
         except SumsqError:  # its words may name a folder or a host, which do not belong in a note
             return Unavailable(Message("notes.rows_lost"))
 
@@ -377,6 +410,11 @@ class Result(ABC):
                 notes.append(
                     Message("notes.turn_outside", term=quoted(linear.name), turn=f"{rounded(turn):.6g}")
                 )
+        if self.design.cohorts and not isinstance(self.covariance, Unavailable) and self.covariance.is_known:
+            att = {name: f"{column[0]:.4g}" for name, column in self.att().numbers.items()}
+            notes.append(
+                Message("time.sunab.att", estimate=att["estimate"], error=att["std_error"], p=att["p_value"])
+            )
         return notes
 
     def covariance_notes(self) -> Iterator[Message]:
@@ -393,27 +431,40 @@ class Result(ABC):
         for why, columns in covariance.undefined().items():
             if undefined := [names[j] for j in columns if j in self.problem.reported]:
                 yield Message(f"notes.{why}_variance", terms=listed(undefined))
-        if covariance.has_few_clusters:
-            key = "notes.few_clusters" if self.scores.has_leverage else "notes.few_clusters_alone"
-            yield Message(key, count=min(covariance.clusters), least=FEW_CLUSTERS)
+
         if covariance.term_df and not covariance.satterthwaite:
             yield Message("notes.earlier_cr2")
         if lonely := [name for name in covariance.lonely if names.index(name) in covariance.variances]:
             yield Message("notes.one_cluster", terms=listed(lonely))
 
+    @cached_property
+    def doubts(self) -> tuple[Doubt, ...]:
+        """The reasons not to believe its p-values. Clusters that were never judged go by their count."""
+        checks, covariance = self.checks, self.covariance
+        if isinstance(checks, Checks) and checks.doubts is not None:
+            return checks.doubts
+        if isinstance(covariance, Unavailable) or covariance.kind != "cluster" or self.perfect:
+            return ()
+        count = min(covariance.clusters, default=FEW_CLUSTERS)
+        key = "notes.few_clusters" if self.scores and self.scores.has_leverage else "notes.few_clusters_alone"
+        note = Message(key, count=count, least=FEW_CLUSTERS)
+        return (Doubt(note, tuple(self.names[self.n_dummies :])),) if count < FEW_CLUSTERS else ()
+
+    def unsafe(self) -> set[str]:
+        """The terms whose p-values a note advises against believing."""
+        lonely = () if isinstance(self.covariance, Unavailable) else self.covariance.lonely
+        return {*lonely, *(term for doubt in self.doubts for term in doubt.terms)}
+
     def doubted(self) -> set[int]:
-        """The coefficients whose intervals a note advises against trusting."""
-        covariance = self.covariance
-        if isinstance(covariance, Unavailable):
-            return set()
-        if covariance.has_few_clusters:
-            return set(covariance.bread.estimable)
-        return set(map(self.problem.names.index, covariance.lonely))
+        """The coefficients that a note advises reading with caution, for that or any other reason."""
+        unsafe = self.unsafe()
+        return {j for j, name in enumerate(self.names) if name in unsafe}
 
     @cached_property
     def notes(self) -> tuple[Message, ...]:
         """All the notes of a summary, including those that take a pass over the residuals."""
         notes, checks = [*self.remarks(), *self.covariance_notes(), *self.cautions()], self.checks
+        notes += (doubt.note for doubt in self.doubts)
         if isinstance(checks, Unavailable):
             return (*notes, Message("notes.no_rows", reason=checks.why))
         if checks.scaled_mae:

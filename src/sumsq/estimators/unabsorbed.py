@@ -3,16 +3,12 @@
 from collections.abc import Collection, Sequence
 from functools import partial
 
-import numpy as np
-
-from sumsq.columns import Rows, as_labels
 from sumsq.estimators.result import Result
-from sumsq.formula import ModelFrame, same_name, spelled
+from sumsq.formula import Design, ModelFrame, same_name
 from sumsq.formula.absorbed import Effect
 from sumsq.inference.vcov.clustered import Nesting
 from sumsq.messages import SumsqError, Unavailable, quoted
-
-PERIOD = " period"  # a factor whose name no column has
+from sumsq.regression.ordering import with_periods
 
 
 def with_dummies(result: Result, effects: Collection[Effect]) -> Result:
@@ -33,7 +29,7 @@ def within_clusters(result: Result, effects: Collection[Effect]) -> set[Effect]:
     if not effects or isinstance(result.data, Unavailable):
         return set()
     if result.choice.kind == "DK":
-        return result.sample.total(partial(_nesting_in_periods, effects, str(roles.time))).nested()
+        return result.sample.total(partial(_nesting_in_periods, effects, result.design)).nested()
     return (
         result.sample.total(partial(Nesting.of, effects, roles.clusters)).nested()
         if roles.clusters
@@ -41,11 +37,10 @@ def within_clusters(result: Result, effects: Collection[Effect]) -> set[Effect]:
     )
 
 
-def _nesting_in_periods(effects: Collection[Effect], time: str, frame: ModelFrame) -> Nesting:
-    rows = frame.rows
-    periods = as_labels(rows.variables[spelled(time)].rounded().view(np.int64))
-    with_periods = Rows(rows.n, {}, {**rows.factors, PERIOD: periods})
-    return Nesting.of(effects, [(PERIOD,)], frame._replace(rows=with_periods))
+def _nesting_in_periods(effects: Collection[Effect], design: Design, frame: ModelFrame) -> Nesting:
+    return Nesting.of(
+        effects, [(str(design.roles.time),)], frame._replace(rows=with_periods(design, frame.rows))
+    )
 
 
 def effects_compared(result: Result, inputs: Sequence[str], nests: bool) -> set[Effect]:

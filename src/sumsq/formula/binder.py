@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from sumsq.formula.arguments import items
 from sumsq.formula.evaluation import NUMBERED
+from sumsq.formula.events import Cohorts
 from sumsq.formula.functions import CONSTANTS, SHIFTS, TRANSFORMS
 from sumsq.formula.shifts import LaggedColumn, Shifter
 from sumsq.formula.syntax import CONDITIONS, Mistake, Node, spelled, written
@@ -24,6 +25,8 @@ def operands(node: Node) -> tuple[Node, ...]:
     """The parts of a node that may name columns. A function's settings name none."""
     if node.kind == "keyword":
         return ()
+    if node.calls("sunab"):
+        return node.children[:2]
     return node.children[:1] if node.calls(*TRANSFORMS, *SHIFTS) else node.children
 
 
@@ -53,6 +56,8 @@ class Binder:
             return replace(node, kind="constant", value=CONSTANTS[node.text])
         if node.calls(*TRANSFORMS):
             return self._transform(node)
+        if node.calls("sunab"):
+            return self._cohorts(node)
         if node.calls(*SHIFTS):
             return Shifter(self.columns, self.shifts).rewritten(node, self.bound)
         if node.kind == "keyword" or not node.children:
@@ -77,12 +82,23 @@ class Binder:
 
     def _transform(self, call: Node) -> Node:
         """Bind a call such as ns(x, 3), with any numbers that it has learned."""
-        settings_read = transform(call)
-        settings = map(_setting, call.children[1:])
-        call = replace(call, children=(self.bound(call.children[0]), *settings), value=settings_read)
-        if not settings_read.is_settled:
+        settings_read, settings = transform(call), map(_setting, call.children[1:])
+        return self._taught(
+            replace(call, children=(self.bound(call.children[0]), *settings), value=settings_read)
+        )
+
+    def _cohorts(self, call: Node) -> Node:
+        """Bind sunab(cohort, period). The cohort is read as a label, since it may be missing."""
+        cohorts, (cohort, period) = Cohorts.of(call), map(self.bound, call.children[:2])
+        if self._type(cohort) == "date" or self._type(period) != "number" or cohort.kind != "name":
+            raise Mistake(call, Message("time.sunab.numbers"))
+        children = replace(cohort, kind="label", value=NUMBERED), period, *map(_setting, call.children[2:])
+        return self._taught(replace(call, children=children, value=cohorts))
+
+    def _taught(self, call: Node) -> Node:
+        if not call.value.is_settled:
             if (name := self.text(call)) in self.learned:
-                call = replace(call, value=settings_read.knowing(self.learned[name]))
+                call = replace(call, value=call.value.knowing(self.learned[name]))
             self.transforms[name] = call
         return call
 

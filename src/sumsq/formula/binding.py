@@ -146,7 +146,8 @@ def refuse_text(design: Design, source: Source) -> None:
                 for code in labels.codes[np.append(np.isnan(level_numbers(labels)), False)[labels.codes]]:
                     facts = {"column": quoted(column), "level": quoted(labels.levels[code])}
                     raise Mistake(node, Message("formula.level_compared", **facts))
-        for child in node.children if node.kind != "keyword" else ():
+        # A cohort that is text gets its own error, at its row.
+        for child in node.children[node.calls("sunab") :] if node.kind != "keyword" else ():
             check(child, "formula.text_compared" if node.kind in CONDITIONS else key)
 
     pieces = dict.fromkeys(
@@ -194,6 +195,10 @@ def bind(
         products = {monomial for polynomial in polynomials for monomial in polynomial}
         if sum(max(len(monomial) - 3, 0) for monomial in products) > MAX_DEGREES:
             raise Mistake(right, Message("formula.degrees", count=len(products), most=MAX_DEGREES))
+        for call in (call for call in expansion.binned.values() if call.calls("sunab")):
+            exogenous = side.terms[: len(side.terms) - side.endogenous]
+            if len(effects) < 2 or not any(piece.node is call for term in exogenous for piece in term.pieces):
+                raise Mistake(call, Message("time.sunab.effects"))
         if not terms and not effects:
             raise Mistake(right, Message("formula.no_terms"))
     used = {name for monomial in products for name in monomial}

@@ -92,7 +92,7 @@ class Design:
     references: Mapping[str, str]
     computed: Mapping[str, Node]  # the variables that are evaluated in float64
     notes: tuple[Message, ...]
-    binned: Mapping[str, Node] = field(default_factory=dict)  # the categories that `cut` makes
+    binned: Mapping[str, Node] = field(default_factory=dict)  # the categories that `cut` and its kin make
     transforms: Mapping[str, Node] = field(default_factory=dict)  # the calls that learn from the rows
     shifts: Mapping[str, LaggedColumn] = field(default_factory=dict)  # the columns that are lags of others
     subset: Node | None = None
@@ -162,6 +162,16 @@ class Design:
     def effect_columns(self) -> tuple[str, ...]:
         """The columns that the fixed effects are made of."""
         return tuple(dict.fromkeys(name for effect in self.absorbed for name in effect))
+
+    @cached_property
+    def cohorts(self) -> Term | None:
+        """The term of `sunab`, if there is one."""
+        return next((term for term in self.terms if term.pieces and term.pieces[0].node.calls("sunab")), None)
+
+    @property
+    def cuts(self) -> dict[str, Node]:
+        """The categories that are intervals of a number."""
+        return {name: call for name, call in self.binned.items() if call.calls("cut")}
 
     @property
     def dates(self) -> tuple[str, ...]:

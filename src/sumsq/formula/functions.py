@@ -44,7 +44,7 @@ FUNCTIONS: Mapping[str, Function] = {
 }
 TRANSFORMS = ("scale", "center", "ns", "bs", "cut")  # which may learn from the rows
 SHIFTS = ("lag", "lead", "diff")
-TERM_MAKERS = ("C", "factor", "i", "poly", "offset")
+TERM_MAKERS = ("C", "factor", "i", "sunab", "poly", "offset")
 INTERNAL = ("precision", "steepness")
 OFFERED = (*(name for name in FUNCTIONS if name not in INTERNAL), *TRANSFORMS, *SHIFTS, "I", *TERM_MAKERS)
 KNOWN = frozenset((*OFFERED, *INTERNAL, "cbind", "is.na", "seq"))

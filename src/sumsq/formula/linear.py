@@ -58,7 +58,8 @@ def _relation(left: Node, symbol: str, right: Node, text: str, terms: TermNames)
         if node.kind == "call" and node.text not in (*SMOOTH, "I"):
             raise terms.unknown(Token("term", text[node.start : node.end], node.start, node.end))
     check_arithmetic(difference)
-    _check_linear(difference)
+    if culprit := nonlinear_part(difference):
+        raise Mistake(culprit, Message("formula.not_linear"))
     try:
         at_zero = evaluated(difference, terms, [Fraction(0)] * len(terms.names))
     except (ArithmeticError, ValueError):
@@ -69,8 +70,8 @@ def _relation(left: Node, symbol: str, right: Node, text: str, terms: TermNames)
     return Relation(weights, symbol, -at_zero.value, text[difference.start : difference.end].strip())
 
 
-def _check_linear(tree: Node) -> None:
-    """Refuse a term that is in a function, a power or a divisor, or is multiplied by another."""
+def nonlinear_part(tree: Node) -> Node | None:
+    """Find a term that is in a function, a power or a divisor, or is multiplied by another."""
     for node in tree.walk():
         with_terms = [at for at, child in enumerate(node.children) if any(child.names())]
         if node.kind == "product":
@@ -78,4 +79,5 @@ def _check_linear(tree: Node) -> None:
         else:
             culprits = with_terms if node.kind in ("power", "call") else []
         if culprits:
-            raise Mistake(node.children[culprits[0]], Message("formula.not_linear"))
+            return node.children[culprits[0]]
+    return None

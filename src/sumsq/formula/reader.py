@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -74,8 +74,11 @@ class Reader:
     meanings: Mapping[str, Meaning]  # what a model's earlier rows meant
     texts: Mapping[str, str]  # like `labels`, for the columns whose text is compared
     subset: Node | None
-    choosers: frozenset[str]  # the columns that only the subset reads
+    choosers: frozenset[
+        str
+    ]  # the columns that may be missing: only the subset or `sunab`'s cohort reads them
     fitting: bool = False  # the rows go into a model, and are not just predicted or scored
+    reads_more: bool = False  # than the design sums, so the sums would not show every missing value
 
     @classmethod
     def of(
@@ -170,7 +173,14 @@ class Reader:
         The sums find those for free.
         """
         design = self.design
-        works = self.subset or design.computed or design.binned or design.roles.freq or design.roles.time
+        works = (
+            self.reads_more
+            or self.subset
+            or design.computed
+            or design.binned
+            or design.roles.freq
+            or design.roles.time
+        )
         weights = (batch.numbers[self.numbers[name][0]].parts[0] for name in self.weights)
         if (
             works
@@ -265,10 +275,19 @@ class Reader:
                 )
             return values
 
-        bins = {
-            name: call.value.labels(finite(call.children[0]), self.fitting)
-            for name, call in design.binned.items()
-        }
+        def levels(call: Node) -> Labels:
+            if not call.calls("sunab"):
+                return cast(Labels, call.value.labels(finite(call.variable), self.fitting))
+            cohorts, column = evaluator.value(call.children[0]), evaluator.labels(call.children[0].text)
+            if (is_text := np.isnan(cohorts) & (column.codes >= 0)).any():
+                facts = {
+                    "column": quoted(call.children[0].text),
+                    "level": quoted(column.levels[column.codes[is_text.argmax()]]),
+                }
+                refuse(is_text, frame.place, Message("time.sunab.text", **facts))
+            return cast(Labels, call.value.labels(cohorts, finite(call.variable)))
+
+        bins = {name: levels(call) for name, call in design.binned.items()}
         variables = {
             name: Numbers((finite(design.computed[name]),))
             if name in design.computed
@@ -310,8 +329,15 @@ def _reader(design: Design, predicting: bool, weight: str | None) -> Reader:
     labels = [*(name for name in design.joint.factors if name not in design.binned), *design.effect_columns]
     labels += [] if predicting else [*roles.cluster_columns, *roles.groups, *filter(None, [roles.panel])]
     texts, choosers = design.texts_in(*nodes), frozenset[str]()
+    if design.cohorts:
+        others = (node for node in nodes if not node.calls("sunab"))
+        choosers = frozenset(design.texts_in(design.cohorts.pieces[0].node)) - {
+            *kinds,
+            *labels,
+            *design.texts_in(*others),
+        }
     if subset:
-        choosers = frozenset((*design.numbers_in(subset), *design.texts_in(subset))) - {
+        choosers |= frozenset((*design.numbers_in(subset), *design.texts_in(subset))) - {
             *kinds,
             *labels,
             *texts,

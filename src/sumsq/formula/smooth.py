@@ -28,8 +28,8 @@ class Dual(NamedTuple):
     gradient: Mapping[int, Fraction]
 
 
-def differentiated(text: str, terms: TermNames, beta: Sequence[Fraction]) -> Dual | None:
-    """Read an expression, and give its value and gradient at `beta`. Returns None if one is undefined."""
+def function_in(text: str, terms: TermNames) -> Node:
+    """Read an expression in the coefficients."""
     if not isinstance(text, str):
         raise SumsqError.of("inference.expression_text", value=quoted(repr(text)))
     try:
@@ -39,6 +39,11 @@ def differentiated(text: str, terms: TermNames, beta: Sequence[Fraction]) -> Dua
             raise Mistake(tree, Message("inference.no_coefficient"))
     except Mistake as mistake:
         raise mistake.shown(text) from None
+    return tree
+
+
+def differentiated(tree: Node, terms: TermNames, beta: Sequence[Fraction]) -> Dual | None:
+    """An expression's value and gradient at `beta`. Returns None if one is undefined."""
     try:
         return evaluated(tree, terms, beta)
     except (ArithmeticError, ValueError):

@@ -70,6 +70,11 @@ class Node:
         return self.kind == "call" and self.value is not None and not self.value.is_settled
 
     @property
+    def variable(self) -> "Node":
+        """The argument of a transform that it learns from."""
+        return self.children[1 if self.calls("sunab") else 0]
+
+    @property
     def bare(self) -> "Node":
         """Without the brackets or the I(…) around it."""
         wrapped = (self.kind in ("group", "shift") or self.calls("I")) and len(self.children) == 1

@@ -7,7 +7,9 @@ from itertools import product
 from typing import NamedTuple, TypeAlias
 
 from sumsq.formula.algebra import UNIT, Algebra, Polynomial, add, multiply, only_argument, whole
-from sumsq.formula.arguments import items, matched
+from sumsq.formula.arguments import items, matched, number, numbers
+from sumsq.formula.evaluation import NUMBERED
+from sumsq.formula.events import Ends
 from sumsq.formula.syntax import CONDITIONS, Mistake, Node, written
 from sumsq.messages import Message, quoted
 
@@ -98,6 +100,10 @@ class Expansion:
                 return limited(alone_each(map(self.piece, node.children)), node)
             case "call" if node.text == "i":
                 return self.indicators(node)
+            case "call" if node.text == "sunab":
+                if not alone or sign < 0 or any(call.calls("sunab") for call in self.binned.values()):
+                    raise Mistake(node, Message("time.sunab.alone"))
+                return alone_each([self._made(node)])
             case "number" if alone and whole(node) in (0, 1):
                 self.intercept = (whole(node) == 1) == (sign > 0)
                 return {}
@@ -133,7 +139,7 @@ class Expansion:
     def is_arithmetic(self, base: Node) -> bool:
         """Whether a power of `base` is arithmetic: it is a function's value, or holds just one variable."""
         if base.kind in ("call", "shift"):
-            return base.text not in ("C", "factor", "i", "poly")
+            return base.text not in ("C", "factor", "i", "sunab", "poly")
         if any(part.calls("cut") for part in base.walk()):
             return False
         columns = {self.algebra.columns[name.text] for name in base.names()}
@@ -180,25 +186,52 @@ class Expansion:
 
     def indicators(self, call: Node) -> Products:
         """fixest's i(period, treated, ref=3): a column for each level but those of `ref`, times a number."""
-        given = matched(call, ("factor_var", "var", "ref"))
+        given = matched(call, ("factor_var", "var", "ref", "bin"))
         if "factor_var" not in given or not (
             given["factor_var"].kind == "name" or given["factor_var"].calls("cut")
         ):
             raise Mistake(call, Message("time.indicators"))
-        if any(child.kind == "keyword" and child.text != "ref" for child in call.children):
+        if any(child.kind == "keyword" and child.text not in ("ref", "bin") for child in call.children):
             raise Mistake(call, Message("time.indicators"))
         levels = items(given["ref"]) if "ref" in given else []
         first = [Node("keyword", level.start, level.end, "ref", (level,)) for level in levels[:1]]
-        category = self.piece(replace(call, text="C", children=(given["factor_var"], *first)))
+        variable = (
+            self._with_ends(given["factor_var"], given["bin"], levels)
+            if "bin" in given
+            else given["factor_var"]
+        )
+        category = self.piece(replace(call, text="C", children=(variable, *first)))
         category = replace(category, node=call, omitted=tuple(map(level_text, levels)))
         pieces = (category, self.number(given["var"])) if "var" in given else (category,)
         return {frozenset(pieces): pieces}
+
+    def _with_ends(self, variable: Node, ends: Node, references: Sequence[Node]) -> Node:
+        """The category bin(x) that i(x, bin=c(low, high)) stands for."""
+        bounds = numbers(ends, finite=False)
+        if (
+            len(set(bounds)) != 2
+            or len(bounds) != 2
+            or variable.kind != "name"
+            or self.algebra.columns[variable.text][1] == "date"
+        ):
+            raise Mistake(ends, Message("time.bin"))
+        binned = Node(
+            "call",
+            variable.start,
+            variable.end,
+            "bin",
+            (replace(variable, kind="label", value=NUMBERED),),  # so that −1000 is no code for missing
+            value=Ends(bounds[0], bounds[1], tuple(map(number, references))),
+        )
+        if self.binned.get(written(binned, self.algebra.plain), binned).value != binned.value:
+            raise Mistake(ends, Message("time.two_bins"))
+        return binned
 
     def piece(self, node: Node) -> Piece:
         """Make a piece of a node: a category, a spline, or else a number."""
         if node.kind == "call" and node.text in ("C", "factor"):
             inner, *options = node.children or (node,)
-            is_category = inner.kind == "name" or inner.calls("cut")
+            is_category = inner.kind == "name" or inner.calls("cut") or isinstance(inner.value, Ends)
             if not is_category or [(option.kind, option.text) for option in options] not in (
                 [],
                 [("keyword", "ref")],
@@ -210,10 +243,8 @@ class Expansion:
                 if self.references.setdefault(column, level) != level:
                     raise Mistake(option, Message("formula.two_references", column=quoted(column)))
             return Piece(column, column, node)
-        if node.calls("cut"):
-            self.algebra.polynomial(node.children[0])
-            self.binned[name := written(node, self.algebra.plain)] = node
-            return Piece(name, name, node)
+        if node.calls("cut") or isinstance(node.value, Ends):
+            return self._made(node)
         if node.calls("ns", "bs"):
             columns = (
                 Node("basis", node.start, node.end, str(j + 1), (node,)) for j in range(node.value.size)
@@ -223,6 +254,13 @@ class Expansion:
         if node.kind == "name" and self.algebra.columns[node.text][1] == "category":
             return Piece(self.algebra.plain(node.text), self.algebra.plain(node.text), node)
         return self.number(node)
+
+    def _made(self, call: Node) -> Piece:
+        """Make a piece of a category that a call works out from numbers."""
+        if call.variable.kind != "label":
+            self.algebra.polynomial(call.variable)  # to find any mistake in it
+        self.binned[name := written(call, self.algebra.plain)] = call
+        return Piece(name, name, call)
 
     def number(self, node: Node) -> Piece:
         """Make a piece of some arithmetic, and name it in a standard way."""
@@ -253,9 +291,9 @@ class Expansion:
             spanned[frozenset()] = [set()]
         families: dict[tuple[frozenset[Piece], frozenset[str]], Term] = {}
         for pieces in products:
-            numbers = [piece for piece in pieces if piece.polynomial is not None]
-            categories = set(pieces) - set(numbers)
-            earlier = spanned.setdefault(frozenset(numbers), [])
+            numeric = [piece for piece in pieces if piece.polynomial is not None]
+            categories = set(pieces) - set(numeric)
+            earlier = spanned.setdefault(frozenset(numeric), [])
             full = frozenset(c.name for c in categories if not any(categories - {c} <= e for e in earlier))
             if short := {c.name for c in categories if c.omitted} & full:
                 full -= short  # with levels left out, the term does not span the rest of itself

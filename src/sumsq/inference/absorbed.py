@@ -19,7 +19,7 @@ from sumsq.solve import solve
 
 def effects_table(problem: Problem, beta: Exact) -> dict[str, Any]:
     """The columns of `fit.effects()`. With several effects, a first column names each row's."""
-    if problem.n_dummies:
+    if not problem.effects:
         return _table_of_dummies(problem, beta)
     names, levels, values, sizes = list[str](), list[str](), [], []
     for constants in problem.level_effects(residual(beta)):

@@ -14,7 +14,7 @@ import numpy as np
 
 from sumsq.columns import Floats, Ints, Mask
 from sumsq.exact import Exact, nearest_root
-from sumsq.formula.smooth import differentiated
+from sumsq.formula.smooth import differentiated, function_in
 from sumsq.formula.term_names import TermNames
 from sumsq.inference.distributions import check_level, t_critical, t_tail
 from sumsq.inference.hypotheses import Wald, variance_noise
@@ -202,7 +202,7 @@ class DeltaMethod:
             raise SumsqError.of("inference.no_expression")
         names, beta = self.problem.names, self.wald.beta.fractions()
         terms = TermNames(names)
-        duals = [differentiated(text, terms, beta) for text in texts]
+        duals = [differentiated(function_in(text, terms), terms, beta) for text in texts]
         self.problem.check_reported(j for dual in duals if dual for j in dual.gradient)
         rows = np.zeros((len(texts), len(names) + 1), object)
         for row, dual in zip(rows, duals, strict=True):

@@ -87,4 +87,4 @@ def chi2_test(statistic: float, df: int) -> Test:
 
 def p_clause(p: float) -> str:
     """What follows "p" in a note about a small p-value."""
-    return f"= {p:.1e}" if p >= 1e-16 else "< 1e-16"
+    return f"= {p:.2g}" if p >= 1e-3 else f"= {p:.1e}" if p >= 1e-16 else "< 1e-16"

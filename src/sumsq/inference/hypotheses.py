@@ -100,7 +100,8 @@ def equations(texts: Sequence[str], problem: Problem, aliased: Container[int]) -
     """Relations in which the name of a whole term, such as a category, stands for each of its columns."""
     count, terms = len(problem.names), dict[str, list[int]]()
     for j, column in enumerate(problem.columns):
-        if (name := column.term.tested.name) not in problem.names:
+        is_contrast = column.term.is_effect and not column.levels  # between the cohorts of sunab
+        if not is_contrast and (name := column.term.tested.name) not in problem.names:
             terms.setdefault(name, []).append(j)
     names, members, expanded = [*problem.names, *terms], list(terms.values()), []
     # A spline's name has commas and equals signs, so it is looked for whole, however it is spaced.

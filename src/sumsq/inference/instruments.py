@@ -7,12 +7,13 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Self
 
+from sumsq.columns import Floats, Rows
 from sumsq.exact import Exact, rounded
 from sumsq.inference import vcov
 from sumsq.inference.distributions import Test, chi2_test, f_test
 from sumsq.inference.hypotheses import Wald, squared
 from sumsq.inference.scores import Scores
-from sumsq.inference.vcov.covariance import Choice, without_rows
+from sumsq.inference.vcov.covariance import Choice, Covariance, without_rows
 from sumsq.regression.instruments import Stages
 from sumsq.regression.problem import Problem, residual
 from sumsq.regression.residuals import Residuals
@@ -41,11 +42,30 @@ class InstrumentedScores(Scores):
     def whitening(self) -> RowProduct:
         return self.stages.joint.product(self.stages.fitted * self._size)
 
+    def along(self, directions: Exact) -> RowProduct:
+        return self.stages.joint.product(self.stages.fitted @ directions * self._size)
+
     @cached_property
     def _both(self) -> RowProduct:
         stages = self.stages
         errors = stages.placed(self.residuals.column, [*range(len(self.problem.columns)), -1])
         return stages.joint.product(Exact.hstack(stages.fitted * self._size, errors))
+
+    @cached_property
+    def _equations(self) -> RowProduct:
+        stages, columns = self.stages, [*range(len(self.problem.columns)), -1]
+        terms = stages.placed(Exact.hstack(self.scaled(self.basis), self.residuals.column), columns)
+        return stages.joint.product(Exact.hstack(stages.basis * self._size, terms))
+
+    def equations(self, rows: Rows) -> Floats:
+        values = self._equations.close(rows, last_to_scale=True) * self.residuals.roots(rows)
+        values[:-1] *= self.typical
+        return values
+
+    @property
+    def equations_shape(self) -> tuple[int, int]:
+        count = self.stages.basis.shape[1]
+        return count, count + self.rank + 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,24 +91,25 @@ class Auxiliary(Scores):
 
     @classmethod
     def of(
-        cls, joint: Problem, basis: Exact, basis_error: Fraction, given: int, response: int
+        cls, joint: Problem, basis: Exact, basis_error: Fraction, given: int, column: int | Exact
     ) -> "Auxiliary":
-        """Regress one column on a basis that is orthonormal to `basis_error`.
+        """Regress a column, or a combination of them, on a basis that is orthonormal to `basis_error`.
 
         Its first `given` are not tested.
         """
         gram, count = joint.gram, basis.shape[1] - given
-        theta = gram[response] @ basis
-        errors = Exact.identity(gram.shape[0])[response] - basis @ theta
+        response = Exact.identity(gram.shape[0])[column] if isinstance(column, int) else column
+        theta = response @ gram @ basis
+        errors = response - basis @ theta
         sse = (errors @ gram @ errors).at()
-        if response == -1:
+        if response.at(-1):
             rounding = joint.is_perfect(errors[:-1] * -1, sse)
         else:
             rounding = bool(sse) and joint.rank_rule(errors[:-1], sse)
         tested = Solution(
             Exact.identity(count + 1), tuple(range(count)), theta[given:], sse, [Fraction(1)] * count
         )
-        exact = rounding or sse <= (2 * basis_error) ** 2 * gram.at(response, response)
+        exact = rounding or sse <= (2 * basis_error) ** 2 * (response @ gram @ response).at()
         return cls(joint, tested, basis[:, given:], errors, basis.shape[1], exact)
 
     @cached_property
@@ -120,8 +141,10 @@ class Auxiliary(Scores):
         count = theta.shape[0]
         if self.exact or not count or self.df <= 0:
             return f_test(math.inf, count, self.df)
-        covariance = vcov.estimate(choice, self, sample) if choice.needs_rows else without_rows(choice, self)
-        return Wald((), theta, covariance, False).along(theta, Exact.identity(count))
+        return Wald((), theta, self.covariance(choice, sample), False).along(theta, Exact.identity(count))
+
+    def covariance(self, choice: Choice, sample: EstimationSample) -> Covariance:
+        return vcov.estimate(choice, self, sample) if choice.needs_rows else without_rows(choice, self)
 
 
 def first_stages(stages: Stages) -> list[Auxiliary]:

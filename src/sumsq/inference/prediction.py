@@ -157,7 +157,7 @@ def _variances(scores: Scores, meat: Exact, rows: Rows, q: Floats) -> Floats:
 
 
 def critical_values(scores: Scores, covariance: Covariance, rows: Rows, level: float, of_mean: bool) -> Any:
-    """t for intervals at some rows. Under CR2, each mean has its own degrees of freedom."""
+    """t for intervals at some rows. Where each term has, each mean has its own degrees of freedom."""
     if not (covariance.satterthwaite and of_mean):
         return t_critical(level, covariance.least_df)
     degrees = covariance.satterthwaite.of_each(scores.new(rows))

@@ -80,6 +80,7 @@ class Scores:
 
     usual_kind: ClassVar[str] = "classical"  # of the covariance that the estimator has unless one is chosen
     has_leverage: ClassVar[bool] = True  # whether the fit is a projection of the response
+    is_linear: ClassVar[bool] = True  # whether it solves linear equations in the sums
 
     @property
     def bread(self) -> Bread:
@@ -145,6 +146,10 @@ class Scores:
         """W'x, scaled to be typically near 1. Times `typical`, that is q at a typical weight."""
         return self.problem.product(self.scaled(self.score_basis))
 
+    def along(self, directions: Exact) -> "RowProduct":
+        """`whitening`, along some directions of the whitened coordinates."""
+        return self.problem.product(self.scaled(self.score_basis @ directions))
+
     @cached_property
     def typical(self) -> float:
         """The factor that turns `whitening` into q at a typical weight."""
@@ -167,6 +172,15 @@ class Scores:
         q, r = self.rows(rows, scaled=False)
         r *= self.residuals.roots(rows) * self.typical
         return np.multiply(q, r, out=q)
+
+    def equations(self, rows: Rows) -> Floats:
+        """The whitened columns [Z X r] of a linear fit's equations, Z'r = 0. X is left out where it is Z."""
+        return np.vstack(self.rows(rows))
+
+    @property
+    def equations_shape(self) -> tuple[int, int]:
+        """The count of Z's columns, and of them all."""
+        return self.rank, self.rank + 1
 
     def new(self, rows: Rows) -> Floats:
         """q for rows that have no response, at a typical weight."""

@@ -96,7 +96,7 @@ def learned(design: Design, source: Source, choice: RowFilter | None = None) -> 
         ready = {
             name: call
             for name, call in waiting.items()
-            if not any(n.is_unsettled for n in call.children[0].walk())
+            if not any(n.is_unsettled for n in call.variable.walk())
         }
         try:
             design = taught(design, (*design.learned, *_round(design, source, ready, choice).items()))
@@ -113,7 +113,7 @@ def _round(
     """
     questions, arguments = {}, {}
     for name, call in calls.items():
-        if (argument := call.children[0].bare).kind == "name":
+        if (argument := call.variable.bare).kind == "name":
             _, column, kind = design.bound[argument.text]
             questions[name] = Question(call, spelled(column), DAY if kind in ("date", "duration") else 1)
         else:
@@ -247,4 +247,4 @@ def _knots(call: Node, spread: Spread, quantiles: tuple[Fraction, ...] | None) -
 
 
 def _variable(call: Node) -> str:
-    return quoted(written(call.children[0], str))
+    return quoted(written(call.variable, str))

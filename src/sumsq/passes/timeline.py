@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, SupportsInt
 
 import numpy as np
@@ -111,10 +110,9 @@ class Timeline:
         gaps[followers], astray[followers] = between
         return cls(order, gaps, step, astray if astray.any() else None)
 
-    @cached_property
-    def longest(self) -> int:
-        """The most rows that a unit has."""
-        return int(np.diff(np.flatnonzero(self.gaps == APART), append=len(self.gaps)).max(initial=0))
+    @property
+    def n_units(self) -> int:
+        return int(np.count_nonzero(self.gaps == APART))
 
     def positions(self, reach: int) -> Ints:
         """The rows, in order, on one line. Distances up to `reach` are kept, and units lie farther apart."""

@@ -5,7 +5,7 @@ rounded, so nothing drifts, and the cost for each row does not depend on the win
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any
 
@@ -13,33 +13,22 @@ import numpy as np
 
 from sumsq.additive import joined
 from sumsq.columns import Ints, Labels, Mask, Numbers, Rows
-from sumsq.formula import Design, ModelFrame, Reader
+from sumsq.formula import Design, Reader
 from sumsq.messages import Message
 from sumsq.passes.data import READING, Data
-from sumsq.passes.in_memory import InMemory, check_size
+from sumsq.passes.in_memory import check_size, data_of
 from sumsq.passes.precision import TRAITS, traits_of
 from sumsq.passes.stacking import stacked_labels, stacked_numbers, stacked_rows
 from sumsq.passes.statistics import SufficientStatistics, of_batch
 from sumsq.passes.subsets import Subsets, variables
 from sumsq.passes.timeline import place_among, present
 from sumsq.sources import Kind, Source
-from sumsq.sources.batch import Batch
-from sumsq.sums.keys import compacted
 from sumsq.sums.stack import Stack
 
 HELD_TOTALS = 1 << 17  # of windows' columns that are held at a time
 MIN_WINDOWS_AT_A_TIME = 512  # windows in a lot, even of a wide model
 MAX_REPEATED = 1 << 17  # rows that are written out at a time, once for each window that they are in
 SIGN = " sign"  # 1 for a row that enters and −1 for one that leaves
-
-
-class AlreadyRead(Reader):
-    """For batches that hold a design's own variables, of usable rows alone."""
-
-    def clean(self, batch: Batch) -> ModelFrame:
-        return ModelFrame(Rows(batch.n, batch.numbers, batch.labels), batch)
-
-    unchecked = clean
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,14 +59,8 @@ class HeldRows:
 
     def data(self, places: Ints) -> Data:
         """Some of the usable rows, as the data of an ordinary fit."""
-        rows = self.rows.take(places)
-        labels = {
-            name: column if column.declared else compacted(column) for name, column in rows.factors.items()
-        }
-        batch = Batch(rows.n, rows.variables, labels, lambda row: self.place(int(places[row])), screened=True)
-        return Data(
-            InMemory(self.source, [batch]),
-            AlreadyRead(**{f.name: getattr(self.reader, f.name) for f in fields(Reader)}),
+        return data_of(
+            self.rows.take(places), lambda row: self.place(int(places[row])), self.source, self.reader
         )
 
 

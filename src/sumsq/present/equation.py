@@ -46,6 +46,7 @@ def pieces(result: Result, least: int = 6, most: int = 12) -> list[str]:
         addends.append(catalogue("summary")("more_terms", count=len(terms) - most + 1))
     addends += [f"+ {offset}" for offset in design.offsets]
     addends += [f"+ {effect}" for effect in effects(design.all_effect_names)]
+    addends += [f"+ {catalogue('summary')('cohort_gaps')}"] if design.cohorts else []
     first, *rest = addends or ["+ 0"]
     return [f"{design.response_name} =", first[2:] if first[0] == "+" else f"-{first[2:]}", *rest]
 

@@ -42,9 +42,9 @@ def covariance_name(covariance: Covariance, clusters: Sequence[str], brief: bool
     """What a reader calls a covariance. `clusters` are the names of any ways of clustering."""
     say, kind = catalogue("summary"), covariance.kind
     if not brief:
-        return errors_name(
-            covariance.choice, clusters, covariance.clusters, covariance.step, covariance.within
-        )
+        choice = Choice(kind, covariance.lags)
+        name = errors_name(choice, clusters, covariance.clusters, covariance.step, covariance.within)
+        return name + (say("corrected") if covariance.is_corrected else "")
     if KINDS[kind].is_clustered:
         return say("brief_clustered", kind="" if kind == "cluster" else kind, columns=tuple(clusters)).strip()
     return say(kind) if kind in ("classical", "known") else kind

@@ -4,12 +4,15 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from sumsq.columns import Numbers, Rows
+import numpy as np
+
+from sumsq.columns import Numbers, Rows, as_labels
 from sumsq.formula import Design, ModelFrame, spelled
 from sumsq.formula.absorbed import effect_name
 from sumsq.formula.steps import TimeStep
 from sumsq.messages import Message, SumsqError, available, listed
 from sumsq.passes import Data, Partitioned
+from sumsq.passes.calendars import exact_values
 from sumsq.passes.stacking import stacked_rows
 from sumsq.passes.timeline import OffStep, TimeColumn, Timeline, TooMany, check_room, place_among
 from sumsq.regression.sample import EstimationSample
@@ -103,3 +106,11 @@ def dates_read(design: Design, rows: Rows) -> dict[str, Numbers]:
         for name in names
         if spelled(name) in rows.variables or name in rows.factors
     }
+
+
+def with_periods(design: Design, rows: Rows) -> Rows:
+    """The same rows, in which any time is a category too."""
+    if (time := design.roles.time) is None or time in rows.factors:
+        return rows
+    periods = as_labels(exact_values(rows.variables[spelled(time)]).view(np.int64))
+    return Rows(rows.n, rows.variables, {**rows.factors, time: periods})

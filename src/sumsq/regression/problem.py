@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -12,8 +12,8 @@ import numpy as np
 
 from sumsq.columns import DAY, UNIT, Form, Label
 from sumsq.exact import Exact, rounded_root
-from sumsq.formula import Column, Design, form
-from sumsq.messages import Message, SumsqError, listed, quoted
+from sumsq.formula import Column, Design, form, spelled
+from sumsq.messages import Message, SumsqError, listed, printable, quoted
 from sumsq.passes import SufficientStatistics
 from sumsq.passes.fingerprints import twin_parts
 from sumsq.passes.precision import epsilons
@@ -71,7 +71,12 @@ class Problem:
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
-        return self.design.columns(self.levels) if self.levels else self.design.plain_columns
+        columns = self.design.columns(self.levels) if self.levels else self.design.plain_columns
+        if (term := self.design.cohorts) is None:
+            return columns
+        from sumsq.regression.cohorts import with_cohorts
+
+        return with_cohorts(columns, term, self.levels[term.name], self.statistics.sums)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -286,14 +291,7 @@ class Problem:
         if statistics.excluded:
             subset = quoted(design.roles.subset or "", 200)
             notes.append(Message("notes.excluded", count=statistics.excluded, subset=subset))
-        if statistics.incomplete:
-            notes.append(
-                Message(
-                    "notes.warning.missing",
-                    count=statistics.incomplete,
-                    columns=listed(sorted(statistics.missing)),
-                )
-            )
+        notes += self._missing()
         if statistics.weightless:
             notes.append(Message("notes.warning.weightless", count=statistics.weightless))
         if statistics.singletons:
@@ -318,6 +316,23 @@ class Problem:
                 which = f"{kind}s" if column in design.inputs else "dates_response"
                 notes.append(Message(f"notes.{which}", column=quoted(column)))
         return tuple(dict.fromkeys(notes))
+
+    def _missing(self) -> Iterator[Message]:
+        """The warnings on rows that lack a value. In an event study, those may be the very controls."""
+        missing, count, design = dict(self.statistics.missing), self.statistics.incomplete, self.design
+        if design.cohorts and (always := missing.pop(design.cohorts.name, 0)):
+            yield Message("time.warning.always_treated", count=always)
+            count -= always
+        if count:
+            yield Message("notes.warning.missing", count=count, columns=listed(sorted(missing)))
+        for piece in dict.fromkeys(
+            piece for term in design.terms for piece in term.pieces if piece.node.calls("i")
+        ):
+            name = next(piece.node.children[0].names(), piece.node).text
+            if name in missing and any(level.startswith("-") for level in piece.omitted):
+                yield Message(
+                    "time.warning.never_treated", column=printable(spelled(name)), base=piece.omitted[0]
+                )
 
     def aliased(self, aliases: Mapping[int, Alias]) -> list[Message]:
         """A warning for each aliased term, which says what determines it."""

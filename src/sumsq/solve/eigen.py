@@ -17,7 +17,7 @@ def product(a: Floats, b: Floats) -> Floats:
     """a @ b, for matrices or stacks of them."""
     if min(*a.shape[-2:], b.shape[-1]) < MIN_SLICED_SIDE:
         return np.asarray(np.einsum("...ij,...jk->...ik", np.ascontiguousarray(a), np.ascontiguousarray(b)))
-    (a1, a2, a3), (b1, b2, b3) = _slices(a, 3), (part.mT for part in _slices(b.mT, 3))
+    (a1, a2, a3), (b1, b2, b3) = sliced(a, 3), (part.mT for part in sliced(b.mT, 3))
     return np.asarray(a1 @ b1 + ((a1 @ b2 + a2 @ b1) + (a1 @ b3 + a2 @ b2 + a3 @ b1)))
 
 
@@ -25,12 +25,12 @@ def gram(a: Floats) -> Floats:
     """a'·a for a matrix. A large one takes a quarter of the time of `product`, and keeps some 12 digits."""
     if min(a.shape) < MIN_SLICED_SIDE:
         return product(a.T, a)
-    high, low = _slices(a.T, 2)
+    high, low = sliced(a.T, 2)
     mixed = high @ low.T
     return np.asarray(high @ high.T + (mixed + mixed.T))
 
 
-def _slices(rows: Floats, count: int) -> list[Floats]:
+def sliced(rows: Floats, count: int) -> list[Floats]:
     """The leading bits of some rows, the next ones, and so on.
 
     Each slice of a row is on a grid of its own, so coarse that the inner product of two is exact in float64.

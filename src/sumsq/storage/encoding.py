@@ -15,7 +15,7 @@ from sumsq.exact.codec import Json, exact_from, exact_to, float_to, texts, typed
 from sumsq.exact.limbs import Limbs
 from sumsq.formula import Design, Roles, Variable, bind
 from sumsq.formula.steps import step_from
-from sumsq.inference.diagnostics.findings import Checks
+from sumsq.inference.diagnostics.findings import Checks, Doubt
 from sumsq.inference.distributions import Test
 from sumsq.messages import Message, SumsqError, Unavailable
 from sumsq.passes import SufficientStatistics
@@ -273,6 +273,9 @@ def checks_to(checks: Checks | Unavailable) -> Json:
         "tests": tests,
         "findings": notes_to(checks.findings),
         "scaled_mae": checks.scaled_mae,
+        "doubts": None
+        if checks.doubts is None
+        else [[message_to(note), list(terms)] for note, terms, _ in checks.doubts],
     }
 
 
@@ -289,4 +292,9 @@ def checks_from(saved: Json) -> Checks | Unavailable:
         tests,
         notes_from(saved["findings"]),
         scaled_mae=typed(bool, saved["scaled_mae"]),
+        doubts=None
+        if saved.get("doubts") is None
+        else tuple(
+            Doubt(typed(Message, message_from(note)), texts(terms)) for note, terms in saved["doubts"]
+        ),
     )

@@ -53,7 +53,7 @@ def test_one_treated_cluster(formula, term):
 
 
 def test_few_clusters(towns):
-    assert_cautious(sumsq.ols("y ~ x", towns, cluster="town"), "There are only 4 clusters")
+    assert_cautious(sumsq.ols("y ~ x", towns, cluster="town"), "A few clusters decide 'x': in effect")
 
 
 def test_a_turning_point_outside_the_data():

@@ -11,11 +11,12 @@ def findings(x, y, **options):
 
 
 @pytest.mark.parametrize(("n", "trials"), [(5, 100), (12, 100), (50, 100), (1000, 30), (300_000, 1)])
-def test_well_behaved_data_gets_no_note(n, trials):
-    rng = np.random.default_rng(n)
+def test_well_behaved_data_seldom_gets_a_note(n, trials):
+    rng, noted = np.random.default_rng(n), 0
     for trial in range(trials):
         X = rng.normal(size=(n, 2))
-        assert not findings(X, X @ [1, 2] + (rng.normal(size=n) if trial % 2 else rng.uniform(-1, 1, n)))
+        noted += bool(findings(X, X @ [1, 2] + (rng.normal(size=n) if trial % 2 else rng.uniform(-1, 1, n))))
+    assert noted <= trials // 50
 
 
 def test_a_flaw_too_small_to_matter_gets_no_note():

@@ -52,7 +52,7 @@ class QuantileScores(Scores):
     vertex: Quantile
 
     usual_kind = "kernel"
-    has_leverage = False
+    has_leverage = is_linear = False
 
     @cached_property
     def residuals(self) -> Residuals:

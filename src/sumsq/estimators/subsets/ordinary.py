@@ -17,6 +17,7 @@ from sumsq.estimators.result import Result
 from sumsq.estimators.subsets.statuses import Reason, coding_of, other_references, status_of
 from sumsq.exact import rounded, rounded_root
 from sumsq.formula import Design
+from sumsq.inference.vcov import has_degrees_by_term
 from sumsq.inference.vcov.covariance import Choice
 from sumsq.messages import Message, SumsqError
 from sumsq.passes import Data, SufficientStatistics, statistics_of
@@ -30,6 +31,7 @@ ERRORS = "std_error", "statistic", "p_value", "conf_low", "conf_high"
 NO_FIT = dict.fromkeys(("fit.all_singletons", "effects.all_singletons"), "only singletons")
 # The constraints have been read against the terms of all the rows, so only a subset's lack of one is left.
 NO_FIT |= dict.fromkeys(("formula.at", "objectives.empty_dot"), "no constrained term")
+NO_FIT |= dict.fromkeys(("time.sunab.none_treated", "time.sunab.all_treated"), "not identified")
 NO_ERRORS = {"fit.one_cluster": "one cluster", "fit.full_leverage": "leverage of 1"}
 NO_ERRORS |= dict.fromkeys(("options.many_lags", "time.few_periods", "time.no_neighbours"), "too few periods")
 WEAK = {"instruments.warning.weak", "instruments.warning.weak_together"}
@@ -53,7 +55,7 @@ def fit_each(
     """
     call.objective.check_terms(call.design.columns(levels))
     names = ["response"] * bool(call.design.responses) + ["term", "estimate", *ERRORS]
-    names += ["df"] * (call.choice.kind == "CR2") + ["n", "sse", "sigma", "r2", "status"]
+    names += ["df"] * has_degrees_by_term(call.choice) + ["n", "sse", "sigma", "r2", "status"]
     places, rows, singletons = [], list[dict[str, Any]](), 0
     # The rows of one time share their window, which is fitted once.
     for (start, stop), sharing in groupby(chosen.tolist(), lambda place: tuple(stretches.ends[place])):

@@ -44,17 +44,19 @@ PIVOTAL_ROWS = 8  # among at least so many rows, and four for each term
 DOUBTFUL_DISTANCE, FEW_ROWS, FEW_TERMS = 1e4, 500, 50
 LIKELY_P = 0.02  # the p-value below which uneven variance is a better account than an outlier
 
+UNEVEN = {"notes.uneven", "notes.uneven_growing"}
 
-def measure(residuals: Residuals, sample: EstimationSample) -> Checks:
-    """MAE and the smearing factor, for any estimator."""
-    return _measures(residuals, sample.total(ResidualPass(residuals)))
+
+def measure(residuals: Residuals, sample: EstimationSample, scores: Scores | None) -> Checks:
+    """MAE and the smearing factor, for any estimator. One with scores gets their autocorrelation too."""
+    return _measures(residuals, sample.total(ResidualPass(residuals, influence=scores)))
 
 
 def _measures(residuals: Residuals, totals: ResidualTotals) -> Checks:
     n, smeared = residuals.problem.n, logarithm(residuals.problem.design)
     smearing = rounded(totals.moments[GROWTH, ONE], n) if smeared else math.nan
     mae = rounded(totals.moments[SIZE, ONE] * residuals.unit * residuals.weight, residuals.problem.weight)
-    return Checks(mae, smearing)
+    return Checks(mae, smearing, autocorrelation=totals.autocorrelation)
 
 
 def check(scores: Scores, sample: EstimationSample, classical: bool) -> Checks:
@@ -74,9 +76,10 @@ def check(scores: Scores, sample: EstimationSample, classical: bool) -> Checks:
     tests["Jarque-Bera"] = jarque_bera(totals, problem.n)
     if not problem.effects:
         tests["Breusch-Pagan"], tests["RESET"] = breusch_pagan(totals, scores), reset(totals, scores)
-    findings = [*_pivotal(totals, scores), *_findings(job, sample, totals, tests)]
-    kept = (finding for finding in findings if classical or not finding.key.startswith("notes.uneven"))
-    return replace(measures, tests=tests, findings=tuple(kept))
+    note, is_clear = _findings(job, sample, totals, tests)
+    note = None if note and note.key in UNEVEN and not classical else note
+    findings = (*_pivotal(totals, scores), *([note] if note and is_clear else []))
+    return replace(measures, tests=tests, findings=findings, likely_uneven=None if is_clear else note)
 
 
 def jarque_bera(totals: ResidualTotals, n: int) -> Test:
@@ -144,16 +147,16 @@ def _pivotal(totals: ResidualTotals, scores: Scores) -> list[Message]:
 
 def _findings(
     job: ResidualPass, sample: EstimationSample, totals: ResidualTotals, tests: Mapping[str, Test]
-) -> list[Message]:
-    """Give a note on the first of these that holds: outliers, a curve, or uneven variance.
+) -> tuple[Message | None, bool]:
+    """Give a note on the first of these that holds: outliers, a curve, or uneven variance; and say if it is
+    clear.
 
     They come in that order because an outlier fails both tests, and a curve makes the variance look uneven.
     """
     scores = job.scores
     assert scores
-    n, curve, growing = scores.problem.n, tests["RESET"], None
+    n, curve, growing_p, is_growing = scores.problem.n, tests["RESET"], 1.0, False
     outliers = max(_outliers(totals, scores), key=len, default=[])
-    distance = min((t for t, _ in outliers), default=math.inf)
     doubtful = max(t for t, _ in outliers) < DOUBTFUL_DISTANCE if outliers else n <= FEW_ROWS
     if (
         doubtful
@@ -162,25 +165,29 @@ def _findings(
     ):
         bar = min((abs(row.r) for _, row in outliers), default=math.inf) * (1 - 1e-6)
         opinion = second_opinion(job, sample, totals.fitted, bar)
-        if opinion and opinion.uneven.p_value < (LIKELY_P if outliers else CLEAR_P):
-            growing, curve = opinion.uneven, opinion.curved if not scores.problem.effects else curve
+        growing_p = opinion.uneven.p_value if opinion else 1.0
+        if opinion and growing_p < (LIKELY_P if outliers else CLEAR_P):
+            is_growing, curve = True, opinion.curved if not scores.problem.effects else curve
             outliers = outliers if _is_gross(opinion.distance, opinion.df, n) else []
     if outliers:
-        shown = roughly(distance)
-        places = [without_folder(row.place) for _, row in outliers]
-        if len(places) == 1:
-            return [Message("notes.outlier", place=places[0], distance=shown)]
-        first_places: tuple[Text, ...] = (*places[:5], "…") if len(places) > 5 else tuple(places)
-        return [Message("notes.outliers", count=len(places), distance=shown, places=first_places)]
+        return _outlying(outliers), True
     f, p, df, rest = curve
     if p < CLEAR_P and df and rest and f * df >= CURVED_SHARE / (1 - CURVED_SHARE) * rest:
-        return [Message("notes.curved", p=p_clause(p))]
-    if growing:
-        return [Message("notes.uneven_growing", p=p_clause(growing.p_value))]
+        return Message("notes.curved", p=p_clause(p)), True
     statistic, p, df, _ = tests["Breusch-Pagan"]
-    if p < CLEAR_P and df and statistic - df >= UNEVEN_SHARE * n:
-        return [Message("notes.uneven", p=p_clause(p))]
-    return []
+    p = p if df and statistic - df >= UNEVEN_SHARE * n else 1.0
+    if is_growing or growing_p < min(p, LIKELY_P):
+        return Message("notes.uneven_growing", p=p_clause(growing_p)), is_growing or p < CLEAR_P
+    return Message("notes.uneven", p=p_clause(p)) if p < LIKELY_P else None, p < CLEAR_P
+
+
+def _outlying(outliers: list[tuple[float, Extreme]]) -> Message:
+    distance = min(t for t, _ in outliers)
+    places = [without_folder(row.place) for _, row in outliers]
+    if len(places) == 1:
+        return Message("notes.outlier", place=places[0], distance=roughly(distance))
+    first_places: tuple[Text, ...] = (*places[:5], "…") if len(places) > 5 else tuple(places)
+    return Message("notes.outliers", count=len(places), distance=roughly(distance), places=first_places)
 
 
 def _is_gross(distance: float, df: int, n: int) -> bool:

@@ -2,9 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from sumsq.inference.distributions import Test
 from sumsq.messages import Message
+
+
+class Doubt(NamedTuple):
+    """A reason not to believe some p-values, with its remedy."""
+
+    note: Message
+    terms: tuple[str, ...]  # those whose errors it concerns. With none, it concerns only the F test.
+    is_dependence: bool = False  # whether the rows depend on one another, which drawing them does not mend
 
 
 @dataclass(frozen=True)
@@ -13,5 +22,8 @@ class Checks:
     smearing: float  # Duan's factor, the mean of exp(e), if the response is a logarithm
     tests: Mapping[str, Test] = field(default_factory=dict)
     findings: tuple[Message, ...] = ()
-
     scaled_mae: bool = False  # `mae` is Σ √w·|e| / n, as a weighted model of format 1 holds it
+    doubts: tuple[Doubt, ...] | None = None  # None: the errors in use have not been checked
+    # Suspicions, which the doubts settle. They are not saved.
+    autocorrelation: float = field(default=0.0, compare=False)  # of each residual with that of the row before
+    likely_uneven: Message | None = field(default=None, compare=False)  # the note that it would be

@@ -10,7 +10,7 @@ import numpy as np
 
 from sumsq.additive import Span, covering
 from sumsq.columns import CONSTANT, ONE, Family, Floats, Ints, Label, Rows
-from sumsq.exact import Exact, root_scale
+from sumsq.exact import Exact, root_scale, rounded
 from sumsq.formula import ModelFrame
 from sumsq.inference.scores import Scores
 from sumsq.messages import Message
@@ -64,6 +64,12 @@ class ResidualTotals:
             {**other.edges, **self.edges},
         )
 
+    @property
+    def autocorrelation(self) -> float:
+        """Of r with the r of the row before, as Durbin and Watson's statistic has it."""
+        squares = self.moments[R, R]
+        return 1 - rounded(self.steps, 2 * squares) if squares else 0.0
+
 
 @dataclass(frozen=True, eq=False)
 class ResidualPass:
@@ -74,6 +80,9 @@ class ResidualPass:
 
     residuals: Residuals
     scores: Scores | None = None
+    influence: Scores | None = (
+        None  # of another estimator, for the steps between what its residuals count for
+    )
 
     @cached_property
     def _product(self) -> RowProduct:
@@ -97,7 +106,16 @@ class ResidualPass:
             made[GROWTH] = np.exp(np.minimum(values[0] * (float(self.residuals.error) * log.base), 700))
         if self.scores is None:
             sums = cross(_beside(rows, made), _families(made), [CONSTANT], design.frequency)
-            return ResidualTotals(sums, Sums(), Fraction(0), 0.0, 0.0, (), (0.0, 0.0), {})
+            if self.influence is None:
+                return ResidualTotals(sums, Sums(), Fraction(0), 0.0, 0.0, (), (0.0, 0.0), {})
+            with np.errstate(over="ignore"):  # such an estimator cuts a gross residual off
+                r = self.influence.influence_of(
+                    r * rounded(self.residuals.unit, self.influence.residuals.unit), roots
+                )
+            sums += cross(_beside(rows, {R: r}), _families([R]))
+            return ResidualTotals(
+                sums, Sums(), _steps(rows, r), float(r[0]), float(r[-1]), (), (0.0, 0.0), {}
+            )
 
         made |= {R: r, R2: _coarse(r * r)}
         against = Sums()
@@ -110,7 +128,7 @@ class ResidualPass:
         return ResidualTotals(
             cross(_beside(rows, made), [CONSTANT, *_families(made)], weight=design.frequency),
             against,
-            total_of(rows.with_columns({" step": np.diff(r, prepend=r[0])}), (" step",), (" step",)),
+            _steps(rows, r),
             float(r[0]),
             float(r[-1]),
             self._extremes(frame, r),
@@ -178,6 +196,10 @@ def _coarse(values: Floats) -> Floats:
     values += 0.25
     values -= 0.25
     return values
+
+
+def _steps(rows: Rows, r: Floats) -> Fraction:
+    return total_of(rows.with_columns({" step": np.diff(r, prepend=r[0])}), (" step",), (" step",))
 
 
 def _beside(rows: Rows, columns: Mapping[Label, Floats]) -> Rows:

@@ -108,8 +108,9 @@ def second_opinion(
     if df < 4 or not grams[0][-1, -1]:
         return None
     fits = [Refit.of(gram, bent) for gram in grams]
+    own_share = 1 - sample.problem.effects.df / totals.n  # the effects take their rows' weights along
     deviances = [
-        df * math.log(fit.sse) + fit.log_det - float(log)
+        df * math.log(fit.sse) + fit.log_det - own_share * float(log)
         for fit, log in zip(fits, totals.log_weights, strict=True)
     ]
     best = int(np.argmin(deviances))

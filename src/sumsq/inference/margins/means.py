@@ -66,7 +66,7 @@ def reference_grid(
     factors = {name for column in columns for label in column for name, _ in label.cell}
     cuts = {
         name: column
-        for name in (factors - {*shown}) & inputs.design.binned.keys()
+        for name in (factors - {*shown}) & inputs.design.cuts.keys()
         for column in inputs.sources(name)
         if len(inputs.sources(name)) == 1 and column not in shown and column in inputs.design.inputs
     }

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from sumsq.exact import Exact
 from sumsq.exact.codec import Json, exact_from, exact_to, float_to, texts, typed
-from sumsq.formula import Design, Roles
+from sumsq.formula import Roles
 from sumsq.formula.steps import step_from
 from sumsq.inference.scores import Scores
-from sumsq.inference.vcov.covariance import Choice, Covariance, sandwich, without_rows
+from sumsq.inference.vcov.covariance import Choice, Covariance, Satterthwaite, sandwich, without_rows
 from sumsq.messages import SumsqError, Unavailable, listed, quoted
 from sumsq.regression.sample import EstimationSample
 
@@ -93,16 +93,10 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
     return covariance
 
 
-def state_of(covariance: Covariance, design: Design) -> dict[str, Any]:
+def state_of(covariance: Covariance) -> dict[str, Any]:
     """Encode a covariance for a model file."""
-    degrees = {}
-    if covariance.satterthwaite:
-        from sumsq.inference.vcov import satterthwaite
-
-        size = covariance.bread.r_inverse.shape[1]
-        degrees = {"satterthwaite": satterthwaite.state_of(covariance.satterthwaite, size, design.intercept)}
     return {
-        **degrees,
+        **({"satterthwaite": covariance.satterthwaite.state()} if covariance.satterthwaite else {}),
         "vcov": covariance.kind,
         "df": None if covariance.is_unscaled else covariance.df,
         "meat": exact_to(covariance.meat) if isinstance(covariance.meat, Exact) else None,
@@ -123,12 +117,7 @@ def restore(state: Json, scores: Scores) -> Covariance:
     choice = Choice(state["vcov"], state["lags"] and typed(int, state["lags"]))
     if state["meat"] is None:
         return without_rows(choice, scores)
-    term_df, degrees = tuple(map(float, state["term_df"])), None
-    if "satterthwaite" in state:
-        from sumsq.inference.vcov import satterthwaite
-
-        intercept = scores.problem.design.intercept
-        degrees = satterthwaite.restore(state["satterthwaite"], scores.rank, intercept)
+    degrees = _degrees_from(state["satterthwaite"], choice, scores) if "satterthwaite" in state else None
     return sandwich(
         choice.kind,
         scores,
@@ -139,6 +128,20 @@ def restore(state: Json, scores: Scores) -> Covariance:
         within=texts(state.get("within", [])),
         clusters=tuple(typed(int, count) for count in state["clusters"]),
         lonely=texts(state["lonely"]),
-        term_df=term_df,
+        term_df=tuple(map(float, state["term_df"])),
         satterthwaite=degrees,
     )
+
+
+def _degrees_from(state: Json, choice: Choice, scores: Scores) -> Satterthwaite:
+    if choice.lags is not None:
+        from sumsq.inference.vcov.long_run import Persistence
+
+        return Persistence.restore(state, choice.lags, scores.rank)
+    from sumsq.inference.vcov import satterthwaite
+
+    return satterthwaite.restore(state, scores.rank, scores.problem.design.intercept)
+
+
+def has_degrees_by_term(choice: Choice) -> bool:
+    return choice.kind == "CR2" or (KINDS[choice.kind].follows_time and choice.lags is None)

@@ -46,7 +46,9 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
     for cluster, shift in shifts.items():
         total = Exact.of_floats(totals[:, cluster]) + shift
         meat += total[:, None] * total
-    degrees = FromClusters(inflated, spread, rows.is_shared) if inflated else None
+    degrees = (
+        FromClusters(inflated, spread, rows.is_shared, scores.problem.design.intercept) if inflated else None
+    )
     return sandwich(
         choice.kind,
         scores,

@@ -15,7 +15,7 @@ from typing import ClassVar
 import numpy as np
 
 from sumsq.additive import Additive, by_key
-from sumsq.columns import Floats, Rows
+from sumsq.columns import CONSTANT, ONE, Floats, Rows
 from sumsq.exact import Exact
 from sumsq.formula import Design, ModelFrame
 from sumsq.formula.absorbed import Effect, effect_name
@@ -81,6 +81,7 @@ class ClusterTotals(Additive):
     """The scores' totals by cluster, and what the rows show of how effects and terms lie in the clusters."""
 
     scores: tuple[tuple[Keyed, ...], ...]  # for each of the `intersections`. The first part is by cluster.
+    sizes: tuple[Keyed, ...]  # of the clusters of each way
     nesting: Nesting
     support: Support
 
@@ -94,7 +95,8 @@ class ClusterTotals(Additive):
             rows, families = as_variables(frame.rows, scores.of_rows(frame.rows))
             totals = tuple((totals_by(rows, way, families, design.frequency),) for way in ways)
         nesting = Nesting.of(_maybe_nested(design), design.roles.clusters, frame)
-        return cls(totals, nesting, support(scores.problem, frame.rows))
+        sizes = tuple(totals_by(frame.rows, way, [CONSTANT]) for way in design.roles.clusters)
+        return cls(totals, sizes, nesting, support(scores.problem, frame.rows))
 
 
 def _plainly_nested(design: Design) -> set[Effect]:
@@ -148,5 +150,6 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
         meat - overlap if overlap else meat,
         overlap=overlap,
         clusters=counts,
+        largest_cluster=max(float(sizes[ONE].floats().max()) for sizes in totals.sizes),
         lonely=totals.support.lonely(problem, scores.bread.estimable),
     )

@@ -23,7 +23,6 @@ from sumsq.sums import cross, dot
 
 SANDWICH_NOISE = Fraction(1, 2**72)  # a score is good to 2^-36 of σ
 CANCELLED = Fraction(1, 2**40)  # the share of its terms below which a difference is their rounding
-FEW_CLUSTERS = 20  # below which the usual clustered errors get a note
 MAX_EXACT_COLUMNS = 32  # columns, beyond which a variance is tried in float64 first
 VARIANCE_ERROR = 2.0**-34  # the most that float64 may then cost it
 
@@ -46,10 +45,6 @@ class Satterthwaite(Protocol):
     """Degrees of freedom that depend on what is tested."""
 
     @property
-    def moments(self) -> tuple[Floats, Floats] | None:
-        """The meat's first and second moments, which give any contrast's degrees. None for a large model."""
-
-    @property
     def has_every_contrast(self) -> bool:
         """False for a large model that was saved."""
 
@@ -58,6 +53,9 @@ class Satterthwaite(Protocol):
 
     def of_each(self, contrasts: Floats) -> Floats:
         """For each of many contrasts alone."""
+
+    def state(self) -> dict[str, Any]:
+        """What a model file keeps."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -75,6 +73,7 @@ class Covariance:
     step: TimeStep | None = None  # in which the lags count, if not in rows
     within: tuple[str, ...] = ()  # the columns of the units that they stay within
     clusters: tuple[int, ...] = ()  # how many there are, each way
+    largest_cluster: float = math.inf  # its rows, where those have been counted
     lonely: tuple[str, ...] = ()  # the terms that rest on one cluster
     term_df: tuple[float, ...] = ()  # where each estimable column has degrees of freedom of its own
     satterthwaite: Satterthwaite | None = None  # and so has any contrast, unless the model is of format 2
@@ -84,9 +83,14 @@ class Covariance:
         return self.kind == "classical"
 
     @property
+    def is_corrected(self) -> bool:
+        """Whether sumsq chose its lags, and corrected it for the scores' persistence."""
+        return self.lags is not None and self.satterthwaite is not None
+
+    @property
     def choice(self) -> Choice:
         """What to ask for, to have the same covariance of another fit."""
-        return Choice() if self.is_usual else Choice(self.kind, self.lags)
+        return Choice() if self.is_usual else Choice(self.kind, None if self.is_corrected else self.lags)
 
     @property
     def is_unscaled(self) -> bool:
@@ -153,10 +157,6 @@ class Covariance:
             if j not in self.variances:
                 columns.setdefault("negative" if variance < -noise else "zero", []).append(j)
         return columns
-
-    @property
-    def has_few_clusters(self) -> bool:
-        return self.kind == "cluster" and min(self.clusters, default=FEW_CLUSTERS) < FEW_CLUSTERS
 
     def along(self, directions: Exact) -> Exact:
         """The covariance of some combinations of the whitened coefficients, given a column for each."""

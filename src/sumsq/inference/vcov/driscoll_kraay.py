@@ -3,24 +3,22 @@
 They are Newey–West errors of the scores' totals for each period. Those totals add, so no row is held.
 """
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from sumsq.additive import Additive
-from sumsq.columns import CONSTANT, ONE, Rows, as_labels, as_numbers, factorized
+from sumsq.columns import Rows, as_labels, as_numbers, factorized
 from sumsq.formula import ModelFrame, spelled
 from sumsq.formula.steps import TimeStep
 from sumsq.inference.scores import Scores
-from sumsq.inference.vcov.covariance import Choice, Covariance, as_variables, sandwich
-from sumsq.inference.vcov.newey_west import bartlett, laid_out, panel_lags
+from sumsq.inference.vcov.covariance import Choice, Covariance, as_variables
+from sumsq.inference.vcov.long_run import Series, long_run, reach
+from sumsq.inference.vcov.newey_west import laid_out
 from sumsq.messages import SumsqError, quoted
 from sumsq.passes.calendars import Times, exact_values
 from sumsq.passes.data import TOTALLING
 from sumsq.passes.stepping import MAX_ASTRAY, gaps_in, periods_of, shared_step
 from sumsq.passes.timeline import APART, Timeline
-from sumsq.regression.ordering import possible_units
 from sumsq.regression.sample import EstimationSample
 from sumsq.sums import Keyed, totals_by
 
@@ -28,14 +26,8 @@ from sumsq.sums import Keyed, totals_by
 WHOLE, FRACTION, AHEAD = " whole", " fraction", " ahead"
 
 
-@dataclass(frozen=True)
-class PeriodTotals(Additive):
-    scores: Keyed  # by time
-    sizes: Keyed  # the count of rows in each unit, where the lags go by that
-
-
-def period_totals(scores: Scores, units: tuple[str, ...], frame: ModelFrame) -> PeriodTotals:
-    """Total a batch's scores by time, and count the rows of each unit."""
+def period_totals(scores: Scores, frame: ModelFrame) -> Keyed:
+    """Total a batch's scores by time."""
     design = scores.problem.design
     rows, families = as_variables(frame.rows, scores.of_rows(frame.rows))
     column = rows.variables[spelled(design.roles.time or "")]
@@ -47,10 +39,7 @@ def period_totals(scores: Scores, units: tuple[str, ...], frame: ModelFrame) -> 
         FRACTION: as_labels((times - whole).view(np.int64)),
         AHEAD: as_labels(ahead.astype(np.int64)),
     }
-    return PeriodTotals(
-        totals_by(Rows(rows.n, rows.variables, keys), list(keys), families, design.frequency),
-        totals_by(rows, units, [CONSTANT]) if units else Keyed(),
-    )
+    return totals_by(Rows(rows.n, rows.variables, keys), list(keys), families, design.frequency)
 
 
 def _check_grid(name: str, step: TimeStep, times: Times) -> None:
@@ -63,11 +52,12 @@ def _check_grid(name: str, step: TimeStep, times: Times) -> None:
 
 
 def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covariance:
-    """Newey–West's meat over the periods' totals, with plm's count of lags unless one is given."""
+    """Newey–West's meat over the periods' totals."""
     design = sample.problem.design
-    units = next(iter(possible_units(design)), ()) if choice.lags is None else ()
-    by_time = sample.total(partial(period_totals, scores, units), cells=TOTALLING)
-    name, totals = design.roles.time or "", by_time.scores.sorted()
+    name, totals = (
+        design.roles.time or "",
+        sample.total(partial(period_totals, scores), cells=TOTALLING).sorted(),
+    )
     whole, fractions, ahead = map(as_numbers, totals.keys.columns)
     times = Times(
         whole + fractions.view(np.float64) if fractions.any() else whole, design.kind_of(name), ahead
@@ -77,14 +67,12 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
         _check_grid(name, step, times)
     period, distinct = factorized(periods_of(step, times))
     values = [np.bincount(period, column.floats()).astype(np.float64) for column in totals.columns.values()]
-    longest = min(len(distinct), int(by_time.sizes[ONE].floats().max())) if units else len(distinct)
-    lags = panel_lags(longest) if choice.lags is None else choice.lags
+    series = Series(len(distinct), len(distinct))
+    lags = reach(choice, series)
     if len(distinct) < 2 or lags > distinct[-1] - distinct[0]:
         raise SumsqError.of("time.few_periods", column=quoted(name), count=len(distinct), lags=lags)
     line = Timeline(
         np.arange(len(distinct)), np.append(APART, np.minimum(np.diff(distinct), APART - 1)), step
     )
     line.check_window(name, lags)
-    meat = bartlett(laid_out(values, line, lags), len(values), lags) * scores.residuals.unit**2
-    together = scores.problem.n // len(distinct)
-    return sandwich(choice.kind, scores, meat, together, lags=lags, step=step)
+    return long_run(choice, scores, laid_out(values, line, lags), series, step=step)

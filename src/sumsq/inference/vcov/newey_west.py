@@ -1,22 +1,18 @@
 """Newey–West errors, which are robust to correlation between the rows of a unit that are near in time.
 
-The meat is Σ_t Σ_l (1 − |l|/(lags + 1))·s_t·s_{t−l}': R's NeweyWest(prewhite = FALSE, adjust = FALSE),
-and for a panel plm's vcovNW.
+With a count of lags they are R's NeweyWest(prewhite = FALSE, adjust = FALSE), and for a panel plm's vcovNW.
 """
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from fractions import Fraction
-from itertools import chain
 
 import numpy as np
 
 from sumsq.columns import Floats, Mask, Rows
-from sumsq.exact import Exact
 from sumsq.formula import ModelFrame
 from sumsq.inference.scores import Scores
-from sumsq.inference.vcov.covariance import Choice, Covariance, as_variables, outer, sandwich
+from sumsq.inference.vcov.covariance import Choice, Covariance, as_variables
+from sumsq.inference.vcov.long_run import Series, long_run, reach
 from sumsq.messages import SumsqError, quoted
 from sumsq.passes.timeline import OffStep, Repeated, Timeline
 from sumsq.regression.ordering import dates_read, gathered, units_of
@@ -30,31 +26,17 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
     """Newey–West's covariance: in the order of the rows for a plain series, and otherwise by time within
     units.
     """
-    design, n, size = sample.problem.design, scores.problem.n, scores.score_basis.shape[1]
-    units, step, lags = units_of(design), None, choice.lags
-    if lags is not None and lags >= n:
-        raise SumsqError.of("options.many_lags", lags=lags, count=n)
+    design, n = sample.problem.design, scores.problem.n
+    units = units_of(design)
+    if choice.lags is not None and choice.lags >= n:
+        raise SumsqError.of("options.many_lags", lags=choice.lags, count=n)
     if not units and design.roles.time is None:
-        lags = series_lags(n) if lags is None else lags
-        stretches = _in_turn(scores, sample)
-    else:
-        values, line, units = _in_time(scores, sample, units)
-        if lags is None:
-            lags = panel_lags(line.longest) if units else series_lags(n)
-        line.check_window(design.roles.time or "", lags)
-        stretches, step = laid_out(values, line, lags), line.step
-    meat = bartlett(stretches, size, lags) * scores.residuals.unit**2
-    return sandwich(choice.kind, scores, meat, lags=lags, step=step, within=units)
-
-
-def series_lags(n: int) -> int:
-    """The count of lags for one series, by Newey and West's rule."""
-    return math.floor(4 * math.pow(n / 100, 2 / 9))
-
-
-def panel_lags(periods: int) -> int:
-    """The count of lags for a panel, by plm's rule: the fourth root of its periods."""
-    return math.isqrt(math.isqrt(periods))
+        return long_run(choice, scores, _in_turn(scores, sample), Series(n, n))
+    values, line, units = _in_time(scores, sample, units)
+    series = Series(n, n / line.n_units)
+    lags = reach(choice, series)
+    line.check_window(design.roles.time or "", lags)
+    return long_run(choice, scores, laid_out(values, line, lags), series, step=line.step, within=units)
 
 
 def _in_turn(scores: Scores, sample: EstimationSample) -> Iterator[Floats]:
@@ -118,29 +100,3 @@ def laid_out(values: Sequence[Floats], line: Timeline, lags: int) -> Iterator[Fl
         for row, value in zip(stretch, values, strict=True):
             row[places] = value.take(rows)
         yield stretch
-
-
-def bartlett(stretches: Iterable[Floats], size: int, lags: int) -> Exact:
-    """The meat of the scores of consecutive periods.
-
-    Two periods l apart share lags + 1 − l windows of lags + 1 periods, so it is Σ m·m' / (lags + 1) over the
-    totals m of all such windows, those that hang over either end included.
-    """
-    meat, earlier = Exact.zeros(size, size), np.zeros((size, lags))
-    for stretch in chain(stretches, [np.zeros((size, lags))] if lags else []):
-        values = np.hstack([earlier, stretch])
-        earlier = values[:, values.shape[1] - lags :]
-        meat += outer([windows(value, lags + 1) for value in values])
-    return meat * Fraction(1, lags + 1)
-
-
-def windows(values: Floats, length: int) -> Floats:
-    """The total of every run of `length` values, by doubling: in one order, wherever the run lies."""
-    count = len(values) - length + 1
-    total, start = np.zeros(count), 0
-    for bit in range(length.bit_length()):
-        if length >> bit & 1:
-            total += values[start : start + count]
-            start += 1 << bit
-        values = values[: -1 << bit] + values[1 << bit :]
-    return total

@@ -24,7 +24,7 @@ from sumsq.columns import Floats, Ints, Mask
 from sumsq.exact import Exact
 from sumsq.exact.codec import Json, float_to, floats_from, floats_to
 from sumsq.inference.vcov.cluster_rows import ClusterBlock, CrossY
-from sumsq.inference.vcov.covariance import Satterthwaite, unit_columns
+from sumsq.inference.vcov.covariance import unit_columns
 from sumsq.messages import SumsqError
 from sumsq.solve.eigen import eigen, gram, orthonormal, product
 from sumsq.sums import dot
@@ -96,6 +96,7 @@ class FromClusters:
     parts: Sequence[Inflated]
     spread: CrossY | None  # None: S is the identity
     is_shared: Mask  # by level. One that lies within a cluster is in no P_gh off the diagonal.
+    intercept: bool  # whether the first axis is one, which the summary's F leaves out
 
     has_every_contrast = True
 
@@ -112,6 +113,14 @@ class FromClusters:
             return self.moments.of_each(contrasts)
         distinct, places = np.unique(contrasts, axis=1, return_inverse=True)
         return np.array([self._worked_out(contrast[:, None]) for contrast in distinct.T])[places.ravel()]
+
+    def state(self) -> dict[str, Any]:
+        """What a model file keeps. It holds nothing of any one cluster."""
+        overall = math.nan
+        if not self.moments:
+            with suppress(SumsqError):
+                overall = self.of(np.eye(len(self._first))[:, self.intercept :])
+        return Recorded(self.moments, (self.intercept, overall)).state()
 
     @cached_property
     def _first(self) -> Floats:
@@ -320,14 +329,10 @@ class Recorded:
             raise SumsqError.of("fit.cr_test_needs_rows", most=MAX_TERMS)
         return self.moments.of_each(contrasts)
 
-
-def state_of(degrees: Satterthwaite, size: int, intercept: bool) -> dict[str, Any]:
-    """What a model file keeps. It holds nothing of any one cluster."""
-    if moments := degrees.moments:
-        return dict(zip(MeatMoments._fields, map(floats_to, moments), strict=True))
-    with suppress(SumsqError):
-        return {"overall": float_to(degrees.of(np.eye(size)[:, intercept:]))}
-    return {"overall": float_to(math.nan)}
+    def state(self) -> dict[str, Any]:
+        if self.moments:
+            return dict(zip(MeatMoments._fields, map(floats_to, self.moments), strict=True))
+        return {"overall": float_to(self.overall[1])}
 
 
 def restore(state: Json, size: int, intercept: bool) -> Recorded:

@@ -40,7 +40,7 @@ class Support(Additive):
                     cell = {**column.levels, name: problem.levels[name][0]}
                     yield Label(tuple(sorted(cell.items())), label.monomial)
 
-        reported = (j for j in kept if j in problem.reported)
+        reported = (j for j in kept if j in problem.reported and not _is_mean_of_cells(problem, j))
         return tuple(problem.names[j] for j in reported if not single.isdisjoint(own_and_reference_labels(j)))
 
 
@@ -81,3 +81,8 @@ def _clusters(rows: Rows, family: Family, way: Effect, chosen: Mask) -> Iterator
     for key, cluster, has_several in zip(keys, clusters.take(any_cluster), is_mixed.tolist(), strict=True):
         label = Label(tuple(zip(family.factors, key, strict=True)), family.monomial)
         yield label, None if has_several else cluster
+
+
+def _is_mean_of_cells(problem: Problem, j: int) -> bool:
+    """Whether a column averages several cohorts, and so rests on several clusters."""
+    return problem.columns[j].term is problem.design.cohorts and len(problem.forms[j]) > 1

@@ -32,6 +32,10 @@ class Interpretation:
         """What coefficient j means, given the other terms that share its variables."""
         column, b = self.result.problem.columns[j], self.result.shown[j]
         term = column.term
+        if term is self.result.design.cohorts:
+            since, y = float(*column.levels.values()), quoted(self.result.design.response_name)
+            key = "cohorts_after" if since >= 0 else "cohorts_before"
+            return self.say(key, periods=figure(abs(since)), y=y, change=self._change(b, term.pieces[0]))
         if not term.pieces or (len(term.pieces) == 1 and term.full):
             return self._baseline(column, b)
         if spline := next(filter(is_spline, term.pieces), None):

@@ -14,6 +14,7 @@ from sumsq.formula.references import number
 from sumsq.messages import Message, SumsqError, quoted, suggestion
 from sumsq.present.plots.canvas import COLOURS, GREY, MARKERS, Canvas, from_days
 from sumsq.present.plots.kinds import PlotOptions, event_terms
+from sumsq.regression.cohorts import times_since
 from sumsq.regression.levels import ordered
 from sumsq.sources.text.notation.dates import moments_of
 
@@ -33,8 +34,8 @@ def chosen(result: Result, options: PlotOptions) -> list[Term]:
 
 
 def time_of(term: Term) -> str:
-    """The name of the time in a term of i(…)."""
-    return next(piece.name for piece in term.pieces if piece.node.calls("i"))
+    """The name of the time in a term of i(…) or sunab(…)."""
+    return next(piece.name for piece in term.pieces if piece.node.calls("i", "sunab"))
 
 
 def event(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> None:
@@ -43,6 +44,14 @@ def event(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> N
     ax, time, table = canvas.ax, time_of(terms[0]), result.term_columns(options.level)
     statistics = problem.statistics
     levels = ordered(time, statistics.levels[time], statistics.declared.get(time, ()), None)
+    across = time
+    if (cohorts := result.design.cohorts) is terms[0]:
+        call = cohorts.pieces[0].node
+        times = {*(since for _, since in times_since(problem.columns, cohorts)), *call.value.bases}
+        levels, across = (
+            tuple(f"{since:.15g}" for since in sorted(times)),
+            str(Message("time.plot.since", name=call.variable.text)),
+        )
     places, scale = _places(levels, time in result.design.dates)
     at = dict(zip(levels, places.tolist(), strict=True))
     series: dict[str, dict[str, int]] = {}  # for each, the column of each level
@@ -84,7 +93,9 @@ def event(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> N
     if len(series) > 1:
         canvas.legend(handles, list(series))
     if bases:
-        canvas.captions.append(str(Message("time.plot.base", name=time, levels=tuple(bases))))
+        canvas.captions.append(str(Message("time.plot.base", name=across, levels=tuple(bases))))
+    if time in result.design.binned and result.design.binned[time].calls("bin"):
+        canvas.captions.append(str(Message("time.plot.binned")))
     if aliased := sum(j in result.aliases for columns in series.values() for j in columns.values()):
         canvas.captions.append(str(Message("inference.plot.left_out", count=aliased)))
     title = (
@@ -92,7 +103,7 @@ def event(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> N
         if bounded
         else Message("time.plot.title")
     )
-    canvas.name(str(title), time, str(Message("time.plot.effect", response=result.design.response_name)))
+    canvas.name(str(title), across, str(Message("time.plot.effect", response=result.design.response_name)))
 
 
 def _places(levels: Sequence[str], dated: bool) -> tuple[Floats, str]:

@@ -120,11 +120,13 @@ def bands_of(result: Result, options: PlotOptions, usual: str) -> list[str]:
 
 
 def event_terms(design: Design) -> list[Term]:
-    return [term for term in design.terms if any(piece.node.calls("i") for piece in term.pieces)]
+    return [term for term in design.terms if any(piece.node.calls("i", "sunab") for piece in term.pieces)]
 
 
 def usual_kind(design: Design, has_rows: bool) -> str:
     """The kind of plot that a model gets by default."""
+    if len(design.cuts) < len(design.binned):  # those of sunab, or of binned ends
+        return "event"
     # The sums know the range of log(x), but not that of x; nor the levels of a column in a condition.
     if has_trend(design) and (has_rows or (is_plain(design) and not design.text_inputs)):
         return "trend"

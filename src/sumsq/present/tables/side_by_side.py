@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from sumsq.estimators.result import Result
-from sumsq.messages import Unavailable, available, catalogue, language
+from sumsq.messages import Unavailable, available, catalogue, language, listed
 from sumsq.present.numbers import figure
 from sumsq.present.summary import covariance_name, has_named_errors, instrumentation
 from sumsq.present.tables.choices import Precision, Relabelling, columns_of
@@ -141,6 +141,10 @@ class SideBySide:
             yield say("uncentred", fits=tuple(plain))
         if short := [title for fit, title in zip(fits, titles, strict=True) if not fit.converged]:
             yield say("stopped_short", fits=tuple(short))
+        for fit, title in zip(fits, titles, strict=True):
+            unsafe = fit.unsafe()
+            if doubted := [name for name in self.terms if name in unsafe]:
+                yield say("doubted", fit=title, terms=listed(doubted))
 
 
 def _words(label: str, texts: Iterable[str]) -> Entry:

@@ -1,0 +1,205 @@
+"""How often a true null is rejected at 5%, and how often that comes with no caution.
+
+python benchmarks/false_findings.py [RUNS] [WORD]
+
+The second table has designs with nothing wrong, where a caution is a false alarm. Each is run with no effect,
+and with one that is found half of the time, since a caution is likeliest beside a verdict that is close.
+"""
+
+import sys
+import warnings
+from functools import partial
+
+import numpy as np
+
+import sumsq
+
+
+def ar(rng, shape, rho):
+    """An AR(1) along the last axis, which starts in its steady state. With rho = 1 it is a random walk."""
+    e = rng.normal(size=shape)
+    e[..., 0] /= np.sqrt(1 - rho**2) if rho < 1 else 1
+    for t in range(1, e.shape[-1]):
+        e[..., t] += rho * e[..., t - 1]
+    return e
+
+
+def line(rng, n, x="normal", rho=0.0, spread=None, effect=0.0, terms=1, fit=sumsq.ols, **options):
+    """`x` names a distribution, or is "trend", "rare" or the autocorrelation of the terms."""
+    draws = {"trend": lambda: np.arange(n) * 1.0, "rare": lambda: (np.arange(n) < 4) * 1.0}
+    draw = draws.get(x) or (partial(getattr(rng, x), size=n) if isinstance(x, str) else lambda: ar(rng, n, x))
+    d = {name: draw() for name in ["x", *"abcdefgh"[: terms - 1]]}
+    formula, noise = "y ~ " + " + ".join(d), ar(rng, n, rho) * (spread(d["x"]) if spread else 1)
+    d["y"] = noise + effect * sum(column / column.std() for column in d.values()) / np.sqrt(n)
+    if "time" in options:
+        d["t"], order = np.arange(n), rng.permutation(n)
+        d = {name: column[order] for name, column in d.items()}
+    return fit(formula, d, **options)
+
+
+def panel(rng, units, periods, rho=0.0, treated=None, common=None, effect=0.0, model="| unit + t", **options):
+    """`treated` units get a law half way.
+
+    Otherwise x is as persistent as y. `common` is the rho of shocks.
+    """
+    unit, t = np.divmod(np.arange(units * periods), periods)
+    x, y = ar(rng, (2, units, periods), rho).reshape(2, -1)
+    if common is not None:
+        x, y = (values + ar(rng, periods, common)[t] for values in (x, y))
+    x = x if treated is None else (unit < treated) * (t >= periods // 2) * 1.0
+    within = x - x.reshape(units, -1).mean(axis=1)[unit] - (x.reshape(units, -1).mean(axis=0) - x.mean())[t]
+    d = {"unit": unit, "t": t, "x": x, "y": y + effect * x / np.linalg.norm(within)}
+    order = rng.permutation(len(t)) if options.pop("shuffled", False) else slice(None)
+    return sumsq.ols(f"y ~ x {model}", {name: column[order] for name, column in d.items()}, **options)
+
+
+def clusters(rng, sizes, terms=1, shared=1.0, x=None, effect=0.0, **options):
+    """`shared` is the spread of a cluster's own shock, in y and in the terms.
+
+    `x` draws one value a cluster.
+    """
+    g = np.repeat(np.arange(len(sizes)), sizes)
+    names = ["y", "x", *"abcdefgh"[: terms - 1]]
+    d = {name: shared * rng.normal(size=len(sizes))[g] + rng.normal(size=len(g)) for name in names}
+    d["x"] = d["x"] if x is None else x(rng, len(sizes))[g]
+    d["y"] += effect * d["x"] / d["x"].std() * np.sqrt(1 / len(g) + shared**2 / len(sizes))
+    return sumsq.ols("y ~ " + " + ".join(names[1:]), d | {"g": g}, cluster="g", **options)
+
+
+def instrumented(rng, strength, instruments=1, effect=0.0, **options):
+    """`strength` is what the first-stage F exceeds 1 by, on average."""
+    *z, u, v = rng.normal(size=(instruments + 2, 300))
+    x = sum(z) * np.sqrt(strength / 300) + u
+    d = {f"z{i}": column for i, column in enumerate(z)}
+    y = u + 0.15 * v + effect * x / np.sqrt(strength * instruments)
+    return sumsq.ols("y ~ 1 | x ~ " + " + ".join(d), d | {"x": x, "y": y}, **options)
+
+
+def half(_, count):
+    return np.arange(count) % 2 * 1.0
+
+
+def skewed(rng, count):
+    return rng.lognormal(size=count)
+
+
+def same(x):
+    return x
+
+
+LOPSIDED = [300] + [10] * 29
+# A name that starts with "F" is judged by the F test, and any other by the p-value of x.
+TROUBLED = {
+    "A trend with AR(0.8) noise, 200 rows": partial(line, n=200, x="trend", rho=0.8),
+    "The same, shuffled, with `time`": partial(line, n=200, x="trend", rho=0.8, time="t"),
+    "The same, with HAC and 4 lags": partial(line, n=200, x="trend", rho=0.8, vcov="HAC", lags=4),
+    "A trend with AR(0.5) noise, 25 rows": partial(line, n=25, x="trend", rho=0.5),
+    "A trend with AR(0.3) noise, 60 rows": partial(line, n=60, x="trend", rho=0.3),
+    "Two AR(0.5) series, 100 rows, HC1": partial(line, n=100, x=0.5, rho=0.5, vcov="HC1"),
+    "Two AR(0.8) series, 100 rows, a median fit": partial(line, n=100, x=0.8, rho=0.8, fit=sumsq.quantile),
+    "One random walk on another, 100 rows": partial(line, n=100, x=1, rho=1),
+    "One random walk on another, 20 rows": partial(line, n=20, x=1, rho=1),
+    "A random walk on a trend, 500 rows, HAC and 8 lags": partial(
+        line, n=500, x="trend", rho=1, vcov="HAC", lags=8
+    ),
+    "A placebo law, two effects, no clusters": partial(panel, units=40, periods=20, rho=0.8, treated=20),
+    "The same, shuffled, with dummies and HC1": partial(
+        panel, units=40, periods=20, rho=0.8, treated=20, model="+ C(unit) + C(t)", shuffled=True, vcov="HC1"
+    ),
+    "A placebo law, 12 units, AR(0.4)": partial(panel, units=12, periods=12, rho=0.4, treated=6),
+    "A pooled panel with no clusters": partial(panel, units=30, periods=6, rho=0.9, model=""),
+    "A panel with common shocks and no clusters": partial(
+        panel, units=20, periods=15, common=0, model="| unit", time="t"
+    ),
+    "3 of 40 clusters treated": partial(panel, units=40, periods=10, rho=0.8, treated=3, cluster="unit"),
+    "6 of 100 clusters treated": partial(panel, units=100, periods=6, rho=0.8, treated=6, cluster="unit"),
+    "30 clusters, one with half the rows": partial(clusters, sizes=LOPSIDED),
+    "60 clusters of very uneven sizes": partial(
+        clusters, sizes=[2 + 600 // i**2 + 60 // i for i in range(1, 61)]
+    ),
+    "40 clusters, a skewed term for each": partial(clusters, sizes=[10] * 40, x=skewed),
+    "6 clusters": partial(clusters, sizes=[20] * 6),
+    "F of 5 slopes, 20 clusters": partial(clusters, sizes=[8] * 20, terms=5, shared=0),
+    "F of 5 slopes, 40 clusters": partial(clusters, sizes=[8] * 40, terms=5),
+    "F of 5 slopes, 40 rows, HC1": partial(line, n=40, terms=5, vcov="HC1"),
+    "Driscoll–Kraay with 1 lag, 8 periods": partial(
+        panel, units=20, periods=8, common=0, model="| unit", time="t", vcov="DK", lags=1
+    ),
+    "Driscoll–Kraay with 2 lags, 60 periods, AR(0.8)": partial(
+        panel, units=10, periods=60, common=0.8, model="| unit", time="t", vcov="DK", lags=2
+    ),
+    "Spread grows with a skewed x, 40 rows": partial(line, n=40, x="lognormal", spread=same),
+    "The same, with HC1": partial(line, n=40, x="lognormal", spread=same, vcov="HC1"),
+    "The same, with HC3": partial(line, n=40, x="lognormal", spread=same, vcov="HC3"),
+    "The same, 15 rows": partial(line, n=15, x="lognormal", spread=same),
+    "The same, 400 rows, HC0": partial(line, n=400, x="lognormal", spread=same, vcov="HC0"),
+    "A dummy that 4 of 100 rows have, HC1": partial(line, n=100, x="rare", vcov="HC1"),
+    "A weak instrument": partial(instrumented, strength=0.3),
+    "10 instruments with an F near 10": partial(instrumented, strength=9, instruments=10),
+}
+CHOSEN = {
+    "HAC: a trend with AR(0.8) noise, 200 rows": partial(line, n=200, x="trend", rho=0.8, vcov="HAC"),
+    "HAC: a trend with AR(0.5) noise, 30 rows": partial(line, n=30, x="trend", rho=0.5, vcov="HAC"),
+    "HAC: two AR(0.9) series, 100 rows": partial(line, n=100, x=0.9, rho=0.9, vcov="HAC"),
+    "HAC: a placebo law": partial(panel, units=40, periods=20, rho=0.8, treated=20, time="t", vcov="HAC"),
+    "F of 4 AR(0.7) series, 100 rows, HAC": partial(line, n=100, x=0.7, rho=0.7, terms=4, vcov="HAC"),
+    "Driscoll–Kraay: 8 periods": partial(
+        panel, units=20, periods=8, common=0, model="| unit", time="t", vcov="DK"
+    ),
+    "Driscoll–Kraay: 30 periods, AR(0.7)": partial(
+        panel, units=20, periods=30, common=0.7, model="| unit", time="t", vcov="DK"
+    ),
+    "CR2: 3 of 40 clusters treated": partial(
+        panel, units=40, periods=10, rho=0.8, treated=3, cluster="unit", vcov="CR2"
+    ),
+    "CR2: 30 clusters, one with half the rows": partial(clusters, sizes=LOPSIDED, vcov="CR2"),
+    "F of 5 slopes, 10 clusters, CR2": partial(clusters, sizes=[8] * 10, terms=5, shared=0, vcov="CR2"),
+}
+SOUND = {
+    "10 rows": partial(line, n=10),
+    "A trend, 12 rows": partial(line, n=12, x="trend"),
+    "20 rows, 3 terms": partial(line, n=20, terms=3),
+    "A trend, 40 rows": partial(line, n=40, x="trend"),
+    "A skewed x, 40 rows": partial(line, n=40, x="lognormal"),
+    "200 rows, 5 terms": partial(line, n=200, terms=5),
+    "Independent errors on a random walk, 100 rows": partial(line, n=100, x=1),
+    "HC1, 30 rows": partial(line, n=30, vcov="HC1"),
+    "HC1, 100 rows, 3 terms": partial(line, n=100, terms=3, vcov="HC1"),
+    "HC3, 20 rows": partial(line, n=20, vcov="HC3"),
+    "HAC and 4 lags, 200 rows": partial(line, n=200, x="trend", vcov="HAC", lags=4),
+    "HAC, two AR(0.5) series, 100 rows": partial(line, n=100, x=0.5, rho=0.5, vcov="HAC"),
+    "A panel of independent errors": partial(panel, units=20, periods=8),
+    "A law in 6 of 12 units, independent errors": partial(panel, units=12, periods=10, treated=6),
+    "10 clusters, half treated": partial(clusters, sizes=[10] * 10, x=half),
+    "30 clusters": partial(clusters, sizes=[10] * 30),
+    "50 clusters, 3 terms": partial(clusters, sizes=[10] * 50, terms=3),
+    "CR2, 12 clusters": partial(clusters, sizes=[10] * 12, vcov="CR2"),
+    "A strong instrument": partial(instrumented, strength=60),
+}
+CAUTIONS = "too small", "may mislead", "random walk", "too often", "weak", "alone settles"
+
+
+def rates(name, draw, runs):
+    """The shares of the runs that reject, that have a caution, and that reject with none."""
+    rng, found = np.random.default_rng(0), []
+    for _ in range(runs):
+        fit = draw(rng)
+        p = fit.f_test.p_value if name.startswith("F ") else fit.p["x"]
+        is_cautioned = any(words in note for note in fit.notes for words in CAUTIONS)
+        found.append((p < 0.05, is_cautioned, p < 0.05 and not is_cautioned))
+    return np.mean(found, axis=0)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    runs, word = int(sys.argv[1]) if sys.argv[1:] else 1000, "".join(sys.argv[2:])
+    print("| A true null | Rejected | With no caution |\n|---|--:|--:|")
+    for name, draw in (TROUBLED | CHOSEN).items():
+        if word in name:
+            rejected, _, silent = rates(name, draw, runs)
+            print(f"| {name} | {rejected:.0%} | {silent:.0%} |", flush=True)
+    print("\n| Nothing wrong | Cautions, with no effect | With a close verdict |\n|---|--:|--:|")
+    for name, draw in SOUND.items():
+        if word in name:
+            null, close = (rates(name, partial(draw, effect=effect), runs)[1] for effect in (0, 2))
+            print(f"| {name} | {null:.1%} | {close:.1%} |", flush=True)

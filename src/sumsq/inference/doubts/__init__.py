@@ -1,0 +1,55 @@
+"""A second opinion on a fit's standard errors: whether its own rows show them to be unsafe.
+
+Each trouble has a cause, and mostly a safer covariance. A trouble that is clear gets a note. One that is only
+likely gets one if the safer covariance takes a finding away. A pass is made only where there is a suspect.
+`benchmarks/false_findings.py` measures the bars of these modules, both ways.
+
+| Module | Has |
+|---|---|
+| `partialled` | Each term's own column |
+| `neighbours`, `shares` | The evidence: autocorrelations, and each row's or cluster's share of a term |
+| `opinion` | The safer covariance, and the sentences that weigh it against the one in use |
+| `dependence` | Serial correlation, wandering series, panels with no clusters, and too few lags |
+| `concentration` | Uneven variance, and rows or clusters that are few in effect |
+| `staggered` | A treatment that starts at different times |
+"""
+
+import math
+from dataclasses import replace
+
+from sumsq.inference.diagnostics.checks import UNEVEN
+from sumsq.inference.diagnostics.findings import Checks
+from sumsq.inference.doubts import concentration
+from sumsq.inference.doubts.dependence import Dependence
+from sumsq.inference.doubts.opinion import Judged, SecondOpinion
+from sumsq.inference.doubts.partialled import Partialled
+from sumsq.inference.doubts.staggered import staggered
+from sumsq.inference.scores import Scores
+from sumsq.inference.vcov import KINDS
+
+MAX_TERMS = 100  # that are judged. Numbers come before categories.
+
+
+def doubted(fit: Judged, scores: Scores, checks: Checks) -> Checks:
+    """The checks of a fit, with any doubts about it. Those replace the findings that they explain."""
+    covariance, columns = fit.coefficients.covariance, scores.problem.columns
+    tested = [j for j in scores.problem.reported if math.isfinite(fit.coefficients.p[j])]
+    slopes = sorted((j for j in tested if columns[j].term.pieces), key=lambda j: len(columns[j].levels))
+    if not tested or covariance.is_unscaled:
+        return replace(checks, doubts=())
+    opinion = SecondOpinion(fit, Partialled(scores, sorted(slopes[:MAX_TERMS]) or tested), checks)
+    dependence, kind = Dependence(opinion), KINDS["classical" if covariance.is_usual else covariance.kind]
+    if kind.is_clustered:
+        doubt = concentration.few_clusters(opinion)
+    elif kind.follows_time:
+        doubt = dependence.wandering() or dependence.few_lags()
+    else:
+        doubt = dependence.wandering() or dependence.unclustered() or dependence.serial()
+        doubt = doubt and doubt._replace(is_dependence=True)
+        doubt = doubt or concentration.uneven(opinion) or concentration.leverage(opinion)
+    # Every remedy allows for uneven variance too.
+    explained = {*(UNEVEN if doubt else ()), *(["notes.curved"] * dependence.is_false_curve)}
+    findings = tuple(finding for finding in checks.findings if finding.key not in explained)
+    return replace(
+        checks, findings=findings, doubts=tuple(filter(None, [doubt, staggered(fit.sample, tested)]))
+    )

@@ -1,0 +1,104 @@
+"""Variance that is uneven, and robust variances that rest on few rows or clusters."""
+
+import numpy as np
+
+from sumsq.columns import Floats
+from sumsq.inference.diagnostics.checks import UNEVEN
+from sumsq.inference.diagnostics.findings import Doubt
+from sumsq.inference.distributions import UNDEFINED, f_tail, t_critical, t_tail
+from sumsq.inference.doubts import shares
+from sumsq.inference.doubts.opinion import ALPHA, MATERIAL, Remedy, SecondOpinion, advised
+from sumsq.messages import Message, listed
+
+BAD_SIZE, POOR_SIZE = 0.14, 0.09  # rates of false findings that make a clear and a likely trouble
+LOPSIDED = 6  # normal values count in effect for a third of their number, and skewed ones for under a sixth
+ENOUGH = 60  # rows or clusters in effect, with which nothing is doubted
+
+TOO_FEW = 4.5  # clusters in effect, with which plain clustered errors are always doubted
+CLUSTER_SLACK = 3  # times, by which a cluster's rows hold less of a term on average than the farthest does
+DEGREES_PER_RESTRICTION = 10  # that a robust F test needs, beyond its first
+DOMINANT = 0.2  # of the rows. Beside such a cluster among many, only CR3 holds its size.
+
+
+def uneven(opinion: SecondOpinion) -> Doubt | None:
+    """Classical errors of rows whose variance differs."""
+    checks = opinion.checks
+    found = next((finding for finding in checks.findings if finding.key in UNEVEN), None)
+    if note := found or checks.likely_uneven:
+        return opinion.weighed(note, opinion.under(Remedy("HC3")), is_clear=bool(found))
+    return None
+
+
+def leverage(opinion: SecondOpinion) -> Doubt | None:
+    """HC0 to HC3, where rows of high leverage decide a term."""
+    kind, scores, n = opinion.covariance.kind, opinion.scores, opinion.problem.n
+    left = (scores.df + 1) / n  # of a residual's variance, on average, by the other terms
+    is_shrunk = kind == "HC0" and left < 1 / MATERIAL
+    if not kind.startswith("HC") or not (is_shrunk or shares.largest_share(scores) >= 1 / ENOUGH):
+        return None
+    held = shares.of_rows(opinion.terms, opinion.fit.sample)
+    kept = held.kept * left
+    bias = {"HC0": kept, "HC1": kept * n / scores.df, "HC2": kept**0, "HC3": 1 / kept}[kind]
+    return _judged(
+        opinion, "rows", held, bias, Remedy("HC3") if kind != "HC3" and scores.has_leverage else None
+    )
+
+
+def few_clusters(opinion: SecondOpinion) -> Doubt | None:
+    """Clustered errors, where few clusters decide a term."""
+    covariance, ways = opinion.covariance, opinion.problem.design.roles.clusters
+    if covariance.largest_cluster * shares.largest_share(opinion.scores) < CLUSTER_SLACK / ENOUGH:
+        return None
+    held = min(
+        shares.of_clusters(opinion.terms, opinion.fit.sample, ways), key=lambda way: way.effective.min()
+    )
+    kept = held.kept
+    bias = {"cluster": kept * held.count / (held.count - 1), "CR2": kept**0, "CR3": 1 / kept}[covariance.kind]
+    safest = "CR3" if held.largest > max(DOMINANT, 4 / held.count) else "CR2"
+    can_mend = covariance.kind != safest and len(ways) == 1 and opinion.scores.has_leverage
+    return _judged(opinion, "clusters", held, bias, Remedy(safest) if can_mend else None)
+
+
+def _judged(
+    opinion: SecondOpinion, units: str, held: shares.Shares, bias: Floats, remedy: Remedy | None
+) -> Doubt | None:
+    """Judge each term by the rate of false findings that its effective count of rows or clusters gives.
+
+    `bias` is what its variance comes to on average, as a share of the true one.
+    """
+    coefficients, columns, problem = opinion.fit.coefficients, opinion.terms.columns, opinion.problem
+    in_use = np.broadcast_to(coefficients.df, coefficients.p.shape)[columns]
+    size = t_tail(t_critical(1 - ALPHA, in_use) * np.sqrt(bias), held.degrees)
+    # Where a few remote rows decide a term, their variance may well be the largest too, and the fit takes
+    # more.
+    is_lopsided = (held.effective < min(held.count / LOPSIDED, ENOUGH)) & (in_use > 2 * held.degrees)
+    cautious_t = coefficients.t[columns] * np.sqrt(bias * np.where(is_lopsided, held.kept**2, 1))
+    is_shaky = (coefficients.p[columns] < ALPHA) & (t_tail(cautious_t, held.degrees) >= ALPHA)
+    unsafe = (size >= BAD_SIZE) | (is_shaky & ((size >= POOR_SIZE) | is_lopsided))
+    unsafe |= (held.effective < TOO_FEW) & (opinion.covariance.kind == "cluster")
+    unsafe &= [
+        problem.names[j] not in opinion.covariance.lonely for j in columns
+    ]  # which have their own note
+    if unsafe.any():
+        names, least = opinion.terms.names(unsafe), f"{held.effective[unsafe].min():.2g}"
+        cause = Message(f"doubts.few_{units}", terms=listed(names), effective=least, count=held.count)
+        names = (*problem.names[: problem.design.intercept], *names)
+    elif count := _shaky_joint_test(opinion, float(held.degrees.mean())):
+        cause, names = Message(f"doubts.joint_{units}", terms=count, count=held.count), ()
+    else:
+        return None
+    doubt = opinion.weighed(advised(cause, remedy), opinion.under(remedy), is_clear=True)
+    return doubt and doubt._replace(terms=names)
+
+
+def _shaky_joint_test(opinion: SecondOpinion, degrees: float) -> int:
+    """The count of terms in an F test that rejects, and would not as Hotelling's T² with so many degrees; or
+    0.
+    """
+    if opinion.covariance.satterthwaite:
+        return 0
+    f, p, count, _ = opinion.fit.f_test or UNDEFINED
+    if not (count and p < ALPHA and degrees < DEGREES_PER_RESTRICTION * (count - 1)):
+        return 0
+    left = degrees - count + 1
+    return count if left <= 0 or f_tail(f * left / degrees, count, left) >= ALPHA else 0

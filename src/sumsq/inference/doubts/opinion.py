@@ -1,0 +1,121 @@
+"""The fit under a safer covariance, and the note that weighs its p-values against those in use."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol, Self
+
+from sumsq.formula.absorbed import effect_name
+from sumsq.inference.coefficients import Coefficients
+from sumsq.inference.diagnostics.findings import Checks, Doubt
+from sumsq.inference.distributions import Test
+from sumsq.inference.doubts.partialled import Partialled
+from sumsq.inference.scores import Scores
+from sumsq.inference.vcov.covariance import Choice, Covariance
+from sumsq.messages import Message, SumsqError, printable, quoted
+from sumsq.regression.problem import Problem
+from sumsq.regression.roles import reclustered
+from sumsq.regression.sample import EstimationSample
+
+ALPHA = 0.05  # the level at which a verdict is given
+MATERIAL = 1.25  # times too small: such a variance rejects a true null in 8% of runs
+MAX_CELLS = 5_000_000  # rows × columns, up to which a note waits for CR2 or CR3
+
+
+class Judged(Protocol):
+    """What is needed of a fit."""
+
+    @property
+    def sample(self) -> EstimationSample: ...
+    @property
+    def coefficients(self) -> Coefficients: ...
+    @property
+    def f_test(self) -> Test | None: ...
+    def under(self, choice: Choice, sample: EstimationSample) -> Self: ...
+
+
+class Remedy(NamedTuple):
+    """A safer covariance, as a user would ask for it."""
+
+    vcov: str | None
+    cluster: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        options = {"cluster": effect_name(self.cluster), "vcov": self.vcov}
+        given = {name: value for name, value in options.items() if value}
+        in_python = ", ".join(f"{name}={quoted(value)}" for name, value in given.items())
+        return f"{in_python} ({' '.join(f'--{name} {printable(value)}' for name, value in given.items())})"
+
+
+def advised(cause: Message, remedy: Remedy | None) -> Message:
+    """A cause, and the sentence that names its remedy."""
+    return joined(cause, Message("doubts.use", option=str(remedy)) if remedy else Message("doubts.no_remedy"))
+
+
+def joined(*sentences: Message) -> Message:
+    return Message("common.sentences", sentences=sentences)
+
+
+@dataclass(frozen=True, eq=False)
+class SecondOpinion:
+    """A fit, the terms of it that are judged, and what its residuals have shown so far."""
+
+    fit: Judged
+    terms: Partialled
+    checks: Checks
+
+    @property
+    def scores(self) -> Scores:
+        return self.terms.scores
+
+    @property
+    def problem(self) -> Problem:
+        return self.terms.scores.problem
+
+    @property
+    def covariance(self) -> Covariance:
+        return self.fit.coefficients.covariance
+
+    @property
+    def all_terms(self) -> tuple[str, ...]:
+        return self.problem.names[self.problem.n_dummies :]
+
+    def under(self, remedy: Remedy | None) -> Judged | None:
+        """The fit under a safer covariance. Returns None if that cannot be had, or would take long."""
+        sample, problem = self.fit.sample, self.problem
+        columns = len(problem.names) + sum(sorted(problem.effects.counts.values())[:-1])
+        if remedy is None or (remedy.vcov in ("CR2", "CR3") and problem.n * columns > MAX_CELLS):
+            return None
+        with suppress(SumsqError):
+            if remedy.cluster:
+                design, data = reclustered(problem.design, sample.data, effect_name(remedy.cluster))
+                sample = EstimationSample(Problem(replace(problem.whole, design=design)), data)
+            return self.fit.under(Choice(remedy.vcov or "cluster"), sample)
+        return None
+
+    def weighed(self, note: Message, safer: Judged | None, is_clear: bool) -> Doubt | None:
+        """The doubt for a trouble, if that is clear or the safer fit takes a finding away.
+
+        Its note gains the safer p-value of each verdict that changes.
+        """
+        if safer is None:
+            return Doubt(note, self.all_terms) if is_clear else None
+        fits, names = (self.fit, safer), self.problem.names
+        pairs = {quoted(names[j]): [fit.coefficients.p[j] for fit in fits] for j in self.terms.columns}
+        if not (is_clear or any(p < ALPHA <= safer_p for p, safer_p in pairs.values())):
+            return None
+        with suppress(SumsqError):  # a joint test under CR2 has a limit
+            if (test := self.fit.f_test) and (test.df or 0) > 1 and safer.f_test:
+                pairs["F"] = [test.p_value, safer.f_test.p_value]
+        changes = tuple(
+            Message("doubts.change", term=term, safer=_beside_alpha(safer_p), p=_beside_alpha(p))
+            for term, (p, safer_p) in pairs.items()
+            if p < ALPHA <= safer_p or safer_p < ALPHA <= p
+        )
+        return Doubt(
+            joined(note, Message("doubts.changes", changes=changes)) if changes else note, self.all_terms
+        )
+
+
+def _beside_alpha(p: float) -> str:
+    """A p-value to two digits, or to four where those would hide which side of ALPHA it is on."""
+    return f"{p:.{4 if abs(p - ALPHA) < 1e-3 else 2}g}"

@@ -1,0 +1,131 @@
+"""A treatment that starts at different times, in a model with effects for unit and time.
+
+Its coefficient compares units that start late with those that are treated already. If the effect changes with
+time, that can give any size and even the wrong sign (Goodman-Bacon).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import permutations
+
+import numpy as np
+
+from sumsq.additive import Each
+from sumsq.columns import Floats, Ints, Labels
+from sumsq.formula import ModelFrame, Term, spelled
+from sumsq.formula.absorbed import Effect, effect_name
+from sumsq.formula.evaluation import level_numbers
+from sumsq.inference.diagnostics.findings import Doubt
+from sumsq.messages import Message, printable, quoted
+from sumsq.regression.problem import Problem
+from sumsq.regression.sample import EstimationSample
+from sumsq.sources.text.notation.dates import moments_of
+from sumsq.sums import Keys
+
+LASTING = 0.9  # of the units that are seen both ways, among which a treatment stays on once it is
+MAX_SWITCHES = 10  # terms that are looked at
+
+
+@dataclass(frozen=True)
+class Starts:
+    """For each unit, the last time at which a term is off, and the first at which it is on."""
+
+    units: Keys
+    last_off: Floats
+    first_on: Floats
+
+    @classmethod
+    def of(cls, places: Ints, units: Keys, off: Floats, on: Floats) -> "Starts":
+        last_off, first_on = np.full(len(units), -np.inf), np.full(len(units), np.inf)
+        np.maximum.at(last_off, places, off)
+        np.minimum.at(first_on, places, on)
+        return cls(units, last_off, first_on)
+
+    def __add__(self, other: "Starts") -> "Starts":
+        units, *places = self.units.union(other.units)
+        off, on = np.append(self.last_off, other.last_off), np.append(self.first_on, other.first_on)
+        return Starts.of(np.concatenate(places), units, off, on)
+
+    @property
+    def count(self) -> int:
+        """The count of times at which units start for good, if some start while others are yet to. Else 0."""
+        switches = np.isfinite(self.last_off) & np.isfinite(self.first_on)
+        lasts = switches & (self.last_off < self.first_on)
+        if not lasts.any() or lasts.sum() < LASTING * switches.sum():
+            return 0
+        is_staggered = self.last_off[lasts].max() >= self.first_on[lasts].min()
+        return len(np.unique(self.first_on[lasts])) * bool(is_staggered)
+
+
+def staggered(sample: EstimationSample, columns: Sequence[int]) -> Doubt | None:
+    """The doubt about the first of some columns that is such a treatment."""
+    problem, design = sample.problem, sample.problem.design
+    if len(design.all_effects) < 2 or design.cohorts:
+        return None
+    terms = list(
+        {id(term): term for j in columns if _is_switch(problem, term := problem.columns[j].term)}.values()
+    )
+    times = [(unit, time) for unit, (time, *more) in permutations(design.all_effects, 2) if not more]
+    cases = [
+        (term, unit, time)
+        for term in terms[:MAX_SWITCHES]
+        for unit, time in times
+        if time not in (*unit, *term.factors)
+    ]
+    if not cases:
+        return None
+    found = sample.total(partial(_starts, cases)).totals
+    for (term, unit, time), starts in zip(cases, found, strict=True):
+        if starts.count and len(starts.units) > starts.count:
+            facts = {
+                "term": quoted(term.name),
+                "unit": quoted(effect_name(unit)),
+                "time": printable(spelled(time)),
+            }
+            names = tuple(column.name for column in problem.columns if column.term is term)
+            return Doubt(Message("doubts.staggered", count=starts.count, **facts), names)
+    return None
+
+
+def _is_switch(problem: Problem, term: Term) -> bool:
+    """Whether a term may be off or on: a product of numbers from 0 up and truth values, or a time since
+    treatment.
+    """
+    if len(term.polynomial) != 1 or not term.pieces:
+        return False
+    (monomial,), spans = term.polynomial, problem.statistics.spans
+    is_event = any(piece.node.calls("i") for piece in term.pieces)
+    has_truths = all(
+        set(problem.levels[name]) == {"False", "True"} or {*problem.levels[name]} == {"0", "1"}
+        for name in term.factors
+    )
+    return (is_event or has_truths) and all(spans[name][0] == 0 for name in monomial)
+
+
+def _starts(cases: Sequence[tuple[Term, Effect, str]], frame: ModelFrame) -> Each[Starts]:
+    """Find when each term is on in a batch, for each choice of the unit and the time."""
+    rows, found = frame.rows, []
+    for term, unit, time in cases:
+        is_on, periods = np.ones(rows.n, bool), rows.factors[time]
+        for name in next(iter(term.polynomial)):
+            is_on &= rows.variables[name].parts[0] > 0
+        for labels in (rows.factors[name] for name in term.factors):
+            is_event = any(piece.node.calls("i") for piece in term.pieces)
+            is_on &= (level_numbers(labels) >= (0 if is_event else 1))[labels.codes]
+        times = _moments(periods)[periods.codes]
+        off, on = (np.where(is_on == side, times, end) for side, end in ((False, -np.inf), (True, np.inf)))
+        found.append(
+            Starts.of(
+                *Keys.of(rows, unit),
+                np.nan_to_num(off, nan=-np.inf, neginf=-np.inf),
+                np.nan_to_num(on, nan=np.inf, posinf=np.inf),
+            )
+        )
+    return Each(found)
+
+
+def _moments(periods: Labels) -> Floats:
+    """Each level's place in time: its number or its date. NaN for other text."""
+    numbers = level_numbers(periods)
+    return numbers if np.isfinite(numbers).any() else moments_of(periods.levels)

@@ -1,0 +1,127 @@
+"""The second opinion, on the designs of `benchmarks/false_findings.py`."""
+
+import pickle
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import sumsq
+from sumsq.regression.sample import EstimationSample
+
+DESIGNS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/false_findings.py"))
+TROUBLED, CHOSEN, SOUND, ar, rates = (
+    DESIGNS[name] for name in ("TROUBLED", "CHOSEN", "SOUND", "ar", "rates")
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore::sumsq.SumsqWarning")
+
+
+def cautioned(name, words):
+    """The first fit of a design that finds an effect and has a note with some words."""
+    rng = np.random.default_rng(0)
+    fits = (TROUBLED[name](rng) for _ in range(60))
+    return next(fit for fit in fits if (name[0] == "F" or fit.p["x"] < 0.05) and words in " ".join(fit.notes))
+
+
+@pytest.mark.parametrize(
+    ("name", "words", "remedy"),
+    [
+        ("A trend with AR(0.8) noise, 200 rows", "serial correlation", {"vcov": "HAC"}),
+        ("The same, shuffled, with `time`", "serial correlation", {"vcov": "HAC"}),
+        ("The same, with HAC and 4 lags", "Leave out lags=", {"vcov": "HAC"}),
+        ("Two AR(0.8) series, 100 rows, a median fit", "serial correlation", {"vcov": "HAC"}),
+        (
+            "A placebo law, two effects, no clusters",
+            "cluster='unit', vcov='CR2'",
+            {"vcov": "CR2", "cluster": "unit"},
+        ),
+        ("A panel with common shocks and no clusters", "cluster='t'", {"vcov": "CR2", "cluster": "t"}),
+        ("3 of 40 clusters treated", "in effect 3.5 of the 40", {"vcov": "CR2", "cluster": "unit"}),
+        ("30 clusters, one with half the rows", "vcov='CR3'", {"vcov": "CR3", "cluster": "g"}),
+        ("Driscoll–Kraay with 1 lag, 8 periods", "only 8 periods", {"vcov": "DK"}),
+        ("Spread grows with a skewed x, 40 rows", "variance is uneven", {"vcov": "HC3"}),
+        ("A dummy that 4 of 100 rows have, HC1", "high leverage", {"vcov": "HC3"}),
+    ],
+)
+def test_a_caution_names_the_cause_and_gives_the_remedys_own_p(name, words, remedy):
+    fit = cautioned(name, "Then p is")
+    notes = " ".join(fit.notes)
+    assert words in notes and f"{fit.with_vcov(**remedy).p['x']:.2g} for 'x', not" in notes
+    assert pickle.loads(pickle.dumps(fit)).notes == fit.notes
+    explanation = " ".join(fit.explain().split())
+    assert "sign is clear" not in explanation and "with caution" in explanation
+    assert "do not rely on the errors and stars" in " ".join(sumsq.compare(fit).text().split())
+    assert "그러면 p값이" in " ".join(fit.summary(lang="ko").split())
+
+
+def test_a_joint_test_of_few_clusters():
+    fit = cautioned("F of 5 slopes, 20 clusters", "an F test of 5 terms rejects too often")
+    assert f"{fit.with_vcov('CR2', cluster='g').f_test.p_value:.2g} for F" in " ".join(fit.notes)
+
+
+def test_drifting_series_are_told_to_difference_and_are_no_curve():
+    rng = np.random.default_rng(0)
+    notes = [" ".join(TROUBLED["One random walk on another, 100 rows"](rng).notes) for _ in range(30)]
+    assert sum("diff(y) ~ diff(x)" in note for note in notes) >= 25
+    notes += [" ".join(TROUBLED["A trend with AR(0.8) noise, 200 rows"](rng).notes) for _ in range(30)]
+    assert not any("curved" in note for note in notes)
+
+
+@pytest.mark.parametrize("curve", [np.square, np.exp, np.log, np.sqrt])
+def test_a_curve_in_sorted_rows_is_no_serial_correlation(curve):
+    x = np.linspace(1, 5, 80)
+    y = curve(x) + np.random.default_rng(0).normal(size=80) * curve(x).std() / 50
+    (note,) = sumsq.ols(x=x, y=y).notes
+    assert "curved" in note
+
+
+@pytest.mark.parametrize("slope", [0.3, 1, 3])
+def test_rows_sorted_by_the_response_are_no_series(slope):
+    x, noise = np.random.default_rng(0).normal(size=(2, 300))
+    order = np.argsort(y := slope * x + noise)
+    assert not sumsq.ols(x=x[order], y=y[order]).notes
+
+
+def test_a_panel_of_even_variance_is_not_called_uneven():
+    assert rates("", SOUND["A panel of independent errors"], 20)[1] == 0
+
+
+@pytest.mark.parametrize("name", [name for name in CHOSEN if "CR2" not in name])
+def test_what_sumsq_chooses_holds_its_size(name):
+    rng = np.random.default_rng(0)
+    fits = (CHOSEN[name](rng) for _ in range(100))
+    assert sum((fit.f_test.p_value if name[0] == "F" else fit.p["x"]) < 0.05 for fit in fits) <= 12
+
+
+def test_the_default_hac_against_its_formula():
+    """The mean of an AR(1), which has just one direction."""
+    n, window = 200, 7
+    y = ar(np.random.default_rng(0), n, 0.6)
+    e, lags = y - y.mean(), np.arange(1 - n, n)
+    products, pairs, weights = np.correlate(e, e, "full"), 1 - abs(lags) / n, (1 - abs(lags) / window).clip(0)
+    rho = products[n] / products[n - 1] * n / (n - 1)
+    rho += (2 + 8 * rho) / n
+    span, seen = pairs @ rho ** abs(lags), pairs * weights @ rho ** abs(lags)
+    fit = sumsq.ols("y ~ 1", {"y": y}, vcov="HAC")
+    assert fit.se[0] ** 2 == pytest.approx(
+        products @ weights * span / seen * (1 + 2 * pairs @ weights / n) / n**2
+    )
+    assert fit.tidy()["df"][0] == pytest.approx(1 + n / (1.5 * pairs @ weights**2 + 3.5 * (span - 1)))
+    assert "6 lags, corrected for persistence" in " ".join(str(fit).split())
+
+
+@pytest.mark.parametrize("options", [{}, {"vcov": "HC1"}, {"cluster": np.arange(20_000) % 2000}])
+def test_with_no_suspect_a_summary_takes_one_pass(options, monkeypatch):
+    x, passes = np.random.default_rng(0).normal(size=(20_000, 3)), []
+    fit, total = sumsq.ols(x=x[:, 1:], y=x[:, 0], **options), EstimationSample.total_in_turn
+    monkeypatch.setattr(
+        EstimationSample, "total_in_turn", lambda *given, **more: passes.append(1) or total(*given, **more)
+    )
+    assert not fit.notes and len(passes) == 1
+
+
+def test_a_saved_model_drops_the_doubts_of_a_covariance_that_it_gives_up():
+    fit = pickle.loads(pickle.dumps(cautioned("3 of 40 clusters treated", "few clusters")))
+    assert "clusters" not in " ".join(fit.with_vcov("classical").notes)
