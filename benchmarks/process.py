@@ -62,7 +62,7 @@ if __name__ == "__main__":
         empty = first_run()
         with FileLock(store.folder() / "filling.lock"):  # which the compiling process holds until it is done
             full = first_run()
-        print("| The cache | Time | Beside NumPy alone |\n|---|--:|--:|")
+        print("| The cache | Time | Beside no kernels |\n|---|--:|--:|")
         for name, seconds in ("Empty", empty), ("Full", full):
             print(f"| {name} | {seconds:.2f} s | {seconds / uncompiled:.2f}× as long |")
         print("\n| Work | First call | Warm | Memory beyond the input |\n|---|--:|--:|--:|")

@@ -75,3 +75,16 @@ def test_the_command_line(wild, run, tmp_path):
     wild.to_csv(path := tmp_path / "a.csv", index=False)
     result = run("fit", "y ~ x", path, "--huber", "--k", 2, "--json", "--report", tmp_path / "a.html")
     assert json.loads(result.out) == sumsq.huber("y ~ x", path, k=2).to_dict()
+
+
+@pytest.mark.parametrize("effects", ["g + t", "t + g", "region + g", "g + region^t"])
+def test_effects_that_are_tied_follow_the_rules_of_least_squares(effects):
+    rng = np.random.default_rng(1)
+    g = rng.integers(0, 20, 600)
+    d = {"x": rng.normal(size=600), "g": g, "t": g % 2 * 3 + rng.integers(0, 3, 600), "region": g // 5}
+    d["y"] = rng.normal(size=600) + g
+    fit, plain = sumsq.huber(f"y ~ x | {effects}", d, k=100), sumsq.ols(f"y ~ x | {effects}", d)
+    assert fit.effects()["level"].to_list() == plain.effects()["level"].to_list()
+    np.testing.assert_allclose(fit.effects()["effect"], plain.effects()["effect"], atol=1e-9)
+    assert "cannot all be told apart" in " ".join(fit.notes)
+    assert "Huber's" in sumsq.compare(fit, plain).text()

@@ -284,7 +284,7 @@ class Model(Immutable, Tabulable):
 
         if not self._result.design.all_effects:
             raise SumsqError.of("fit.no_effects")
-        return table(effects_table(self._result.problem, self._result.beta))
+        return table(effects_table(self._result.problem, self._result.beta, self._result.aliases))
 
     def predict(self, new: Any, scale: str = "model", *, unseen: str = "error") -> Floats:
         """One value for each row of `new`, with NaN where an input is missing.

@@ -1,26 +1,26 @@
 """What a fit says of its fixed effects: their values, and a test that they are all alike."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from sumsq.columns import UNIT, Ints, Labels, Numerals
+from sumsq.columns import UNIT, Floats, Ints, Labels, Numerals
 from sumsq.exact import Exact, rounded
 from sumsq.formula.absorbed import effect_name
 from sumsq.inference.distributions import Test, f_test
 from sumsq.inference.scores import Scores
 from sumsq.regression.levels import ordered
 from sumsq.regression.problem import Problem, residual
-from sumsq.solve import solve
+from sumsq.solve import Alias, solve
 
 
-def effects_table(problem: Problem, beta: Exact) -> dict[str, Any]:
+def effects_table(problem: Problem, beta: Exact, aliases: Mapping[int, Alias]) -> dict[str, Any]:
     """The columns of `fit.effects()`. With several effects, a first column names each row's."""
     if not problem.effects:
-        return _table_of_dummies(problem, beta)
+        return _table_of_dummies(problem, beta, aliases)
     names, levels, values, sizes = list[str](), list[str](), [], []
     for constants in problem.level_effects(residual(beta)):
         keys = constants.effect.keys
@@ -33,21 +33,56 @@ def effects_table(problem: Problem, beta: Exact) -> dict[str, Any]:
     return {"absorbed": names, **columns} if len(values) > 1 else columns
 
 
-def _table_of_dummies(problem: Problem, beta: Exact) -> dict[str, Any]:
-    """`effects_table` for effects that were fitted as dummies. The first of them takes in the intercept."""
-    names, levels, values, intercept = list[str](), list[str](), list[float](), beta.at(0)
-    for effect in problem.design.all_effects:
+def _table_of_dummies(problem: Problem, beta: Exact, aliases: Mapping[int, Alias]) -> dict[str, Any]:
+    """`effects_table` for effects that were fitted as dummies, by the same rules."""
+    effects, keys, places = problem.design.all_effects, list[tuple[int, str]](), list[int]()
+    for number, effect in enumerate(effects):
         # A reference level has no dummy, and a combination that no row has is left out.
-        by_level = {problem.levels[effect[0]][0]: Fraction(0)} if len(effect) == 1 else {}
+        by_level: dict[tuple[str, ...], int] = (
+            {(problem.levels[effect[0]][0],): -1} if len(effect) == 1 else {}
+        )
         for j, column in enumerate(problem.columns[: problem.n_dummies]):
             if column.levels.keys() == {*effect} and problem.gram.at(j, j):
-                by_level["^".join(column.levels[name] for name in effect)] = beta.at(j)
-        names += [effect_name(effect)] * len(by_level)
-        levels += by_level
-        values += (rounded(value + intercept) for value in by_level.values())
-        intercept = Fraction(0)
-    columns = {"level": levels, "effect": values}
-    return {"absorbed": names, **columns} if len(problem.design.all_effects) > 1 else columns
+                by_level[tuple(column.levels[name] for name in effect)] = j
+        ranks = [{level: at for at, level in enumerate(problem.levels[name])} for name in effect]
+        for levels in sorted(by_level, key=lambda levels: list(map(dict.get, ranks, levels))):
+            keys.append((number, "^".join(levels)))
+            places.append(by_level[levels])
+    owners = np.array([number for number, _ in keys])
+
+    def by_level_of(coefficients: Exact) -> Floats:
+        """The first effect takes in the intercept."""
+        values = np.append(coefficients.floats(), 0)
+        return np.asarray(values[places] + values[0] * (owners == 0))
+
+    free = [(owners == number) - 1.0 * (owners == 0) for number in range(1, len(effects))]
+    free += (by_level_of(alias.relation).round(9) for j, alias in aliases.items() if j in places)
+    columns = {"level": [level for _, level in keys], "effect": _anchored(by_level_of(beta), free, owners)}
+    return (
+        {"absorbed": [effect_name(effects[number]) for number in owners], **columns}
+        if effects[1:]
+        else columns
+    )
+
+
+def _anchored(values: Floats, free: list[Floats], owners: Ints) -> Floats:
+    """Move some levels' effects along the directions that change no row, until the first that can be are 0.
+
+    Those are all of an effect that a finer one contains, and then the first levels of the later effects.
+    """
+    sizes = np.bincount(owners)
+    is_nested = [
+        bool(free) and np.linalg.matrix_rank(np.array(free)[:, owners == at]) == size
+        for at, size in enumerate(sizes)
+    ]
+    for level in np.lexsort([owners == 0, ~np.array(is_nested)[owners]]):
+        if (
+            at := next((at for at, direction in enumerate(free) if abs(direction[level]) > 1e-6), None)
+        ) is not None:
+            step = free.pop(at)
+            step = step / step[level]
+            values, *free = (vector - vector[level] * step for vector in (values, *free))
+    return values
 
 
 def _ranks(column: Labels) -> Ints:

@@ -22,7 +22,7 @@ MODULES = (  # those that most fits need come first
 
 def compile_all() -> Path:
     """Put every kernel that is not there yet into the cache, and return its folder."""
-    if not store.is_writable():
+    if not store.is_writable() and not all(Library(module).load(compiling=False) for module in MODULES):
         raise SumsqError.of("native.no_cache", folder=printable(str(store.folder())))
     for module in MODULES:
         if not (library := Library(module)).load():

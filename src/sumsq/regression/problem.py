@@ -338,7 +338,14 @@ class Problem:
         """A warning for each aliased term, which says what determines it."""
         notes = []
         for j, alias in aliases.items():
-            if self.columns[j].term.is_effect:  # an absorbed one would drop that level in silence too
+            if self.columns[
+                j
+            ].term.is_effect:  # which is no loss, and a combination's dummies always have one
+                is_tied = (
+                    len({self.columns[i].term.name for i in (j, *alias.partners) if self.columns[i].levels})
+                    > 1
+                )
+                notes += [Message("effects.tied", effects=listed(self.design.all_effect_names))] * is_tied
                 continue
             term, partners = quoted(self.names[j]), [self.names[i] for i in alias.partners]
             if partners:
@@ -351,7 +358,7 @@ class Problem:
                 notes.append(Message(key, term=term, column=listed(self.effects.names)))
             else:
                 notes.append(Message("notes.warning.aliased_zero", term=term))
-        return notes
+        return list(dict.fromkeys(notes))
 
     @property
     def _several(self) -> bool:

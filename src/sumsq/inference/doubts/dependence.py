@@ -117,7 +117,9 @@ class Dependence:
         design, counts = problem.design, problem.effects.counts
         ways: list[Effect] = [(design.roles.panel,)] if design.roles.panel else []
         ways += [way for way in design.all_effects if counts.get(effect_name(way), math.inf) >= MIN_CLUSTERS]
-        large = (name for name, levels in problem.levels.items() if len(levels) >= MIN_LEVELS)
+        large = [name for name, levels in problem.levels.items() if len(levels) >= MIN_LEVELS]
+        if not (ways or design.roles.time or large[1:] or self._serial_p < LIKELY_P):
+            return []  # one category, with no other sign of a panel
         ways += [(name,) for name in large if name not in design.binned and self._beside((name,)).any()]
         if design.roles.time and (ways or self._neighbours is None):  # several rows share each time
             ways.append((design.roles.time,))

@@ -80,8 +80,10 @@ class SideBySide:
             yield Entry(say("clusters", name=label(name)), tuple(_count(count.get(name)) for count in counts))
 
     def _errors(self, fit: Result) -> str:
-        if not has_named_errors(fit):
+        if isinstance(fit.covariance, Unavailable):
             return ""
+        if not has_named_errors(fit):
+            return catalogue("compare")(f"errors_{fit.covariance.kind}")
         return covariance_name(
             available(fit.covariance), list(map(self.label, fit.design.roles.cluster_names)), brief=True
         )
