@@ -44,6 +44,8 @@ def panel(rng, units, periods, rho=0.0, treated=None, common=None, effect=0.0, m
     """
     unit, t = np.divmod(np.arange(units * periods), periods)
     x, y = ar(rng, (2, units, periods), rho).reshape(2, -1)
+    if levels := options.pop("levels", None):  # the spread of each unit's own
+        x, y = (values + levels * rng.normal(size=units)[unit] for values in (x, y))
     if common is not None:
         x, y = (values + ar(rng, periods, common)[t] for values in (x, y))
     x = x if treated is None else (unit < treated) * (t >= periods // 2) * 1.0
@@ -66,12 +68,12 @@ def clusters(rng, sizes, terms=1, shared=1.0, x=None, effect=0.0, **options):
     return sumsq.ols("y ~ " + " + ".join(names[1:]), d | {"g": g}, cluster="g", **options)
 
 
-def instrumented(rng, strength, instruments=1, effect=0.0, **options):
+def instrumented(rng, strength, instruments=1, spread=np.ones_like, effect=0.0, **options):
     """`strength` is what the first-stage F exceeds 1 by, on average."""
     *z, u, v = rng.normal(size=(instruments + 2, 300))
     x = sum(z) * np.sqrt(strength / 300) + u
     d = {f"z{i}": column for i, column in enumerate(z)}
-    y = u + 0.15 * v + effect * x / np.sqrt(strength * instruments)
+    y = (u + 0.15 * v) * spread(z[0]) + effect * x / np.sqrt(strength * instruments)
     return sumsq.ols("y ~ 1 | x ~ " + " + ".join(d), d | {"x": x, "y": y}, **options)
 
 
@@ -88,6 +90,7 @@ def same(x):
 
 
 LOPSIDED = [300] + [10] * 29
+POOLED = {"levels": 1.0, "model": "", "panel": "unit", "time": "t"}
 # A name that starts with "F" is judged by the F test, and any other by the p-value of x.
 TROUBLED = {
     "A trend with AR(0.8) noise, 200 rows": partial(line, n=200, x="trend", rho=0.8),
@@ -110,6 +113,13 @@ TROUBLED = {
     "A pooled panel with no clusters": partial(panel, units=30, periods=6, rho=0.9, model=""),
     "A panel with common shocks and no clusters": partial(
         panel, units=20, periods=15, common=0, model="| unit", time="t"
+    ),
+    "The same, with HAC": partial(
+        panel, units=30, periods=20, common=0, model="| unit", time="t", vcov="HAC"
+    ),
+    "Units with levels of their own, HAC": partial(panel, units=10, periods=40, **POOLED, vcov="HAC"),
+    "Units with levels of their own, Driscoll–Kraay": partial(
+        panel, units=30, periods=20, **POOLED, vcov="DK"
     ),
     "3 of 40 clusters treated": partial(panel, units=40, periods=10, rho=0.8, treated=3, cluster="unit"),
     "6 of 100 clusters treated": partial(panel, units=100, periods=6, rho=0.8, treated=6, cluster="unit"),
@@ -134,6 +144,7 @@ TROUBLED = {
     "The same, 15 rows": partial(line, n=15, x="lognormal", spread=same),
     "The same, 400 rows, HC0": partial(line, n=400, x="lognormal", spread=same, vcov="HC0"),
     "A dummy that 4 of 100 rows have, HC1": partial(line, n=100, x="rare", vcov="HC1"),
+    "An instrument, and a spread that grows with it": partial(instrumented, strength=200, spread=same),
     "A weak instrument": partial(instrumented, strength=0.3),
     "10 instruments with an F near 10": partial(instrumented, strength=9, instruments=10),
 }
@@ -170,6 +181,10 @@ SOUND = {
     "HAC, two AR(0.5) series, 100 rows": partial(line, n=100, x=0.5, rho=0.5, vcov="HAC"),
     "A panel of independent errors": partial(panel, units=20, periods=8),
     "A law in 6 of 12 units, independent errors": partial(panel, units=12, periods=10, treated=6),
+    "A panel of AR(0.5) errors, HAC": partial(panel, units=20, periods=20, rho=0.5, time="t", vcov="HAC"),
+    "A panel with common shocks, Driscoll–Kraay": partial(
+        panel, units=20, periods=20, common=0, model="| unit", time="t", vcov="DK"
+    ),
     "10 clusters, half treated": partial(clusters, sizes=[10] * 10, x=half),
     "30 clusters": partial(clusters, sizes=[10] * 30),
     "50 clusters, 3 terms": partial(clusters, sizes=[10] * 50, terms=3),

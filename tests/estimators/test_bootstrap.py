@@ -196,3 +196,31 @@ def test_what_it_does_not_mend_is_said():
 def test_mistakes(options, ask, words):
     with pytest.raises(sumsq.SumsqError, match=words):
         ask(sumsq.ols("y ~ x + m + z + z^2", table(), **options))
+
+
+@pytest.mark.parametrize(
+    ("formula", "through", "options", "words"),
+    [
+        ("y ~ 0 + C(g) + x", "g", {}, "stands in for the intercept"),
+        ("y ~ x + m + copy", "m", {}, "'copy' repeats the mediator 'm'"),
+        ("y ~ x + m", "m", {"vcov": "HAC"}, "mediation has no interval"),
+    ],
+)
+def test_mediation_refuses_what_has_no_total_effect(formula, through, options, words):
+    d = table()
+    with pytest.raises(sumsq.SumsqError, match=words):
+        sumsq.ols(formula, d.assign(copy=2 * d.m), **options).mediation("x", through=through)
+
+
+def test_resampled_tables_are_drawn(tmp_path):
+    fit = sumsq.ols("y ~ x + m", table())
+    for found in fit.bootstrap(reps=99), fit.mediation("x", through="m", reps=99):
+        assert found.plot(path=tmp_path / "plot.png").get_xlabel() == "Estimate"
+
+
+def test_a_bare_bootstrap_may_come_before_the_formula(tmp_path, capsys):
+    from sumsq.cli import main
+
+    table().to_csv(path := tmp_path / "rows.csv", index=False)
+    assert main(["fit", "--bootstrap", "y ~ x", str(path), "--reps", "99"]) == 0
+    assert "99 resamples of the rows" in " ".join(capsys.readouterr().out.split())

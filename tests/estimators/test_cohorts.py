@@ -1,5 +1,4 @@
-"""Treatment that starts at different times: `sunab`, the binned ends of `i`, and the caution on a plain fit.
-"""
+"""Treatment that starts at different times: `sunab`, the binned ends of `i`, and a plain fit's caution."""
 
 import json
 import pickle
@@ -133,3 +132,27 @@ def test_the_never_treated_are_not_lost_in_silence(states):
 def test_only_a_staggered_treatment_gets_the_caution(states, treatment, is_staggered):
     fit = sumsq.ols("unemp ~ d | year + state", states.assign(d=treatment), cluster="state")
     assert ("different times across 'state'" in " ".join(fit.notes)) == is_staggered
+
+
+def test_sunab_says_what_it_cannot_identify(states):
+    with pytest.raises(sumsq.SumsqError, match="no treated unit with a row before"):
+        sumsq.ols(PLAIN, states[(states.cohort == 2000) | (states.year >= states.cohort)])
+    fit = sumsq.ols(PLAIN, states[(states.cohort != 1976) | (states.year >= 1976)])
+    assert "count in no effect: '1976'" in " ".join(fit.notes)
+    notes = " ".join(sumsq.ols(PLAIN, states[(states.cohort != 2000) | (states.year < 1980)]).notes)
+    assert "cannot be estimated" in notes and "nan" not in notes and "sunab(cohort, year)[" not in notes
+
+
+def test_sunab_refuses_an_update_that_would_change_its_cohorts(states):
+    with pytest.raises(sumsq.SumsqError, match="come before 1977"):
+        sumsq.ols(PLAIN, states[states.year >= 1977]).update(states[states.year < 1977])
+
+
+def test_groups_list_the_terms_that_sunab_reports(states):
+    table = sumsq.by_group(PLAIN, states.assign(whole=0), by="whole")
+    assert dict(table.select("term", "estimate").rows()) == dict(sumsq.ols(PLAIN, states).coef)
+
+
+def test_a_number_that_grows_from_zero_is_no_staggered_treatment(states):
+    rows = states.assign(tenure=(states.year - states.cohort).clip(lower=0) * states.emp)
+    assert "sunab" not in " ".join(sumsq.ols("unemp ~ tenure | state + year", rows).notes)

@@ -88,3 +88,25 @@ def test_mistakes(card):
         sumsq.ols("lwage ~ 1 | educ + KWW ~ nearc4 + nearc2", card).anderson_rubin()
     with pytest.raises(sumsq.SumsqError, match="with instruments"):
         sumsq.ols("lwage ~ educ", card).first_stage()
+
+
+@pytest.mark.parametrize(
+    "right",
+    [
+        "exper | educ ~ i(south):nearc4",
+        "i(south, ref=1):exper | educ ~ nearc4",
+        "i(south, exper) | educ ~ nearc4",
+        "(exper > 8) | educ ~ nearc4",
+        "exper | educ ~ (age > 28)",
+    ],
+)
+def test_the_first_stage_has_every_piece_of_its_terms(card, right):
+    fit = sumsq.ols(f"lwage ~ {right}", card)
+    stage = fit.first_stage()
+    instruments = [term for term in stage.coef if term not in fit.coef]
+    assert stage.test(instruments).statistic == pytest.approx(fit.first_stage_f, rel=1e-10)
+
+
+def test_the_bootstrap_repeats_that_an_instrument_is_weak(card):
+    fit = sumsq.ols(f"lwage ~ {CONTROLS} | educ ~ nearc2", card.sample(frac=1, random_state=0))
+    assert "weak" in " ".join(fit.bootstrap(reps=99).notes)

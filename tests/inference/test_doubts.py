@@ -38,6 +38,13 @@ def cautioned(name, words):
             {"vcov": "CR2", "cluster": "unit"},
         ),
         ("A panel with common shocks and no clusters", "cluster='t'", {"vcov": "CR2", "cluster": "t"}),
+        ("The same, with HAC", "more than these standard errors allow", {"vcov": "DK"}),
+        (
+            "Units with levels of their own, Driscoll–Kraay",
+            "cluster='unit'",
+            {"vcov": "CR2", "cluster": "unit"},
+        ),
+        ("An instrument, and a spread that grows with it", "variance is uneven", {"vcov": "HC1"}),
         ("3 of 40 clusters treated", "in effect 3.5 of the 40", {"vcov": "CR2", "cluster": "unit"}),
         ("30 clusters, one with half the rows", "vcov='CR3'", {"vcov": "CR3", "cluster": "g"}),
         ("Driscoll–Kraay with 1 lag, 8 periods", "only 8 periods", {"vcov": "DK"}),
@@ -125,3 +132,11 @@ def test_with_no_suspect_a_summary_takes_one_pass(options, monkeypatch):
 def test_a_saved_model_drops_the_doubts_of_a_covariance_that_it_gives_up():
     fit = pickle.loads(pickle.dumps(cautioned("3 of 40 clusters treated", "few clusters")))
     assert "clusters" not in " ".join(fit.with_vcov("classical").notes)
+
+
+def test_driscoll_kraay_has_fewer_degrees_than_periods():
+    draw = DESIGNS["panel"]
+    options = {"units": 20, "common": 0, "model": "| unit", "time": "t", "vcov": "DK"}
+    assert draw(np.random.default_rng(0), periods=3, **options).tidy()["df"].max() <= 2
+    with pytest.raises(sumsq.SumsqError, match="has two periods"):
+        draw(np.random.default_rng(0), periods=2, **options)

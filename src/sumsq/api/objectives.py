@@ -41,8 +41,7 @@ class InstrumentedFit(Fit):
         return self._result.first_stage_f
 
     def first_stage(self) -> Any:
-        """The fit of the endogenous term on the other terms and the instruments; for several, their `Fits`.
-        """
+        """The fit of the endogenous term on the other terms and the instruments; for several, `Fits`."""
         from sumsq.estimators.first_stage import first_stage
 
         stage = first_stage(self._result)

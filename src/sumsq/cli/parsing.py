@@ -100,10 +100,12 @@ class CommandParser(argparse.ArgumentParser):
 
 
 def with_optional_values(words: Sequence[str]) -> list[str]:
-    """Give a bare `--limits` its default, so that it does not take a formula after it for its value."""
-    return [
-        "--limits=residual"
-        if word == "--limits" and not re.fullmatch(r"intercept|residual|[-+.\de]+", after)
-        else word
-        for word, after in pairwise([*words, ""])
+    """Put a bare `--limits` or `--bootstrap` last, so that it does not take a formula for its value."""
+    values = {"--limits": r"intercept|residual|[-+.\de]+", "--bootstrap": r"\w+"}
+    options = list(takewhile("--".__ne__, words))
+    bare = [
+        word
+        for word, after in pairwise([*options, ""])
+        if not re.fullmatch(values.get(word, "(?s).*"), after)
     ]
+    return [*(word for word in options if word not in bare), *bare, *words[len(options) :]]

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 MARGINS = ("slopes", "means", "pairs")
 RESAMPLED = ("bootstrap", "mediation")
-WITH_INTERVALS = (*RESAMPLED, "estimate", *MARGINS, "anderson_rubin")
+PLOTTED = (*RESAMPLED, "estimate", *MARGINS)
+WITH_INTERVALS = (*PLOTTED, "anderson_rubin")
 QUESTIONS = ("test", *WITH_INTERVALS, "att", "anova", "diagnostics", "press", "limits")
 BELONGS = {"at": MARGINS, "adjust": ("pairs",), "total": ("anova",), "order": ("diagnostics",)}
 BELONGS |= {"reps": RESAMPLED, "through": ("mediation",)}
@@ -74,7 +75,7 @@ def asked(args: argparse.Namespace) -> str | None:
         raise SumsqError.of("cli.one_question", first=_flag(names[0]), second=_flag(names[1]))
     name, belongs = next(iter(names), None), dict(BELONGS)
     if name is not None or not args.files:
-        belongs |= {"by": MARGINS, "plot": (*WITH_INTERVALS[:-1], "att")}
+        belongs |= {"by": MARGINS, "plot": (*PLOTTED, "att")}
     if name is not None and args.no_fold:
         raise SumsqError.of("cli.nothing_folded")
     if name is not None:

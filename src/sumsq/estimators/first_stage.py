@@ -12,16 +12,15 @@ from sumsq.formula import Design, Reader, spelled
 from sumsq.formula.binding import bind
 from sumsq.formula.design import Column
 from sumsq.formula.parser import parse
-from sumsq.formula.syntax import Node, written
-from sumsq.formula.terms import Piece
-from sumsq.messages import SumsqError, Unavailable, quoted
+from sumsq.formula.syntax import CONDITIONS, Node, written
+from sumsq.formula.terms import Piece, Term
+from sumsq.messages import SumsqError, quoted
 from sumsq.passes.statistics import first_pass
 
 
 def first_stage(result: TwoStage) -> Result | Results:
     """Each endogenous column on the exogenous terms and the instruments, under the covariance in use."""
-    if isinstance(data := result.data, Unavailable):
-        raise SumsqError.of("fit.needs_residuals", reason=data.why)
+    data = result.rows()
     old, columns = result.design, [result.problem.columns[j] for j in result.stages.endogenous]
     if not columns:
         raise SumsqError.of("instruments.all_aliased")
@@ -52,6 +51,15 @@ def _formula(design: Design, endogenous: Sequence[Column]) -> str:
     def piece_text(piece: Piece) -> str:
         return text(piece.node) if piece.node.calls("i", "C", "factor") else _spelled(piece.node)
 
+    def term_text(term: Term) -> str:
+        """In i(period, x), the call's own text has the number too."""
+        calls = [piece.node for piece in term.pieces if piece.node.calls("i")]
+        return ":".join(
+            piece_text(piece)
+            for piece in term.pieces
+            if not any(call.start < piece.node.start < call.end for call in calls)
+        )
+
     def response(column: Column) -> str:
         factors = [
             f"({_spelled(_inner(piece))} == {_literal(column.levels[piece.name], design, piece)})"
@@ -69,12 +77,7 @@ def _formula(design: Design, endogenous: Sequence[Column]) -> str:
             raise SumsqError.of("instruments.no_first_stage", term=quoted(column.term.whole.name))
     exogenous = design.terms[: len(design.terms) - len(design.endogenous)]
     terms = (term.whole for term in (*exogenous, *design.instruments) if term.pieces)
-    right = [
-        *dict.fromkeys(
-            ":".join(map(piece_text, term.pieces[: 1 if term.pieces[0].node.calls("i") else None]))
-            for term in terms
-        )
-    ]
+    right = list(dict.fromkeys(map(term_text, terms)))
     responses, absorbed = list(map(response, endogenous)), parse(design.formula).absorbed
     left = responses[0] if len(responses) == 1 else f"cbind({', '.join(responses)})"
     return f"{left} ~ {' + '.join(right if design.centred else ['0', *right])}" + (
@@ -83,7 +86,8 @@ def _formula(design: Design, endogenous: Sequence[Column]) -> str:
 
 
 def _spelled(node: Node) -> str:
-    return written(node, spelled)
+    """A node as it may stand beside others."""
+    return f"({written(node, spelled)})" if node.kind in CONDITIONS else written(node, spelled)
 
 
 def _inner(piece: Piece) -> Node:

@@ -20,21 +20,19 @@ from sumsq.inference import instruments, vcov
 from sumsq.inference.anderson_rubin import AndersonRubin
 from sumsq.inference.delta import Tabulated
 from sumsq.inference.diagnostics.cautions import collinear
-from sumsq.inference.diagnostics.findings import Checks, Doubt
+from sumsq.inference.diagnostics.findings import ALPHA, Checks, Doubt
 from sumsq.inference.distributions import UNDEFINED, Test, check_level
 from sumsq.inference.instruments import Auxiliary, InstrumentedScores
 from sumsq.inference.vcov.covariance import Choice
-from sumsq.messages import Message, SumsqError, Unavailable, listed, quoted
+from sumsq.messages import Message, SumsqError, listed, quoted
 from sumsq.regression.instruments import Stages, too_few
 from sumsq.regression.problem import Problem
 from sumsq.regression.sample import EstimationSample
 
 WEAK_F = 10  # the first-stage F below which instruments are called weak, by Staiger and Stock's rule of thumb
 
-SIZE_F, SIZE_F_PER_INSTRUMENT = (
-    14.5,
-    2.4,
-)  # near Stock and Yogo's F, from which t rejects at most 10% of true nulls
+# These give about Stock and Yogo's F, from which t rejects at most 10% of true nulls.
+SIZE_F, SIZE_F_PER_INSTRUMENT = 14.5, 2.4
 LIKELIHOODS = ("log_likelihood", "aic", "bic")
 WU_HAUSMAN = "Wu-Hausman"
 
@@ -46,9 +44,7 @@ class TwoStage(LeastSquares):
     scores: InstrumentedScores
     kept_tests: Mapping[str, Test] = field(default_factory=dict)  # in a loaded model, those that took rows
 
-    kept_set: tuple[tuple[float, float], ...] | None = (
-        None  # and Anderson and Rubin's, if its note gives that
-    )
+    kept_set: tuple[tuple[float, float], ...] | None = None  # and Anderson and Rubin's, if it has a note
 
     estimator = "instrumented"
     plots = ()
@@ -150,8 +146,8 @@ class TwoStage(LeastSquares):
         check_level(level)
         if len(self.stages.endogenous) != 1:
             raise SumsqError.of("instruments.one_endogenous", count=len(self.stages.endogenous))
-        if self.choice.needs_rows and isinstance(self.data, Unavailable):
-            raise SumsqError.of("fit.needs_residuals", reason=self.data.why)
+        if self.choice.needs_rows:
+            self.rows()
         if (test := self._anderson_rubin) is None:
             raise SumsqError.of("instruments.no_set")
         pieces, (j,) = test.intervals(level), self.stages.endogenous
@@ -192,7 +188,7 @@ class TwoStage(LeastSquares):
         ):
             return checks
         j, test = self.stages.endogenous[0], self._anderson_rubin
-        if not (test and self.coefficients.p[j] < 0.05):
+        if not (test and self.coefficients.p[j] < ALPHA):
             return checks
         if any(low <= 0 <= high for low, high in self._usual_set or ()):
             facts = {
@@ -254,6 +250,9 @@ class TwoStage(LeastSquares):
 
     def unsafe(self) -> set[str]:
         return set(self.names) if self._weakness else super().unsafe()
+
+    def unmended_by_resampling(self, has_clusters: bool) -> list[Message]:
+        return super().unmended_by_resampling(has_clusters) + self._weakness
 
     def state(self) -> dict[str, Any]:
         tests = {}

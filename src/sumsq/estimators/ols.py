@@ -179,10 +179,10 @@ class LeastSquares(Result):
     def _collinear(self) -> dict[int, float]:
         return {} if self.perfect else collinear(self.problem, self.scores.solution)
 
-    def doubted(self) -> set[int]:
+    def to_read_with_caution(self) -> set[int]:
         if any(note.key == "notes.pivotal" for note in self.notes):
             return set(self.scores.solution.estimable)
-        return {*self._collinear, *super().doubted()}
+        return {*self._collinear, *super().to_read_with_caution()}
 
 
 @dataclass(frozen=True)

@@ -352,9 +352,9 @@ class Result(ABC):
     def _with_doubts(self, checks: Checks) -> Checks:
         if not (self._is_tested and self.scores):
             return checks
-        from sumsq.inference.doubts import doubted
+        from sumsq.inference.doubts import with_doubts
 
-        return doubted(self, self.scores, checks)
+        return with_doubts(self, self.scores, checks)
 
     @cached_property
     def checks(self) -> Checks | Unavailable:
@@ -376,6 +376,12 @@ class Result(ABC):
         if isinstance(self.checks, Unavailable):
             raise SumsqError.of("fit.needs_residuals", reason=self.checks.why)
         return self.checks
+
+    def rows(self) -> Data:
+        """The rows that were fitted, or an error."""
+        if isinstance(self.data, Unavailable):
+            raise SumsqError.of("fit.needs_residuals", reason=self.data.why)
+        return self.data
 
     @cached_property
     def kept(self) -> KeptRows:
@@ -411,9 +417,11 @@ class Result(ABC):
                     Message("notes.turn_outside", term=quoted(linear.name), turn=f"{rounded(turn):.6g}")
                 )
         if self.design.cohorts and not isinstance(self.covariance, Unavailable) and self.covariance.is_known:
-            att = {name: f"{column[0]:.4g}" for name, column in self.att().numbers.items()}
+            att = {name: column[0] for name, column in self.att().numbers.items()}
+            facts = {name: f"{att[name]:.4g}" for name in ("estimate", "std_error", "p_value")}
+            is_known = math.isfinite(att["estimate"])
             notes.append(
-                Message("time.sunab.att", estimate=att["estimate"], error=att["std_error"], p=att["p_value"])
+                Message("time.sunab.att", **facts) if is_known else Message("time.sunab.no_estimate")
             )
         return notes
 
@@ -455,7 +463,13 @@ class Result(ABC):
         lonely = () if isinstance(self.covariance, Unavailable) else self.covariance.lonely
         return {*lonely, *(term for doubt in self.doubts for term in doubt.terms)}
 
-    def doubted(self) -> set[int]:
+    def unmended_by_resampling(self, has_clusters: bool) -> list[Message]:
+        """The cautions that hold for a bootstrap of the rows, or of the clusters, too."""
+        lonely = () if isinstance(self.covariance, Unavailable) else self.covariance.lonely
+        notes = [Message("notes.one_cluster", terms=listed(lonely))] if lonely else []
+        return notes if has_clusters else notes + [doubt.note for doubt in self.doubts if doubt.is_dependence]
+
+    def to_read_with_caution(self) -> set[int]:
         """The coefficients that a note advises reading with caution, for that or any other reason."""
         unsafe = self.unsafe()
         return {j for j, name in enumerate(self.names) if name in unsafe}

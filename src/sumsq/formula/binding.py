@@ -146,8 +146,9 @@ def refuse_text(design: Design, source: Source) -> None:
                 for code in labels.codes[np.append(np.isnan(level_numbers(labels)), False)[labels.codes]]:
                     facts = {"column": quoted(column), "level": quoted(labels.levels[code])}
                     raise Mistake(node, Message("formula.level_compared", **facts))
-        # A cohort that is text gets its own error, at its row.
-        for child in node.children[node.calls("sunab") :] if node.kind != "keyword" else ():
+        # The cohort of `sunab`, if it is text, gets its own error, at its row.
+        children = node.children[1:] if node.calls("sunab") else node.children
+        for child in children if node.kind != "keyword" else ():
             check(child, "formula.text_compared" if node.kind in CONDITIONS else key)
 
     pieces = dict.fromkeys(

@@ -9,7 +9,7 @@ import numpy as np
 from sumsq.columns import Floats, Labels
 from sumsq.formula.arguments import matched, numbers
 from sumsq.formula.syntax import Mistake, Node
-from sumsq.messages import Message
+from sumsq.messages import Message, SumsqError
 
 NEVER = "never"  # the level of the rows that have no cohort
 
@@ -35,12 +35,14 @@ class Cohorts:
     def knowing(self, learned: Sequence[Fraction]) -> "Cohorts":
         return replace(self, first=float(learned[0]))
 
-    def labels(self, cohorts: Floats, periods: Floats) -> Labels:
+    def labels(self, cohorts: Floats, periods: Floats, fitting: bool) -> Labels:
         """Each row's level. It is missing for a cohort that is treated in every period.
 
         Before all of some positive periods, a cohort such as 0 is a code for never.
         """
         assert self.first is not None
+        if fitting and (periods < self.first).any():  # the cohorts that were left out would now count
+            raise SumsqError.of("time.sunab.earlier", first=f"{self.first:.15g}")
         is_never = ~np.isfinite(cohorts) | ((cohorts <= 0) & (self.first > 0))
         is_treated = ~is_never & (cohorts > self.first)
         cells, codes = np.unique(cohorts[is_treated] + 1j * periods[is_treated], return_inverse=True)

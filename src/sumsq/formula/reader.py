@@ -74,9 +74,7 @@ class Reader:
     meanings: Mapping[str, Meaning]  # what a model's earlier rows meant
     texts: Mapping[str, str]  # like `labels`, for the columns whose text is compared
     subset: Node | None
-    choosers: frozenset[
-        str
-    ]  # the columns that may be missing: only the subset or `sunab`'s cohort reads them
+    choosers: frozenset[str]  # the columns that may be missing: only the subset or `sunab` reads them
     fitting: bool = False  # the rows go into a model, and are not just predicted or scored
     reads_more: bool = False  # than the design sums, so the sums would not show every missing value
 
@@ -285,7 +283,7 @@ class Reader:
                     "level": quoted(column.levels[column.codes[is_text.argmax()]]),
                 }
                 refuse(is_text, frame.place, Message("time.sunab.text", **facts))
-            return cast(Labels, call.value.labels(cohorts, finite(call.variable)))
+            return cast(Labels, call.value.labels(cohorts, finite(call.variable), self.fitting))
 
         bins = {name: levels(call) for name, call in design.binned.items()}
         variables = {

@@ -15,7 +15,7 @@ from sumsq.formula import Term, spelled
 from sumsq.formula.design import Column
 from sumsq.formula.events import NEVER, cohort_and_time
 from sumsq.formula.terms import Piece
-from sumsq.messages import SumsqError, quoted
+from sumsq.messages import Message, SumsqError, listed, quoted
 from sumsq.sums import Sums
 
 
@@ -74,7 +74,15 @@ def _cells(piece: Piece, levels: Sequence[str]) -> tuple[dict[float, list[str]],
         bases = cells.keys() & set(piece.node.value.bases) or {max(earlier)}
         for since in cells.keys() - bases:
             by_time[since].append(cells[since])
+    if max(by_time, default=-1) < 0:
+        raise SumsqError.of("time.sunab.no_before", term=quoted(piece.name))
     return by_time, baseless
+
+
+def cohort_notes(term: Term, levels: Sequence[str]) -> Iterator[Message]:
+    """The warning on cohorts that have no row before their treatment, and so no effect."""
+    if cohorts := sorted({cohort_and_time(level)[0] for level in _cells(term.pieces[0], levels)[1]}):
+        yield Message("time.warning.no_before", cohorts=listed(f"{cohort:.15g}" for cohort in cohorts))
 
 
 def times_since(columns: Sequence[Column], term: Term) -> Iterator[tuple[int, float]]:

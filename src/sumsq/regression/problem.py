@@ -279,6 +279,10 @@ class Problem:
             if j < self.n_dummies:
                 raise SumsqError.of("effects.no_term", name=quoted(self.names[j]))
 
+    def name_shown(self, j: int) -> str:
+        """A column's name; or that of its term, if the column is not reported."""
+        return self.names[j] if j >= self.n_dummies else self.columns[j].term.name
+
     def level_effects(self, matrix: Exact) -> "list[LevelEffects]":
         """What the fixed effects fit of [X y]·matrix, as a constant for each level."""
         return self.effects.of(*on_labels([*self.forms, self.design.target], matrix)) if self.effects else []
@@ -292,6 +296,10 @@ class Problem:
             subset = quoted(design.roles.subset or "", 200)
             notes.append(Message("notes.excluded", count=statistics.excluded, subset=subset))
         notes += self._missing()
+        if design.cohorts:
+            from sumsq.regression.cohorts import cohort_notes
+
+            notes += cohort_notes(design.cohorts, self.levels[design.cohorts.name])
         if statistics.weightless:
             notes.append(Message("notes.warning.weightless", count=statistics.weightless))
         if statistics.singletons:
@@ -338,16 +346,15 @@ class Problem:
         """A warning for each aliased term, which says what determines it."""
         notes = []
         for j, alias in aliases.items():
-            if self.columns[
-                j
-            ].term.is_effect:  # which is no loss, and a combination's dummies always have one
+            # An effect's dummy is no loss, and a combination's dummies always have an alias.
+            if self.columns[j].term.is_effect:
                 is_tied = (
                     len({self.columns[i].term.name for i in (j, *alias.partners) if self.columns[i].levels})
                     > 1
                 )
                 notes += [Message("effects.tied", effects=listed(self.design.all_effect_names))] * is_tied
                 continue
-            term, partners = quoted(self.names[j]), [self.names[i] for i in alias.partners]
+            term, partners = quoted(self.names[j]), list(dict.fromkeys(map(self.name_shown, alias.partners)))
             if partners:
                 absorbed = list(self.effects.names) if self.effects and self._needs_effect(alias) else []
                 notes.append(

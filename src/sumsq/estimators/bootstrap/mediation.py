@@ -25,7 +25,7 @@ from sumsq.regression.sample import EstimationSample
 
 def mediation(result: Result, cause: str, through: Sequence[str], draws: Draws, level: float) -> Tabulated:
     """The total, direct and indirect effects of one column of a fit, with percentile intervals."""
-    units, (column, *more) = units_of(result, None), _columns(result, cause)
+    units, (column, *more) = units_of(result, None, has_kinds=False), _columns(result, cause)
     mediators = [result.problem.columns[j].term for name in through for j in _columns(result, name)]
     if more:
         raise SumsqError.of("bootstrap.one_cause", name=quoted(cause), example=quoted(result.names[column]))
@@ -33,6 +33,7 @@ def mediation(result: Result, cause: str, through: Sequence[str], draws: Draws, 
         raise SumsqError.of("bootstrap.through")
     _check_apart(result, [result.problem.columns[column].term])
     _check_apart(result, mediators)
+    _check_removable(result, mediators)
     design = replace(
         result.design, terms=tuple(term for term in result.design.terms if term not in mediators)
     )
@@ -65,6 +66,20 @@ def _columns(result: Result, name: str) -> list[int]:
     for j in result.aliases.keys() & chosen:
         raise SumsqError.of("inference.aliased_operand", term=quoted(result.names[j]))
     return chosen
+
+
+def _check_removable(result: Result, mediators: Sequence[Term]) -> None:
+    """Refuse mediators without which the model would lose its constant, or have a copy in their place."""
+    for term in mediators:
+        if term.full:
+            raise SumsqError.of("bootstrap.holds_constant", term=quoted(term.name))
+    columns = result.problem.columns
+    for j, alias in result.aliases.items():
+        for i in alias.partners if columns[j].term not in mediators else ():
+            if columns[i].term in mediators:
+                raise SumsqError.of(
+                    "bootstrap.copy", term=quoted(columns[i].name), other=quoted(columns[j].name)
+                )
 
 
 def _check_apart(result: Result, terms: Sequence[Term]) -> None:

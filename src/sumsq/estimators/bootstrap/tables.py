@@ -39,17 +39,16 @@ def checked_draws(reps: int, seed: int, level: float) -> Draws:
     return Draws(int(reps), int(seed))
 
 
-def units_of(result: Result, kind: str | None) -> Units:
+def units_of(result: Result, kind: str | None, has_kinds: bool = True) -> Units:
     """What is drawn for a kind of bootstrap, or by default."""
     ways = result.design.roles.clusters
     if kind not in (None, *BOOTSTRAPS):
         raise SumsqError.of("bootstrap.kind", value=quoted(str(kind)), choices=listed(BOOTSTRAPS))
-    if isinstance(result.data, Unavailable):
-        raise SumsqError.of("fit.needs_residuals", reason=result.data.why)
+    result.rows()
     if kind == "clusters" and not ways:
         raise SumsqError.of("bootstrap.no_clusters")
     if kind is None and KINDS.get(result.choice.kind, KINDS["classical"]).follows_time:
-        raise SumsqError.of("bootstrap.in_time")
+        raise SumsqError.of("bootstrap.in_time" if has_kinds else "bootstrap.mediation_in_time")
     return Units(result.sample, () if kind == "rows" else ways)
 
 
@@ -80,9 +79,7 @@ def percentiles(
     draws: Draws,
     level: float,
 ) -> Tabulated:
-    """The table of some estimates, from their values in each resample: a row for each, with NaN for a
-    failure.
-    """
+    """The table of some estimates. `values` has a row of resamples for each, with NaN for a failure."""
     errors, p, low, high = np.full((4, len(names)), np.nan)
     failed = np.isnan(values).sum(axis=1)
     for i in np.flatnonzero(~np.isnan(estimates)):
@@ -166,13 +163,8 @@ def _cautions(result: Result, units: Units, is_wild: bool) -> Iterator[Message]:
     if scores is None or isinstance(covariance, Unavailable):
         yield Message("bootstrap.pulled")
         return
-    if covariance.lonely:
-        yield Message(
-            "bootstrap.warning.unmended", cause=Message("notes.one_cluster", terms=listed(covariance.lonely))
-        )
-    for doubt in result.doubts if not units.ways else ():
-        if doubt.is_dependence:
-            yield Message("bootstrap.warning.unmended", cause=doubt.note)
+    for cause in result.unmended_by_resampling(bool(units.ways)):
+        yield Message("bootstrap.warning.unmended", cause=cause)
     columns = [
         j
         for j in result.problem.reported

@@ -35,8 +35,7 @@ class Draws(NamedTuple):
     seed: int
 
     def each_block(self, size: int, job: Callable[[np.random.Generator, range], Answer]) -> Iterator[Answer]:
-        """Run a job on each block of resamples of so many units, on threads, and give its answers in order.
-        """
+        """Run a job on each block of resamples of so many units, on threads. Its answers come in order."""
         step = min(max(DRAWS_AT_A_TIME // size, 1), MAX_BLOCK)
         blocks = (range(start, min(start + step, self.reps)) for start in range(0, self.reps, step))
         return threads.mapped(

@@ -119,9 +119,9 @@ def _tidy(fit: SubsetFit, levels: Mapping[str, Sequence[str]], level: float) -> 
         "term": [column.name for column in design.columns(dict.fromkeys(design.factors, ()))]
     }
     if result:
-        terms = (
-            {"term": result.names, "estimate": result.estimates} if fit.fault else result.term_columns(level)
-        )
+        first = result.n_dummies
+        estimates = {"term": result.names[first:], "estimate": result.estimates[first:]}
+        terms = estimates if fit.fault else result.tidy_columns(level)
         df = result.scores.df if result.scores else 0
         shared |= {"sse": rounded(result.sse), "sigma": rounded_root(result.sse, df) if df else math.nan}
         references = [(name, its_levels[0]) for name, its_levels in result.problem.levels.items()]
@@ -151,8 +151,11 @@ def _reasons(result: Result, fault: str, errors: Any) -> Iterator[Reason]:
         j for j, alias in result.aliases.items() if {*alias.partners} <= intercept and not problem.effects
     ]
     for word, columns in ("constant", constant), ("aliased", sorted(result.aliases.keys() - {*constant})):
-        yield Reason(word, list(names[[] if is_short else columns]))
+        yield Reason(word, [names[j] for j in columns if j in problem.reported and not is_short])
     yield Reason("overflow", list(names[np.isinf(result.estimates)]))
     yield Reason("one level", [name for name, its_levels in problem.levels.items() if len(its_levels) == 1])
     if errors is not None and result.choice.needs_rows and not is_saturated:
-        yield Reason("no variance", list(names[np.isnan(errors) & ~np.isnan(result.estimates)]))
+        reported = problem.reported
+        yield Reason(
+            "no variance", list(names[reported][np.isnan(errors) & ~np.isnan(result.estimates[reported])])
+        )

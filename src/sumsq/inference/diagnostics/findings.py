@@ -7,6 +7,8 @@ from typing import NamedTuple
 from sumsq.inference.distributions import Test
 from sumsq.messages import Message
 
+ALPHA = 0.05  # the level at which a verdict is given
+
 
 class Doubt(NamedTuple):
     """A reason not to believe some p-values, with its remedy."""

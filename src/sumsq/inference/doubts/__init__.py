@@ -30,7 +30,7 @@ from sumsq.inference.vcov import KINDS
 MAX_TERMS = 100  # that are judged. Numbers come before categories.
 
 
-def doubted(fit: Judged, scores: Scores, checks: Checks) -> Checks:
+def with_doubts(fit: Judged, scores: Scores, checks: Checks) -> Checks:
     """The checks of a fit, with any doubts about it. Those replace the findings that they explain."""
     covariance, columns = fit.coefficients.covariance, scores.problem.columns
     tested = [j for j in scores.problem.reported if math.isfinite(fit.coefficients.p[j])]
@@ -42,7 +42,7 @@ def doubted(fit: Judged, scores: Scores, checks: Checks) -> Checks:
     if kind.is_clustered:
         doubt = concentration.few_clusters(opinion)
     elif kind.follows_time:
-        doubt = dependence.wandering() or dependence.few_lags()
+        doubt = dependence.wandering() or dependence.unclustered() or dependence.few_lags()
     else:
         doubt = dependence.wandering() or dependence.unclustered() or dependence.serial()
         doubt = doubt and doubt._replace(is_dependence=True)

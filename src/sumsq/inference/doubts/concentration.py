@@ -4,10 +4,10 @@ import numpy as np
 
 from sumsq.columns import Floats
 from sumsq.inference.diagnostics.checks import UNEVEN
-from sumsq.inference.diagnostics.findings import Doubt
-from sumsq.inference.distributions import UNDEFINED, f_tail, t_critical, t_tail
+from sumsq.inference.diagnostics.findings import ALPHA, Doubt
+from sumsq.inference.distributions import ENDLESS, UNDEFINED, f_tail, t_critical, t_tail
 from sumsq.inference.doubts import shares
-from sumsq.inference.doubts.opinion import ALPHA, MATERIAL, Remedy, SecondOpinion, advised
+from sumsq.inference.doubts.opinion import LIKELY_P, MATERIAL, SURE_P, Remedy, SecondOpinion, advised
 from sumsq.messages import Message, listed
 
 BAD_SIZE, POOR_SIZE = 0.14, 0.09  # rates of false findings that make a clear and a likely trouble
@@ -26,7 +26,20 @@ def uneven(opinion: SecondOpinion) -> Doubt | None:
     found = next((finding for finding in checks.findings if finding.key in UNEVEN), None)
     if note := found or checks.likely_uneven:
         return opinion.weighed(note, opinion.under(Remedy("HC3")), is_clear=bool(found))
-    return None
+    return _uneven_by_term(opinion) if opinion.covariance.is_classical and not checks.tests else None
+
+
+def _uneven_by_term(opinion: SecondOpinion) -> Doubt | None:
+    """The same, for a fit that has no tests of its residuals, such as one with instruments."""
+    ratios, errors = shares.unevenness(opinion.terms, opinion.fit.sample)
+    if not (is_suspect := (ratios >= MATERIAL) & (errors > 0)).any():
+        return None
+    p = t_tail((ratios[is_suspect] - 1) / errors[is_suspect], ENDLESS).min() / 2 * len(ratios)
+    if p >= LIKELY_P:
+        return None
+    remedy = Remedy("HC3" if opinion.scores.has_leverage else "HC1")
+    note = advised(Message("doubts.uneven", terms=listed(opinion.terms.names(is_suspect))), remedy)
+    return opinion.weighed(note, opinion.under(remedy), p < SURE_P)
 
 
 def leverage(opinion: SecondOpinion) -> Doubt | None:
@@ -38,7 +51,7 @@ def leverage(opinion: SecondOpinion) -> Doubt | None:
         return None
     held = shares.of_rows(opinion.terms, opinion.fit.sample)
     kept = held.kept * left
-    bias = {"HC0": kept, "HC1": kept * n / scores.df, "HC2": kept**0, "HC3": 1 / kept}[kind]
+    bias = {"HC0": kept, "HC1": kept * n / scores.df, "HC2": np.ones_like(kept), "HC3": 1 / kept}[kind]
     return _judged(
         opinion, "rows", held, bias, Remedy("HC3") if kind != "HC3" and scores.has_leverage else None
     )
@@ -53,7 +66,8 @@ def few_clusters(opinion: SecondOpinion) -> Doubt | None:
         shares.of_clusters(opinion.terms, opinion.fit.sample, ways), key=lambda way: way.effective.min()
     )
     kept = held.kept
-    bias = {"cluster": kept * held.count / (held.count - 1), "CR2": kept**0, "CR3": 1 / kept}[covariance.kind]
+    biases = {"cluster": kept * held.count / (held.count - 1), "CR2": np.ones_like(kept), "CR3": 1 / kept}
+    bias = biases[covariance.kind]
     safest = "CR3" if held.largest > max(DOMINANT, 4 / held.count) else "CR2"
     can_mend = covariance.kind != safest and len(ways) == 1 and opinion.scores.has_leverage
     return _judged(opinion, "clusters", held, bias, Remedy(safest) if can_mend else None)
@@ -69,16 +83,16 @@ def _judged(
     coefficients, columns, problem = opinion.fit.coefficients, opinion.terms.columns, opinion.problem
     in_use = np.broadcast_to(coefficients.df, coefficients.p.shape)[columns]
     size = t_tail(t_critical(1 - ALPHA, in_use) * np.sqrt(bias), held.degrees)
-    # Where a few remote rows decide a term, their variance may well be the largest too, and the fit takes
-    # more.
+    # Where a few remote rows decide a term, their variance may well be the largest too. The fit then takes
+    # more from the residuals: as a cautious guess, its usual share twice more.
     is_lopsided = (held.effective < min(held.count / LOPSIDED, ENOUGH)) & (in_use > 2 * held.degrees)
     cautious_t = coefficients.t[columns] * np.sqrt(bias * np.where(is_lopsided, held.kept**2, 1))
     is_shaky = (coefficients.p[columns] < ALPHA) & (t_tail(cautious_t, held.degrees) >= ALPHA)
-    unsafe = (size >= BAD_SIZE) | (is_shaky & ((size >= POOR_SIZE) | is_lopsided))
-    unsafe |= (held.effective < TOO_FEW) & (opinion.covariance.kind == "cluster")
-    unsafe &= [
-        problem.names[j] not in opinion.covariance.lonely for j in columns
-    ]  # which have their own note
+    rejects_too_often = size >= BAD_SIZE
+    may_be_false = is_shaky & ((size >= POOR_SIZE) | is_lopsided)
+    has_too_few = (held.effective < TOO_FEW) & (opinion.covariance.kind == "cluster")
+    has_own_note = np.array([problem.names[j] in opinion.covariance.lonely for j in columns])
+    unsafe = (rejects_too_often | may_be_false | has_too_few) & ~has_own_note
     if unsafe.any():
         names, least = opinion.terms.names(unsafe), f"{held.effective[unsafe].min():.2g}"
         cause = Message(f"doubts.few_{units}", terms=listed(names), effective=least, count=held.count)
@@ -92,9 +106,7 @@ def _judged(
 
 
 def _shaky_joint_test(opinion: SecondOpinion, degrees: float) -> int:
-    """The count of terms in an F test that rejects, and would not as Hotelling's T² with so many degrees; or
-    0.
-    """
+    """Count the terms of an F test that rejects, but would not as Hotelling's T² with so many degrees."""
     if opinion.covariance.satterthwaite:
         return 0
     f, p, count, _ = opinion.fit.f_test or UNDEFINED

@@ -3,24 +3,25 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from itertools import compress
 
 import numpy as np
 
-from sumsq.columns import Mask
+from sumsq.columns import Floats, Mask
 from sumsq.formula.absorbed import Effect, effect_name
 from sumsq.inference.diagnostics.checks import CLEAR_P
-from sumsq.inference.diagnostics.findings import Doubt
+from sumsq.inference.diagnostics.findings import ALPHA, Doubt
 from sumsq.inference.distributions import ENDLESS, f_tail
 from sumsq.inference.doubts import shares
 from sumsq.inference.doubts.neighbours import Neighbours, neighbours
-from sumsq.inference.doubts.opinion import ALPHA, MATERIAL, Remedy, SecondOpinion, advised, joined
+from sumsq.inference.doubts.opinion import LIKELY_P, MATERIAL, SURE_P, Remedy, SecondOpinion, advised, joined
 from sumsq.inference.doubts.partialled import Partialled
+from sumsq.inference.vcov.covariance import usual
 from sumsq.inference.vcov.long_run import Persistence
 from sumsq.messages import Message, SumsqError, listed, quoted
 
-SURE_P, LIKELY_P = 0.005, 0.05  # of the evidence for a trouble that is clear, and for one that is likely
 LEAST_AUTOCORRELATION = 0.1  # of the residuals, below which no term's variance is materially off
 SORTED_INFLATION = 5  # sorting by the response gives up to 1.67, and its ties or groups some more
 # For a random walk of any length, Durbin–Watson's statistic times the rows is seldom above this: one part for
@@ -130,27 +131,56 @@ class Dependence:
         columns = self.opinion.problem.columns
         return np.array([not {*way} <= columns[j].levels.keys() for j in self.opinion.terms.columns])
 
+    @cached_property
+    def _unheeded(self) -> list[Effect]:
+        """The candidates within which the errors in use may miss a correlation.
+
+        Driscoll and Kraay's allow for any within a period, and those of a single series have no others.
+        """
+        covariance, time = self.opinion.covariance, (self.opinion.problem.design.roles.time,)
+        if covariance.kind == "DK":
+            return [way for way in self._candidates if way != time]
+        return self._candidates if covariance.lags is None or covariance.within else []
+
+    def _over_errors_in_use(self, held: shares.Shares, terms: Partialled) -> Floats:
+        """Each term's variance from some clusters' totals, over that in use."""
+        covariance = self.opinion.covariance
+        if covariance.lags is None:
+            return held.over_classical if covariance.is_classical else held.over_robust
+        classical = usual(self.opinion.scores).variances
+        shrinkage = [
+            Fraction(*classical.get(j, (0, 1))) / Fraction(*covariance.variances[j]) for j in terms.columns
+        ]
+        return held.over_classical * np.array(shrinkage, np.float64)
+
     def unclustered(self) -> Doubt | None:
         """Errors that move together within the levels of an effect, a panel or a large category."""
-        opinion, ways = self.opinion, self._candidates
+        opinion, ways = self.opinion, self._unheeded
         judged = np.any([np.zeros(len(opinion.terms.columns), bool), *map(self._beside, ways)], axis=0)
         if not judged.any():
             return None
         terms, suspects = Partialled(opinion.scores, list(compress(opinion.terms.columns, judged))), []
+        follows_time = opinion.covariance.lags is not None
         for way, held in zip(ways, shares.of_clusters(terms, opinion.fit.sample, ways), strict=True):
-            ratios = held.over_classical if opinion.covariance.is_classical else held.over_robust
+            ratios = self._over_errors_in_use(held, terms)
+            count_of_tests = len(ratios) * (1 if follows_time else len(ways))
             is_suspect = (ratios >= MATERIAL) & self._beside(way)[judged] & (held.count >= MIN_CLUSTERS)
-            # If the rows are independent, such a ratio is about χ² over its degrees.
+            # If the errors in use are right, such a ratio is about χ² over its degrees.
             for ratio, df in zip(ratios[is_suspect], held.degrees[is_suspect], strict=True):
-                suspects.append((f_tail(ratio, df, ENDLESS) * len(ways) * len(ratios), way, held.count))
+                suspects.append((f_tail(ratio, df, ENDLESS) * count_of_tests, way, held.count))
         if not suspects:
             return None
         ratio_p, way, count = min(suspects)
-        if (p := min(ratio_p, self._serial_p)) >= LIKELY_P:
+        if (p := ratio_p if follows_time else min(ratio_p, self._serial_p)) >= LIKELY_P:
             return None
-        remedy = Remedy("CR2" if count < MANY_CLUSTERS and opinion.scores.has_leverage else None, way)
-        note = advised(Message("doubts.panel", column=quoted(effect_name(way))), remedy)
-        return opinion.weighed(note, opinion.under(remedy), p < SURE_P)
+        if follows_time and way == (opinion.problem.design.roles.time,):
+            remedy = Remedy("DK")
+        else:
+            remedy = Remedy("CR2" if count < MANY_CLUSTERS and opinion.scores.has_leverage else None, way)
+        cause = Message(
+            "doubts.beyond_lags" if follows_time else "doubts.panel", column=quoted(effect_name(way))
+        )
+        return opinion.weighed(advised(cause, remedy), opinion.under(remedy), p < SURE_P)
 
     def few_lags(self) -> Doubt | None:
         """A count of lags that leaves few windows, or that stops short of the scores' persistence."""

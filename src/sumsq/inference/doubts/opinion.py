@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, Self
 
 from sumsq.formula.absorbed import effect_name
 from sumsq.inference.coefficients import Coefficients
-from sumsq.inference.diagnostics.findings import Checks, Doubt
+from sumsq.inference.diagnostics.findings import ALPHA, Checks, Doubt
 from sumsq.inference.distributions import Test
 from sumsq.inference.doubts.partialled import Partialled
 from sumsq.inference.scores import Scores
@@ -16,7 +16,7 @@ from sumsq.regression.problem import Problem
 from sumsq.regression.roles import reclustered
 from sumsq.regression.sample import EstimationSample
 
-ALPHA = 0.05  # the level at which a verdict is given
+SURE_P, LIKELY_P = 0.005, 0.05  # of the evidence for a trouble that is clear, and for one that is likely
 MATERIAL = 1.25  # times too small: such a variance rejects a true null in 8% of runs
 MAX_CELLS = 5_000_000  # rows × columns, up to which a note waits for CR2 or CR3
 
@@ -43,7 +43,10 @@ class Remedy(NamedTuple):
         options = {"cluster": effect_name(self.cluster), "vcov": self.vcov}
         given = {name: value for name, value in options.items() if value}
         in_python = ", ".join(f"{name}={quoted(value)}" for name, value in given.items())
-        return f"{in_python} ({' '.join(f'--{name} {printable(value)}' for name, value in given.items())})"
+        words = (
+            f'--{name} "{value}"' if " " in value else f"--{name} {value}" for name, value in given.items()
+        )
+        return f"{in_python} ({printable(' '.join(words))})"
 
 
 def advised(cause: Message, remedy: Remedy | None) -> Message:

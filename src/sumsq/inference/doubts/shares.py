@@ -25,9 +25,8 @@ from sumsq.regression.ordering import with_periods
 from sumsq.regression.sample import EstimationSample
 from sumsq.sums import Keyed, totals_by
 
-CORRELATION = (
-    0.1  # that is supposed between the errors of one cluster. It makes a large cluster count for more.
-)
+# This is supposed between the errors of one cluster. It makes a large cluster count for more.
+CORRELATION = 0.1
 
 
 @dataclass(frozen=True)
@@ -54,12 +53,13 @@ class Shares:
 
 @dataclass(frozen=True)
 class TermPowers(Additive):
-    """For each term, the totals of x̃², x̃⁴ and (x̃·r)² over the rows; and that of r²."""
+    """For each term, the totals of x̃², x̃⁴ and (x̃·r)² over the rows; and those of r² and r⁴."""
 
     second: Floats
     fourth: Floats
     scores: Floats
     errors: float
+    squared_errors: float
     by_cluster: tuple[Keyed, ...]  # for each way: the totals of 1, and of x̃, x̃² and x̃·r for each term
 
     @classmethod
@@ -74,12 +74,22 @@ class TermPowers(Additive):
             rows, families = as_variables(with_periods(design, rows), columns)
             by_cluster = tuple(totals_by(rows, way, [CONSTANT, *families], design.frequency) for way in ways)
         errors = r * r * counts
-        return cls(squares @ counts, squares**2 @ counts, squares @ errors, float(errors.sum()), by_cluster)
+        of_errors = float(errors.sum()), float(errors @ (r * r))
+        return cls(squares @ counts, squares**2 @ counts, squares @ errors, *of_errors, by_cluster)
 
 
 def of_rows(terms: Partialled, sample: EstimationSample) -> Shares:
     powers = sample.total(partial(TermPowers.of, terms, ()))
     return Shares(sample.problem.n, powers.second**2 / powers.fourth)
+
+
+@np.errstate(all="ignore")
+def unevenness(terms: Partialled, sample: EstimationSample) -> tuple[Floats, Floats]:
+    """Each term's robust variance over its classical one, and the standard error of that if it is truly 1."""
+    powers, n = sample.total(partial(TermPowers.of, terms, ())), sample.problem.n
+    kurtosis = n * powers.squared_errors / np.float64(powers.errors) ** 2
+    ratios = n * powers.scores / (powers.second * powers.errors)
+    return ratios, np.sqrt((kurtosis - 1) * (powers.fourth / powers.second**2 - 1 / n))
 
 
 @np.errstate(all="ignore")

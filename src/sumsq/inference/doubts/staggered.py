@@ -4,16 +4,18 @@ Its coefficient compares units that start late with those that are treated alrea
 time, that can give any size and even the wrong sign (Goodman-Bacon).
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import partial
 from itertools import permutations
 
 import numpy as np
 
 from sumsq.additive import Each
-from sumsq.columns import Floats, Ints, Labels
-from sumsq.formula import ModelFrame, Term, spelled
+from sumsq.columns import UNIT, Floats, Ints, Labels
+from sumsq.formula import Column, ModelFrame, Term, spelled
 from sumsq.formula.absorbed import Effect, effect_name
 from sumsq.formula.evaluation import level_numbers
 from sumsq.inference.diagnostics.findings import Doubt
@@ -63,9 +65,8 @@ def staggered(sample: EstimationSample, columns: Sequence[int]) -> Doubt | None:
     problem, design = sample.problem, sample.problem.design
     if len(design.all_effects) < 2 or design.cohorts:
         return None
-    terms = list(
-        {id(term): term for j in columns if _is_switch(problem, term := problem.columns[j].term)}.values()
-    )
+    switches = (problem.columns[j] for j in columns if _is_switch(problem, problem.columns[j]))
+    terms = list({id(column.term): column.term for column in switches}.values())
     times = [(unit, time) for unit, (time, *more) in permutations(design.all_effects, 2) if not more]
     cases = [
         (term, unit, time)
@@ -88,19 +89,22 @@ def staggered(sample: EstimationSample, columns: Sequence[int]) -> Doubt | None:
     return None
 
 
-def _is_switch(problem: Problem, term: Term) -> bool:
-    """Whether a term may be off or on: a product of numbers from 0 up and truth values, or a time since
-    treatment.
-    """
+def _is_event(term: Term) -> bool:
+    return any(piece.node.calls("i") for piece in term.pieces)
+
+
+def _is_switch(problem: Problem, column: Column) -> bool:
+    """Whether a column is off or on: it has 0 and one other value, or it marks a time since treatment."""
+    term = column.term
     if len(term.polynomial) != 1 or not term.pieces:
         return False
     (monomial,), spans = term.polynomial, problem.statistics.spans
-    is_event = any(piece.node.calls("i") for piece in term.pieces)
-    has_truths = all(
-        set(problem.levels[name]) == {"False", "True"} or {*problem.levels[name]} == {"0", "1"}
-        for name in term.factors
-    )
-    return (is_event or has_truths) and all(spans[name][0] == 0 for name in monomial)
+    has_truths = all({*problem.levels[name]} in ({"False", "True"}, {"0", "1"}) for name in term.factors)
+    if not ((_is_event(term) or has_truths) and all(spans[name][0] == 0 for name in monomial)):
+        return False
+    sums = problem.statistics.sums.between([UNIT, column.form])
+    top = math.prod((Fraction(spans[name][1]) for name in monomial), start=term.polynomial[monomial])
+    return sums.at(1, 1) == top * sums.at(0, 1)
 
 
 def _starts(cases: Sequence[tuple[Term, Effect, str]], frame: ModelFrame) -> Each[Starts]:
@@ -111,8 +115,7 @@ def _starts(cases: Sequence[tuple[Term, Effect, str]], frame: ModelFrame) -> Eac
         for name in next(iter(term.polynomial)):
             is_on &= rows.variables[name].parts[0] > 0
         for labels in (rows.factors[name] for name in term.factors):
-            is_event = any(piece.node.calls("i") for piece in term.pieces)
-            is_on &= (level_numbers(labels) >= (0 if is_event else 1))[labels.codes]
+            is_on &= (level_numbers(labels) >= (0 if _is_event(term) else 1))[labels.codes]
         times = _moments(periods)[periods.codes]
         off, on = (np.where(is_on == side, times, end) for side, end in ((False, -np.inf), (True, np.inf)))
         found.append(

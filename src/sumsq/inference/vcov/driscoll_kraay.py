@@ -69,6 +69,8 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
     values = [np.bincount(period, column.floats()).astype(np.float64) for column in totals.columns.values()]
     series = Series(len(distinct), len(distinct))
     lags = reach(choice, series)
+    if len(distinct) == 2 and choice.lags is None:
+        raise SumsqError.of("time.two_periods", column=quoted(name))
     if len(distinct) < 2 or lags > distinct[-1] - distinct[0]:
         raise SumsqError.of("time.few_periods", column=quoted(name), count=len(distinct), lags=lags)
     line = Timeline(

@@ -4,8 +4,8 @@ With a count of lags it is Σ_t Σ_l (1 − |l|/(lags + 1))·s_t·s_{t−l}', as
 where the scores persist, and too noisy for t with n − k degrees. So with no count of lags, sumsq takes about
 √n / 2 of them, and then, in each direction:
 
-- reads the scores' autocorrelation ρ, and scales the meat by what Bartlett's weights miss of an AR(1) with
-it; - counts the degrees of freedom that the windows leave, and that not knowing ρ takes.
+- reads the scores' autocorrelation ρ, and scales the meat by what Bartlett's weights miss of an AR(1);
+- counts the degrees of freedom that the windows leave, and that not knowing ρ takes.
 
 The constants below come from the designs of `benchmarks/false_findings.py`. They allow for a trend, whose
 scores lie mostly at the ends of a series, where the fit takes most from the residuals.
@@ -46,8 +46,7 @@ class Series(NamedTuple):
         return max(window - 1, 0) if choice.lags is None else choice.lags
 
     def span(self, persistence: Floats) -> Floats:
-        """How many times the variance of a unit's total exceeds that of independent scores, under an AR(1).
-        """
+        """The variance of a unit's total under an AR(1), over that of independent scores."""
         rho, rest = persistence, 1 - persistence
         return np.asarray((1 + rho) / rest - 2 * rho * (1 - rho**self.periods) / (self.periods * rest * rest))
 
@@ -104,7 +103,7 @@ class Persistence:
     def _degrees(self, rho: Any) -> Floats:
         window = self.series.weighted_span(1.0, self.lags, power=2)
         per_degree = WINDOWS_PER_DEGREE * window + SPANS_PER_DEGREE * (self.series.span(rho) - 1)
-        return np.asarray(1 + self.series.n / per_degree)
+        return np.asarray(np.minimum(1 + self.series.n / per_degree, max(self.series.n - 1, 1)))
 
     def state(self) -> dict[str, Any]:
         matrices = {"variance": floats_to(self.variance), "covariance": floats_to(self.covariance)}

@@ -167,7 +167,7 @@ def _coefficients(say: Catalogue, result: Result, level: float) -> Iterator[Bloc
     reading = Interpretation(say, result)
     table = result.term_columns(level)
     names = equation.term_names(result)
-    doubted = result.doubted()
+    doubted = result.to_read_with_caution()
     reported = result.problem.reported
     for j in reported[:MAX_SENTENCES]:
         column = result.problem.columns[j]

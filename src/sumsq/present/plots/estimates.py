@@ -53,7 +53,8 @@ def measure(table: Tabulated) -> str:
     terms = set(table.keys.get("term", ()))
     if table.kind == "slopes" and len(terms) == 1 and "contrast" not in table.keys:
         return str(Message("inference.plot.slope", response=table.response, name=terms.pop()))
-    return str(Message(f"inference.plot.{table.kind}", response=table.response))
+    kind = table.kind if table.kind in ("slopes", "means", "pairs") else "estimate"
+    return str(Message(f"inference.plot.{kind}", response=table.response))
 
 
 def forest(canvas: Canvas, table: Tabulated) -> None:

@@ -125,7 +125,7 @@ def event_terms(design: Design) -> list[Term]:
 
 def usual_kind(design: Design, has_rows: bool) -> str:
     """The kind of plot that a model gets by default."""
-    if len(design.cuts) < len(design.binned):  # those of sunab, or of binned ends
+    if any(call.calls("sunab", "bin") for call in design.binned.values()):
         return "event"
     # The sums know the range of log(x), but not that of x; nor the levels of a column in a condition.
     if has_trend(design) and (has_rows or (is_plain(design) and not design.text_inputs)):
