@@ -26,7 +26,7 @@ def ar(rng, shape, rho):
 
 def line(rng, n, x="normal", rho=0.0, spread=None, effect=0.0, terms=1, fit=sumsq.ols, **options):
     """`x` names a distribution, or is "trend", "rare" or the autocorrelation of the terms."""
-    draws = {"trend": lambda: np.arange(n) * 1.0, "rare": lambda: (np.arange(n) < 4) * 1.0}
+    draws = {"trend": lambda: np.arange(n) * 1.0, "rare": lambda: (np.arange(n) >= n - 4) * 1.0}
     draw = draws.get(x) or (partial(getattr(rng, x), size=n) if isinstance(x, str) else lambda: ar(rng, n, x))
     d = {name: draw() for name in ["x", *"abcdefgh"[: terms - 1]]}
     formula, noise = "y ~ " + " + ".join(d), ar(rng, n, rho) * (spread(d["x"]) if spread else 1)
@@ -35,6 +35,12 @@ def line(rng, n, x="normal", rho=0.0, spread=None, effect=0.0, terms=1, fit=sums
         d["t"], order = np.arange(n), rng.permutation(n)
         d = {name: column[order] for name, column in d.items()}
     return fit(formula, d, **options)
+
+
+def lingering(rng, n, noise=0.0, season=1, rho=0.97, effect=0.0, **options):
+    """Two series that follow those `season` rows before. y also has `noise`, which hides that."""
+    x, y = (ar(rng, (season, n // season), rho).T.ravel() for _ in "xy")
+    return sumsq.ols("y ~ x", {"x": x, "y": y + noise * rng.normal(size=n) + effect * x}, **options)
 
 
 def panel(rng, units, periods, rho=0.0, treated=None, common=None, effect=0.0, model="| unit + t", **options):
@@ -105,17 +111,28 @@ TROUBLED = {
     "A random walk on a trend, 500 rows, HAC and 8 lags": partial(
         line, n=500, x="trend", rho=1, vcov="HAC", lags=8
     ),
+    "A random walk under noise, 100 rows": partial(lingering, n=100, rho=1, noise=4),
+    "The same, under HAC": partial(lingering, n=100, rho=1, noise=4, vcov="HAC"),
+    "AR(0.97) under much noise, 300 rows, HAC": partial(lingering, n=300, noise=5, vcov="HAC"),
+    "Two seasonal series, 180 months, HAC": partial(lingering, n=180, season=12, rho=0.8, vcov="HAC"),
+    "The last 4 of 80 periods, AR(0.5), HAC": partial(line, n=80, x="rare", rho=0.5, vcov="HAC"),
     "A placebo law, two effects, no clusters": partial(panel, units=40, periods=20, rho=0.8, treated=20),
     "The same, shuffled, with dummies and HC1": partial(
         panel, units=40, periods=20, rho=0.8, treated=20, model="+ C(unit) + C(t)", shuffled=True, vcov="HC1"
     ),
     "A placebo law, 12 units, AR(0.4)": partial(panel, units=12, periods=12, rho=0.4, treated=6),
+    "A placebo law, 8 units, with dummies": partial(
+        panel, units=8, periods=20, rho=0.7, treated=4, model="+ C(unit) + C(t)"
+    ),
     "A pooled panel with no clusters": partial(panel, units=30, periods=6, rho=0.9, model=""),
     "A panel with common shocks and no clusters": partial(
         panel, units=20, periods=15, common=0, model="| unit", time="t"
     ),
     "The same, with HAC": partial(
         panel, units=30, periods=20, common=0, model="| unit", time="t", vcov="HAC"
+    ),
+    "The same, clustered by unit": partial(
+        panel, units=40, periods=12, common=0, model="| unit", time="t", cluster="unit"
     ),
     "Units with levels of their own, HAC": partial(panel, units=10, periods=40, **POOLED, vcov="HAC"),
     "Units with levels of their own, Driscoll–Kraay": partial(
@@ -141,9 +158,13 @@ TROUBLED = {
     "Spread grows with a skewed x, 40 rows": partial(line, n=40, x="lognormal", spread=same),
     "The same, with HC1": partial(line, n=40, x="lognormal", spread=same, vcov="HC1"),
     "The same, with HC3": partial(line, n=40, x="lognormal", spread=same, vcov="HC3"),
+    "The same, 60 rows, HAC": partial(line, n=60, x="lognormal", spread=same, vcov="HAC"),
     "The same, 15 rows": partial(line, n=15, x="lognormal", spread=same),
     "The same, 400 rows, HC0": partial(line, n=400, x="lognormal", spread=same, vcov="HC0"),
     "A dummy that 4 of 100 rows have, HC1": partial(line, n=100, x="rare", vcov="HC1"),
+    "4 of 60 rows have a dummy and thrice the spread": partial(
+        line, n=60, x="rare", spread=lambda x: 1 + 2 * x
+    ),
     "An instrument, and a spread that grows with it": partial(instrumented, strength=200, spread=same),
     "A weak instrument": partial(instrumented, strength=0.3),
     "10 instruments with an F near 10": partial(instrumented, strength=9, instruments=10),
@@ -184,6 +205,9 @@ SOUND = {
     "A panel of AR(0.5) errors, HAC": partial(panel, units=20, periods=20, rho=0.5, time="t", vcov="HAC"),
     "A panel with common shocks, Driscoll–Kraay": partial(
         panel, units=20, periods=20, common=0, model="| unit", time="t", vcov="DK"
+    ),
+    "A panel clustered by unit, with `time`": partial(
+        panel, units=30, periods=10, rho=0.5, model="| unit", time="t", cluster="unit"
     ),
     "10 clusters, half treated": partial(clusters, sizes=[10] * 10, x=half),
     "30 clusters": partial(clusters, sizes=[10] * 30),

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sumsq.api.compare import compare
     from sumsq.api.fit import Fit
     from sumsq.api.fitting import elastic_net, gradient_descent, huber, lasso, ols, quantile, ridge
+    from sumsq.api.frames import Table
     from sumsq.api.members import Model
     from sumsq.api.model import load
     from sumsq.api.plots import plot
@@ -31,6 +32,7 @@ __all__ = [
     "Model",
     "SumsqError",
     "SumsqWarning",
+    "Table",
     "by_group",
     "compare",
     "elastic_net",
@@ -57,6 +59,7 @@ _HOMES = {
     **dict.fromkeys(("by_group", "rolling"), "api.subsets"),
     "Fit": "api.fit",
     "Model": "api.members",
+    "Table": "api.frames",
     "compare": "api.compare",
     "example": "examples",
     "load": "api.model",

@@ -16,6 +16,7 @@ Selection: TypeAlias = slice | Mask | Ints
 
 SECOND = 10**9  # dates and durations travel as whole nanoseconds
 DAY = 86_400 * SECOND
+CALENDAR = (-700_000, 2_900_000)  # the days from 1970 that are safely within the years 1 to 9999
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,13 +41,30 @@ def _is_model(head: bytes) -> object:
     return marked or (text and b'{\n "format": "sumsq model"'.startswith(text))
 
 
+# For each kind of table that sumsq writes, a run of columns that tells it from a user's own.
+_HEADERS = (
+    rb"term,estimate($|,std_error,|,std_coef|,vif|,standardized$|,statistic,p_value,)",
+    rb"estimate,std_error,statistic,p_value,conf_low,conf_high(,df)?(,failed)?$",
+    rb"^term,[^,]* estimate,.* stars$",
+    rb"fit[^,]*,(.*,)?outside(_\d+)?$",
+    rb"x(_\d+)?,low(_\d+)?,high(_\d+)?,outside(_\d+)?$",
+    rb"df,sum_sq,(mean_sq,)?statistic,p_value\b",
+    rb"statistic,p_value,df,df_residual$",
+    rb"n,(sse,)?mse,rmse,mae,",
+    rb"fitted,residual($|,leverage,standardized,|,fold$)",
+    rb"level,effect(,n)?$",
+    rb"term,vif,df,adjusted$",
+    rb"lod,loq,sigma,slope,basis$",
+    rb"constraint,binds,slack,multiplier$",
+    rb"alpha,mse,std_error$",
+    rb"^(response,)?(step,mse,|press$|column,type,missing,values$)",
+)
+
+
 def _is_table(head: bytes) -> object:
-    """The header is that of a table of terms, of predictions, or of `sumsq columns`."""
-    unquoted = re.sub(rb'"[^"]*"', b"name", head.removeprefix(b"\xef\xbb\xbf"))
-    header = unquoted.partition(b"\n")[0].rstrip(b"\r")
-    terms = re.search(rb"(^|,)term,estimate($|,std_error,)", header)
-    predictions = b",fit" in header and re.search(rb",outside(_\d+)?$", header)
-    return terms or predictions or header == b"column,type,missing,values"
+    header = re.sub(rb'"[^"]*?( estimate| stars)?"', rb"name\1", head.removeprefix(b"\xef\xbb\xbf"))
+    header = header.partition(b"\n")[0].rstrip(b"\r")
+    return any(re.search(rb"(^|,)" + run, header) for run in _HEADERS)
 
 
 # What matplotlib puts at the start of a PNG, an SVG and a PDF. A photograph or a paper has none of them.
@@ -72,11 +89,11 @@ WRITERS = {
 
 
 def office_kind(name: Message, category: str) -> FileKind:
-    """A Word or Excel file of one of sumsq's categories. Once a person has saved it again, it is theirs."""
+    """A Word or Excel file whose category fits a pattern. Once a person has saved it again, it is theirs."""
 
     def untouched(properties: bytes) -> bool:
         times = re.findall(rb"<dcterms:(?:created|modified)[^>]*>([^<]*)", properties)
-        return f">{category}</cp:category>".encode() in properties and len(set(times)) == 1
+        return bool(re.search(f">{category}</cp:category>".encode(), properties)) and len(set(times)) == 1
 
     return FileKind(name, untouched, "docProps/core.xml")
 

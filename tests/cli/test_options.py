@@ -43,7 +43,7 @@ COMMANDS = (
         ("explain y~x d1.csv --level 0.05", "0.95"),
         ("update m.json d2.csv --level 0.05", "0.95"),
         ("predict m.json d2.csv --interval prediction --level 0.05", "0.95"),
-        ("fit y~x d1.csv -o out.xlsx", "'.csv'"),
+        ("fit y~x d1.csv -o out.pdf", "'.csv'"),
         ("fit y~x d1.csv -o out --save ~/out", "same file"),
         ("fit y~x d1.csv --singletons", "Give --save"),
         ("update m.json d2.csv --singletons", "belongs to a fixed effect"),

@@ -40,7 +40,7 @@ def test_a_table_is_the_one_that_python_gives(words, ask, fit, run):
     expected, name = ask(fit), words[0][2:].partition("=")[0]
     assert json.loads(run("fit", FORMULA, "t.csv", *words, "--json").out)[name] == expected.to_dicts()
     assert pl.read_csv(io.StringIO(run("show", "m.json", *words, "--csv").out)).height == expected.height
-    assert "p_value" in run("show", "m.json", *words, "--lang", "ko").out
+    assert "p값" in run("show", "m.json", *words, "--lang", "ko").out
 
 
 def test_show_score_and_plot(fit, run, home):

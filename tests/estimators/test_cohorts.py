@@ -156,3 +156,14 @@ def test_groups_list_the_terms_that_sunab_reports(states):
 def test_a_number_that_grows_from_zero_is_no_staggered_treatment(states):
     rows = states.assign(tenure=(states.year - states.cohort).clip(lower=0) * states.emp)
     assert "sunab" not in " ".join(sumsq.ols("unemp ~ tenure | state + year", rows).notes)
+
+
+@pytest.mark.parametrize("effects", ["+ C(year) | state", "+ C(year) + state"])
+def test_a_staggered_treatment_is_seen_among_dummies(states, effects):
+    fit = sumsq.ols(f"unemp ~ I(year >= cohort) {effects}", states, cluster="state")
+    assert "Use sunab(cohort, year)" in " ".join(fit.notes)
+
+
+def test_the_bootstrap_takes_the_average_effect(states):
+    fit = sumsq.ols(PLAIN, states, cluster="state")
+    assert fit.bootstrap("ATT", reps=99).row(0)[:3] == pytest.approx(fit.att.row(0)[:3])

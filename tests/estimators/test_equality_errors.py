@@ -78,7 +78,7 @@ def rows():
 def test_known_errors_under_an_equality_are_printed_with_their_degrees(rows):
     fit = sumsq.ols("y ~ x + z", rows, subject_to="x = z", sigma="s")
     assert fit.chi2 == pytest.approx(sumsq.ols("y ~ I(x + z)", rows, sigma="s").chi2, rel=1e-13)
-    assert "on 38 degrees of freedom" in str(fit)
+    assert "χ²(38) =" in str(fit)
 
 
 def test_under_an_inequality_no_covariance_can_be_asked_for(rows):

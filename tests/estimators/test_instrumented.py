@@ -387,7 +387,7 @@ def test_pictures_and_pages(d, tmp_path):
     for kind in "bowl", "added", "diagnostics", "leverage":
         with pytest.raises(SumsqError):
             fit.plot(kind)
-    for lang, words in ("en", "two stages"), ("ko", "두 단계"):
+    for lang, words in ("en", "first stage"), ("ko", "1단계"):
         assert words in " ".join(fit.explain(lang).split())
     page = fit.report(tmp_path / "fit.html").read_text(encoding="utf-8")
     assert "First-stage F" in page and "instrumented by z" in page
@@ -410,7 +410,7 @@ def test_the_command(d, run, tmp_path):
     for options in ["--huber"], ["--quantile", "0.5"], ["--subject-to", "p >= 0"]:
         assert "instruments" in " ".join(run("fit", FORMULA, first, *options).err.split())
     assert "Wu-Hausman" in run("show", model, "--diagnostics").out
-    assert "two stages" in run("explain", FORMULA, first).out
+    assert "The second stage" in run("explain", FORMULA, first).out
     assert "Instruments" in run("compare", "y ~ x + p", FORMULA, first).out
     for options in ["--anova", "2"], ["--press"], ["--limits"], ["--diagnostics", "--order", "2"]:
         assert "wo-stage least squares" in " ".join(run("fit", FORMULA, first, *options).err.split())

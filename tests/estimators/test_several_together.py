@@ -14,7 +14,7 @@ def test_the_means_of_several_responses_keep_their_plot_and_notes(wages):
     fits = sumsq.ols("cbind(wage, experience) ~ sector", wages)
     means = fits.means("sector")
     assert means.filter(response="wage").drop("response").equals(fits["wage"].means("sector"))
-    assert means.notes == ()
+    assert set(fits["wage"].means("sector").notes) <= set(means.notes)
     assert [text.get_text() for text in means.plot().get_legend().get_texts()] == ["wage", "experience"]
     assert len(sumsq.plot(sumsq.ols("cbind(wage, experience) ~ education", wages))) == 2
 

@@ -59,7 +59,9 @@ def test_a_caution_names_the_cause_and_gives_the_remedys_own_p(name, words, reme
     assert pickle.loads(pickle.dumps(fit)).notes == fit.notes
     explanation = " ".join(fit.explain().split())
     assert "sign is clear" not in explanation and "with caution" in explanation
-    assert "do not rely on the errors and stars" in " ".join(sumsq.compare(fit).text().split())
+    with pytest.warns(sumsq.SumsqWarning, match="do not rely on the errors and stars"):
+        sumsq.compare(fit)
+    assert words in " ".join(fit.estimate("x").notes)
     assert "그러면 p값이" in " ".join(fit.summary(lang="ko").split())
 
 
@@ -140,3 +142,28 @@ def test_driscoll_kraay_has_fewer_degrees_than_periods():
     assert draw(np.random.default_rng(0), periods=3, **options).tidy()["df"].max() <= 2
     with pytest.raises(sumsq.SumsqError, match="has two periods"):
         draw(np.random.default_rng(0), periods=2, **options)
+
+
+def test_clusters_along_the_wrong_way_are_told_to_add_the_other():
+    fit = cautioned("The same, clustered by unit", "Then p is")
+    notes = " ".join(fit.notes)
+    assert "cluster=['unit', 't'] (--cluster unit --cluster t)" in notes
+    assert f"{fit.with_vcov(cluster=['unit', 't']).p['x']:.2g} for 'x', not" in notes
+
+
+@pytest.mark.parametrize(
+    "name", ["Two seasonal series, 180 months, HAC", "AR(0.97) under much noise, 300 rows, HAC"]
+)
+def test_memory_beyond_an_ar1_is_not_sent_to_hac(name):
+    assert "Use vcov" not in " ".join(cautioned(name, "Even HAC errors are too small").notes)
+
+
+@pytest.mark.parametrize("fit", [sumsq.ols, sumsq.huber, sumsq.quantile])
+def test_every_estimator_is_told_of_a_random_walk(fit):
+    a, b = np.random.default_rng(4).normal(size=(2, 100)).cumsum(axis=1)
+    assert "random walk" in " ".join(fit("a ~ b", {"a": a, "b": b}).notes)
+
+
+def test_the_shocks_of_clusters_are_no_curve():
+    rng = np.random.default_rng(0)
+    assert sum("curved" in " ".join(TROUBLED["6 clusters"](rng).notes) for _ in range(40)) <= 1

@@ -68,10 +68,10 @@ def test_particles(closed, expected):
 
 
 def test_a_message_inside_another_takes_its_language():
-    message = Message("notes.warning.missing", count=1, columns=listed("abc", 2))
-    assert str(message) == "1 row was left out for a missing value in 'a', 'b' and 1 more."
+    message = Message("notes.warning.missing", count=1, columns=listed("abcd", 2))
+    assert str(message) == "1 row was left out for a missing value in 'a', 'b' and 2 more."
     with speaking("ko"):
-        assert str(message) == "'a', 'b' 외 1개에 결측값이 있는 관측치 1개를 제외했습니다."
+        assert str(message) == "'a', 'b' 외 2개에 결측값이 있는 관측치 1개를 제외했습니다."
 
 
 @pytest.mark.parametrize("topic", topics())

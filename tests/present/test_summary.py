@@ -1,3 +1,4 @@
+import re
 import unicodedata
 from html.parser import HTMLParser
 
@@ -70,7 +71,9 @@ def test_names_stay_text():
         tags, text = tags_and_text(page)
         assert "b" not in tags
         assert "<b>$a_1$ & \\x|%#" in text
-    assert r"\textless{}b\textgreater{}\$a\_1\$ \& \textbackslash{}x\textbar{}\%\#" in table.latex()
+    assert r"\textless{}b\textgreater{}\$a\_1\$ \& \textbackslash{}x\textbar{}\%\#" in table.latex().replace(
+        r"\\", " "
+    )
     assert r"&lt;b&gt;\$a\_1\$ &amp; \\x\|%\#" in table.markdown()
 
 
@@ -83,13 +86,18 @@ def test_a_comparison(pitfall_a):
     assert ["Std.", "errors", "classical", "HC1"] in rows
 
 
-def test_a_comparison_says_when_the_rows_differ(pitfall_a):
+def test_a_comparison_warns_when_the_rows_differ(pitfall_a, recwarn):
+    def says(*fits):
+        recwarn.clear()
+        assert "different rows" not in sumsq.compare(*fits).latex()
+        return any("different rows" in str(warning.message) for warning in recwarn)
+
     data = pitfall_a | {"a": [None, 1, 4, 2, 8, 5, 7, 3], "b": [1, None, 4, 2, 8, 5, 7, 3]}
     fits = [sumsq.ols(formula, data) for formula in ("y ~ a", "log(y) ~ b", "y ~ x", "y ~ a + x")]
     for other, differs in zip(fits[1:], [True, True, False], strict=True):
-        assert ("different rows" in str(sumsq.compare(fits[0], other))) == differs
+        assert says(fits[0], other) == differs
     reordered = sumsq.ols("y ~ x", {"x": pitfall_a["x"], "y": pitfall_a["y"][::-1]})
-    assert "different rows" in sumsq.compare(fits[2], reordered).latex()
+    assert says(fits[2], reordered)
 
 
 @pytest.mark.parametrize(
@@ -118,3 +126,21 @@ def test_long_lists_of_levels_are_folded(run, tmp_path):
     assert "g[g29]" in fit.summary(fold=False)
     pl.DataFrame(data).write_csv(path := tmp_path / "d.csv")
     assert run("fit", "y ~ g + x", path, "--no-fold").out == fit.summary(fold=False) + "\n"
+
+
+def test_a_summary_leads_with_what_matters():
+    wages = sumsq.example("wages_synthetic")
+    line, larger = (sumsq.ols(f"wage ~ education{more}", wages) for more in ("", " + experience + sector"))
+    assert re.search(rf"\nr +{line.r:.6f}  the correlation", line.summary())
+    measures = larger.summary().split("\n\n")[3]
+    assert measures.startswith(f"R² = {larger.r2:.4f}") and measures.count("\n") <= 2 and "BIC" in measures
+    education = larger.summary(beta=True, vif=True).split("\neducation")[1].split("\n")[0].split()
+    assert education[-2:] == [f"{larger.std_coef['education']:.3f}", f"{larger.vif()['vif'][0]:.2f}"]
+    lasso = sumsq.lasso(larger.formula, wages, alpha=1.5)
+    assert "Set to 0: 'sector[public]'" in lasso.summary() and "\nsector" in lasso.summary(fold=False)
+
+
+def test_known_errors_print_as_a_laboratory_writes_them():
+    fit = sumsq.ols("y ~ x", {"x": [1, 2, 3, 4], "y": [3, 5, 8, 9]}, sigma=0.5)
+    assert "2.100 ± 0.224" in fit.summary()  # 0.5 / √5
+    assert re.search(r"χ²/df +1\.4 ", fit.summary())  # 0.7 / 0.25 / 2

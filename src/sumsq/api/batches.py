@@ -1,7 +1,7 @@
 """A model's predictions for a source, a batch at a time, as the command writes them."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ class BatchJob(NamedTuple):
     source: Source
     request: Request
     columns: Callable[[Batch], dict[str, Any]]
+    clocks: Mapping[str, str | None]  # of those that are dates
 
 
 def predictions(
@@ -47,7 +48,13 @@ def predictions(
         return forecast.intervals(interval, level, weights) if interval else forecast.columns
 
     job, reader = side_by_side(model._result, job_for), Reader.of(design, source, True, weights, meanings)
-    return BatchJob(source, reader.request, lambda batch: job(reader.clean(batch)))
+    suffixes = [f"_{label}" for label in model._result.labels] if isinstance(model._result, Results) else [""]
+    clocks = {
+        name + suffix: fit.problem.response_clock
+        for fit, suffix in zip(fits_in(model._result), suffixes, strict=True)
+        for name in ("fit", "low", "high")
+    }
+    return BatchJob(source, reader.request, lambda batch: job(reader.clean(batch)), clocks)
 
 
 def inversions(
@@ -89,4 +96,4 @@ def inversions(
 
     meanings = result.problem.statistics.meanings
     known = {spelling: meanings[name] for name, spelling in names.items() if name in meanings}
-    return BatchJob(source, Request(dict.fromkeys(names.values(), "number"), (), known), job)
+    return BatchJob(source, Request(dict.fromkeys(names.values(), "number"), (), known), job, curve.clocks)

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 from sumsq.api.members import Immutable, Model
 from sumsq.api.several import Fits
+from sumsq.api.subsets import as_table
 from sumsq.distributed import opened
 from sumsq.estimators.settings import least_squares
 from sumsq.estimators.several import fits_in
 from sumsq.regression.options import ModelOptions, Options
 
 if TYPE_CHECKING:
-    import polars as pl
-
+    from sumsq.api.frames import Table
     from sumsq.estimators.subsets.tables import FitTable
 
-__all__ = ["ModelOptions", "Options", "fit_table", "fits_of", "has_effects", "opened", "stacked"]
+__all__ = ["ModelOptions", "Options", "as_table", "fit_table", "fits_of", "has_effects", "opened", "stacked"]
 
 
 def fits_of(model: Model | Fits[Any]) -> list[Model]:
@@ -27,9 +27,9 @@ def has_effects(model: Immutable) -> bool:
     return bool(fits_in(model._result)[0].problem.effects)
 
 
-def stacked(model: Model | Fits[Any], ask: Callable[[Any], "pl.DataFrame"]) -> "pl.DataFrame":
+def stacked(model: Model | Fits[Any], ask: Callable[[Any], "Table"]) -> "Table":
     """A fit's table; or those of several, after the columns that tell them apart."""
-    return model._stacked(list(map(ask, model))) if isinstance(model, Fits) else ask(model)
+    return model._together(list(map(ask, model))) if isinstance(model, Fits) else ask(model)
 
 
 def fit_table(

@@ -7,20 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 from sumsq.api.estimates import Estimates
 from sumsq.api.inference import ModelWithErrors
-from sumsq.api.tables import shown, table, texts_in
+from sumsq.api.tables import errors_note, one_row, shown, table, texts_in
 from sumsq.columns import Floats
 from sumsq.estimators import ols as least_squares
 from sumsq.estimators.ols import LeastSquares
-from sumsq.estimators.result import frozen
+from sumsq.estimators.result import Extras, frozen
 from sumsq.formula import ModelFrame
 from sumsq.inference import absorbed
 from sumsq.inference.distributions import Test
 from sumsq.messages import Message, SumsqError, listed, warn
 
 if TYPE_CHECKING:
-    import polars as pl
-
-    from sumsq.api.estimate_table import EstimateTable
+    from sumsq.api.frames import EstimateTable, Table
 
 
 class Fit(ModelWithErrors):
@@ -94,49 +92,50 @@ class Fit(ModelWithErrors):
             if len(c.term.pieces) > 1 or max(map(len, c.term.polynomial), default=0) > 1
         ]:
             warn(Message("inference.warning.standardised_products", terms=listed(products, 4)))
-        by_term = dict(self._result.anova.standardized())
-        names = [column.name for column in self._result.problem.columns if column.term.pieces]
-        return Estimates(names, (by_term.get(name, math.nan) for name in names))
+        values = self._result.term_columns(extras=Extras(beta=True))["std_coef"]
+        slopes = [j for j, column in enumerate(columns) if column.term.pieces]
+        return Estimates([columns[j].name for j in slopes], values[slopes])
 
-    def anova(
-        self, other: "Fit | None" = None, *, type: int | str = 1, total: bool = False
-    ) -> "pl.DataFrame":
+    def anova(self, other: "Fit | None" = None, *, type: int | str = 1, total: bool = False) -> "Table":
         """A table of F for each term, sequential or of type 2 or 3; or of F against a nested fit.
 
         Type 3 is in sum-to-zero contrasts. `total` adds a last row to the sequential table.
         """
+        from sumsq.inference.anova import TYPES
+
         if other is None:
             self._check_by_term()
             self._result.covariance.require()
-            return table(self._result.anova.table(type, total))
+            columns = self._result.anova.table(type, total)
+            kind = Message("tables.sums_of_squares", type="I" * TYPES[str(type)])
+            notes = kind, *errors_note(self._result)
+            return table("anova", columns, notes=notes, remarks=self._result.ready_doubts())
         if not isinstance(other, Fit):
             raise SumsqError.of("options.anova_other")
         if type != 1:
             raise SumsqError.of("fit.anova_both")
         if total:
             raise SumsqError.of("inference.anova_total")
-        return table(least_squares.nested(self._result, other._result))
+        return table("anova", least_squares.nested(self._result, other._result))
 
-    def vif(self) -> "pl.DataFrame":
+    def vif(self) -> "Table":
         """A table of how much the other terms inflate each one's variance. `adjusted` is vif^(1/(2·df))."""
         self._check_by_term()
         rows = list(self._result.anova.inflation())
         names, counts, values = ([row[i] for row in rows] for i in range(3))
-        return table(
-            {"term": names, "vif": values, "df": counts, "adjusted": [v ** (0.5 / c) for _, c, v in rows]}
-        )
+        adjusted = [value ** (0.5 / count) for _, count, value in rows]
+        return table("vif", {"term": names, "vif": values, "df": counts, "adjusted": adjusted})
 
-    def diagnostics(self, lags: int = 1) -> "pl.DataFrame":
+    def diagnostics(self, lags: int = 1) -> "Table":
         """A table of the tests of Breusch–Pagan, Durbin–Watson, Jarque–Bera, Ramsey and Breusch–Godfrey.
 
         The last is of serial correlation up to `lags` rows apart. It and Durbin–Watson follow any `time`.
         """
         tests = self._result.diagnostics(lags)
-        return table(
-            {"test": list(tests), **{f: [getattr(test, f) for test in tests.values()] for f in Test._fields}}
-        )
+        figures = {name: [getattr(test, name) for test in tests.values()] for name in Test._fields}
+        return table("diagnostics", {"test": list(tests), **figures})
 
-    def augment(self) -> "pl.DataFrame":
+    def augment(self) -> "Table":
         """A table of each input row's fitted value, residuals, leverage and Cook's distance."""
 
         def job(frame: ModelFrame) -> dict[str, Floats]:
@@ -146,8 +145,7 @@ class Fit(ModelWithErrors):
             }
 
         parts = list(self._result.sample.scan(job))
-        influence = {name: frozen(part[name] for part in parts) for name in parts[0]}
-        return table({"fitted": self.fitted, "residual": self.residuals, **influence})
+        return self._augmented({name: frozen(part[name] for part in parts) for name in parts[0]})
 
     def effects_test(self) -> Test:
         """The classical F test that the absorbed effects are all alike, so that one intercept would do."""
@@ -164,8 +162,7 @@ class Fit(ModelWithErrors):
         seed: int = 0,
         level: float = 0.95,
     ) -> "EstimateTable":
-        """A table of a term's total, direct and indirect effects, the last of them through one term or
-        several.
+        """A table of a term's total and direct effects, and of its indirect one through some other terms.
 
         The intervals are percentiles from the bootstrap, of the rows or of any clusters.
         """
@@ -185,7 +182,7 @@ class Fit(ModelWithErrors):
         replicates: int = 1,
         weights: Any = None,
         scale: str | None = None,
-    ) -> "pl.DataFrame":
+    ) -> "Table":
         """For a calibration curve, a table of the x that gives each y, with its interval.
 
         Each y is the mean of `replicates` readings, each of weight `weights` in a weighted fit; if that was
@@ -196,9 +193,10 @@ class Fit(ModelWithErrors):
 
         result = self._result
         curve = CalibrationCurve(result.problem, result.scores.solution, result.covariance.require())
-        return table(inverse_table(curve, y, level, replicates, weights, scale))
+        columns = inverse_table(curve, y, level, replicates, weights, scale)
+        return table("inverse", columns, curve.clocks, level=level)
 
-    def detection_limits(self, sigma: str | float | None = None) -> "pl.DataFrame":
+    def detection_limits(self, sigma: str | float | None = None) -> "Table":
         """For a calibration line, a table of the limits of detection and quantification: 3.3 and 10 σ/slope.
 
         σ is the "residual" one, the error of the "intercept", or a given number. Under weights, the first is
@@ -208,4 +206,4 @@ class Fit(ModelWithErrors):
 
         result = self._result
         row = limits(result.problem, result.scores.solution, result.covariance, sigma, result.sample)
-        return table({name: [value] for name, value in row.items()})
+        return one_row("limits", row)

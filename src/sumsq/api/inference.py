@@ -19,9 +19,7 @@ from sumsq.regression.new_data import kept_weights, new_rows
 from sumsq.regression.options import Options
 
 if TYPE_CHECKING:
-    import polars as pl
-
-    from sumsq.api.estimate_table import EstimateTable
+    from sumsq.api.frames import EstimateTable, Table
     from sumsq.inference.delta import DeltaMethod
     from sumsq.regression.sample import EstimationSample
 
@@ -88,12 +86,12 @@ class ModelWithErrors(Model):
 
         Its error is by the delta method. The longest term name wins, so a coefficient's square is (x)^2.
         """
-        return shown(_delta_and_sample(self._result)[0].estimate(texts_in(expressions), level))
+        return shown(_delta_and_sample(self._result)[0].estimate(texts_in(expressions), level), self._result)
 
     @property
     def att(self) -> "EstimateTable":
         """For a model with `sunab`, a table of one row: the average effect on the treated."""
-        return shown(self._result.att())
+        return shown(self._result.att(), self._result)
 
     def slopes(
         self, variables: Names = None, by: Names = None, at: Values = None, *, level: float = 0.95
@@ -106,7 +104,7 @@ class ModelWithErrors(Model):
         """
         from sumsq.inference.margins.slopes import slopes
 
-        return shown(slopes(*self._about(variables), variables, by, at, level))
+        return shown(slopes(*self._about(variables), variables, by, at, level), self._result)
 
     def means(
         self, variables: Names = None, by: Names = None, at: Values = None, *, level: float = 0.95
@@ -129,7 +127,7 @@ class ModelWithErrors(Model):
         if nested := sorted(within_clusters(result, result.design.all_effects)):
             note = Message("inference.warning.means_in_clusters", effects=listed(map(effect_name, nested)))
             table = table._replace(notes=(*table.notes, note))
-        return shown(table)
+        return shown(table, result)
 
     def pairs(
         self,
@@ -146,7 +144,9 @@ class ModelWithErrors(Model):
         """
         from sumsq.inference.margins.means import pairs
 
-        return shown(pairs(*self._about(variables, nests=True), variables, by, at, adjust, level))
+        return shown(
+            pairs(*self._about(variables, nests=True), variables, by, at, adjust, level), self._result
+        )
 
     def with_vcov(
         self,
@@ -159,7 +159,8 @@ class ModelWithErrors(Model):
     ) -> Self:
         """The same fit under another covariance, chosen as in `sumsq.ols`.
 
-        The first pass is not made again. The fit's own `time` and `panel` stand, unless others are given.
+        The first pass is not made again. The fit's own `time` and `panel` stand unless others are given,
+        and so do its clusters under CR2 and CR3.
         """
         from sumsq.estimators.covariances import with_vcov
 
@@ -175,7 +176,7 @@ class ModelWithErrors(Model):
         weights: Any = None,
         scale: str = "model",
         unseen: str = "error",
-    ) -> "pl.DataFrame":
+    ) -> "Table":
         """A table of fit, low, high, and `outside` for a row of `new` that is beyond the fitted range.
 
         kind="confidence" is for the mean, and kind="prediction" for one new observation. In a weighted fit
@@ -195,9 +196,9 @@ class ModelWithErrors(Model):
         job = Forecast(self._result, scale, unseen).intervals(str(kind), level, weights)
         parts = for_each_batch(rows, job, self._result.predictor.unchecked)
         empty = {"fit": np.empty(0), "low": np.empty(0), "high": np.empty(0), "outside": np.empty(0, bool)}
-        return table(
-            {name: np.concatenate([none, *(p[name] for p in parts)]) for name, none in empty.items()}
-        )
+        columns = {name: np.concatenate([none, *(p[name] for p in parts)]) for name, none in empty.items()}
+        clocks = dict.fromkeys(("fit", "low", "high"), self._result.problem.response_clock)
+        return table(kind, columns, clocks, level=level)
 
     def _about(self, variables: Names, nests: bool = False) -> "tuple[DeltaMethod, EstimationSample]":
         """The delta method and the rows with which to compare some inputs.

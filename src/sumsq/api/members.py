@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 import numpy as np
 
 from sumsq.api.estimates import Estimates
-from sumsq.api.tables import Tabulable, shown, table, texts_in
+from sumsq.api.habits import missing_member
+from sumsq.api.tables import Tabulable, errors_note, one_row, shown, table, texts_in
 from sumsq.columns import Floats, Rows
 from sumsq.estimators.compatibility import Feature, check_together, features_of
-from sumsq.estimators.result import Headline, Result, frozen
+from sumsq.estimators.result import Extras, Headline, Result, frozen
 from sumsq.estimators.several import Results, fits_in
 from sumsq.exact import rounded, rounded_root
 from sumsq.inference.vcov.covariance import Choice
@@ -32,19 +33,9 @@ from sumsq.regression.new_data import new_rows, read_arrays_for
 from sumsq.regression.options import Options
 
 if TYPE_CHECKING:
-    import polars as pl
-
-    from sumsq.api.estimate_table import EstimateTable
+    from sumsq.api.frames import EstimateTable, Table
     from sumsq.estimators.short import ShortFit
     from sumsq.present.explain.outline import Explanation
-
-# What only least squares has, so that asking another model for it gets a reason.
-LEAST_SQUARES = frozenset([
-    "se", "t", "p", "conf_int", "vcov", "with_vcov", "test", "estimate", "att", "slopes", "means", "pairs",
-    "sigma", "adj_r2", "within_r2", "f", "f_test", "chi2", "chi2_test", "df_residual", "press",
-    "log_likelihood", "aic", "bic", "std_coef", "anova", "vif", "diagnostics",
-    "predict_interval", "inverse_predict", "detection_limits", "mediation",
-])  # fmt: skip
 
 
 class Immutable:
@@ -71,9 +62,59 @@ class Immutable:
 
         save(self._result, Path(path), singletons)
 
-    def to_dict(self, level: float = 0.95) -> dict[str, Any]:
+    def to_dict(self, level: float = 0.95, *, beta: bool = False, vif: bool = False) -> dict[str, Any]:
         """The results as plain values, as `--json` prints them. An undefined value is None."""
-        return self._result.to_dict(level)
+        return self._result.to_dict(level, Extras(beta, vif))
+
+    def summary(
+        self,
+        level: float = 0.95,
+        *,
+        lang: str | None = None,
+        fold: bool = True,
+        beta: bool = False,
+        vif: bool = False,
+    ) -> str:
+        """The equation, the table of terms, the error measures and the notes. A notebook shows it as the fit.
+
+        Each estimate has the precision that its error warrants; `coef` has every digit. A term with over 20
+        levels shows its first 5, and a lasso the terms that it kept, unless `fold=False`. `beta` and `vif`
+        are as in `tidy`. `lang` is "en" or "ko", by default the language in use.
+        """
+        from sumsq.present.summary import Summary, SummaryOptions
+
+        check_language(lang)
+        with speaking(lang):
+            return Summary.of(fits_in(self._result), SummaryOptions(level, fold, Extras(beta, vif)))
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        from sumsq.present.summary import SummaryOptions, html
+
+        return "<hr>".join(html(result, SummaryOptions()) for result in fits_in(self._result))
+
+    def explain(
+        self,
+        lang: str | None = None,
+        *,
+        format: str = "text",
+        level: float = 0.95,
+        parts: str | int | Sequence[str | int] | None = None,
+        blank: bool = False,
+    ) -> "Explanation":
+        """Work the fit out step by step from its own sums, and say what it means, in "en" or "ko".
+
+        The result is a string: terminal text, or with format="markdown", Markdown with LaTeX. A notebook
+        shows either with its formulas typeset. `parts` picks steps by name or number, such as "sums" and
+        "solution". `blank=True` gives a worksheet, whose answer key is the same call without it.
+        """
+        from sumsq.present.explain.outline import ExplainOptions, Explanation
+
+        check_language(lang)
+        with speaking(lang):
+            return Explanation.of(fits_in(self._result), format, ExplainOptions(level, parts, blank))
 
     def report(
         self,
@@ -84,11 +125,13 @@ class Immutable:
         top: int | None = None,
         residuals: bool = False,
         level: float = 0.95,
+        beta: bool = False,
+        vif: bool = False,
     ) -> Path:
         """Write one offline HTML file with the summary, plots, notes and explanation, and return its path.
 
-        The options are those of `plot`, and go to the first plot. A name that ends in .xlsx gives a workbook
-        instead, laid out like the output of Excel's regression tool.
+        `beta` and `vif` are as in `tidy`. The other options are those of `plot`, and go to the first plot. A
+        name that ends in .xlsx gives a workbook instead, laid out like the output of Excel's regression tool.
         """
         if Path(path).suffix.lower() == ".xlsx":
             from sumsq.present.tables import regression
@@ -98,12 +141,12 @@ class Immutable:
                 for name, value in {"labels": labels, "top": top, "residuals": residuals or None}.items():
                     if value is not None:
                         raise SumsqError.of("workbook.error.option", option=name)
-                return regression.write(self._result, level, Path(path))
+                return regression.write(self._result, level, Extras(beta, vif), Path(path))
         from sumsq.present.plots.kinds import PlotOptions
         from sumsq.present.report.page import write
 
         options = PlotOptions(residuals=residuals, labels=labels, top=top, level=level, lang=language(lang))
-        return write(self._result, options, Path(path))
+        return write(self._result, options, Extras(beta, vif), Path(path))
 
     def update(
         self,
@@ -266,25 +309,36 @@ class Model(Immutable, Tabulable):
         product = result.problem.errors(result.beta, bool(result.sse))
         return self._per_row(lambda rows: product.nearest(rows, typical)[0])
 
-    def tidy(self, level: float = 0.95) -> "pl.DataFrame":
-        """A table with a row for each term: its estimate, and any error, t, p and interval at this level."""
-        return table(self._result.tidy_columns(level))
+    def tidy(self, level: float = 0.95, *, beta: bool = False, vif: bool = False) -> "Table":
+        """A table with a row for each term: its estimate, and any error, t, p and interval at this level.
 
-    def glance(self) -> "pl.DataFrame":
+        `beta` adds the standardised coefficient, as `std_coef`, and `vif` the variance inflation factor.
+        """
+        result = self._result
+        columns = result.tidy_columns(level, Extras(beta, vif))
+        return table(
+            "tidy", columns, level=level if "conf_low" in columns else None, notes=errors_note(result)
+        )
+
+    def glance(self) -> "Table":
         """A table with one row, of the model's measures."""
-        return table({name: [value] for name, value in self._result.measures().items()})
+        return one_row("glance", self._result.measures())
 
-    def augment(self) -> "pl.DataFrame":
+    def augment(self) -> "Table":
         """A table with a row for each of the input's: its fitted value and its residual."""
-        return table({"fitted": self.fitted, "residual": self.residuals})
+        return self._augmented({})
 
-    def effects(self) -> "pl.DataFrame":
+    def _augmented(self, more: Mapping[str, Any]) -> "Table":
+        columns = {"fitted": self.fitted, "residual": self.residuals, **more}
+        return table("augment", columns, {"fitted": self._result.problem.response_clock})
+
+    def effects(self) -> "Table":
         """A table of each fixed effect at each level. An absorbed one has each level's count of rows too."""
         from sumsq.inference.absorbed import effects_table
 
         if not self._result.design.all_effects:
             raise SumsqError.of("fit.no_effects")
-        return table(effects_table(self._result.problem, self._result.beta, self._result.aliases))
+        return table("effects", effects_table(self._result.problem, self._result.beta, self._result.aliases))
 
     def predict(self, new: Any, scale: str = "model", *, unseen: str = "error") -> Floats:
         """One value for each row of `new`, with NaN where an input is missing.
@@ -308,7 +362,7 @@ class Model(Immutable, Tabulable):
         y: Any = None,
         unseen: str = "error",
         scheduler: Any = None,
-    ) -> "pl.DataFrame":
+    ) -> "Table":
         """A table with one row, of the error on new rows that have the response: n, mse, rmse, mae and r2.
 
         R² compares with those rows' own mean. `scale` is as in `predict`. A level that the fit has not seen
@@ -319,8 +373,7 @@ class Model(Immutable, Tabulable):
         if (x is None) != (y is None) or (new is None) == (x is None):
             raise SumsqError.of("inference.score_rows")
         rows = read_arrays_for(self._result.design, x, y) if new is None else new
-        measures = score(self._result, rows, scale, unseen, scheduler)
-        return table({name: [value] for name, value in measures.items()})
+        return one_row("score", score(self._result, rows, scale, unseen, scheduler))
 
     def bootstrap(
         self,
@@ -330,8 +383,7 @@ class Model(Immutable, Tabulable):
         seed: int = 0,
         level: float = 0.95,
     ) -> "EstimateTable":
-        """A table of errors, p-values and intervals from resamples: of each term, or of functions like "a /
-        b".
+        """A table of errors, p-values and intervals from resamples, of each term or of functions like a / b.
 
         `kind` is "rows" or "clusters", which give percentile intervals, or "wild". The default is rows; or
         with clusters, the restricted wild cluster bootstrap where that applies. `failed` counts the resamples
@@ -343,26 +395,6 @@ class Model(Immutable, Tabulable):
             bootstrap(self._result, texts_in(expressions), kind, checked_draws(reps, seed, level), level)
         )
 
-    def summary(self, level: float = 0.95, *, lang: str | None = None, fold: bool = True) -> str:
-        """The equation, the table of terms, the error measures and the notes, in 80 columns.
-
-        Each estimate has the precision that its error warrants; `coef` has every digit. A term with over 20
-        levels shows its first 5, unless `fold=False`. `lang` is "en" or "ko", by default the language in use.
-        """
-        from sumsq.present.summary import text
-
-        check_language(lang)
-        with speaking(lang):
-            return text(self._result, level, fold)
-
-    def __repr__(self) -> str:
-        return self.summary()
-
-    def _repr_html_(self) -> str:
-        from sumsq.present.summary import html
-
-        return html(self._result)
-
     def plot(
         self,
         kind: str | None = None,
@@ -371,6 +403,8 @@ class Model(Immutable, Tabulable):
         path: str | os.PathLike[str] | None = None,
         band: str | bool | None = None,
         title: str | None = None,
+        xlabel: str | None = None,
+        ylabel: str | None = None,
         color: str | None = None,
         size: tuple[float, float] | str | None = None,
         log: str | bool | None = None,
@@ -393,6 +427,8 @@ class Model(Immutable, Tabulable):
         the fit. `terms` chooses those of a "coefficients" or "added" plot. `lang` is "en" or "ko", and by
         default the language in use.
 
+        `title`, `xlabel` and `ylabel` replace the plot's own words.
+
         `band` is "confidence", "prediction", "both" or "none". `color` is a column that colours the points,
         or one colour. `size` is the figure's (width, height) in inches, or a column that sizes the points.
         `log` is "x", "y", "both" or "none": by default a variable that the formula logs has a log axis.
@@ -400,28 +436,17 @@ class Model(Immutable, Tabulable):
         from sumsq.present.plots.drawing import plot
         from sumsq.present.plots.kinds import PlotOptions
 
+        words = title, xlabel, ylabel
         options = PlotOptions(
-            kind, residuals, labels, top, terms, level, language(lang), band, title, color, size, log
+            kind, residuals, labels, top, terms, level, language(lang), band, *words, color, size, log
         )
         return plot(self._result, options, ax, None if path is None else Path(path))
-
-    def explain(self, lang: str | None = None, *, format: str = "text", level: float = 0.95) -> "Explanation":
-        """Work the fit out step by step from its own sums, and say what it means, in "en" or "ko".
-
-        The result is a string: terminal text, or with format="markdown", Markdown with LaTeX. A notebook
-        shows either with its formulas typeset.
-        """
-        from sumsq.present.explain.outline import Explanation
-
-        return Explanation.of(self._result, language(lang), format, level)
 
     if not TYPE_CHECKING:  # or a type checker would take any name for a member
 
         def __getattr__(self, name: str) -> Any:
-            if name in LEAST_SQUARES and not hasattr(type(self), name):
-                raise NotOffered.of("fit.not_offered", method=self._result.method, name=quoted(name))
-            if name in ("first_stage", "anderson_rubin"):
-                raise NotOffered.of("instruments.none", name=quoted(name))
+            if not hasattr(type(self), name) and (reason := missing_member(self, name)):
+                raise NotOffered(reason)
             return object.__getattribute__(self, name)  # which fails again, in its own words
 
 

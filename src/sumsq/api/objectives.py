@@ -14,9 +14,7 @@ from sumsq.estimators.several import Results
 from sumsq.messages import NotOffered, available, quoted
 
 if TYPE_CHECKING:
-    import polars as pl
-
-    from sumsq.api.estimate_table import EstimateTable
+    from sumsq.api.frames import EstimateTable, Table
     from sumsq.estimators.constrained import Constrained
     from sumsq.estimators.descent import Descended
     from sumsq.estimators.huber import Huber
@@ -54,11 +52,11 @@ class InstrumentedFit(Fit):
         """
         return shown(self._result.anderson_rubin(level))
 
-    def diagnostics(self, lags: int = 1) -> "pl.DataFrame":
+    def diagnostics(self, lags: int = 1) -> "Table":
         """A table of each first-stage F, and the tests of Wu–Hausman and Sargan: AER's diagnostics."""
         return super().diagnostics(lags)
 
-    def augment(self) -> "pl.DataFrame":
+    def augment(self) -> "Table":
         """A table with a row for each of the input's: its fitted value and its residual."""
         return Model.augment(self)
 
@@ -101,12 +99,12 @@ class ConstrainedFit(ModelWithErrors):
         """The constraints that hold with equality."""
         return self._result.binding
 
-    def constraints(self) -> "pl.DataFrame":
+    def constraints(self) -> "Table":
         """A table with a row for each constraint: whether it binds, the room it leaves, and its multiplier.
 
         That is the rate at which SSE rises as an inequality tightens, or as an equality's constant grows.
         """
-        return table(self._result.constraint_columns())
+        return table("constraints", self._result.constraint_columns())
 
 
 class QuantileFit(ModelWithErrors):
@@ -177,24 +175,25 @@ class PenalisedFit(Model):
         return self._result.cv_mse
 
     @property
-    def cv(self) -> "pl.DataFrame":
+    def cv(self) -> "Table":
         """A table of each alpha that was tried, with the error on held-out rows and its standard error."""
-        return table(self._result.cv_columns())
+        return table("cv", self._result.cv_columns())
 
     @property
-    def path(self) -> "pl.DataFrame":
+    def path(self) -> "Table":
         """A table with a row for each alpha and term: its estimate, and that times the term's deviation."""
         path, names = self._result.path, self._result.problem.names
         return table(
+            "path",
             {
                 "alpha": path.alphas.repeat(len(names)),
                 "term": names * len(path.alphas),
                 "estimate": path.estimates.ravel(),
                 "standardized": (path.estimates * path.deviations).ravel(),
-            }
+            },
         )
 
-    def augment(self) -> "pl.DataFrame":
+    def augment(self) -> "Table":
         """A table of each input row's fitted value and residual, and its fold if it has just one."""
         validation = self._result.validation
         if validation is None or self._result.design.frequency:
@@ -202,7 +201,7 @@ class PenalisedFit(Model):
         folds, used = np.full(len(self.fitted), math.nan), np.flatnonzero(~np.isnan(self.fitted))
         for fold, members in enumerate(validation.plan.members(0, len(used))):
             folds[used[members]] = fold
-        return super().augment().hstack(table({"fold": folds}).cast({"fold": int}))
+        return self._augmented({"fold": [None if math.isnan(fold) else int(fold) for fold in folds.tolist()]})
 
 
 class DescentFit(Model):
@@ -225,10 +224,14 @@ class DescentFit(Model):
         """The size of a step: the one given, or else 1 over the largest curvature of MSE."""
         return self._result.learning_rate
 
-    def history(self) -> "pl.DataFrame":
+    def history(self) -> "Table":
         """A table of the MSE and the coefficients at each step, from 0. Past step 1,000 the rows thin out."""
         result = self._result
         names = [result.problem.names[j] for j in result.minimum.estimable]
         names = [f"coef[{name}]" if name in ("step", "mse") else name for name in names]
         steps, losses, points = result.trail
-        return table({"step": steps, "mse": losses, **dict(zip(names, points.T, strict=True))})
+        return table(
+            "history",
+            {"step": steps, "mse": losses, **dict(zip(names, points.T, strict=True))},
+            own=tuple(names),
+        )

@@ -21,6 +21,8 @@ def plot(
     path: str | os.PathLike[str] | None = None,
     band: str | bool | None = None,
     title: str | None = None,
+    xlabel: str | None = None,
+    ylabel: str | None = None,
     color: str | None = None,
     size: tuple[float, float] | str | None = None,
     log: str | bool | None = None,
@@ -44,8 +46,9 @@ def plot(
     check_language(lang)
     with speaking(lang):
         results, titles = named_results(fits, names, "plots.error.not_fits")
+    words = title, xlabel, ylabel
     options = PlotOptions(
-        kind, residuals, labels, top, terms, level, language(lang), band, title, color, size, log
+        kind, residuals, labels, top, terms, level, language(lang), band, *words, color, size, log
     )
     file = None if path is None else Path(path)
     several = getattr(fits[0], "_result", None) if len(fits) == 1 else None

@@ -13,13 +13,10 @@ from sumsq.estimators.several import Results
 from sumsq.formula import same_name
 from sumsq.messages import Message, NotOffered, quoted, suggestion
 from sumsq.regression.new_data import new_rows
-from sumsq.sources.names import distinct
 from sumsq.sources.opening import for_several_readers
 
 if TYPE_CHECKING:
-    import polars as pl
-
-    from sumsq.present.explain.outline import Explanation
+    pass
 
 One = TypeVar("One", bound=Model)
 
@@ -139,44 +136,9 @@ class Fits(Immutable, Generic[One]):
         """Put what each fit gave together as one answer."""
         if isinstance(answers[0], Model):
             return type(self)(answers)
-        if hasattr(answers[0], "_tabulated"):  # of estimates, which keep their notes and their plot
-            return answers[0].stacked(answers, self._result.keys)
-        if hasattr(answers[0], "hstack"):  # a polars frame, known without importing polars
-            return self._stacked(answers)
+        if hasattr(answers[0], "_about"):  # a table, known without importing polars
+            return answers[0]._stacked(answers, self._result.keys)
         return dict(zip(self._keys, answers, strict=True))
-
-    def _stacked(self, tables: Sequence["pl.DataFrame"]) -> "pl.DataFrame":
-        """Stack a table from each fit, after the columns that tell the fits apart."""
-        import polars as pl
-
-        keys = self._result.keys
-        if tables[0].columns[0] == "q" and tables[0]["q"].to_list() == [self._result.fits[0].quantile]:
-            tables = [table.drop("q") if "q" in keys else table for table in tables]  # as `glance` has
-        names = distinct([*tables[0].columns, *keys])[tables[0].width :]
-        return pl.concat(
-            (
-                table.select(
-                    *(pl.lit(value).alias(name) for name, value in zip(names, key, strict=True)), pl.all()
-                )
-                for table, key in zip(tables, zip(*keys.values(), strict=True), strict=True)
-            ),
-            how="diagonal_relaxed",
-        )
-
-    def summary(self, level: float = 0.95, *, lang: str | None = None, fold: bool = True) -> str:
-        """The summary of each fit in turn. `lang` is "en" or "ko", and by default the language in use."""
-        return f"\n\n{'-' * 80}\n\n".join(fit.summary(level, lang=lang, fold=fold) for fit in self)
-
-    def __repr__(self) -> str:
-        return self.summary()
-
-    def _repr_html_(self) -> str:
-        return "<hr>".join(fit._repr_html_() for fit in self)
-
-    def explain(self, lang: str | None = None, *, format: str = "text", level: float = 0.95) -> "Explanation":
-        """The explanation of each fit in turn."""
-        parts = [fit.explain(lang, format=format, level=level) for fit in self]
-        return type(parts[0]).in_turn(parts)
 
     def predict(self, new: Any, scale: str = "model", *, unseen: str = "error") -> Floats:
         """An array with a row for each row of `new`, and a column for each fit."""

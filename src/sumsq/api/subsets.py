@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 from sumsq.api.signatures import options_of, takes_model_options
+from sumsq.api.tables import titled
 from sumsq.estimators.settings import least_squares
 from sumsq.estimators.subsets.groups import grouped
+from sumsq.estimators.subsets.tables import FitTable
 from sumsq.estimators.subsets.windows import windowed
 from sumsq.regression.options import ModelOptions
 
 if TYPE_CHECKING:
-    import polars as pl
+    from sumsq.api.frames import Table
 
 
 @takes_model_options
@@ -22,7 +24,7 @@ def by_group(
     level: float = 0.95,
     subject_to: str | Sequence[str] | None = None,
     **options: Unpack[ModelOptions],
-) -> "pl.DataFrame":
+) -> "Table":
     """A least-squares fit for each group, with the bits that `ols` gives for its rows: nlme's lmList.
 
     `by` is a column, a list of columns, or an array. The rows may come in any order. The formula and the
@@ -37,7 +39,7 @@ def by_group(
     """
     fits = grouped(least_squares(subject_to), options_of("by_group", formula, data, options, by), level)
     fits.announce()
-    return fits.table
+    return as_table(fits)
 
 
 @takes_model_options
@@ -51,7 +53,7 @@ def rolling(
     level: float = 0.95,
     subject_to: str | Sequence[str] | None = None,
     **options: Unpack[ModelOptions],
-) -> "pl.DataFrame":
+) -> "Table":
     """A least-squares fit for the window that ends at each row, with the bits that `ols` gives for its rows.
 
     `window` is a count of rows, in the order of the input. With `time`, the rows may come in any order, and
@@ -72,4 +74,10 @@ def rolling(
     record = options_of("rolling", formula, data, options, by)
     fits = windowed(least_squares(subject_to), record, window, min_rows, level)
     fits.announce()
-    return fits.table
+    return as_table(fits)
+
+
+def as_table(fits: FitTable) -> "Table":
+    kind = "windows" if fits.are_windows else "groups"
+    keys = tuple(name for name in fits.by if name != "row")
+    return titled(kind, fits.table, level=fits.level, keys=keys, remarks=tuple(fits.notes))

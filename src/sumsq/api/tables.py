@@ -1,16 +1,17 @@
-"""The tables that a fit hands out: polars frames, and what maketables asks of a model."""
+"""How the tables that a fit hands out are made, and what maketables asks of a model."""
 
 import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from sumsq.api.typed_columns import frame_of
 from sumsq.forking import check_polars
-from sumsq.messages import Unavailable, announce
+from sumsq.messages import Message, Unavailable, announce, available
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from sumsq.api.estimate_table import EstimateTable
+    from sumsq.api.frames import EstimateTable, Table
     from sumsq.estimators.result import Result
     from sumsq.inference.delta import Tabulated
 
@@ -21,21 +22,44 @@ STATISTICS = {"N": "n", "r2_within": "within_r2", "ll": "log_likelihood", "df_re
 STATISTICS |= {"fvalue": "f", "f_pvalue": "f_p_value"}
 
 
-def table(columns: Mapping[str, Any]) -> "pl.DataFrame":
-    """A polars frame, in which an undefined number is null."""
+def table(
+    kind: str, columns: Mapping[str, Any], clocks: Mapping[str, str | None] | None = None, **about: Any
+) -> "Table":
+    """A table of some kind. `about` has any more fields of `About`."""
+    return titled(kind, frame_of(columns, clocks), **about)
+
+
+def titled(kind: str, frame: "pl.DataFrame", **about: Any) -> "Table":
+    from sumsq.api.frames import Table
+    from sumsq.present.tables.captions import About
+
+    return Table._of(frame, About(kind, **about))
+
+
+def one_row(kind: str, cells: Mapping[str, Any]) -> "Table":
+    return table(kind, {name: [value] for name, value in cells.items()})
+
+
+def errors_note(result: "Result") -> tuple[Message, ...]:
+    """The sentence that names a fit's standard errors, unless they are the classical ones."""
+    from sumsq.present.summary import covariance_name, has_named_errors
+
+    if not has_named_errors(result) or available(result.covariance).is_classical:
+        return ()
+    name = covariance_name(available(result.covariance), result.design.roles.cluster_names)
+    return (Message("summary.errors", kind=name),)
+
+
+def shown(tabulated: "Tabulated", tested: "Result | None" = None) -> "EstimateTable":
+    """Announce a table's warnings, and make it the frame that users get.
+
+    If its errors are those of a fit that is `tested`, any doubts about them stand among its notes.
+    """
     check_polars()
-    import polars as pl
-
-    return pl.DataFrame(dict(columns)).fill_nan(None)
-
-
-def shown(tabulated: "Tabulated") -> "EstimateTable":
-    """Announce a table's warnings, and make it the frame that users get."""
-    check_polars()
-    from sumsq.api.estimate_table import EstimateTable
+    from sumsq.api.frames import EstimateTable
 
     announce(note for note in tabulated.notes if note.is_warning)
-    return EstimateTable.of(tabulated)
+    return EstimateTable.of(tabulated._replace(doubts=tested.ready_doubts()) if tested else tabulated)
 
 
 def texts_in(given: Sequence[str | Sequence[str]]) -> list[Any]:

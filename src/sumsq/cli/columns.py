@@ -7,8 +7,7 @@ from sumsq.cli import arguments, output, reading, targets
 from sumsq.messages import Text, catalogue, printable, width
 
 if TYPE_CHECKING:
-    import polars as pl
-
+    from sumsq.api.frames import Table
     from sumsq.sources.survey import Survey
 
 HEADER = ("column", "type", "missing", "values")
@@ -34,18 +33,18 @@ def notes(survey: "Survey") -> list[Text]:
     return [*survey.notes, *(column.fault for column in survey.columns if column.fault)]
 
 
-def table(survey: "Survey") -> "pl.DataFrame":
-    import polars as pl
+def table(survey: "Survey") -> "Table":
+    from sumsq.api.tables import table
 
     rows = [(column.name, column.kind, column.missing, str(column.values)) for column in survey.columns]
-    return pl.DataFrame(rows, HEADER, orient="row", infer_schema_length=None)
+    return table("columns", {name: [row[j] for row in rows] for j, name in enumerate(HEADER)})
 
 
 def text(survey: "Survey") -> str:
     """Lay the survey out for a terminal."""
     say = catalogue("cli")
     kinds = say.table("columns.kind")
-    rows = [[say(f"columns.{name}") for name in HEADER]]
+    rows = [[catalogue("tables")(f"columns.{name}") for name in HEADER]]
     for column in survey.columns:
         missing = "" if column.missing is None else f"{column.missing:,}"
         rows.append(

@@ -10,7 +10,7 @@ from typing import Any
 import sumsq
 from sumsq import writing
 from sumsq.api.command import fits_of
-from sumsq.cli import arguments, pictures, reading, streams, targets
+from sumsq.cli import arguments, output, pictures, reading, streams, targets
 from sumsq.messages import SumsqError, printable, quoted
 from sumsq.sources.options import ReadOptions
 
@@ -23,12 +23,19 @@ def add_to(subparsers: Any) -> None:
     add = parser.add_argument_group("table").add_argument
     add("-o", "--output", metavar="FILE")
     add("--format", choices=FORMATS)
+    add("--style", choices=("econ", "apa"))
+    add("--below", action="append", metavar="FIGURE")
+    add("--measures", action="append", metavar="NAME")
+    add("--rows", action="append", metavar="LABEL=A,B")
+    add("--notes", action="append", metavar="TEXT")
+    add("--level", type=output.share)
     add("--names", action="append", metavar="TITLE")
     add("--keep", action="append", metavar="TERM")
     add("--drop", action="append", metavar="TERM")
     add("--labels", action="append", metavar="NAME=LABEL")
     add("--stars", type=lambda text: [] if text == "none" else arguments.numbers(text), metavar="P,P,P")
     add("--test", metavar="FILE")
+    add("--unseen", choices=("error", "drop"))
     add("--digits", type=arguments.whole, metavar="N")
     add("--decimals", type=arguments.whole, metavar="N")
     pictures.add_plot(parser)
@@ -45,7 +52,7 @@ def run(for_formulas: list[argparse.Action], args: argparse.Namespace) -> None:
 
     `for_formulas` are the options that only a formula uses.
     """
-    from sumsq.present.tables.comparison import kind_of
+    from sumsq.present.tables.saving import kind_of
 
     formulas = [word for word in args.models if arguments.is_formula(word)]
     # With no formula every file must be a model, and `load` says what is wrong with one that is not.
@@ -64,7 +71,7 @@ def run(for_formulas: list[argparse.Action], args: argparse.Namespace) -> None:
         for name in unused:
             if getattr(args, name, None) is not None:
                 raise SumsqError.of("compare.error.no_formula", option=f"--{name.replace('_', '-')}")
-    pictures.check_needs_plot(args)
+    pictures.check_needs_plot(args, but="title")
     if args.plot is not None:
         from sumsq.api.previews import check_picture
 
@@ -87,6 +94,14 @@ def run(for_formulas: list[argparse.Action], args: argparse.Namespace) -> None:
     names = args.names and (args.names if len(args.names) == len(fits) else listed_in(args.names))
     table = sumsq.compare(
         fits,
+        style=args.style or "econ",
+        below=True if args.below is None else _unless_none(args.below),
+        measures=args.measures and _unless_none(args.measures),
+        rows=args.rows and dict(map(row_in, args.rows)),
+        title=args.title,
+        notes=args.notes,
+        level=output.level(args),
+        unseen=args.unseen,
         names=names,
         keep=args.keep and listed_in(args.keep, terms),
         drop=args.drop and listed_in(args.drop, terms),
@@ -120,6 +135,21 @@ def listed_in(given: list[str], whole: Collection[str] = ()) -> list[str]:
     return [
         part for text in given for part in ([text] if text in whole else map(str.strip, split(text, ",")))
     ]
+
+
+def _unless_none(given: list[str]) -> list[str]:
+    return [] if given == ["none"] else listed_in(given)
+
+
+def row_in(text: str) -> tuple[str, list[str] | str | None]:
+    """Read LABEL=A,B. A value with a comma is in double quotes, and with no value the row is removed."""
+    import csv
+
+    label, *rest = split(text, "=")
+    if not rest:
+        raise SumsqError.of("compare.error.row_pair", text=quoted(text))
+    cells = next(csv.reader(["=".join(rest)], skipinitialspace=True), [])
+    return label.strip(), cells[0] if len(cells) == 1 else cells or None
 
 
 def labels_in(text: str) -> Iterator[tuple[str, str]]:

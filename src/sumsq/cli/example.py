@@ -27,7 +27,12 @@ def run(args: argparse.Namespace) -> None:
     if args.output in (None, "-"):
         streams.write_exactly(text)
         return
-    targets.check_ending(args.output)
+    if targets.is_document(args.output):
+        from sumsq.api.tables import titled
+
+        frame = examples.example(args.name)
+        titled("", frame, keys=tuple(frame.columns)).save(targets.expanded(args.output))
+        return
     content = text.encode()
     same = writing.FileKind(Message("writing.kind.example"), (content, BOM + content).__contains__)
     with writing.replacing(Path(args.output), same) as file:

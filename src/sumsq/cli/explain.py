@@ -1,4 +1,4 @@
-"""`sumsq explain`: a least-squares fit, worked out step by step."""
+"""`sumsq explain`: a fit, worked out step by step."""
 
 import argparse
 from typing import Any
@@ -10,6 +10,8 @@ def add_to(subparsers: Any) -> None:
     parser = subparsers.add_parser("explain")
     arguments.add_data(parser)
     parser.add_argument("--format", choices=("text", "markdown"))
+    parser.add_argument("--parts", action="extend", type=lambda text: text.split(","), metavar="STEP,STEP")
+    parser.add_argument("--blank", action="store_true")
     output.add_level(parser)
     arguments.add_errors(parser)
     objectives.add_options(parser)
@@ -22,4 +24,5 @@ def run(args: argparse.Namespace) -> None:
     objectives.check(args)
     source = reading.source_from(args)
     fit = output.noted(lambda: objectives.fitted(args, source, arguments.model_options(args, source)))
-    streams.write(fit.explain(format=args.format or "text", level=output.level(args)) + "\n")
+    options: dict[str, Any] = {"level": output.level(args), "parts": args.parts, "blank": args.blank}
+    streams.write(fit.explain(format=args.format or "text", **options) + "\n")

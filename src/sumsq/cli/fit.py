@@ -6,7 +6,7 @@ from dataclasses import fields
 from functools import partial
 from typing import Any
 
-from sumsq.api.command import ModelOptions, Options, fit_table
+from sumsq.api.command import ModelOptions, Options, as_table, fit_table
 from sumsq.cli import arguments, objectives, output, pictures, questions, reading, targets
 from sumsq.messages import SumsqError
 from sumsq.sources.options import ReadOptions
@@ -100,7 +100,7 @@ def run_many(args: argparse.Namespace, options: Options) -> None:
     fits = fit_table(options, args.subject_to, output.level(args), window)
     output.show(
         args,
-        table=lambda: fits.table,
+        table=lambda: as_table(fits),
         text=lambda: groups.text(fits),
         notes=lambda: fits.notes,
         document=lambda: groups.document(fits),

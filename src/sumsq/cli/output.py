@@ -1,4 +1,4 @@
-"""What the commands write: a result as text or JSON, and tables as CSV in which text stays text."""
+"""What the commands write: a result as text or JSON, and a table as CSV or in the format of its file."""
 
 import argparse
 import json
@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from sumsq import writing
 from sumsq.api.command import fits_of, has_effects
-from sumsq.cli import streams
+from sumsq.cli import streams, targets
 from sumsq.messages import Message, SumsqError, Text, printable
-from sumsq.present.escaping import BOM, FORMULA, NUMBER
+from sumsq.present.escaping import BOM
+from sumsq.present.tables.delimited import as_csv
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from sumsq.api.frames import Table
     from sumsq.api.members import Model
 
 
@@ -29,7 +31,7 @@ def add_output(parser: Any) -> None:
 
 
 def add_level(parser: Any) -> None:
-    parser.add_argument("--level", type=_level)
+    parser.add_argument("--level", type=share)
 
 
 def add_options(parser: Any) -> None:
@@ -37,11 +39,17 @@ def add_options(parser: Any) -> None:
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--csv", action="store_true")
     parser.add_argument("--no-fold", action="store_true")
+    parser.add_argument("--beta", action="store_true", default=None)
+    parser.add_argument("--vif", action="store_true", default=None)
     add_output(parser)
     add_level(parser)
 
 
-def _level(text: str) -> float:
+def extras(args: argparse.Namespace) -> dict[str, Any]:
+    return {"beta": bool(args.beta), "vif": bool(args.vif)}
+
+
+def share(text: str) -> float:
     with suppress(ValueError):
         if 0.5 <= float(text) < 1:
             return float(text)
@@ -61,6 +69,8 @@ def check(args: argparse.Namespace) -> None:
     """Refuse options for the output that contradict each other."""
     if args.json and (args.csv or args.output == "-"):
         raise SumsqError.of("cli.json_and_csv")
+    if args.csv and targets.is_document(args.output):
+        raise SumsqError.of("cli.csv_and_document", path=printable(args.output))
     if getattr(args, "no_fold", False) and (args.json or args.csv or args.output == "-"):
         raise SumsqError.of("cli.nothing_folded")
 
@@ -82,7 +92,7 @@ def noted(fitting: Callable[[], M]) -> M:
 def show(
     args: argparse.Namespace,
     *,
-    table: Callable[[], "pl.DataFrame"],
+    table: Callable[[], "Table"],
     text: Callable[[], str],
     notes: Callable[[], Iterable[Text]],
     document: Callable[[], Any] | None = None,
@@ -95,7 +105,9 @@ def show(
     if only_table:
         for note in notes():
             streams.tell(note)
-    if only_table or args.output is not None:
+    if targets.is_document(args.output):
+        table().save(targets.expanded(args.output))
+    elif only_table or args.output is not None:
         with table_writer(args.output) as write:
             write(table())
     if document and args.json:
@@ -111,13 +123,13 @@ def show(
 
 
 def show_model(model: "Model", args: argparse.Namespace) -> None:
-    share = level(args)
+    confidence = level(args)
     show(
         args,
-        table=lambda: model.tidy(share),
-        text=lambda: model.summary(share, fold=not args.no_fold),
+        table=lambda: model.tidy(confidence, **extras(args)),
+        text=lambda: model.summary(confidence, fold=not args.no_fold, **extras(args)),
         notes=lambda: notes_of(model),
-        document=lambda: model.to_dict(share),
+        document=lambda: model.to_dict(confidence, **extras(args)),
     )
 
 
@@ -141,7 +153,7 @@ def show_and_save(
 
 @contextmanager
 def table_writer(path: str | None, bom: bool = False) -> Iterator[Callable[["pl.DataFrame"], None]]:
-    """A function that takes a table's rows, some at a time, to a file or else to standard output."""
+    """A function that takes a table's rows, some at a time, as CSV to a file or else to standard output."""
     first = True
 
     def csv(table: "pl.DataFrame", on_screen: bool) -> str:
@@ -163,18 +175,3 @@ def table_writer(path: str | None, bom: bool = False) -> Iterator[Callable[["pl.
     with writing.replacing(Path(path), writing.TABLE) as file:
         file.write(BOM)
         yield saving
-
-
-def as_csv(table: "pl.DataFrame", header: bool) -> str:
-    """Write a table as CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    import polars as pl
-
-    def inert(text: pl.Expr) -> pl.Expr:
-        runs = text.str.contains(FORMULA) & ~text.str.contains(NUMBER)
-        return pl.when(runs).then("'" + text).otherwise(text).name.keep()
-
-    names = pl.DataFrame([table.columns], [str(j) for j in range(table.width)], orient="row")
-    parts = (names, table) if header else (table,)
-    return "".join(
-        part.with_columns(inert(pl.col(pl.String))).write_csv(include_header=False) for part in parts
-    )

@@ -11,6 +11,17 @@ from typing import Any
 from sumsq.cli import streams
 from sumsq.messages import LANGUAGES, Message, catalogue, language, printable, width
 
+# The options that --help shows, so that it fits a screen. --help-all has the rest.
+FIRST_OPTIONS = {
+    "fit": ("plot", "report", "output", "save", "subset", "vcov", "cluster", "sheet"),
+    "explain": ("parts", "blank", "format", "subset", "sheet"),
+    "predict": ("output", "interval", "level", "scale", "inverse"),
+    "compare": ("output", "style", "labels", "drop", "measures", "title"),
+    "show": ("output", "json", "test", "estimate", "means", "anova"),
+    "update": ("save", "output", "json"),
+    "score": ("output", "json", "scale", "unseen"),
+    "columns": ("sheet", "skip", "header", "missing"),
+}
 LANG = ("--lang", "--lan")  # anything shorter might be --lags or --labels
 
 
@@ -44,6 +55,13 @@ class Once(argparse.Action):
         setattr(namespace, self.dest, values)
 
 
+class WholeHelp(argparse.Action):
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        parser.shows_all = True
+        parser.print_help()
+        parser.exit()
+
+
 class HelpLayout(argparse.RawDescriptionHelpFormatter):
     def _split_lines(self, text: str, columns: int) -> list[str]:
         """Wrap help by its width on screen, where a Hangul syllable takes two columns."""
@@ -66,6 +84,9 @@ class CommandParser(argparse.ArgumentParser):
         super().__init__(formatter_class=HelpLayout, **options)
         self.register("action", None, Once)
         self.add_argument("--lang", choices=LANGUAGES)
+        self.shows_all = False
+        if self._command in FIRST_OPTIONS:
+            self.add_argument("--help-all", action=WholeHelp, nargs=0, default=argparse.SUPPRESS)
 
     def format_usage(self) -> str:
         self.usage = catalogue("cli")(f"usage.{self._command}")
@@ -85,7 +106,19 @@ class CommandParser(argparse.ArgumentParser):
                 action._choices_actions = [
                     argparse.Action([], name, help=say(f"command.{name}")) for name in action.choices
                 ]
-        return super().format_help()
+        if self._command not in FIRST_OPTIONS or self.shows_all:
+            return super().format_help()
+        formatter = self._get_formatter()
+        formatter.add_usage(self.usage, [], [], say("argparse.usage"))
+        formatter.add_text(self.description)
+        formatter.add_text(say(f"examples.{self._command}"))
+        formatter.start_section(None)
+        actions = {action.dest: action for action in self._actions}
+        formatter.add_arguments(
+            [actions[name] for name in (*FIRST_OPTIONS[self._command], "lang", "help_all")]
+        )
+        formatter.end_section()
+        return formatter.format_help()
 
     @property
     def _command(self) -> str:

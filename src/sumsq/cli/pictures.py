@@ -12,8 +12,9 @@ from sumsq.messages import SumsqError
 if TYPE_CHECKING:
     from sumsq.api.members import Model
 
+WORDING = ("title", "xlabel", "ylabel")
 FOR_PLOT = {"terms": "--term"} | {
-    name: f"--{name}" for name in ("kind", "band", "title", "color", "size", "log")
+    name: f"--{name}" for name in ("kind", "band", "color", "size", "log", *WORDING)
 }
 FOR_BOTH = {"residuals": "--residuals", "labels": "--labels", "top": "--top"}
 
@@ -33,7 +34,8 @@ def add_plot(parser: argparse.ArgumentParser) -> Any:
     add("--plot", metavar="OUT")
     add("--kind")
     add("--band", choices=("confidence", "prediction", "both", "none"))
-    add("--title", metavar="TEXT")
+    for name in WORDING:
+        add(f"--{name}", metavar="TEXT")
     add("--color", metavar="COL")
     add("--size", type=_size, metavar="WxH")
     add("--log", choices=("x", "y", "both", "none"))
@@ -47,9 +49,9 @@ def _size(text: str) -> tuple[float, float] | str:
     return (float(sides[1]), float(sides[2])) if sides else text
 
 
-def check_needs_plot(args: argparse.Namespace) -> None:
+def check_needs_plot(args: argparse.Namespace, but: str = "") -> None:
     if args.plot is None:
-        for name in given(args, FOR_PLOT):
+        for name in given(args, FOR_PLOT).keys() - {but}:
             raise SumsqError.of("cli.needs_plot", option=FOR_PLOT[name])
 
 
@@ -71,10 +73,8 @@ def check(args: argparse.Namespace, options: Options) -> None:
 
     if args.labels is not None:
         options.data.column(args.labels)
-    preview, level = (
-        Preview(options, objectives.estimator_of(args), len(args.quantile or ()) > 1),
-        output.level(args),
-    )
+    preview = Preview(options, objectives.estimator_of(args), len(args.quantile or ()) > 1)
+    level = output.level(args)
     if args.plot is not None:
         preview.check_plot(Path(args.plot), {"level": level, **given(args, FOR_PLOT | FOR_BOTH)})
     elif is_workbook(args):
@@ -99,12 +99,14 @@ def write(model: "Model", args: argparse.Namespace) -> None:
         model.plot(path=args.plot, **options)
     if args.report is not None:
         options = {} if is_workbook(args) else given(args, FOR_BOTH)
-        model.report(args.report, level=output.level(args), **options)
+        model.report(args.report, level=output.level(args), **options, **output.extras(args))
 
 
 def check_for_table(args: argparse.Namespace, question: str) -> None:
     """Refuse options of a picture beside a question, whose table has a plain plot and no report."""
     others = FOR_PLOT | FOR_BOTH | {"report": "--report"}
+    if args.plot is not None:
+        others = {name: option for name, option in others.items() if name not in WORDING}
     for name in given(args, others):
         raise SumsqError.of("cli.not_with_question", option=others[name], question=f"--{question}")
     if args.plot is not None:

@@ -1,15 +1,20 @@
-"""`sumsq predict`: the input's rows with a saved model's predictions, as CSV, a batch at a time."""
+"""`sumsq predict`: the input's rows with a saved model's predictions, a batch at a time."""
 
 import argparse
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 import sumsq
 from sumsq.cli import arguments, output, reading, streams, targets
 from sumsq.messages import Message, SumsqError
 from sumsq.sources import Batch, Request, Source
 
+if TYPE_CHECKING:
+    import polars as pl
+
 ROWS = 1 << 16
+PLAIN_NUMBER = r"^-?(0|[1-9][0-9]{0,11})(\.[0-9]+)?$"  # unlike a code with a leading zero, or a long one
 
 
 def add_to(subparsers: Any) -> None:
@@ -41,6 +46,8 @@ def check(args: argparse.Namespace) -> None:
         raise SumsqError.of("cli.needs_interval")
     elif args.weights is not None and args.interval != "prediction":
         raise SumsqError.of("cli.needs_prediction_interval")
+    if args.bom and targets.is_document(args.output):
+        raise SumsqError.of("tables.error.only_csv", option="--bom")
     targets.check(args)
 
 
@@ -48,11 +55,9 @@ def run(args: argparse.Namespace) -> None:
     from sumsq.api.batches import inversions, predictions
 
     check(args)
-    model, source, level = (
-        sumsq.load(targets.expanded(args.model)),
-        reading.source_from(args),
-        output.level(args),
-    )
+    model = sumsq.load(targets.expanded(args.model))
+    source = reading.source_from(args)
+    level = output.level(args)
     if args.inverse:
         replicates = 1 if args.replicates is None else args.replicates
         job = inversions(model, source, level, replicates, args.weights, args.scale)
@@ -67,23 +72,21 @@ def stream(
     source: Source,
     request: Request,
     job: Callable[[Batch], dict[str, Any]],
+    clocks: Mapping[str, str | None],
     gaps: str,
     args: argparse.Namespace,
 ) -> None:
     """Write each row with the job's columns after its own. `gaps` is the key of the note on empty ones."""
-    import polars as pl
-
+    from sumsq.api.typed_columns import frame_of
     from sumsq.sources.names import distinct
 
     told, rows, unpredicted = set[Message](), 0, 0
-    with output.table_writer(args.output, args.bom) as write:
+    is_document = targets.is_document(args.output)
+    with document_writer(args) if is_document else output.table_writer(args.output, args.bom) as write:
         for batch, cells in source.with_cells(request, ROWS):
             answers = job(batch)
             names = distinct([*cells.columns, *answers])[cells.width :]
-            columns = [
-                pl.Series(name, values, nan_to_null=True)
-                for name, values in zip(names, answers.values(), strict=True)
-            ]
+            columns = frame_of(answers, clocks).rename(dict(zip(answers, names, strict=True))).get_columns()
             for note in batch.notes:  # before the rows, whose reader may not wait for the end
                 if note not in told:
                     told.add(note)
@@ -94,3 +97,25 @@ def stream(
             raise SumsqError.of("cli.no_rows", source=source.name)
     if unpredicted:
         streams.tell(Message(gaps, count=unpredicted))
+
+
+@contextmanager
+def document_writer(args: argparse.Namespace) -> Iterator[Callable[["pl.DataFrame"], None]]:
+    """As `output.table_writer`, for a format that is written whole and that tells numbers from text."""
+    import polars as pl
+
+    from sumsq.api.tables import titled
+    from sumsq.present.tables.saving import check_length
+
+    path, parts = targets.expanded(args.output), list[pl.DataFrame]()
+
+    def gather(part: pl.DataFrame) -> None:
+        parts.append(part)
+        check_length(path, sum(map(len, parts)))
+
+    yield gather
+    frame = pl.concat(parts)
+    cells = [column for column in frame.iter_columns() if column.dtype == pl.String]
+    numbers = (column.cast(pl.Float64) for column in cells if column.str.contains(PLAIN_NUMBER).all())
+    about = {"keys": tuple(column.name for column in cells), "level": output.level(args)}
+    titled("inverse" if args.inverse else "prediction", frame.with_columns(numbers), **about).save(path)

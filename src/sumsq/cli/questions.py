@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, cast
 
 from sumsq.api.command import stacked
-from sumsq.cli import arguments, output, reading, targets
+from sumsq.cli import arguments, output, pictures, reading, targets
 from sumsq.messages import SumsqError, quoted
 
 if TYPE_CHECKING:
-    import polars as pl
+    from sumsq.api.frames import Table
 
 MARGINS = ("slopes", "means", "pairs")
 RESAMPLED = ("bootstrap", "mediation")
@@ -80,6 +80,9 @@ def asked(args: argparse.Namespace) -> str | None:
         raise SumsqError.of("cli.nothing_folded")
     if name is not None:
         belongs |= {"level": WITH_INTERVALS}
+        for option, is_given in output.extras(args).items():
+            if is_given:
+                raise SumsqError.of("cli.not_with_question", option=f"--{option}", question=_flag(name))
     for option, owners in belongs.items():
         if getattr(args, option) is not None and name not in owners:
             raise SumsqError.of("cli.belongs", option=f"--{option}", owners=tuple(map(_flag, owners)))
@@ -110,28 +113,28 @@ def _values(given: list[str] | None) -> dict[str, list[str]]:
     return by_name
 
 
-def _table(model: Any, name: str, args: argparse.Namespace) -> "pl.DataFrame":
+def _table(model: Any, name: str, args: argparse.Namespace) -> "Table":
     """Ask one fit the question of that name."""
-    from sumsq.api.tables import table
+    from sumsq.api.tables import one_row
 
     margins = {"by": args.by, "at": _values(args.at), "level": output.level(args)}
     draws = {
         name: value for name in ("reps", "seed", "level") if (value := getattr(args, name, None)) is not None
     }
     kind = None if args.bootstrap is True else args.bootstrap
-    answers: dict[str, Callable[[], pl.DataFrame]] = {
+    answers: dict[str, Callable[[], Table]] = {
         "bootstrap": lambda: model.bootstrap(args.estimate or (), kind=kind, **draws),
         "mediation": lambda: model.mediation(args.mediation, through=args.through or (), **draws),
         "att": lambda: model.att,
         "anderson_rubin": lambda: model.anderson_rubin(output.level(args)),
-        "test": lambda: table({key: [value] for key, value in model.test(args.test)._asdict().items()}),
+        "test": lambda: one_row("test", model.test(args.test)._asdict()),
         "estimate": lambda: model.estimate(args.estimate, level=output.level(args)),
         "slopes": lambda: model.slopes(None if args.slopes == ["."] else args.slopes, **margins),
         "means": lambda: model.means(args.means, **margins),
         "pairs": lambda: model.pairs(args.pairs, adjust=args.adjust or "tukey", **margins),
         "anova": lambda: model.anova(type=args.anova, total=bool(args.total)),
         "diagnostics": lambda: model.diagnostics(1 if args.order is None else args.order),
-        "press": lambda: table({"press": [model.press]}),
+        "press": lambda: one_row("press", {"press": model.press}),
         "limits": lambda: model.detection_limits(args.limits),
     }
     return answers[name]()
@@ -144,33 +147,34 @@ def answer(model: Any, name: str, args: argparse.Namespace) -> None:
 
     notes = output.notes_of(model)
 
-    def ask(fit: Any) -> "pl.DataFrame":
+    def ask(fit: Any) -> "Table":
         table = _table(fit, name, args)
-        notes[:0] = getattr(table, "notes", ())
         if args.plot is not None:
-            cast(Any, table).plot(path=args.plot)
+            words = {name: getattr(args, name, None) for name in pictures.WORDING}
+            cast(Any, table).plot(path=args.plot, **words)
         return table
 
     _show(lambda: stacked(model, ask), name, model.formula, notes, args)
 
 
 def _show(
-    work: Callable[[], "pl.DataFrame"], name: str, formula: str, notes: list[str], args: argparse.Namespace
+    work: Callable[[], "Table"], name: str, formula: str, notes: list[str], args: argparse.Namespace
 ) -> None:
     """Work a table out and show it, with any warnings among its notes."""
-    from sumsq.present import answers
+    from sumsq.present.summary import answer_text
+    from sumsq.present.tables.frames import records
 
     with warnings.catch_warnings(record=True) as caught:
         table = work()
-    notes = list(dict.fromkeys([*(str(warning.message) for warning in caught), *notes]))
-    level = output.level(args) if name in (*WITH_INTERVALS, "att") else None
-    adjust = (args.adjust or "tukey") if name == "pairs" else "none"
+    said = (str(warning.message) for warning in caught)
+    warned = [text for text in said if not any(note in text for note in table.notes)]
+    notes = list(dict.fromkeys([*warned, *table.notes, *notes]))
     output.show(
         args,
         table=lambda: table,
-        text=lambda: answers.text(name, formula, table, notes, level, adjust),
+        text=lambda: answer_text(formula, table._without_notes().text(), notes),
         notes=lambda: notes,
-        document=lambda: answers.document(name, formula, table, notes),
+        document=lambda: {"formula": formula, name: records(table), "notes": notes},
     )
 
 

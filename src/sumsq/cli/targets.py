@@ -11,9 +11,11 @@ from pathlib import Path
 
 from sumsq import writing
 from sumsq.messages import SumsqError, printable
+from sumsq.present.tables import saving
 from sumsq.present.tables.office import REPORT_FILE
 
 KINDS = {"save": writing.MODEL, "plot": writing.PLOT, "report": writing.REPORT, "output": writing.TABLE}
+CSV_ENDINGS = ("", ".csv", ".txt")
 
 
 def check(args: argparse.Namespace) -> None:
@@ -24,20 +26,22 @@ def check(args: argparse.Namespace) -> None:
     for name, path in paths.items():
         if is_among(path, args.files):
             raise SumsqError.of("cli.also_input", path=printable(path))
-        workbook = name == "report" and Path(path).suffix.lower() == ".xlsx"
-        writing.check_writable(Path(path), REPORT_FILE if workbook else KINDS[name])
-    if "output" in paths:
-        check_ending(paths["output"])
+        writing.check_writable(Path(path), _kind(name, path))
     places = {f"--{name}": os.path.realpath(expanded(path)) for name, path in paths.items()}
     for first, second in combinations(places, 2):
         if os.path.normcase(places[first]) == os.path.normcase(places[second]):
             raise SumsqError.of("cli.same_file", first=first, second=second)
 
 
-def check_ending(path: str) -> None:
-    """Refuse a name such as .xlsx for CSV, which would then open nowhere."""
-    if Path(path).suffix.lower() not in ("", ".csv", ".txt"):
-        raise SumsqError.of("cli.not_csv", path=printable(path))
+def _kind(option: str, path: str) -> writing.FileKind:
+    if option == "output" and is_document(path):
+        return saving.kind_of(Path(path))
+    return REPORT_FILE if option == "report" and Path(path).suffix.lower() == ".xlsx" else KINDS[option]
+
+
+def is_document(path: str | None) -> bool:
+    """Whether the argument of -o asks for another format than CSV."""
+    return path is not None and Path(path).suffix.lower() not in CSV_ENDINGS
 
 
 def expanded(path: str) -> Path:

@@ -1,16 +1,17 @@
 """Least squares subject to linear equalities and inequalities: what `ols(..., subject_to=...)` gives."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import compress
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from sumsq.estimators.compatibility import Feature, check_together, features_of
-from sumsq.estimators.result import Objective, Result, Saved, records
+from sumsq.estimators.ols import beside
+from sumsq.estimators.result import Extras, Objective, Result, Saved, records
 from sumsq.exact import Exact
 from sumsq.exact.codec import exact_from, exact_to, texts, typed
 from sumsq.formula import Column, Relation, relations
@@ -23,6 +24,9 @@ from sumsq.regression.residuals import Residuals
 from sumsq.regression.sample import EstimationSample
 from sumsq.solve.quadratic.active import Unbounded
 from sumsq.solve.quadratic.constraints import Constraints, Directions, Restricted
+
+if TYPE_CHECKING:
+    from sumsq.estimators.working import Sheet, Step
 
 LONE_DOT = re.compile(r"(?<![^\s<>=≤≥])\.(?![^\s<>=≤≥])")  # a dot that is one side of a relation
 
@@ -141,8 +145,27 @@ class Constrained(Result):
             errors.why if isinstance(errors, Unavailable) else Message("notes.constraints_errors"),
         ]
 
-    def to_dict(self, level: float = 0.95) -> dict[str, Any]:
-        return super().to_dict(level) | {"constraints": records(self.constraint_columns())}
+    @property
+    def least_squares_behind(self) -> Result | None:
+        return None if self.binding else beside(self, self.restricted.solution, is_equal=True)
+
+    def worked(self, sheet: "Sheet") -> "Iterator[Step]":
+        yield Message("explain.constrained_objective", constraints=listed(self.subject_to, 20))
+        if not self.binding:
+            yield Message("explain.constrained_slack")
+            return
+        least, sse = sheet.figure(self.restricted.solution.sse), sheet.figure(self.sse)
+        price = sheet.figure(sse - least)
+        yield Message("explain.constrained_binding", constraints=listed(self.binding, 20))
+        yield "SSE − SSE₀", price.working, price
+        yield Message("explain.constrained_multipliers")
+        columns = self.constraint_columns()
+        for text, binds, rate in zip(self.subject_to, columns["binds"], columns["multiplier"], strict=True):
+            if binds:
+                yield Message("explain.item_multiplier", constraint=quoted(text), rate=f"{rate:.6g}")
+
+    def to_dict(self, level: float, extras: Extras) -> dict[str, Any]:
+        return super().to_dict(level, extras) | {"constraints": records(self.constraint_columns())}
 
     def state(self) -> dict[str, Any]:
         matrix, bounds, equal = self.restricted.constraints

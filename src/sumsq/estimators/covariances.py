@@ -24,7 +24,14 @@ def with_vcov(result: Result, options: Options) -> Result:
         assert isinstance(result.covariance, Unavailable)
         raise SumsqError(result.covariance.why)
     is_retimed = options.time is not None or options.panel is not None
-    design, data = reclustered(result.design, result.data, options.cluster)
+    if (
+        options.cluster is None
+        and str(options.vcov).upper() in ("CR2", "CR3")
+        and result.design.roles.clusters
+    ):
+        design, data = result.design, result.data  # which need clusters, and so keep the fit's own
+    else:
+        design, data = reclustered(result.design, result.data, options.cluster)
     if isinstance(data, Unavailable):
         from_sums = options.vcov is None or SPELLINGS.get(str(options.vcov).lower()) in ("classical", "known")
         if is_retimed or options.cluster is not None or not from_sums:

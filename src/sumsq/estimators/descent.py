@@ -1,28 +1,32 @@
 """Least squares by gradient descent, and a result that remembers its way down."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from decimal import ROUND_DOWN, Context
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from sumsq.estimators.compatibility import Feature
-from sumsq.estimators.ols import LeastSquares, SquaredErrors
+from sumsq.estimators.ols import beside
 from sumsq.estimators.result import Descent, Objective, Result, Saved, Stepping
-from sumsq.exact import Exact, NotFinite
+from sumsq.exact import Exact, NotFinite, rounded
 from sumsq.exact.codec import exact_from, exact_to, float_to, typed
 from sumsq.formula import same_name
-from sumsq.inference.scores import Scores
-from sumsq.inference.vcov.covariance import Choice, usual
+from sumsq.inference.vcov.covariance import Choice
 from sumsq.messages import Message, SumsqError, Unavailable, listed, quoted, suggestion
 from sumsq.regression.problem import Problem
 from sumsq.regression.sample import EstimationSample
 from sumsq.solve import Solution
 from sumsq.solve.descent import Bowl, Trail, descend
+
+if TYPE_CHECKING:
+    from sumsq.estimators.working import Sheet, Step
+
+NEGLIGIBLE = 1e-12  # a momentum that is only the rounding of a round bowl's curvatures
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -55,10 +59,64 @@ class Descended(Result):
 
     @cached_property
     def descent(self) -> Descent:
-        scores, stored = Scores(self.problem, self.minimum), self.stored if self.converged else None
-        fields = {"problem": self.problem, "sample": self.sample, "stored": stored}
-        aim = LeastSquares.of(scores, usual(scores), objective=SquaredErrors(), **fields)
-        return Descent(self.trail, self.learning_rate, aim, self.settings)
+        return Descent(
+            self.trail, self.learning_rate, beside(self, self.minimum, self.converged), self.settings
+        )
+
+    @property
+    def least_squares_behind(self) -> Result:
+        return self.descent.aim
+
+    def remarks(self) -> list[Message]:
+        """Say so, where the steps are not those that a student would take by hand."""
+        settings, notes = self.settings, super().remarks()
+        if settings and (settings.standardize or settings.momentum > NEGLIGIBLE):
+            ways = ["standardised"] * settings.standardize + ["momentum"] * (settings.momentum > NEGLIGIBLE)
+            notes.append(Message("notes.descent_by_hand", how=Message(f"notes.descent_{'_'.join(ways)}")))
+        return notes
+
+    def worked(self, sheet: "Sheet") -> "Iterator[Step]":
+        rate = f"{self.learning_rate:.6g}"
+        settings = self.settings
+        is_plain = self.design.roles.weights is None
+        yield Message("explain.descent_objective")
+        yield "MSE(b)", "{Σeᵢ²}/{n}" if is_plain else "{Σwᵢeᵢ²}/{Σwᵢ}"
+        if settings is None:
+            yield Message("explain.descent_unrecorded", rate=rate)
+        else:
+            scaled = "standardised" if self.design.intercept else "scaled"
+            yield Message(f"explain.descent_{scaled if settings.standardize else 'raw'}")
+            if settings.momentum > NEGLIGIBLE:
+                yield Message("explain.descent_momentum", rate=rate, momentum=f"{settings.momentum:.6g}")
+                yield "u", "θ(t) + μ·(θ(t) − θ(t − 1))"
+                yield "θ(t + 1)", "u − η·∇MSE(u)"
+            else:
+                yield Message("explain.descent_plain", rate=rate)
+                yield "θ(t + 1)", "θ(t) − η·∇MSE(θ(t))"
+            yield from self._first_step(sheet, settings) if self.descent.steps else ()
+        first, last = (f"{self.trail.losses[i]:.6g}" for i in (0, -1))
+        key = "descent_losses" if is_plain else "descent_losses_weighted"
+        yield Message(f"explain.{key}", first=first, last=last, steps=self.descent.steps)
+        if self.converged:
+            yield Message("explain.descent_arrived")
+        else:
+            yield Message("explain.descent_short", sse=f"{rounded(self.sse):.6g}")
+
+    def _first_step(self, sheet: "Sheet", settings: Stepping) -> "Iterator[Step]":
+        from sumsq.estimators.working import MAX_TABULATED, TermTable
+
+        kept, start = self.minimum.estimable, Exact.of_floats(self.trail.points[0])
+        means = self.problem.gram.among([*kept, -1]) * (1 / self.problem.weight)
+        bowl = Bowl(means, settings.standardize, self.design.intercept)
+        rate = sheet.figure(self.learning_rate)
+        gradient = (means[:-1, :-1] @ start - means[:-1, -1]) @ bowl.basis * 2
+        before, slopes = (
+            list(map(sheet.figure, values.fractions()[:MAX_TABULATED]))
+            for values in (bowl.coordinates(start), gradient)
+        )
+        after = [sheet.figure(theta - rate * slope) for theta, slope in zip(before, slopes, strict=True)]
+        yield Message("explain.descent_first_step")
+        yield TermTable(kept[:MAX_TABULATED], {"θ(0)": before, "∇MSE": slopes, "θ(1)": after})
 
     def measures(self) -> dict[str, float]:
         of_descent = {

@@ -6,10 +6,12 @@ next s. So memory does not grow with the rows, and batches and workers change no
 table is first reweighted in memory, in float64, which leaves the passes little but to confirm the result.
 """
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -23,13 +25,16 @@ from sumsq.formula import ModelFrame
 from sumsq.inference import vcov
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Choice, Covariance
-from sumsq.messages import Message, Unavailable
+from sumsq.messages import Message, SumsqError, Unavailable
 from sumsq.regression.problem import Problem
 from sumsq.regression.residuals import Residuals
 from sumsq.regression.sample import EstimationSample
 from sumsq.solve import EXACT, RankRule, orthogonalize, solve
 from sumsq.solve.quadratic.active import rough
 from sumsq.sums import Sums, cross, dot, total_of
+
+if TYPE_CHECKING:
+    from sumsq.estimators.working import Sheet, Side, Step
 
 NORMAL_MEDIAN = 0.6745  # of |r|, in standard deviations
 TOLERANCE = 1e-11  # in units of s, of the change in s and in a typical fitted value
@@ -212,6 +217,31 @@ class Huber(Result):
             notes.append(Message("common.sentences", sentences=(note, *errors)))
         return notes
 
+    def worked(self, sheet: "Sheet") -> "Iterator[Step]":
+        scores = self.scores
+        yield Message(
+            "explain.huber_objective" if self.design.roles.weights is None else "explain.huber_weighted"
+        )
+        if not scores.scale:
+            yield Message("explain.huber_no_scale")
+            return
+        bar = sheet.figure(sheet.figure(scores.k) * sheet.figure(scores.scale))
+        yield Message("explain.huber_scale")
+        yield "c", "k·s", bar.working, bar
+        yield Message("explain.huber_loss", count=self.downweighted, n=self.n)
+        sides: list[Side] = ["L", "{Σmin(|eᵢ|, c)²}/{2} + c·Σmax(|eᵢ| − c, 0)"]
+        with suppress(SumsqError):  # a loaded model has no rows
+            unit = scores.residuals.unit
+            within, beyond = self.sample.total(
+                partial(_parts_of_loss, scores.residuals, float(bar.exact / unit))
+            ).fractions()
+            loss = sheet.figure(
+                sheet.figure(within * unit**2) / sheet.figure(2) + bar * sheet.figure(beyond * unit)
+            )
+            sides += loss.working, loss
+        yield tuple(sides)
+        yield Message("explain.huber_passes")
+
     def state(self) -> dict[str, Any]:
         return {
             "k": self.scores.k,
@@ -234,6 +264,16 @@ class Huber(Result):
             "converged": typed(bool, state["converged"]),
         }
         return cls.of(scores, saved.covariance(scores), **counts, **saved.fields)
+
+
+def _parts_of_loss(residuals: Residuals, bar: float, frame: ModelFrame) -> Exact:
+    """A batch's totals of min(|r|, bar)², and of what |r| has beyond the bar."""
+    sizes = np.abs(residuals.scaled(frame.rows) * residuals.roots(frame.rows))
+    frequency = residuals.problem.design.frequency
+    rows = frame.rows.with_columns({" within": np.minimum(sizes, bar), " beyond": np.maximum(sizes - bar, 0)})
+    return Exact.of(
+        [total_of(rows, product, frequency) for product in ((" within", " within"), (" beyond",))]
+    )
 
 
 @dataclass(frozen=True)
@@ -264,10 +304,8 @@ def _minimum(problem: Problem, sample: EstimationSample, k: float) -> tuple[Hube
     middle_pair, is_settled = np.full(2, NORMAL_MEDIAN * rounded_root(scale_squared)), False
     if 0 < n * rank <= MAX_HELD and not problem.is_perfect(beta, solution.sse):
         change, middle_pair = head_start(Scores(problem, solution), sample, k)
-        beta, scale_squared = (
-            beta + solution.spread(change),
-            Fraction(middle_pair.mean() / NORMAL_MEDIAN) ** 2,
-        )
+        beta = beta + solution.spread(change)
+        scale_squared = Fraction(middle_pair.mean() / NORMAL_MEDIAN) ** 2
     for passes in range(1, MAX_PASSES + 1):
         # Where over half of the rows lie on one plane, s falls to the data's rounding or to 0.
         if scale_squared <= solution.sse * NO_SPREAD or problem.is_perfect(beta, scale_squared * n):

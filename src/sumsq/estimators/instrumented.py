@@ -1,11 +1,11 @@
 """Two-stage least squares: what `ols` gives for a formula with instruments. It is AER's ivreg."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -26,8 +26,11 @@ from sumsq.inference.instruments import Auxiliary, InstrumentedScores
 from sumsq.inference.vcov.covariance import Choice
 from sumsq.messages import Message, SumsqError, listed, quoted
 from sumsq.regression.instruments import Stages, too_few
-from sumsq.regression.problem import Problem
+from sumsq.regression.problem import Problem, residual
 from sumsq.regression.sample import EstimationSample
+
+if TYPE_CHECKING:
+    from sumsq.estimators.working import Sheet, Step
 
 WEAK_F = 10  # the first-stage F below which instruments are called weak, by Staiger and Stock's rule of thumb
 
@@ -247,6 +250,32 @@ class TwoStage(LeastSquares):
         if self.stages.endogenous and self.scores.df and self.stages.basis.shape[1] >= self.problem.df_total:
             notes.append(Message("instruments.warning.saturated"))
         return notes + self._weakness
+
+    def worked(self, sheet: "Sheet") -> "Iterator[Step]":
+        design, stages, w = self.design, self.stages, "" if self.design.roles.weights is None else "W"
+        endogenous, given = (
+            listed(term.name for term in terms) for terms in (design.endogenous, design.instruments)
+        )
+        yield Message("explain.first_stage", endogenous=endogenous, instruments=given)
+        yield "X̂", f"Z(Z'{w}Z)⁻¹Z'{w}X"
+        yield Message("explain.second_stage")
+        yield "b", f"(X̂'{w}X̂)⁻¹X̂'{w}y"
+        is_just_identified, v = len(stages.excluded) == len(stages.endogenous), residual(self.beta)
+        least = (
+            0 if is_just_identified or not stages.endogenous else (v.T @ stages.solution.gram @ v).at(0, 0)
+        )
+        yield Message("explain.moments_exact" if is_just_identified else "explain.moments_over")
+        yield "L", f"e'{w}Z(Z'{w}Z)⁻¹Z'{w}e", sheet.figure(least)
+        if len(stages.excluded) == len(stages.endogenous) == 1:
+            (z,), (x,) = stages.excluded, stages.endogenous
+            first, reduced = (
+                sheet.figure(stages.basis.at(z, -1) * stages.coordinates.at(-1, j)) for j in (x, -1)
+            )
+            ratio = sheet.figure(reduced / first)
+            names = {"z": stages.joint.names[z], "x": self.names[x], "y": design.response_name}
+            yield Message("explain.ratio_of_stages", **{role: quoted(name) for role, name in names.items()})
+            yield "bⱼ", "{γ}/{π}", ratio.working, ratio
+        yield Message("explain.two_stage_residuals")
 
     def unsafe(self) -> set[str]:
         return set(self.names) if self._weakness else super().unsafe()

@@ -15,11 +15,12 @@ from sumsq.inference.diagnostics.cautions import collinear
 from sumsq.inference.diagnostics.findings import Checks
 from sumsq.inference.distributions import Test
 from sumsq.inference.scores import Scores
-from sumsq.inference.vcov.covariance import Choice, Covariance
+from sumsq.inference.vcov.covariance import Choice, Covariance, usual
 from sumsq.messages import Message, SumsqError, Unavailable, listed, quoted, roughly, warn
 from sumsq.passes import Data
 from sumsq.regression.problem import Problem
 from sumsq.regression.sample import EstimationSample
+from sumsq.solve import Solution
 
 if TYPE_CHECKING:
     from sumsq.inference.anova import Anova
@@ -153,6 +154,17 @@ class LeastSquares(Result):
         return {**tests, **serial_tests(self.scores, self.sample, tests["Durbin-Watson"], lags)}
 
     @property
+    def durbin_watson(self) -> float:
+        """The statistic of `diagnostics`, or NaN if the rows for it are gone."""
+        if isinstance(self.checks, Unavailable):
+            return math.nan
+        follows_time = self.design.roles.time or self.design.roles.panel
+        tests = self.checks.tests if self.checks.tests and (self.stored or not follows_time) else None
+        with suppress(SumsqError):
+            return (tests or self.diagnostics())["Durbin-Watson"].statistic
+        return math.nan
+
+    @property
     def _saves_serial(self) -> bool:
         """Whether saving the model waits for the tests of serial correlation."""
         if (self.design.roles.time or self.design.roles.panel) and self.n > SERIAL_ROWS:
@@ -198,13 +210,23 @@ class SquaredErrors(Objective):
         return [LeastSquares.of(scores, covariance, objective=self, problem=problem, sample=sample)]
 
 
-def nested(one: LeastSquares, other: LeastSquares) -> dict[str, Any]:
-    """Compare two nested fits under the larger one's covariance: R's anova(smaller, larger)."""
+def beside(result: Result, solution: Solution, is_equal: bool) -> LeastSquares:
+    """The plain least-squares fit of another estimator's rows."""
+    scores = Scores(result.problem, solution)
+    fields = {
+        "problem": result.problem,
+        "sample": result.sample,
+        "stored": result.stored if is_equal else None,
+    }
+    return LeastSquares.of(scores, usual(scores), objective=SquaredErrors(), **fields)
+
+
+def nested_test(small: LeastSquares, large: LeastSquares) -> Test:
+    """Test the terms that a smaller fit lacks, under the larger one's covariance."""
     from sumsq.inference.nesting import candidates
 
-    if one.design.endogenous or other.design.endogenous:
+    if small.design.endogenous or large.design.endogenous:
         raise SumsqError.of("instruments.not_offered", name=quoted("anova"))
-    small, large = sorted((one, other), key=lambda fit: -fit.scores.df)
     a, b, inner = small.design, large.design, small.scores.solution
     if (a.target, a.weight, a.absorbed) != (b.target, b.weight, b.absorbed):
         raise SumsqError.of("fit.nested_differ")
@@ -217,8 +239,15 @@ def nested(one: LeastSquares, other: LeastSquares) -> dict[str, Any]:
     if test is None:
         has_rows = isinstance(large.data, Data) or isinstance(small.data, Data)
         raise SumsqError.of("fit.not_nested" if has_rows else "fit.not_known_nested")
+    return test
+
+
+def nested(one: LeastSquares, other: LeastSquares) -> dict[str, Any]:
+    """Compare two nested fits: R's anova(smaller, larger)."""
+    small, large = sorted((one, other), key=lambda fit: -fit.scores.df)
+    test = nested_test(small, large)
     return {
-        "formula": [a.formula, b.formula],
+        "formula": [small.design.formula, large.design.formula],
         "df_residual": [small.scores.df, large.scores.df],
         "sse": [rounded(small.sse), rounded(large.sse)],
         "df": [None, test.df],

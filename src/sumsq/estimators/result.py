@@ -17,6 +17,7 @@ import numpy as np
 from sumsq.additive import Span
 from sumsq.columns import Floats
 from sumsq.estimators.compatibility import Feature
+from sumsq.estimators.working import Sheet
 from sumsq.exact import Exact, rounded, rounded_root
 from sumsq.exact.codec import Json
 from sumsq.formula import Column, Design
@@ -26,6 +27,7 @@ from sumsq.inference.diagnostics.cautions import parabolas
 from sumsq.inference.diagnostics.findings import Checks, Doubt
 from sumsq.inference.distributions import Test, check_level, chi2_test, p_clause
 from sumsq.inference.scores import Scores
+from sumsq.inference.standardized import inflation, standardized
 from sumsq.inference.vcov.covariance import Choice, Covariance, usual
 from sumsq.messages import Message, NotOffered, SumsqError, Unavailable, available, listed, quoted, roughly
 from sumsq.passes import Data, SufficientStatistics, first_pass
@@ -36,6 +38,7 @@ from sumsq.regression.sample import EstimationSample
 from sumsq.solve import Alias
 
 if TYPE_CHECKING:
+    from sumsq.estimators.working import Sheet, Step
     from sumsq.inference.delta import Tabulated
     from sumsq.inference.hypotheses import Wald
     from sumsq.inference.prediction import Predictor
@@ -46,6 +49,7 @@ if TYPE_CHECKING:
 MISFIT_P = 1e-4  # the p-value of χ² below which a note doubts the known errors
 
 CHECKED_TERMS = 400  # beyond these, the summary does not wait for the checks of the residuals
+MAX_UNASKED_ROWS = 100_000  # of which a table of tests waits for a second opinion
 FEW_CLUSTERS = 20  # below which clustered errors that have not been judged get a note
 
 
@@ -71,6 +75,16 @@ class Headline(Protocol):
 
     @property
     def r2(self) -> float: ...
+
+
+class Extras(NamedTuple):
+    """The columns that a table of terms has only when they are asked for."""
+
+    beta: bool = False
+    vif: bool = False
+
+
+NO_EXTRAS = Extras()
 
 
 class Stepping(NamedTuple):
@@ -232,6 +246,20 @@ class Result(ABC):
         return None
 
     @property
+    def dropped(self) -> Collection[int]:
+        """The columns whose coefficients a penalty has set to 0."""
+        return ()
+
+    @property
+    def least_squares_behind(self) -> "Result | None":
+        """The least-squares fit that another estimator equals or was heading for, if any."""
+        return None
+
+    def worked(self, sheet: "Sheet") -> "Iterator[Step]":
+        """What it minimises, worked with its own numbers. Least squares is derived in full elsewhere."""
+        return iter(())
+
+    @property
     def design(self) -> Design:
         return self.problem.design
 
@@ -314,15 +342,21 @@ class Result(ABC):
 
         return Wald(self.problem.names, self.beta, available(self.covariance), self.noiseless)
 
-    def att(self, level: float = 0.95) -> "Tabulated":
-        """The average effect on the treated, of a model with `sunab`."""
-        from sumsq.inference.delta import DeltaMethod
+    @property
+    def treated_shares(self) -> dict[int, Fraction]:
+        """The weights that make the average effect on the treated from the coefficients of `sunab`."""
         from sumsq.regression.cohorts import treated_shares
 
         if (term := self.design.cohorts) is None:
             raise NotOffered.of("time.sunab.no_att")
+        return treated_shares(self.problem.columns, term, self.problem.statistics.sums)
+
+    def att(self, level: float = 0.95) -> "Tabulated":
+        """The average effect on the treated, of a model with `sunab`."""
+        from sumsq.inference.delta import DeltaMethod
+
         problem, row = self.problem, np.zeros((1, len(self.names) + 1), object)
-        for j, share in treated_shares(problem.columns, term, problem.statistics.sums).items():
+        for j, share in self.treated_shares.items():
             row[0, j] = share
         delta = DeltaMethod(problem, self.wald, self.aliases)
         return delta.table("att", {"term": ["ATT"]}, delta.linear(Exact.of(row)), level)
@@ -463,6 +497,11 @@ class Result(ABC):
         lonely = () if isinstance(self.covariance, Unavailable) else self.covariance.lonely
         return {*lonely, *(term for doubt in self.doubts for term in doubt.terms)}
 
+    def ready_doubts(self) -> tuple[Message, ...]:
+        """The notes of `doubts`, for a table of tests, unless those would take a long pass of their own."""
+        is_ready = self.n <= MAX_UNASKED_ROWS or "checks" in vars(self) or self.stored is not None
+        return tuple(doubt.note for doubt in self.doubts) if is_ready else ()
+
     def unmended_by_resampling(self, has_clusters: bool) -> list[Message]:
         """The cautions that hold for a bootstrap of the rows, or of the clusters, too."""
         lonely = () if isinstance(self.covariance, Unavailable) else self.covariance.lonely
@@ -495,15 +534,21 @@ class Result(ABC):
             raise SumsqError.of("fit.coefficient_overflow", terms=listed(names))
         return [note for note in self.remarks() if note.is_warning]
 
-    def term_columns(self, level: float = 0.95) -> dict[str, Any]:
+    def term_columns(self, level: float = 0.95, extras: Extras = NO_EXTRAS) -> dict[str, Any]:
         """The figures of each column of X, dummies of fixed effects included."""
         check_level(level)
-        errors = {} if isinstance(self.covariance, Unavailable) else self.coefficients.columns(level)
-        return {"term": self.problem.names, "estimate": self.estimates, **errors}
+        columns: dict[str, Any] = {"term": self.problem.names, "estimate": self.estimates}
+        columns |= {} if isinstance(self.covariance, Unavailable) else self.coefficients.columns(level)
+        if extras.beta:
+            columns["std_coef"] = standardized(self.problem, self.beta, self.aliases)
+        if extras.vif:
+            solution = self.ols_scores.solution if self.ols_scores else self.problem.least_squares()
+            columns["vif"] = inflation(self.problem, solution)
+        return columns
 
-    def tidy_columns(self, level: float = 0.95) -> dict[str, Any]:
+    def tidy_columns(self, level: float = 0.95, extras: Extras = NO_EXTRAS) -> dict[str, Any]:
         """The columns of `tidy`: `term_columns` for the terms that are reported."""
-        return {name: cells[self.n_dummies :] for name, cells in self.term_columns(level).items()}
+        return {name: cells[self.n_dummies :] for name, cells in self.term_columns(level, extras).items()}
 
     def measures(self) -> dict[str, float]:
         """The columns of `glance`."""
@@ -513,15 +558,13 @@ class Result(ABC):
 
     def chi2_measures(self) -> dict[str, float]:
         """The columns that `glance` gains under known errors."""
-        return (
-            {"chi2": self.chi2_test.statistic, "chi2_p_value": self.chi2_test.p_value}
-            if self.has_known_errors
-            else {}
-        )
+        if not self.has_known_errors:
+            return {}
+        return {"chi2": self.chi2_test.statistic, "chi2_p_value": self.chi2_test.p_value}
 
-    def to_dict(self, level: float = 0.95) -> dict[str, Any]:
+    def to_dict(self, level: float, extras: Extras) -> dict[str, Any]:
         """What `--json` prints. An undefined value is None."""
-        terms, notes = records(self.tidy_columns(level)), list(map(str, self.notes))
+        terms, notes = records(self.tidy_columns(level, extras)), list(map(str, self.notes))
         measures = {name: plain(value) for name, value in self.measures().items()}
         return {"formula": self.design.formula, **measures, "terms": terms, "notes": notes}
 

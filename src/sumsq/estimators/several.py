@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sumsq.estimators.result import Result
+from sumsq.estimators.result import Extras, Result
 from sumsq.messages import announce
 
 
@@ -35,9 +35,9 @@ class Results:
         parts = [self.keys.get("response", []), [f"q = {q:g}" for q in self.keys.get("q", [])]]
         return [", ".join(key) for key in zip(*filter(None, parts), strict=True)]
 
-    def to_dict(self, level: float = 0.95) -> dict[str, Any]:
+    def to_dict(self, level: float, extras: Extras) -> dict[str, Any]:
         """What `--json` prints."""
-        first, fits = self.fits[0], [fit.to_dict(level) for fit in self.fits]
+        first, fits = self.fits[0], [fit.to_dict(level, extras) for fit in self.fits]
         if responses := self.keys.get("response"):
             fits = [{"response": name, **fit} for name, fit in zip(responses, fits, strict=True)]
         return {"formula": first.design.formula, "n": first.n, "fits": fits}

@@ -63,6 +63,7 @@ class Binder:
         if node.kind == "keyword" or not node.children:
             return node
         if node.kind in ("not", "and", "or"):
+            self._check_not_random(node)
             return replace(node, children=tuple(map(self.condition, node.children)))
         node = replace(node, children=tuple(map(self.bound, node.children)))
         if node.calls("is.na"):
@@ -70,6 +71,13 @@ class Binder:
                 raise Mistake(node, Message("formula.is_na"))
             return replace(node, children=(self._as_text(node.children[0]),))
         return self._comparison(node) if node.kind == "comparison" else node
+
+    def _check_not_random(self, node: Node) -> None:
+        """Recognise lme4's (1 | group) and (x | group), which would read as conditions."""
+        if node.kind == "or" and (group := node.children[-1]).kind == "name":
+            first = self.bound(node.children[0])
+            if first.kind in ("number", "sum") or (first.kind == "name" and self._type(first) != "category"):
+                raise Mistake(node, Message("formula.random_effect", group=spelled(group.text)))
 
     def condition(self, node: Node) -> Node:
         """Bind a node that must be true or false. A category may be, since it may hold truth values."""

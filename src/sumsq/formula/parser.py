@@ -109,6 +109,8 @@ class Parser:
         if self.next.kind == "end" or self.next.text == "~":
             raise self.unexpected(Message("formula.wanted_response"))
         response = self.sum()
+        if self.next.text == "=" and not any(token.text == "~" for token in (self.after, *self.tokens)):
+            raise Mistake(self.next, Message("formula.equals_for_tilde"))
         if not self.take("~"):
             raise self.unexpected(Message("formula.wanted_tilde"))
         terms = self.sum()

@@ -3,6 +3,7 @@
 A term's name may hold any character, so these tokens differ from a formula's. The grammar is the same.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ from sumsq.formula.parser import Parser
 from sumsq.formula.spellings import function_name
 from sumsq.formula.syntax import NUMBER, Mistake, Token
 from sumsq.messages import Message, quoted, suggestion
+from sumsq.messages.korean import INTERCEPT
 
 SYMBOL = re.compile(
     rf"(?P<number>{NUMBER})(?![\w.])|(?P<symbol>\*\*|[<>=]=?|[-+*/^(),≤≥])|(?P<name>[\w.]+)(?=\s*\()"
@@ -30,7 +32,7 @@ def plain_name(name: str) -> tuple[str, ...]:
     name = re.sub(r"[\s`]", "", name).replace("**", "^")
     name = re.sub(r"""\bQ\(["']([^"']*)["']\)""", r"\1", name)
     name = re.sub(r"[\w.]+(?=\()", lambda call: function_name(call[0]), name)
-    pieces = re.split(r":(?![^\[]*\])", "Intercept" if name == "(Intercept)" else name)
+    pieces = re.split(r":(?![^\[]*\])", "Intercept" if name in ("(Intercept)", INTERCEPT) else name)
     return tuple(
         sorted(re.sub(r"^(?:I|C|factor)\((.*?)(?:,ref=.*)?\)(\[.*\])?$", r"\1\2", piece) for piece in pieces)
     )
@@ -98,6 +100,8 @@ class TermNames:
             return Token(str(symbol.lastgroup), RELATIONS.get(symbol[0], symbol[0]), at, symbol.end())
         word = WORD.match(text, at)
         assert word, "a character is a symbol, or part of a word"
+        if word[0] in ("pi", "np.pi", "π"):
+            return Token("number", repr(math.pi), at, word.end())
         raise self.unknown(Token("term", word[0], at, word.end()))
 
     def _is_one_operand(self, text: str) -> bool:

@@ -96,6 +96,7 @@ class Expansion:
                 return expanded
             case "group":
                 return self.products(node.children[0], sign, alone)
+
             case "shift" if len(node.children) > 1:
                 return limited(alone_each(map(self.piece, node.children)), node)
             case "call" if node.text == "i":

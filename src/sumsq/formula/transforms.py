@@ -191,9 +191,9 @@ def lesson(call: Node, name: Callable[[str], str]) -> Message | None:
 
     learned, term = call.value, quoted(written(call, name))
     if isinstance(learned, Scaling) and learned.centre is not None and learned.spread is not None:
-        return Message(
-            "formula.learned_scale", term=term, centre=shown(learned.centre), spread=shown(learned.spread)
-        )
+        facts = {"centre": shown(learned.centre), "spread": shown(learned.spread)}
+        key = "centre" if learned.spread == 1 else "scale" if learned.centre else "spread"
+        return Message(f"formula.learned_{key}", term=term, **facts)
     if isinstance(learned, Spline) and learned.boundary:
         ends = dict(zip(("low", "high"), map(shown, learned.boundary), strict=True))
         if not learned.knots:

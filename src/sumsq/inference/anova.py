@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sumsq.columns import UNIT, Form, Label
-from sumsq.exact import Exact, rounded, rounded_root
+from sumsq.columns import Form, Label
+from sumsq.exact import Exact, rounded
 from sumsq.exact.rational import to_flint
 from sumsq.formula import Term, form
 from sumsq.inference.distributions import UNDEFINED, Test, f_test
@@ -251,23 +251,6 @@ class Anova:
             both = self._spread.among(places) @ (rows @ rows.T)
             determinant = int(to_flint(both.numerators).det())
             yield term.name, len(places), rounded(Fraction(determinant), both.denominator ** len(places))
-
-    def standardized(self) -> Iterator[tuple[str, float]]:
-        """β·sd(x)/sd(y) for each kept column but the intercept."""
-        sums, unit = self.problem.statistics.sums, [UNIT]
-        forms = [*(self.problem.forms[j] for j in self.solution.estimable), self.problem.design.target]
-        totals = sums.between(unit, [*unit, *forms]).fractions()
-        squares = [
-            sums.between([f]).at(0, 0) - s * s / totals[0] for f, s in zip(forms, totals[1:], strict=True)
-        ]
-        for j, beta, square in zip(
-            self.solution.estimable, self.solution.beta.fractions(), squares, strict=False
-        ):
-            if self.problem.columns[j].term.pieces:
-                yield (
-                    self.problem.names[j],
-                    rounded_root(beta * beta * square, squares[-1]) * (-1 if beta < 0 else 1),
-                )
 
 
 def axes(size: int, places: Sequence[int]) -> Exact:

@@ -66,6 +66,11 @@ class CalibrationCurve:
         (column,) = self.problem.design.columns_of([{(self.variable,): Fraction(1)}])
         return column
 
+    @property
+    def clocks(self) -> dict[str, str | None]:
+        """Which columns of `inverse_table` are dates."""
+        return dict.fromkeys(("x", "low", "high"), self.problem.clock_of(self.column))
+
     @cached_property
     def variance(self) -> Fraction:
         """σ², of a reading of weight 1."""
@@ -197,10 +202,8 @@ def inverse_table(
     if isinstance(weights, ReadingWeights):
         responses = list(design.numbers_in(design.response))
         known = {responses[0]: measured} if measured is not None and len(responses) == 1 else {}
-        design, reading_weights = (
-            weights.design,
-            weights.at({**known, curve.column: curve.in_units(x_low_high[0])}),
-        )
+        design = weights.design
+        reading_weights = weights.at({**known, curve.column: curve.in_units(x_low_high[0])})
     reading_weights = np.broadcast_to(reading_weights, len(readings))
     if (np.isfinite(x_low_high[0]) & ~(reading_weights > 0)).any():
         warn(Message("inference.warning.no_weight", weights=quoted(str(design.roles.weights))))

@@ -59,6 +59,8 @@ class Tabulated(NamedTuple):
     level: float
     across: str | None = None  # the key along which a plot runs; None: it lists the rows
     adjust: str = "none"
+    doubts: tuple[Message, ...] = ()  # about the errors
+    clock: str | None = None  # if the estimates are dates, in days: as `Problem.clock_of` gives it
 
     @classmethod
     def stacked(cls, tables: Sequence["Tabulated"], by: Mapping[str, Sequence[Any]]) -> "Tabulated":
@@ -76,6 +78,7 @@ class Tabulated(NamedTuple):
                 name: np.concatenate([table.numbers[name] for table in tables]) for name in first.numbers
             },
             notes=tuple(dict.fromkeys(note for table in tables for note in table.notes)),
+            doubts=tuple(dict.fromkeys(note for table in tables for note in table.doubts)),
             response=", ".join(dict.fromkeys(table.response for table in tables)),
         )
 
@@ -151,11 +154,9 @@ class DeltaMethod:
             sure = products(whitened @ covariance.least_meat, whitened) if covariance.overlap else variances
             known &= _exceeds(sure, plain * covariance.floor) & (variances.numerators >= 0)
             for i in np.flatnonzero(known):
-                value, numerator, denominator = (
-                    values.numerators[i],
-                    variances.numerators[i],
-                    variances.denominator,
-                )
+                value = values.numerators[i]
+                numerator = variances.numerators[i]
+                denominator = variances.denominator
                 errors[i] = nearest_root(numerator, denominator)
                 if not self.wald.perfect:
                     t[i] = nearest_root(value**2 * denominator, values.denominator**2 * numerator) * (

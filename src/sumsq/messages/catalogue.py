@@ -16,7 +16,7 @@ from pathlib import Path
 from string import Formatter
 from typing import Any, NamedTuple
 
-from sumsq.messages.korean import PARTICLES, particle
+from sumsq.messages.korean import INTERCEPT, PARTICLES, particle
 
 LANGUAGES = ("en", "ko")
 
@@ -28,10 +28,12 @@ class Filler(Formatter):
     """Fills a template's blanks, with the three kinds of format that the module describes."""
 
     def format_field(self, value: Any, format_spec: str) -> str:
+        if isinstance(value, str) and "'Intercept'" in value and language() == "ko":
+            value = value.replace("'Intercept'", f"'{INTERCEPT}'")
         if format_spec in PARTICLES:
             return f"{value}{particle(str(value), format_spec)}"
         if isinstance(value, tuple):
-            return (format_spec or " ").join(map(str, value))
+            return (format_spec or " ").join(self.format_field(part, "") for part in value)
         if "|" in format_spec:
             return format_spec.split("|")[bool(value != 1)]
         return format(value, format_spec)

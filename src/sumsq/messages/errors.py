@@ -3,6 +3,8 @@
 import sys
 import warnings
 from collections.abc import Iterable
+from itertools import takewhile
+from types import FrameType
 from typing import Any, NamedTuple, Self, TypeVar
 
 from sumsq.messages.catalogue import LANGUAGES, choose
@@ -27,6 +29,17 @@ class SumsqError(ValueError):
         """An error from a worker is worded anew, in the language of the process that receives it."""
         return type(self), (self.message,), vars(self)
 
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows: the lines of the user's own that led here, and the message."""
+        import traceback
+
+        frames = takewhile(lambda step: not _is_ours(step[0]), traceback.walk_tb(self.__traceback__))
+        theirs = (step for step in frames if not step[0].f_globals.get("__name__", "").startswith("IPython"))
+        lines = [
+            f"→ {step.lineno}  {step.line}" for step in traceback.StackSummary.extract(theirs) if step.line
+        ]
+        return [*lines, f"{SumsqError.__name__}: {self}"]
+
 
 class NotOffered(SumsqError, AttributeError):
     """Something that one kind of model has was asked of another."""
@@ -36,10 +49,14 @@ class SumsqWarning(UserWarning):
     """A result that differs from what was asked for: rows left out, an aliased term, no convergence."""
 
 
+def _is_ours(frame: FrameType) -> bool:
+    return bool(frame.f_globals.get("__name__", "").partition(".")[0] == "sumsq")
+
+
 def warn(message: Message, category: type[Warning] = SumsqWarning) -> None:
     """A warning that points at the user's own line."""
     frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "sumsq":
+    while frame.f_back and _is_ours(frame):
         frame, level = frame.f_back, level + 1
     warnings.warn(str(message), category, stacklevel=level)
 

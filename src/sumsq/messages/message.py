@@ -53,8 +53,9 @@ Fact: TypeAlias = Text | int | float | tuple[Text, ...]
 
 
 def listed(names: Iterable[str], most: int = 8) -> Text:
-    """Quoted names with commas between them, cut short after `most`."""
+    """Quoted names with commas between them, cut short after `most` if that spares two or more."""
     every = list(names)
+    most += len(every) == most + 1
     shown = ", ".join(map(quoted, every[:most]))
     return Message("common.and_more", shown=shown, count=len(every) - most) if len(every) > most else shown
 

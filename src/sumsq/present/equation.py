@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from fractions import Fraction
 
+from sumsq.columns import CALENDAR
 from sumsq.estimators.result import Result
 from sumsq.exact import rounded, rounded_root
 from sumsq.messages import catalogue
@@ -18,6 +19,26 @@ def term_names(result: Result) -> list[str]:
     if intercept in result.problem.names:  # a column of the data may have that name
         return list(result.problem.names)
     return [column.name if column.term.pieces else intercept for column in result.problem.columns]
+
+
+def by_interest(result: Result) -> list[int]:
+    """The reported columns as a reader cares about them: any instrumented ones first, the intercept last."""
+
+    def rank(j: int) -> tuple[bool, bool]:
+        term = result.problem.columns[j].term
+        return not term.pieces, term not in result.design.endogenous
+
+    return sorted(result.problem.reported, key=rank)
+
+
+def moment(result: Result, column: str, days: float | Fraction, within: float = 0) -> str:
+    """A time in days since 1970, on a column's own clock. It is rounded by less than `within` days."""
+    if not CALENDAR[0] < days < CALENDAR[1]:
+        return figure(float(days))
+    parts = next((parts for parts in (1, 24 * 60, 86_400) if within * parts >= 1), 86_400 * 10**6)
+    local = Fraction(round((Fraction(days) + result.problem.days_ahead(column, days)) * parts), parts)
+    exact = datetime(1970, 1, 1) + timedelta(microseconds=round(local * 86_400 * 10**6))
+    return str(exact).removesuffix(" 00:00:00").removesuffix(":00" * (parts == 24 * 60))
 
 
 def digits(result: Result, least: int = 6) -> int:
@@ -37,7 +58,8 @@ def pieces(result: Result, least: int = 6, most: int = 12) -> list[str]:
     It has at most `most` terms, each with at least `least` significant digits.
     """
     design, shown = result.design, digits(result, least)
-    terms = [(result.problem.columns[j], float(result.shown[j])) for j in result.problem.reported]
+    order = sorted(by_interest(result), key=lambda j: bool(result.problem.columns[j].term.pieces))
+    terms = [(result.problem.columns[j], float(result.shown[j])) for j in order]
     terms, addends = [(column, b) for column, b in terms if abs(b) > 0], []
     for column, b in terms[: most - 1] if len(terms) > most else terms:
         name = f"·{column.name}" if column.term.pieces else ""
@@ -63,11 +85,11 @@ def effects(names: Sequence[str]) -> list[str]:
 def height(result: Result, line: Line) -> str:
     """The name of a line's height at its pivot."""
     say, name = catalogue("summary"), result.problem.names[1]
+    if line.is_centred:
+        return catalogue("report")("lift", name=name)
     pivot = rounded(line.pivot)
     if pivot and result.design.inputs.get(name) == "date":
-        days = line.pivot + result.problem.days_ahead(name, pivot)
-        moment = datetime(1970, 1, 1) + timedelta(microseconds=round(days * 86_400 * 10**6))
-        return say("height", name=name, pivot=str(moment).removesuffix(" 00:00:00"))
+        return say("height", name=name, pivot=moment(result, name, line.pivot))
     return (
         say("height", name=name, pivot=figure(pivot, 15) if pivot % 1 else round(line.pivot))
         if pivot

@@ -1,6 +1,7 @@
 """Users' text stays text, in each language that sumsq writes."""
 
 import re
+import unicodedata
 from html import escape
 
 from sumsq.messages import printable
@@ -12,6 +13,11 @@ FIGURES = (
 FORMULA = r"^(?:\s*[=+\-@＝＋－＠]|[\t\r])"  # a spreadsheet runs a cell that starts so
 NUMBER = r"^\s*[+\-][\s\d.,'$€£₩¥]*(?:[eE][+\-]?\d+)?\s*[%원]?\s*$"  # unless it is just a signed number
 BOM = "\ufeff".encode()  # without it, Excel reads UTF-8 in the system's code page
+MATHEMATICS = (
+    "× times, ≥ geq, ≤ leq, ≠ neq, ≈ approx, ∼ sim, ≡ equiv, ∝ propto, ∞ infty, √ surd, ∑ sum, ∏ prod, "
+    "∫ int, ∂ partial, ∇ nabla, ∆ Delta, ∈ in, ∩ cap, ∪ cup, ∙ bullet, ⋅ cdot, ′ prime, ∓ mp, ℓ ell, "
+    "→ rightarrow, ← leftarrow, ↑ uparrow, ↓ downarrow, ↔ leftrightarrow, ⇒ Rightarrow, ς varsigma"
+)
 LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
     "[": "{[}",
@@ -25,10 +31,14 @@ LATEX = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
-    "²": r"\textsuperscript{2}",
     "–": "--",
-    "×": r"$\times$",
+    "−": "$-$",
+    "°": r"\textdegree{}",
+    "\xa0": "~",
+    **{sign: rf"$\{name}$" for sign, name in map(str.split, MATHEMATICS.split(", "))},
+    **dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True)),  # for which LaTeX has no commands
 }
+SCRIPTS = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
 
 
 def html(text: str) -> str:
@@ -37,8 +47,21 @@ def html(text: str) -> str:
 
 
 def latex(text: str) -> str:
-    """Text as LaTeX, for text mode."""
-    return "".join(LATEX.get(letter, letter) for letter in printable(text))
+    """Text as LaTeX, for text mode. Greek letters and mathematical signs become commands, for pdflatex."""
+    return "".join(map(_latex_letter, unicodedata.normalize("NFC", printable(text))))
+
+
+def _latex_letter(letter: str) -> str:
+    if letter in LATEX or letter.isascii():
+        return LATEX.get(letter, letter)
+    if greek := re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER ([A-Z]+)", unicodedata.name(letter, "")):
+        name = greek[2].lower().replace("lamda", "lambda")
+        return rf"$\{name if greek[1] == 'SMALL' else name.title()}$"
+    tag, *codes = unicodedata.decomposition(letter).split() or [""]
+    if tag.startswith("<") and tag != "<fraction>" and "HANGUL" not in unicodedata.name(letter):
+        plainer = "".join(_latex_letter(chr(int(code, 16))) for code in codes)  # such as ㎡ or ₂
+        return f"{SCRIPTS[tag]}{{{plainer}}}" if tag in SCRIPTS else plainer
+    return letter
 
 
 def markdown(text: str) -> str:
@@ -47,10 +70,9 @@ def markdown(text: str) -> str:
     return escape(escaped, quote=False)
 
 
-def csv(text: str) -> str:
-    """Text for a cell of CSV. What a spreadsheet would run as a formula gets an apostrophe in front."""
-    text = printable(text)
-    return f"'{text}" if re.match(FORMULA, text) and not re.match(NUMBER, text) else text
+def paragraph(line: str) -> str:
+    """A line of Markdown, kept from starting a list or a rule."""
+    return re.sub(r"^\s*(\d*)([-+=]|(?<=\d)[.)])", r"\1\\\2", line.lstrip())
 
 
 def xml(text: str) -> str:

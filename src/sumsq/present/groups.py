@@ -1,7 +1,6 @@
 """The fits of `by_group` and `rolling`, as text and as JSON."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 from operator import itemgetter
@@ -12,8 +11,9 @@ from sumsq.estimators.subsets.statuses import OK
 from sumsq.estimators.subsets.tables import FitTable
 from sumsq.inference.vcov.covariance import Choice
 from sumsq.messages import Message, catalogue, printable, width
-from sumsq.present.numbers import figure, padded, probability, wrapped
-from sumsq.present.summary import COLUMNS, errors_name, note_lines
+from sumsq.present.numbers import COLUMNS, figure, padded, probability, wrapped
+from sumsq.present.summary import errors_name, note_lines
+from sumsq.present.tables.captions import About, worded
 from sumsq.sources.cells.values import label
 
 OF_A_TERM = ("term", "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
@@ -51,13 +51,6 @@ def document(groups: FitTable) -> dict[str, Any]:
     return {"formula": design.formula, "by": list(groups.keys), **errors, "groups": entries, "notes": notes}
 
 
-def worded(status: str) -> str:
-    """A group's status in the language in use. In a table or in JSON it is data, and stays in English."""
-    english, local = (catalogue("summary", lang).table("status") for lang in ("en", None))
-    words = {english[key]: local[key] for key in english}
-    return re.sub(rf"(?:^|(?<=; ))({'|'.join(words)})(?=$|[:;] )", lambda match: words[match[1]], status)
-
-
 def text(groups: FitTable) -> str:
     """The fits as a table with a line for each term.
 
@@ -89,7 +82,7 @@ def text(groups: FitTable) -> str:
                 ]
             )
         if rows[0]["status"] != OK:
-            remarks[len(table) - 1] = printable(worded(rows[0]["status"]))
+            remarks[len(table) - 1] = printable(worded(rows[0]["status"], "status", About()))
 
     table = [list(map(printable, cells)) for cells in table]
     widths, left = [max(map(width, column)) for column in zip(*table, strict=True)], len(groups.keys)

@@ -8,16 +8,14 @@ from dataclasses import dataclass
 from datetime import timedelta
 from fractions import Fraction
 
-from sumsq.columns import Floats
+from sumsq.columns import CALENDAR, Floats
 from sumsq.exact import rounded, rounded_root
 from sumsq.formula import Design
 from sumsq.regression.problem import Problem
 from sumsq.sources.cells.values import EPOCH
 
-MAX_PIVOT_DISTANCE = (
-    50  # standard deviations of x from 0 to x̄, beyond which the bowl is a trench too thin to see
-)
-CALENDAR = (-700_000, 2_900_000)  # the days from it that are safely within the years 1 to 9999
+# In standard deviations of x from 0 to x̄. Beyond it, the bowl is a trench too thin to see.
+MAX_PIVOT_DISTANCE = 50
 
 
 def is_line(design: Design) -> bool:
@@ -36,6 +34,7 @@ class Line:
     sxy: Fraction
     syy: Fraction
     dated: bool  # whether x counts days since 1970
+    is_centred: bool = False  # whether a picture takes its height at x̄
 
     @classmethod
     def of(cls, problem: Problem) -> "Line":
@@ -79,6 +78,8 @@ class Line:
     @property
     def pivot(self) -> Fraction:
         """Where pictures take the line's height: at 0, for the intercept, unless that is too far off."""
+        if self.is_centred:
+            return self.mean_x
         if self.mean_x**2 * self.weight <= MAX_PIVOT_DISTANCE**2 * self.sxx:
             return Fraction(0)
         if self.dated and CALENDAR[0] < self.mean_x < CALENDAR[1]:

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from sumsq.messages import printable, width
 
 UNDEFINED = "–"
+COLUMNS = 80  # of a terminal
+DIFFERENCES = ("aic", "bic", "log_likelihood")  # the measures of which only differences matter
 
 
 def figure(value: float, digits: int = 6) -> str:
@@ -73,11 +75,34 @@ def probability(p: float) -> str:
     return "<1e-16" if p < 1e-16 else f"{p:.3f}" if p >= 0.001 else figure(p, 2) if p < 1e-4 else f"{p:.4f}"
 
 
+def equals_probability(p: float) -> str:
+    """A p-value with the sign that goes before it: "= 0.032", or "< 1e-16"."""
+    return probability(p).replace("<", "< ") if p < 1e-16 else f"= {probability(p)}"
+
+
+def published_probability(p: float) -> str:
+    """A p-value as a journal prints it."""
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
 def resolving(value: float, scale: float, least: int = 4) -> int:
     """The significant digits that show a value to about a hundredth of `scale`."""
     if not (value and scale and math.isfinite(value) and math.isfinite(scale)):
         return least
-    return min(max(least, math.floor(math.log10(abs(value))) - math.floor(math.log10(scale)) + 2), 17)
+    return min(max(least, math.floor(math.log10(abs(value))) - math.floor(math.log10(abs(scale))) + 2), 17)
+
+
+def measure(name: str, value: float, digits: int, scale: float = math.nan) -> str:
+    """A measure of a fit to so many digits, or to more where its neighbours are within `scale` of it.
+
+    An R² just short of 1 must not read as a perfect fit.
+    """
+    if not (value and math.isfinite(value)):
+        return figure(value)
+    if name in DIFFERENCES:
+        return f"{value:z,.1f}"
+    digits = min(resolving(value, 1 - value if name.endswith("r2") else scale, digits), max(digits, 12))
+    return to_place(value, last_place(value, digits))
 
 
 def padded(text: str, columns: int, right: bool = False) -> str:
@@ -88,14 +113,14 @@ def padded(text: str, columns: int, right: bool = False) -> str:
 
 def at_the_point(text: str) -> tuple[str, str]:
     """A figure cut in two after its last whole digit. Text that is no figure stays in the first part."""
-    whole = re.match(r"[(<]?-?\d[\d,]*", text)
+    whole = re.match(r"[(\[]?(< ?)?-?(\d[\d,]*|(?=\.\d))", text)
     return (whole[0], text[whole.end() :]) if whole else (text, "")
 
 
 def hang(text: str) -> float:
     """How far a figure goes on past its whole digits, in digits' widths. In print a point is half as wide."""
     rest = at_the_point(text)[1]
-    return len(rest) - sum(map(rest.count, ".-)")) / 2
+    return len(rest) - sum(map(rest.count, ".-)]")) / 2
 
 
 def on_the_point(figures: Sequence[str]) -> list[str]:
@@ -107,16 +132,19 @@ def on_the_point(figures: Sequence[str]) -> list[str]:
     return [padded(lined.get(text, text), room, right=True) for text in figures]
 
 
-def wrapped(words: Sequence[str], columns: int, first: str = "", indent: str = "") -> list[str]:
+def wrapped(
+    words: Sequence[str], columns: int, first: str = "", indent: str = "", joint: str = " "
+) -> list[str]:
     """Words filled into lines by their width in a terminal. A word longer than a line is cut."""
     lines, used = [first], width(first)
     for place, word in enumerate(map(printable, words)):
         needed = width(word)
-        if place and used + 1 + needed > columns:
+        if place and used + 2 * len(joint) - 1 + needed > columns:
+            lines[-1] += joint.rstrip()
             lines.append(indent)
             used = width(indent)
         elif place:
-            lines[-1], used = f"{lines[-1]} ", used + 1
+            lines[-1], used = lines[-1] + joint, used + len(joint)
         if used + needed <= columns:
             lines[-1], used = lines[-1] + word, used + needed
             continue
@@ -126,3 +154,15 @@ def wrapped(words: Sequence[str], columns: int, first: str = "", indent: str = "
             lines[-1] += letter
         used = width(lines[-1])
     return lines
+
+
+def runs(places: Sequence[int], widths: Sequence[float], room: float) -> list[list[int]]:
+    """Fill some columns into runs that are no wider than the room, or else have one column."""
+    filled, used = list[list[int]](), math.inf
+    for j in places:
+        if used + widths[j] > room:
+            filled.append([])
+            used = 0
+        filled[-1].append(j)
+        used += widths[j]
+    return filled

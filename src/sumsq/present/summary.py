@@ -1,41 +1,48 @@
 """The summary of a model: its equation, its terms, its error measures and its notes. As text, or as HTML."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from sumsq.estimators.result import Result
+from sumsq.estimators.result import NO_EXTRAS, Extras, Result
 from sumsq.formula import Design
 from sumsq.formula.steps import TimeStep
 from sumsq.inference.vcov import KINDS
 from sumsq.inference.vcov.covariance import Choice, Covariance
-from sumsq.messages import Text, Unavailable, available, catalogue, printable, width
+from sumsq.messages import (
+    Text,
+    Unavailable,
+    available,
+    catalogue,
+    language,
+    listed,
+    printable,
+    speaking,
+    width,
+)
 from sumsq.present import equation, escaping
+from sumsq.present.fit_measures import brief, glossed, is_small
 from sumsq.present.numbers import (
+    COLUMNS,
+    UNDEFINED,
     figure,
     hang,
     on_the_point,
     padded,
     probability,
-    resolving,
-    separated,
     statistic,
     to_error,
+    to_place,
     wrapped,
 )
 from sumsq.regression.known_errors import weights_shown
 
-COLUMNS = 80
+EXTRA_COLUMNS = 8  # of a terminal, that β and VIF may each add
+MEASURES_GAP = "   "
 MAX_LEVELS, FIRST_LEVELS = 20, 5  # a term with more coefficients than the one shows only the other
-
-
-class Measure(NamedTuple):
-    label: str
-    value: str
-    meaning: str
 
 
 def covariance_name(covariance: Covariance, clusters: Sequence[str], brief: bool = False) -> str:
@@ -48,6 +55,12 @@ def covariance_name(covariance: Covariance, clusters: Sequence[str], brief: bool
     if KINDS[kind].is_clustered:
         return say("brief_clustered", kind="" if kind == "cluster" else kind, columns=tuple(clusters)).strip()
     return say(kind) if kind in ("classical", "known") else kind
+
+
+class SummaryOptions(NamedTuple):
+    level: float = 0.95
+    fold: bool = True  # whether many levels, and the terms that a lasso has dropped, take one line
+    extras: Extras = NO_EXTRAS
 
 
 def errors_name(
@@ -105,10 +118,10 @@ def heading(result: Result) -> str:
     return f"{', '.join(parts)}. {say('errors', kind=errors)}"
 
 
-def cells(result: Result, level: float = 0.95, digits: int = 15) -> dict[str, list[str]]:
+def cells(result: Result, options: SummaryOptions, digits: int = 15) -> dict[str, list[str]]:
     """The table of terms, under its headings. A row has the precision of its error, up to `digits` digits."""
-    say, estimates = catalogue("summary"), result.shown
-    columns: Mapping[str, Any] = result.term_columns(level)
+    say, estimates, level = catalogue("summary"), result.shown, options.level
+    columns: Mapping[str, Any] = result.term_columns(level, options.extras)
     errors = np.asarray(columns.get("std_error", estimates * math.nan))
     if result.noiseless:  # the errors are only rounding
         errors = errors * 0
@@ -125,6 +138,9 @@ def cells(result: Result, level: float = 0.95, digits: int = 15) -> dict[str, li
     }
     if "std_error" in columns:
         table[say("std_error")] = suited(errors)
+        if result.has_known_errors:
+            pairs = zip(table.pop(say("estimate")), table.pop(say("std_error")), strict=True)
+            table[say("measured")] = [b if error == UNDEFINED else f"{b} ± {error}" for b, error in pairs]
         table["z" if available(result.covariance).is_unscaled else "t"] = list(
             map(statistic, columns["statistic"])
         )
@@ -133,70 +149,40 @@ def cells(result: Result, level: float = 0.95, digits: int = 15) -> dict[str, li
         table["p"] = list(map(probability, columns["p_value"]))
         for side in "low", "high":
             table[say(side, share=f"{100 * level:g}%")] = suited(columns[f"conf_{side}"])
+    for name, title, decimals in ("std_coef", "β", 3), ("vif", "VIF", 2):
+        if name in columns:
+            table[title] = [
+                "" if math.isnan(value) else to_place(value, -decimals) for value in columns[name]
+            ]
     return table
 
 
-def outline(result: Result, fold: bool) -> Iterator[int | str]:
-    """The rows of the table of terms: a coefficient's index, or a line that stands for many levels."""
-    say = catalogue("summary")
-    for name, group in groupby(result.problem.reported, lambda j: result.problem.columns[j].term.name):
+def outline(result: Result, fold: bool, most_levels: float = MAX_LEVELS) -> Iterator[int | str]:
+    """The rows of the table of terms: a coefficient's index, or a line that stands for many."""
+    say, problem = catalogue("summary"), result.problem
+    dropped = [j for j in problem.reported if j in result.dropped] if fold else []
+    kept = (j for j in problem.reported if not (fold and j in result.dropped))
+    for name, group in groupby(kept, lambda j: problem.columns[j].term.name):
         places = list(group)
-        if fold and len(places) > MAX_LEVELS:
+        if fold and len(places) > most_levels and not dropped:
             yield from places[:FIRST_LEVELS]
             yield say("folded", count=len(places) - FIRST_LEVELS, name=name)
         else:
             yield from places
+    if dropped:
+        yield say("dropped", terms=listed(problem.names[j] for j in dropped))
 
 
-def measures(result: Result) -> Iterator[Measure]:
-    """The error measures under a summary's table, each with its label and its meaning."""
-    say = catalogue("summary")
-    values: dict[str, Any] = result.measures()
-    if result.f_test:
-        _, p, values["df"], df = result.f_test
-        values["df_test"] = df if isinstance(df, int) else round(df or 0, 1)
-        values["p"] = equals_probability(p)
-    if "chi2" in values:
-        values["chi2_p"] = equals_probability(values["chi2_p_value"])
-    wording = say.table("measures")
-    if result.design.roles.weights is not None:
-        wording |= {name: (wording[name][0], say(f"weighted_{name}")) for name in ("sse", "mse", "mae")}
-        if not isinstance(result.checks, Unavailable) and result.checks.scaled_mae:
-            wording["mae"] = ("MAE (√w)", say("scaled_mae"))
-    if result.perfect:
-        values |= {
-            name: values[name] * 0
-            for name in ("sse", "mse", "rmse", "mae", "sigma", "check_loss")
-            if name in values
-        }
-    for name in wording:
-        if name not in values or (name == "f" and not values["df"]):
-            continue
-        label, meaning = wording["uncentred" if name == "r2" and not result.design.centred else name]
-        value = values[name]
-        if name == "mae" and math.isnan(value):
-            yield Measure(label, say("unavailable"), say("see_notes"))
-        elif not math.isfinite(value):
-            yield Measure(label, figure(value), say("undefined"))
-        else:
-            # An R² just short of 1 must not read as a perfect fit.
-            digits = resolving(value, 1 - value, 6) if name.endswith("r2") else 6
-            yield Measure(label, separated(figure(value, digits)), meaning.format(**values))
-
-
-def equals_probability(p: float) -> str:
-    """A p-value with the sign that goes before it: "= 0.032", or "< 1e-16"."""
-    return probability(p).replace("<", "< ") if p < 1e-16 else f"= {probability(p)}"
-
-
-def table_lines(result: Result, level: float, fold: bool) -> list[str]:
+def table_lines(result: Result, options: SummaryOptions) -> list[str]:
     """The table of terms in the fullest layout that fits. Last of all, a long name gets a line to itself."""
-    order = list(outline(result, fold))
+    order = list(outline(result, options.fold))
     shown = [j for j in order if isinstance(j, int)]
     # Each layout has its most digits, and how many columns line up on the point: all, two or none.
-    for digits, aligned in (15, 7), (15, 2), (15, 0), (7, 0), (5, 0), (3, 0):
+    layouts = (15, None), (15, 2), (15, 0), (7, 0), (5, 0), (3, 0)
+    widest = COLUMNS + EXTRA_COLUMNS * sum(options.extras)
+    for digits, aligned in layouts:
         names, *columns = (
-            [title, *(column[j] for j in shown)] for title, column in cells(result, level, digits).items()
+            [title, *(column[j] for j in shown)] for title, column in cells(result, options, digits).items()
         )
         for column in columns[:aligned]:
             if column[0] != "p":
@@ -206,9 +192,9 @@ def table_lines(result: Result, level: float, fold: bool) -> list[str]:
             "".join(f"  {padded(cell, w, right=True)}" for cell, w in zip(row, widths, strict=True))
             for row in zip(*columns, strict=True)
         ]
-        room, names = COLUMNS - width(rows[0]), list(map(printable, names))
+        room, names = widest - width(rows[0]), list(map(printable, names))
         needed = max(map(width, names))
-        if needed <= room or (not aligned and room >= (9 if needed > 30 or digits < 7 else needed)):
+        if needed <= room or (aligned == 0 and room >= (9 if needed > 30 or digits < 7 else needed)):
             break
     room, lines, named = min(room, needed), [], zip(names, rows, strict=True)
     for place_or_line in [-1, *order]:  # the headings come first
@@ -228,30 +214,42 @@ def note_lines(notes: Sequence[Text]) -> list[str]:
     return [catalogue("summary")("notes"), *lines] if lines else []
 
 
-def text(result: Result, level: float = 0.95, fold: bool = True) -> str:
-    """A fit's summary for a terminal. With `fold`, a term of many levels shows only the first few."""
-    shown_measures = list(measures(result))
-    labels, values = (max(width(measure[side]) for measure in shown_measures) for side in (0, 1))
+def measure_lines(result: Result) -> list[str]:
+    if not is_small(result):
+        return wrapped(list(brief(result)), COLUMNS, joint=MEASURES_GAP)
+    measures = list(glossed(result))
+    labels, values = (max(width(measure[side]) for measure in measures) for side in (0, 1))
+    return [
+        line
+        for label, value, meaning in measures
+        for line in wrapped(
+            meaning.split(),
+            COLUMNS,
+            f"{padded(label, labels)}  {padded(value, values, right=True)}  ",
+            " " * (labels + values + 4),
+        )
+    ]
+
+
+def text(result: Result, options: SummaryOptions) -> str:
+    """A fit's summary for a terminal."""
     blocks = [
         wrapped(equation.pieces(result), COLUMNS, indent="    "),
         wrapped(heading(result).split(" "), COLUMNS),
-        table_lines(result, level, fold) if result.problem.reported else [],
-        [
-            line
-            for label, value, meaning in shown_measures
-            for line in wrapped(
-                meaning.split(),
-                COLUMNS,
-                f"{padded(label, labels)}  {padded(value, values, right=True)}  ",
-                " " * (labels + values + 4),
-            )
-        ],
+        table_lines(result, options) if result.problem.reported else [],
+        measure_lines(result),
         note_lines(result.notes),
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
-def html(result: Result, level: float = 0.95) -> str:
+def answer_text(formula: str, table: str, notes: Sequence[Text]) -> str:
+    """A table that stands in place of a summary, under its model's formula."""
+    lines = [*wrapped(formula.split(), COLUMNS, indent="    "), table]
+    return "\n".join([*lines, "", *note_lines(notes)] if notes else lines)
+
+
+def html(result: Result, options: SummaryOptions) -> str:
     """A fit's summary for a notebook."""
 
     def row(items: Sequence[str], tag: str = "td", left: Sequence[int] = (0,)) -> str:
@@ -273,17 +271,48 @@ def html(result: Result, level: float = 0.95) -> str:
         figures = map(cell, (column[place_or_line] for column in columns), hangs)
         return f"<tr><td {left}>{escaping.html(names[place_or_line])}</td>{''.join(figures)}</tr>"
 
-    table, order = cells(result, level), list(outline(result, fold=True))
+    table, order = cells(result, options), list(outline(result, options.fold))
     names, *columns = table.values()
     hangs = [max((hang(column[j]) for j in order if isinstance(j, int)), default=0) for column in columns]
     if "p" in table:  # which is set flush right, as its figures have no common form
         hangs[list(table).index("p") - 1] = 0
     body = "".join(map(term, order))
+    if is_small(result):
+        measures = f"<table><tbody>{''.join(row(m, left=(0, 2)) for m in glossed(result))}</tbody></table>"
+    else:
+        spans = (f'<span style="white-space:nowrap">{escaping.html(item)}</span>' for item in brief(result))
+        measures = f"<p>{'&emsp; '.join(spans)}</p>"
     notes = "".join(f"<li>{escaping.html(str(note))}</li>" for note in result.notes)
     return (
         f"{escaping.OPENING}"
         f"<p><strong>{escaping.html(equation.equation(result))}</strong></p><p>{escaping.html(heading(result))}</p>"
         f"<table><thead>{row(list(table), 'th')}</thead><tbody>{body}</tbody></table>"
-        f"<table><tbody>{''.join(row(measure, left=(0, 2)) for measure in measures(result))}</tbody></table>"
-        f"{f'<ul>{notes}</ul>' if notes else ''}</div>"
+        f"{measures}{f'<ul>{notes}</ul>' if notes else ''}</div>"
     )
+
+
+class Summary(str):
+    """Text that shows as itself in a shell, and as the fit does in a notebook."""
+
+    _html: Callable[[], str]
+
+    @classmethod
+    def of(cls, results: Sequence[Result], options: SummaryOptions) -> Self:
+        """The summary of each of some fits in turn, in the language in use."""
+
+        def as_html(lang: str = language()) -> str:
+            with speaking(lang):
+                return "<hr>".join(html(result, options) for result in results)
+
+        summary = cls(f"\n\n{'-' * COLUMNS}\n\n".join(text(result, options) for result in results))
+        summary._html = as_html
+        return summary
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return self._html()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, (str(self),)

@@ -169,6 +169,16 @@ class Problem:
         """The name of the zone that a column's times are in, if they have one."""
         return self.statistics.meanings.get(column, UNTOLD).zone
 
+    def clock_of(self, column: str) -> str | None:
+        """For a column of dates, its zone, or "" if it has none. Returns None for any other column."""
+        return (self.zone_of(column) or "") if self.design.kind_of(column) == "date" else None
+
+    @property
+    def response_clock(self) -> str | None:
+        """`clock_of` the response, if that is a column as it stands."""
+        response = self.design.response
+        return self.clock_of(self.design.bound[response.text].column) if response.kind == "name" else None
+
     def days_ahead(self, column: str, days: float | Fraction) -> Fraction:
         """How far a column's own clock is ahead of UTC, so many days after 1970."""
         zone = self.zone_of(column)
@@ -344,6 +354,9 @@ class Problem:
 
     def aliased(self, aliases: Mapping[int, Alias]) -> list[Message]:
         """A warning for each aliased term, which says what determines it."""
+        names = [name for name, levels in self.levels.items() if len(levels) == self.n > 2]
+        if aliases and names and any(term.name == names[0] for term in self.design.terms):
+            return [Message("notes.warning.names", column=quoted(names[0]), term=printable(names[0]))]
         notes = []
         for j, alias in aliases.items():
             # An effect's dummy is no loss, and a combination's dummies always have an alias.

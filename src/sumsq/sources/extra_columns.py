@@ -11,7 +11,7 @@ from sumsq.messages import Message, SumsqError, quoted
 from sumsq.sources.batch import Batch, Kind, Request
 from sumsq.sources.cached import Relay
 from sumsq.sources.in_memory.pairing import indexes_of, paired
-from sumsq.sources.in_memory.table import Table, from_vectors
+from sumsq.sources.in_memory.table import ColumnTable, from_vectors
 from sumsq.sources.in_memory.vectors import vector
 from sumsq.sources.source import Source
 
@@ -26,7 +26,7 @@ def with_arrays(source: Source, arrays: Mapping[str, Any]) -> Source:
     """
     if not arrays:
         return source
-    if isinstance(source, Table) and source.index is not None:
+    if isinstance(source, ColumnTable) and source.index is not None:
         arrays, _ = paired(arrays, source.index)
     else:
         for name, index in indexes_of(arrays).items():

@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from sumsq.estimators import RESULTS
-from sumsq.estimators.result import Result, Saved
+from sumsq.estimators.result import NO_EXTRAS, Result, Saved
 from sumsq.estimators.several import Results, fits_in
 from sumsq.exact.codec import Json
 from sumsq.messages import Message, SumsqError, printable, quoted, speaking
@@ -100,7 +100,7 @@ def document(saved: Result | Results, singletons: bool | None = None) -> dict[st
             "fits": [fit.state() | {"checks": encoding.checks_to(fit.saved_checks)} for fit in saved.fits]
         }
     with speaking("en"):
-        results = saved.to_dict()
+        results = saved.to_dict(0.95, NO_EXTRAS)
     statistics = shared_statistics(model, singletons)
     fits = fits_in(saved)
     for fit, result in zip(fits, results.get("fits", [results]), strict=True):
@@ -169,7 +169,7 @@ def read_model(path: str | os.PathLike[str]) -> Result | Results:
         if estimator not in RESULTS:
             raise SumsqError.of("storage.no_estimator", name=quoted(estimator))
         model = restore(saved)
-        model.to_dict()
+        model.to_dict(0.95, NO_EXTRAS)
     except (
         ArithmeticError,
         AssertionError,

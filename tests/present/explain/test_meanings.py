@@ -20,7 +20,7 @@ def said(formula, y, lang="en"):
     [
         ("y ~ x", 7 - 2 * X, "Where 'x' is 1 higher, the predicted 'y' is 2 lower."),
         ("y ~ x", 7 - 2 * X, "Where 'x' is 0, the predicted 'y' is 7. That lies outside the data"),
-        ("y ~ z", 7 - 2 * Z, "Where 'z' is 0, the predicted 'y' is 7. - 'z'"),
+        ("y ~ z", 7 - 2 * Z, "2 lower. - The intercept is 7. Where 'z' is 0, the predicted 'y' is 7."),
         ("y ~ day", 3 * X, "Where 'day' is one day later, the predicted 'y' is 3 higher."),
         ("y ~ x + z", X + 4 * Z, "all else in the model is the same, the predicted 'y' is 4 higher."),
         ("log(y) ~ x", 5 * 1.5**X, "Where 'x' is 1 higher, the predicted 'y' is 50% higher."),
@@ -73,15 +73,15 @@ def test_what_a_coefficient_means(formula, y, sentence):
 
 def test_korean():
     assert "'x'가 1 증가할 때 'y'의 예측값은 2만큼 감소합니다." in said("y ~ x", 7 - 2 * X, "ko")
-    assert "절편 = 7. 모든 독립변수가 0일 때" in said("y ~ x + z", 7 + X + Z, "ko")
+    assert "절편은 7입니다. 모든 독립변수가 0일 때" in said("y ~ x + z", 7 + X + Z, "ko")
     assert "'a'일 때보다 'y'의 예측값은 3만큼 높습니다" in said("y ~ g", 3.0 * B, "ko")
     assert "유의수준 5%에서 유의하지 않습니다" in said("y ~ x", Z, "ko")
 
 
-def test_how_sure_and_regression_to_the_mean():
+def test_how_sure_and_the_slope_in_deviations():
     y = np.random.default_rng(0).normal(-X, 6)
     text, r = said("y ~ x", y), np.corrcoef(X, y)[0, 1]
-    assert f"only {-r:.4g} of a standard deviation ({-r * y.std():.4g}) below its own" in text
+    assert f"be {-r:.4g} of a standard deviation ({-r * y.std():.4g}) below its own" in text
     assert f"accounts for {100 * r * r:.3g}% of the variation" in text
-    assert text.index("takes in 0") < text.index("leaves out 0")
+    assert text.index("leaves out 0") < text.index("takes in 0")
     assert "does not show that changing one would change another" in text

@@ -13,8 +13,9 @@ from oracle import invert, least_squares
 from scipy import stats
 
 import sumsq
+from sumsq.messages import speaking
 from sumsq.present.explain.document import joined
-from sumsq.present.explain.outline import blocks
+from sumsq.present.explain.outline import ExplainOptions, blocks
 
 pytestmark = pytest.mark.filterwarnings("ignore::sumsq.SumsqWarning")
 NUMBER = r"\d+(?:\.\d+)?(?:e-?\d+)?"
@@ -34,10 +35,10 @@ def calculated(text, **known):
 
 
 def assert_prints_as(value, printed, places=0.501):
-    """Zeros at the end are not printed, but there are always six digits."""
+    """Zeros at the end are not printed, but there are always four digits."""
     number = Decimal(printed)
     last = (
-        Fraction(10) ** min(number.as_tuple().exponent, number.adjusted() - 5)
+        Fraction(10) ** min(number.as_tuple().exponent, number.adjusted() - 3)
         if number
         else Fraction(1, 10**6)
     )
@@ -126,11 +127,9 @@ def test_a_perfect_line_in_decimals_shows_no_binary_noise():
 )
 def test_the_printed_matrices_give_the_printed_coefficients(k, origin, weighted):
     random = np.random.default_rng(k)
-    x, y, w = (
-        origin + random.normal(3, 1, (25, k)),
-        random.normal(size=25),
-        random.uniform(1, 2, 25) if weighted else None,
-    )
+    x = origin + random.normal(3, 1, (25, k))
+    y = random.normal(size=25)
+    w = random.uniform(1, 2, 25) if weighted else None
     text, truth = sumsq.ols(x=x, y=y, weights=w).explain(), least_squares(x.T, y, w)
     square, right, inverse, beta = matrices(text).values()
     for row, printed in zip(invert([list(map(Fraction, row)) for row in square]), inverse, strict=True):
@@ -201,7 +200,8 @@ def test_every_model_is_explained_in_each_form(pitfall_a, make, lang):
     latex = "".join(re.split(r"\$+", text._repr_markdown_())[1::2])
     assert latex.isascii()
     assert latex.count("{") == latex.count("}")
-    page = ElementTree.fromstring(f"<div>{joined(blocks(fit._result, lang, 0.95), 'html')}</div>")
+    with speaking(lang):
+        page = ElementTree.fromstring(f"<div>{joined(blocks(fit._result, ExplainOptions()), 'html')}</div>")
     assert page.findall(".//mfrac")
     assert "\\" not in "".join(page.itertext())
     if lang == "ko":
@@ -279,7 +279,7 @@ def test_the_sums_of_squares_and_the_intervals_follow(formula, options):
     wanted |= {"z*": stats.norm.ppf(0.95)} if known else {"s²": w @ e**2 / df, "t*": stats.t.ppf(0.95, df)}
     for name, value in wanted.items():
         assert_prints_as(value, results[name])
-    assert results["SSR + SSE"] == results["SST"]
+    assert_prints_as(wanted["SST"], results["SSR + SSE"])
 
     names, *columns = table.values()
     critical = Fraction(results["z*" if known else "t*"])
@@ -315,7 +315,7 @@ def test_a_descent_can_be_run_again_from_its_description(standardize, accelerate
 
 def test_a_descent_that_stopped_short_says_so(pitfall_a):
     text = sumsq.gradient_descent("y ~ x", pitfall_a, learning_rate=0.01, max_steps=3).explain()
-    assert "did not reach" in " ".join(text.split())
+    assert "stopped short of the minimum" in " ".join(text.split())
     assert recomputed(text)[0]["b₀"] == "1.25"
 
 

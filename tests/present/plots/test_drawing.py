@@ -171,7 +171,7 @@ def test_the_bowl_has_the_right_contours_and_minimum(pitfall_a):
         a, b = path.vertices.T[:, :, None]
         np.testing.assert_allclose(((y - a - b * x) ** 2).sum(axis=1), level, rtol=0.01)
     solid = fit.plot("bowl3d", ax=Figure().add_subplot(projection="3d"))
-    assert np.ravel(solid.lines[-1].get_data_3d()).tolist() == [1.25, 2, 1.5]
+    assert np.ravel(solid.lines[-1].get_data_3d()).tolist() == [y.mean(), 2, 1.5]  # its height is taken at x̄
 
 
 def test_a_bowl_far_from_zero_is_drawn_among_the_data(pitfall_a):
@@ -299,10 +299,8 @@ def assert_legible(figure):
 
 @pytest.mark.parametrize("kind", ["trend", "fitted", "coefficients", "added", "diagnostics", "bowl"])
 def test_long_korean_names_with_dollars_are_legible(data, tmp_path, kind):
-    x, y = (
-        "서울특별시 자치구별 주민등록 인구수 ($\\frac{ 천 명 $)",
-        "설치된 방범용 폐쇄회로 텔레비전 대수 ($)",
-    )
+    x = "서울특별시 자치구별 주민등록 인구수 ($\\frac{ 천 명 $)"
+    y = "설치된 방범용 폐쇄회로 텔레비전 대수 ($)"
     table = {
         x: data["x"] * 12_345,
         y: data["y"],
@@ -355,3 +353,17 @@ def test_pyplot_gets_the_figure_and_no_setting_changes(data):
 def test_the_band_of_a_quantile_is_not_called_that_of_the_mean(tmp_path):
     ax = sumsq.quantile("height ~ father", sumsq.example("galton"), 0.9).plot(path=tmp_path / "q.png")
     assert "band for this quantile" in " ".join(ax.texts[-1].get_text().split())
+
+
+def test_axis_labels_plain_ticks_and_the_axis_of_means(tmp_path):
+    x = np.arange(9.0)
+    fit = sumsq.ols("y ~ x", {"x": x, "y": 2500 + x / 30 + x % 2 / 100})
+    ax = fit.plot(path=tmp_path / "p.png", xlabel="Time ($s$)", ylabel="Reading")
+    assert (ax.get_xlabel(), ax.get_ylabel(), ax.yaxis.get_offset_text().get_text()) == (
+        "Time ($s$)",
+        "Reading",
+        "",
+    )
+    fit = sumsq.ols("wage ~ education*experience", sumsq.example("wages_synthetic"))
+    means = fit.means("education", by="experience", at={"education": [10, 16], "experience": [5, 15, 25]})
+    assert means.plot(path=tmp_path / "p.png").get_xlabel() == "education"

@@ -60,7 +60,7 @@ async function line(name) {
   const seen = {
     states, lines, slopes,
     title: page.title,
-    heights: byId("lift").labels[0].firstChild.textContent,
+    heights: byId("intercept-value").previousSibling.textContent,
     text: page.body.innerText,
     overflow: overflow(page.documentElement),
     images: [...page.images].map((image) => image.naturalWidth > 0),
@@ -113,10 +113,8 @@ def in_chromium_with_no_maths_font(driver):
 
 
 def in_firefox(driver):
-    program, marionette = (
-        installed("firefox-esr", "firefox"),
-        pytest.importorskip("marionette_driver.marionette"),
-    )
+    program = installed("firefox-esr", "firefox")
+    marionette = pytest.importorskip("marionette_driver.marionette")
     prefs = {"security.fileuri.strict_origin_policy": False, "network.dns.disabled": True}
     log = str(driver.parent / "gecko.log")
     browser = marionette.Marionette(

@@ -44,7 +44,14 @@ class Functions:
         terms, beta = TermNames(result.names), result.beta.fractions()
         forms, at_fit, estimates = list[Mapping[int, Fraction]](), list[float](), list[float]()
         recipes: list[int | tuple[Node, Mapping[str, int]]] = []
-        for tree in (function_in(text, terms) for text in texts):
+        for text in texts:
+            if result.design.cohorts and str(text).upper() == "ATT" and terms.place(text) is None:
+                recipes.append(len(forms))
+                forms.append(result.treated_shares)
+                at_fit.append(rounded(sum((share * beta[j] for j, share in forms[-1].items()), Fraction(0))))
+                estimates.append(math.nan if forms[-1].keys() & result.aliases.keys() else at_fit[-1])
+                continue
+            tree = function_in(text, terms)
             named = {node.text: terms.places[node.text] for node in tree.names()}
             result.problem.check_reported(named.values())
             for j in set(named.values()) & result.aliases.keys():

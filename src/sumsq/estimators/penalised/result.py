@@ -1,17 +1,17 @@
 """A penalised fit, with its path and its cross-validation."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from sumsq.estimators.compatibility import Feature
 from sumsq.estimators.penalised.shrinkage import Shrinkage
-from sumsq.estimators.result import Objective, PenaltyPath, Result, Saved, records
+from sumsq.estimators.result import Extras, Objective, PenaltyPath, Result, Saved, records
 from sumsq.estimators.settings import numbers
 from sumsq.exact import rounded_root
 from sumsq.exact.codec import exact_from, exact_to, float_to, typed
@@ -22,6 +22,9 @@ from sumsq.passes.folds import Fold, FoldPlan, folded_pass
 from sumsq.regression.problem import Problem
 from sumsq.regression.sample import EstimationSample
 from sumsq.solve.quadratic.penalty import Penalty, ValidationCurve
+
+if TYPE_CHECKING:
+    from sumsq.estimators.working import Sheet, Step
 
 MAX_FOLDS = 100  # each keeps sums of its own
 
@@ -133,15 +136,25 @@ class Penalised(Result):
                     if column is None
                     else Message("notes.penalty_absorbed", term=term, column=quoted(column))
                 )
-            if zeros := int((self.beta.numerators[slopes] == 0).sum()) * bool(
-                self.shrinkage.penalty.l1_ratio
-            ):
-                notes.append(Message("notes.penalty_zero", count=zeros, terms=len(slopes)))
+            if self.dropped:
+                notes.append(Message("notes.penalty_zero", count=len(self.dropped), terms=len(slopes)))
             notes.append(Message("notes.penalty_shrunk"))
         return notes
 
-    def to_dict(self, level: float = 0.95) -> dict[str, Any]:
-        return super().to_dict(level) | ({"cv": records(self.cv_columns())} if self.validation else {})
+    @cached_property
+    def dropped(self) -> Collection[int]:
+        is_sparse = self.alpha and self.shrinkage.penalty.l1_ratio
+        return {j for j in self.shrinkage.slopes if not self.beta.numerators[j]} if is_sparse else ()
+
+    def worked(self, sheet: "Sheet") -> "Iterator[Step]":
+        from sumsq.estimators.penalised.working import worked
+
+        return worked(self.shrinkage, self.alpha, self.beta, sheet)
+
+    def to_dict(self, level: float, extras: Extras) -> dict[str, Any]:
+        return super().to_dict(level, extras) | (
+            {"cv": records(self.cv_columns())} if self.validation else {}
+        )
 
     def state(self) -> dict[str, Any]:
         """The folds' own sums stay out: those of a small fold would give its rows away."""

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from sumsq.columns import Floats, Rows
+from sumsq.columns import UNIT, Floats, Rows
 from sumsq.estimators.compatibility import Feature
 from sumsq.estimators.quantile.vertex import Quantile, QuantileRows
 from sumsq.estimators.result import Objective, Result, Saved
@@ -21,9 +21,12 @@ from sumsq.inference.vcov.covariance import Choice, Covariance
 from sumsq.messages import Message, Unavailable
 from sumsq.passes import Data, SufficientStatistics, first_pass
 from sumsq.passes.in_memory import check_size, in_memory
-from sumsq.regression.problem import Problem
+from sumsq.regression.problem import Problem, residual
 from sumsq.regression.residuals import Residuals
 from sumsq.regression.sample import EstimationSample
+
+if TYPE_CHECKING:
+    from sumsq.estimators.working import Sheet, Step
 
 MIN_TAIL_ROWS = 5  # rows expected beyond a quantile, below which its density is hardly estimated
 TIED_SHARE = 0.05  # the share of the rows on the fit, beyond those it must pass through, that is worth a note
@@ -160,6 +163,33 @@ class QuantileResult(Result):
         if self.n * min(vertex.q, 1 - vertex.q) < MIN_TAIL_ROWS:
             notes.append(Message("notes.quantile_tail", least=MIN_TAIL_ROWS))
         return notes
+
+    def worked(self, sheet: "Sheet") -> "Iterator[Step]":
+        """The residuals above and below differ by their total, which with the loss gives each side's."""
+        problem = self.problem
+        q = Fraction(self.quantile)
+        w = "" if self.design.roles.weights is None else "wᵢ·"
+        total = (problem.sums.between([UNIT], [*problem.forms, self.design.target]) @ residual(self.beta)).at(
+            0, 0
+        )
+        least = Fraction(self.vertex.loss) if math.isfinite(self.vertex.loss) else Fraction(0)
+        above, below = (
+            sheet.figure(abs(least + share * total), noise=least / 10**12) for share in (1 - q, -q)
+        )
+        loss = sheet.figure(sheet.figure(q) * above + sheet.figure(1 - q) * below)
+        yield Message(
+            "explain.median_objective" if q == 0.5 else "explain.quantile_objective", q=f"{self.quantile:g}"
+        )
+        yield "A", f"Σ{w}max(eᵢ, 0)", above
+        yield "B", f"Σ{w}max(−eᵢ, 0)", below
+        yield "L", "q·A + (1 − q)·B", loss.working, loss
+        yield Message("explain.quantile_vertex", count=self.vertex.on_fit, share=f"{100 * self.quantile:g}")
+        if 0 < self.vertex.pseudo_r2 < 1 and least:
+            explained = sheet.figure(
+                sheet.figure(1) - loss / sheet.figure(least / (1 - Fraction(self.vertex.pseudo_r2)))
+            )
+            yield Message("explain.pseudo_r2" if self.design.centred else "explain.pseudo_r2_uncentred")
+            yield "1 − {L}/{L₀}", explained.working, explained
 
     def state(self) -> dict[str, Any]:
         vertex = self.vertex

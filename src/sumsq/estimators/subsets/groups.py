@@ -53,7 +53,7 @@ def grouped(objective: Objective, options: Options, level: float) -> FitTable:
     fits = _together(call, level) if can_batch(call) else _one_by_one(call, level)
     ranks, columns = ranked(fits.keys, kinds, fits.declared)
     names, table = assembled([(ranks[places], rows) for places, rows in fits.parts], list(columns.items()))
-    return FitTable(call.design, names, table, fits.notes, call.choice, objective)
+    return FitTable(call.design, names, table, fits.notes, call.choice, objective, level)
 
 
 def _together(call: CheckedCall, level: float) -> GroupFits:

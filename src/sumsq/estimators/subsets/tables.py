@@ -42,6 +42,7 @@ class FitTable:
     notes: Sequence[Message]
     choice: Choice
     objective: Objective
+    level: float
     are_windows: bool = False
 
     @property
@@ -50,7 +51,7 @@ class FitTable:
         return [*self.by, *["response"] * bool(self.design.responses)]
 
     def announce(self) -> None:
-        """Warn of the notes. A table cannot show them, so those on how a file was read are warnings too."""
+        """Warn of the notes, those on how a file was read too, since a program may never show the table."""
         announce(note for note in self.notes if note.is_warning or not note.key.startswith("notes."))
 
 

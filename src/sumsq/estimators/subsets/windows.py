@@ -76,7 +76,9 @@ def windowed(
     names, table = assembled(parts, [("row", pl.Series(windows.rows)), *windows.keys])
     names = [*names[1:], "row"]  # it comes last, but keeps its name if a group has that too
     table = table.select(*names, pl.nth(range(len(names), table.width)))
-    return FitTable(design, names, table, [*problem.notes, *notes], call.choice, objective, are_windows=True)
+    return FitTable(
+        design, names, table, [*problem.notes, *notes], call.choice, objective, level, are_windows=True
+    )
 
 
 def _listed(windows: Windows, stretches: Stretches, reach: int | Span | None, min_rows: int | None) -> Ints:

@@ -8,6 +8,7 @@ likely gets one if the safer covariance takes a finding away. A pass is made onl
 |---|---|
 | `partialled` | Each term's own column |
 | `neighbours`, `shares` | The evidence: autocorrelations, and each row's or cluster's share of a term |
+| `memory` | Autocorrelations far along one series |
 | `opinion` | The safer covariance, and the sentences that weigh it against the one in use |
 | `dependence` | Serial correlation, wandering series, panels with no clusters, and too few lags |
 | `concentration` | Uneven variance, and rows or clusters that are few in effect |
@@ -20,12 +21,13 @@ from dataclasses import replace
 from sumsq.inference.diagnostics.checks import UNEVEN
 from sumsq.inference.diagnostics.findings import Checks
 from sumsq.inference.doubts import concentration
-from sumsq.inference.doubts.dependence import Dependence
+from sumsq.inference.doubts.dependence import MIN_LEVELS, Dependence
 from sumsq.inference.doubts.opinion import Judged, SecondOpinion
 from sumsq.inference.doubts.partialled import Partialled
 from sumsq.inference.doubts.staggered import staggered
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov import KINDS
+from sumsq.regression.problem import Problem
 
 MAX_TERMS = 100  # that are judged. Numbers come before categories.
 
@@ -35,16 +37,20 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks) -> Checks:
     covariance, columns = fit.coefficients.covariance, scores.problem.columns
     tested = [j for j in scores.problem.reported if math.isfinite(fit.coefficients.p[j])]
     slopes = sorted((j for j in tested if columns[j].term.pieces), key=lambda j: len(columns[j].levels))
+    # Beside other terms, the many levels of a category are a fixed effect, and of no interest themselves.
+    slopes = [j for j in slopes if not _is_like_effect(scores.problem, j)] or slopes
     if not tested or covariance.is_unscaled:
         return replace(checks, doubts=())
     opinion = SecondOpinion(fit, Partialled(scores, sorted(slopes[:MAX_TERMS]) or tested), checks)
     dependence, kind = Dependence(opinion), KINDS["classical" if covariance.is_usual else covariance.kind]
     if kind.is_clustered:
-        doubt = concentration.few_clusters(opinion)
+        doubt = dependence.unclustered() or concentration.few_clusters(opinion)
     elif kind.follows_time:
-        doubt = dependence.wandering() or dependence.unclustered() or dependence.few_lags()
+        doubt = dependence.wandering() or dependence.unclustered() or dependence.long_memory()
+        doubt = doubt or dependence.few_lags() or concentration.leverage(opinion)
     else:
-        doubt = dependence.wandering() or dependence.unclustered() or dependence.serial()
+        doubt = dependence.wandering() or dependence.unclustered() or dependence.long_memory()
+        doubt = doubt or dependence.serial()
         doubt = doubt and doubt._replace(is_dependence=True)
         doubt = doubt or concentration.uneven(opinion) or concentration.leverage(opinion)
     # Every remedy allows for uneven variance too.
@@ -53,3 +59,9 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks) -> Checks:
     return replace(
         checks, findings=findings, doubts=tuple(filter(None, [doubt, staggered(fit.sample, tested)]))
     )
+
+
+def _is_like_effect(problem: Problem, j: int) -> bool:
+    term = problem.columns[j].term
+    is_category = len(term.pieces) == len(term.factors) == 1 and not term.pieces[0].node.calls("i", "sunab")
+    return is_category and len(problem.levels[term.factors[0]]) >= MIN_LEVELS

@@ -1,5 +1,7 @@
 """Variance that is uneven, and robust variances that rest on few rows or clusters."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sumsq.columns import Floats
@@ -13,6 +15,7 @@ from sumsq.messages import Message, listed
 BAD_SIZE, POOR_SIZE = 0.14, 0.09  # rates of false findings that make a clear and a likely trouble
 LOPSIDED = 6  # normal values count in effect for a third of their number, and skewed ones for under a sixth
 ENOUGH = 60  # rows or clusters in effect, with which nothing is doubted
+LARGE_SHARE = 0.12  # of a term, in one row
 
 TOO_FEW = 4.5  # clusters in effect, with which plain clustered errors are always doubted
 CLUSTER_SLACK = 3  # times, by which a cluster's rows hold less of a term on average than the farthest does
@@ -26,35 +29,46 @@ def uneven(opinion: SecondOpinion) -> Doubt | None:
     found = next((finding for finding in checks.findings if finding.key in UNEVEN), None)
     if note := found or checks.likely_uneven:
         return opinion.weighed(note, opinion.under(Remedy("HC3")), is_clear=bool(found))
-    return _uneven_by_term(opinion) if opinion.covariance.is_classical and not checks.tests else None
+    if not opinion.covariance.is_classical:
+        return None
+    if not checks.tests:
+        return _uneven_by_term(opinion, may_be_clear=True)
+    # The tests weigh all rows alike, and so miss a few that decide a term.
+    finds = (opinion.fit.coefficients.p[opinion.terms.columns] < ALPHA).any()
+    is_suspect = (
+        finds and opinion.problem.n >= ENOUGH / 2 and shares.largest_share(opinion.scores) >= LARGE_SHARE
+    )
+    return _uneven_by_term(opinion, may_be_clear=False) if is_suspect else None
 
 
-def _uneven_by_term(opinion: SecondOpinion) -> Doubt | None:
-    """The same, for a fit that has no tests of its residuals, such as one with instruments."""
+def _uneven_by_term(opinion: SecondOpinion, may_be_clear: bool) -> Doubt | None:
+    """The same, from each term's robust variance. A fit with instruments has no other test."""
     ratios, errors = shares.unevenness(opinion.terms, opinion.fit.sample)
     if not (is_suspect := (ratios >= MATERIAL) & (errors > 0)).any():
         return None
-    p = t_tail((ratios[is_suspect] - 1) / errors[is_suspect], ENDLESS).min() / 2 * len(ratios)
-    if p >= LIKELY_P:
+    pairs = zip(ratios[is_suspect], 2 / errors[is_suspect] ** 2, strict=True)
+    p = min(f_tail(ratio, df, ENDLESS) for ratio, df in pairs) * len(ratios)  # as χ² of the same variance
+    if p >= (LIKELY_P if may_be_clear else 2 * LIKELY_P):  # a few rows give weak evidence at best
         return None
     remedy = Remedy("HC3" if opinion.scores.has_leverage else "HC1")
     note = advised(Message("doubts.uneven", terms=listed(opinion.terms.names(is_suspect))), remedy)
-    return opinion.weighed(note, opinion.under(remedy), p < SURE_P)
+    return opinion.weighed(note, opinion.under(remedy), may_be_clear and p < SURE_P)
 
 
 def leverage(opinion: SecondOpinion) -> Doubt | None:
-    """HC0 to HC3, where rows of high leverage decide a term."""
+    """HC0 to HC3, or HAC, where rows of high leverage decide a term."""
     kind, scores, n = opinion.covariance.kind, opinion.scores, opinion.problem.n
     left = (scores.df + 1) / n  # of a residual's variance, on average, by the other terms
     is_shrunk = kind == "HC0" and left < 1 / MATERIAL
-    if not kind.startswith("HC") or not (is_shrunk or shares.largest_share(scores) >= 1 / ENOUGH):
+    if not kind.startswith(("HC", "HAC")) or not (is_shrunk or shares.largest_share(scores) >= 1 / ENOUGH):
         return None
     held = shares.of_rows(opinion.terms, opinion.fit.sample)
     kept = held.kept * left
-    bias = {"HC0": kept, "HC1": kept * n / scores.df, "HC2": np.ones_like(kept), "HC3": 1 / kept}[kind]
-    return _judged(
-        opinion, "rows", held, bias, Remedy("HC3") if kind != "HC3" and scores.has_leverage else None
-    )
+    biases = {"HC1": kept * n / scores.df, "HC2": np.ones_like(kept), "HC3": 1 / kept}
+    can_mend = kind not in ("HC3", "HAC") and scores.has_leverage
+    if kind == "HAC":  # whose window joins neighbouring rows
+        held = replace(held, effective=held.effective / (1 + max(opinion.checks.autocorrelation, 0)))
+    return _judged(opinion, "rows", held, biases.get(kind, kept), Remedy("HC3") if can_mend else None)
 
 
 def few_clusters(opinion: SecondOpinion) -> Doubt | None:

@@ -21,9 +21,7 @@ from sumsq.regression.ordering import gathered, possible_units
 from sumsq.regression.sample import EstimationSample
 from sumsq.sums import Keys
 
-SORTED_SHARE = (
-    0.9  # of the response's steps that go one way, in rows that are sorted by it, perhaps in groups
-)
+SORTED_SHARE = 0.9  # of the response's steps that go one way, if the rows are sorted by it, perhaps in groups
 
 MIN_PAIRS = 7  # below which nothing can be told
 
@@ -33,10 +31,9 @@ class Neighbours(NamedTuple):
 
     pairs: int
     residuals: float
+    plain_residuals: float  # the same, before an estimator lets large ones count for less
     terms: Floats
-    clumping: (
-        float  # how many times an autocorrelation's variance is raised by large residuals that lie together
-    )
+    clumping: float  # how far large residuals that lie together raise an autocorrelation's variance
     is_sorted: bool  # by the response, which makes neighbours alike with no help from time
     units: tuple[str, ...]  # within which rows were paired
 
@@ -61,7 +58,7 @@ class Neighbours(NamedTuple):
 
 @dataclass(frozen=True)
 class Pairs:
-    """Totals over the pairs of neighbours in a run of rows. Values are x̃ for each term, then r, then y."""
+    """Totals over the pairs of neighbours in a run of rows. Values are x̃ for each term, then e, r and y."""
 
     count: int
     products: Floats  # Σ v_t·v_{t−1}
@@ -96,19 +93,24 @@ def _values(terms: Partialled, rows: Rows) -> Floats:
     with np.errstate(all="ignore"):  # only its order counts
         for monomial, factor in terms.scores.problem.design.outcome.items():
             response += float(factor) * math.prod(rows.variables[name].rounded() for name in monomial)
-    return np.vstack([*terms.of(rows), np.nan_to_num(response) / 2])
+    x, r = terms.of(rows)
+    residuals = terms.scores.residuals
+    plain = r if terms.scores.is_linear else residuals.scaled(rows) * residuals.roots(rows)
+    return np.vstack([x, plain, r, np.nan_to_num(response) / 2])
 
 
 def _in_turn(terms: Partialled, frame: ModelFrame) -> Pairs:
     return Pairs.of(_values(terms, frame.rows))
 
 
-def _in_time(terms: Partialled, sample: EstimationSample, units: tuple[str, ...]) -> Pairs | None:
-    """Pair the rows of each unit by time.
+def in_time(
+    terms: Partialled, sample: EstimationSample, units: tuple[str, ...]
+) -> tuple[Floats, Mask] | None:
+    """The values of `Pairs` by unit and time, and which rows have the unit of the one before.
 
     Returns None if a unit has a time twice, and so has no one order.
     """
-    width, time = len(terms.columns) + 2, sample.problem.design.roles.time
+    width, time = len(terms.columns) + 3, sample.problem.design.roles.time
     rows = gathered(
         sample, units, lambda rows: as_variables(Rows(rows.n, {}, {}), _values(terms, rows))[0], width
     ).rows
@@ -118,7 +120,7 @@ def _in_time(terms: Partialled, sample: EstimationSample, units: tuple[str, ...]
     is_paired = np.diff(unit[order]) == 0
     if (is_paired & (times[order][1:] == times[order][:-1])).any():
         return None
-    return Pairs.of(np.array([rows.variables[f" {j}"].parts[0][order] for j in range(width)]), is_paired)
+    return np.array([rows.variables[f" {j}"].parts[0][order] for j in range(width)]), is_paired
 
 
 def neighbours(terms: Partialled, sample: EstimationSample) -> Neighbours | None:
@@ -127,13 +129,14 @@ def neighbours(terms: Partialled, sample: EstimationSample) -> Neighbours | None
     pairs: Pairs | None
     if design.roles.time or design.roles.panel:
         units = next(iter(possible_units(design)), ())
-        pairs = _in_time(terms, sample, units)
+        ordered = in_time(terms, sample, units)
+        pairs = ordered and Pairs.of(*ordered)
     else:
         pairs, is_in_order = sample.total_in_turn(partial(_in_turn, terms))
         pairs = pairs if is_in_order else None
     if pairs is None or pairs.count < MIN_PAIRS or not pairs.squares[-1]:
         return None
-    *by_term, rho = np.divide(
+    *by_term, plain_rho, rho = np.divide(
         pairs.products, pairs.squares, out=np.zeros_like(pairs.squares), where=pairs.squares > 0
     )
     # Neighbours that are normal with even variance have a mean (r_t·r_{t−1})² of (1 + 2ρ²)·σ⁴.
@@ -142,6 +145,7 @@ def neighbours(terms: Partialled, sample: EstimationSample) -> Neighbours | None
     return Neighbours(
         pairs.count,
         float(rho),
+        float(plain_rho),
         np.array(by_term),
         max(float(clumping), 1),
         is_sorted and not design.roles.time,

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol, Self
 
-from sumsq.formula.absorbed import effect_name
+from sumsq.formula.absorbed import Effect, effect_name
 from sumsq.inference.coefficients import Coefficients
 from sumsq.inference.diagnostics.findings import ALPHA, Checks, Doubt
 from sumsq.inference.distributions import Test
@@ -37,16 +37,15 @@ class Remedy(NamedTuple):
     """A safer covariance, as a user would ask for it."""
 
     vcov: str | None
-    cluster: tuple[str, ...] = ()
+    ways: tuple[Effect, ...] = ()  # of clustering
 
     def __str__(self) -> str:
-        options = {"cluster": effect_name(self.cluster), "vcov": self.vcov}
-        given = {name: value for name, value in options.items() if value}
-        in_python = ", ".join(f"{name}={quoted(value)}" for name, value in given.items())
-        words = (
-            f'--{name} "{value}"' if " " in value else f"--{name} {value}" for name, value in given.items()
-        )
-        return f"{in_python} ({printable(' '.join(words))})"
+        names = list(map(effect_name, self.ways))
+        cluster = f"[{', '.join(map(quoted, names))}]" if names[1:] else "".join(map(quoted, names))
+        in_python = [f"cluster={cluster}"] * bool(names) + [f"vcov={self.vcov!r}"] * bool(self.vcov)
+        words = [f'--cluster "{name}"' if " " in name else f"--cluster {name}" for name in names]
+        words += [f"--vcov {self.vcov}"] * bool(self.vcov)
+        return f"{', '.join(in_python)} ({printable(' '.join(words))})"
 
 
 def advised(cause: Message, remedy: Remedy | None) -> Message:
@@ -89,8 +88,8 @@ class SecondOpinion:
         if remedy is None or (remedy.vcov in ("CR2", "CR3") and problem.n * columns > MAX_CELLS):
             return None
         with suppress(SumsqError):
-            if remedy.cluster:
-                design, data = reclustered(problem.design, sample.data, effect_name(remedy.cluster))
+            if remedy.ways:
+                design, data = reclustered(problem.design, sample.data, list(map(effect_name, remedy.ways)))
                 sample = EstimationSample(Problem(replace(problem.whole, design=design)), data)
             return self.fit.under(Choice(remedy.vcov or "cluster"), sample)
         return None

@@ -63,11 +63,12 @@ class Starts:
 def staggered(sample: EstimationSample, columns: Sequence[int]) -> Doubt | None:
     """The doubt about the first of some columns that is such a treatment."""
     problem, design = sample.problem, sample.problem.design
-    if len(design.all_effects) < 2 or design.cohorts:
+    ways = [*design.all_effects, *_grid_of_categories(problem)]
+    if len(ways) < 2 or design.cohorts:
         return None
     switches = (problem.columns[j] for j in columns if _is_switch(problem, problem.columns[j]))
     terms = list({id(column.term): column.term for column in switches}.values())
-    times = [(unit, time) for unit, (time, *more) in permutations(design.all_effects, 2) if not more]
+    times = [(unit, time) for unit, (time, *more) in permutations(ways, 2) if not more]
     cases = [
         (term, unit, time)
         for term in terms[:MAX_SWITCHES]
@@ -87,6 +88,21 @@ def staggered(sample: EstimationSample, columns: Sequence[int]) -> Doubt | None:
             names = tuple(column.name for column in problem.columns if column.term is term)
             return Doubt(Message("doubts.staggered", count=starts.count, **facts), names)
     return None
+
+
+def _grid_of_categories(problem: Problem) -> list[Effect]:
+    """The categories that may be units or periods: beside an effect, or with a cell for each row in pairs."""
+    alone = {term.factors[0] for term in problem.design.terms if len(term.pieces) == len(term.factors) == 1}
+    sizes = {name: len(problem.levels[name]) for name in sorted(alone - problem.design.binned.keys())}
+    return [
+        (name,)
+        for name, size in sizes.items()
+        if size > 2
+        and (
+            problem.design.all_effects
+            or any(size * sizes[other] >= problem.n for other in sizes.keys() - {name})
+        )
+    ]
 
 
 def _is_event(term: Term) -> bool:

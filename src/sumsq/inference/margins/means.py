@@ -155,13 +155,14 @@ def means(
     grid = reference_grid(Inputs(delta.problem), sample, names, by, at, differences=False)
     keys = grid.keys or {"term": [delta.problem.design.response_name]}
     varying = [name for name, cells in keys.items() if len(set(cells)) > 1]
-    # A curve runs along a number, and else the plot runs along the first category.
+    # The plot runs along what was asked about, and not along `by`: a number if there is one, as a curve.
     across = max(
-        varying,
+        [name for name in varying if name in grid.focal] or varying,
         key=lambda name: len(set(keys[name])) > 2 and not isinstance(keys[name][0], str),
         default=None,
     )
-    return delta.table("means", keys, delta.linear(grid.rows), level)._replace(across=across)
+    table = delta.table("means", keys, delta.linear(grid.rows), level)
+    return table._replace(across=across, clock=delta.problem.response_clock)
 
 
 def pairs(

@@ -2,22 +2,20 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TypeAlias
 
+from sumsq.estimators.working import BLANK, Figure, Side
 from sumsq.messages import Catalogue, filled, printable, width
 from sumsq.present import escaping
 from sumsq.present.explain import notation
-from sumsq.present.explain.figures import Working
-from sumsq.present.numbers import on_the_point, padded, wrapped
-from sumsq.present.summary import COLUMNS
+from sumsq.present.numbers import COLUMNS, on_the_point, padded, runs, wrapped
 
 INDENT = "    "
 LATEX_LINE = 60  # letters of a formula's text, beyond which LaTeX gets several lines
 
-Side: TypeAlias = str | Working
+PHONE_LINE = 38  # letters of a table that fit a phone's screen
 
 
 class Block(ABC):
@@ -32,10 +30,22 @@ class Block(ABC):
     @abstractmethod
     def html(self) -> str: ...
 
+    def asked(self) -> "Block":
+        """The block as a worksheet has it. The figures that it asks for are blank in other blocks too."""
+        return self
+
+
+def _ask(sides: Iterable[Side], are_given: bool) -> None:
+    """Ask for the figures that are worked from others; and unless they are given, for the rest too."""
+    for side in sides:
+        if isinstance(side, Figure) and (side.source or not are_given):
+            side.is_asked = True
+
 
 @dataclass(frozen=True)
 class Heading(Block):
     words: str
+    part: str = ""  # the name by which its step is picked
     anchor: str = ""  # for a page's list of contents
 
     def text(self) -> str:
@@ -48,12 +58,20 @@ class Heading(Block):
         return f'<h3 id="{self.anchor}">{escaping.html(self.words)}</h3>'
 
 
+def step(say: Catalogue, key: str) -> Heading:
+    return Heading(say(key), key.removesuffix("_weighted"))
+
+
 @dataclass(frozen=True)
 class Prose(Block):
     """A paragraph, or an item of a list. Its spans are words and formulas by turns."""
 
     spans: Sequence[str]
     item: bool = False
+    with_blanks: Sequence[str] | None = None  # the spans, if they hold any answers
+
+    def asked(self) -> "Prose":
+        return replace(self, spans=self.with_blanks or self.spans)
 
     def _joined(self, words: Callable[[str], str], formula: Callable[[str], str]) -> str:
         """The spans as one text, with the words and the formulas each written by their own function."""
@@ -78,16 +96,29 @@ class Prose(Block):
         return f"<ul><li>{inner}</li></ul>" if self.item else f"<p>{inner}</p>"
 
 
-def prose(say: Catalogue, key: str, /, *, item: bool = False, **facts: object) -> Prose:
-    """A message as a paragraph. Its formulas, between dollar signs, are found before names are filled in."""
-    return Prose([filled(span, facts) for span in say.templates[key].split("$")], item)
+def prose(
+    say: Catalogue, key: str, /, *, item: bool = False, answers: Collection[str] = (), **facts: object
+) -> Prose:
+    """A message as a paragraph. Its formulas, between dollar signs, are found before names are filled in.
+
+    A worksheet leaves blank the facts that are `answers`.
+    """
+
+    def spans(given: Mapping[str, object]) -> list[str]:
+        return [filled(span, given) for span in say.templates[key].split("$")]
+
+    return Prose(spans(facts), item, spans(facts | dict.fromkeys(answers, BLANK)) if answers else None)
 
 
 class Chain(Block):
     """A chain of equations: a = b = c."""
 
-    def __init__(self, *sides: Side) -> None:
-        self.sides = sides
+    def __init__(self, *sides: Side, is_given: bool = True) -> None:
+        self.sides, self.is_given = sides, is_given
+
+    def asked(self) -> "Chain":
+        _ask(self.sides[-1:], self.is_given)
+        return self
 
     def _lines(self, columns: int) -> tuple[str, list[list[str]]]:
         """The first side, and the pieces of each line that follows it."""
@@ -133,6 +164,11 @@ class Chain(Block):
 class Matrix(Block):
     name: str
     rows: Sequence[Sequence[Side]]
+    is_given: bool = True
+
+    def asked(self) -> "Matrix":
+        _ask((cell for row in self.rows for cell in row), self.is_given)
+        return self
 
     def _cells(self, written: Callable[[str], str]) -> list[list[str]]:
         return [[written(str(cell)) for cell in row] for row in self.rows]
@@ -156,12 +192,19 @@ class Matrix(Block):
         return f"$$\n{notation.latex(self.name)} = \\begin{{bmatrix}}\n{body}\n\\end{{bmatrix}}\n$$"
 
     def html(self) -> str:
-        body = "".join(f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in self._cells(notation.mathml))
+        cells = self._cells(notation.mathml)
+        sizes = [max(map(len, c)) + 3 for c in zip(*self._cells(str), strict=True)]
+
         name = notation.mathml(f"{self.name} =")
-        # The style sheet shrinks a matrix by its width in letters, to fit a sheet of paper or a laptop.
-        letters = sum(max(map(len, column)) + 3 for column in zip(*self._cells(str), strict=True))
-        table = f'<table class="matrix" style="--letters: {letters}">{body}</table>'
-        return f'<div class="chain">{name}{table}</div>'
+
+        def table(run: Sequence[int]) -> str:
+            body = "".join(f"<tr>{''.join(f'<td>{row[j]}</td>' for j in run)}</tr>" for row in cells)
+            sides = " starts" * (run[0] == 0) + " ends" * (run[-1] == len(sizes) - 1)
+            # The style sheet shrinks a matrix by its width in letters, to fit a sheet of paper or a laptop.
+            letters = sum(sizes[j] for j in run)
+            return f'<table class="matrix{sides}" style="--letters: {letters}">{body}</table>'
+
+        return f'<div class="chain">{name}{_by_screen(table, sizes, PHONE_LINE)}</div>'
 
 
 @dataclass(frozen=True)
@@ -172,6 +215,18 @@ class FigureTable(Block):
     names: Sequence[str]
     columns: Mapping[str, Sequence[Side]]
     totals: bool = False  # whether the last row holds them
+    given: Collection[str] = ()  # the columns of plain text that a worksheet keeps, but for their totals
+
+    def asked(self) -> "FigureTable":
+        def cells(title: str, column: Sequence[Side]) -> Iterator[Side]:
+            _ask(column, are_given=True)
+            for row, cell in enumerate(column, 1):
+                is_kept = title in self.given and not (self.totals and row == len(column))
+                yield cell if is_kept or not isinstance(cell, str) else BLANK
+
+        return replace(
+            self, columns={title: list(cells(title, column)) for title, column in self.columns.items()}
+        )
 
     def _rows(self, name: Callable[[str], str], formula: Callable[[str], str]) -> list[list[str]]:
         """The headings and the rows. Only a figure with an exponent needs typesetting."""
@@ -206,12 +261,29 @@ class FigureTable(Block):
 
     def html(self) -> str:
         head, *body = self._rows(escaping.html, notation.mathml)
-        rows = [f"<tr><th>{name}</th><td>{'</td><td>'.join(cells)}</td></tr>" for name, *cells in body]
-        foot = f"<tfoot>{rows.pop()}</tfoot>" if self.totals else ""
-        table = (
-            f"<thead><tr><th>{'</th><th>'.join(head)}</th></tr></thead><tbody>{''.join(rows)}</tbody>{foot}"
-        )
-        return f'<div class="scroll" tabindex="0"><table class="figures">{table}</table></div>'
+
+        def table(run: Sequence[int]) -> str:
+            rows = [
+                f"<tr><th>{row[0]}</th>{''.join(f'<td>{row[j + 1]}</td>' for j in run)}</tr>" for row in body
+            ]
+            foot = f"<tfoot>{rows.pop()}</tfoot>" if self.totals else ""
+            titles = "".join(f"<th>{head[j + 1]}</th>" for j in (-1, *run))
+            inner = f"<thead><tr>{titles}</tr></thead><tbody>{''.join(rows)}</tbody>{foot}"
+            return f'<table class="figures">{inner}</table>'
+
+        sizes = [
+            max(len(str(cell)) for cell in (title, *column)) + 2 for title, column in self.columns.items()
+        ]
+        room = PHONE_LINE - min(max(map(width, self.names)), 14)
+        return f'<div class="scroll" tabindex="0">{_by_screen(table, sizes, room)}</div>'
+
+
+def _by_screen(table: Callable[[Sequence[int]], str], sizes: Sequence[int], room: int) -> str:
+    """A table of some columns; and for a phone, if that would cut it short, the same in parts."""
+    every = range(len(sizes))
+    if len(parts := runs(every, sizes, room)) == 1:
+        return table(every)
+    return f'<div class="wide">{table(every)}</div><div class="narrow">{"".join(map(table, parts))}</div>'
 
 
 def joined(blocks: Sequence[Block], form: str) -> str:

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 from sumsq.estimators.result import Result
+from sumsq.estimators.working import DIGITS, Figure, Sheet
 from sumsq.messages import Catalogue, Unavailable
-from sumsq.present.explain.document import Block, Chain, Heading, prose
-from sumsq.present.explain.figures import DIGITS, Figure, Sheet
+from sumsq.present.explain.document import Block, Chain, prose, step
 from sumsq.present.numbers import resolving
 
-BINARY_NOISE = Fraction(
-    1, 10**12
-)  # of the data's spread: less than this comes from storing decimals in binary
+# Of the data's spread: less than this comes from storing decimals in binary.
+BINARY_NOISE = Fraction(1, 10**12)
 
 
 def weighted(result: Result, key: str) -> str:
@@ -47,7 +46,7 @@ def variation(
     """SST = SSR + SSE, which holds for least squares. `how` has the shortcuts that give SST and SSR."""
     w, centred = "" if result.design.roles.weights is None else "wᵢ", result.design.centred
     about = [f"Σ{w}({symbol} − ȳ)²" if centred else f"Σ{w}{symbol}²" for symbol in ("yᵢ", "ŷᵢ")]
-    yield Heading(say("variation"))
+    yield step(say, "variation")
     yield prose(say, "splits" if centred else "splits_uncentred")
     if w:
         yield prose(say, "squares_weighted")
@@ -55,7 +54,10 @@ def variation(
         yield prose(say, "splits_absorbed")
     for name, definition, shortcut, figure in zip(("SST", "SSR"), about, how, (sst, ssr), strict=True):
         yield Chain(name, definition, *filter(None, [shortcut, figure.source]), figure)
-    yield Chain("SSR + SSE", sheet.check(ssr + sse, sst), sst)
+    total = sheet.figure(
+        ssr + sse
+    )  # with digits of its own, or each of the three would ask more of the others
+    yield Chain("SSR + SSE", total.working, total)
     yield from determination(say, sheet, result, sse, sst, "r2_step")
 
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sumsq.estimators.result import Result
+from sumsq.estimators.working import Figure, Sheet, Unknown, root
 from sumsq.messages import Catalogue, quoted
 from sumsq.present import equation
 from sumsq.present.explain import uncertainty
-from sumsq.present.explain.document import Block, Chain, Heading, Matrix, prose
+from sumsq.present.explain.document import Block, Chain, Matrix, prose, step
 from sumsq.present.explain.errors import BINARY_NOISE, measures, variation
-from sumsq.present.explain.figures import Figure, Sheet, Unknown, root
 from sumsq.present.explain.rows import HandTable
 from sumsq.present.explain.uncertainty import Coefficient
 from sumsq.present.line import Line
@@ -41,10 +41,8 @@ class Worked:
         at = result.problem.gram.at
         figure = sheet.figure
         digits = equation.digits(result)
-        product_noise, height_noise = (
-            BINARY_NOISE * root(line.sxx * line.syy),
-            BINARY_NOISE * root(line.syy / line.weight),
-        )
+        product_noise = BINARY_NOISE * root(line.sxx * line.syy)
+        height_noise = BINARY_NOISE * root(line.syy / line.weight)
         n, xx, yy = figure(at(0, 0)), figure(at(1, 1)), figure(at(2, 2))
         x = figure(at(0, 1), noise=BINARY_NOISE * root(line.sxx * line.weight))
         y, xy = figure(at(0, 2), noise=height_noise * line.weight), figure(at(1, 2), noise=product_noise)
@@ -68,7 +66,7 @@ def derivation(
 ) -> Iterator[Block]:
     """Every step for an unweighted line, from the model to the standard errors."""
     table = HandTable.of(result)
-    yield Heading(say("model"))
+    yield step(say, "model")
     yield prose(say, "line_model", x=quoted(result.problem.names[1]), y=response, n=result.n)
     yield Chain("yᵢ", "β₀ + β₁xᵢ + εᵢ")
     yield prose(say, "line_error")
@@ -76,7 +74,7 @@ def derivation(
     yield from _equations(say, sheet, worked)
     yield from _solution(say, sheet, worked)
     yield from _minimum(say, sheet, worked)
-    yield Heading(say("errors"))
+    yield step(say, "errors")
     if table:
         yield from table.residuals(say, worked.b0, worked.b1)
     yield prose(say, "short_sse")
@@ -96,15 +94,13 @@ def derivation(
 
 
 def _sums(say: Catalogue, worked: Worked, table: HandTable | None) -> Iterator[Block]:
-    yield Heading(say("sums"))
+    yield step(say, "sums")
     if table:
         yield from table.products(say)
     yield prose(say, "six_sums")
-    yield from map(
-        Chain,
-        ("n", "Σxᵢ", "Σyᵢ", "Σxᵢ²", "Σxᵢyᵢ", "Σyᵢ²"),
-        (worked.n, worked.x, worked.y, worked.xx, worked.xy, worked.yy),
-    )
+    sums = worked.n, worked.x, worked.y, worked.xx, worked.xy, worked.yy
+    for name, total in zip(("n", "Σxᵢ", "Σyᵢ", "Σxᵢ²", "Σxᵢyᵢ", "Σyᵢ²"), sums, strict=True):
+        yield Chain(name, total, is_given=not table or name == "n")
     yield prose(say, "rules")
     yield from (prose(say, f"rule_{i}", item=True) for i in (1, 2, 3))
 
@@ -115,7 +111,7 @@ def _equations(say: Catalogue, sheet: Sheet, worked: Worked) -> Iterator[Block]:
     surface = (
         worked.yy - y2 * b0 - xy2 * b1 + worked.n * b0.squared() + x2 * b0 * b1 + worked.xx * b1.squared()
     )
-    yield Heading(say("sse"))
+    yield step(say, "sse")
     yield prose(say, "line_surface")
     yield Chain(
         "SSE(b₀, b₁)",
@@ -123,11 +119,11 @@ def _equations(say: Catalogue, sheet: Sheet, worked: Worked) -> Iterator[Block]:
         "Σyᵢ² − 2b₀Σyᵢ − 2b₁Σxᵢyᵢ + n·b₀² + 2b₀b₁Σxᵢ + b₁²Σxᵢ²",
         sheet.check(surface, worked.sse),
     )
-    yield Heading(say("derivatives"))
+    yield step(say, "derivatives")
     yield prose(say, "line_derivatives")
     yield Chain("{∂SSE}/{∂b₀}", "−2Σ(yᵢ − b₀ − b₁xᵢ)", n2 * b0 + x2 * b1 - y2, "0")
     yield Chain("{∂SSE}/{∂b₁}", "−2Σxᵢ(yᵢ − b₀ − b₁xᵢ)", x2 * b0 + xx2 * b1 - xy2, "0")
-    yield Heading(say("normal"))
+    yield step(say, "normal")
     yield prose(say, "split")
     yield Chain("Σyᵢ − Σb₀ − Σb₁xᵢ", "0")
     yield Chain("Σxᵢyᵢ − Σb₀xᵢ − Σb₁xᵢ²", "0")
@@ -144,7 +140,7 @@ def _solution(say: Catalogue, sheet: Sheet, worked: Worked) -> Iterator[Block]:
     mean_xy, mean_xx = sheet.figure(worked.xy / worked.n), sheet.figure(worked.xx / worked.n)
     variance = sheet.figure(mean_xx - worked.mean_x.squared())
     by_means = sheet.check((mean_xy - worked.mean_x * worked.mean_y) / variance, worked.b1)
-    yield Heading(say("solution"))
+    yield step(say, "solution")
     yield prose(say, "eliminate")
     yield Chain("Sxx", "Σxᵢ² − {(Σxᵢ)²}/{n}", worked.sxx.working, worked.sxx)
     yield Chain("Sxy", "Σxᵢyᵢ − {(Σxᵢ)(Σyᵢ)}/{n}", worked.sxy.working, worked.sxy)
@@ -165,7 +161,7 @@ def _minimum(say: Catalogue, sheet: Sheet, worked: Worked) -> Iterator[Block]:
     n2, x2, _, xx2, _ = worked.twice
     determinant = sheet.figure(sheet.figure(4) * worked.n * worked.sxx)
     sheet.check(n2 * xx2 - x2.squared(), determinant)
-    yield Heading(say("minimum"))
+    yield step(say, "minimum")
     yield prose(say, "hessian")
     yield Matrix("H", [[n2, x2], [x2, xx2]])
     yield Chain("det(H)", "4n·Σxᵢ² − 4(Σxᵢ)²", "4n·Sxx", determinant.working, determinant)

@@ -5,14 +5,14 @@ from fractions import Fraction
 from functools import reduce
 
 from sumsq.estimators.result import Result
+from sumsq.estimators.working import Figure, Sheet, Side, Working, root
 from sumsq.exact import Exact
 from sumsq.inference.scores import Scores
 from sumsq.messages import Catalogue, listed
 from sumsq.present import equation
 from sumsq.present.explain import uncertainty
-from sumsq.present.explain.document import Block, Chain, Heading, Matrix, Side, prose
+from sumsq.present.explain.document import Block, Chain, Matrix, prose, step
 from sumsq.present.explain.errors import BINARY_NOISE, measures, variation, weighted
-from sumsq.present.explain.figures import Figure, Sheet, Working, root
 from sumsq.present.explain.rows import HandTable
 from sumsq.present.explain.uncertainty import Coefficient
 from sumsq.present.line import is_line
@@ -20,6 +20,7 @@ from sumsq.solve.normal.rational import exactly
 
 MAX_PRINTED_COLUMNS = 7  # columns up to which a matrix is printed whole
 CORNER_COLUMNS = 3  # and beyond that, those that are printed before the last
+MAX_INVERTED_BY_HAND = 3  # columns, on a worksheet
 
 Table = list[list[Figure]]
 
@@ -32,17 +33,17 @@ def derivation(
     k, w = len(kept), "" if fit.design.roles.weights is None else "W"
     xx, xy, yy = f"X'{w}X", f"X'{w}y", f"y'{w}y"
     names = listed([name for j, name in enumerate(equation.term_names(fit)) if j in kept], 12)
-    yield Heading(say("model"))
+    yield step(say, "model")
     yield prose(say, "matrix_model", n=fit.n, k=k)
     yield Chain("y", "Xβ + ε")
     yield prose(say, "shape_y", item=True, n=fit.n, y=response)
     yield prose(say, "shape_x", item=True, n=fit.n, k=k, names=names)
     yield prose(say, "shape_beta", item=True, k=k)
     yield prose(say, "shape_error", item=True, n=fit.n)
-    yield Heading(say(weighted(fit, "sse")))
+    yield step(say, weighted(fit, "sse"))
     yield prose(say, weighted(fit, "matrix_surface"))
     yield Chain("SSE(b)", f"(y − Xb)'{w}(y − Xb)", f"{yy} − 2b'{xy} + b'{xx}b")
-    yield Heading(say("normal"))
+    yield step(say, "normal")
     yield prose(say, "gradient")
     yield Chain("∇SSE", f"−2{xy} + 2{xx}b", "0")
     yield Chain(f"{xx}b", xy)
@@ -86,15 +87,15 @@ def derivation(
     yield prose(say, weighted(fit, "matrix_sums"))
     if k > MAX_PRINTED_COLUMNS:
         yield prose(say, "matrix_elided", k=k, first=CORNER_COLUMNS)
-    yield Matrix(xx, _elided(square, k))
-    yield Matrix(xy, _elided([[entry] for entry in right], k))
-    yield Heading(say("solution"))
+    yield Matrix(xx, _elided(square, k), is_given=not table)
+    yield Matrix(xy, _elided([[entry] for entry in right], k), is_given=not table)
+    yield step(say, "solution")
     yield prose(say, "matrix_solution", xx=xx)
-    yield Matrix(f"({xx})⁻¹", _elided(inverse, k))
-    yield Matrix(f"b = ({xx})⁻¹{xy}", _elided([[b] for b in beta], k))
-    yield Heading(say("minimum"))
+    yield Matrix(f"({xx})⁻¹", _elided(inverse, k), is_given=k > MAX_INVERTED_BY_HAND)
+    yield Matrix(f"b = ({xx})⁻¹{xy}", _elided([[b] for b in beta], k), is_given=k > MAX_PRINTED_COLUMNS)
+    yield step(say, "minimum")
     yield prose(say, weighted(fit, "matrix_convex"), xx=xx)
-    yield Heading(say("errors"))
+    yield step(say, "errors")
     yield from residuals
     yield prose(say, "short_sse")
     yield Chain("SSE", f"{yy} − b'{xy}", sse.working, sse)
@@ -114,10 +115,8 @@ def _variation(
     elif fit.design.centred:
         # Taken from y'y, so that it agrees with sums that were tidied into decimals.
         mean = sheet.figure(squares.exact - problem.tss, noise=BINARY_NOISE * problem.tss)
-        sst, ssr = (
-            sheet.figure(squares - mean),
-            sheet.figure(explained - mean, noise=BINARY_NOISE * problem.tss),
-        )
+        sst = sheet.figure(squares - mean)
+        ssr = sheet.figure(explained - mean, noise=BINARY_NOISE * problem.tss)
         level = "n·ȳ²" if plain else "ȳ²·Σwᵢ"
         how = f"{yy} − {level}", f"{bxy} − {level}"
     else:

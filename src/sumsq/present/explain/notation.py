@@ -12,13 +12,21 @@ from collections.abc import Callable
 
 from latex2mathml.converter import convert
 
+from sumsq.estimators.working import BLANK
+
 INNERMOST = re.compile(r"\{([^{}]*)\}/\{([^{}]*)\}|√\{([^{}]*)\}")
 SIGNS = {
     "x̄": r"\bar{x}",
     "ȳ": r"\bar{y}",
     "ŷ": r"\hat{y}",
     "X̂": r"\hat{X}",
+    BLANK: r"\underline{\qquad}",
+    "ᵢⱼ": "_{ij}",
     "ⱼⱼ": "_{jj}",
+    "α": r"\alpha ",
+    "γ": r"\gamma ",
+    "λ": r"\lambda ",
+    "π": r"\pi ",
     "ⱼ": "_j",
     "*": "^*",
     "σ": r"\sigma ",
@@ -69,7 +77,7 @@ def latex(formula: str) -> str:
     """A formula as LaTeX."""
     formula = re.sub(r"(?<=\d)e(-?\d+)", r" × 10^⟦\1⟧", formula)
     formula = _unfolded(formula, lambda a, b: rf"\frac⟦{a}⟧⟦{b}⟧", lambda a: rf"\sqrt⟦{a}⟧")
-    formula = re.sub(r"R?MSE|MAE|SS[ERT]|SE|det|df", r"\\mathrm{\g<0>}", formula)
+    formula = re.sub(r"R?MSE|MAE|SS[ERT]|SE|det|df|min|max", r"\\mathrm{\g<0>}", formula)
     formula = re.sub(r"\b(S(?=[xy]{2})|s(?=[xy]\b))([xy]+)", r"\1_{\2}", formula)
     formula = re.sub("|".join(map(re.escape, SIGNS)), lambda sign: SIGNS[sign[0]], formula)
     return re.sub(r" +(?=[ _^})']|$)", "", formula)

@@ -1,31 +1,29 @@
 """Which steps a fit's explanation has, and the value that `fit.explain` returns."""
 
-from collections.abc import Iterator, Sequence
-from itertools import count
-from typing import Self
+from collections.abc import Iterable, Iterator, Sequence
+from numbers import Integral
+from typing import Any, NamedTuple, Self
 
 from sumsq.estimators.result import Result
-from sumsq.inference.distributions import t_critical
-from sumsq.messages import (
-    Catalogue,
-    SumsqError,
-    Unavailable,
-    catalogue,
-    check_language,
-    listed,
-    quoted,
-    speaking,
-)
+from sumsq.estimators.working import Sheet, TermTable
+from sumsq.inference.distributions import check_level
+from sumsq.messages import Catalogue, Message, SumsqError, catalogue, listed, quoted
 from sumsq.present import equation
-from sumsq.present.explain import descent, line, matrix, meanings, uncertainty
-from sumsq.present.explain.document import Block, Chain, Heading, Prose, joined, prose
+from sumsq.present.explain import line, matrix, meanings, uncertainty
+from sumsq.present.explain.document import Block, Chain, FigureTable, Heading, Prose, joined, prose, step
 from sumsq.present.explain.errors import determination, measures, weighted
-from sumsq.present.explain.figures import Sheet
 from sumsq.present.line import Line, is_line
 from sumsq.regression.known_errors import weights_shown
 
 FORMATS = ("text", "markdown")
 CALCULATOR_DIGITS = 14  # beyond which a reader is told that a calculator will not do
+
+
+class ExplainOptions(NamedTuple):
+    level: float = 0.95
+    parts: Any = None  # the names or the numbers of some steps
+    blank: bool = False
+    has_meaning: bool = True  # a report leaves that step out, since it opens with it
 
 
 class Explanation(str):
@@ -34,25 +32,15 @@ class Explanation(str):
     markdown: str
 
     @classmethod
-    def of(cls, result: Result, lang: str, form: str, level: float) -> Self:
-        check_language(lang)
-        with speaking(lang):
-            if form not in FORMATS:
-                raise SumsqError.of(
-                    "common.choice", option="format", value=quoted(str(form)), choices=listed(FORMATS)
-                )
-            steps = blocks(result, lang, level)
-        if notes := [Prose([note.text(lang)], item=True) for note in result.notes]:
-            steps += [Heading(catalogue("summary", lang)("notes")), *notes]
-        explanation = cls(joined(steps, form))
-        explanation.markdown = joined(steps, "markdown")
-        return explanation
-
-    @classmethod
-    def in_turn(cls, parts: Sequence[Self]) -> Self:
-        """Those of several fits as one."""
-        explanation = cls("\n\n".join(parts))
-        explanation.markdown = "\n\n---\n\n".join(part.markdown for part in parts)
+    def of(cls, results: Sequence[Result], form: str, options: ExplainOptions) -> Self:
+        """That of each of some fits in turn, in the language in use."""
+        if form not in FORMATS:
+            raise SumsqError.of(
+                "common.choice", option="format", value=quoted(str(form)), choices=listed(FORMATS)
+            )
+        by_fit = [[*blocks(result, options), *_notes(result, options.blank)] for result in results]
+        explanation = cls("\n\n".join(joined(steps, form) for steps in by_fit))
+        explanation.markdown = "\n\n---\n\n".join(joined(steps, "markdown") for steps in by_fit)
         return explanation
 
     def __repr__(self) -> str:
@@ -62,87 +50,117 @@ class Explanation(str):
         return self.markdown
 
 
-def blocks(result: Result, lang: str, level: float, *, meaning: bool = True) -> list[Block]:
-    """The numbered steps. A report leaves out the `meaning`, since it opens with that."""
-    say, sheet, numbers = catalogue("explain", lang), Sheet(), count(1)
-    t_critical(level, 1)
-    steps = list(_steps(say, sheet, result, level, meaning))
+def _notes(result: Result, is_worksheet: bool) -> list[Block]:
+    """A worksheet has only the warnings, since other notes may give answers away."""
+    notes = [Prose([str(note)], item=True) for note in result.notes if note.is_warning or not is_worksheet]
+    return [Heading(catalogue("summary")("notes")), *notes] if notes else []
+
+
+def blocks(result: Result, options: ExplainOptions) -> list[Block]:
+    """The opening, and the numbered steps."""
+    say, sheet = catalogue("explain"), Sheet()
+    check_level(options.level)
+    steps = _picked(_by_step(_steps(say, sheet, result, options)), options.parts)
     sheet.settle()
-    printed = (figure.rounded(figure.exact) for working, _ in sheet.steps for figure in working.figures())
-    if any(len(number.as_tuple().digits) > CALCULATOR_DIGITS for number in printed):
-        steps.insert(1, prose(say, "many_digits"))
-    return [_numbered(step, next(numbers)) if isinstance(step, Heading) else step for step in steps]
-
-
-def _numbered(heading: Heading, number: int) -> Heading:
-    return Heading(f"{number}. {heading.words}", f"step-{number}")
-
-
-def _steps(say: Catalogue, sheet: Sheet, result: Result, level: float, meaning: bool) -> Iterator[Block]:
-    descended = list(descent.as_run(say, result, result.descent)) if result.descent else []
-    if result.descent:  # its steps aim at the least-squares fit, so that is the one to work out
-        result = result.descent.aim
-    design, response = result.design, meanings.response_of(result)
-    yield prose(say, "opening", equation=equation.equation(result))
-    yield from _provisos(say, result)
-    yield from descended
-
-    straight = result.ols_scores is not None and is_line(design) and not result.aliases
-    worked = line.Worked.of(sheet, result) if straight and design.roles.weights is None else None
-    if worked:
-        yield from line.derivation(say, sheet, result, worked, response, level)
-    elif result.ols_scores and result.ols_scores.solution.estimable:
-        yield from matrix.derivation(say, sheet, result, result.ols_scores, response, level)
+    if options.blank:
+        opening = [prose(say, "worksheet", formula=result.design.formula), *_provisos(say, result)]
     else:
-        yield from _without_normal_equations(say, sheet, result, level)
+        opening = [prose(say, "opening", equation=equation.equation(result)), *_provisos(say, result)]
+    printed = (figure.rounded(figure.exact) for working, _ in sheet.steps for figure in working.figures())
+    has_arithmetic = any(isinstance(block, Chain) for _, body in steps for block in body)
+    if has_arithmetic and any(len(number.as_tuple().digits) > CALCULATOR_DIGITS for number in printed):
+        opening.insert(1, prose(say, "many_digits"))
+    for number, (heading, body) in enumerate(steps, 1):
+        opening.append(Heading(f"{number}. {heading.words}", heading.part, f"step-{number}"))
+        opening += (block.asked() if options.blank else block for block in body)
+    return opening
 
-    if meaning:
-        yield Heading(say("meaning"))
-        yield from meanings.in_words(say, result, level)
-    if straight and Line.of(result.problem).syy:
-        yield Heading(say("regression"))
+
+def _by_step(every: Iterable[Block]) -> list[tuple[Heading, list[Block]]]:
+    steps: list[tuple[Heading, list[Block]]] = []
+    for block in every:
+        if isinstance(block, Heading):
+            steps.append((block, []))
+        else:
+            steps[-1][1].append(block)
+    return steps
+
+
+def _picked(steps: list[tuple[Heading, list[Block]]], parts: Any) -> list[tuple[Heading, list[Block]]]:
+    """The steps that `parts` names, or numbers as the whole explanation does. They keep their order."""
+    if parts is None:
+        return steps
+    wanted = list(map(str, [parts] if isinstance(parts, str | Integral) else parts))
+    names = [heading.part for heading, _ in steps]
+    numbers = {str(number): name for number, name in enumerate(names, 1)}
+    unknown = [part for part in wanted if part not in (*names, *numbers)]
+    if unknown or not wanted:
+        offer = ", ".join(f"{number} {quoted(name)}" for number, name in numbers.items())
+        raise SumsqError.of("explain.no_part", name=quoted("".join(unknown[:1])), parts=offer)
+    chosen = {numbers.get(part, part) for part in wanted}
+    return [(heading, body) for heading, body in steps if heading.part in chosen]
+
+
+def _steps(say: Catalogue, sheet: Sheet, result: Result, options: ExplainOptions) -> Iterator[Block]:
+    if own := list(_objective(say, sheet, result)):
+        yield step(say, "objective")
+        yield from own
+    solved = result.least_squares_behind or result
+    response = meanings.response_of(result)
+    level = options.level
+    straight = solved.ols_scores is not None and is_line(solved.design) and not solved.aliases
+    worked = line.Worked.of(sheet, solved) if straight and solved.design.roles.weights is None else None
+    if worked:
+        derivation = line.derivation(say, sheet, solved, worked, response, level)
+    elif solved.ols_scores and solved.ols_scores.solution.estimable:
+        derivation = matrix.derivation(say, sheet, solved, solved.ols_scores, response, level)
+    else:
+        derivation = _without_normal_equations(say, sheet, result, level)
+    for heading, body in _by_step(derivation):
+        if solved is result or heading.part != "sureness":  # the fit behind has errors, but this one has none
+            yield from (heading, *body)
+
+    if options.has_meaning:
+        yield step(say, "meaning")
+        yield from meanings.questions(say, result) if options.blank else meanings.in_words(say, result, level)
+    if straight and Line.of(solved.problem).syy:
+        regresses = meanings.regresses_to_the_mean(solved)
+        yield Heading(say("regression" if regresses else "correlation_heading"), "correlation")
         yield from line.correlation(say, sheet, worked) if worked else [prose(say, "moments_weighted")]
-        yield meanings.to_the_mean(say, result, response)
+        yield meanings.in_deviations(say, solved, response, regresses)
+
+
+def _objective(say: Catalogue, sheet: Sheet, result: Result) -> Iterator[Block]:
+    """What an estimator says of itself."""
+    for piece in result.worked(sheet):
+        if isinstance(piece, Message):
+            key, facts = piece.key.removeprefix("explain."), dict[str, Any](piece.facts)
+            yield prose(say, key, item=key.startswith("item_"), **facts)
+        elif isinstance(piece, TermTable):
+            names = equation.term_names(result)
+            yield FigureTable(say("term"), [names[j] for j in piece.places], piece.columns)
+        else:
+            yield Chain(*piece)
 
 
 def _without_normal_equations(say: Catalogue, sheet: Sheet, result: Result, level: float) -> Iterator[Block]:
     """The steps of a fit that the normal equations do not give: its error measures, and its tests."""
-    w = "" if result.design.roles.weights is None else "W"
-    if result.design.instruments:
-        yield Heading(say("stages"))
-        yield from _two_stages(say, result, w)
-    yield Heading(say("errors"))
-    if result.design.instruments:
-        yield prose(say, "two_stage_residuals")
-    else:
-        key = "other_method" if result.ols_scores is None else "nothing_to_solve"
-        yield prose(say, key, method=result.method.text(say.lang))
+    yield step(say, "errors")
+    yield prose(say, "other_errors" if result.ols_scores is None else "nothing_to_solve")
     sse, sst = sheet.figure(0 if result.perfect else result.sse), sheet.figure(result.problem.tss)
-    yield Chain("SSE", "Σwᵢeᵢ²" if w else "Σeᵢ²", sse)
+    yield Chain("SSE", "Σeᵢ²" if result.design.roles.weights is None else "Σwᵢeᵢ²", sse)
     yield from measures(say, sheet, result, sse)
     key = "r2_other" if result.design.centred else "r2_other_uncentred"
     yield from determination(say, sheet, result, sse, sst, weighted(result, key))
     yield from uncertainty.steps(say, sheet, result, sse, uncertainty.unworked(sheet, result), level)
 
 
-def _two_stages(say: Catalogue, result: Result, w: str) -> Iterator[Block]:
-    design = result.design
-    endogenous, instruments = (
-        listed(t.name for t in terms) for terms in (design.endogenous, design.instruments)
-    )
-    yield prose(say, "first_stage", endogenous=endogenous, instruments=instruments)
-    yield Chain("X̂", f"Z(Z'{w}Z)⁻¹Z'{w}X")
-    yield prose(say, "second_stage")
-    yield Chain("b", f"(X̂'{w}X̂)⁻¹X̂'{w}y")
-
-
 def _provisos(say: Catalogue, result: Result) -> Iterator[Block]:
     """What the symbols stand for, where that is more than the columns as they are."""
-    design, covariance = result.design, result.covariance
-    known = not isinstance(covariance, Unavailable) and covariance.is_unscaled
+    design = result.design
     for key, name in (
         ("subset", design.roles.subset),
-        ("known_weights" if known else "weights", weights_shown(design)),
+        ("known_weights" if result.has_known_errors else "weights", weights_shown(design)),
         ("freq", design.roles.freq),
     ):
         if name is not None:
@@ -151,4 +169,6 @@ def _provisos(say: Catalogue, result: Result) -> Iterator[Block]:
         key = "absorbed_several" if len(design.absorbed) > 1 else weighted(result, "absorbed")
         yield prose(say, key, names=listed(design.effect_names))
     if result.aliases:
-        yield prose(say, "aliased", names=listed(result.problem.names[j] for j in result.aliases))
+        yield prose(
+            say, "aliased", names=listed(dict.fromkeys(map(result.problem.name_shown, result.aliases)))
+        )

@@ -5,17 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
+from sumsq.columns import UNIT
 from sumsq.estimators.result import Result
-from sumsq.exact import rounded
-from sumsq.formula import Piece
+from sumsq.exact import rounded, rounded_root
+from sumsq.formula import Piece, form
 from sumsq.formula.splines import Spline
 from sumsq.formula.syntax import CONDITIONS, Node, written
 from sumsq.formula.transforms import Scaling
 from sumsq.messages import Catalogue, quoted
-from sumsq.present.numbers import figure, resolving
+from sumsq.present.numbers import figure, resolving, separated
 from sumsq.regression.logarithms import LOGARITHMS
 
 MAX_LISTED = 4
+LEAST_SPREAD, MOST_SPREAD = 0.3, 50  # the standard deviations for which a step of 1 is natural
+TIME_STEPS = {"year": 365.25, "day": 1.0, "hour": 1 / 24, "minute": 1 / 1440, "second": 1 / 86_400}  # in days
 
 
 def is_condition(piece: Piece) -> bool:
@@ -38,22 +41,44 @@ class Phrases:
         return quoted(f"1 + {text}" if shift else text)
 
     def step(self, piece: Piece) -> tuple[str, float]:
-        """A change in a number, and how many units of the piece that is."""
+        """A change in a number that suits its spread, and how many units of the piece that is."""
         say, node = self.say, piece.node.bare
         if is_condition(piece):
             return say("step_true", name=self.named(node)), 1
         if node.calls(*LOGARITHMS):
             log = LOGARITHMS[node.text]
-            return say("step_percent", name=self.named(node.children[0], log.shift)), math.log(
-                1.01
-            ) / log.base
+            name = self.named(node.children[0], log.shift)
+            return say("step_percent", name=name), math.log(1.01) / log.base
         if isinstance(node.value, Scaling) and node.value.spread and self._kind(node.children[0]) == "number":
             key = "step_deviation" if node.text == "scale" and len(node.children) == 1 else "step_number"
             return say(key, name=self.named(node.children[0]), size=figure(rounded(node.value.spread), 4)), 1
-        kind = self._kind(node)
-        return say(
-            f"step_{kind}" if kind in ("date", "duration") else "step_number", name=quoted(piece.name), size=1
-        ), 1
+        kind, name, spread = self._kind(node), quoted(piece.name), self._spread(piece)
+        if kind in ("date", "duration"):
+            unit = next((unit for unit, days in TIME_STEPS.items() if not spread < days), "second")
+            unit = unit if math.isfinite(spread) else "day"
+            return say(f"step_{kind}", name=name, unit=say(f"unit_{unit}")), TIME_STEPS[unit]
+        is_one = (
+            not (0 < spread < math.inf)
+            or LEAST_SPREAD <= spread < MOST_SPREAD
+            or (spread < 1 and self._counts(piece))
+        )
+        size = 1.0 if is_one else 10.0 ** math.floor(math.log10(spread))
+        return say("step_number", name=name, size=separated(figure(size))), size
+
+    def _spread(self, piece: Piece) -> float:
+        """The standard deviation of a number, or NaN if the sums do not hold it."""
+        sums, column = self.result.problem.statistics.sums, form(piece.polynomial or {})
+        if not column.keys() <= {*sums.left}:
+            return math.nan
+        weight, total, _, squares = sums.between([UNIT, column]).fractions()
+        return rounded_root(max(squares * weight - total**2, Fraction(0)), weight**2)
+
+    def _counts(self, piece: Piece) -> bool:
+        """Whether a number runs between whole ones, as one of 0 and 1 does."""
+        spans = self.result.problem.statistics.spans
+        return all(
+            end % 1 == 0 for monomial in piece.polynomial or {} for name in monomial for end in spans[name]
+        )
 
     def reference(self, piece: Piece) -> str:
         return quoted(self.result.problem.levels[piece.name][0])

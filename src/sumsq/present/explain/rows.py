@@ -10,16 +10,15 @@ from functools import partial
 
 from sumsq.columns import Form
 from sumsq.estimators.result import Result
+from sumsq.estimators.working import MAX_WHOLE_DIGITS, Figure
 from sumsq.formula import ModelFrame, form, spelled
 from sumsq.messages import Catalogue, SumsqError, Unavailable
 from sumsq.present.explain.document import Block, FigureTable, prose
-from sumsq.present.explain.figures import MAX_WHOLE_DIGITS, Figure
 
 MAX_ROWS = 40
 MAX_FULL_DIGITS = 12  # digits up to which a column of decimals is printed in full
-BINARY_ERROR = Fraction(
-    1, 2**49
-)  # how far, relatively, float64 puts a product of decimals from its true value
+# How far, relatively, float64 puts a product of decimals from its true value.
+BINARY_ERROR = Fraction(1, 2**49)
 
 Values = Sequence[Fraction]
 
@@ -77,7 +76,9 @@ class HandTable:
         yield self._grid(columns)
 
     def _grid(self, columns: dict[str, list[str]]) -> FigureTable:
-        return FigureTable("i", [*map(str, range(1, len(self.x) + 1)), "Σ"], columns, totals=True)
+        return FigureTable(
+            "i", [*map(str, range(1, len(self.x) + 1)), "Σ"], columns, True, ("xᵢ", "yᵢ", "wᵢ")
+        )
 
 
 def _evaluated(forms: Sequence[Form], frame: ModelFrame) -> list[list[Fraction]]:

@@ -6,16 +6,17 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from sumsq.estimators.result import Result
+from sumsq.estimators.working import Figure, Sheet, Working, root
 from sumsq.inference.distributions import t_critical
 from sumsq.messages import Catalogue, Unavailable, available, quoted
 from sumsq.present import equation
-from sumsq.present.explain.document import Block, Chain, FigureTable, Heading, prose
+from sumsq.present.explain.document import Block, Chain, FigureTable, prose, step
 from sumsq.present.explain.errors import BINARY_NOISE, weighted
-from sumsq.present.explain.figures import DIGITS, Figure, Sheet, Working, root
-from sumsq.present.numbers import figure, resolving
-from sumsq.present.summary import covariance_name, equals_probability, has_named_errors
+from sumsq.present.numbers import equals_probability, figure, resolving
+from sumsq.present.summary import covariance_name, has_named_errors
 
-MAX_COEFFICIENTS = 7  # coefficients in the table
+MAX_COEFFICIENTS = 7  # in the table
+TEST_DIGITS = 4  # as in a table of t. Every digit here asks more of all the steps before.
 
 
 class Coefficient(NamedTuple):
@@ -53,10 +54,10 @@ def steps(
     }
     if not worked:
         return
-    yield Heading(say("sureness"))
+    yield step(say, "sureness")
     variance = None
     if result.ols_scores and not covariance.is_unscaled:
-        variance = sheet.figure(sse / (df := _freedom(sheet, result, result.ols_scores.df)))
+        variance = sheet.figure(sse / (df := _freedom(sheet, result, result.ols_scores.df)), TEST_DIGITS)
         yield prose(say, weighted(result, "variance"), k=len(result.ols_scores.solution.estimable))
         if result.problem.effects:
             yield prose(say, "variance_absorbed", m=result.n - result.problem.df_total)
@@ -64,7 +65,7 @@ def steps(
         yield Chain("s²", "{SSE}/{df}", variance.working, variance)
     yield _origin(say, result, next(iter(worked.values())))
     degrees = {j: covariance.degrees_of_term(j) for j in worked}
-    critical = {df: sheet.figure(Fraction(float(t_critical(level, df)))) for df in degrees.values()}
+    critical = {df: sheet.figure(float(t_critical(level, df)), TEST_DIGITS) for df in degrees.values()}
     tested = {
         j: _tested(sheet, result, j, coefficient, variance, critical[degrees[j]])
         for j, coefficient in worked.items()
@@ -103,17 +104,17 @@ def _tested(
     """One coefficient's standard error, t and interval, each worked from the one before."""
     covariance, b = available(result.covariance), of.estimate
     if of.entry and covariance.is_unscaled:
-        error = sheet.figure(of.entry.root())
+        error = sheet.figure(of.entry.root(), TEST_DIGITS)
     elif of.entry and variance and covariance.is_classical:
-        error = sheet.figure((variance * of.entry).root())
+        error = sheet.figure((variance * of.entry).root(), TEST_DIGITS)
     else:
-        error = sheet.figure(root(Fraction(*covariance.variances[j])))
-    digits = resolving(float(result.estimates[j]), float(result.coefficients.errors[j]), DIGITS)
+        error = sheet.figure(root(Fraction(*covariance.variances[j])), TEST_DIGITS)
+    digits = resolving(float(result.estimates[j]), float(result.coefficients.errors[j]), TEST_DIGITS)
     low, high = (
         sheet.figure(end, digits, BINARY_NOISE * error.exact)
         for end in (b - critical * error, b + critical * error)
     )
-    return CoefficientTest(error, sheet.figure(b / error), critical, low, high)
+    return CoefficientTest(error, sheet.figure(b / error, TEST_DIGITS), critical, low, high)
 
 
 def _one(
@@ -137,7 +138,7 @@ def _one(
     yield prose(say, "t_step", t=t, b=b)
     yield Chain(t, f"{{{b}}}/{{SE({b})}}", test.t.working, test.t)
     p, share = equals_probability(result.coefficients.p[j]), f"{100 * level:g}"
-    yield prose(say, f"{t}_law", df=figure(df), p=p, level=share)
+    yield prose(say, f"{t}_law", answers=["p"], df=figure(df), p=p, level=share)
     yield Chain(f"{t}*", test.critical)
     yield prose(say, "interval_step", t=t, level=share)
     for sign, end in ("−", test.low), ("+", test.high):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -42,10 +43,13 @@ def line_of(result: Result) -> Line:
     return line
 
 
-def ground(result: Result, line: Line, points: int) -> Ground:
-    """The bowl on a grid, from differences to its minimum, which stay accurate however far from 0 that is."""
+def ground(result: Result, line: Line, points: int, is_round: bool = False) -> Ground:
+    """The bowl on a grid, from differences to its minimum, which stay accurate however far from 0 that is.
+
+    A round one is cut off along a ring of equal SSE, so that its rim is level.
+    """
     visited = result.descent.trail.points if result.descent else result.beta.floats()[None]
-    visited = visited[: 0 if result.ols_scores is not None else None]
+    visited = visited[: 0 if not result.descent and result.sse == line.least else None]
     higher = np.array(
         [rounded(Fraction(a) + Fraction(b) * line.pivot - line.height) for a, b in visited.tolist()]
     )
@@ -53,6 +57,10 @@ def ground(result: Result, line: Line, points: int) -> Ground:
     tilt = max(line.spread_y / line.spread_x, 1.15 * np.abs(steeper).max(initial=0))
     lift = max(math.hypot(line.arm, line.spread_x) * tilt, 1.15 * np.abs(higher).max(initial=0))
     a, b = np.meshgrid(np.linspace(-lift, lift, points), np.linspace(-tilt, tilt, points))
+    if is_round:
+        reach = max(line.spread_y, 1.1 * np.hypot(higher, line.spread_x * steeper).max(initial=0))
+        radii, turns = np.meshgrid(np.linspace(0, reach, points // 3), np.linspace(0, 2 * np.pi, points))
+        a, b = radii * np.cos(turns), radii * np.sin(turns) / line.spread_x
     height, slope = rounded(line.height), rounded(line.slope)
     with np.errstate(over="ignore", invalid="ignore"):
         sse = line.sse(a, b)
@@ -89,13 +97,13 @@ def contours(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -
 
 
 def surface(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> None:
-    """Draw the bowl in three dimensions."""
-    (canvas,), line = canvases, line_of(result)
-    patch, ax = ground(result, line, 41), canvas.ax
+    """Draw the bowl in three dimensions. Over the intercept it is a trough, so the height is taken at x̄."""
+    (canvas,), line = canvases, replace(line_of(result), is_centred=True)
+    patch, ax = ground(result, line, 41, is_round=True), canvas.ax
     solid: Any = ax
     solid.computed_zorder = False
-    solid.plot_surface(*patch[:3], cmap=shades(), edgecolor=GREY, linewidth=0.15, alpha=0.85, zorder=1)
-    solid.view_init(28, -58 if line.arm >= 0 else -122)  # along the valley, so that its floor shows
+    solid.plot_surface(*patch[:3], cmap=shades(), edgecolor=GREY, linewidth=0.15, alpha=0.6, zorder=1)
+    solid.view_init(24, -55)
     solid.set_box_aspect(None, zoom=0.92)
     power = math.floor(math.log10(patch.sse.max()))
     power *= not -1 <= power <= 3
@@ -109,10 +117,8 @@ def surface(canvases: Sequence[Canvas], result: Result, options: PlotOptions) ->
 
 def _mark(canvas: Canvas, result: Result, line: Line, way: Sequence[Floats], options: PlotOptions) -> None:
     """Mark the minimum, and the fit's own place or its way down."""
-    say, lowest = (
-        canvas.say,
-        [rounded(figure_at_minimum) for figure_at_minimum in (line.height, line.slope, line.least)],
-    )
+    say = canvas.say
+    lowest = [rounded(figure_at_minimum) for figure_at_minimum in (line.height, line.slope, line.least)]
     if result.descent:
         canvas.ax.plot(*way, ".-", color=INK, linewidth=0.9, markersize=4, zorder=3)
         canvas.ax.plot(
@@ -128,7 +134,7 @@ def _mark(canvas: Canvas, result: Result, line: Line, way: Sequence[Floats], opt
     canvas.name(say("bowl"), height, say("slope_of", name=result.problem.names[1]))
     a = figure(lowest[0], resolving(lowest[0], line.spread_y, 4))
     canvas.title.append([say("minimum", sse=figure(lowest[2])), f"({a}, {figure(lowest[1], 4)})"])
-    if line.pivot:
+    if line.pivot and not line.is_centred:
         canvas.captions.append(say("pivot", name=result.problem.names[1]))
 
 

@@ -45,6 +45,7 @@ LINES: tuple[Any, ...] = (  # one for each colour
 )
 CAPTION = "sumsq-caption"  # a second plot on the same axes replaces the caption, as it does the title
 TITLE, LABEL, KEY = (10.5, "axes.titlesize"), (10, "axes.labelsize"), (9, "legend.fontsize")
+LEAST_PLAIN_VIEW = 1e-7  # of the values on an axis. In a shorter one, the ticks count from an offset.
 LETTER = 0.6  # of the font's size: the width of a wide Latin letter, or of half a Hangul syllable
 
 
@@ -203,6 +204,10 @@ class Canvas:
     def letter_axes(self) -> None:
         """Write the ticks and the names of the axes, broken to the room that they have."""
         box = self.ax.get_window_extent()
+        for axis in self.ax.xaxis, self.ax.yaxis:
+            if isinstance(formatter := axis.get_major_formatter(), ScalarFormatter):
+                low, high = axis.get_view_interval()
+                formatter.set_useOffset(bool(abs(high - low) < LEAST_PLAIN_VIEW * max(abs(low), abs(high))))
         self._fit_ticks(box.width * 72 / self.ax.figure.dpi)
         # An offset such as +1.7e9 stands at the right end of the name's line, so a long name goes below it.
         crowded = self.ax.xaxis.get_major_formatter().get_offset() and width(self.across) > 12

@@ -11,7 +11,6 @@ from sumsq.present.plots.canvas import BLUE, GREY, RED, Canvas, from_days
 from sumsq.present.plots.data.panels import DiagnosticView, normal_quantiles
 from sumsq.present.plots.data.scatter import ScatterData
 from sumsq.present.plots.kinds import PANELS, PlotOptions
-from sumsq.present.plots.trend import is_date, response_zone
 
 
 def diagnostics(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> None:
@@ -20,7 +19,7 @@ def diagnostics(canvases: Sequence[Canvas], result: Result, options: PlotOptions
     scores = result.ols_scores if panels != ("residuals",) else None
     if scores and (result.perfect or not scores.df):
         raise SumsqError.of("plots.error.perfect")
-    shift = from_days(0.0) * is_date(result.design)
+    shift = from_days(0.0) * (result.problem.response_clock is not None)
     clouds = marks.clouds(result, DiagnosticView(result.residuals, scores, panels, shift), options)
     scatters = [i for i, panel in enumerate(panels) if panel != "qq"]
     if scatters:
@@ -34,7 +33,7 @@ def diagnostics(canvases: Sequence[Canvas], result: Result, options: PlotOptions
         if panel == "qq":
             _quantiles(canvas, cloud, options)
             continue
-        dated = is_date(result.design) and panel != "leverage"
+        dated = result.problem.response_clock is not None and panel != "leverage"
         labels.ring_farthest(canvas, cloud.points, options.labelled)
         if panel != "scale":
             canvas.ax.axhline(0, color=GREY, linewidth=0.8, linestyle=":")
@@ -44,7 +43,7 @@ def diagnostics(canvases: Sequence[Canvas], result: Result, options: PlotOptions
         else:
             marks.local_trend(canvas, cloud)
         if dated:
-            canvas.as_dates(canvas.ax.xaxis, response_zone(result))
+            canvas.as_dates(canvas.ax.xaxis, result.problem.response_clock)
 
 
 def _quantiles(canvas: Canvas, cloud: ScatterData, options: PlotOptions) -> None:

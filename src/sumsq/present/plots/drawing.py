@@ -15,6 +15,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from sumsq.estimators.result import Result
 from sumsq.messages import SumsqError, Unavailable, catalogue, check_language, quoted, speaking
+from sumsq.present import notebook
 from sumsq.present.plots import bowl, diagnostics, event, labels, means, overlay, terms, trend
 from sumsq.present.plots import path as penalty_path
 from sumsq.present.plots.canvas import TITLE, Canvas, lettering, plain
@@ -22,6 +23,7 @@ from sumsq.present.plots.fonts import changed, magnification
 from sumsq.present.plots.kinds import (
     PANELS,
     PlotOptions,
+    Wording,
     check_intervals,
     check_picture,
     settled,
@@ -71,7 +73,7 @@ def _plot(result: Result, options: PlotOptions, ax: Any, path: Path | None) -> A
         axes = _own_axes(blank(), result, options, count)
         paint(result, options, axes, roomy=True)
     deliver(axes[0], path, ours=ax is None)
-    return np.array(axes, object) if options.kind in ("added", "diagnostics") else axes[0]
+    return as_array(axes) if options.kind in ("added", "diagnostics") else axes[0]
 
 
 def plot_several(
@@ -101,7 +103,7 @@ def plot_several(
         )
         canvas = Canvas(axes, catalogue("plots"), roomy=ax is None)
         overlay.PAINTERS[str(options.kind)](canvas, fits, names or overlay.default_names(fits), options)
-        letter([canvas], options.title)
+        letter([canvas], options.wording)
         deliver(axes, path, ours=ax is None)
     return axes
 
@@ -134,9 +136,9 @@ def plot_apart(
             PAINTERS[kind](row, fit, fit_options)
             for canvas in row:
                 canvas.name_fit(name)
-        letter(canvases, options.title)
+        letter(canvases, options.wording)
         deliver(axes[0], path, ours=ax is None)
-    return np.array(axes, object).reshape(len(fits), -1) if per_fit > 1 else np.array(axes, object)
+    return as_array(axes).reshape(len(fits), -1) if per_fit > 1 else as_array(axes)
 
 
 def _check_unsized(options: PlotOptions) -> None:
@@ -145,17 +147,29 @@ def _check_unsized(options: PlotOptions) -> None:
 
 
 def deliver(ax: Axes, path: Path | None, ours: bool) -> None:
-    """Write a finished figure to a file; or else, if it is not the user's own, hand it to pyplot."""
+    """Write a finished figure to any file. Hand our own to pyplot, unless a script has just saved it."""
     figure = ax.get_figure(root=True)
     assert figure
     if path is not None:
         with replacing(path, PLOT) as file:
             file.write(rendered(figure, path.suffix[1:].lower()))
-    elif ours:
+    if ours and (path is None or notebook.is_running()):
         # Only a finished picture goes to pyplot, so that a refusal leaves no empty window behind.
         import matplotlib.pyplot as plt
 
         plt.figure(FigureClass=lambda **_: figure)  # type: ignore[arg-type]
+        for panel in figure.axes:
+            notebook.silence(panel)
+
+
+class Panels(np.ndarray):
+    """The Axes of a figure's panels. A notebook shows the figure, and so has no use for a list of them."""
+
+    _ipython_display_ = staticmethod(notebook.nothing)
+
+
+def as_array(axes: Sequence[Axes]) -> Panels:
+    return np.array(axes, object).view(Panels)
 
 
 def apart(result: Result, options: PlotOptions, size: tuple[float, float]) -> list[Figure]:
@@ -239,12 +253,15 @@ def paint(result: Result, options: PlotOptions, axes: Sequence[Axes], roomy: boo
     """Draw a plot on its axes, and then write its text."""
     canvases = [Canvas(ax, catalogue("plots", options.lang), roomy) for ax in axes]
     PAINTERS[str(options.kind)](canvases, result, options)
-    letter(canvases, options.title)
+    letter(canvases, options.wording)
 
 
-def letter(canvases: Sequence[Canvas], title: str | None = None) -> None:
+def letter(canvases: Sequence[Canvas], wording: Wording) -> None:
     """Once all is drawn, lines are broken, and labels placed, to suit the room that the layout gives."""
-    first = canvases[0]
+    first, (title, across, up) = canvases[0], wording
+    for canvas in canvases:
+        canvas.across = canvas.across if across is None else across
+        canvas.up = canvas.up if up is None else up
     if title is not None and len(canvases) == 1:
         first.retitle(title)
     elif title:

@@ -1,5 +1,6 @@
 """Plots of estimates, slopes, means and pairs, each with its interval."""
 
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -7,9 +8,9 @@ from typing import Any
 import numpy as np
 from matplotlib.lines import Line2D
 
+from sumsq.columns import Floats
 from sumsq.inference.delta import Tabulated, label
 from sumsq.messages import Message, SumsqError, catalogue, check_language, speaking
-from sumsq.present.answers import title
 from sumsq.present.numbers import figure
 from sumsq.present.plots import drawing
 from sumsq.present.plots.canvas import (
@@ -23,14 +24,15 @@ from sumsq.present.plots.canvas import (
     lettering,
     plain,
 )
-from sumsq.present.plots.kinds import check_picture
+from sumsq.present.plots.kinds import Wording, check_picture
+from sumsq.present.tables.captions import About
 
 EPOCH = datetime(1970, 1, 1)
 MAX_ROWS, MAX_SERIES = 120, 16
 MIN_CURVE_VALUES = 12  # values of a number, from which on they make a curve with a band
 
 
-def plot(table: Tabulated, ax: Any, path: Path | None, lang: str | None) -> Any:
+def plot(table: Tabulated, ax: Any, path: Path | None, wording: Wording, lang: str | None) -> Any:
     """What `plot` of such a table does."""
     check_language(lang)
     with speaking(lang):
@@ -42,10 +44,20 @@ def plot(table: Tabulated, ax: Any, path: Path | None, lang: str | None) -> Any:
         )
         (axes,) = [drawing.blank(size).add_subplot()] if ax is None else drawing.given(ax, 1, table.kind)
         canvas = Canvas(axes, catalogue("plots"), roomy=ax is None)
+        if table.clock is not None:
+            table = table._replace(numbers=as_dates(table.numbers))
         (profiles if table.across else forest)(canvas, table)
-        drawing.letter([canvas])
+        if table.clock is not None:
+            view = {"xlim": axes.get_xlim(), "ylim": axes.get_ylim()}  # or it would shrink to the dots
+            canvas.as_dates(axes.yaxis if table.across else axes.xaxis, table.clock)
+            axes.set(**view)
+        drawing.letter([canvas], wording.checked())
         drawing.deliver(axes, path, ours=ax is None)
     return axes
+
+
+def as_dates(numbers: Mapping[str, Floats]) -> dict[str, Floats]:
+    return {name: from_days(numbers[name]) for name in ("estimate", "conf_low", "conf_high")}
 
 
 def measure(table: Tabulated) -> str:
@@ -70,10 +82,10 @@ def forest(canvas: Canvas, table: Tabulated) -> None:
     ax.set_yticks(rows, [plain(name, 36) for name in names], **lettering(9))
     ax.set_ylim(len(rows) - 0.4, -0.6)
     place: dict[str, Any] = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
-    for row, estimate in enumerate(numbers["estimate"].tolist()):
+    for row, estimate in enumerate(numbers["estimate"].tolist() if table.clock is None else ()):
         text = str(Message("inference.plot.undefined")) if np.isnan(estimate) else figure(estimate, 4)
         ax.annotate(text, (1, row), (6, 0), va="center", **place, **lettering(9))
-    canvas.name(str(title(table.kind, table.level, table.adjust)), measure(table), "")
+    canvas.name(About(table.kind, (), table.level, table.adjust).caption, measure(table), "")
 
 
 def profiles(canvas: Canvas, table: Tabulated) -> None:
@@ -118,4 +130,4 @@ def profiles(canvas: Canvas, table: Tabulated) -> None:
         )
     if missing := int(np.isnan(table.numbers["estimate"]).sum()):
         canvas.captions.append(str(Message("inference.plot.left_out", count=missing)))
-    canvas.name(str(title(table.kind, table.level, table.adjust)), table.across, measure(table))
+    canvas.name(About(table.kind, (), table.level, table.adjust).caption, table.across, measure(table))

@@ -11,7 +11,7 @@ from sumsq.columns import DAY, Floats
 from sumsq.estimators.result import Result
 from sumsq.formula import Term, same_name
 from sumsq.formula.references import number
-from sumsq.messages import Message, SumsqError, quoted, suggestion
+from sumsq.messages import Message, SumsqError, listed, quoted, suggestion
 from sumsq.present.plots.canvas import COLOURS, GREY, MARKERS, Canvas, from_days
 from sumsq.present.plots.kinds import PlotOptions, event_terms
 from sumsq.regression.cohorts import times_since
@@ -48,10 +48,8 @@ def event(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> N
     if (cohorts := result.design.cohorts) is terms[0]:
         call = cohorts.pieces[0].node
         times = {*(since for _, since in times_since(problem.columns, cohorts)), *call.value.bases}
-        levels, across = (
-            tuple(f"{since:.15g}" for since in sorted(times)),
-            str(Message("time.plot.since", name=call.variable.text)),
-        )
+        levels = tuple(f"{since:.15g}" for since in sorted(times))
+        across = str(Message("time.plot.since", name=call.variable.text))
     places, scale = _places(levels, time in result.design.dates)
     at = dict(zip(levels, places.tolist(), strict=True))
     series: dict[str, dict[str, int]] = {}  # for each, the column of each level
@@ -103,6 +101,9 @@ def event(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> N
         if bounded
         else Message("time.plot.title")
     )
+    unsafe = result.unsafe()
+    if doubted := [c.name for c in result.problem.columns if c.term in terms and c.name in unsafe]:
+        canvas.captions.append(str(Message("time.plot.doubted", terms=listed(doubted, 4))))
     canvas.name(str(title), across, str(Message("time.plot.effect", response=result.design.response_name)))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,6 +47,20 @@ SPECIAL = {
 LABELLED_POINTS = 5  # points that get a label
 
 
+class Wording(NamedTuple):
+    """The user's own words for a plot."""
+
+    title: str | None = None
+    xlabel: str | None = None
+    ylabel: str | None = None
+
+    def checked(self) -> "Wording":
+        for option, text in self._asdict().items():
+            if not isinstance(text, str | None):
+                raise SumsqError.of("plots.error.words", option=option, value=quoted(str(text)))
+        return self
+
+
 @dataclass(frozen=True)
 class PlotOptions:
     """The options of a plot, as `fit.plot` documents them."""
@@ -60,6 +74,8 @@ class PlotOptions:
     lang: str = field(default_factory=language)
     band: str | bool | None = None
     title: str | None = None
+    xlabel: str | None = None
+    ylabel: str | None = None
     color: str | None = None
     size: Any = None
     log: str | bool | None = None
@@ -70,6 +86,10 @@ class PlotOptions:
     def labelled(self) -> int:
         """How many points get a label."""
         return 0 if self.labels is None else LABELLED_POINTS if self.top is None else self.top
+
+    @property
+    def wording(self) -> Wording:
+        return Wording(self.title, self.xlabel, self.ylabel)
 
     @property
     def sized_by(self) -> str | None:
@@ -287,8 +307,7 @@ def checked(kind: str, options: PlotOptions) -> PlotOptions:
         raise SumsqError.of("plots.error.top", value=quoted(str(options.top)))
     if not isinstance(options.color, str | None):
         raise SumsqError.of("plots.error.color")
-    if not isinstance(options.title, str | None):
-        raise SumsqError.of("plots.error.title", value=quoted(str(options.title)))
+    options.wording.checked()
     if not (isinstance(options.size, str | None) or _are_inches(options.size)):
         raise SumsqError.of(
             "plots.error.size", value=quoted(str(options.size)), least=INCHES[0], most=INCHES[1]

@@ -26,7 +26,7 @@ def cells(result: Result) -> Rows:
 def draw(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> None:
     """Draw a strip of points for each level, with its fitted mean and the bars of its intervals."""
     (canvas,), design, height = canvases, result.design, trend.height_of(result.design)
-    (first, *second), ax, dated = design.factors, canvas.ax, trend.is_date(design)
+    (first, *second), ax, dated = design.factors, canvas.ax, result.problem.response_clock is not None
     _, log = options.logs(False, bool(height.base))
     if log and dated:
         raise SumsqError.of("plots.error.log_dates", name=quoted(height.name))
@@ -69,4 +69,4 @@ def draw(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> No
     canvas.title.append(trend.score(canvas, result))
     canvas.name_places(result.problem.levels[first])
     if dated:
-        canvas.as_dates(ax.yaxis, trend.response_zone(result))
+        canvas.as_dates(ax.yaxis, result.problem.response_clock)

@@ -27,15 +27,6 @@ from sumsq.present.plots.palette import level_styles, swatch
 MAX_TERMS = 6  # of an equation in a title
 
 
-def is_date(design: Design) -> bool:
-    """Whether the response is a date."""
-    return design.response.kind == "name" and design.bound[design.response.text].kind == "date"
-
-
-def response_zone(result: Result) -> str | None:
-    return result.problem.zone_of(result.design.response_name)
-
-
 def height_of(design: Design) -> Height:
     return Height.of(design, [*design.offsets, *equation.effects(design.effect_names)])
 
@@ -79,7 +70,10 @@ class Plane:
     def of(cls, fits: Sequence[Result], options: PlotOptions) -> "Plane":
         """An axis is logarithmic if every fit has the logarithm of its variable, or if that is asked for."""
         design, axis, up = fits[0].design, Axis.of(fits[0].problem), height_of(fits[0].design).name
-        dated = axis.kind == "date" and not axis.origin, is_date(design) and up == design.response_name
+        dated = (
+            axis.kind == "date" and not axis.origin,
+            fits[0].problem.response_clock is not None and up == design.response_name,
+        )
         logs = options.logs(
             all(is_logged(fit.design) for fit in fits) and axis.kind != "date",
             all(height_of(fit.design).base for fit in fits),
@@ -87,7 +81,9 @@ class Plane:
         for name, log, is_dated in zip((axis.column, up), logs, dated, strict=True):
             if log and is_dated:
                 raise SumsqError.of("plots.error.log_dates", name=quoted(name))
-        return cls(axis, up, dated, logs, (fits[0].problem.zone_of(axis.column), response_zone(fits[0])))
+        return cls(
+            axis, up, dated, logs, (fits[0].problem.zone_of(axis.column), fits[0].problem.response_clock)
+        )
 
     @property
     def shift(self) -> tuple[float, float]:
@@ -291,7 +287,7 @@ def trend(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> N
 def fitted(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> None:
     """Draw the actual values against the fitted ones, about the diagonal."""
     (canvas,), name = canvases, result.design.response_name
-    shift = from_days(0.0) * is_date(result.design)
+    shift = from_days(0.0) * (result.problem.response_clock is not None)
     (scatter,) = marks.clouds(result, FittedView(result.residuals), options, (shift, shift))
     canvas.captions.append(canvas.say("diagonal"))
     marks.cloud(canvas, scatter, options, errors=Height(name) if marks.has_errors(result) else None)
@@ -302,6 +298,6 @@ def fitted(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> 
     remark(canvas, result)
     canvas.name(canvas.say("fitted"), canvas.say("fitted_of", name=name), canvas.say("actual_of", name=name))
     canvas.title.append(score(canvas, result))
-    if is_date(result.design):
-        canvas.as_dates(canvas.ax.xaxis, response_zone(result))
-        canvas.as_dates(canvas.ax.yaxis, response_zone(result))
+    if result.problem.response_clock is not None:
+        canvas.as_dates(canvas.ax.xaxis, result.problem.response_clock)
+        canvas.as_dates(canvas.ax.yaxis, result.problem.response_clock)

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,13 +17,14 @@ import pylopdf_fonts_ko
 from fontTools import subset
 from fontTools.ttLib import TTFont
 
-from sumsq.estimators.result import Result
+from sumsq.estimators.result import Extras, Result
 from sumsq.estimators.several import Results, fits_in
 from sumsq.messages import SumsqError, Unavailable, catalogue, check_language, printable, speaking
 from sumsq.present import equation, summary
 from sumsq.present.explain.document import Heading, joined
 from sumsq.present.explain.meanings import in_words
-from sumsq.present.explain.outline import blocks
+from sumsq.present.explain.outline import ExplainOptions, blocks
+from sumsq.present.fit_measures import glossed
 from sumsq.present.line import Line, is_line
 from sumsq.present.plots import drawing, terms
 from sumsq.present.plots.kinds import MAX_BARS, PlotOptions, check_page, check_report, usual_kind
@@ -40,23 +42,25 @@ class Picture(NamedTuple):
     address: str
 
 
-def write(result: Result | Results, options: PlotOptions, path: Path) -> Path:
+def write(result: Result | Results, options: PlotOptions, extras: Extras, path: Path) -> Path:
     """Write the report of one fit or of several, and return its path."""
     check_language(options.lang)
     with speaking(options.lang):
         check_page(path)
-        text = page(result, options)
+        text = page(result, options, extras)
         with replacing(path, REPORT) as file:
             file.write(text.encode())
     return path
 
 
-def page(result: Result | Results, options: PlotOptions) -> str:
+def page(result: Result | Results, options: PlotOptions, extras: Extras) -> str:
     """The report's HTML, in the language in use. Several fits have an article each."""
     fits, labels = fits_in(result), result.titles if isinstance(result, Results) else []
     for fit in fits:
         check_report(options, fit.design, fit.plots, drawing.no_rows(fit))
-    facts = [_facts(fit, options, f"fit-{place}-" if labels else "") for place, fit in enumerate(fits, 1)]
+    facts = [
+        _facts(fit, options, extras, f"fit-{place}-" if labels else "") for place, fit in enumerate(fits, 1)
+    ]
     articles = [
         _rendered("fit.html", **of_fit, label=label)
         for of_fit, label in zip(facts, labels or [""], strict=True)
@@ -77,21 +81,22 @@ def page(result: Result | Results, options: PlotOptions) -> str:
     return text.replace("/* font */", _font_face(text), 1)
 
 
-def _facts(result: Result, options: PlotOptions, prefix: str) -> dict[str, Any]:
+def _facts(result: Result, options: PlotOptions, extras: Extras, prefix: str) -> dict[str, Any]:
     """What one fit's article shows. The ids of its parts start with `prefix`."""
     lang, level = options.lang, options.level
     is_sloped = is_line(result.design) and not result.aliases and Line.of(result.problem).sxx > 0
-    steps = blocks(result, lang, level, meaning=False)
+    steps = blocks(result, ExplainOptions(level, has_meaning=False))
     anchored = [
-        Heading(step.words, prefix + step.anchor) if isinstance(step, Heading) else step for step in steps
+        replace(step, anchor=prefix + step.anchor) if isinstance(step, Heading) else step for step in steps
     ]
     return {
         "prefix": prefix,
         "formula": result.design.formula,
         "equation": equation.pieces(result),
         "heading": summary.heading(result),
-        "table": summary.cells(result, level, 7),
-        "measures": list(summary.measures(result)),
+        "table": summary.cells(result, summary.SummaryOptions(level, extras=extras), 7),
+        "rows": list(summary.outline(result, fold=True, most_levels=math.inf)),
+        "measures": list(glossed(result)),
         "notes": list(map(str, result.notes)),
         "meaning": joined(list(in_words(catalogue("explain", lang), result, level)), "html"),
         "explanation": joined(anchored, "html"),
@@ -121,7 +126,7 @@ def _pictures(result: Result, options: PlotOptions, sloped: bool) -> Iterator[tu
     has_rows, names = not isinstance(result.data, Unavailable), result.problem.names
     plain, first = PlotOptions(level=options.level, lang=options.lang), usual_kind(result.design, has_rows)
     if first != "coefficients":
-        yield "fit", _drawn(result, replace(options, kind=first), LARGE)
+        yield "fit" if has_rows else "fit_alone", _drawn(result, replace(options, kind=first), LARGE)
     if sloped:
         with suppress(SumsqError):  # where SSE is beyond float64, as the summary shows
             yield "bowl", _drawn(result, replace(plain, kind="bowl"), LARGE)
@@ -134,7 +139,9 @@ def _pictures(result: Result, options: PlotOptions, sloped: bool) -> Iterator[tu
     if not has_rows or result.perfect:
         return
     if result.ols_scores is None:
-        yield "residuals", _drawn(result, replace(plain, kind="residuals"), LARGE)
+        own = f"residuals_{result.estimator}"  # what to hope for depends on what was minimised
+        is_own = own in catalogue("report").table("captions") and result.least_squares_behind is None
+        yield own if is_own else "residuals", _drawn(result, replace(plain, kind="residuals"), LARGE)
         return
     if first == "fitted" and len(added := [names[j] for j in terms.candidates(result, "added")]) > 1:
         chosen = replace(plain, kind="added", terms=added[:MAX_ADDED])

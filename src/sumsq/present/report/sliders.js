@@ -19,6 +19,13 @@ function play(prefix) {
     return String(Number(value.toPrecision(Math.min(7 + extra, 17))));
   }
 
+  // A date counts days since 1970, and `ahead` is how far its clock is ahead of UTC.
+  function height(value) {
+    const moment = new Date((value + fit.ahead) * 864e5);
+    if (fit.ahead === null || isNaN(moment)) return figure(value, fit.lift);
+    return moment.toISOString().replace(/T(.{8}).*/, fit.lift >= 1 ? "" : " $1");
+  }
+
   // A line is known by how it differs from the least-squares one: in height at the mean of x, and in slope.
   const line = (higher, steeper) => (u) => higher + steeper * (u - fit.arm) + fit.slope * u;
   const draw = (id, at) => byId(id).setAttribute("d", "M" + fit.across.map((u) => `${across(u)} ${up(at(u))}`).join("L"));
@@ -30,11 +37,12 @@ function play(prefix) {
     const excess = fit.weight * higher ** 2 + fit.sxx * steeper ** 2;
     draw("line", at);
     byId("residuals").setAttribute("d", points.map(([u, v]) => `M${across(u)} ${up(v)}V${up(at(u))}`).join(""));
-    byId("intercept-value").value = figure(fit.height + at(0), fit.lift);
+    byId("height-value").value = height(fit.height + at(fit.arm));
+    byId("intercept-value").value = height(fit.height + at(0));
     byId("slope-value").value = figure(fit.slope + steeper, fit.tilt);
     byId("sse").value = figure(fit.least + excess);
     byId("excess").value = figure(excess);
-    lift.setAttribute("aria-valuetext", byId("intercept-value").value);
+    lift.setAttribute("aria-valuetext", byId("height-value").value);
     turn.setAttribute("aria-valuetext", byId("slope-value").value);
   }
 

@@ -44,14 +44,15 @@ def sliders(result: Result) -> dict[str, Any] | None:
     if notches := round(abs(slope) / numbers["tilt"]):
         numbers["tilt"] = abs(slope) / notches  # so that one notch is the flat line
     design, name, departure = result.design, result.problem.names[1], _own(result, line)
-    response = design.columns_of([design.outcome]).get(design.response_name)
+    is_dated = result.problem.response_clock is not None and not design.offsets
     pivot, ahead = rounded(line.pivot), result.problem.days_ahead
+    points = {"u": u.tolist(), "e": e.tolist(), "across": across, "up": up, "own": departure}
     return {
-        "data": numbers | {"u": u.tolist(), "e": e.tolist(), "across": across, "up": up, "own": departure},
+        "data": numbers
+        | points
+        | {"ahead": float(ahead(design.response_name, height)) if is_dated else None},
         "across": ticks(across, pivot + ahead(name, pivot), line.dated),
-        "up": ticks(
-            up, height + ahead(design.response_name, height), response == "date" and not design.offsets
-        ),
+        "up": ticks(up, height + ahead(design.response_name, height), is_dated),
         "x": name,
         "y": " − ".join([design.response_name, *design.offsets]),
         "height": equation.height(result, line),

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.dates import AutoDateLocator, num2date
 from matplotlib.ticker import MaxNLocator
 
-from sumsq.present.line import CALENDAR
+from sumsq.columns import CALENDAR
 from sumsq.present.numbers import figure, resolving
 from sumsq.sources.cells.values import EPOCH
 

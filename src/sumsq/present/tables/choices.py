@@ -1,117 +1,51 @@
-"""The options of `compare`: which terms are shown, under what labels, and with how many digits and stars."""
+"""The options of `compare`: its figures, its digits and stars, and the author's own rows and notes."""
 
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Self
 
-from sumsq.estimators.result import Result
-from sumsq.formula import same_name
-from sumsq.formula.design import Column
-from sumsq.messages import LANGUAGES, SumsqError, catalogue, quoted, suggestion
-from sumsq.present.equation import term_names
-from sumsq.present.numbers import figure, last_place, resolving, to_place
+from sumsq.messages import SumsqError, quoted, suggestion
+from sumsq.present.numbers import DIFFERENCES, last_place, measure, to_place
 
 USUAL_LEVELS = (0.05, 0.01, 0.001)
+MAX_DECIMALS = 10  # beyond which a small figure gets an exponent
 
 
-def columns_of(fits: Sequence[Result]) -> dict[str, Column]:
-    """Every fit's coefficients by name, in the order of their first appearance."""
-    columns: dict[str, Column] = {}
-    for fit in fits:
-        for column in fit.problem.columns[fit.n_dummies :]:
-            columns.setdefault(column.name, column)
-    return columns
+def among(option: str, given: Any, choices: Sequence[str]) -> tuple[str, ...]:
+    """One name or several, each of which must be one of some choices."""
+    names = texts_of(given)
+    for name in names:
+        if name not in choices:
+            raise SumsqError.of(
+                "compare.error.no_figure", option=option, name=quoted(name), remedy=suggestion(name, choices)
+            )
+    return tuple(dict.fromkeys(names))
 
 
-def chosen_terms(columns: Mapping[str, Column], keep: Any, drop: Any) -> list[str]:
-    """The coefficients that `keep` names, in its order, less those that `drop` names."""
-
-    def named(option: str, given: Any) -> list[str]:
-        texts = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-        if not all(isinstance(text, str) for text in texts):
-            raise SumsqError.of("compare.error.not_names", option=option)
-        return [name for text in texts for name in _meant(option, text, columns)]
-
-    kept = columns if keep is None else dict.fromkeys(named("keep", keep))
-    dropped = set() if drop is None else set(named("drop", drop))
-    return [name for name in kept if name not in dropped]
+def texts_of(given: Any) -> list[str]:
+    """No text, one, or several."""
+    if given is None or given is False:
+        return []
+    return (
+        list(map(str, given)) if isinstance(given, Iterable) and not isinstance(given, str) else [str(given)]
+    )
 
 
-def _meant(option: str, text: str, columns: Mapping[str, Column]) -> list[str]:
-    """The coefficients that a name stands for: its own, all the levels of a term, or those that fit a *."""
-    names, terms = list(columns), list(dict.fromkeys(column.term.name for column in columns.values()))
-    text = _plain_intercept(text, names)
-    if (at := same_name(text, names)) is not None:
-        return [names[at]]
-    if (at := same_name(text, terms)) is not None:
-        return [name for name in names if columns[name].term.name == terms[at]]
-    pattern = re.sub(r"[?\[]", r"[\g<0>]", text)  # only * is a wildcard
-    if fitting := [name for name in names if fnmatchcase(name, pattern)]:
-        return fitting
-    remedy = suggestion(text, dict.fromkeys([*terms, *names]))
-    raise SumsqError.of("compare.error.no_term", option=option, name=quoted(text), remedy=remedy)
-
-
-def _plain_intercept(text: str, names: Sequence[str]) -> str:
-    """The intercept may be asked for by the name that a page gives it."""
-    shown = text not in names and text in (catalogue("summary", lang)("intercept") for lang in LANGUAGES)
-    return "Intercept" if shown else text
-
-
-@dataclass(frozen=True)
-class Relabelling:
-    """The words that stand for terms, responses, weights, fixed effects and clusters."""
-
-    given: Mapping[str, str]
-    usual: Mapping[str, str]  # of the coefficients, in the language in use
-
-    @classmethod
-    def of(cls, fits: Sequence[Result], labels: Any) -> Self:
-        if not isinstance(labels, Mapping | None):
-            raise SumsqError.of("compare.error.labels")
-        columns = columns_of(fits)
-        known = [*columns, *(piece.name for column in columns.values() for piece in column.term.pieces)]
-        for fit in fits:
-            roles = fit.design.roles
-            known += [fit.design.response_name, *fit.design.all_effect_names, *roles.cluster_names]
-            known += filter(None, [roles.weights, roles.freq])
-        known, given = list(dict.fromkeys(known)), {}
-        for name, label in (labels or {}).items():
-            if (at := same_name(_plain_intercept(str(name), known), known)) is None:
-                remedy = suggestion(str(name), known)
-                raise SumsqError.of(
-                    "compare.error.no_term", option="labels", name=quoted(str(name)), remedy=remedy
-                )
-            given[known[at]] = str(label)
-        usual = {
-            name: shown
-            for fit in fits
-            for name, shown in zip(fit.problem.names, term_names(fit), strict=True)
-        }
-        return cls(given, usual)
-
-    def __call__(self, name: str) -> str:
-        return self.given.get(name, name)
-
-    def of_term(self, column: Column) -> str:
-        """A coefficient's own label; or else one made from those of its variables and levels."""
-
-        def part(name: str) -> str | None:
-            if name not in column.levels:
-                return self.given.get(name)
-            level_label = self.given.get(f"{name}[{column.levels[name]}]")
-            return level_label or (f"{self(name)}: {column.levels[name]}" if name in self.given else None)
-
-        if column.name in self.given:
-            return self.given[column.name]
-        names = [piece.name for piece in column.term.pieces]
-        if not any(map(part, names)):
-            return self.usual[column.name]
-        return " × ".join(part(n) or (f"{n}[{column.levels[n]}]" if n in column.levels else n) for n in names)
+def own_rows(rows: Any, count: int) -> dict[str, list[Any] | None]:
+    """The author's rows, each with a value for every model. One value serves for all."""
+    if not isinstance(rows, Mapping | None):
+        raise SumsqError.of("compare.error.rows")
+    checked: dict[str, list[Any] | None] = {}
+    for label, cells in (rows or {}).items():
+        is_one = isinstance(cells, str) or not isinstance(cells, Iterable)
+        checked[str(label)] = values = None if cells is None else [cells] * count if is_one else list(cells)
+        if values is not None and len(values) != count:
+            raise SumsqError.of(
+                "compare.error.row_length", label=quoted(str(label)), cells=len(values), fits=count
+            )
+    return checked
 
 
 def star_levels(stars: Any) -> dict[str, float]:
@@ -137,7 +71,7 @@ class Precision:
     decimals: int | None
 
     @classmethod
-    def of(cls, digits: Any, decimals: Any) -> Self:
+    def of(cls, digits: Any, decimals: Any, usual_decimals: int | None) -> Self:
         if digits is not None and decimals is not None:
             raise SumsqError.of("compare.error.digits_and_decimals")
         for option, value, least in ("digits", digits, 1), ("decimals", decimals, 0):
@@ -145,19 +79,21 @@ class Precision:
                 raise SumsqError.of(
                     "compare.error.digits", option=option, value=quoted(str(value)), least=least
                 )
-        return cls(4 if digits is None else int(digits), None if decimals is None else int(decimals))
+        if digits is not None:
+            return cls(int(digits), None)
+        return cls(4, usual_decimals if decimals is None else int(decimals))
 
-    def of_term(self, value: float, error: float = math.nan) -> str:
-        """An estimate or its error. One that the decimals would turn into 0 keeps its first digit."""
-        if self.decimals is not None and 0 < abs(value) <= 10**-self.decimals / 2:
-            return to_place(value, last_place(value, 1))
-        return self(value, error)
+    def for_term(self, estimate: float, error: float) -> Self:
+        """The precision of an estimate and its error. Both get more decimals if either would round to 0."""
+        if self.decimals is None:
+            return self
+        lost = [size for size in (abs(estimate), error) if 0 < size <= 10**-self.decimals / 2]
+        return replace(self, decimals=max((-last_place(size, 1) for size in lost), default=self.decimals))
 
-    def __call__(self, value: float, error: float = math.nan) -> str:
-        """A figure. Significant digits are added until they reach the second digit of the error."""
-        if not math.isfinite(value):
-            return figure(value)
-        if self.decimals is not None and abs(value) < 1e15:
-            return f"{value:z,.{self.decimals}f}"
-        digits = max(self.digits, min(resolving(value, error, self.digits), 10))
-        return to_place(value, last_place(value, digits)) if value else "0"
+    def __call__(self, value: float, error: float = math.nan, name: str = "") -> str:
+        """A figure. Significant digits are added until they reach the second digit of any error."""
+        if self.decimals is None or not abs(value) < 1e15 or name in DIFFERENCES:
+            return measure(name, value, self.digits, error)
+        if self.decimals > MAX_DECIMALS:
+            return to_place(value, -self.decimals)
+        return f"{value:z,.{self.decimals}f}"

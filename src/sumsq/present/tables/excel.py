@@ -1,43 +1,59 @@
-"""A comparison as an Excel workbook. A cell holds a number in full, and its format rounds it."""
+"""A table as an Excel workbook. A cell holds a number in full, and its format rounds it."""
 
 import re
+from itertools import accumulate
 from typing import Any
 
 from sumsq.present.numbers import at_the_point
 from sumsq.present.tables.layout import Cell, TableLayout
-from sumsq.present.tables.office import COMPARISON, Spreadsheet
+from sumsq.present.tables.office import TABLE, Spreadsheet
+
+WIDEST_LABEL, WIDEST_HEADING, STARS = 60, 24, 4  # the widths of columns, in digits
 
 
 def workbook(layout: TableLayout) -> bytes:
-    """Each model has a column of figures, and a narrow one for their stars."""
-    book = Spreadsheet(COMPARISON)
+    """A column whose figures may have stars is followed by a narrow one for those."""
+    book = Spreadsheet(TABLE)
     sheet, row = book.book.add_worksheet(), 0
     sheet.hide_gridlines(2)
     sheet.fit_to_pages(1, 0)
-    sheet.set_column(0, 0, min(layout.label_width, 60) + 3)
-    decimals = [max(_decimals(cell) for cell in column) for column in layout.columns]
-    for j, extent in enumerate(layout.extents):
-        sheet.set_column(2 * j + 1, 2 * j + 1, max(extent.before + decimals[j] + 4, extent.words + 2))
-        sheet.set_column(2 * j + 2, 2 * j + 2, 4)
+    *starts, end = accumulate((1 + (j in layout.starred) for j in range(layout.count)), initial=0)
+    decimals = [max(map(_decimals, column)) for column in layout.columns]
+    for j, (start, extent) in enumerate(zip(starts, layout.extents, strict=True)):
+        words = min(extent.words, WIDEST_HEADING if extent.figures else WIDEST_LABEL)
+        sheet.set_column(start, start, max(extent.before + decimals[j] + 4, words + 3))
+        if j in layout.starred:
+            sheet.set_column(start + 1, start + 1, STARS)
 
-    for at, block in enumerate(layout.lines):
-        for line, (label, cells) in enumerate(block):
-            rules: dict[str, Any] = {"top": 1} if not line else {}
-            if at == len(layout.lines) - 1 and line == len(block) - 1:
-                rules["bottom"] = 1
-            book.put(sheet, row, 0, label, **rules)
-            for j, cell in enumerate(cells):
-                if cell.value is None:
-                    book.put(sheet, row, 2 * j + 1, cell.text, align="center_across", **rules)
-                    book.put(sheet, row, 2 * j + 2, None, align="center_across", **rules)
-                else:
-                    book.put(
-                        sheet, row, 2 * j + 1, cell.value, num_format=_format(cell, decimals[j]), **rules
-                    )
-                    book.put(sheet, row, 2 * j + 2, cell.stars, **rules)
+    def put(j: int, cell: Cell, **rules: Any) -> None:
+        if cell.value is not None:
+            book.put(sheet, row, starts[j], cell.value, num_format=_format(cell, decimals[j]), **rules)
+        else:
+            rules |= (
+                {"align": "center_across", "text_wrap": True}
+                if layout.extents[j].figures
+                else {"indent": int(cell.is_indented)}
+            )
+            book.put(sheet, row, starts[j], cell.text, **rules)
+        if j in layout.starred:
+            book.put(sheet, row, starts[j] + 1, cell.stars, **rules)
+
+    if layout.title:
+        book.put(sheet, row, 0, layout.title, bold=True)
+        row += 1
+    for block in layout.blocks:
+        for line, cells in enumerate(block):
+            rules = {"top": 1} if not line else {}
+            rules |= {"bottom": 1} if block is layout.blocks[-1] and line == len(block) - 1 else {}
+            if layout.spans(cells):  # its text runs on over the empty cells
+                for column in range(end):
+                    book.put(sheet, row, column, None if column else cells[0].text, **rules)
+            else:
+                for j, cell in enumerate(cells):
+                    put(j, cell, **rules)
             row += 1
-    for at, note in enumerate(layout.notes, row):
-        book.put(sheet, at, 0, note, font_size=9)
+    for place, note in enumerate(layout.notes, row):
+        book.put(sheet, place, 0, note.text, font_size=9)
     return book.finished()
 
 
@@ -51,10 +67,17 @@ def _format(cell: Cell, most: int) -> str:
 
     In a format, _0 is a space as wide as a 0.
     """
-    decimals = _decimals(cell)
+    decimals, whole = _decimals(cell), at_the_point(cell.text)[0]
     digits = f".{'0' * decimals}" if decimals else ""
-    if "e" in cell.text:
+    room = ("_." if most and not decimals else "") + "_0" * (most - decimals)
+    if whole.startswith("<"):
+        figures = f'"{cell.text}"'
+    elif "e" in cell.text:
         figures, room = f"0{digits}E+0", ""
     else:
-        figures, room = f"#,##0{digits}", ("_." if most and not decimals else "") + "_0" * (most - decimals)
-    return rf"\({figures}\){room}" if cell.text.startswith("(") else f"{figures}_){room}"
+        figures = ("#,##0" if "," in whole else "0" if whole[-1:].isdigit() else "") + digits
+    if cell.text[0] in "([":
+        return (
+            rf"\{cell.text[0]}{figures}\{cell.text[-1]}{room};\{cell.text[0]}-{figures}\{cell.text[-1]}{room}"
+        )
+    return f"{figures}_){room}"

@@ -10,8 +10,8 @@ from sumsq.present import escaping
 from sumsq.present.numbers import figure
 from sumsq.writing import office_kind
 
-COMPARISON, REPORT = "sumsq comparison", "sumsq report"  # the category among a file's properties
-COMPARISON_FILE = office_kind(Message("writing.kind.comparison"), COMPARISON)
+TABLE, REPORT = "sumsq table", "sumsq report"  # the category among a file's properties
+TABLE_FILE = office_kind(Message("writing.kind.document"), "sumsq (table|comparison)")
 REPORT_FILE = office_kind(Message("writing.kind.workbook"), REPORT)
 
 

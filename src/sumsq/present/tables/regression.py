@@ -9,13 +9,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from sumsq.columns import Floats
-from sumsq.estimators.result import Result
+from sumsq.estimators.result import Extras, Result
 from sumsq.estimators.several import Results, fits_in
 from sumsq.exact import Exact, rounded
 from sumsq.formula import ModelFrame
 from sumsq.messages import Message, Text, Unavailable, catalogue, width
 from sumsq.present import equation, summary
 from sumsq.present.line import is_line
+from sumsq.present.tables.captions import heading
 from sumsq.present.tables.office import REPORT, REPORT_FILE, Spreadsheet
 from sumsq.regression.problem import residual
 from sumsq.writing import replacing
@@ -28,20 +29,20 @@ BLUE, RED = "#0072B2", "#D55E00"
 BESIDE = 3  # the column of the words that stand to the right of the statistics
 
 
-def write(result: Result | Results, level: float, path: Path) -> Path:
+def write(result: Result | Results, level: float, extras: Extras, path: Path) -> Path:
     """A workbook with the sheets of each fit. Those of several are numbered."""
     book = Spreadsheet(REPORT)
     with replacing(path, REPORT_FILE) as file:
         for place, fit in enumerate(fits_in(result), 1):
-            _sheets(book, fit, level, f" {place}" if isinstance(result, Results) else "")
+            _sheets(book, fit, level, extras, f" {place}" if isinstance(result, Results) else "")
         file.write(book.finished())
     return path
 
 
-def _sheets(book: Spreadsheet, result: Result, level: float, number: str) -> None:
+def _sheets(book: Spreadsheet, result: Result, level: float, extras: Extras, number: str) -> None:
     """Add one fit's sheets: its summary, its residuals, and any notes."""
     notes: list[Text] = [*result.notes]
-    _summary(book, result, level, number)
+    _summary(book, result, level, extras, number)
     if result.problem.whole.read > MAX_ROWS:
         notes.append(Message("workbook.many_rows", most=MAX_ROWS))
     elif isinstance(result.data, Unavailable):
@@ -55,14 +56,14 @@ def _sheets(book: Spreadsheet, result: Result, level: float, number: str) -> Non
             book.put(sheet, row, 0, str(note), text_wrap=True, valign="top")
 
 
-def _summary(book: Spreadsheet, result: Result, level: float, number: str) -> None:
+def _summary(book: Spreadsheet, result: Result, level: float, extras: Extras, number: str) -> None:
     """Add the sheet that has the statistics, the analysis of variance and the coefficients."""
     say, names = catalogue("workbook"), equation.term_names(result)
     sheet = book.book.add_worksheet(say("sheet.summary") + number)
     sheet.set_landscape()
     sheet.fit_to_pages(1, 0)
     sheet.set_column(0, 0, min(max([20, *map(width, names)]), 60) + 2)
-    sheet.set_column(1, 8, 15)
+    sheet.set_column(1, 10, 15)
     book.put(sheet, 0, 0, say("title"))
     row = _ruled(book, sheet, 2, [say("statistics"), None], list(_statistics(result)), "center_across")
     for at, words in enumerate(_remarks(result, number), 2):
@@ -71,7 +72,7 @@ def _summary(book: Spreadsheet, result: Result, level: float, number: str) -> No
         book.put(sheet, row + 1, 0, say("anova"))
         heads = [None, *(say(f"variance.{key}") for key in ("df", "ss", "ms", "f", "p"))]
         row = _ruled(book, sheet, row + 2, heads, variance)
-    _ruled(book, sheet, row + 1, *_coefficients(result, level))
+    _ruled(book, sheet, row + 1, *_coefficients(result, level, extras))
 
 
 def _ruled(
@@ -136,9 +137,9 @@ def _variance(result: Result) -> Iterator[Cells]:
     yield line("total", total, problem.tss)[:3]
 
 
-def _coefficients(result: Result, level: float) -> tuple[Cells, Sequence[Cells]]:
+def _coefficients(result: Result, level: float, extras: Extras) -> tuple[Cells, Sequence[Cells]]:
     """The headings and lines of the table of terms. As in Excel, 95% limits precede the chosen level's."""
-    say, usual = catalogue("workbook"), result.term_columns()
+    say, usual = catalogue("workbook"), result.term_columns(extras=extras)
     names: list[Any] = equation.term_names(result)
     if result.design.intercept:
         names[0] = say("intercept")
@@ -151,6 +152,10 @@ def _coefficients(result: Result, level: float) -> tuple[Cells, Sequence[Cells]]
         for share, limits in ("95", usual), (repr(round(100.0 * level, 10)), result.term_columns(level)):
             heads += say("low", share=share), say("high", share=share)
             columns += limits["conf_low"], limits["conf_high"]
+    for name in ("std_coef", "vif"):
+        if name in usual:
+            heads.append(heading(name))
+            columns.append([None if math.isnan(value) else value for value in usual[name]])
     return heads, list(zip(*columns, strict=True))[result.n_dummies :]
 
 

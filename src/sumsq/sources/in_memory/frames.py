@@ -10,12 +10,12 @@ from sumsq.forking import check_polars
 from sumsq.messages import SumsqError, quoted
 from sumsq.sources.in_memory.matrix import ArrayTable, is_matrix, numbered
 from sumsq.sources.in_memory.pairing import IndexPlaces, counts_rows, paired
-from sumsq.sources.in_memory.table import Table, from_vectors
+from sumsq.sources.in_memory.table import ColumnTable, from_vectors
 from sumsq.sources.in_memory.vectors import Vector, library, vector
 from sumsq.sources.names import distinct
 
 
-def table_of(data: Any) -> Table | None:
+def table_of(data: Any) -> ColumnTable | None:
     """A frame, a dict or a structured array as a table. Returns None for anything else."""
     if isinstance(data, Mapping):
         return _of_columns(dict(zip(distinct(data), data.values(), strict=True)))
@@ -37,27 +37,27 @@ def table_of(data: Any) -> Table | None:
     return None
 
 
-def _of_pandas(frame: Any) -> Table:
+def _of_pandas(frame: Any) -> ColumnTable:
     keys = frame.columns.tolist()
     named = frame.columns.is_unique and all(type(key) is str for key in keys)  # and so quicker to get by name
     table = _on_demand(keys, len(frame), lambda at: frame[keys[at]] if named else frame.iloc[:, at])
     return _indexed(table, frame.index)
 
 
-def _on_demand(keys: Sequence[Any], size: int, get: Callable[[int], Any]) -> Table:
+def _on_demand(keys: Sequence[Any], size: int, get: Callable[[int], Any]) -> ColumnTable:
     """A table whose column at each position is fetched by `get` when it is first needed."""
     places = {name: at for at, name in enumerate(distinct(keys))}
-    return Table(tuple(places), size, lambda name: vector(get(places[name]), name))
+    return ColumnTable(tuple(places), size, lambda name: vector(get(places[name]), name))
 
 
-def _of_columns(columns: Mapping[str, Any]) -> Table:
+def _of_columns(columns: Mapping[str, Any]) -> ColumnTable:
     """A table of separate columns, of which any Series are paired by their indexes."""
     columns, index = paired(columns)
     table = from_vectors({name: vector(values, name) for name, values in columns.items()})
     return table if index is None else _indexed(table, index)
 
 
-def _indexed(table: Table, index: Any) -> Table:
+def _indexed(table: ColumnTable, index: Any) -> ColumnTable:
     """Give a new table the labels of its rows. The levels that have names become columns."""
     levels = {
         str(name): index.get_level_values(at) for at, name in enumerate(index.names) if name is not None
@@ -66,7 +66,7 @@ def _indexed(table: Table, index: Any) -> Table:
     return _with_row_names(table, levels)
 
 
-def _with_row_names(table: Table, columns: Mapping[str, Any]) -> Table:
+def _with_row_names(table: ColumnTable, columns: Mapping[str, Any]) -> ColumnTable:
     """A table with more columns, which name its rows and so are left out of `.`."""
     more = {name: values for name, values in columns.items() if name not in table.names}
     if not more:
@@ -79,7 +79,7 @@ def _with_row_names(table: Table, columns: Mapping[str, Any]) -> Table:
     )
 
 
-def read_arrays(x: Any, y: Any = None, /, **more_columns: Any) -> Table:
+def read_arrays(x: Any, y: Any = None, /, **more_columns: Any) -> ColumnTable:
     """Predictors x1, x2, … (a frame keeps its names), the response y, and columns such as weights."""
     # Among the other columns, a matrix's first stands for all of it.
     columns = {"x1": x[:, 0]} if is_matrix(x) else _predictors(x)
@@ -106,7 +106,7 @@ def read_arrays(x: Any, y: Any = None, /, **more_columns: Any) -> Table:
     )
 
 
-def by_position(names: tuple[str, ...], matrix: Any) -> Table:
+def by_position(names: tuple[str, ...], matrix: Any) -> ColumnTable:
     """The columns of a matrix, under some names."""
     if is_matrix(matrix):
         return ArrayTable(names, len(matrix), dict[str, Vector]().__getitem__, array=matrix)

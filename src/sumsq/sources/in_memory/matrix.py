@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sumsq.columns import Numbers
 from sumsq.sources.batch import Batch, Kind, Request
 from sumsq.sources.cells.values import NumpyValues, to_numbers
-from sumsq.sources.in_memory.table import Table
+from sumsq.sources.in_memory.table import ColumnTable
 from sumsq.sources.in_memory.vectors import Vector, from_numpy
 
 CELLS_PER_CONVERSION = (
@@ -30,7 +30,7 @@ def numbered(count: int) -> tuple[str, ...]:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ArrayTable(Table):
+class ArrayTable(ColumnTable):
     """The first columns are those of `array`, and `fetch` gives any others."""
 
     array: NDArray[Any]

@@ -15,7 +15,7 @@ from sumsq.sources.batch import ROW, Batch, Kind, Places, Request
 from sumsq.sources.cached import Rereadable
 from sumsq.sources.in_memory.frames import table_of
 from sumsq.sources.in_memory.pairing import IndexPlaces
-from sumsq.sources.in_memory.table import NO_OPTIONS, Table
+from sumsq.sources.in_memory.table import NO_OPTIONS, ColumnTable
 from sumsq.sources.in_memory.vectors import library
 from sumsq.sources.options import ReadOptions
 from sumsq.sources.scratch import Recording
@@ -49,11 +49,11 @@ class Stream(Rereadable):
         self._kinds: dict[str, Kind | None] = {}
         self._written: dict[Any, Any] = {}
 
-    def _like(self, first: Table) -> None:
+    def _like(self, first: ColumnTable) -> None:
         """Take on the row names and the index of the first frame."""
         self.row_names, self.indexed = first.row_names, first.index is not None
 
-    def _tables(self, names: Sequence[str]) -> Iterator[Table]:
+    def _tables(self, names: Sequence[str]) -> Iterator[ColumnTable]:
         """Start a pass: each frame as a table whose rows know their places in the whole."""
         where, start = (Message("common.place.file_row", file=self._file), 1) if self._file else (ROW, 0)
         frames = self._frames(list(dict.fromkeys(map(self.column, names))) or self.names[:1])
@@ -99,7 +99,7 @@ class Stream(Rereadable):
             yield from aligned(table, self.names, request, rows)
 
 
-def places_from(table: Table, where: Message, start: int) -> Callable[[int], Message]:
+def places_from(table: ColumnTable, where: Message, start: int) -> Callable[[int], Message]:
     """The places of a table's rows, if it is one of several and they count from `start`."""
     if isinstance(table.place, IndexPlaces):
         return replace(table.place, start=start)
@@ -122,7 +122,7 @@ def aligned(
         yield batch, cells.select(column.alias(name) for name, column in columns.items())
 
 
-def _table(frame: Any) -> Table:
+def _table(frame: Any) -> ColumnTable:
     if (table := table_of(frame)) is None:
         raise SumsqError.of("sources.not_a_batch", type=type(frame).__name__)
     return table

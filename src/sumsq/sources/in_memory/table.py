@@ -39,7 +39,7 @@ def check_typed(options: ReadOptions, source: Text, *also: str) -> None:
 
 
 @dataclass(eq=False, repr=False)
-class Table(Source):
+class ColumnTable(Source):
     """Columns of equal length, each fetched on first use. Rows count from 0, unless `place` names them."""
 
     names: tuple[str, ...]
@@ -59,7 +59,7 @@ class Table(Source):
     def __post_init__(self) -> None:
         self._known = frozenset(self.names)
         self._columns: dict[str, Vector] = {}
-        self._copy_of: tuple[Table, set[str]] | None = None  # and the columns that were copied
+        self._copy_of: tuple[ColumnTable, set[str]] | None = None  # and the columns that were copied
 
     @property
     def _place(self) -> Callable[[int], Message]:
@@ -251,7 +251,7 @@ def _copied(column: Vector) -> Vector:
     return column._replace(cut=cut, former=None)
 
 
-def from_vectors(columns: Mapping[str, Vector]) -> Table:
+def from_vectors(columns: Mapping[str, Vector]) -> ColumnTable:
     """A table of some columns, which must be of one length."""
     first, size = next(((name, column.length) for name, column in columns.items()), ("", 0))
     for name, column in columns.items():
@@ -259,6 +259,6 @@ def from_vectors(columns: Mapping[str, Vector]) -> Table:
             raise SumsqError.of(
                 "sources.lengths", column=quoted(name), count=column.length, first=quoted(first), size=size
             )
-    table = Table(tuple(columns), size, columns.__getitem__)
+    table = ColumnTable(tuple(columns), size, columns.__getitem__)
     table._columns.update(columns)
     return table

@@ -6,7 +6,7 @@ from functools import partial
 from sumsq.messages import Message
 from sumsq.sources.batch import Places
 from sumsq.sources.extra_columns import Partition
-from sumsq.sources.in_memory.table import Table, check_typed
+from sumsq.sources.in_memory.table import ColumnTable, check_typed
 from sumsq.sources.in_memory.vectors import vector
 from sumsq.sources.on_disk.bundles import Bundle
 from sumsq.sources.on_disk.origin import Origin, archived, unpacked
@@ -38,7 +38,7 @@ def opened(origin: Origin, options: ReadOptions) -> Source:
         return source
     place = Message("common.verbatim", text=origin.name)
     return Partition(
-        source, Table(tuple(keys), 1, keys.__getitem__, place=Places(place, [0]), options=options)
+        source, ColumnTable(tuple(keys), 1, keys.__getitem__, place=Places(place, [0]), options=options)
     )
 
 

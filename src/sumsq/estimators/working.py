@@ -11,16 +11,17 @@
 import math
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Context, Decimal
 from fractions import Fraction
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
+
+from sumsq.messages import Message
 
 DIGITS = 6  # that every number gets
-MAX_WHOLE_DIGITS = (
-    15  # digits before the point that are all printed, since zeros in their place would mislead
-)
+MAX_WHOLE_DIGITS = 15  # before the point, that are all printed, since zeros in their place would mislead
+BLANK = "____"  # what a worksheet has in place of an answer
 
 Reading: TypeAlias = Callable[["Figure"], Fraction]
 
@@ -41,7 +42,7 @@ OPERATIONS: Mapping[str, Callable[..., Fraction]] = {
 
 
 class Working(ABC):
-    """An expression. Its text is in the notation of `notation`."""
+    """An expression. Its text is in the notation of `present.explain.notation`."""
 
     @abstractmethod
     def value(self, read: Reading) -> Fraction:
@@ -81,6 +82,7 @@ class Figure(Working):
     exact: Fraction
     digits: int = DIGITS
     source: Working | None = None
+    is_asked: bool = False  # by a worksheet
 
     def __post_init__(self) -> None:
         if (before := self.rounded(self.exact).adjusted() + 1) <= MAX_WHOLE_DIGITS:
@@ -108,7 +110,15 @@ class Figure(Working):
     def figures(self) -> Iterator["Figure"]:
         yield self
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether it is asked for, or would give away a figure that is."""
+        sources = self.source.figures() if self.source else ()
+        return self.is_asked or any(figure.is_blank for figure in sources)
+
     def __str__(self) -> str:
+        if self.is_blank:
+            return BLANK
         number = self.rounded(self.exact)
         text = f"{number:f}" if -6 < number.adjusted() < self.digits else f"{number:e}".replace("e+", "e")
         return text.replace("-", "−", number < 0)
@@ -161,13 +171,30 @@ class Operation(Working):
         )
 
 
+Side: TypeAlias = str | Working  # of an equation: a formula, or figures
+
+
+class TermTable(NamedTuple):
+    """Some figures for each of a few terms, under formulas."""
+
+    places: Sequence[int]  # of the terms' columns
+    columns: Mapping[str, Sequence[Side]]
+
+
+# How an estimator explains itself: in sentences from explain.toml, chains of equal sides, and tables.
+Step: TypeAlias = Message | tuple[Side, ...] | TermTable
+MAX_TABULATED = 12  # terms
+
+
 @dataclass
 class Sheet:
     """The steps of a calculation: each a working, and the figure that it must give."""
 
     steps: list[tuple[Working, Figure]] = field(default_factory=list)
 
-    def figure(self, of: Working | Fraction | int, digits: int = DIGITS, noise: Fraction | int = 0) -> Figure:
+    def figure(
+        self, of: Working | Fraction | float, digits: int = DIGITS, noise: Fraction | int = 0
+    ) -> Figure:
         """A number, or a step's result. Up to `noise` it is only the data's rounding, and is shown as 0."""
         exact = of.truth if isinstance(of, Working) else Fraction(of)
         made = Figure(

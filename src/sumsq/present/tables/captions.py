@@ -1,0 +1,86 @@
+"""What a table is about, and its title, headings and words in the language in use."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sumsq.messages import Message, Text, catalogue
+
+
+class About(NamedTuple):
+    """What a table knows beyond its cells."""
+
+    kind: str = ""  # a key of [title] in tables.toml
+    notes: tuple[Text, ...] = ()  # on how it was made, for any reader
+    level: float | None = None  # of its intervals
+    adjust: str = "none"
+    keys: tuple[str, ...] = ()  # the columns that have the user's own names and values
+    own: tuple[str, ...] = ()  # those that have the user's names, and figures to round
+    title: str = ""  # the user's own
+    remarks: tuple[Text, ...] = ()  # for its author, and so not for a document
+
+    @property
+    def caption(self) -> str:
+        """What the table holds, and which intervals."""
+        if not self.kind:
+            return ""
+        name = Message(f"tables.title.{self.kind}")
+        if self.level is None or self.kind in (
+            "prediction",
+            "confidence",
+        ):  # whose titles name their intervals
+            return str(name)
+        return str(Message(f"tables.intervals.{self.adjust}", title=name, level=f"{100 * self.level:g}"))
+
+    def footnotes(self, is_document: bool) -> Iterator[Text]:
+        """The notes below the table. A document has no caption, so an adjustment is said among them."""
+        if is_document and self.adjust != "none":
+            yield f"{self.caption}."
+        yield from dict.fromkeys((*self.notes, *(() if is_document else self.remarks)))
+
+    def is_measured(self, column: str) -> bool:
+        """Whether a column holds sumsq's own figures."""
+        return column not in (*self.keys, *self.own, *NAMING) and _template(column, self.kind) is not None
+
+
+NAMING = (
+    "term",
+    "contrast",
+    "test",
+    "formula",
+    "constraint",
+    "absorbed",
+    "level",
+    "response",
+    "q",
+    "row",
+    "step",
+)
+
+
+def _template(column: str, kind: str) -> str | None:
+    own, summary = catalogue("tables").templates, catalogue("summary").templates
+    measure = summary.get(f"measures.{column}", [None])[0]
+    found: str | None = own.get(f"{kind}.{column}") or own.get(f"heading.{column}") or measure
+    return found
+
+
+def heading(column: str, about: About = About()) -> str:  # noqa: B008 - it is immutable
+    """What a reader calls a column, or a measure of `glance`."""
+    if column in (*about.keys, *about.own) or (template := _template(column, about.kind)) is None:
+        return column
+    return template.format(share="" if about.level is None else f"{100 * about.level:g}%").strip()
+
+
+def worded(text: str, column: str, about: About) -> str:
+    """A cell in the language in use. In the frame itself and in CSV it is data, and stays in English."""
+    if column in about.keys:
+        return text
+    if column == "status":
+        english, local = (catalogue("summary", lang).table("status") for lang in ("en", None))
+        words = {english[key]: local[key] for key in english}
+        return re.sub(rf"(?:^|(?<=; ))({'|'.join(words)})(?=$|[:;] )", lambda match: words[match[1]], text)
+    if (column, text) == ("term", "Intercept"):
+        return catalogue("summary")("intercept")
+    own_words, (word, opening, rest) = catalogue("tables").table(f"words.{about.kind}"), text.partition(" (")
+    return str(own_words.get(re.sub(r"\W", "_", word), word)) + opening + rest
