@@ -16,7 +16,18 @@ from sumsq.version import VERSION
 if TYPE_CHECKING:
     from sumsq.api.compare import compare
     from sumsq.api.fit import Fit
-    from sumsq.api.fitting import elastic_net, gradient_descent, huber, lasso, ols, quantile, ridge
+    from sumsq.api.fitting import (
+        deming,
+        elastic_net,
+        gradient_descent,
+        huber,
+        lasso,
+        ols,
+        quantile,
+        ridge,
+        segmented,
+        select,
+    )
     from sumsq.api.frames import Table
     from sumsq.api.members import Model
     from sumsq.api.model import load
@@ -35,6 +46,7 @@ __all__ = [
     "Table",
     "by_group",
     "compare",
+    "deming",
     "elastic_net",
     "example",
     "gradient_descent",
@@ -48,6 +60,8 @@ __all__ = [
     "read",
     "ridge",
     "rolling",
+    "segmented",
+    "select",
     "set_language",
 ]
 
@@ -56,6 +70,7 @@ _HOMES = {
     **dict.fromkeys(
         ("ols", "quantile", "huber", "ridge", "lasso", "elastic_net", "gradient_descent"), "api.fitting"
     ),
+    **dict.fromkeys(("select", "deming", "segmented"), "api.fitting"),
     **dict.fromkeys(("by_group", "rolling"), "api.subsets"),
     "Fit": "api.fit",
     "Model": "api.members",

@@ -151,7 +151,7 @@ class LinearRegression(linear_model.LinearRegression):  # type: ignore[misc]
                 beta, column, b, a = shortest(fit, fit.beta), columns[j], slopes[j], intercepts[j]
                 if np.array_equal(beta.floats(), np.append([a] * self.fit_intercept, b)):  # not set by hand
                     predictor = Predictor(fit.problem, beta, {})
-                    rows = new_rows(fit.problem.statistics, self._columns(X))
+                    rows = new_rows(fit.problem.statistics, self._columns(X), fit.offered)
                     parts = (predictor.values(batch) for batch in rows.scan(lambda frame: frame.rows))
                     column[:] = np.concatenate(list(parts))
         values[masked] = np.nan

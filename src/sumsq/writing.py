@@ -47,24 +47,30 @@ _HEADERS = (
     rb"estimate,std_error,statistic,p_value,conf_low,conf_high(,df)?(,failed)?$",
     rb"^term,[^,]* estimate,.* stars$",
     rb"fit[^,]*,(.*,)?outside(_\d+)?$",
-    rb"x(_\d+)?,low(_\d+)?,high(_\d+)?,outside(_\d+)?$",
+    rb"x(_\d+)?,low(_\d+)?,high(_\d+)?,outside(_\d+)?(,below_lod[^,]*,below_loq[^,]*)?$",
     rb"df,sum_sq,(mean_sq,)?statistic,p_value\b",
     rb"statistic,p_value,df,df_residual$",
-    rb"n,(sse,)?mse,rmse,mae,",
-    rb"fitted,residual($|,leverage,standardized,|,fold$)",
-    rb"level,effect(,n)?$",
+    rb"n,(sse,mse,rmse,mae,|mse,rmse,mae,r2)",
+    rb"fitted,residual,leverage,standardized,",
+    rb"formula,df_residual,sse,aic,bic,",
     rb"term,vif,df,adjusted$",
     rb"lod,loq,sigma,slope,basis$",
     rb"constraint,binds,slack,multiplier$",
-    rb"alpha,mse,std_error$",
-    rb"^(response,)?(step,mse,|press$|column,type,missing,values$)",
+)
+# A user's own table may have these too, so they count only in a file that starts as sumsq's do.
+_PLAIN_HEADERS = (
+    rb"^(response,|q,)?fitted,residual(,fold)?$",
+    rb"^(response,|q,)?(absorbed,)?level,effect(,n)?$",
+    rb"^(response,)?(alpha,mse,std_error$|step,mse,|press$|column,type,missing,values$)",
 )
 
 
 def _is_table(head: bytes) -> object:
     header = re.sub(rb'"[^"]*?( estimate| stars)?"', rb"name\1", head.removeprefix(b"\xef\xbb\xbf"))
-    header = header.partition(b"\n")[0].rstrip(b"\r")
-    return any(re.search(rb"(^|,)" + run, header) for run in _HEADERS)
+    header = header.partition(b"\n")[0]
+    is_ours = head.startswith(b"\xef\xbb\xbf") and not header.endswith(b"\r")  # Excel ends a line so
+    runs = (*_HEADERS, *(_PLAIN_HEADERS if is_ours else ()))
+    return any(re.search(rb"(^|,)" + run, header.rstrip(b"\r")) for run in runs)
 
 
 # What matplotlib puts at the start of a PNG, an SVG and a PDF. A photograph or a paper has none of them.
@@ -96,6 +102,12 @@ def office_kind(name: Message, category: str) -> FileKind:
         return bool(re.search(f">{category}</cp:category>".encode(), properties)) and len(set(times)) == 1
 
     return FileKind(name, untouched, "docProps/core.xml")
+
+
+def table_like(content: bytes) -> FileKind:
+    """Any CSV that sumsq is known to write, or one that starts with the very line that this one does."""
+    first_line = content[: content.index(b"\n") + 1]
+    return TABLE._replace(recognises=lambda head: head.startswith(first_line) or _is_table(head))
 
 
 def check_writable(path: Path, kind: FileKind) -> None:

@@ -42,9 +42,9 @@ def test_the_command_agrees_with_python(run, tmp_path, arguments, estimator, opt
         ("--quantile 0.5 --vcov HC3", "leverage"),
         ("--quantile 0.5 --lasso", "not allowed with"),
         ("--lasso --alpha -1", "0 or more"),
-        ("--lasso --l1-ratio 0.5", "Give --elastic-net"),
-        ("--alpha 1", "--alpha belongs to a penalty"),
-        ("--quantile 0.5 --seed 0", "--seed belongs to a penalty"),
+        ("--lasso --l1-ratio 0.5", "only with --elastic-net"),
+        ("--alpha 1", "--alpha goes only with --ridge"),
+        ("--quantile 0.5 --seed 0", "--seed goes only with --ridge"),
         ("--subject-to father>=1 --subject-to father<=0", "infeasible"),
     ],
 )

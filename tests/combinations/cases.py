@@ -61,9 +61,8 @@ def draw_case(seed, refused=False):
     # An allowed case keeps its estimator through the retries, so that strict estimators stay frequent.
     estimator = _pick(rng, ESTIMATORS)
     while True:
-        features = [
-            estimator if axis is ESTIMATORS and not refused else _pick(rng, axis) for axis in AXES
-        ] + _pick_terms(rng)
+        features = [estimator if axis is ESTIMATORS and not refused else _pick(rng, axis) for axis in AXES]
+        features += [] if "line" in features[0].tags else _pick_terms(rng)
         case = _combine(seed, features)
         if case and len(clashes(case.tags, REFUSED)) == refused:
             sources = able_to_hold(case.tags, SOURCES)

@@ -39,6 +39,26 @@ ESTIMATORS = [
     feature(
         "cross-validation", "penalty", "sums", "row order", function="lasso", alpha=[0.01, 0.1, 1], folds=3
     ),
+    feature(
+        "one error",
+        "cross-validation",
+        "penalty",
+        "sums",
+        "row order",
+        odds=0.5,
+        function="lasso",
+        alpha=[0.01, 0.1, 1],
+        folds=3,
+        rule="1se",
+        keep="x",
+    ),
+    feature("best subset", "search", "selection", function="select", keep="x"),
+    feature(
+        "stepwise", "search", "selection", odds=0.5, function="select", method="stepwise", by="aic", keep="x"
+    ),
+    feature("deming", "line", "sums", odds=0.7, function="deming", ratio=2),
+    feature("york", "line", "rows again", odds=0.7, function="deming", sigma_x=0.1, sigma_y="sd"),
+    feature("segmented", "search", "rows again", function="segmented", along="x"),
     feature("descent", "sums", function="gradient_descent", max_steps=2000),
     feature("by region", "groups", "table", odds=3, function="by_group", by="region"),
     feature("by two columns", "groups", "table", function="by_group", by=["region", "flag"]),
@@ -158,7 +178,7 @@ COVARIANCES = [
     feature("series HAC", "robust", "HAC", vcov="HAC", time="tick"),
     feature("HAC by rows", "robust", "HAC", "row order", "no time", odds=1.5, vcov="HAC", lags=3),
     feature("DK", "robust", vcov="DK", lags=1, time="year"),
-    feature("default DK", "DK", "robust", odds=0.5, vcov="DK", time="year"),
+    feature("default DK", "robust", odds=0.5, vcov="DK", time="year"),
 ]
 
 PASSES = [
@@ -183,11 +203,15 @@ AXES = [
 REFUSED = {
     "instruments": ["constraints", "penalty", "quantile", "huber", "descent", "leverage"],
     "quantile": ["leverage", "classical by name"],
+    "search": ["instruments", "cbind"],
+    "line": ["weights", "computed weights", "sigma", "robust", "classical by name", "effects", "instruments"],
+    "york": ["cbind"],
+    "rows again": ["one pass"],
     "huber": ["leverage"],
     "penalty": ["robust", "classical by name"],
     "cross-validation": ["effects"],
     "descent": ["robust", "classical by name"],
-    "inequality": ["robust"],
+    "inequality": ["robust", "classical by name"],
     "leverage": ["several ways"],
     "sigma": [
         "weights",
@@ -203,9 +227,17 @@ REFUSED = {
     "HAC": ["freq"],  # a repeated row would repeat its time
 }
 
-REFUSED_ON_A_CLUSTER = {"lags", "HAC", "quantile", "cross-validation"}
+REFUSED_ON_A_CLUSTER = {"lags", "HAC", "quantile", "cross-validation", "rows again"}
 # With these a group is fitted from its own rows, which are held on one machine.
-GROUPS_REFUSED_ON_A_CLUSTER = {"effects", "instruments", "constraints", "sigma", "cluster leverage", "DK"}
+GROUPS_REFUSED_ON_A_CLUSTER = {
+    "effects",
+    "instruments",
+    "constraints",
+    "sigma",
+    "cluster leverage",
+    "DK",
+    "default DK",
+}
 
 # These are not drawn, since the manual says nothing of them or the outcome depends on the rows. Nor is a
 # keyword that the function does not take, or one to which two features give different values.
@@ -214,11 +246,13 @@ NOT_DRAWN = {
     "HAC by rows": ["dates", "several effects"],
     "series HAC": ["several effects"],
     "by two columns": ["panel lags"],  # the groups cut across the units, so a group's own rows lack its lags
-    "no intercept": ["effects"],
+    "no intercept": ["effects", "search"],
+    "segmented": ["product", "slopes by level"],
+    "offset": ["selection", "one error"],  # which may leave nothing to choose
 }
 
 # What rows can do to a fit that is allowed, by the key of the error's message.
-REFUSALS_FOR_THE_ROWS = {"fit.full_leverage", "time.no_neighbours", "fit.huber_flat"}
+REFUSALS_FOR_THE_ROWS = {"fit.full_leverage", "time.no_neighbours", "fit.huber_flat", "time.two_periods"}
 
 
 def clashes(tags, rules):

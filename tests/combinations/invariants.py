@@ -25,6 +25,7 @@ EXACT_BUT_FOR_ERRORS = {"estimate": 0, "n": 0, "sse": 0, "r2": 0, "std_error": T
 # The estimators that search for their minimum. A quantile fit may have several, with one loss.
 SEARCH_PRECISION = {
     "quantile": {"n": 0, "check_loss": 2e-9},
+    "rows again": {"n": 0, "estimate": 1e-7, "std_error": 1e-7, "sse": 1e-9},
     "huber": {"n": 0, "estimate": 1e-8, "std_error": 1e-8, "scale": 1e-8},
 }
 
@@ -99,7 +100,7 @@ def _fit_with_dummies(trial, table):
     return fit_if_the_rows_allow(with_dummies, trial.data(table))
 
 
-@invariant(needs=["effects"], unless=["penalty", "descent", "table"], least_share=0.08)
+@invariant(needs=["effects"], unless=["penalty", "descent", "table", "search"], least_share=0.08)
 def effects_against_dummies(trial):
     case = trial.case
     if "learned" in case.tags and "singleton" in str(trial.result):  # from which only the dummies would learn
@@ -138,6 +139,7 @@ def effects_against_dummies(trial):
         "penalty",
         "descent",
         "inequality",
+        "search",
         "quantile",
         "table",
         "cbind",
@@ -162,13 +164,30 @@ def with_vcov_against_one_fit(trial):
     assert_agree(figures_of(trial.result.with_vcov("HC0").with_vcov(**choice)), trial.figures)
 
 
-@invariant(unless=["table", "one pass", "cbind", "quartiles", "descent"], least_share=0.3)
+@invariant(unless=["table", "one pass", "cbind", "quartiles", "descent", "rows again"], least_share=0.3)
 def bootstrap_from_any_source(trial):
     fits = trial.result, trial.case.fit(trial.case.table)
     kind = None if "cluster" in trial.case.options else "rows"
     first, second = (fit.bootstrap(kind=kind, reps=3, level=0.5) for fit in fits)
     assert first.equals(second)
     np.testing.assert_array_equal(first["estimate"].to_numpy(), np.array(trial.result.coef))
+
+
+@invariant(unless=["table", "one pass", "cbind", "quartiles", "lags"], least_share=0.2)
+def validation_against_refitting(trial):
+    case = trial.case.without("vcov", "lags", "cluster", "time", "panel")
+    table, totals = case.table.filter(~np.isnan(trial.result.fitted)), np.zeros(2)
+    fold = pl.Series(np.arange(table.height) % 3)
+    table = table.with_columns(fold=fold)
+    for number in range(3):
+        fit = fit_if_the_rows_allow(case, table.filter(fold != number))
+        held_out = table.filter(fold == number)
+        is_known = ~np.isnan(fit.predict(held_out, unseen="nan"))
+        totals += (score := fit.score(held_out, unseen="drop"))["n"][0], score["mae"][0] * is_known.sum()
+    validated = case.fit(table).cross_validate(groups="fold")
+    assert validated["n"][0] == totals[0]
+    if not case.tags & {"weights", "computed weights", "sigma", "freq", "york", "quantile"}:
+        assert validated["mae"][0] == pytest.approx(totals[1] / totals[0], rel=1e-6)
 
 
 @invariant(needs=["instruments"], unless=["table", "one pass", "cbind"], least_share=0.03)
@@ -207,7 +226,7 @@ def update_against_one_fit(trial):
         return
     updated = fit.update(trial.data(later))
     for place, alpha in enumerate(fit.glance()["alpha"]):  # each response keeps its own
-        pair = updated, trial.case.without("folds").fit(trial.case.table, alpha=alpha)
+        pair = updated, trial.case.without("folds", "rule").fit(trial.case.table, alpha=alpha)
         own = [each[place] for each in pair] if "cbind" in trial.case.tags else pair
         assert_agree(*map(figures_of, own), ignoring=["mae"])
 
@@ -252,7 +271,7 @@ def response_against_its_own_fit(trial):
 def _assert_own_fit(trial, subset_table, rows):
     """`subset_table` is the part of a table of groups or windows that is about these `rows`."""
     case = replace(trial.case, function="ols").without("by", "window")
-    if not case.tags & {"lags", "HAC", "DK"}:
+    if not case.tags & {"lags", "HAC", "DK", "default DK"}:
         case = case.without("time")
     try:
         fit = case.fit(rows)

@@ -96,11 +96,6 @@ def test_weights_are_known_errors_only_for_least_squares(estimator, rows):
     assert known.se["x"] == pytest.approx(sumsq.ols("y ~ x", rows, sigma="s").se["x"], rel=1e-14)
 
 
-def test_another_covariance_takes_no_time_that_it_would_not_use(rows):
-    with pytest.raises(sumsq.SumsqError, match="no effect"):
-        sumsq.huber("y ~ x", rows).with_vcov("HC1", time="t")
-
-
 def test_a_merge_needs_as_many_fits_on_each_side_and_takes_constraints_in_any_order(rows):
     first, second = ({name: column[half::2] for name, column in rows.items()} for half in (0, 1))
     with pytest.raises(sumsq.SumsqError, match="One side has 2 fits"):
@@ -110,3 +105,8 @@ def test_a_merge_needs_as_many_fits_on_each_side_and_takes_constraints_in_any_or
         sumsq.ols("y ~ x + z + t", second, subject_to=other)
     )
     assert merged.coef == sumsq.ols("y ~ x + z + t", rows, subject_to=one).coef
+
+
+def test_another_covariance_takes_no_panel_that_it_would_not_use(rows):
+    with pytest.raises(sumsq.SumsqError, match="no effect"):
+        sumsq.huber("y ~ x", rows).with_vcov("HC1", panel="t")

@@ -151,7 +151,7 @@ def test_other_estimators_have_lags(estimator):
     rows = panel(4)
     same(estimator("y ~ lag(x)", rows, **PANEL), estimator("y ~ x_1", rows))
     with pytest.raises(SumsqError, match="no effect"):
-        estimator("y ~ x", rows, time="t")
+        estimator("y ~ x", rows, **PANEL)
 
 
 def test_groups_and_windows_lag_within_their_groups():

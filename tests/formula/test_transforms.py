@@ -171,7 +171,7 @@ def test_derivatives_are_those_of_the_values(term, data):
     statistics = sumsq.ols(f"y ~ {term}", data)._result.problem.statistics
 
     def read(step):
-        rows = new_rows(statistics, data.assign(x=data["x"] * 1.1 + 1e-4 + step))
+        rows = new_rows(statistics, data.assign(x=data["x"] * 1.1 + 1e-4 + step), ())
         return rows.reader, next(rows.scan(lambda frame: frame))
 
     (reader, frame), below, above = read(0), read(-1e-6)[1].rows, read(1e-6)[1].rows

@@ -66,7 +66,7 @@ def test_covariances(name, kind):
 @every_case
 def test_f_tests(name):
     fit, robust, expected, case = fitted(name), fitted(name, vcov="HC1"), EXPECTED[name], CASES[name]
-    agree(fit.anova()[:, 1:], expected["sequential"])
+    agree(fit.anova()[:, 1:6], expected["sequential"])
     marginal = np.array(expected["marginal"], float)
     marginal[marginal[:, 1] == 0, 0] = 0  # car leaves the sum of no squares empty
     agree(fit.anova(type=2)["sum_sq", "df", "statistic", "p_value"], marginal)

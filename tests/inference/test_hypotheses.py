@@ -20,7 +20,7 @@ def by_term(table):
 @pytest.mark.parametrize("formula", ["y ~ h + town", "y ~ town + h"])
 def test_a_term_that_another_spans_has_no_test(formula, towns):
     table = {term: rest for term, *rest in sumsq.ols(formula, towns).anova(type=2).rows()}
-    assert table["h"] == [0, 0, None, None, None]
+    assert table["h"] == [0, 0, None, None, None, None]
     assert table["town"][:2] == [2, pytest.approx(375.41667, abs=1e-5)]
 
 

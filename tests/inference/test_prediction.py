@@ -91,7 +91,7 @@ def test_robust_intervals_use_the_robust_covariance():
 @pytest.mark.parametrize("replicates", [1, 3])
 def test_inverse_prediction_is_fiellers(pitfall_a, start, replicates):
     fit = sumsq.ols(x=np.add(pitfall_a["x"], start), y=pitfall_a["y"])
-    _, x, low, high, outside = fit.inverse_predict(12, replicates=replicates).row(0)
+    _, x, low, high, outside, *_ = fit.inverse_predict(12, replicates=replicates).row(0)
     t, centred = stats.t.ppf(0.975, 6), (12 - 10.25) / 2
     g = (t * 0.5 / 2) ** 2 / 42
     half = t * 0.5 / 2 * math.sqrt(centred**2 / 42 + (1 - g) * (1 / 8 + 1 / replicates))
@@ -103,7 +103,7 @@ def test_inverse_prediction_is_fiellers(pitfall_a, start, replicates):
 @pytest.mark.parametrize("formula", ["y ~ x + x^2", "log(y) ~ log(x)", "y ~ 0 + x"])
 def test_the_ends_of_an_inverse_interval_just_predict_the_reading(pitfall_a, formula):
     fit = sumsq.ols(formula, pitfall_a)
-    _, x, low, high, _ = fit.inverse_predict([12]).row(0)
+    _, x, low, high, *_ = fit.inverse_predict([12]).row(0)
     table, reading = fit.predict_interval([x, low, high]), math.log(12) if "log" in formula else 12
     assert [table["fit"][0], table["high"][1], table["low"][2]] == pytest.approx([reading] * 3, rel=1e-10)
 

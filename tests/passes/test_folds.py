@@ -54,9 +54,10 @@ def test_few_distinct_rows_still_reach_every_fold():
 
 
 def test_the_rows_are_read_once(monkeypatch, pitfall_a):
-    passes, batches = [], sumsq.sources.in_memory.table.Table.batches
+    passes, batches = [], sumsq.sources.in_memory.table.ColumnTable.batches
     monkeypatch.setattr(
-        "sumsq.sources.in_memory.table.Table.batches", lambda *given: passes.append(1) or batches(*given)
+        "sumsq.sources.in_memory.table.ColumnTable.batches",
+        lambda *given: passes.append(1) or batches(*given),
     )
     sumsq.lasso("y ~ x", pitfall_a)
     assert len(passes) == 1

@@ -37,7 +37,8 @@ def predictions(
     unseen: str,
 ) -> BatchJob:
     """Make the job that gives `fit` and `outside`, and for an `interval` its `low` and `high`."""
-    problem = fits_in(model._result)[0].problem
+    fitted = model._result if isinstance(model._result, Results) else model._result.forecaster
+    problem = fits_in(fitted)[0].problem
     design, meanings = problem.design, problem.statistics.meanings
     source = with_shifts(design, source, meanings).holding(design.needed)
     if weights is None and interval == "prediction":
@@ -47,7 +48,7 @@ def predictions(
         forecast = Forecast(result, scale, unseen)
         return forecast.intervals(interval, level, weights) if interval else forecast.columns
 
-    job, reader = side_by_side(model._result, job_for), Reader.of(design, source, True, weights, meanings)
+    job, reader = side_by_side(fitted, job_for), Reader.of(design, source, True, weights, meanings)
     suffixes = [f"_{label}" for label in model._result.labels] if isinstance(model._result, Results) else [""]
     clocks = {
         name + suffix: fit.problem.response_clock
@@ -64,13 +65,14 @@ def inversions(
 
     The readings are in the response's own column, so under a logarithm they are on the original scale.
     """
-    from sumsq.inference.calibration import CalibrationCurve, ReadingWeights, inverse_table
+    from sumsq.inference.calibration import CalibrationCurve, ReadingWeights, inverse_table, usual_limits
 
     result = model._result
     if isinstance(result, Results) or result.ols_scores is None:
         raise SumsqError.of("inference.inverse_model")
     design, covariance = result.design, available(result.covariance).require()
     curve = CalibrationCurve(result.problem, result.ols_scores.solution, covariance)
+    floors = usual_limits(curve, result.sample)
     responses, is_plain = list(design.numbers_in(design.response)), design.response.kind == "name"
     if len(responses) != 1 or not (is_plain or logarithm(design) or scale == "model"):
         raise SumsqError.of("inference.inverse_column", response=quoted(design.response_name))
@@ -87,7 +89,7 @@ def inversions(
             raise SumsqError.of("formula.in_row", place=batch.place(int(infinite.argmax())), problem=problem)
         own_weights = weighing._replace(columns={name: columns[name] for name in beside})
         with warnings.catch_warnings(record=True) as caught:
-            table = inverse_table(curve, readings, level, replicates, own_weights, scale)
+            table = inverse_table(curve, readings, level, replicates, own_weights, scale, floors)
         for warning in caught:  # once, and not for each batch
             if (text := str(warning.message)) not in warned:
                 warned.add(text)

@@ -52,6 +52,7 @@ def compare(
     level: float = 0.95,
     test: Any = None,
     unseen: str | None = None,
+    cross_validate: bool | int | Mapping[str, Any] = False,
     digits: int | None = None,
     decimals: int | None = None,
     lang: str | None = None,
@@ -68,7 +69,8 @@ def compare(
     are columns of `glance`, "r2_change", "f_change", "durbin_watson" and "mean". `rows` are the author's own,
     like {"Controls": ["No", "Yes"]}; one with the label of another replaces it, or with None removes it.
 
-    `test` is data on which each model is scored, with `unseen` as in `score`.
+    `test` is data on which each model is scored, with `unseen` as in `score`. `cross_validate` scores each
+    on its own rows: it is True, a count of folds, or a dict of the options of `fit.cross_validate`.
 
     `stars` are the p-values that earn one star, two and so on: by default 0.05, 0.01 and 0.001. It may also
     be False, or a dict like {"+": 0.1, "*": 0.05}. Figures have 4 significant `digits`, or else `decimals`.
@@ -103,7 +105,7 @@ def compare(
             level=level,
             title=" ".join(texts_of(title)),
             notes=texts_of(notes),
-            scores=_scores(results, test, unseen),
+            scores={"test": _scores(results, test, unseen), "validated": _validated(results, cross_validate)},
         )
         layout = thesis.layout(compared, titles is not None) if is_apa else side_by_side.layout(compared)
         announce(compared.remarks())
@@ -121,3 +123,15 @@ def _scores(results: Sequence[Result], test: Any, unseen: str | None) -> list[di
 
     source = opened(test, None)
     return [score(result, source, unseen="error" if unseen is None else unseen) for result in results]
+
+
+def _validated(results: Sequence[Result], asked: Any) -> list[dict[str, float]]:
+    if asked is False or asked is None:
+        return []
+    from sumsq.estimators.validation.held_out import cross_validate
+
+    options = dict(asked) if isinstance(asked, Mapping) else {} if asked is True else {"folds": asked}
+    among("cross_validate", list(options), ("folds", "groups", "seed", "scale"))
+    outcomes = [cross_validate(result, **options) for result in results]
+    announce(dict.fromkeys(note for _, notes in outcomes for note in notes if note.is_warning))
+    return [measures for measures, _ in outcomes]

@@ -116,7 +116,8 @@ class Fit(ModelWithErrors):
             raise SumsqError.of("fit.anova_both")
         if total:
             raise SumsqError.of("inference.anova_total")
-        return table("anova", least_squares.nested(self._result, other._result))
+        larger = min(self._result, other._result, key=lambda result: result.scores.df)
+        return table("anova", least_squares.nested(self._result, other._result), notes=errors_note(larger))
 
     def vif(self) -> "Table":
         """A table of how much the other terms inflate each one's variance. `adjusted` is vif^(1/(2·df))."""
@@ -134,6 +135,15 @@ class Fit(ModelWithErrors):
         tests = self._result.diagnostics(lags)
         figures = {name: [getattr(test, name) for test in tests.values()] for name in Test._fields}
         return table("diagnostics", {"test": list(tests), **figures})
+
+    def lack_of_fit(self) -> Test:
+        """The F test that the model has the right shape, from rows that share their inputs: replicates."""
+        from sumsq.inference.lack_of_fit import lack_of_fit
+
+        if self._result.choice.needs_rows:
+            raise SumsqError.of("choosing.lack_is_classical")
+        test = lack_of_fit(self._result.scores, self._result.sample)
+        return test._replace(statistic=math.nan, p_value=math.nan) if self._result.perfect else test
 
     def augment(self) -> "Table":
         """A table of each input row's fitted value, residuals, leverage and Cook's distance."""
@@ -188,12 +198,16 @@ class Fit(ModelWithErrors):
         Each y is the mean of `replicates` readings, each of weight `weights` in a weighted fit; if that was
         weighted by an expression such as "1/x^2", the default is its value at the estimate. Where the
         response is a logarithm, `scale` says whether y is on the "original" scale or the "model"'s.
+
+        For a line, `below_lod` and `below_loq` flag an x under the limits that `detection_limits()` gives.
         """
-        from sumsq.inference.calibration import CalibrationCurve, inverse_table
+        from sumsq.inference.calibration import CalibrationCurve, inverse_table, usual_limits
 
         result = self._result
         curve = CalibrationCurve(result.problem, result.scores.solution, result.covariance.require())
-        columns = inverse_table(curve, y, level, replicates, weights, scale)
+        columns = inverse_table(
+            curve, y, level, replicates, weights, scale, usual_limits(curve, result.sample)
+        )
         return table("inverse", columns, curve.clocks, level=level)
 
     def detection_limits(self, sigma: str | float | None = None) -> "Table":

@@ -10,11 +10,13 @@ from typing import Any, Unpack, cast, overload
 
 import numpy as np
 
+from sumsq.api.chosen import DemingFit, SegmentedFit, SelectedFit
 from sumsq.api.fit import Fit
 from sumsq.api.model import of_short, public
 from sumsq.api.objectives import ConstrainedFit, DescentFit, HuberFit, PenalisedFit, QuantileFit
 from sumsq.api.several import Fits
 from sumsq.api.signatures import options_of, takes_model_options
+from sumsq.api.tables import texts_in
 from sumsq.columns import Floats
 from sumsq.estimators import short
 from sumsq.estimators.pipeline import fit
@@ -145,6 +147,8 @@ def ridge(
     standardize: bool = True,
     folds: int | None = None,
     seed: int | None = None,
+    rule: str | None = None,
+    keep: str | Sequence[str] = (),
     **options: Unpack[ModelOptions],
 ) -> PenalisedFit:
     """Minimise SSE/(2n) + alpha/2·‖b‖², from exact sums in one pass. The options are those of `elastic_net`.
@@ -154,7 +158,9 @@ def ridge(
     >>> ridge("y ~ x", {"x": [-1, 1, -1, 1], "y": [1, 5, 3, 7]}, alpha=1).coef["x"]
     1.0
     """
-    return _penalised(options_of("ridge", formula, data, options), alpha, 0.0, standardize, folds, seed)
+    return _penalised(
+        options_of("ridge", formula, data, options), alpha, 0.0, standardize, folds, seed, rule, keep
+    )
 
 
 @takes_model_options
@@ -166,6 +172,8 @@ def lasso(
     standardize: bool = True,
     folds: int | None = None,
     seed: int | None = None,
+    rule: str | None = None,
+    keep: str | Sequence[str] = (),
     **options: Unpack[ModelOptions],
 ) -> PenalisedFit:
     """Minimise SSE/(2n) + alpha·‖b‖₁, from exact sums in one pass. The options are those of `elastic_net`.
@@ -175,7 +183,9 @@ def lasso(
     >>> lasso("y ~ x", {"x": [-1, 1, -1, 1], "y": [1, 5, 3, 7]}, alpha=0.5).coef["x"]
     1.5
     """
-    return _penalised(options_of("lasso", formula, data, options), alpha, 1.0, standardize, folds, seed)
+    return _penalised(
+        options_of("lasso", formula, data, options), alpha, 1.0, standardize, folds, seed, rule, keep
+    )
 
 
 @takes_model_options
@@ -188,6 +198,8 @@ def elastic_net(
     standardize: bool = True,
     folds: int | None = None,
     seed: int | None = None,
+    rule: str | None = None,
+    keep: str | Sequence[str] = (),
     **options: Unpack[ModelOptions],
 ) -> PenalisedFit:
     """Minimise SSE/(2n) + alpha·(l1_ratio·‖b‖₁ + (1 − l1_ratio)/2·‖b‖²), from exact sums in one pass.
@@ -197,24 +209,38 @@ def elastic_net(
     reported in the data's units, and have no standard errors.
 
     With no `alpha`, or with several to choose from, it is the one with the least error in a cross-validation
-    of so many `folds` (5), which `seed` (0) deals.
+    of so many `folds` (5), which `seed` (0) deals. rule="1se" takes the largest whose error is within one
+    standard error of that. The terms in `keep` are not penalised.
 
     >>> elastic_net("y ~ x", {"x": [-1, 1, -1, 1], "y": [1, 5, 3, 7]}, alpha=2).coef["x"]
     0.5
     """
     return _penalised(
-        options_of("elastic_net", formula, data, options), alpha, l1_ratio, standardize, folds, seed
+        options_of("elastic_net", formula, data, options),
+        alpha,
+        l1_ratio,
+        standardize,
+        folds,
+        seed,
+        rule,
+        keep,
     )
 
 
 def _penalised(
-    options: Options, alpha: Any, l1_ratio: float, standardize: bool, folds: int | None, seed: int | None
+    options: Options,
+    alpha: Any,
+    l1_ratio: float,
+    standardize: bool,
+    folds: int | None,
+    seed: int | None,
+    rule: str | None,
+    keep: Any,
 ) -> PenalisedFit:
     from sumsq.estimators.penalised.result import PenalisedSquares
 
-    return cast(
-        PenalisedFit, public(fit(PenalisedSquares.of(alpha, l1_ratio, standardize, folds, seed), options))
-    )
+    objective = PenalisedSquares.of(alpha, l1_ratio, standardize, folds, seed, rule, texts_in([keep or ()]))
+    return cast(PenalisedFit, public(fit(objective, options)))
 
 
 @takes_model_options
@@ -247,3 +273,84 @@ def gradient_descent(
 
     steps = GradientDescent(learning_rate, accelerate, standardize, start, max_steps, tolerance, diverge)
     return cast(DescentFit, public(fit(steps, options_of("gradient_descent", formula, data, options))))
+
+
+@takes_model_options
+def select(
+    formula: str | None = None,
+    data: Any = None,
+    *,
+    method: str = "best",
+    by: str = "bic",
+    keep: str | Sequence[str] = (),
+    enter: float | None = None,
+    remove: float | None = None,
+    **options: Unpack[ModelOptions],
+) -> SelectedFit:
+    """Least squares on those of a formula's terms that a search chooses, from one pass: R's step and leaps.
+
+    The data and the other options are those of `sumsq.ols`. `method` is "best", which tries every subset of
+    up to 25 terms, or "forward", "backward" or "stepwise". It goes `by` "bic", "aic" or "p", with the
+    p-values to `enter` (0.05) and to `remove` (0.1). The terms in `keep` stay. A category goes in or out
+    whole, and an interaction needs its margins. The p-values of the result flatter the chosen terms.
+
+    >>> rows = {"x": [1, 2, 3, 4, 5, 6], "z": [1, 0, 0, 1, 1, 0], "y": [3, 5, 8, 9, 12, 13]}
+    >>> select("y ~ x + z", rows).formula
+    'y ~ x'
+    """
+    from sumsq.estimators.selection import Selection
+
+    given = options_of("select", formula, data, options)
+    search = Selection.of(method, by, texts_in([keep or ()]), enter, remove, given.sigma is not None)
+    return cast(SelectedFit, public(fit(search, given)))
+
+
+@takes_model_options
+def deming(
+    formula: str | None = None,
+    data: Any = None,
+    *,
+    ratio: float | None = None,
+    sigma_x: Any = None,
+    sigma_y: Any = None,
+    **options: Unpack[ModelOptions],
+) -> DemingFit:
+    """A line whose x has measurement errors too, under which least squares gives too flat a slope.
+
+    `ratio` (1) is the variance of y's errors over that of x's. For errors that are known row by row, give
+    their standard deviations as `sigma_x` and `sigma_y`: each a column, an expression, an array or a number.
+    That is York's line, with unscaled errors and χ². The data is given as for `ols`.
+
+    >>> deming("y ~ x", {"x": [1, 2, 3, 4, 5, 6], "y": [1, 2, 4, 3, 5, 6]}).slope
+    1.0
+    """
+    from sumsq.estimators.deming import asked_for
+
+    return cast(
+        DemingFit,
+        public(fit(*asked_for(options_of("deming", formula, data, options), ratio, sigma_x, sigma_y))),
+    )
+
+
+@takes_model_options
+def segmented(
+    formula: str | None = None,
+    data: Any = None,
+    *,
+    along: str | None = None,
+    breaks: int = 1,
+    **options: Unpack[ModelOptions],
+) -> SegmentedFit:
+    """Least squares in which the slope `along` one term changes at one or two estimated `breaks`.
+
+    The data and the other options are those of `sumsq.ols`. The pieces join, and the breaks are sought over
+    the whole range. `along` may be left out where one term is a number.
+
+    >>> segmented("y ~ x", {"x": range(8), "y": [0, 1, 2, 3, 5, 8, 11, 14]}).formula
+    'y ~ x + pmax(x - 3.5, 0)'
+    """
+    from sumsq.estimators.segmented import Hinged
+
+    return cast(
+        SegmentedFit, public(fit(Hinged(along, breaks), options_of("segmented", formula, data, options)))
+    )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
-from sumsq.api.typed_columns import frame_of
+from sumsq.api.typed_columns import MICROSECONDS, frame_of
 from sumsq.messages import NotOffered, SumsqError, check_language, quoted, speaking
 from sumsq.present.tables.captions import About
 from sumsq.present.tables.saving import Medium, Printable, check_length
@@ -55,8 +55,12 @@ class Table(Printable, pl.DataFrame):  # type: ignore[misc]
         if "q" in keys and self._about.kind == "glance":  # which has that column already
             tables = [table.drop("q") for table in tables]  # type: ignore[misc]
         names = distinct([*tables[0].columns, *keys])[tables[0].width :]
+        # Dates that would share a column with numbers count days, as they do in the coefficients.
+        kinds = {name: {table.schema.get(name) for table in tables} - {None} for name in tables[0].columns}
+        mixed = [name for name in kinds if len(kinds[name]) > 1]
+        in_days = (pl.selectors.by_name(mixed) & pl.selectors.datetime()).dt.epoch("us") / MICROSECONDS
         parts = (
-            table.select(
+            table.with_columns(in_days).select(
                 *(pl.lit(value).alias(name) for name, value in zip(names, key, strict=True)), pl.all()
             )
             for table, key in zip(tables, zip(*keys.values(), strict=True), strict=True)

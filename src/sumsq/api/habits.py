@@ -8,8 +8,10 @@ LEAST_SQUARES = frozenset([
     "se", "t", "p", "conf_int", "vcov", "with_vcov", "test", "estimate", "att", "slopes", "means", "pairs",
     "sigma", "adj_r2", "within_r2", "f", "f_test", "chi2", "chi2_test", "df_residual", "press",
     "log_likelihood", "aic", "bic", "std_coef", "anova", "vif", "diagnostics",
-    "predict_interval", "inverse_predict", "detection_limits", "mediation",
+    "predict_interval", "inverse_predict", "detection_limits", "mediation", "lack_of_fit",
 ])  # fmt: skip
+
+OWNERS = {"steps": "select", **dict.fromkeys(("breaks", "break_table", "segments"), "segmented")}
 
 # The names of statsmodels, scikit-learn, SciPy and R, each with sumsq's.
 ELSEWHERE = {
@@ -28,6 +30,8 @@ def missing_member(model: Any, name: str) -> Message | None:
         return Message("fit.not_offered", method=model._result.method, name=quoted(name))
     if name in ("first_stage", "anderson_rubin"):
         return Message("instruments.none", name=quoted(name))
+    if owner := OWNERS.get(name):
+        return Message("choosing.only_of", name=quoted(name), function=owner)
     if name == "fit":
         return Message("fit.fitted_already")
     if name not in ELSEWHERE:

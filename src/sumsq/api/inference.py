@@ -107,12 +107,18 @@ class ModelWithErrors(Model):
         return shown(slopes(*self._about(variables), variables, by, at, level), self._result)
 
     def means(
-        self, variables: Names = None, by: Names = None, at: Values = None, *, level: float = 0.95
+        self,
+        variables: Names = None,
+        by: Names = None,
+        at: Values = None,
+        *,
+        scale: str = "model",
+        level: float = 0.95,
     ) -> "EstimateTable":
         """A table of estimated marginal means, at each level of some inputs and of `by`: R's emmeans.
 
         The levels of the other categories, and of any fixed effects, weigh equally. A number is at its mean,
-        or at its values in `at`.
+        or at its values in `at`. Of a logged response, scale="original" gives geometric means.
         """
         from sumsq.estimators.unabsorbed import effects_compared, with_dummies, within_clusters
         from sumsq.inference.margins.inputs import as_names
@@ -122,7 +128,7 @@ class ModelWithErrors(Model):
         result = self._result
         effects_compared(result, [*as_names("variables", variables), *as_names("by", by)], nests=True)
         table = means(
-            *_delta_and_sample(with_dummies(result, result.design.absorbed)), variables, by, at, level
+            *_delta_and_sample(with_dummies(result, result.design.absorbed)), variables, by, at, scale, level
         )
         if nested := sorted(within_clusters(result, result.design.all_effects)):
             note = Message("inference.warning.means_in_clusters", effects=listed(map(effect_name, nested)))
@@ -135,17 +141,26 @@ class ModelWithErrors(Model):
         by: Names = None,
         at: Values = None,
         *,
-        adjust: str = "tukey",
+        slope: str | None = None,
+        against: Any = None,
+        adjust: str | None = None,
+        scale: str = "model",
         level: float = 0.95,
     ) -> "EstimateTable":
         """A table of each of the `means` less each later one, within each level of `by`.
 
-        `adjust` is "tukey", "holm" or "none", and applies to the p-values and the intervals of each group.
-        """
-        from sumsq.inference.margins.means import pairs
+        With `slope`, they are the slopes along that number in place of the means. `against` is a control
+        level, and each other one is then compared with that alone. Of a logged response, scale="original"
+        gives ratios.
 
+        `adjust` is "tukey", "holm", "bonferroni", "fdr" or "none", and applies to the p-values and the
+        intervals of each group. The default is "tukey", and "holm" against a control.
+        """
+        from sumsq.inference.margins.pairs import Pairing, pairs
+
+        pairing = Pairing.of(slope, against, adjust, scale)
         return shown(
-            pairs(*self._about(variables, nests=True), variables, by, at, adjust, level), self._result
+            pairs(*self._about(variables, nests=True), variables, by, at, pairing, level), self._result
         )
 
     def with_vcov(
@@ -188,13 +203,14 @@ class ModelWithErrors(Model):
 
         arrays = {"(weights)": weights} if np.ndim(weights) else {}
         weights = "(weights)" if arrays else weights
-        statistics = self._result.problem.statistics
-        rows = new_rows(statistics, new, weights if isinstance(weights, str) else None, **arrays)
+        result, offered = self._result.forecaster, self._result.offered
+        statistics = result.problem.statistics
+        rows = new_rows(statistics, new, offered, weights if isinstance(weights, str) else None, **arrays)
         may_inherit = weights is None and kind == "prediction"
         if may_inherit and (weights := kept_weights(statistics.design, rows.source)):
-            rows = new_rows(statistics, rows.source, weights)
-        job = Forecast(self._result, scale, unseen).intervals(str(kind), level, weights)
-        parts = for_each_batch(rows, job, self._result.predictor.unchecked)
+            rows = new_rows(statistics, rows.source, offered, weights)
+        job = Forecast(result, scale, unseen).intervals(str(kind), level, weights)
+        parts = for_each_batch(rows, job, result.predictor.unchecked)
         empty = {"fit": np.empty(0), "low": np.empty(0), "high": np.empty(0), "outside": np.empty(0, bool)}
         columns = {name: np.concatenate([none, *(p[name] for p in parts)]) for name, none in empty.items()}
         clocks = dict.fromkeys(("fit", "low", "high"), self._result.problem.response_clock)

@@ -24,6 +24,7 @@ from sumsq.messages import (
     Message,
     NotOffered,
     SumsqError,
+    announce,
     check_language,
     language,
     quoted,
@@ -254,7 +255,7 @@ class Model(Immutable, Tabulable):
     @property
     def r(self) -> float:
         """Pearson's correlation between the term and the response of a line, with any weights."""
-        from sumsq.present.line import Line, is_line
+        from sumsq.regression.line import Line, is_line
 
         if not is_line(self._result.design):
             raise NotOffered.of("summary.error.no_r", formula=quoted(self.formula))
@@ -349,9 +350,10 @@ class Model(Immutable, Tabulable):
         from sumsq.estimators.forecast import Forecast
         from sumsq.inference.prediction import for_each_batch
 
-        job = Forecast(self._result, scale, unseen).values
-        rows = new_rows(self._result.problem.statistics, new)
-        return np.concatenate([np.empty(0), *for_each_batch(rows, job, self._result.predictor.unchecked)])
+        result = self._result.forecaster
+        job = Forecast(result, scale, unseen).values
+        rows = new_rows(result.problem.statistics, new, self._result.offered)
+        return np.concatenate([np.empty(0), *for_each_batch(rows, job, result.predictor.unchecked)])
 
     def score(
         self,
@@ -374,6 +376,21 @@ class Model(Immutable, Tabulable):
             raise SumsqError.of("inference.score_rows")
         rows = read_arrays_for(self._result.design, x, y) if new is None else new
         return one_row("score", score(self._result, rows, scale, unseen, scheduler))
+
+    def cross_validate(
+        self, folds: int | None = None, groups: Any = None, seed: int = 0, *, scale: str = "model"
+    ) -> "Table":
+        """A table like `score`'s, of the error in predicting each of some `folds` (10) from the other rows.
+
+        The rows are dealt at random by `seed`; or as whole `groups`, a column; or if the fit has `time`, each
+        stretch is predicted from the earlier ones. Whatever the fit learned or chose is so again in each
+        fold. `unseen` counts the held-out rows at a level that their fit lacked.
+        """
+        from sumsq.estimators.validation.held_out import cross_validate
+
+        measures, notes = cross_validate(self._result, folds, groups, seed, scale)
+        announce(note for note in notes if note.is_warning)
+        return table("cross_validate", {name: [value] for name, value in measures.items()}, notes=notes)
 
     def bootstrap(
         self,
@@ -419,8 +436,8 @@ class Model(Immutable, Tabulable):
 
         `kind` is "trend" (the default for one variable and at most one category), "means" (for one or two
         categories alone), "fitted" (for the rest), "coefficients", "event", "added", "diagnostics" or one of
-        its panels ("residuals", "qq", "scale", "leverage"), "bowl" or "bowl3d"; for gradient descent "loss"
-        or "path"; for a penalty "path".
+        its panels ("residuals", "qq", "scale", "leverage"), "contour" (for two numbers), "bowl" or "bowl3d";
+        for gradient descent "loss" or "path"; for a penalty "path".
 
         `ax` is where to draw, and `path` a PNG, SVG or PDF file to write. `residuals` adds a segment from
         each point to the fit. `labels` names a column whose cells label the `top` (5) points farthest from
@@ -436,10 +453,9 @@ class Model(Immutable, Tabulable):
         from sumsq.present.plots.drawing import plot
         from sumsq.present.plots.kinds import PlotOptions
 
-        words = title, xlabel, ylabel
-        options = PlotOptions(
-            kind, residuals, labels, top, terms, level, language(lang), band, *words, color, size, log
-        )
+        words: dict[str, Any] = {"title": title, "xlabel": xlabel, "ylabel": ylabel}
+        looks: dict[str, Any] = {"band": band, "color": color, "size": size, "log": log}
+        options = PlotOptions(kind, residuals, labels, top, terms, level, language(lang), **words, **looks)
         return plot(self._result, options, ax, None if path is None else Path(path))
 
     if not TYPE_CHECKING:  # or a type checker would take any name for a member

@@ -4,6 +4,7 @@ import copyreg
 import os
 from typing import TYPE_CHECKING, Any
 
+from sumsq.api.chosen import DemingFit, SegmentedFit, SelectedFit
 from sumsq.api.fit import Fit
 from sumsq.api.members import Immutable, Model
 from sumsq.api.objectives import (
@@ -25,11 +26,14 @@ if TYPE_CHECKING:
 CLASSES: dict[str, type[Model]] = {
     "ols": Fit,
     "constrained": ConstrainedFit,
+    "deming": DemingFit,
     "descent": DescentFit,
     "huber": HuberFit,
     "instrumented": InstrumentedFit,
     "penalised": PenalisedFit,
     "quantile": QuantileFit,
+    "segmented": SegmentedFit,
+    "selected": SelectedFit,
 }
 
 

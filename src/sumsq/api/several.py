@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -14,9 +14,6 @@ from sumsq.formula import same_name
 from sumsq.messages import Message, NotOffered, quoted, suggestion
 from sumsq.regression.new_data import new_rows
 from sumsq.sources.opening import for_several_readers
-
-if TYPE_CHECKING:
-    pass
 
 One = TypeVar("One", bound=Model)
 
@@ -146,7 +143,7 @@ class Fits(Immutable, Generic[One]):
         from sumsq.inference.prediction import for_each_batch
 
         forecasts = [Forecast(result, scale, unseen) for result in self._result.fits]
-        rows = new_rows(self._result.fits[0].problem.statistics, new)
+        rows = new_rows(forecasts[0].result.problem.statistics, new, forecasts[0].result.offered)
         parts = for_each_batch(
             rows, lambda frame: np.column_stack([forecast.values(frame) for forecast in forecasts])
         )

@@ -30,6 +30,7 @@ def table(
 
 
 def titled(kind: str, frame: "pl.DataFrame", **about: Any) -> "Table":
+    """As `table`, from a frame."""
     from sumsq.api.frames import Table
     from sumsq.present.tables.captions import About
 
@@ -53,13 +54,16 @@ def errors_note(result: "Result") -> tuple[Message, ...]:
 def shown(tabulated: "Tabulated", tested: "Result | None" = None) -> "EstimateTable":
     """Announce a table's warnings, and make it the frame that users get.
 
-    If its errors are those of a fit that is `tested`, any doubts about them stand among its notes.
+    If its errors are those of a fit that is `tested`, its notes name them and give any doubts about them.
     """
     check_polars()
     from sumsq.api.frames import EstimateTable
 
     announce(note for note in tabulated.notes if note.is_warning)
-    return EstimateTable.of(tabulated._replace(doubts=tested.ready_doubts()) if tested else tabulated)
+    if tested:
+        notes = (*tabulated.notes, *errors_note(tested))
+        tabulated = tabulated._replace(notes=notes, doubts=tested.ready_doubts())
+    return EstimateTable.of(tabulated)
 
 
 def texts_in(given: Sequence[str | Sequence[str]]) -> list[Any]:

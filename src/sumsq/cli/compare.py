@@ -36,6 +36,7 @@ def add_to(subparsers: Any) -> None:
     add("--stars", type=lambda text: [] if text == "none" else arguments.numbers(text), metavar="P,P,P")
     add("--test", metavar="FILE")
     add("--unseen", choices=("error", "drop"))
+    add("--cross-validate", nargs="?", const=True, type=arguments.whole, metavar="K")
     add("--digits", type=arguments.whole, metavar="N")
     add("--decimals", type=arguments.whole, metavar="N")
     pictures.add_plot(parser)
@@ -102,6 +103,7 @@ def run(for_formulas: list[argparse.Action], args: argparse.Namespace) -> None:
         notes=args.notes,
         level=output.level(args),
         unseen=args.unseen,
+        cross_validate=False if args.cross_validate is None else args.cross_validate,
         names=names,
         keep=args.keep and listed_in(args.keep, terms),
         drop=args.drop and listed_in(args.drop, terms),

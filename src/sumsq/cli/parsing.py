@@ -133,8 +133,13 @@ class CommandParser(argparse.ArgumentParser):
 
 
 def with_optional_values(words: Sequence[str]) -> list[str]:
-    """Put a bare `--limits` or `--bootstrap` last, so that it does not take a formula for its value."""
-    values = {"--limits": r"intercept|residual|[-+.\de]+", "--bootstrap": r"\w+"}
+    """Put last an option whose value is left out, so that it does not take a formula for that."""
+    values = {
+        "--limits": r"intercept|residual|[-+.\de]+",
+        "--bootstrap": r"\w+",
+        "--cross-validate": r"\d+",
+        "--select": r"\w+",
+    }
     options = list(takewhile("--".__ne__, words))
     bare = [
         word

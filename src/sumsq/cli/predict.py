@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     import polars as pl
 
 ROWS = 1 << 16
-PLAIN_NUMBER = r"^-?(0|[1-9][0-9]{0,11})(\.[0-9]+)?$"  # unlike a code with a leading zero, or a long one
 
 
 def add_to(subparsers: Any) -> None:
@@ -77,6 +76,8 @@ def stream(
     args: argparse.Namespace,
 ) -> None:
     """Write each row with the job's columns after its own. `gaps` is the key of the note on empty ones."""
+    import polars as pl
+
     from sumsq.api.typed_columns import frame_of
     from sumsq.sources.names import distinct
 
@@ -91,7 +92,8 @@ def stream(
                 if note not in told:
                     told.add(note)
                     streams.tell(note)
-            write(cells.hstack(columns))
+            as_given = cells.cast({pl.Float64: pl.String, pl.Float32: pl.String}) if is_document else cells
+            write(as_given.hstack(columns))
             rows, unpredicted = rows + batch.n, unpredicted + columns[0].null_count()
         if not rows:
             raise SumsqError.of("cli.no_rows", source=source.name)
@@ -115,7 +117,6 @@ def document_writer(args: argparse.Namespace) -> Iterator[Callable[["pl.DataFram
 
     yield gather
     frame = pl.concat(parts)
-    cells = [column for column in frame.iter_columns() if column.dtype == pl.String]
-    numbers = (column.cast(pl.Float64) for column in cells if column.str.contains(PLAIN_NUMBER).all())
-    about = {"keys": tuple(column.name for column in cells), "level": output.level(args)}
-    titled("inverse" if args.inverse else "prediction", frame.with_columns(numbers), **about).save(path)
+    cells = tuple(column.name for column in frame.iter_columns() if column.dtype == pl.String)
+    kind = "inverse" if args.inverse else "prediction"
+    titled(kind, frame, keys=cells, level=output.level(args)).save(path)

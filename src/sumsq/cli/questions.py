@@ -15,10 +15,12 @@ if TYPE_CHECKING:
 MARGINS = ("slopes", "means", "pairs")
 RESAMPLED = ("bootstrap", "mediation")
 PLOTTED = (*RESAMPLED, "estimate", *MARGINS)
-WITH_INTERVALS = (*PLOTTED, "anderson_rubin")
-QUESTIONS = ("test", *WITH_INTERVALS, "att", "anova", "diagnostics", "press", "limits")
+WITH_INTERVALS = (*PLOTTED, "anderson_rubin", "break_table", "segments")
+QUESTIONS: tuple[str, ...] = ("test", *WITH_INTERVALS, "att", "anova", "diagnostics", "press", "limits")
+QUESTIONS += ("cross_validate", "lack_of_fit", "steps")
 BELONGS = {"at": MARGINS, "adjust": ("pairs",), "total": ("anova",), "order": ("diagnostics",)}
-BELONGS |= {"reps": RESAMPLED, "through": ("mediation",)}
+BELONGS |= {"reps": RESAMPLED, "through": ("mediation",), "groups": ("cross_validate",)}
+BELONGS |= {"slope": ("pairs",), "against": ("pairs",), "scale": ("means", "pairs", "cross_validate")}
 
 
 def add_options(parser: argparse.ArgumentParser, has_rows: bool = False) -> None:
@@ -28,20 +30,30 @@ def add_options(parser: argparse.ArgumentParser, has_rows: bool = False) -> None
     for name in MARGINS:
         add(f"--{name}", action="append", metavar="COL")
     add("--at", action="append", metavar="COL=A,B")
-    add("--adjust", choices=("tukey", "holm", "none"))
+    add("--slope", metavar="COL")
+    add("--against", metavar="LEVEL")
+    add("--adjust", choices=("tukey", "holm", "bonferroni", "fdr", "none"))
+    add("--scale", choices=("model", "original"))
     add("--anova", choices=("1", "2", "3"))
     add("--total", action="store_true", default=None)
     add("--diagnostics", action="store_true", default=None)
     add("--order", type=arguments.whole, metavar="N")
     add("--att", action="store_true", default=None)
     add("--anderson-rubin", action="store_true", default=None)
+    for name in ("steps", "break_table", "segments"):
+        add(_flag(name), action="store_true", default=None)
     if has_rows:
+        add("--cross-validate", nargs="?", const=True, type=arguments.whole, metavar="K")
+        add("--groups", metavar="COL")
+        add("--lack-of-fit", action="store_true", default=None)
         add("--bootstrap", nargs="?", const=True, choices=("rows", "clusters", "wild"))
         add("--mediation", metavar="TERM")
         add("--through", action="append", metavar="TERM")
         add("--reps", type=arguments.whole, metavar="N")
     else:
-        parser.set_defaults(**dict.fromkeys((*RESAMPLED, "through", "reps")))
+        parser.set_defaults(
+            **dict.fromkeys((*RESAMPLED, "through", "reps", "cross_validate", "groups", "lack_of_fit"))
+        )
     add("--press", action="store_true", default=None)
     add("--limits", nargs="?", const="residual", type=arguments.number_or_text, metavar="SIGMA")
 
@@ -122,7 +134,14 @@ def _table(model: Any, name: str, args: argparse.Namespace) -> "Table":
         name: value for name in ("reps", "seed", "level") if (value := getattr(args, name, None)) is not None
     }
     kind = None if args.bootstrap is True else args.bootstrap
+    scale, folds = args.scale or "model", None if args.cross_validate is True else args.cross_validate
+    pairing = {"slope": args.slope, "against": args.against, "adjust": args.adjust, "scale": scale}
     answers: dict[str, Callable[[], Table]] = {
+        "cross_validate": lambda: model.cross_validate(folds, args.groups, draws.get("seed", 0), scale=scale),
+        "lack_of_fit": lambda: one_row("lack_of_fit", model.lack_of_fit()._asdict()),
+        "steps": lambda: model.steps,
+        "break_table": lambda: model.break_table(output.level(args)),
+        "segments": lambda: model.segments(output.level(args)),
         "bootstrap": lambda: model.bootstrap(args.estimate or (), kind=kind, **draws),
         "mediation": lambda: model.mediation(args.mediation, through=args.through or (), **draws),
         "att": lambda: model.att,
@@ -130,8 +149,8 @@ def _table(model: Any, name: str, args: argparse.Namespace) -> "Table":
         "test": lambda: one_row("test", model.test(args.test)._asdict()),
         "estimate": lambda: model.estimate(args.estimate, level=output.level(args)),
         "slopes": lambda: model.slopes(None if args.slopes == ["."] else args.slopes, **margins),
-        "means": lambda: model.means(args.means, **margins),
-        "pairs": lambda: model.pairs(args.pairs, adjust=args.adjust or "tukey", **margins),
+        "means": lambda: model.means(args.means, scale=scale, **margins),
+        "pairs": lambda: model.pairs(args.pairs, **pairing, **margins),
         "anova": lambda: model.anova(type=args.anova, total=bool(args.total)),
         "diagnostics": lambda: model.diagnostics(1 if args.order is None else args.order),
         "press": lambda: one_row("press", {"press": model.press}),

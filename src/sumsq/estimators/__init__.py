@@ -4,9 +4,12 @@
 RESULTS = {
     "ols": "sumsq.estimators.ols:LeastSquares",
     "constrained": "sumsq.estimators.constrained:Constrained",
+    "deming": "sumsq.estimators.deming:Deming",
     "descent": "sumsq.estimators.descent:Descended",
     "huber": "sumsq.estimators.huber:Huber",
     "instrumented": "sumsq.estimators.instrumented:TwoStage",
     "penalised": "sumsq.estimators.penalised.result:Penalised",
     "quantile": "sumsq.estimators.quantile.result:QuantileResult",
+    "segmented": "sumsq.estimators.segmented:Segmented",
+    "selected": "sumsq.estimators.selection:Selected",
 }

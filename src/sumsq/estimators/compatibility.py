@@ -21,14 +21,19 @@ class Feature(Enum):
     CONSTRAINTS = "`subject_to`"
     INEQUALITIES = "an inequality"
     PENALTY = "a penalty"
-    CROSS_VALIDATION = "cross-validation"
+    CHOSEN_PENALTY = "a penalty with no one `alpha`"
     QUANTILE = "`quantile`"
     HUBER = "`huber`"
     DESCENT = "`gradient_descent`"
+    SELECTION = "`select`"
+    DEMING = "`deming`"
+    YORK = "`sigma_x` and `sigma_y`"
+    SEGMENTED = "`segmented`"
     WINDOWS = "`rolling`"
     HELD_GROUPS = "groups that hold their rows"
 
     EFFECTS = "fixed effects"
+    RESPONSES = "`cbind`"
     LAGS = "`lag`, `lead` and `diff`"
     LEARNED = "terms that learn from the rows"
     COHORTS = "`sunab`"
@@ -45,6 +50,8 @@ class Feature(Enum):
     SEVERAL_WAYS = "several ways of clustering"
 
     UPDATE = "`update` and `merge`"
+    BOOTSTRAP = "`bootstrap`"
+    CROSS_VALIDATION = "`cross_validate`"
     NEW_OBSERVATION = "intervals for new observations"
     BY_TERM = "`anova`, `vif`, `std_coef`, `slopes`, `means`, `pairs` and `mediation`"
 
@@ -61,6 +68,11 @@ F = Feature
 OTHER_LOSSES = F.QUANTILE, F.HUBER
 REFUSED = (
     Refusal((F.INSTRUMENTS,), (F.CONSTRAINTS, F.PENALTY, *OTHER_LOSSES, F.DESCENT), "combining.instruments"),
+    Refusal((F.INSTRUMENTS, F.COHORTS), (F.SELECTION, F.SEGMENTED), "combining.search"),
+    Refusal((F.RESPONSES,), (F.SELECTION, F.SEGMENTED, F.YORK), "combining.own_formula"),
+    Refusal((F.DEMING,), (F.WEIGHTS, F.SIGMA, F.CLASSICAL, F.ROBUST, F.NEW_OBSERVATION), "combining.deming"),
+    Refusal((F.YORK,), (F.SIGMA, F.CLASSICAL, F.ROBUST, F.NEW_OBSERVATION), "combining.deming"),
+    Refusal((F.YORK, F.SEGMENTED), (F.ONE_PASS, F.UPDATE, F.BOOTSTRAP), "combining.rows_again"),
     Refusal((F.PENALTY,), (F.CLASSICAL, F.ROBUST), "combining.penalty_errors"),
     Refusal((F.DESCENT,), (F.CLASSICAL, F.ROBUST), "combining.descent_errors"),
     Refusal((F.INEQUALITIES,), (F.ROBUST,), "combining.inequality_errors"),
@@ -70,7 +82,7 @@ REFUSED = (
     Refusal((F.SIGMA,), (F.WEIGHTS, F.CLASSICAL, F.ROBUST), "combining.sigma_errors"),
     Refusal((F.SIGMA,), (F.INSTRUMENTS, F.PENALTY, *OTHER_LOSSES, F.DESCENT), "combining.sigma_estimator"),
     Refusal((F.HAC,), (F.FREQ,), "combining.hac_freq"),
-    Refusal((F.CROSS_VALIDATION,), (F.EFFECTS,), "combining.validation_effects"),
+    Refusal((F.CHOSEN_PENALTY,), (F.EFFECTS,), "combining.validation_effects"),
     Refusal((F.COHORTS,), (F.PENALTY, F.DESCENT, F.BY_TERM), "combining.cohorts"),
     Refusal((F.NEW_OBSERVATION,), OTHER_LOSSES, "combining.new_observation"),
     Refusal((F.UPDATE,), OTHER_LOSSES, "combining.update_loss"),
@@ -81,7 +93,17 @@ REFUSED = (
     Refusal((F.ONE_PASS,), (F.LEARNED,), "combining.one_pass_learned"),
     Refusal(
         (F.ON_WORKERS,),
-        (F.LAGS, F.HAC, F.QUANTILE, F.CROSS_VALIDATION, F.WINDOWS, F.HELD_GROUPS),
+        (
+            F.LAGS,
+            F.HAC,
+            F.QUANTILE,
+            F.CHOSEN_PENALTY,
+            F.CROSS_VALIDATION,
+            F.YORK,
+            F.SEGMENTED,
+            F.WINDOWS,
+            F.HELD_GROUPS,
+        ),
         "dask.in_turn",
     ),
 )
@@ -107,6 +129,7 @@ def features_of(design: Design, choice: Choice) -> Iterator[Feature]:
     has = {
         F.INSTRUMENTS: design.endogenous,
         F.EFFECTS: design.absorbed,
+        F.RESPONSES: design.responses,
         F.LAGS: design.shifts,
         F.LEARNED: design.unlearned,
         F.COHORTS: design.cohorts,

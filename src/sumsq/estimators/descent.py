@@ -100,7 +100,8 @@ class Descended(Result):
         if self.converged:
             yield Message("explain.descent_arrived")
         else:
-            yield Message("explain.descent_short", sse=f"{rounded(self.sse):.6g}")
+            key = "descent_diverged" if self.descent.has_diverged else "descent_short"
+            yield Message(f"explain.{key}", sse=f"{rounded(self.sse):.6g}")
 
     def _first_step(self, sheet: "Sheet", settings: Stepping) -> "Iterator[Step]":
         from sumsq.estimators.working import MAX_TABULATED, TermTable

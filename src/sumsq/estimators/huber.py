@@ -240,7 +240,7 @@ class Huber(Result):
             )
             sides += loss.working, loss
         yield tuple(sides)
-        yield Message("explain.huber_passes")
+        yield Message("explain.huber_passes" if self.downweighted else "explain.huber_none_beyond")
 
     def state(self) -> dict[str, Any]:
         return {
@@ -284,6 +284,7 @@ class HuberLoss(Objective):
 
     features = (Feature.HUBER,)
     absorbs_effects = False
+    needs_rows = True
 
     def solve(self, problem: Problem, sample: EstimationSample, choice: Choice) -> list[Huber]:
         scores, downweighted, converged = _minimum(problem, sample, self.k)

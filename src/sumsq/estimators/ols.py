@@ -95,23 +95,11 @@ class LeastSquares(Result):
 
     @property
     def log_likelihood(self) -> float:
-        """½·(Σ log w − n·(log 2π + 1 + log(SSE/n))). That of a perfect fit has no bound, and is undefined."""
-        sse, n = self.sse, self.n
-        if self.covariance.is_unscaled:
-            return (float(self.problem.statistics.log_weights) - n * math.log(2 * math.pi) - rounded(sse)) / 2
-        if self.perfect:
-            return math.nan
-        mse = rounded(sse, n)
-        log_mse = (
-            math.log(mse) if 1e-300 < mse < 1e300 else math.log(sse.numerator) - math.log(sse.denominator * n)
-        )
-        return (float(self.problem.statistics.log_weights) - n * (math.log(2 * math.pi) + 1 + log_mse)) / 2
+        """That of a perfect fit has no bound, and is undefined."""
+        return math.nan if self.noiseless else log_likelihood(self.problem, self.sse, self.has_known_errors)
 
-    def criterion(self, penalty: float) -> float:
-        """AIC for a penalty of 2 on each parameter, and BIC for log n."""
-        return (
-            penalty * (self.n - self.scores.df + (not self.covariance.is_unscaled)) - 2 * self.log_likelihood
-        )
+    def criterion(self, price: float) -> float:
+        return criterion(self.log_likelihood, self.n - self.scores.df, self.has_known_errors, price)
 
     def measures(self) -> dict[str, float]:
         special = {"within_r2": self.within_r2} if self.problem.effects else {}
@@ -219,6 +207,25 @@ def beside(result: Result, solution: Solution, is_equal: bool) -> LeastSquares:
         "stored": result.stored if is_equal else None,
     }
     return LeastSquares.of(scores, usual(scores), objective=SquaredErrors(), **fields)
+
+
+def log_likelihood(problem: Problem, sse: Fraction, has_known_errors: bool) -> float:
+    """½·(Σ log w − n·(log 2π + 1 + log(SSE/n))); or under known errors, with SSE for the last two terms."""
+    n, of_weights = problem.n, float(problem.statistics.log_weights)
+    if has_known_errors:
+        return (of_weights - n * math.log(2 * math.pi) - rounded(sse)) / 2
+    if not sse:
+        return math.nan
+    mse = rounded(sse, n)
+    log_mse = (
+        math.log(mse) if 1e-300 < mse < 1e300 else math.log(sse.numerator) - math.log(sse.denominator * n)
+    )
+    return (of_weights - n * (math.log(2 * math.pi) + 1 + log_mse)) / 2
+
+
+def criterion(likelihood: float, coefficients: int, has_known_errors: bool, price: float) -> float:
+    """AIC for a price of 2 on each parameter, and BIC for log n."""
+    return price * (coefficients + (not has_known_errors)) - 2 * likelihood
 
 
 def nested_test(small: LeastSquares, large: LeastSquares) -> Test:

@@ -59,6 +59,7 @@ def checked_call(objective: Objective, options: Options, features: Collection[Fe
     design, source = bound(options, effects_as_terms=not objective.absorbs_effects)
     choice = choose(options.vcov, options.lags, design.roles)
     check_model(objective, options, design, source, choice, features)
+    objective.check_design(design)
     if is_one_series(options) and not design.shifts:
         raise SumsqError.of("time.idle", option="panel")
     if design.endogenous:
@@ -93,10 +94,10 @@ def check_model(
         address=str(address),
         function=next((node.text for node in reversed([*design.unlearned.values()])), ""),
     )
-    # The tests of serial correlation follow the time and the panel of a single least-squares fit.
-    is_diagnosed = objective.has_diagnostics and not (options.one_pass or options.by is not None)
-    if not (design.shifts or KINDS[choice.kind].follows_time or is_diagnosed):
-        if options.time is not None and Feature.WINDOWS not in features:
+    # A single fit that keeps its rows is validated forward in time, and least squares is tested by unit too.
+    is_single = not (options.one_pass or options.by is not None)
+    if not (design.shifts or KINDS[choice.kind].follows_time):
+        if options.time is not None and not (is_single or Feature.WINDOWS in features):
             raise SumsqError.of("time.idle", option="time")
-        if options.panel is not None:
+        if options.panel is not None and not (is_single and objective.has_diagnostics):
             raise SumsqError.of("time.idle", option="panel")

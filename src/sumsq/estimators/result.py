@@ -38,7 +38,7 @@ from sumsq.regression.sample import EstimationSample
 from sumsq.solve import Alias
 
 if TYPE_CHECKING:
-    from sumsq.estimators.working import Sheet, Step
+    from sumsq.estimators.working import Step
     from sumsq.inference.delta import Tabulated
     from sumsq.inference.hypotheses import Wald
     from sumsq.inference.prediction import Predictor
@@ -140,6 +140,14 @@ class Objective(ABC):
         """Whether its fits of one response are given as a sequence."""
         return False
 
+    @property
+    def needs_rows(self) -> bool:
+        """Whether the sums alone are not enough to solve it."""
+        return False
+
+    def check_design(self, design: Design) -> None:  # noqa: B027
+        """Refuse a formula that it cannot fit, before any row is read."""
+
     def first_pass(self, rows: Data) -> "tuple[SufficientStatistics, Objective]":
         """The sums of the rows, and this objective with anything else that it keeps of them."""
         return first_pass(rows), self
@@ -187,6 +195,7 @@ class Result(ABC):
     scores: Scores | None = None  # behind the covariance, if there is one
     converged: bool = True
     stored: Checks | Unavailable | None = None  # in a loaded model, what the second pass had found
+    origin: tuple[Objective, Design] | None = None  # what was asked for, if the fit chose its own from that
 
     estimator: ClassVar[str]  # its name in a model file
     plots: ClassVar[tuple[str, ...]] = ()  # the kinds of plot that it has beyond those of every model
@@ -251,11 +260,21 @@ class Result(ABC):
         return ()
 
     @property
+    def forecaster(self) -> "Result":
+        """The fit that predicts new rows: itself, or one that needs fewer columns or knows more errors."""
+        return self
+
+    @property
+    def offered(self) -> Sequence[str]:
+        """The columns that it was given to predict from, by whose order a bare array is read."""
+        return self.design.needed
+
+    @property
     def least_squares_behind(self) -> "Result | None":
         """The least-squares fit that another estimator equals or was heading for, if any."""
         return None
 
-    def worked(self, sheet: "Sheet") -> "Iterator[Step]":
+    def worked(self, sheet: Sheet) -> "Iterator[Step]":
         """What it minimises, worked with its own numbers. Least squares is derived in full elsewhere."""
         return iter(())
 
@@ -481,7 +500,11 @@ class Result(ABC):
 
     @cached_property
     def doubts(self) -> tuple[Doubt, ...]:
-        """The reasons not to believe its p-values. Clusters that were never judged go by their count."""
+        """The reasons not to believe its p-values."""
+        return self._found_doubts()
+
+    def _found_doubts(self) -> tuple[Doubt, ...]:
+        """Clusters that were never judged go by their count."""
         checks, covariance = self.checks, self.covariance
         if isinstance(checks, Checks) and checks.doubts is not None:
             return checks.doubts
@@ -506,7 +529,11 @@ class Result(ABC):
         """The cautions that hold for a bootstrap of the rows, or of the clusters, too."""
         lonely = () if isinstance(self.covariance, Unavailable) else self.covariance.lonely
         notes = [Message("notes.one_cluster", terms=listed(lonely))] if lonely else []
-        return notes if has_clusters else notes + [doubt.note for doubt in self.doubts if doubt.is_dependence]
+        return (
+            notes
+            if has_clusters
+            else notes + [doubt.note for doubt in self.doubts if doubt.survives_resampling]
+        )
 
     def to_read_with_caution(self) -> set[int]:
         """The coefficients that a note advises reading with caution, for that or any other reason."""
@@ -555,6 +582,11 @@ class Result(ABC):
         sse, weight = self.sse, self.problem.weight
         errors = {"sse": rounded(sse), "mse": rounded(sse, weight), "rmse": rounded_root(sse, weight)}
         return {"n": self.n, **errors, "mae": self.mae, "r2": self.r2}
+
+    def shown_measures(self) -> dict[str, float]:
+        """The measures as they are printed: in a perfect fit, errors that are only rounding are 0."""
+        errors = ("sse", "mse", "rmse", "mae", "sigma", "check_loss") if self.perfect else ()
+        return {name: value * 0 if name in errors else value for name, value in self.measures().items()}
 
     def chi2_measures(self) -> dict[str, float]:
         """The columns that `glance` gains under known errors."""

@@ -14,7 +14,7 @@ from sumsq.columns import CONSTANT, ONE, Family, Label, Monomial
 from sumsq.distributed import opened
 from sumsq.estimators.result import Result
 from sumsq.exact import Exact, NotFinite, rounded, rounded_root
-from sumsq.formula import ModelFrame, Roles, form
+from sumsq.formula import Design, ModelFrame, Roles, form
 from sumsq.inference.prediction import Predictor
 from sumsq.messages import Message, SumsqError, announce, listed, quoted, warn
 from sumsq.passes import Data
@@ -42,6 +42,10 @@ class ErrorTotals(Additive):
 
     merge_rules: ClassVar = {"notes": joined}
 
+    @classmethod
+    def none(cls) -> "ErrorTotals":
+        return cls(Sums(), Fraction(0), Counter(), 0, 0, ())
+
 
 @dataclass(frozen=True, eq=False)
 class Scoring:
@@ -53,6 +57,13 @@ class Scoring:
     drops: bool  # whether a row at an unseen level is left out, rather than refused
     weight: Monomial
     frequency: Monomial
+
+    @classmethod
+    def of(cls, result: Result, scale: str, drops: bool, of_rows: Design) -> "Scoring":
+        """The job for a fit, on rows that have the weights and frequencies of some design."""
+        smearing = None if scale == "model" else result.checked().smearing if result.quantile is None else 1.0
+        typical = rounded_root(result.sse, result.problem.weight)
+        return cls(result.predictor, typical, smearing, drops, of_rows.weight, of_rows.frequency)
 
     @cached_property
     def _errors(self) -> RowProduct:
@@ -125,16 +136,10 @@ def score(
         raise SumsqError.of(
             "common.choice", option="unseen", value=quoted(str(unseen)), choices=listed(UNSEEN)
         )
-    smearing, typical = None, rounded_root(result.sse, result.problem.weight)
-    if scale != "model":
-        original_scale(result.design, scale)
-        smearing = result.checked().smearing if result.quantile is None else 1.0
+    result = result.forecaster
+    check_scale(result, scale)
     rows = _rows(result, opened(new, scheduler))
-    totals = rows.total(
-        Scoring(
-            result.predictor, typical, smearing, unseen == "drop", rows.design.weight, rows.design.frequency
-        )
-    )
+    totals = rows.total(Scoring.of(result, scale, unseen == "drop", rows.design))
     if totals is None or not totals.n:
         raise SumsqError.of("inference.nothing_to_score", source=rows.source.name)
     notes = list(totals.notes)
@@ -144,6 +149,15 @@ def score(
     if totals.unseen:
         notes.append(Message("inference.warning.score_unseen", count=totals.unseen))
     announce(notes)
+    return measures_of(totals, result, scale)
+
+
+def check_scale(result: Result, scale: str) -> None:
+    if scale != "model":
+        original_scale(result.design, scale)
+
+
+def measures_of(totals: ErrorTotals, result: Result, scale: str) -> dict[str, float]:
     response = form(result.design.outcome) if scale == "model" else {Label((), (" y",)): Fraction(1)}
     moments = totals.sums.between([{ONE: Fraction(1)}, response])
     weight, sse = moments.at(0, 0), totals.sums[SIZE, SIZE]

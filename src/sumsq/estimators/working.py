@@ -83,6 +83,7 @@ class Figure(Working):
     digits: int = DIGITS
     source: Working | None = None
     is_asked: bool = False  # by a worksheet
+    is_given: bool = False  # on a worksheet that leaves out the step that finds it
 
     def __post_init__(self) -> None:
         if (before := self.rounded(self.exact).adjusted() + 1) <= MAX_WHOLE_DIGITS:
@@ -113,7 +114,7 @@ class Figure(Working):
     @property
     def is_blank(self) -> bool:
         """Whether it is asked for, or would give away a figure that is."""
-        sources = self.source.figures() if self.source else ()
+        sources = self.source.figures() if self.source and not self.is_given else ()
         return self.is_asked or any(figure.is_blank for figure in sources)
 
     def __str__(self) -> str:

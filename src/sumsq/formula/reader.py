@@ -77,6 +77,7 @@ class Reader:
     choosers: frozenset[str]  # the columns that may be missing: only the subset or `sunab` reads them
     fitting: bool = False  # the rows go into a model, and are not just predicted or scored
     reads_more: bool = False  # than the design sums, so the sums would not show every missing value
+    beside: tuple[Design, ...] = ()  # whose variables are worked out too
 
     @classmethod
     def of(
@@ -109,6 +110,30 @@ class Reader:
         design = replace(design, computed={**computed, **arguments}, binned=binned)
         plain = (name for name in self.variables if name not in self.design.computed or name in computed)
         return replace(self, design=design, variables=(*plain, *arguments))
+
+    def also_for(self, design: Design, source: Source) -> "Reader":
+        """A reader for another design. What this one reads is still read, so the same rows are left out."""
+        other = Reader.of(design, source)
+        return replace(
+            self,
+            design=design,
+            variables=tuple(dict.fromkeys((*self.variables, *other.variables))),
+            numbers={**other.numbers, **self.numbers},
+            texts={**other.texts, **self.texts},
+            weights=other.weights,
+            reads_more=True,
+            beside=(*self.beside, self.design),
+        )
+
+    @cached_property
+    def _computed(self) -> Mapping[str, Node]:
+        return {
+            name: node for design in (*self.beside, self.design) for name, node in design.computed.items()
+        }
+
+    @cached_property
+    def _binned(self) -> Mapping[str, Node]:
+        return {name: call for design in (*self.beside, self.design) for name, call in design.binned.items()}
 
     @cached_property
     def request(self) -> Request:
@@ -158,7 +183,7 @@ class Reader:
 
     def _rows(self, batch: Batch, keep: Ints | None) -> Rows:
         """Take the columns that are read as they are, in the rows to `keep` or in all."""
-        computed = self.design.computed
+        computed = self._computed
         variables = {
             name: batch.numbers[self._columns[name]] for name in self.variables if name not in computed
         }
@@ -215,7 +240,7 @@ class Reader:
         frame = ModelFrame(
             rows, batch, positions, missing + gaps, weightless, meanings, excluded, chosen, compared
         )
-        return self._worked_out(frame) if self.design.computed or self.design.binned else frame
+        return self._worked_out(frame) if self._computed or self._binned else frame
 
     def _subset(self, batch: Batch, absent: Mapping[str, Mask]) -> tuple[Mask | None, int, Counter[str]]:
         """Apply the subset's condition to a batch.
@@ -262,7 +287,7 @@ class Reader:
         """Add the computed variables and categories to some rows, and leave out those in no interval of a
         cut.
         """
-        design, rows, evaluator = self.design, frame.rows, self.evaluator(frame)
+        computed, rows, evaluator = self._computed, frame.rows, self.evaluator(frame)
 
         def finite(node: Node) -> Floats:
             values = np.broadcast_to(evaluator.value(node), rows.n)
@@ -285,11 +310,9 @@ class Reader:
                 refuse(is_text, frame.place, Message("time.sunab.text", **facts))
             return cast(Labels, call.value.labels(cohorts, finite(call.variable), self.fitting))
 
-        bins = {name: levels(call) for name, call in design.binned.items()}
+        bins = {name: levels(call) for name, call in self._binned.items()}
         variables = {
-            name: Numbers((finite(design.computed[name]),))
-            if name in design.computed
-            else rows.variables[name]
+            name: Numbers((finite(computed[name]),)) if name in computed else rows.variables[name]
             for name in self.variables
         }
         frame = frame._replace(rows=Rows(rows.n, variables, {**rows.factors, **bins}))

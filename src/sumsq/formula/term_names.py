@@ -13,7 +13,8 @@ from functools import cached_property
 from sumsq.formula.parser import Parser
 from sumsq.formula.spellings import function_name
 from sumsq.formula.syntax import NUMBER, Mistake, Token
-from sumsq.messages import Message, quoted, suggestion
+from sumsq.formula.terms import Term
+from sumsq.messages import Message, SumsqError, quoted, suggestion
 from sumsq.messages.korean import INTERCEPT
 
 SYMBOL = re.compile(
@@ -44,6 +45,16 @@ def same_name(name: str, names: Sequence[str]) -> int | None:
     Spaces, backticks, I(…), C(…), np. and the order within a:b may differ.
     """
     return TermNames(names).place(name)
+
+
+def terms_named(terms: Sequence[Term], given: Sequence[str]) -> list[Term]:
+    """The terms that an option such as `keep` names."""
+    names, found = [term.name for term in terms], []
+    for name in map(str, given):
+        if (place := same_name(name, names)) is None:
+            raise SumsqError.of("fit.no_term", name=quoted(name), offer=suggestion(name, names))
+        found.append(terms[place])
+    return found
 
 
 @dataclass(frozen=True)

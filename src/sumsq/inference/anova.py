@@ -104,7 +104,7 @@ class Anova:
         ):
             raise SumsqError.of("time.type_3")
         rows = list({1: self.sequential, 2: self.marginal, 3: self.partial}[TYPES[str(kind)]]())
-        df = self.problem.df_total - len(self.solution.estimable)
+        df, terms = self.problem.df_total - len(self.solution.estimable), len(rows)
         rows.append(AnovaRow("Residuals", self.solution.sse, UNDEFINED._replace(df=df)))
         if total:
             df = sum(row.test.df or 0 for row in rows)
@@ -116,6 +116,12 @@ class Anova:
             "mean_sq": [rounded(row.squares, row.test.df or 0) for row in rows],
             "statistic": [row.test.statistic for row in rows],
             "p_value": [row.test.p_value for row in rows],
+            "partial_eta_sq": [
+                rounded(row.squares, row.squares + self.solution.sse)
+                if row.test.df and place < terms
+                else math.nan
+                for place, row in enumerate(rows)
+            ],
         }
 
     def sequential(self) -> Iterator[AnovaRow]:

@@ -175,10 +175,25 @@ def runs(chosen: Mask) -> list[Ints]:
     return [places[start : start + READINGS_AT_A_TIME] for start in range(0, len(places), READINGS_AT_A_TIME)]
 
 
+def usual_limits(curve: CalibrationCurve, sample: EstimationSample) -> dict[str, float]:
+    """The limits of detection and quantification by default. A curve that has none gives none."""
+    try:
+        row = limits(curve.problem, curve.solution, curve.covariance, None, sample)
+    except SumsqError:
+        return {}
+    return {name: row[name] for name in ("lod", "loq") if not math.isnan(row[name])}
+
+
 def inverse_table(
-    curve: CalibrationCurve, y: Any, level: float, replicates: int, weights: Any, scale: str | None
+    curve: CalibrationCurve,
+    y: Any,
+    level: float,
+    replicates: int,
+    weights: Any,
+    scale: str | None,
+    floors: Mapping[str, float],
 ) -> dict[str, Any]:
-    """The columns of `fit.inverse_predict`."""
+    """The columns of `fit.inverse_predict`, with a flag for each of the `floors` from `usual_limits`."""
     design = curve.problem.design
     low, high = curve.problem.statistics.spans[curve.variable]
     if not isinstance(replicates, Integral) or replicates < 1:
@@ -218,6 +233,7 @@ def inverse_table(
         "low": below,
         "high": above,
         "outside": (x_low_high[0] < low) | (x_low_high[0] > high),
+        **{f"below_{name}": x < floor for name, floor in floors.items()},
     }
 
 

@@ -1,4 +1,4 @@
-"""p-values and intervals that hold for a family of pairwise differences at once: Tukey's, and Holm's.
+"""p-values and intervals that hold for a family of differences at once.
 
 Tukey's needs the studentised range R/s, where R is the range of k normal values and s² is χ²/df:
 
@@ -19,7 +19,7 @@ from numpy.polynomial import chebyshev
 from sumsq.columns import Floats
 from sumsq.inference.distributions import t_critical, t_tail
 
-ADJUSTMENTS = ("tukey", "holm", "none")
+ADJUSTMENTS = ("tukey", "holm", "bonferroni", "fdr", "none")
 MAX_RANGE, PIECE_WIDTH, DEGREE = 52, 0.5, 15  # P(R > 52) is below 1e-290
 POINTS_AT_A_TIME = 1 << 16  # of an array of quadrature points
 
@@ -27,15 +27,22 @@ POINTS_AT_A_TIME = 1 << 16  # of an array of quadrature points
 def adjusted(method: str, t: Floats, df: Floats, level: float) -> tuple[Floats, Floats]:
     """The p-values of one family, and its intervals' half widths in standard errors.
 
-    An undefined difference still counts, as in emmeans. Holm's method gets Bonferroni's intervals.
+    An undefined difference still counts, as in emmeans. All methods but Tukey's get Bonferroni's intervals.
     """
     p, defined = np.asarray(t_tail(t, df)), np.flatnonzero(~np.isnan(t))
     count = len(t)
     if method == "none" or count < 2:
         return p, t_critical(level, df)
-    if method == "holm":
+    if method != "tukey":
         order = defined[np.argsort(p[defined], kind="stable")]
-        p[order] = np.minimum(np.maximum.accumulate(p[order] * (count - np.arange(len(order)))), 1)
+        ranks = np.arange(1, len(order) + 1)
+        if method == "holm":
+            raised = np.maximum.accumulate(p[order] * (count + 1 - ranks))
+        elif method == "fdr":  # Benjamini and Hochberg's
+            raised = np.minimum.accumulate((p[order] * count / ranks)[::-1])[::-1]
+        else:
+            raised = p[order] * count
+        p[order] = np.minimum(raised, 1)
         return p, t_critical(1 - (1 - level) / count, df)
     means, critical = (1 + math.isqrt(1 + 8 * count)) // 2, np.full(len(t), math.nan)
     for degrees in set(df[defined].tolist()):

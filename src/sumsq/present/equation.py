@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from datetime import datetime, timedelta
 from fractions import Fraction
 
-from sumsq.columns import CALENDAR
 from sumsq.estimators.result import Result
 from sumsq.exact import rounded, rounded_root
 from sumsq.messages import catalogue
-from sumsq.present.line import Line
 from sumsq.present.numbers import figure
+from sumsq.regression.line import Line
 
 
 def term_names(result: Result) -> list[str]:
@@ -29,16 +27,6 @@ def by_interest(result: Result) -> list[int]:
         return not term.pieces, term not in result.design.endogenous
 
     return sorted(result.problem.reported, key=rank)
-
-
-def moment(result: Result, column: str, days: float | Fraction, within: float = 0) -> str:
-    """A time in days since 1970, on a column's own clock. It is rounded by less than `within` days."""
-    if not CALENDAR[0] < days < CALENDAR[1]:
-        return figure(float(days))
-    parts = next((parts for parts in (1, 24 * 60, 86_400) if within * parts >= 1), 86_400 * 10**6)
-    local = Fraction(round((Fraction(days) + result.problem.days_ahead(column, days)) * parts), parts)
-    exact = datetime(1970, 1, 1) + timedelta(microseconds=round(local * 86_400 * 10**6))
-    return str(exact).removesuffix(" 00:00:00").removesuffix(":00" * (parts == 24 * 60))
 
 
 def digits(result: Result, least: int = 6) -> int:
@@ -89,7 +77,7 @@ def height(result: Result, line: Line) -> str:
         return catalogue("report")("lift", name=name)
     pivot = rounded(line.pivot)
     if pivot and result.design.inputs.get(name) == "date":
-        return say("height", name=name, pivot=moment(result, name, line.pivot))
+        return say("height", name=name, pivot=result.problem.moment(name, line.pivot))
     return (
         say("height", name=name, pivot=figure(pivot, 15) if pivot % 1 else round(line.pivot))
         if pivot

@@ -16,7 +16,8 @@ BOM = "\ufeff".encode()  # without it, Excel reads UTF-8 in the system's code pa
 MATHEMATICS = (
     "× times, ≥ geq, ≤ leq, ≠ neq, ≈ approx, ∼ sim, ≡ equiv, ∝ propto, ∞ infty, √ surd, ∑ sum, ∏ prod, "
     "∫ int, ∂ partial, ∇ nabla, ∆ Delta, ∈ in, ∩ cap, ∪ cup, ∙ bullet, ⋅ cdot, ′ prime, ∓ mp, ℓ ell, "
-    "→ rightarrow, ← leftarrow, ↑ uparrow, ↓ downarrow, ↔ leftrightarrow, ⇒ Rightarrow, ς varsigma"
+    "→ rightarrow, ← leftarrow, ↑ uparrow, ↓ downarrow, ↔ leftrightarrow, ⇒ Rightarrow, ς varsigma, "
+    "≧ geq, ≦ leq, ≒ doteq, ∗ ast, ★ star, ☆ star, ○ circ, ● bullet, △ triangle, ▽ bigtriangledown"
 )
 LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from sumsq.estimators.result import Result
 from sumsq.messages import Unavailable, catalogue
 from sumsq.present import numbers
-from sumsq.present.line import Line, is_line
 from sumsq.present.numbers import equals_probability, figure, resolving, separated
+from sumsq.regression.line import Line, is_line
 
 KNOWN = ("chi2", "chi2_per_df")  # which come first, where the errors are known
 LEADING: tuple[str, ...] = (
@@ -40,10 +40,10 @@ def is_small(result: Result) -> bool:
 
 def _values(result: Result) -> dict[str, Any]:
     """The figures of the measures, and those that their meanings mention."""
-    values: dict[str, Any] = result.measures()
+    values: dict[str, Any] = result.shown_measures()
     if result.f_test:
         _, p, values["df"], df = result.f_test
-        values["df_test"] = "∞" if df == math.inf else separated(figure(round(df or 0, 1), 15))
+        values["df_test"] = numbers.degrees(df or 0)
         values["p"] = equals_probability(p)
     if not values.get("df"):
         values.pop("f", None)
@@ -52,9 +52,6 @@ def _values(result: Result) -> dict[str, Any]:
         values["chi2_p"] = equals_probability(values["chi2_p_value"])
     if is_line(result.design):
         values["r"] = Line.of(result.problem).correlation
-    if result.perfect:
-        errors = ("sse", "mse", "rmse", "mae", "sigma", "check_loss")
-        values |= {name: values[name] * 0 for name in errors if name in values}
     return values
 
 
@@ -66,6 +63,8 @@ def _wording(result: Result) -> dict[str, tuple[str, str]]:
         wording |= {name: (wording[name][0], say(f"weighted_{name}")) for name in ("sse", "mse", "mae", "r")}
         if not isinstance(result.checks, Unavailable) and result.checks.scaled_mae:
             wording["mae"] = ("MAE (√w)", say("scaled_mae"))
+    if result.has_known_errors:
+        wording["sigma"] = wording["sigma"][0], say("known_sigma")
     if not result.design.centred:
         wording["r2"] = wording["uncentred"]
     elif result.design.endogenous:

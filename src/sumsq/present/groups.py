@@ -82,7 +82,7 @@ def text(groups: FitTable) -> str:
                 ]
             )
         if rows[0]["status"] != OK:
-            remarks[len(table) - 1] = printable(worded(rows[0]["status"], "status", About()))
+            remarks[len(table) - 1] = printable(worded(rows[0]["status"], "status", About("groups")))
 
     table = [list(map(printable, cells)) for cells in table]
     widths, left = [max(map(width, column)) for column in zip(*table, strict=True)], len(groups.keys)

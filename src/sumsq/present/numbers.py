@@ -166,3 +166,8 @@ def runs(places: Sequence[int], widths: Sequence[float], room: float) -> list[li
         filled[-1].append(j)
         used += widths[j]
     return filled
+
+
+def degrees(df: float) -> str:
+    """Degrees of freedom, which may be fractional or infinite."""
+    return "∞" if df == math.inf else separated(figure(round(df, 1), 15))

@@ -46,11 +46,16 @@ def completed(design: Design, source: Source, options: Options) -> tuple[Design,
         from sumsq.passes.shifted import with_lags
 
         design, source = with_lags(design, source, is_one_series(options))
-    if design.unlearned:
-        from sumsq.passes.learning import learned
+    return with_lessons(design, source), source
 
-        design = learned(design, source, _without_singletons(design, source) if design.absorbed else None)
-    return design, source
+
+def with_lessons(design: Design, source: Source) -> Design:
+    """A design with all that its terms learn from some rows."""
+    if not design.unlearned:
+        return design
+    from sumsq.passes.learning import learned
+
+    return learned(design, source, _without_singletons(design, source) if design.absorbed else None)
 
 
 def is_one_series(options: Options) -> bool:

@@ -11,6 +11,7 @@ from sumsq.regression.options import Options
 from sumsq.sources import Source
 
 SCALES = ("original", "model")
+ARITHMETIC = set("(*/^+-")  # the signs that mark an expression
 
 
 class KnownErrors(NamedTuple):
@@ -37,7 +38,7 @@ class KnownErrors(NamedTuple):
         Given the table, a column of the very name beats an expression.
         """
         if isinstance(self.sigma, str):
-            is_expression = set(self.sigma) & set("(*/^+-") and not (source and source.find(self.sigma))
+            is_expression = set(self.sigma) & ARITHMETIC and not (source and source.find(self.sigma))
             return f"precision({self.sigma if is_expression else spelled(self.sigma)})"
         try:
             values = np.asarray(self.sigma, np.float64).ravel()

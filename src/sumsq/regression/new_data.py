@@ -21,8 +21,14 @@ from sumsq.sources.in_memory.matrix import numbered
 from sumsq.sources.in_memory.pairing import paired
 
 
-def new_rows(statistics: SufficientStatistics, new: Any, weight: str | None = None, **arrays: Any) -> Data:
-    """Rows to predict for. Columns are matched by name; a bare array serves only where its order is plain."""
+def new_rows(
+    statistics: SufficientStatistics,
+    new: Any,
+    offered: Sequence[str],
+    weight: str | None = None,
+    **arrays: Any,
+) -> Data:
+    """Rows to predict for. Columns are matched by name; a bare array has those `offered`, in plain order."""
     design = statistics.design
     needed = design.needed
     if getattr(new, "ndim", 0) == 1 and hasattr(new, "to_dict") and needed and all(n in new for n in needed):
@@ -32,7 +38,7 @@ def new_rows(statistics: SufficientStatistics, new: Any, weight: str | None = No
         length = max(map(len, columns.values()), default=1)
         new = {name: columns[name] if name in columns else [values] * length for name, values in new.items()}
     elif _is_bare(new):
-        new = _by_position(needed, new)
+        new = _by_position(offered, new)
     source = with_shifts(design, read(new), statistics.meanings).holding(needed)
     source = with_arrays(source, arrays)
     return Data(

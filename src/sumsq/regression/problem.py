@@ -4,13 +4,14 @@ import math
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sumsq.columns import DAY, UNIT, Form, Label
+from sumsq.columns import CALENDAR, DAY, UNIT, Form, Label
 from sumsq.exact import Exact, rounded_root
 from sumsq.formula import Column, Design, form, spelled
 from sumsq.messages import Message, SumsqError, listed, printable, quoted
@@ -183,6 +184,15 @@ class Problem:
         """How far a column's own clock is ahead of UTC, so many days after 1970."""
         zone = self.zone_of(column)
         return Fraction(offset(float(days) * DAY, zone_named(zone)) if zone else 0, DAY)
+
+    def moment(self, column: str, days: float | Fraction, within: float = 0) -> str:
+        """A time in days since 1970, on a column's own clock. It is rounded by less than `within` days."""
+        if not CALENDAR[0] < days < CALENDAR[1]:
+            return f"{float(days):.6g}"
+        parts = next((parts for parts in (1, 24 * 60, 86_400) if within * parts >= 1), 86_400 * 10**6)
+        local = Fraction(round((Fraction(days) + self.days_ahead(column, days)) * parts), parts)
+        exact = datetime(1970, 1, 1) + timedelta(microseconds=round(local * 86_400 * 10**6))
+        return str(exact).removesuffix(" 00:00:00").removesuffix(":00" * (parts == 24 * 60))
 
     def has_rows_of(self, other: "Problem") -> bool:
         """Whether two fits left out the same rows, and agree on every sum that both have."""

@@ -129,3 +129,25 @@ def test_parts_pick_steps_and_give_what_the_others_would_have():
 )
 def test_a_report_is_true_of_its_fit(fit, words, tmp_path):
     assert words in fit().report(tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+HOURS = {"hours": [1, 2, 3, 4, 5], "score": [52, 58, 61, 70, 74], "w": [1, 0, 1, 1, 0]}
+
+
+def test_a_worksheet_gives_what_the_steps_that_it_leaves_out_would_have_found():
+    line = sumsq.ols("score ~ hours", HOURS)  # b = 5.6, SSE = 6.4, R² = 0.98
+    assert "6.4 / ____ = ____" in said(line, parts=["solution", "sureness"], blank=True)
+    assert "5.6 / ____" in said(line, parts="sureness", blank=True)
+    assert "5.6" not in said(line, parts=["solution", "sureness"], blank=True)
+    meaning = said(line, parts="meaning", blank=True)
+    assert "5.6" in meaning
+    assert "R² = 0.98" in meaning
+    assert "5.6" not in said(line, blank=True)
+    assert "[ 315 ]" in said(sumsq.ols("score ~ hours + w", HOURS), parts="solution", blank=True)
+
+
+def test_an_estimator_says_nothing_of_what_did_not_happen():
+    steps = {"learning_rate": 0.1, "accelerate": False, "standardize": False, "diverge": True}
+    assert "heading for" not in said(sumsq.gradient_descent("y ~ x", sumsq.example("line"), **steps))
+    assert "toward 0" not in said(sumsq.ridge("score ~ hours", HOURS, alpha=0))
+    assert "each of those rows" not in said(sumsq.huber("score ~ hours", HOURS, k=9))

@@ -159,3 +159,63 @@ def test_the_command_goes_by_the_ending(run, tmp_path, monkeypatch):
     first = dict(zip(*list(openpyxl.load_workbook("p.xlsx").active.values)[:2], strict=True))
     assert (first["code"], first["임금"]) == ("007", ROWS["임금"][0])
     assert first["Prediction"] == pytest.approx(sumsq.load("m.json").predict(ROWS)[0])
+
+
+SIX = {"x": [1, 2, 3, 4, 5, 6], "y": [2.0, 3, 7, 8, 9, 14], "g": list("ababab")}
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["subject,level,effect", "sample,fitted,residual", "step,mse,lr", "run,n,mse,rmse,mae,note", "press"],
+)
+@pytest.mark.parametrize(("start", "end"), [("", "\n"), ("\ufeff", "\r\n")])
+def test_a_users_csv_with_plain_headings_is_not_replaced(tmp_path, header, start, end):
+    (path := tmp_path / "mine.csv").write_bytes(f"{start}{header}{end}1{end}".encode())
+    with pytest.raises(sumsq.SumsqError, match="would be lost"):
+        sumsq.ols("y ~ x", SIX).tidy().save(path)
+
+
+def test_a_derived_table_can_be_saved_again(tmp_path):
+    table = sumsq.ols("y ~ x", SIX).tidy().select("term", "p_value")
+    assert table.save(tmp_path / "a.csv") == table.save(tmp_path / "a.csv")
+
+
+def test_a_users_own_frame_has_no_column_that_sumsq_knows():
+    text = sumsq.Table(pl.DataFrame({"f": [0.00123, 0.004], "fit": [2001.0, 2002.0]})).markdown()
+    assert all(cell in text for cell in ("f ", "fit", "0.00123", "2001"))
+    with pytest.raises(sumsq.SumsqError, match="explode"):
+        sumsq.Table(pl.DataFrame({"a": [[1, 2]]})).csv()
+
+
+def test_a_date_among_several_responses_counts_days():
+    rows = pl.DataFrame(SIX).with_columns(day=(pl.col("x") * 2 + 18_000).cast(pl.Date))
+    assert sumsq.ols("cbind(y, day) ~ x", rows).predict_interval({"x": [0.0]})["fit"][1] == 18_000
+
+
+def test_every_table_of_tests_names_its_errors():
+    small, large = (sumsq.ols(formula, SIX, vcov="HC3") for formula in ("y ~ x", "y ~ x + g"))
+    for table in large.means("g"), large.pairs("g"), small.anova(large):
+        assert any("HC3" in note for note in table.notes)
+
+
+def test_a_comparison_shows_only_true_figures():
+    through_zero, line = sumsq.ols("y ~ 0 + x", SIX), sumsq.ols("y ~ x", SIX)
+    with pytest.warns(sumsq.SumsqWarning):
+        assert "ΔR²" not in sumsq.compare(through_zero, line, style="apa").text()
+    tiny = sumsq.compare(sumsq.ols("I(y/1e5) ~ x", SIX), decimals=3, measures="mean", rows={"Rate": 0.00004})
+    assert "0.00007" in tiny.text()
+    assert "0.00004" in tiny.text()
+    assert "R² = my own" in sumsq.compare(line, style="apa", rows={"R²": "my own"}).text()
+    assert "F(1, ∞)" in sumsq.compare(sumsq.ols("y ~ x", SIX, sigma=1), style="apa").text()
+    assert "x (centred)" in sumsq.compare(sumsq.ols("y ~ center(x)", SIX), style="apa").text()
+    with pytest.raises(sumsq.SumsqError, match="offset"):
+        sumsq.compare(sumsq.ols("y ~ g + offset(x)", SIX), measures="mean")
+
+
+def test_predictions_in_a_document_keep_the_users_cells(tmp_path):
+    from sumsq.cli import main
+
+    sumsq.ols("y ~ x", SIX).save(model := tmp_path / "m.json")
+    (new := tmp_path / "new.csv").write_text("x,note\n1.10,123456789012.5\n1.1,0.000012345\n")
+    main(["predict", str(model), str(new), "-o", str(out := tmp_path / "p.md")])
+    assert all(cell in out.read_text() for cell in ("1.10", "123456789012.5", "0.000012345"))

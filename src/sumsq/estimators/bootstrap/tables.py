@@ -12,6 +12,7 @@ from sumsq.estimators.bootstrap.functions import Functions
 from sumsq.estimators.bootstrap.resampling import MAX_DUMMIES, moves, whitened, within_units
 from sumsq.estimators.bootstrap.units import Draws, Units
 from sumsq.estimators.bootstrap.wild import WEBB, Weights, wild_tests
+from sumsq.estimators.compatibility import Feature, check_together
 from sumsq.estimators.result import Result
 from sumsq.exact import Exact
 from sumsq.inference.delta import DeltaMethod, Tabulated
@@ -44,6 +45,7 @@ def units_of(result: Result, kind: str | None, has_kinds: bool = True) -> Units:
     ways = result.design.roles.clusters
     if kind not in (None, *BOOTSTRAPS):
         raise SumsqError.of("bootstrap.kind", value=quoted(str(kind)), choices=listed(BOOTSTRAPS))
+    check_together({Feature.BOOTSTRAP, *result.objective.features})
     result.rows()
     if kind == "clusters" and not ways:
         raise SumsqError.of("bootstrap.no_clusters")

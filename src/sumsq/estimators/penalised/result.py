@@ -14,12 +14,16 @@ from sumsq.estimators.penalised.shrinkage import Shrinkage
 from sumsq.estimators.result import Extras, Objective, PenaltyPath, Result, Saved, records
 from sumsq.estimators.settings import numbers
 from sumsq.exact import rounded_root
-from sumsq.exact.codec import exact_from, exact_to, float_to, typed
+from sumsq.exact.codec import exact_from, exact_to, float_to, texts, typed
+from sumsq.formula import Design
+from sumsq.formula.rewriting import formula_with
+from sumsq.formula.term_names import terms_named
 from sumsq.inference.vcov.covariance import Choice
-from sumsq.messages import Message, SumsqError, Unavailable, quoted
+from sumsq.messages import Message, SumsqError, Unavailable, listed, quoted
 from sumsq.passes import Data, SufficientStatistics
 from sumsq.passes.folds import Fold, FoldPlan, folded_pass
 from sumsq.regression.problem import Problem
+from sumsq.regression.refitting import on_same_sums
 from sumsq.regression.sample import EstimationSample
 from sumsq.solve.quadratic.penalty import Penalty, ValidationCurve
 
@@ -27,11 +31,13 @@ if TYPE_CHECKING:
     from sumsq.estimators.working import Sheet, Step
 
 MAX_FOLDS = 100  # each keeps sums of its own
+RULES = ("min", "1se")
 
 
 class Validation(NamedTuple):
     plan: FoldPlan
     curve: ValidationCurve
+    rule: str
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -70,12 +76,12 @@ class Penalised(Result):
         if folds := state.get("validation"):
             alphas, mse, std_error = np.array(folds["curve"], np.float64)
             plan = FoldPlan(*(typed(int, folds[name]) for name in FoldPlan._fields))
-            validation = Validation(
-                plan, ValidationCurve(alphas, mse, std_error, alphas.tolist().index(alpha))
-            )
+            curve = ValidationCurve(alphas, mse, std_error, alphas.tolist().index(alpha))
+            validation = Validation(plan, curve, typed(str, folds.get("rule", "min")))
+        keep, was_chosen = texts(state.get("keep", [])), bool(validation or state.get("was_chosen"))
         return cls.of(
-            PenalisedSquares(penalty, (alpha,), was_chosen=bool(validation or state.get("was_chosen"))),
-            Shrinkage(saved.problem, penalty),
+            PenalisedSquares(penalty, (alpha,), keep, was_chosen=was_chosen),
+            Shrinkage(saved.problem, penalty, keep),
             beta=exact_from(state["beta"]),
             converged=typed(bool, state["converged"]),
             validation=validation,
@@ -118,15 +124,16 @@ class Penalised(Result):
         return measures | {"cv_mse": self.cv_mse} if self.validation else measures
 
     def remarks(self) -> list[Message]:
-        notes, slopes, names = super().remarks(), self.shrinkage.slopes, self.problem.names
+        notes, slopes, names = super().remarks(), self.shrinkage.penalised, self.problem.names
         if self.objective.was_chosen and not self.validation:
             notes.append(Message("notes.warning.penalty_kept", alpha=self.alpha))
         if self.validation:
-            (folds, seed), (alphas, *_, best) = self.validation
-            notes.append(Message("notes.penalty_chosen", count=len(alphas), folds=folds, seed=seed))
+            (folds, seed), (alphas, *_, best), rule = self.validation
+            key = "notes.penalty_chosen" if rule == "min" else "choosing.one_error"
+            notes.append(Message(key, count=len(alphas), folds=folds, seed=seed))
             if 0 < best == len(alphas) - 1 and self.alpha:
                 notes.append(Message("notes.penalty_least"))
-            elif best == 0 and self.beta.numerators[slopes].any():
+            elif best == 0 and rule == "min" and self.beta.numerators[slopes].any():
                 notes.append(Message("notes.penalty_greatest"))
         if self.alpha:
             column = ", ".join(self.design.effect_names) or None
@@ -138,13 +145,31 @@ class Penalised(Result):
                 )
             if self.dropped:
                 notes.append(Message("notes.penalty_zero", count=len(self.dropped), terms=len(slopes)))
+            if self.objective.keep:
+                notes.append(Message("choosing.unpenalised", terms=listed(self.objective.keep)))
             notes.append(Message("notes.penalty_shrunk"))
         return notes
 
     @cached_property
     def dropped(self) -> Collection[int]:
         is_sparse = self.alpha and self.shrinkage.penalty.l1_ratio
-        return {j for j in self.shrinkage.slopes if not self.beta.numerators[j]} if is_sparse else ()
+        return {j for j in self.shrinkage.penalised if not self.beta.numerators[j]} if is_sparse else ()
+
+    @cached_property
+    def forecaster(self) -> Result:
+        """The same fit without the terms that it dropped, so that new rows need not have their columns."""
+        design, columns = self.design, self.problem.columns
+        used = [column.term for j, column in enumerate(columns) if self.beta.numerators[j]]
+        terms = [
+            term
+            for term in design.tested_terms
+            if not term.pieces or term.full or any({*term.pieces} <= {*other.tested.pieces} for other in used)
+        ]
+        if not self.dropped or design.responses or len(terms) == len(design.tested_terms):
+            return self
+        sample = on_same_sums(self.sample, formula_with(design, terms))
+        beta = self.beta[[self.names.index(name) for name in sample.problem.names]]
+        return replace(self, problem=sample.problem, sample=sample, beta=beta)
 
     def worked(self, sheet: "Sheet") -> "Iterator[Step]":
         from sumsq.estimators.penalised.working import worked
@@ -162,11 +187,16 @@ class Penalised(Result):
             "converged": self.converged,
             "alpha": self.alpha,
             "was_chosen": self.objective.was_chosen,
+            "keep": list(self.objective.keep),
             **self.shrinkage.penalty._asdict(),
         }
         if self.validation:
             curve = [list(map(float_to, column.tolist())) for column in self.cv_columns().values()]
-            state["validation"] = {**self.validation.plan._asdict(), "curve": curve}
+            state["validation"] = {
+                **self.validation.plan._asdict(),
+                "rule": self.validation.rule,
+                "curve": curve,
+            }
         return state | {"beta": exact_to(self.beta)}
 
 
@@ -179,34 +209,62 @@ class PenalisedSquares(Objective):
 
     penalty: Penalty
     alphas: tuple[float, ...]  # falling. With none, they come from the data.
+    keep: tuple[str, ...] = ()  # the terms that are not penalised
     plan: FoldPlan | None = None
+    rule: str = "min"
     folds: Sequence[Fold] = field(default=(), compare=False)  # as the first pass has summed them
     was_chosen: bool = field(default=False, compare=False)  # the one alpha comes from cross-validation
 
     @classmethod
-    def of(cls, alpha: Any, l1_ratio: float, standardize: bool, folds: int | None, seed: int | None) -> Self:
+    def of(
+        cls,
+        alpha: Any,
+        l1_ratio: float,
+        standardize: bool,
+        folds: int | None,
+        seed: int | None,
+        rule: str | None,
+        keep: Sequence[str],
+    ) -> Self:
         """Check the settings that `sumsq.elastic_net` documents."""
         remedy, is_validated = Message("objectives.alpha"), alpha is None or bool(np.ndim(alpha))
         alphas = [] if alpha is None else numbers("alpha", alpha, remedy, -math.ulp(0), math.inf)
         if not (isinstance(l1_ratio, Real) and 0 <= l1_ratio <= 1):
             raise SumsqError.of("objectives.l1_ratio", value=quoted(str(l1_ratio)))
-        if not is_validated and (folds, seed) != (None, None):
+        if not is_validated and (folds, seed, rule) != (None, None, None):
             raise SumsqError.of("fit.folds_with_alpha")
+        if rule not in (None, *RULES):
+            raise SumsqError.of(
+                "common.choice", option="rule", value=quoted(str(rule)), choices=listed(RULES)
+            )
         folds, seed = 5 if folds is None else folds, 0 if seed is None else seed
         if not (isinstance(folds, Integral) and 2 <= folds <= MAX_FOLDS):
             raise SumsqError.of("objectives.folds", value=quoted(str(folds)), most=MAX_FOLDS)
         if not (isinstance(seed, Integral) and 0 <= seed < 2**64):
             raise SumsqError.of("objectives.seed", value=quoted(str(seed)))
         plan = FoldPlan(int(folds), int(seed)) if is_validated else None
-        return cls(Penalty(float(l1_ratio), bool(standardize)), tuple(sorted(alphas, reverse=True)), plan)
+        penalty = Penalty(float(l1_ratio), bool(standardize))
+        return cls(penalty, tuple(sorted(alphas, reverse=True)), tuple(map(str, keep)), plan, rule or "min")
 
     @property
     def features(self) -> list[Feature]:
-        return [Feature.PENALTY, *([Feature.CROSS_VALIDATION] if self.plan else [])]
+        return [Feature.PENALTY, *([Feature.CHOSEN_PENALTY] if self.plan else [])]
+
+    @property
+    def needs_rows(self) -> bool:
+        return self.plan is not None
+
+    def check_design(self, design: Design) -> None:
+        kept = terms_named(design.tested_terms, self.keep)
+        if kept and all(term in kept for term in design.tested_terms if term.pieces):
+            raise SumsqError.of("choosing.no_candidates")
 
     def agrees_with(self, other: Objective) -> bool:
         """Two alphas that cross-validation chose need not be equal. The first fit's then stands."""
-        if not isinstance(other, PenalisedSquares) or other.penalty != self.penalty:
+        if not isinstance(other, PenalisedSquares) or (other.penalty, other.keep) != (
+            self.penalty,
+            self.keep,
+        ):
             return False
         return other.alphas == self.alphas or (other.was_chosen and self.was_chosen)
 
@@ -217,11 +275,14 @@ class PenalisedSquares(Objective):
         return folded.statistics, replace(self, folds=folded.folds)
 
     def solve(self, problem: Problem, sample: EstimationSample, choice: Choice) -> list[Penalised]:
-        shrinkage, objective, validation = Shrinkage(problem, self.penalty), self, None
+        shrinkage, objective, validation = Shrinkage(problem, self.penalty, self.keep), self, None
         if self.plan:
             curve = shrinkage.curve(self.folds, np.array(self.alphas) if self.alphas else None)
-            objective = PenalisedSquares(self.penalty, (float(curve.alphas[curve.best]),), was_chosen=True)
-            validation = Validation(self.plan, curve)
+            curve = curve.within_one_error() if self.rule == "1se" else curve
+            objective = PenalisedSquares(
+                self.penalty, (float(curve.alphas[curve.best]),), self.keep, was_chosen=True
+            )
+            validation = Validation(self.plan, curve, self.rule)
         if alpha := objective.alphas[0]:
             slopes, converged = shrinkage.net.minimum(alpha)
             beta = shrinkage.beta(slopes)
@@ -229,4 +290,5 @@ class PenalisedSquares(Objective):
             solution = problem.least_squares()
             beta, converged = solution.spread(solution.beta), True
         fields = {"problem": problem, "sample": sample, "beta": beta, "converged": converged}
+        fields |= {"origin": (replace(self, folds=()), problem.design)}
         return [Penalised.of(objective, shrinkage, validation=validation, **fields)]

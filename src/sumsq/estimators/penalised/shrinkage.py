@@ -10,6 +10,7 @@ import numpy as np
 from sumsq.columns import ONE, UNIT, Floats, Form, Label, Rows
 from sumsq.exact import Exact
 from sumsq.formula import spelled
+from sumsq.formula.term_names import terms_named
 from sumsq.passes.folds import KEPT_ROWS, Fold
 from sumsq.regression.problem import Problem
 from sumsq.solve.quadratic.hessian import Hessian, difference, powers_of, two_to
@@ -24,6 +25,7 @@ class Shrinkage:
 
     problem: Problem
     penalty: Penalty
+    keep: Sequence[str]  # the terms that are not penalised
 
     @cached_property
     def constant(self) -> tuple[int, ...]:
@@ -57,9 +59,14 @@ class Shrinkage:
 
     @cached_property
     def slopes(self) -> list[int]:
-        """The places of the penalised terms."""
+        """The places of the columns that vary."""
         places = range(self.problem.design.intercept, len(self.problem.names))
         return sorted({*places} - {*self.constant})
+
+    @cached_property
+    def penalised(self) -> list[int]:
+        kept = set(map(id, terms_named(self.problem.design.tested_terms, self.keep)))
+        return [j for j in self.slopes if id(self.problem.columns[j].term.tested) not in kept]
 
     @cached_property
     def _forms(self) -> list[Form]:
@@ -79,7 +86,7 @@ class Shrinkage:
         if problem.effects:
             within = problem.gram.among([*self.slopes, -1]) * (1 / problem.weight)
             moments = moments._replace(products=Hessian(within))
-        return ElasticNet(moments, self.penalty)
+        return ElasticNet(moments, self.penalty, np.isin(self.slopes, self.penalised))
 
     @cached_property
     def grid(self) -> Floats:

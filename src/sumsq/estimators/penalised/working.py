@@ -6,7 +6,7 @@ from fractions import Fraction
 from sumsq.estimators.penalised.shrinkage import Shrinkage
 from sumsq.estimators.working import MAX_TABULATED, Sheet, Step, TermTable, root
 from sumsq.exact import Exact
-from sumsq.messages import Message
+from sumsq.messages import Message, listed
 from sumsq.regression.problem import residual
 
 PENALTIES = {
@@ -17,6 +17,9 @@ PENALTIES = {
 
 
 def worked(shrinkage: Shrinkage, alpha: float, beta: Exact, sheet: Sheet) -> Iterator[Step]:
+    if not alpha:
+        yield Message("explain.no_penalty")
+        return
     problem, slopes, (ratio, standardize) = shrinkage.problem, shrinkage.slopes, shrinkage.penalty
     kind = {0.0: "ridge", 1.0: "lasso"}.get(ratio, "elastic_net")
     count = "n" if problem.design.roles.weights is None else "Σwᵢ"
@@ -26,7 +29,9 @@ def worked(shrinkage: Shrinkage, alpha: float, beta: Exact, sheet: Sheet) -> Ite
     spreads = dict(zip(slopes, map(root, variances), strict=True))
     scaled = {j: spread * beta.at(j) for j, spread in spreads.items()}
     share = Fraction(ratio)
-    penalty = sheet.figure(sum(share * abs(b) + (1 - share) * b * b / 2 for b in scaled.values()))
+    penalty = sheet.figure(
+        sum(share * abs(b) + (1 - share) * b * b / 2 for b in map(scaled.__getitem__, shrinkage.penalised))
+    )
     loss = sheet.figure(
         sheet.figure(problem.sse(beta)) / sheet.figure(2 * problem.weight) + sheet.figure(alpha) * penalty
     )
@@ -35,7 +40,9 @@ def worked(shrinkage: Shrinkage, alpha: float, beta: Exact, sheet: Sheet) -> Ite
     yield Message(f"explain.penalty_{scale if standardize else 'raw'}")
     yield "P", PENALTIES[kind], penalty
     yield "L", f"{{SSE}}/{{2 × {count}}} + α·P", loss.working, loss
-    if not slopes:
+    if shrinkage.keep:
+        yield Message("explain.unpenalised", terms=listed(shrinkage.keep))
+    if not (slopes := shrinkage.penalised):
         return
     # The terms that were kept come first, and then those that came nearest.
     products = (problem.gram[:-1] @ residual(beta))[:, 0].fractions()

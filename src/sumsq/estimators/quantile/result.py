@@ -217,6 +217,7 @@ class CheckLoss(Objective):
 
     features = (Feature.QUANTILE,)
     absorbs_effects = False
+    needs_rows = True
 
     @property
     def is_several(self) -> bool:

@@ -33,7 +33,9 @@ NO_FIT = dict.fromkeys(("fit.all_singletons", "effects.all_singletons"), "only s
 NO_FIT |= dict.fromkeys(("formula.at", "objectives.empty_dot"), "no constrained term")
 NO_FIT |= dict.fromkeys(("time.sunab.none_treated", "time.sunab.all_treated"), "not identified")
 NO_ERRORS = {"fit.one_cluster": "one cluster", "fit.full_leverage": "leverage of 1"}
-NO_ERRORS |= dict.fromkeys(("options.many_lags", "time.few_periods", "time.no_neighbours"), "too few periods")
+NO_ERRORS |= dict.fromkeys(
+    ("options.many_lags", "time.few_periods", "time.two_periods", "time.no_neighbours"), "too few periods"
+)
 WEAK = {"instruments.warning.weak", "instruments.warning.weak_together"}
 
 

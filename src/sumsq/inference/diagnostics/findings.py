@@ -15,7 +15,7 @@ class Doubt(NamedTuple):
 
     note: Message
     terms: tuple[str, ...]  # those whose errors it concerns. With none, it concerns only the F test.
-    is_dependence: bool = False  # whether the rows depend on one another, which drawing them does not mend
+    survives_resampling: bool = False  # of the rows, as when they depend on one another
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks) -> Checks:
     else:
         doubt = dependence.wandering() or dependence.unclustered() or dependence.long_memory()
         doubt = doubt or dependence.serial()
-        doubt = doubt and doubt._replace(is_dependence=True)
+        doubt = doubt and doubt._replace(survives_resampling=True)
         doubt = doubt or concentration.uneven(opinion) or concentration.leverage(opinion)
     # Every remedy allows for uneven variance too.
     explained = {*(UNEVEN if doubt else ()), *(["notes.curved"] * dependence.is_false_curve)}

@@ -1,4 +1,4 @@
-"""Estimated marginal means and their pairwise differences, as emmeans has them.
+"""Estimated marginal means, as emmeans has them.
 
 A mean is the prediction averaged equally over the levels of the other categories, with each other number at
 its mean. A number with just two values counts as a category. So does one that `cut` reads, with a level for
@@ -15,16 +15,15 @@ import numpy as np
 from sumsq.columns import Form, Label
 from sumsq.exact import Exact
 from sumsq.formula import spelled
-from sumsq.inference.delta import DeltaMethod, Tabulated, apart, joined, label
+from sumsq.inference.delta import DeltaMethod, Tabulated
 from sumsq.inference.distributions import check_level
 from sumsq.inference.margins.averages import averages, distinct_values
 from sumsq.inference.margins.inputs import Inputs, Setting, Value, as_names
 from sumsq.inference.margins.nests import Nests
-from sumsq.inference.multiplicity import ADJUSTMENTS, adjusted
-from sumsq.messages import SumsqError, listed, quoted
+from sumsq.messages import Message, SumsqError, quoted
+from sumsq.regression.logarithms import Logarithm, original_scale
 from sumsq.regression.sample import EstimationSample
 
-MAX_PAIRS = 200_000
 MAX_VALUES = 1_000_000  # of a column that `cut` reads
 
 
@@ -38,11 +37,18 @@ class ReferenceGrid(NamedTuple):
 
 
 def reference_grid(
-    inputs: Inputs, sample: EstimationSample, names: Any, by: Any, at: Any, differences: bool
+    inputs: Inputs,
+    sample: EstimationSample,
+    names: Any,
+    by: Any,
+    at: Any,
+    differences: bool,
+    slope: str | None = None,
 ) -> ReferenceGrid:
     """Build the rows of X whose predictions are the marginal means.
 
-    For `differences`, the columns that those cancel are left out, and need no averages.
+    For `differences`, the columns that those cancel are left out, and need no averages. With `slope`, the
+    rows are the derivatives by that number.
     """
     held = inputs.given(at)
     focal, groups = (
@@ -91,7 +97,7 @@ def reference_grid(
         # Intervals have their shares, unless their column is in the term again, and must go by its values.
         free |= {name for name in binned if (binned.count(name) > 1 if name in distinct else name in used)}
         settings = inputs.grid({name: values[name] for name in sorted(free - setting.keys())})
-        parts = (inputs.held({label: Fraction(1)}, {**setting, **more}).items() for more in settings)
+        parts = (inputs.held({label: Fraction(1)}, {**setting, **more}, slope).items() for more in settings)
         terms = (c * math.prod(share_of(*pair) for pair in cell) for part in parts for (cell, _), c in part)
         return sum(terms, Fraction(0)) / len(settings)
 
@@ -148,10 +154,11 @@ def _typical(inputs: Inputs, sample: EstimationSample, names: Sequence[str]) -> 
 
 
 def means(
-    delta: DeltaMethod, sample: EstimationSample, names: Any, by: Any, at: Any, level: float
+    delta: DeltaMethod, sample: EstimationSample, names: Any, by: Any, at: Any, scale: str, level: float
 ) -> Tabulated:
     """The table of `fit.means`."""
     check_level(level)
+    log = None if scale == "model" else original_scale(delta.problem.design, scale)
     grid = reference_grid(Inputs(delta.problem), sample, names, by, at, differences=False)
     keys = grid.keys or {"term": [delta.problem.design.response_name]}
     varying = [name for name, cells in keys.items() if len(set(cells)) > 1]
@@ -162,34 +169,16 @@ def means(
         default=None,
     )
     table = delta.table("means", keys, delta.linear(grid.rows), level)
-    return table._replace(across=across, clock=delta.problem.response_clock)
+    table = table._replace(across=across, clock=delta.problem.response_clock)
+    return unlogged(table, log, "geometric_means") if log else table
 
 
-def pairs(
-    delta: DeltaMethod, sample: EstimationSample, names: Any, by: Any, at: Any, adjust: str, level: float
-) -> Tabulated:
-    """The table of `fit.pairs`: each mean less each later one, with the adjustment made within each group."""
-    check_level(level)
-    if adjust not in ADJUSTMENTS:
-        raise SumsqError.of(
-            "common.choice", option="adjust", value=quoted(str(adjust)), choices=listed(ADJUSTMENTS)
-        )
-    grid = reference_grid(Inputs(delta.problem), sample, names, by, at, differences=True)
-    if grid.size < 2:
-        raise SumsqError.of("inference.no_pairs")
-    starts = range(0, grid.rows.shape[0], grid.size)
-    if (count := len(starts) * math.comb(grid.size, 2)) > MAX_PAIRS:
-        raise SumsqError.of("inference.large_grid", count=count, names=listed(grid.keys))
-    first, second = np.triu_indices(grid.size, 1)
-    families = [delta.linear(grid.rows[start : start + grid.size], (first, second)) for start in starts]
-    parts = [family.columns(*adjusted(adjust, family.t, family.df, level)) for family in families]
-    levels = [" ".join(label("term", grid.keys[name][i]) for name in grid.focal) for i in range(grid.size)]
-    keys = {
-        "term": [":".join(grid.focal)] * count,
-        "contrast": [f"{levels[i]} - {levels[j]}" for i, j in zip(first, second, strict=True)] * len(starts),
-    }
-    for name, cells in grid.keys.items():
-        if name not in grid.focal:
-            keys[apart(name)] = [cells[start] for start in starts for _ in first]
-    numbers = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    return delta.table("pairs", keys, joined(families), level, numbers)._replace(adjust=adjust)
+@np.errstate(over="ignore", invalid="ignore")
+def unlogged(table: Tabulated, log: Logarithm, kind: str) -> Tabulated:
+    """A table with a logarithm undone. The errors are by the delta method, and the tests stay as they are."""
+    powers = {name: np.exp(table.numbers[name] * log.base) for name in ("estimate", "conf_low", "conf_high")}
+    errors = table.numbers["std_error"] * powers["estimate"] * log.base / abs(log.factor)
+    estimate, *ends = map(log.undone, powers.values())
+    low, high = ends if log.factor > 0 else ends[::-1]
+    numbers = {**table.numbers, "estimate": estimate, "std_error": errors, "conf_low": low, "conf_high": high}
+    return table._replace(kind=kind, numbers=numbers, notes=(*table.notes, Message(f"choosing.{kind}")))

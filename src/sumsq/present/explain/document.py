@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from sumsq.estimators.working import BLANK, Figure, Side
@@ -34,6 +34,10 @@ class Block(ABC):
         """The block as a worksheet has it. The figures that it asks for are blank in other blocks too."""
         return self
 
+    def found(self) -> Iterable[Side]:
+        """What it works out, for later steps to use."""
+        return ()
+
 
 def _ask(sides: Iterable[Side], are_given: bool) -> None:
     """Ask for the figures that are worked from others; and unless they are given, for the rest too."""
@@ -47,6 +51,7 @@ class Heading(Block):
     words: str
     part: str = ""  # the name by which its step is picked
     anchor: str = ""  # for a page's list of contents
+    recalls: Mapping[str, Sequence[Block]] = field(default_factory=dict)  # by each step that may be left out
 
     def text(self) -> str:
         return f"{self.words}\n{'-' * width(self.words)}"
@@ -58,8 +63,9 @@ class Heading(Block):
         return f'<h3 id="{self.anchor}">{escaping.html(self.words)}</h3>'
 
 
-def step(say: Catalogue, key: str) -> Heading:
-    return Heading(say(key), key.removesuffix("_weighted"))
+def step(say: Catalogue, key: str, **recalls: Sequence[Block]) -> Heading:
+    """A step's heading. Each of `recalls` opens the step if the one of that name is left out."""
+    return Heading(say(key), key.removesuffix("_weighted"), recalls=recalls)
 
 
 @dataclass(frozen=True)
@@ -117,8 +123,11 @@ class Chain(Block):
         self.sides, self.is_given = sides, is_given
 
     def asked(self) -> "Chain":
-        _ask(self.sides[-1:], self.is_given)
+        _ask(self.found(), self.is_given)
         return self
+
+    def found(self) -> Iterable[Side]:
+        return self.sides[-1:]
 
     def _lines(self, columns: int) -> tuple[str, list[list[str]]]:
         """The first side, and the pieces of each line that follows it."""
@@ -167,8 +176,11 @@ class Matrix(Block):
     is_given: bool = True
 
     def asked(self) -> "Matrix":
-        _ask((cell for row in self.rows for cell in row), self.is_given)
+        _ask(self.found(), self.is_given)
         return self
+
+    def found(self) -> Iterable[Side]:
+        return (cell for row in self.rows for cell in row)
 
     def _cells(self, written: Callable[[str], str]) -> list[list[str]]:
         return [[written(str(cell)) for cell in row] for row in self.rows]
@@ -219,7 +231,7 @@ class FigureTable(Block):
 
     def asked(self) -> "FigureTable":
         def cells(title: str, column: Sequence[Side]) -> Iterator[Side]:
-            _ask(column, are_given=True)
+            _ask((cell for cell in column if isinstance(cell, Figure) and not cell.is_given), are_given=True)
             for row, cell in enumerate(column, 1):
                 is_kept = title in self.given and not (self.totals and row == len(column))
                 yield cell if is_kept or not isinstance(cell, str) else BLANK

@@ -12,7 +12,9 @@ from sumsq.present.explain.document import Block, Chain, Matrix, prose, step
 from sumsq.present.explain.errors import BINARY_NOISE, measures, variation
 from sumsq.present.explain.rows import HandTable
 from sumsq.present.explain.uncertainty import Coefficient
-from sumsq.present.line import Line
+from sumsq.regression.line import Line
+
+NORMAL_EQUATIONS = Chain("n·b₀ + b₁Σxᵢ", "Σyᵢ"), Chain("b₀Σxᵢ + b₁Σxᵢ²", "Σxᵢyᵢ")
 
 
 @dataclass(frozen=True)
@@ -121,15 +123,17 @@ def _equations(say: Catalogue, sheet: Sheet, worked: Worked) -> Iterator[Block]:
     )
     yield step(say, "derivatives")
     yield prose(say, "line_derivatives")
-    yield Chain("{∂SSE}/{∂b₀}", "−2Σ(yᵢ − b₀ − b₁xᵢ)", n2 * b0 + x2 * b1 - y2, "0")
-    yield Chain("{∂SSE}/{∂b₁}", "−2Σxᵢ(yᵢ − b₀ − b₁xᵢ)", x2 * b0 + xx2 * b1 - xy2, "0")
-    yield step(say, "normal")
+    derivatives = {"{∂SSE}/{∂b₀}": "−2Σ(yᵢ − b₀ − b₁xᵢ)", "{∂SSE}/{∂b₁}": "−2Σxᵢ(yᵢ − b₀ − b₁xᵢ)"}
+    in_numbers = n2 * b0 + x2 * b1 - y2, x2 * b0 + xx2 * b1 - xy2
+    yield from (
+        Chain(*sides, numbers, "0") for sides, numbers in zip(derivatives.items(), in_numbers, strict=True)
+    )
+    yield step(say, "normal", derivatives=[Chain(*sides, "0") for sides in derivatives.items()])
     yield prose(say, "split")
     yield Chain("Σyᵢ − Σb₀ − Σb₁xᵢ", "0")
     yield Chain("Σxᵢyᵢ − Σb₀xᵢ − Σb₁xᵢ²", "0")
     yield prose(say, "gather")
-    yield Chain("n·b₀ + b₁Σxᵢ", "Σyᵢ")
-    yield Chain("b₀Σxᵢ + b₁Σxᵢ²", "Σxᵢyᵢ")
+    yield from NORMAL_EQUATIONS
     yield prose(say, "with_numbers")
     yield Chain(worked.n * b0 + worked.x * b1, worked.y)
     yield Chain(worked.x * b0 + worked.xx * b1, worked.xy)
@@ -140,7 +144,7 @@ def _solution(say: Catalogue, sheet: Sheet, worked: Worked) -> Iterator[Block]:
     mean_xy, mean_xx = sheet.figure(worked.xy / worked.n), sheet.figure(worked.xx / worked.n)
     variance = sheet.figure(mean_xx - worked.mean_x.squared())
     by_means = sheet.check((mean_xy - worked.mean_x * worked.mean_y) / variance, worked.b1)
-    yield step(say, "solution")
+    yield step(say, "solution", normal=[prose(say, "given_normal"), *NORMAL_EQUATIONS])
     yield prose(say, "eliminate")
     yield Chain("Sxx", "Σxᵢ² − {(Σxᵢ)²}/{n}", worked.sxx.working, worked.sxx)
     yield Chain("Sxy", "Σxᵢyᵢ − {(Σxᵢ)(Σyᵢ)}/{n}", worked.sxy.working, worked.sxy)

@@ -15,7 +15,7 @@ from sumsq.present.explain.document import Block, Chain, Matrix, prose, step
 from sumsq.present.explain.errors import BINARY_NOISE, measures, variation, weighted
 from sumsq.present.explain.rows import HandTable
 from sumsq.present.explain.uncertainty import Coefficient
-from sumsq.present.line import is_line
+from sumsq.regression.line import is_line
 from sumsq.solve.normal.rational import exactly
 
 MAX_PRINTED_COLUMNS = 7  # columns up to which a matrix is printed whole
@@ -87,9 +87,12 @@ def derivation(
     yield prose(say, weighted(fit, "matrix_sums"))
     if k > MAX_PRINTED_COLUMNS:
         yield prose(say, "matrix_elided", k=k, first=CORNER_COLUMNS)
-    yield Matrix(xx, _elided(square, k), is_given=not table)
-    yield Matrix(xy, _elided([[entry] for entry in right], k), is_given=not table)
-    yield step(say, "solution")
+    matrices = [
+        Matrix(xx, _elided(square, k), is_given=not table),
+        Matrix(xy, _elided([[entry] for entry in right], k), is_given=not table),
+    ]
+    yield from matrices
+    yield step(say, "solution", normal=[prose(say, "given_normal"), Chain(f"{xx}b", xy), *matrices])
     yield prose(say, "matrix_solution", xx=xx)
     yield Matrix(f"({xx})⁻¹", _elided(inverse, k), is_given=k > MAX_INVERTED_BY_HAND)
     yield Matrix(f"b = ({xx})⁻¹{xy}", _elided([[b] for b in beta], k), is_given=k > MAX_PRINTED_COLUMNS)

@@ -15,8 +15,8 @@ from sumsq.messages import Catalogue, Unavailable, listed, quoted
 from sumsq.present import equation
 from sumsq.present.explain.document import Block, Prose, prose
 from sumsq.present.explain.pieces import Phrases, is_condition, is_spline
-from sumsq.present.line import Line
 from sumsq.present.numbers import equals_probability, figure, resolving, separated
+from sumsq.regression.line import Line
 from sumsq.regression.logarithms import Logarithm, logarithm
 
 MAX_SENTENCES = 20  # coefficients that get a sentence
@@ -93,7 +93,7 @@ class Interpretation:
         result = self.result
         if self._is_dated:
             within = rounded_root(result.sse, result.problem.weight)
-            return equation.moment(result, result.design.response_name, prediction, within or 1 / 86_400)
+            return result.problem.moment(result.design.response_name, prediction, within or 1 / 86_400)
         if self._log:
             return figure(_exp(prediction * self._log.base) - self._log.shift, 4)
         return figure(prediction, self.digits)
@@ -122,6 +122,7 @@ class Interpretation:
         change = self._change(amount(b), piece, share=bool(log), in_days=self._is_dated)
         is_alone = sum(bool(t.pieces) for t in design.terms) == 1 and not design.offsets
         key = "compare_within" if design.all_effects else "compare" if is_alone else "compare_holding"
+        key = "compare_effects" if len(design.all_effects) > 1 else key
         key = "compare_instrumented" if column.term in design.endogenous else key
         sentence = say(key, step=step, y=y, change=change, effects=listed(design.all_effect_names))
         return Gloss(sentence, restate if log or units != 1 else None)
@@ -320,6 +321,10 @@ def _fit_quality(say: Catalogue, result: Result, response: str) -> Iterator[Bloc
     yield prose(say, "instrumented_cause" if result.design.instruments else "no_cause")
 
 
+# Two measurements of one kind have means within so many deviations, and deviations within such a ratio.
+LIKE_MEANS, LIKE_SPREADS = 3, 2
+
+
 def regresses_to_the_mean(result: Result) -> bool:
     """Whether a line may join two measurements of one kind, as of parent and child.
 
@@ -332,8 +337,8 @@ def regresses_to_the_mean(result: Result) -> bool:
         return False
     low, high = problem.statistics.spans[monomial[0]]
     is_even = math.isclose(line.spread_x, (high - low) * math.sqrt((n + 1) / (12 * (n - 1))), rel_tol=1e-6)
-    is_near = abs(rounded(line.mean_x - line.mean_y)) < 3 * max(line.spread_x, line.spread_y)
-    return is_near and 1 / 2 < line.spread_y / line.spread_x < 2 and not is_even
+    is_near = abs(rounded(line.mean_x - line.mean_y)) < LIKE_MEANS * max(line.spread_x, line.spread_y)
+    return is_near and 1 / LIKE_SPREADS < line.spread_y / line.spread_x < LIKE_SPREADS and not is_even
 
 
 def in_deviations(say: Catalogue, result: Result, response: str, regresses: bool) -> Block:

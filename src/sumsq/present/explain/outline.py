@@ -1,19 +1,19 @@
 """Which steps a fit's explanation has, and the value that `fit.explain` returns."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
-from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 from sumsq.estimators.result import Result
-from sumsq.estimators.working import Sheet, TermTable
+from sumsq.estimators.working import Figure, Sheet, TermTable
 from sumsq.inference.distributions import check_level
 from sumsq.messages import Catalogue, Message, SumsqError, catalogue, listed, quoted
 from sumsq.present import equation
 from sumsq.present.explain import line, matrix, meanings, uncertainty
 from sumsq.present.explain.document import Block, Chain, FigureTable, Heading, Prose, joined, prose, step
 from sumsq.present.explain.errors import determination, measures, weighted
-from sumsq.present.line import Line, is_line
 from sumsq.regression.known_errors import weights_shown
+from sumsq.regression.line import Line, is_line
 
 FORMATS = ("text", "markdown")
 CALCULATOR_DIGITS = 14  # beyond which a reader is told that a calculator will not do
@@ -60,7 +60,13 @@ def blocks(result: Result, options: ExplainOptions) -> list[Block]:
     """The opening, and the numbered steps."""
     say, sheet = catalogue("explain"), Sheet()
     check_level(options.level)
-    steps = _picked(_by_step(_steps(say, sheet, result, options)), options.parts)
+    every = _by_step(_steps(say, sheet, result, options))
+    steps = _picked(every, options.parts)
+    picked = {heading.part for heading, _ in steps}
+    left_out = (block for heading, body in every if heading.part not in picked for block in body)
+    for side in (side for block in left_out for side in block.found()):
+        if isinstance(side, Figure):
+            side.is_given = True
     sheet.settle()
     if options.blank:
         opening = [prose(say, "worksheet", formula=result.design.formula), *_provisos(say, result)]
@@ -72,6 +78,9 @@ def blocks(result: Result, options: ExplainOptions) -> list[Block]:
         opening.insert(1, prose(say, "many_digits"))
     for number, (heading, body) in enumerate(steps, 1):
         opening.append(Heading(f"{number}. {heading.words}", heading.part, f"step-{number}"))
+        opening += (
+            block for part, earlier in heading.recalls.items() if part not in picked for block in earlier
+        )
         opening += (block.asked() if options.blank else block for block in body)
     return opening
 
@@ -90,7 +99,7 @@ def _picked(steps: list[tuple[Heading, list[Block]]], parts: Any) -> list[tuple[
     """The steps that `parts` names, or numbers as the whole explanation does. They keep their order."""
     if parts is None:
         return steps
-    wanted = list(map(str, [parts] if isinstance(parts, str | Integral) else parts))
+    wanted = list(map(str, parts if isinstance(parts, Iterable) and not isinstance(parts, str) else [parts]))
     names = [heading.part for heading, _ in steps]
     numbers = {str(number): name for number, name in enumerate(names, 1)}
     unknown = [part for part in wanted if part not in (*names, *numbers)]
@@ -121,13 +130,20 @@ def _steps(say: Catalogue, sheet: Sheet, result: Result, options: ExplainOptions
             yield from (heading, *body)
 
     if options.has_meaning:
-        yield step(say, "meaning")
+        yield step(say, "meaning", **(_to_interpret(say, sheet, result) if options.blank else {}))
         yield from meanings.questions(say, result) if options.blank else meanings.in_words(say, result, level)
     if straight and Line.of(solved.problem).syy:
         regresses = meanings.regresses_to_the_mean(solved)
         yield Heading(say("regression" if regresses else "correlation_heading"), "correlation")
         yield from line.correlation(say, sheet, worked) if worked else [prose(say, "moments_weighted")]
         yield meanings.in_deviations(say, solved, response, regresses)
+
+
+def _to_interpret(say: Catalogue, sheet: Sheet, result: Result) -> dict[str, list[Block]]:
+    """The figures whose meaning a worksheet asks, by the step that would have found them."""
+    solution: list[Block] = [prose(say, "given_fit", equation=equation.equation(result))]
+    r2: list[Block] = [Chain("R²", sheet.figure(result.r2))] if math.isfinite(result.r2) else []
+    return {"solution": solution, "variation" if result.ols_scores else "errors": r2}
 
 
 def _objective(say: Catalogue, sheet: Sheet, result: Result) -> Iterator[Block]:

@@ -70,7 +70,7 @@ def steps(
         j: _tested(sheet, result, j, coefficient, variance, critical[degrees[j]])
         for j, coefficient in worked.items()
     }
-    first = next((j for j in worked if result.problem.columns[j].term.pieces), next(iter(worked)))
+    first = next((j for j in equation.by_interest(result) if j in worked), next(iter(worked)))
     yield from _one(say, result, first, worked, tested, level)
     if len(worked) > 1:
         yield prose(say, "likewise")

@@ -15,7 +15,7 @@ def half_widths(result: Result, rows: Rows, level: float, weights: Floats | None
 
     Given its weights, it is for a new observation there.
     """
-    scores, covariance = result.scores, available(result.covariance)
+    scores, covariance = result.forecaster.scores, available(result.forecaster.covariance)
     assert scores
     t = critical_values(scores, covariance, rows, level, of_mean=weights is None)
     with np.errstate(all="ignore"):

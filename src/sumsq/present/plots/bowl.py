@@ -16,11 +16,11 @@ from sumsq.estimators.result import Result
 from sumsq.exact import rounded
 from sumsq.messages import SumsqError, quoted
 from sumsq.present import equation
-from sumsq.present.line import Line
 from sumsq.present.numbers import figure, resolving
 from sumsq.present.plots.canvas import BLUE, GREY, INK, RED, Canvas, lettering
 from sumsq.present.plots.fonts import font_size
 from sumsq.present.plots.kinds import PlotOptions
+from sumsq.regression.line import Line
 
 RINGS = 9
 

@@ -16,7 +16,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from sumsq.estimators.result import Result
 from sumsq.messages import SumsqError, Unavailable, catalogue, check_language, quoted, speaking
 from sumsq.present import notebook
-from sumsq.present.plots import bowl, diagnostics, event, labels, means, overlay, terms, trend
+from sumsq.present.plots import bowl, contour, diagnostics, event, labels, means, overlay, terms, trend
 from sumsq.present.plots import path as penalty_path
 from sumsq.present.plots.canvas import TITLE, Canvas, lettering, plain
 from sumsq.present.plots.fonts import changed, magnification
@@ -45,6 +45,7 @@ PAINTERS: Mapping[str, Callable[[Sequence[Canvas], Result, PlotOptions], None]] 
     "event": event.event,
     "added": terms.added,
     **dict.fromkeys(("diagnostics", *PANELS), diagnostics.diagnostics),
+    "contour": contour.draw,
     "bowl": bowl.contours,
     "bowl3d": bowl.surface,
     "loss": bowl.loss,

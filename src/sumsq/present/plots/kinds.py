@@ -22,15 +22,15 @@ from sumsq.messages import (
     quoted,
     suggestion,
 )
-from sumsq.present.line import is_line
 from sumsq.present.plots.data.curve import categories, is_plain, variables
+from sumsq.regression.line import is_line
 from sumsq.sources import Source
 from sumsq.writing import PLOT, REPORT, check_writable
 
 PANELS = ("residuals", "qq", "scale", "leverage")
 SCATTERS = ("trend", "means", "fitted", "added", "diagnostics", *PANELS)  # the kinds that show rows
-KINDS = (*SCATTERS, "coefficients", "event", "bowl", "bowl3d", "loss", "path")
-WITHOUT_INTERVALS = (*SCATTERS[2:], "bowl", "bowl3d", "loss", "path")  # the kinds that never have intervals
+KINDS = (*SCATTERS, "coefficients", "event", "contour", "bowl", "bowl3d", "loss", "path")
+WITHOUT_INTERVALS = (*SCATTERS[2:], "contour", "bowl", "bowl3d", "loss", "path")
 SHARED = ("trend", "coefficients", "loss")  # the kinds that several fits can share
 BANDS = ("confidence", "prediction", "both", "none")
 LOGS = ("x", "y", "both", "none")
@@ -119,6 +119,12 @@ def has_means(design: Design) -> bool:
     """Whether a model has one or two categories and nothing else."""
     others = variables(design) or design.text_inputs or design.offsets or design.absorbed
     return 1 <= len(design.factors) <= 2 and not others
+
+
+def has_surface(design: Design) -> bool:
+    """Whether a model has two numbers as its inputs, and nothing else."""
+    others = categories(design) or design.offsets or design.absorbed or design.shifts
+    return list(variables(design).values()) == ["number"] * 2 and not others
 
 
 def has_bands(result: Result) -> bool:
@@ -271,6 +277,8 @@ def _check_design(kind: str, design: Design) -> None:
         raise SumsqError.of("time.plot.no_event", formula=formula)
     if kind == "means" and not has_means(design):
         raise SumsqError.of("plots.error.means", formula=formula)
+    if kind == "contour" and not has_surface(design):
+        raise SumsqError.of("plots.error.contour", formula=formula)
     if kind in ("bowl", "bowl3d") and not is_line(design):
         raise SumsqError.of("plots.error.bowl", formula=formula)
     if kind == "added" and not any(term.pieces for term in design.terms):

@@ -11,7 +11,7 @@ from matplotlib.ticker import LogLocator, NullLocator
 
 from sumsq.columns import Floats
 from sumsq.estimators.result import Result
-from sumsq.messages import SumsqError, Unavailable
+from sumsq.messages import SumsqError
 from sumsq.present.plots import labels
 from sumsq.present.plots.canvas import BLUE, GREY, RED, Canvas
 from sumsq.present.plots.data.curve import Height
@@ -39,8 +39,8 @@ def clouds(
 
 
 def has_errors(result: Result) -> bool:
-    """Whether each row has a known measurement error."""
-    return not isinstance(result.covariance, Unavailable) and result.covariance.is_unscaled
+    """Whether each row has a known measurement error, of the response alone."""
+    return result.has_known_errors and bool(result.scores and result.scores.is_linear)
 
 
 def panels(canvases: Sequence[Canvas], scatters: Sequence[ScatterData], options: PlotOptions) -> None:

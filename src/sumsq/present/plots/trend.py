@@ -158,7 +158,8 @@ class Scene:
 
     def curve(self, level: str) -> Curve:
         alias = self.scatter.aliases.get(level) if self.scatter else None
-        return Curve(self.result.problem, self.result.beta, self.plane.axis, level, alias)
+        fit = self.result.forecaster if self.result.scores else self.result  # whose columns any band needs
+        return Curve(fit.problem, fit.beta, self.plane.axis, level, alias)
 
     @cached_property
     def traces(self) -> dict[str, Trace]:

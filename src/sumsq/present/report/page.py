@@ -25,10 +25,10 @@ from sumsq.present.explain.document import Heading, joined
 from sumsq.present.explain.meanings import in_words
 from sumsq.present.explain.outline import ExplainOptions, blocks
 from sumsq.present.fit_measures import glossed
-from sumsq.present.line import Line, is_line
 from sumsq.present.plots import drawing, terms
 from sumsq.present.plots.kinds import MAX_BARS, PlotOptions, check_page, check_report, usual_kind
 from sumsq.present.report.sliders import sliders
+from sumsq.regression.line import Line, is_line
 from sumsq.version import VERSION
 from sumsq.writing import REPORT, replacing
 

@@ -9,11 +9,11 @@ from sumsq.estimators.result import Result
 from sumsq.exact import Exact, rounded
 from sumsq.messages import Unavailable
 from sumsq.present import equation
-from sumsq.present.line import Line
 from sumsq.present.numbers import figure
 from sumsq.present.plots.data.gather import some_points, stored_rows
 from sumsq.present.plots.data.panels import LineView
 from sumsq.present.report.ticks import ticks
+from sumsq.regression.line import Line
 
 POINTS = 600  # that a phone redraws smoothly
 NOTCHES = 50  # to each side. They span two standard deviations of y, so the line never leaves the picture.

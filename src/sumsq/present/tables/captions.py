@@ -25,10 +25,8 @@ class About(NamedTuple):
         if not self.kind:
             return ""
         name = Message(f"tables.title.{self.kind}")
-        if self.level is None or self.kind in (
-            "prediction",
-            "confidence",
-        ):  # whose titles name their intervals
+        names_its_intervals = self.kind in ("prediction", "confidence")
+        if self.level is None or names_its_intervals:
             return str(name)
         return str(Message(f"tables.intervals.{self.adjust}", title=name, level=f"{100 * self.level:g}"))
 
@@ -59,13 +57,15 @@ NAMING = (
 
 
 def _template(column: str, kind: str) -> str | None:
+    if not kind:  # a frame of the user's own
+        return None
     own, summary = catalogue("tables").templates, catalogue("summary").templates
     measure = summary.get(f"measures.{column}", [None])[0]
     found: str | None = own.get(f"{kind}.{column}") or own.get(f"heading.{column}") or measure
     return found
 
 
-def heading(column: str, about: About = About()) -> str:  # noqa: B008 - it is immutable
+def heading(column: str, about: About = About("glance")) -> str:  # noqa: B008 - it is immutable
     """What a reader calls a column, or a measure of `glance`."""
     if column in (*about.keys, *about.own) or (template := _template(column, about.kind)) is None:
         return column
@@ -74,7 +74,7 @@ def heading(column: str, about: About = About()) -> str:  # noqa: B008 - it is i
 
 def worded(text: str, column: str, about: About) -> str:
     """A cell in the language in use. In the frame itself and in CSV it is data, and stays in English."""
-    if column in about.keys:
+    if column in about.keys or not about.kind:
         return text
     if column == "status":
         english, local = (catalogue("summary", lang).table("status") for lang in ("en", None))

@@ -59,7 +59,7 @@ class Compared:
     level: float
     title: str
     notes: Sequence[str]
-    scores: Sequence[Mapping[str, float]]  # of each fit on test rows, if any
+    scores: Mapping[str, Sequence[Mapping[str, float]]]  # of each fit, as "test" or "validated", if any
 
     @cached_property
     def _columns(self) -> list[dict[str, Any]]:
@@ -104,8 +104,11 @@ class Compared:
             text = numbers.published_probability(value)
         elif name in STATISTICS:
             text = f"{value:z,.2f}" if abs(value) < 1e9 else numbers.statistic(value)
-        else:
-            text = numbers.figure(round(value, 1), 9) if name == "df" else self.precision(value, name=name)
+        elif name == "df":
+            text = numbers.degrees(value)
+        else:  # a figure in the data's own units must not round to 0, as a share may
+            is_share = re.search("r2($|_)|std_coef", name)
+            text = (self.precision if is_share else self.precision.for_term(value, 0))(value, name=name)
         return Cell(text, float(value))
 
     @cached_property
@@ -197,11 +200,11 @@ class Compared:
 
     def _scores(self) -> Iterator[Entry]:
         say = catalogue("compare")
-        for name in TEST_MEASURES if self.scores else ():
-            cells = tuple(self._figure(name, score[name]) for score in self.scores)
-            yield Entry(
-                f"test_{name}", say("test", measure=say("n") if name == "n" else heading(name)), cells
-            )
+        for kind, scores in self.scores.items():
+            for name in TEST_MEASURES if scores else ():
+                cells = tuple(self._figure(name, score[name]) for score in scores)
+                label = say(kind, measure=say("n") if name == "n" else heading(name))
+                yield Entry(f"{kind}_{name}", label, cells)
 
     def legend(self, has_stars: bool, write_p: Callable[[float], str] = "{:g}".format) -> str:
         """The sentences on what is in brackets, and on the stars."""
@@ -239,7 +242,7 @@ class Compared:
             yield Message("compare.other_responses")
         if {*CHANGES} & {*self.measures}:
             yield from missing_changes(fits, titles)
-        if len({score["n"] for score in self.scores}) > 1:
+        if any(len({score["n"] for score in scores}) > 1 for scores in self.scores.values()):
             yield Message("compare.other_test_rows")
         titled = list(zip(fits, titles, strict=True))
         plain = tuple(title for fit, title in titled if not fit.design.centred)

@@ -30,7 +30,7 @@ def workbook(layout: TableLayout) -> bytes:
             book.put(sheet, row, starts[j], cell.value, num_format=_format(cell, decimals[j]), **rules)
         else:
             rules |= (
-                {"align": "center_across", "text_wrap": True}
+                {"align": "center", "text_wrap": True}
                 if layout.extents[j].figures
                 else {"indent": int(cell.is_indented)}
             )

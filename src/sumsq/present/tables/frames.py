@@ -22,6 +22,7 @@ ROUNDING = 1e-12  # a spread below this share of the values tells nothing
 ESTIMATES = ("estimate", "std_error", "conf_low", "conf_high")  # which have the precision of the error
 RANGES = ("fit", "x", "low", "high")  # which have that of their interval
 ON_ONE_SCALE = ("fitted", "residual", "effect", "standardized", "studentized", "leverage", "cooks_distance")
+PLAIN_NUMBER = r"^-?(0|[1-9][0-9]{0,11})(\.[0-9]+)?$"  # unlike a code with a leading zero, or a long one
 COUNTS = ("n", "df", "df_residual", "steps", "failed")
 
 
@@ -38,7 +39,7 @@ def layout(frame: "pl.DataFrame", about: About, medium: Medium) -> TableLayout:
         rows.insert(FIRST_ROWS, (Cell(catalogue("tables")("cut", count=hidden, total=hidden + len(rows))),))
     first_figure = next((j for j, name in enumerate(frame.columns) if about.is_measured(name)), 0)
     return TableLayout(
-        blocks=[[header or (Cell(),)], *[rows] * bool(rows)],
+        blocks=[[header or (Cell(),)], *([rows] if rows else [])],
         stubs=first_figure,
         title=about.title if is_document else about.title or about.caption,
         notes=[Cell(str(note)) for note in about.footnotes(is_document)],
@@ -51,15 +52,22 @@ def _cells(frame: "pl.DataFrame", name: str, about: About, is_document: bool) ->
     values = column.to_list()
     if isinstance(next(filter(None, values), None), datetime):
         return map(Cell, _moments(values, is_exact=not is_measured))
+    if (
+        name in about.keys
+        and column.dtype.to_python() is str
+        and column.cast(str).str.contains(PLAIN_NUMBER).all()
+    ):
+        return (Cell(text, float(text)) if text else Cell() for text in values)
     if not column.dtype.is_numeric():
         return (Cell(_words(value, name, about)) for value in values)
     if column.dtype.is_integer():
-        texts = [f"{value:,}" if name in COUNTS and value else str(value) for value in values]
+        texts = [f"{value:,}" if is_measured and name in COUNTS and value else str(value) for value in values]
     elif name in about.keys:
         texts = [label("term", value) for value in values]
     else:
         floats = [math.nan if value is None else float(value) for value in values]
-        texts = _figures(name if is_measured else "", floats, _errors(frame, name), is_document)
+        meaning = name if is_measured else ""
+        texts = _figures(meaning, floats, _errors(frame, meaning), is_document)
     missing = Cell(numbers.UNDEFINED if name == "estimate" else "")
     return (
         missing
@@ -94,9 +102,10 @@ def _figures(
         return list(map(numbers.statistic, values))
     finite = list(filter(math.isfinite, values))
     if all(value == float(f"{value:.6g}") for value in finite):  # such as 0.25 or 12, which need no rounding
-        return [numbers.separated(numbers.figure(value)) for value in values]
+        texts = list(map(numbers.figure, values))
+        return list(map(numbers.separated, texts)) if name else texts  # a user's own may be years
     if name in ("df", "df_residual"):
-        return [numbers.separated(numbers.figure(round(value, 1), 9)) for value in values]
+        return list(map(numbers.degrees, values))
     largest, spread = max(map(abs, finite)), max(finite) - min(finite)
     if name in ("leverage", "cooks_distance") or not largest * ROUNDING < spread < math.inf:
         spread = largest

@@ -14,6 +14,7 @@ SIZES = (
     (r"\small\setlength{\tabcolsep}{4pt}", 70, 1.8),
     (r"\footnotesize\setlength{\tabcolsep}{3pt}", 78, 1.5),
 )
+SMALLEST = (r"\scriptsize\setlength{\tabcolsep}{2pt}", 86, 1.0)  # only if it saves a split
 MAX_LINES = 40  # of one tabular, which cannot break across pages
 
 
@@ -21,9 +22,10 @@ def latex(layout: TableLayout) -> str:
     def widths(table: TableLayout, padding: float) -> list[float]:
         return [extent.on_paper + padding for extent in table.extents]
 
-    choices = [*((layout, *size) for size in SIZES), (layout.tightened(), *SIZES[-1])]
+    choices = [(layout, *size) for size in SIZES]
+    choices += ((layout.tightened(), *size) for size in (SIZES[-1], SMALLEST))
     fitting = (choice for choice in choices if sum(widths(choice[0], choice[3])) <= choice[2])
-    layout, setting, room, padding = next(fitting, choices[-1])
+    layout, setting, room, padding = next(fitting, choices[-2])
     tabulars = "\\par\\medskip\n".join(
         f"\\noindent{_tabular(panel, blocks, room)}"
         for panel in layout.panels(widths(layout, padding), room)

@@ -8,7 +8,7 @@ from sumsq.estimators.ols import LeastSquares, nested_test
 from sumsq.estimators.result import Result
 from sumsq.exact import rounded
 from sumsq.inference.distributions import Test
-from sumsq.messages import Message, SumsqError
+from sumsq.messages import Message, SumsqError, quoted
 
 CHANGES = ("r2_change", "f_change")  # from the fit before
 EXTRA = (*CHANGES, "durbin_watson", "mean")
@@ -27,12 +27,11 @@ def measured(fits: Sequence[Result], names: Sequence[str]) -> list[dict[str, Fit
     """Those of some measures that each fit has."""
     by_fit = []
     for earlier, fit in zip([None, *fits], fits, strict=False):
-        found = {name: FitMeasure(value) for name, value in fit.measures().items()}
-        if fit.perfect:  # the errors are only rounding
-            found |= {name: FitMeasure(0.0) for name in found.keys() & {"sse", "mse", "rmse", "mae", "sigma"}}
+        found = {name: FitMeasure(value) for name, value in fit.shown_measures().items()}
         if fit.f_test:
             found["f"] = FitMeasure(fit.f_test.statistic, fit.f_test)
-        found["mean"] = FitMeasure(rounded(fit.problem.mean))
+        if "mean" in names:
+            found["mean"] = FitMeasure(_mean_response(fit))
         if "durbin_watson" in names and isinstance(fit, LeastSquares) and fit.ols_scores:
             found["durbin_watson"] = FitMeasure(fit.durbin_watson)
         if earlier and {*CHANGES} & {*names} and isinstance(test := _change(earlier, fit), Test):
@@ -42,10 +41,21 @@ def measured(fits: Sequence[Result], names: Sequence[str]) -> list[dict[str, Fit
     return by_fit
 
 
+def _mean_response(fit: Result) -> float:
+    """The weighted mean of the response. That of a date is no figure for a table."""
+    if fit.problem.response_clock is not None:
+        return math.nan
+    if not fit.design.offsets:
+        return rounded(fit.problem.mean)
+    raise SumsqError.of("compare.error.mean_offset", formula=quoted(fit.design.formula))
+
+
 def _change(earlier: Result, later: Result) -> Test | Message:
     """The test of the terms that a fit adds to an earlier one, or the reason why there is none."""
     if not (isinstance(earlier, LeastSquares) and isinstance(later, LeastSquares)):
         return Message("compare.not_least_squares")
+    if earlier.design.centred != later.design.centred:
+        return Message("compare.other_centring")
     if later.scores.df >= earlier.scores.df and later.n == earlier.n:
         return Message("compare.adds_nothing")
     try:

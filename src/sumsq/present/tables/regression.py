@@ -15,9 +15,9 @@ from sumsq.exact import Exact, rounded
 from sumsq.formula import ModelFrame
 from sumsq.messages import Message, Text, Unavailable, catalogue, width
 from sumsq.present import equation, summary
-from sumsq.present.line import is_line
 from sumsq.present.tables.captions import heading
 from sumsq.present.tables.office import REPORT, REPORT_FILE, Spreadsheet
+from sumsq.regression.line import is_line
 from sumsq.regression.problem import residual
 from sumsq.writing import replacing
 

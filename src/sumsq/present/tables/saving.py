@@ -77,8 +77,11 @@ class Printable:
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the table to a .docx, .xlsx, .tex, .html, .md or .csv file, and return its path."""
         target = Path(path)
-        with writing.replacing(target, kind_of(target)) as file:
-            file.write(self._content(target.suffix.lower()))
+        kind, content = kind_of(target), self._content(target.suffix.lower())
+        with writing.replacing(
+            target, writing.table_like(content) if kind is writing.TABLE else kind
+        ) as file:
+            file.write(content)
         return target
 
     def _content(self, ending: str) -> bytes:

@@ -121,6 +121,8 @@ class Relabelling:
         """A name's own label; or else the name, with those of the variables in it."""
         if name in self.given:
             return self.given[name]
+        if self.is_spelled_out and (centred := re.fullmatch(r"center\(([^()]*)\)", name)):
+            return catalogue("compare")("centred", name=self(centred[1]))
         words = {
             spelled(column): self.given.get(column, self.given.get(spelled(column), column))
             for column in self.variables

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from sumsq.messages import catalogue
-from sumsq.present.numbers import figure, published_probability
+from sumsq.present.numbers import degrees, published_probability
 from sumsq.present.tables.compared import Compared, Entry
 from sumsq.present.tables.layout import Cell, Row, TableLayout
 from sumsq.present.tables.terms import SharedTerm
@@ -44,10 +44,11 @@ def layout(compared: Compared, is_titled: bool) -> TableLayout:
         blocks.append([*title, *_terms(compared, place, names), *((line,) for line in lines if line.text)])
     has_stars = "statistic" in names
     legend = compared.legend(has_stars, lambda level: _bounded(f"{level:g}"))
-    notes = [Cell(" ".join([say("apa.note"), *(f"{_setting(entry, 0)}." for entry in shared)]))] * bool(
-        shared
-    )
-    notes += [*map(Cell, compared.notes), *[Cell(legend, has_symbols=True)] * bool(legend)]
+    in_common = [f"{_setting(entry, 0)}." for entry in shared]
+    notes = [Cell(" ".join([say("apa.note"), *in_common]))] if shared else []
+    notes += map(Cell, compared.notes)
+    if legend:
+        notes.append(Cell(legend, has_symbols=True))
     starred = [names.index("statistic") + 1] if has_stars else []
     return TableLayout(blocks=list(filter(None, blocks)), starred=starred, title=compared.title, notes=notes)
 
@@ -69,13 +70,13 @@ def _setting(entry: Entry, place: int) -> str:
 def _measure(compared: Compared, entry: Entry, place: int) -> str:
     """A measure as it stands in a line, such as "F(2, 97) = 6.52 (p = .002)"."""
     cell, label = entry.cells[place], entry.label
-    if cell.value is None:
+    if not cell.text or (entry.name and cell.value is None):
         return ""
     text = _bounded(cell.text) if re.search("r2($|_)|p_value", entry.name) else cell.text
     found = compared.measured[place].get(entry.name)
     if found and (test := found.test):
-        degrees = ", ".join(figure(round(df, 1), 9) for df in (test.df, test.df_residual) if df is not None)
-        label += f"({degrees})"
+        freedom = (degrees(df).replace(",", "") for df in (test.df, test.df_residual) if df is not None)
+        label += f"({', '.join(freedom)})"
         text += f" (p {_related(_bounded(published_probability(test.p_value)))})"
     return f"{'N' if label == 'n' else label} {_related(text)}"
 

@@ -7,7 +7,7 @@ sees them, so an offset of 1.7e9 costs no digit.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
@@ -47,6 +47,7 @@ class ElasticNet:
 
     moments: Moments
     penalty: Penalty
+    is_penalised: Mask  # of each column
 
     @property
     def powers(self) -> Ints:
@@ -68,7 +69,8 @@ class ElasticNet:
             near_one = squares * two_to(2 * powers)
             roots = [nearest_root(above, near_one.denominator) for above in near_one.numerators]
             sizes = Exact.of_floats(np.array(roots)) * two_to(-powers)
-        return sizes * ratio, squares * (1 - ratio)
+        charged = Exact(self.is_penalised.astype(np.int64).astype(object))
+        return sizes * charged * ratio, squares * charged * (1 - ratio)
 
     @cached_property
     def _rates(self) -> tuple[Floats, Floats]:
@@ -83,11 +85,20 @@ class ElasticNet:
         centre = self.moments.centre
         return self.moments.exact.raw[-1, :-1] - centre[:-1] * centre[-1]
 
+    @property
+    def _unexplained(self) -> Exact:
+        """The same with what the columns that are not penalised leave of y."""
+        if self.is_penalised.all() or not self.penalty.l1_ratio:
+            return self._right
+        every, free = np.arange(len(self.is_penalised)), np.flatnonzero(~self.is_penalised)
+        slopes = self._precise(LARGEST, np.zeros(len(every))).x
+        return self._right - self.moments.exact.times(every, free, slopes[free])
+
     @cached_property
     def grid(self) -> Floats:
         """Alphas, from one that leaves nothing or next to nothing of the slopes to one that hardly acts."""
         (costs, ridges), powers = self._rates, self.powers
-        pulls = np.abs((self._right * two_to(powers[:-1] + powers[-1])).floats())
+        pulls = np.abs((self._unexplained * two_to(powers[:-1] + powers[-1])).floats())
         variances = (self.moments.variances * two_to(2 * powers)).floats()
         with np.errstate(all="ignore"):
             # The margin keeps the first point at zero, however the quotient rounds.
@@ -236,6 +247,10 @@ class ValidationCurve(NamedTuple):
     std_error: Floats
     best: int  # of equals, the largest alpha
 
+    def within_one_error(self) -> "ValidationCurve":
+        """The curve with the largest alpha chosen whose error is within one standard error of the least."""
+        return self._replace(best=int((self.mse <= (self.mse + self.std_error)[self.best]).argmax()))
+
 
 def cross_validate(
     whole: ElasticNet, folds: Iterable[tuple[Moments, Moments]], alphas: Floats
@@ -246,7 +261,7 @@ def cross_validate(
     """
     power, by_fold, weights = int(whole.powers[-1]), [], []  # that unit keeps the squares within float64
     for others, held_out in folds:
-        net = ElasticNet(others, whole.penalty)
+        net = replace(whole, moments=others)
         by_fold.append(net.errors(net.path(alphas), held_out, power))
         weights.append([rounded(held_out.weight, whole.moments.weight)])
     errors, shares = np.array(by_fold), np.array(weights)

@@ -1,0 +1,362 @@
+"""A line with breaks whose places are estimated: R's segmented, but searched over the whole range.
+
+The fit is least squares with a hinge, pmax(x − ψ, 0), for each break. Its errors come from the model that is
+linear in ψ too, which has a step at each break (Muggeo). Whether there is a break at all is judged by
+Davies's bound, which allows for the search.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from sumsq.columns import UNIT, Floats
+from sumsq.estimators.compatibility import Feature
+from sumsq.estimators.ols import LeastSquares, SquaredErrors, criterion, log_likelihood
+from sumsq.estimators.result import Extras, Objective, Result, Saved, records
+from sumsq.estimators.working import Sheet, Step
+from sumsq.exact import Exact, rounded_root
+from sumsq.exact.codec import float_to, texts, typed
+from sumsq.formula import Design, ModelFrame, Term, form
+from sumsq.formula.rewriting import formula_with, term_text
+from sumsq.formula.term_names import terms_named
+from sumsq.inference import vcov
+from sumsq.inference.delta import DeltaMethod, Tabulated
+from sumsq.inference.diagnostics.findings import ALPHA, Checks, Doubt
+from sumsq.inference.distributions import check_level, p_clause, t_critical, t_tail
+from sumsq.inference.given import GivenScores
+from sumsq.inference.scores import Scores
+from sumsq.inference.vcov.covariance import Choice, Covariance, usual
+from sumsq.messages import Message, SumsqError, available, listed, quoted
+from sumsq.passes.in_memory import check_size
+from sumsq.regression.problem import Problem
+from sumsq.regression.refitting import on_same_sums, rebound, resummed
+from sumsq.regression.sample import EstimationSample
+from sumsq.solve.breaks import Hinges
+
+DIGITS = 10  # of the spread of x, to which a break is written. The search gives about that many.
+
+
+class Break(NamedTuple):
+    place: float
+    # Of the t of a hinge, as that moves over the range: the largest, at the break, and its total variation.
+    t: float
+    variation: float
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Segmented(Result):
+    """Continuous pieces of line. The hinges are its last columns."""
+
+    covariance: Covariance
+    scores: GivenScores
+    along: str  # the term's name
+    breaks: Sequence[Break]
+    linearised: LeastSquares  # with a step at each break, whose coefficient is held at 0
+
+    estimator = "segmented"
+
+    @classmethod
+    def of(cls, sample: EstimationSample, formula: str, covariance_of: Any, **fields: Any) -> Self:
+        """Make the result from the linearised model's sample, and from what gives that its covariance."""
+        wide, narrow = sample.problem, on_same_sums(sample, formula)
+        problem, steps = narrow.problem, len(fields["breaks"])
+        solution, scores = problem.least_squares(), Scores(wide, wide.least_squares())
+        beta, errors = solution.spread(solution.beta), covariance_of(scores)
+        linearised = LeastSquares.of(scores, errors, objective=SquaredErrors(), problem=wide, sample=sample)
+        own = [wide.names.index(problem.names[j]) for j in solution.estimable]
+        directions = scores.solution.spread(scores.solution.r_inverse)[own].T
+        matrix = errors.along(directions) if errors.is_known else None
+        given = GivenScores(problem, solution, beta, matrix, steps)
+        term_df = tuple(map(errors.degrees_of_term, own)) if errors.term_df else ()
+        details = {
+            name: getattr(errors, name) for name in ("kind", "df", "lags", "step", "within", "clusters")
+        }
+        fields |= {"problem": problem, "sample": narrow}
+        return cls(
+            objective=Hinged(fields["along"], steps),
+            beta=beta,
+            aliases=solution.aliases,
+            scores=given,
+            covariance=replace(usual(given), is_usual=errors.is_usual, term_df=term_df, **details),
+            linearised=linearised,
+            **fields,
+        )
+
+    @classmethod
+    def restore(cls, saved: Saved) -> Self:
+        state, fields = saved.state, saved.fields
+        sample = on_same_sums(fields["sample"], typed(str, state["linearised"]))
+        breaks = [Break(*map(float, figures)) for figures in state["breaks"]]
+        own = {"along": texts([state["along"]])[0], "breaks": breaks, "stored": fields["stored"]}
+        return cls.of(sample, saved.problem.design.formula, partial(vcov.restore, state), **own)
+
+    def state(self) -> dict[str, Any]:
+        breaks = [list(map(float_to, figures)) for figures in self.breaks]
+        own = {"along": self.along, "breaks": breaks, "linearised": self.linearised.design.formula}
+        return self.linearised.state() | own
+
+    def under(self, choice: Choice, sample: EstimationSample) -> Self:
+        wide = on_same_sums(sample, self.linearised.design.formula)
+        own = {"along": self.along, "breaks": self.breaks, "origin": self.origin}
+        return self.of(wide, self.design.formula, lambda scores: vcov.estimate(choice, scores, wide), **own)
+
+    @property
+    def choice(self) -> Choice:
+        return self.linearised.choice
+
+    @property
+    def method(self) -> Message:
+        return Message("choosing.segmented", count=len(self.breaks))
+
+    @cached_property
+    def forecaster(self) -> Result:
+        """Its intervals allow for where the breaks may be."""
+        wide = self.linearised
+        beta = self.beta.placed([wide.names.index(name) for name in self.names], len(wide.names))
+        return replace(wide, beta=beta, stored=self.stored)
+
+    @property
+    def _hinges(self) -> range:
+        return range(len(self.names) - len(self.breaks), len(self.names))
+
+    @cached_property
+    def _evidence(self) -> list[float]:
+        """For each break, Davies's bound on the p-value of there being none, given any other."""
+        variances, classical = self.covariance.variances, usual(self.linearised.scores).variances
+        p_values = []
+        for j, (_, t, variation) in zip(self._hinges, self.breaks, strict=True):
+            df, wide = self.covariance.degrees_of_term(j), self.linearised.names.index(self.names[j])
+            if self.noiseless or j not in variances or wide not in classical:
+                p_values.append(0.0 if self.noiseless and self.shown[j] else 1.0)
+                continue
+            shrinkage = rounded_root(Fraction(*classical[wide]), Fraction(*variances[j]))  # by other errors
+            t, variation = abs(t) * shrinkage, variation * shrinkage
+            density = math.exp(-t * t / 2) if math.isinf(df) else (1 + t * t / df) ** ((1 - df) / 2)
+            p_values.append(min(float(t_tail(t, df)) + variation * density / math.sqrt(2 * math.pi), 1))
+        return p_values
+
+    def break_table(self, level: float = 0.95) -> Tabulated:
+        """Each break with its error, which is that of its step over the change of slope."""
+        check_level(level)
+        wide, places = self.linearised, np.array([place for place, *_ in self.breaks])
+        steps = [j for j, name in enumerate(wide.names) if name not in self.names]
+        with np.errstate(all="ignore"):
+            errors = wide.coefficients.errors[steps] / np.abs(self.shown[self._hinges])
+        half = errors * t_critical(level, np.array(list(map(wide.covariance.degrees_of_term, steps)), float))
+        numbers = {"estimate": places, "std_error": errors, "p_value": np.array(self._evidence)}
+        numbers |= {"conf_low": places - half, "conf_high": places + half}
+        keys, clock = {"term": [self.along] * len(places)}, self._clock
+        return Tabulated(
+            "breaks",
+            keys,
+            numbers,
+            (Message("choosing.davies"),),
+            self.design.response_name,
+            level,
+            clock=clock,
+        )
+
+    @property
+    def _clock(self) -> str | None:
+        return self.problem.clock_of(self.along) if self.along in self.design.inputs else None
+
+    def piece_table(self, level: float = 0.95) -> Tabulated:
+        """The slope of each piece, from the left."""
+        check_level(level)
+        rows = np.zeros((len(self.breaks) + 1, len(self.names) + 1), object)
+        rows[:, self.names.index(self.along)] = 1
+        rows[:, self._hinges] = np.tri(len(rows), len(self.breaks), -1, int)
+        delta = DeltaMethod(self.problem, self.wald, self.aliases)
+        keys: dict[str, list[Any]] = {
+            "term": [self.along] * len(rows),
+            "piece": list(range(1, len(rows) + 1)),
+        }
+        return delta.table("pieces", keys, delta.linear(Exact.of(rows)), level)
+
+    def to_dict(self, level: float, extras: Extras) -> dict[str, Any]:
+        tables = (
+            {"breaks": self.break_table(level), "pieces": self.piece_table(level)}
+            if self.covariance.is_known
+            else {}
+        )
+        return super().to_dict(level, extras) | {
+            name: records(table.numbers) for name, table in tables.items()
+        }
+
+    def measures(self) -> dict[str, float]:
+        df, is_known = self.scores.df, self.has_known_errors
+        likelihood = math.nan if self.noiseless else log_likelihood(self.problem, self.sse, is_known)
+        aic, bic = (criterion(likelihood, self.n - df, is_known, price) for price in (2, math.log(self.n)))
+        own = {"sigma": rounded_root(self.sse, df), "df_residual": df, "log_likelihood": likelihood}
+        return super().measures() | self.chi2_measures() | own | {"aic": aic, "bic": bic}
+
+    def _with_doubts(self, checks: Checks) -> Checks:
+        """Those of the linearised model, which has all but the same residuals."""
+        theirs = self.linearised.checks
+        return (
+            replace(checks, doubts=theirs.doubts, findings=theirs.findings)
+            if isinstance(theirs, Checks)
+            else checks
+        )
+
+    def _found_doubts(self) -> tuple[Doubt, ...]:
+        doubts, is_only = super()._found_doubts(), len(self.breaks) == 1
+        for j, (place, *_), p in zip(self._hinges, self.breaks, self._evidence, strict=True):
+            if not p < ALPHA:
+                note = Message(
+                    "choosing.no_break" if is_only else "choosing.no_second",
+                    place=self._shown(place),
+                    p=p_clause(p),
+                )
+                doubts += (Doubt(note, (self.names[j],)),)
+        return doubts
+
+    def _shown(self, place: float, error: float = 0) -> str:
+        if self._clock is not None:
+            return self.problem.moment(self.along, place, error or 1)
+        digits = math.log10(abs(place) / error) + 3 if place and 0 < error < math.inf else 6
+        return f"{place:.{int(min(max(digits, 4), 15))}g}"
+
+    def cautions(self) -> list[Message]:
+        notes, breaks = super().cautions(), self.break_table().numbers
+        for place, error, low, high in zip(
+            *(breaks[n] for n in ("estimate", "std_error", "conf_low", "conf_high")), strict=True
+        ):
+            facts = {"term": quoted(self.along), "place": self._shown(place, error)}
+            if 0 < error < math.inf and not self.noiseless:
+                ends = {"low": self._shown(low, error), "high": self._shown(high, error)}
+                notes.append(Message("choosing.break_between", **facts, **ends))
+            else:
+                notes.append(Message("choosing.break_at", **facts))
+        slopes = np.cumsum(np.nan_to_num(self.shown[[self.names.index(self.along), *self._hinges]]))
+        return [
+            *notes,
+            Message("choosing.piece_slopes", slopes=", ".join(f"{slope:.4g}" for slope in slopes)),
+        ]
+
+    def worked(self, sheet: Sheet) -> Iterator[Step]:
+        yield Message("explain.segmented_objective", term=quoted(self.along))
+        straight = sheet.figure(self._straight_sse)
+        gain = sheet.figure(straight - sheet.figure(0 if self.perfect else self.sse))
+        yield "SSE₀ − SSE", gain.working, gain
+        yield Message("explain.segmented_slopes")
+        slope = sheet.figure(self.beta.at(self.names.index(self.along)))
+        for j, (place, *_) in zip(self._hinges, self.breaks, strict=True):
+            slope = sheet.figure(slope + sheet.figure(self.beta.at(j)))
+            yield Message("explain.segmented_beyond", place=self._shown(place))
+            yield slope.working, slope
+
+    @property
+    def _straight_sse(self) -> Fraction:
+        """That of the model with no break."""
+        solution = self.scores.solution
+        theta = self.problem.gram[list(solution.estimable), -1] @ solution.r_inverse
+        hinges = [i for i, j in enumerate(solution.estimable) if j in self._hinges]
+        return self.sse + sum(theta.at(i) ** 2 for i in hinges)
+
+
+@dataclass(frozen=True)
+class Hinged(Objective):
+    """SSE, over the coefficients and the places of some breaks along one term."""
+
+    along: str | None
+    count: int
+
+    features = (Feature.SEGMENTED,)
+    absorbs_effects = False
+    needs_rows = has_diagnostics = True
+
+    def _term(self, design: Design) -> Term:
+        numbers = [
+            term
+            for term in design.tested_terms
+            if len(term.pieces) == 1 and term in design.terms and not term.factors
+        ]
+        if self.along is None and len(numbers) != 1:
+            raise SumsqError.of("choosing.along", terms=listed(term.name for term in numbers))
+        (term,) = numbers if self.along is None else terms_named(design.tested_terms, [self.along])
+        if term not in numbers or not design.centred:
+            raise SumsqError.of("choosing.along_number", name=quoted(term.name))
+        if wider := [other.name for other in design.terms if {*term.pieces} < {*other.pieces}]:
+            raise SumsqError.of("choosing.along_product", name=quoted(term.name), other=quoted(wider[0]))
+        return term
+
+    def check_design(self, design: Design) -> None:
+        if self.count not in (1, 2) or isinstance(self.count, bool):
+            raise SumsqError.of("choosing.breaks", value=quoted(str(self.count)))
+        self._term(design)
+
+    def solve(self, problem: Problem, sample: EstimationSample, choice: Choice) -> list[Segmented]:
+        design, term = problem.design, self._term(problem.design)
+        scores = Scores(problem, problem.least_squares())
+        weight, total, _, squares = problem.sums.between([UNIT, form(term.polynomial)]).fractions()
+        mean, spread = total / weight, rounded_root(squares * weight - total**2, weight**2) or 1.0
+        hinges, df = _hinges(scores, sample, term, mean, spread), scores.df - 2 * self.count
+        values = np.count_nonzero(np.diff(hinges.x)) + 1
+        found = hinges.breaks(self.count) if values >= 2 * self.count + 2 and df > 0 else []
+        if len(set(found)) < self.count:
+            least = {"values": 2 * self.count + 2, "rows": problem.n - df + 1}
+            raise SumsqError.of("choosing.no_room", name=quoted(term.name), count=self.count, **least)
+        last = math.floor(math.log10(spread)) - DIGITS
+        places = [float(round(mean + Fraction(place) * Fraction(spread), -last)) for place in found]
+        breaks = [
+            Break(place, *_profiled(hinges.with_breaks([*found[:i], *found[i + 1 :]]), df))
+            for i, place in enumerate(places)
+        ]
+        x, terms = term_text(design, term), design.tested_terms
+        bends = [f"pmax({x} {'-' if place >= 0 else '+'} {_written(abs(place))}, 0)" for place in places]
+        steps = [f"I({bend} > 0)" for bend in bends]
+        wide = resummed(
+            available(sample.data), rebound(design, formula_with(design, terms, [*bends, *steps]))
+        )
+        own = {"along": term.name, "breaks": breaks, "origin": (self, design)}
+        return [
+            Segmented.of(
+                wide, formula_with(design, terms, bends), lambda s: vcov.estimate(choice, s, wide), **own
+            )
+        ]
+
+
+def _written(place: float) -> str:
+    return repr(place).removesuffix(".0")
+
+
+def _hinges(scores: Scores, sample: EstimationSample, term: Term, mean: Fraction, spread: float) -> Hinges:
+    """Hold the rows of the straight fit, in the order of the term."""
+    problem, frequency = scores.problem, scores.problem.design.frequency
+    check_size(problem.whole.read, 2 * scores.rank + 12)
+    column = np.zeros((len(problem.names) + 1, 1), object)
+    column[0], column[problem.names.index(term.name)] = -mean / Fraction(spread), 1 / Fraction(spread)
+    standardised = problem.product(Exact.of(column))
+
+    def of_batch(frame: ModelFrame) -> Floats:
+        rows = frame.rows
+        values = np.vstack(
+            [
+                standardised.nearest(rows, 1.0),
+                np.broadcast_to(scores.residuals.roots(rows), rows.n),
+                *scores.rows(rows),
+            ]
+        )
+        if frequency:
+            values[1:] *= np.sqrt(rows.variables[frequency[0]].rounded())
+        return values
+
+    values = np.hstack(list(sample.scan(of_batch, any_order=True)))
+    values = values.take(values[0].argsort(), axis=1)
+    return Hinges(values[0], values[1], values[2:-1], values[-1])
+
+
+def _profiled(hinges: Hinges, df: int) -> tuple[float, float]:
+    """The t of a hinge at its break, and the total variation of t over the range."""
+
+    def t_of(z: Floats) -> Floats:
+        return np.asarray(z * np.sqrt(df / np.maximum(hinges.sse - z * z, 1e-30 * hinges.sse + 1e-300)))
+
+    at_break = math.sqrt(hinges.best()[1])
+    return float(t_of(np.array(at_break))), float(np.abs(np.diff(t_of(hinges.profile()))).sum())
