@@ -12,7 +12,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 MORE = ["fit.summary()", "fit.anova()", 'sumsq.ols("height ~ mother", sumsq.example("galton"))']
 # The data's own names, the symbols of statistics, and the options that an error names.
 NOT_ENGLISH = r"learning_rate|diverge=True|height|father|mother|galton|html|PosixPath"
-NOT_ENGLISH += r"|R?MSE|MAE|SS[ERT]|AIC|BIC|det|S[xy]{2}"
+NOT_ENGLISH += r"|R?MSE|MAE|SS[ERT]|AIC|BIC|VIF|Durbin|Watson|det|S[xy]{2}"
 
 
 @pytest.mark.parametrize("page", ["tutorial.md", "tutorial.ko.md"])

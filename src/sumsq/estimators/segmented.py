@@ -358,5 +358,5 @@ def _profiled(hinges: Hinges, df: int) -> tuple[float, float]:
     def t_of(z: Floats) -> Floats:
         return np.asarray(z * np.sqrt(df / np.maximum(hinges.sse - z * z, 1e-30 * hinges.sse + 1e-300)))
 
-    at_break = math.sqrt(hinges.best()[1])
+    at_break = math.sqrt(hinges.best[1])
     return float(t_of(np.array(at_break))), float(np.abs(np.diff(t_of(hinges.profile()))).sum())

@@ -60,10 +60,6 @@ class Hinges:
         """The first row to the right of each gap. A break has two values of x on each side, with its own."""
         return (np.flatnonzero(np.diff(self.x)) + 1)[1:-1]
 
-    @property
-    def can_break(self) -> bool:
-        return len(self._starts) > 0
-
     def _totals(self, values: Floats) -> tuple[Floats, Floats]:
         """For each gap, some columns' products with √w·x and with √w over the rows to its right."""
         weighted = values * self.roots
@@ -89,16 +85,17 @@ class Hinges:
     def _noise(self) -> Floats:
         return NOISE * (self._own[0] + self._own[2])
 
+    @cached_property
     @np.errstate(all="ignore")
     def best(self) -> tuple[float, float]:
-        """The best place for one more break, and what it takes from SSE."""
+        """The best place for one more break, and what it takes from SSE: at a value of x, or in a gap."""
         gains, low, high = self._gains, self.x[self._starts - 1], self.x[self._starts]
         turn = (gains.b * gains.A - gains.a * gains.B) / (gains.b * gains.B - gains.a * gains.C)
-        inside = np.where((low < turn) & (turn < high), turn, high)
-        choices = [(places, gains.z(places, self._noise) ** 2) for places in (low, inside)]
-        last = gains.z(high, self._noise)[-1] ** 2
-        tops = [(float(places[gain.argmax()]), float(gain.max())) for places, gain in choices]
-        return max([*tops, (float(high[-1]), float(last))], key=lambda top: top[1])
+        inside, tops = np.flatnonzero((low < turn) & (turn < high)), []
+        for gaps, places in (slice(None), low), (inside, turn[inside]), (slice(-1, None), high[-1:]):
+            if len(gain := Gains(*(part[gaps] for part in gains)).z(places, self._noise[gaps]) ** 2):
+                tops.append((float(places[gain.argmax()]), float(gain.max())))
+        return max(tops, key=lambda top: top[1])
 
     def _less_basis(self, column: Floats) -> Floats:
         for _ in range(2):  # the second time, for what rounding has left
@@ -170,8 +167,8 @@ class Hinges:
         first, second = places
         for _ in range(MAX_ROUNDS):
             before = first, second
-            second = self.with_breaks([first]).best()[0]
-            first = self.with_breaks([second]).best()[0]
+            second = self.with_breaks([first]).best[0]
+            first = self.with_breaks([second]).best[0]
             first, second = min(
                 [(first, second), self._jointly(first, second)], key=lambda pair: self.with_breaks(pair).sse
             )
@@ -198,5 +195,5 @@ class Hinges:
     def breaks(self, count: int) -> list[float]:
         """The places of one break or two, with the least SSE. Returns fewer if there is no room for more."""
         if count == 1 or not (starts := self._pairs_on_grid()):
-            return [self.best()[0]]
+            return [self.best[0]]
         return min(map(self._settled, starts))[1]

@@ -18,7 +18,7 @@ from sumsq.exact import Exact, root_scale
 
 LEAST_FLOAT_PIVOT = 1e-6  # of a column's own size. Below it float64 keeps under ten digits of an SSE.
 DECIMAL_DIGITS = 80
-MAX_CELLS = 1 << 21  # of the matrices that are swept at once
+MAX_CELLS = 1 << 17  # of the matrices that are swept at once, which then stay in the cache
 TIE = 1e-9  # criteria this close count as equal, and the earlier subset stands
 
 Subset: TypeAlias = frozenset[int]

@@ -102,7 +102,15 @@ def test_an_anova_in_every_format(tmp_path):
     sheet = openpyxl.load_workbook(table.save(tmp_path / "a.xlsx", title="ANOVA")).active
     assert [cell.value for cell in sheet[3]][1:] == pytest.approx(table.row(0)[1:], rel=1e-15)
     (word,) = docx.Document(table.save(tmp_path / "a.docx", lang="ko")).tables
-    assert [cell.text for cell in word.rows[0].cells] == ["항", "자유도", "제곱합", "평균제곱", "F", "p값"]
+    assert [cell.text for cell in word.rows[0].cells] == [
+        "분산원",
+        "자유도",
+        "제곱합",
+        "평균제곱",
+        "F",
+        "p값",
+        "부분 η²",
+    ]
     assert word.rows[-1].cells[0].text == "잔차"
     cells = html.parse(table.save(tmp_path / "a.html")).findall(".//tbody/tr")[0]
     assert cells[4].text == f"{table['statistic'][0]:.2f}"
