@@ -52,7 +52,7 @@ _HEADERS = (
     rb"statistic,p_value,df,df_residual$",
     rb"n,(sse,mse,rmse,mae,|mse,rmse,mae,r2)",
     rb"fitted,residual,leverage,standardized,",
-    rb"formula,df_residual,sse,aic,bic,",
+    rb"step,change,df_residual,sse,aic,bic,",
     rb"term,vif,df,adjusted$",
     rb"lod,loq,sigma,slope,basis$",
     rb"constraint,binds,slack,multiplier$",

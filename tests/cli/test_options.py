@@ -13,6 +13,7 @@ from sumsq.messages import catalogue, language, width
 pytestmark = pytest.mark.usefixtures("home")
 
 COMMANDS = (
+    "app",
     "fit",
     "explain",
     "predict",

@@ -139,3 +139,10 @@ def test_a_comparison_and_the_command_show_it(rows, run, tmp_path):
     result = run("fit", "y ~ x", path, "--cross-validate", 3, "--groups", "site", "--seed", 2, "--json")
     assert json.loads(result.out)["cross_validate"][0]["rmse"] == rmse
     assert "Cross-validated" in run("compare", "--cross-validate", "y ~ x", path).out
+
+
+def test_a_logged_response_is_compared_with_a_plain_one_in_its_own_units(rows):
+    plain, logged = sumsq.ols("y ~ x", rows), sumsq.ols("log(y) ~ x", rows)
+    errors = plain.cross_validate()["rmse"][0], logged.cross_validate(scale="original")["rmse"][0]
+    text = sumsq.compare(plain, logged, cross_validate={"scale": "original"}).text()
+    assert "Cross-validated RMSE {:.3f} {:.3f}".format(*errors) in " ".join(text.split())

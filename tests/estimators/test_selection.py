@@ -167,3 +167,18 @@ def test_lags_are_chosen_as_lags():
     assert list(fit.coef) == list(sumsq.ols("y ~ lag(x, 2) + diff(log(`my z`))", rows, time="t").coef)
     assert pickle.loads(pickle.dumps(fit)).predict(rows)[3:].tolist() == fit.fitted[3:].tolist()
     assert fit.cross_validate(3)["rmse"][0] < 0.2
+
+
+def test_the_caution_goes_wherever_the_chosen_terms_do(cars):
+    fit = sumsq.select("mpg ~ wt + hp + drat", cars[:28], cluster="carb", keep=cars.columns[[6, 4]])
+    assert sum("flatter" in note for note in fit.notes) == 1
+    for later in fit.bootstrap(reps=99), fit.update(cars[28:], vcov="classical"):
+        assert any("flatter" in note for note in later.notes)
+    assert "after selection" in sumsq.compare(fit).text()
+
+
+def test_with_no_intercept_nothing_may_be_left():
+    rows = {"x": [1, -1, 1, -1], "z": [1, 1, -1, -1], "y": [1, -1, -1, 1.1]}
+    assert sumsq.lasso("y ~ 0 + x + z", rows, alpha=5).predict(rows).tolist() == [0] * 4
+    with pytest.raises(sumsq.SumsqError, match="no model is left"):
+        sumsq.select("y ~ 0 + x + z", rows)

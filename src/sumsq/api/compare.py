@@ -13,6 +13,7 @@ from sumsq.present.tables.compared import BELOW, Compared
 from sumsq.present.tables.layout import TableLayout
 from sumsq.present.tables.saving import Medium, Printable
 from sumsq.present.tables.terms import Relabelling, chosen_terms, shared_terms
+from sumsq.regression.logarithms import logarithm
 
 STYLES = ("econ", "apa")
 
@@ -132,6 +133,12 @@ def _validated(results: Sequence[Result], asked: Any) -> list[dict[str, float]]:
 
     options = dict(asked) if isinstance(asked, Mapping) else {} if asked is True else {"folds": asked}
     among("cross_validate", list(options), ("folds", "groups", "seed", "scale"))
-    outcomes = [cross_validate(result, **options) for result in results]
+    scale = options.pop("scale", "model")
+    is_logged = [logarithm(result.design) is not None for result in results]
+    # Beside a logged response, one that is not is on its original scale already.
+    scales = [scale if logged or not any(is_logged) else "model" for logged in is_logged]
+    outcomes = [
+        cross_validate(result, scale=own, **options) for result, own in zip(results, scales, strict=True)
+    ]
     announce(dict.fromkeys(note for _, notes in outcomes for note in notes if note.is_warning))
     return [measures for measures, _ in outcomes]

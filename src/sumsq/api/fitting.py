@@ -239,7 +239,7 @@ def _penalised(
 ) -> PenalisedFit:
     from sumsq.estimators.penalised.result import PenalisedSquares
 
-    objective = PenalisedSquares.of(alpha, l1_ratio, standardize, folds, seed, rule, texts_in([keep or ()]))
+    objective = PenalisedSquares.of(alpha, l1_ratio, standardize, folds, seed, rule, texts_in([keep]))
     return cast(PenalisedFit, public(fit(objective, options)))
 
 
@@ -301,7 +301,7 @@ def select(
     from sumsq.estimators.selection import Selection
 
     given = options_of("select", formula, data, options)
-    search = Selection.of(method, by, texts_in([keep or ()]), enter, remove, given.sigma is not None)
+    search = Selection.of(method, by, texts_in([keep]), enter, remove, given.sigma is not None)
     return cast(SelectedFit, public(fit(search, given)))
 
 

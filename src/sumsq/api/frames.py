@@ -144,7 +144,7 @@ class EstimateTable(Table):
             tuple(note for note in tabulated.notes if not note.is_warning),
             tabulated.level,
             tabulated.adjust,
-            tuple(name for name in names if name not in ("term", "contrast", "response", "q")),
+            tuple(name for name in names if name not in ("term", "contrast", "response", "q", "piece")),
             remarks=(*(note for note in tabulated.notes if note.is_warning), *tabulated.doubts),
         )
         dates = dict.fromkeys(("estimate", "conf_low", "conf_high"), tabulated.clock)

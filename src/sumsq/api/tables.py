@@ -1,7 +1,7 @@
 """How the tables that a fit hands out are made, and what maketables asks of a model."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from sumsq.api.typed_columns import frame_of
@@ -71,7 +71,9 @@ def texts_in(given: Sequence[str | Sequence[str]]) -> list[Any]:
     return [
         text
         for argument in given
-        for text in (argument if isinstance(argument, list | tuple) else [argument])
+        for text in (
+            argument if isinstance(argument, Iterable) and not isinstance(argument, str) else [argument]
+        )
     ]
 
 

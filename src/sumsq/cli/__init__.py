@@ -12,16 +12,16 @@ from sumsq.cli import parsing, streams
 from sumsq.cli.arguments import as_text
 from sumsq.messages import Message, SumsqError, SumsqWarning, speaking
 
-PATHS = ("files", "model", "models", "test", "save", "plot", "report", "output")
+PATHS = ("file", "files", "model", "models", "test", "save", "plot", "report", "output")
 
 
 def parser() -> argparse.ArgumentParser:
-    from sumsq.cli import columns, compare, compile, example, explain, fit, predict, questions, update
+    from sumsq.cli import app, columns, compare, compile, example, explain, fit, predict, questions, update
 
     top = parsing.CommandParser(prog="sumsq")
     top.add_argument("--version", action="version", version=f"sumsq {sumsq.__version__}")
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True, prog="sumsq")
-    for command in (fit, explain, predict, questions, update, compare, columns, example, compile):
+    for command in (app, fit, explain, predict, questions, update, compare, columns, example, compile):
         command.add_to(commands)
     return top
 

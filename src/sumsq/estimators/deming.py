@@ -134,7 +134,9 @@ class Deming(Result):
                 working = sheet.check((gap + radical) / (sheet.figure(2) * sxy), slope)
                 yield "b₁", "{D + √{D² + 4λ·Sxy²}}/{2 × Sxy}", working, slope
         intercept = sheet.figure(sheet.figure(line.mean_y) - slope * sheet.figure(line.mean_x))
-        yield Message("explain.through_the_means", slope=f"{float(line.slope):.6g}")
+        if self.ratio is not None:
+            yield Message("explain.deming_beside", slope=f"{float(line.slope):.6g}")
+        yield Message("explain.through_the_means")
         yield "b₀", "ȳ − b₁x̄", intercept.working, intercept
 
 

@@ -278,6 +278,10 @@ class Result(ABC):
         """What it minimises, worked with its own numbers. Least squares is derived in full elsewhere."""
         return iter(())
 
+    def findings(self) -> list[Message]:
+        """What it found beyond its coefficients, with which their interpretation opens."""
+        return []
+
     @property
     def design(self) -> Design:
         return self.problem.design
@@ -545,6 +549,7 @@ class Result(ABC):
         """All the notes of a summary, including those that take a pass over the residuals."""
         notes, checks = [*self.remarks(), *self.covariance_notes(), *self.cautions()], self.checks
         notes += (doubt.note for doubt in self.doubts)
+        notes = list(dict.fromkeys(notes))
         if isinstance(checks, Unavailable):
             return (*notes, Message("notes.no_rows", reason=checks.why))
         if checks.scaled_mae:

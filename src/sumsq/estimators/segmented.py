@@ -118,7 +118,8 @@ class Segmented(Result):
         """Its intervals allow for where the breaks may be."""
         wide = self.linearised
         beta = self.beta.placed([wide.names.index(name) for name in self.names], len(wide.names))
-        return replace(wide, beta=beta, stored=self.stored)
+        aliases = {j: alias for j, alias in wide.aliases.items() if wide.names[j] in self.names}
+        return replace(wide, beta=beta, aliases=aliases, stored=self.stored)
 
     @property
     def _hinges(self) -> range:
@@ -134,7 +135,8 @@ class Segmented(Result):
             if self.noiseless or j not in variances or wide not in classical:
                 p_values.append(0.0 if self.noiseless and self.shown[j] else 1.0)
                 continue
-            shrinkage = rounded_root(Fraction(*classical[wide]), Fraction(*variances[j]))  # by other errors
+            # Robust errors may only weaken the evidence: the search favours places where they are too small.
+            shrinkage = min(rounded_root(Fraction(*classical[wide]), Fraction(*variances[j])), 1)
             t, variation = abs(t) * shrinkage, variation * shrinkage
             density = math.exp(-t * t / 2) if math.isinf(df) else (1 + t * t / df) ** ((1 - df) / 2)
             p_values.append(min(float(t_tail(t, df)) + variation * density / math.sqrt(2 * math.pi), 1))
@@ -205,16 +207,11 @@ class Segmented(Result):
         )
 
     def _found_doubts(self) -> tuple[Doubt, ...]:
-        doubts, is_only = super()._found_doubts(), len(self.breaks) == 1
-        for j, (place, *_), p in zip(self._hinges, self.breaks, self._evidence, strict=True):
-            if not p < ALPHA:
-                note = Message(
-                    "choosing.no_break" if is_only else "choosing.no_second",
-                    place=self._shown(place),
-                    p=p_clause(p),
-                )
-                doubts += (Doubt(note, (self.names[j],)),)
-        return doubts
+        breaks = zip(self._hinges, self.breaks, self._evidence, strict=True)
+        unshown = (
+            Doubt(self._not_shown(at.place, p), (self.names[j],)) for j, at, p in breaks if not p < ALPHA
+        )
+        return *super()._found_doubts(), *unshown
 
     def _shown(self, place: float, error: float = 0) -> str:
         if self._clock is not None:
@@ -222,22 +219,29 @@ class Segmented(Result):
         digits = math.log10(abs(place) / error) + 3 if place and 0 < error < math.inf else 6
         return f"{place:.{int(min(max(digits, 4), 15))}g}"
 
-    def cautions(self) -> list[Message]:
-        notes, breaks = super().cautions(), self.break_table().numbers
-        for place, error, low, high in zip(
-            *(breaks[n] for n in ("estimate", "std_error", "conf_low", "conf_high")), strict=True
-        ):
+    def findings(self) -> list[Message]:
+        """Where each break is, or else that the data does not show it; and the slopes."""
+        notes, breaks = [], self.break_table().numbers
+        figures = (breaks[name] for name in ("estimate", "std_error", "conf_low", "conf_high", "p_value"))
+        for place, error, low, high, p in zip(*figures, strict=True):
             facts = {"term": quoted(self.along), "place": self._shown(place, error)}
-            if 0 < error < math.inf and not self.noiseless:
+            if not p < ALPHA:
+                notes.append(self._not_shown(place, p))
+            elif 0 < error < math.inf and not self.noiseless:
                 ends = {"low": self._shown(low, error), "high": self._shown(high, error)}
-                notes.append(Message("choosing.break_between", **facts, **ends))
+                notes.append(Message("choosing.break_between", p=p_clause(p), **facts, **ends))
             else:
                 notes.append(Message("choosing.break_at", **facts))
         slopes = np.cumsum(np.nan_to_num(self.shown[[self.names.index(self.along), *self._hinges]]))
-        return [
-            *notes,
-            Message("choosing.piece_slopes", slopes=", ".join(f"{slope:.4g}" for slope in slopes)),
-        ]
+        listing = ", ".join(f"{slope:.4g}" for slope in slopes)
+        return [*notes, Message("choosing.piece_slopes", slopes=listing)]
+
+    def _not_shown(self, place: float, p: float) -> Message:
+        key = "choosing.no_break" if len(self.breaks) == 1 else "choosing.no_second"
+        return Message(key, place=self._shown(place), p=p_clause(p))
+
+    def cautions(self) -> list[Message]:
+        return [*self.findings(), *super().cautions()]
 
     def worked(self, sheet: Sheet) -> Iterator[Step]:
         yield Message("explain.segmented_objective", term=quoted(self.along))
@@ -280,7 +284,9 @@ class Hinged(Objective):
         if self.along is None and len(numbers) != 1:
             raise SumsqError.of("choosing.along", terms=listed(term.name for term in numbers))
         (term,) = numbers if self.along is None else terms_named(design.tested_terms, [self.along])
-        if term not in numbers or not design.centred:
+        if not design.centred:
+            raise SumsqError.of("choosing.needs_intercept")
+        if term not in numbers:
             raise SumsqError.of("choosing.along_number", name=quoted(term.name))
         if wider := [other.name for other in design.terms if {*term.pieces} < {*other.pieces}]:
             raise SumsqError.of("choosing.along_product", name=quoted(term.name), other=quoted(wider[0]))

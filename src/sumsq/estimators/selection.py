@@ -37,6 +37,7 @@ METHODS, CRITERIA = ("best", "forward", "backward", "stepwise"), ("aic", "bic", 
 MAX_BEST = 25  # candidates, whose 33 million subsets take some seconds
 ENTER, REMOVE = 0.05, 0.1  # the p-values of SPSS
 FIRST = 1e4  # a gain beyond that of any entry
+FLATTERY = Message("choosing.flatters")
 MAX_LISTED = 12  # steps in a note
 ROUNDING = Fraction(1, 10**26)  # of its squares: less than this of a column or a response is its rounding
 
@@ -96,10 +97,17 @@ class Selected(LeastSquares):
 
     def step_columns(self) -> dict[str, Any]:
         columns = dict(zip(Considered._fields, map(list, zip(*self.considered, strict=True)), strict=True))
-        unused = ("change", "p_value") if self.settings[0] == "best" else ()
-        return {"step": list(range(len(self.considered)))} | {
-            n: c for n, c in columns.items() if n not in unused
-        }
+        columns["formula"] = columns.pop("formula")  # last, since it is the widest
+        if self.settings[0] == "best":
+            del columns["p_value"]
+        return {"step": list(range(len(self.considered)))} | columns
+
+    @property
+    def method(self) -> Message:
+        return Message("choosing.selected")
+
+    def unmended_by_resampling(self, has_clusters: bool) -> list[Message]:
+        return [*super().unmended_by_resampling(has_clusters), FLATTERY]
 
     def to_dict(self, level: float, extras: Extras) -> dict[str, Any]:
         return super().to_dict(level, extras) | {"steps": records(self.step_columns())}
@@ -116,10 +124,10 @@ class Selected(LeastSquares):
         )
 
     def remarks(self) -> list[Message]:
-        return [*super().remarks(), self._how]
+        return [*(note for note in super().remarks() if note != FLATTERY), self._how]
 
     def _found_doubts(self) -> tuple[Doubt, ...]:
-        flattery = Doubt(Message("choosing.flatters"), self._names_chosen, survives_resampling=True)
+        flattery = Doubt(FLATTERY, self._names_chosen)
         return *super()._found_doubts(), flattery
 
     @property
@@ -200,6 +208,9 @@ class Selection(Objective):
             raise SumsqError.of("choosing.p_is_classical")
         search = TermSearch(self, problem, *self._split(problem.design))
         considered = search.considered()
+        # The caution goes with the sums, so that an update keeps it.
+        whole = problem.whole.with_notes((*problem.whole.notes, FLATTERY))
+        sample = EstimationSample(Problem(whole), sample.data)
         chosen = on_same_sums(sample, next(row.formula for row in considered if row.chosen))
         scores = Scores(chosen.problem, chosen.problem.least_squares())
         fields: dict[str, Any] = {
@@ -331,6 +342,8 @@ class TermSearch:
 
     def considered(self) -> list[Considered]:
         (subsets, chosen), problem, rows = self._subsets(), self.problem, []
+        if not (chosen or self.forced or problem.design.absorbed):
+            raise SumsqError.of("choosing.nothing_chosen")
         is_known, outcome = self.settings.has_known_errors, self._candidates.outcome
         for earlier, subset in zip([None, *subsets], subsets, strict=False):
             wanted = {*map(id, self.forced), *(id(self.terms[term]) for term in subset)}
@@ -341,11 +354,10 @@ class TermSearch:
             aic, bic = (
                 criterion(likelihood, problem.n - df, is_known, price) for price in (2, math.log(problem.n))
             )
-            change, p = "", math.nan
-            if earlier is not None and self.settings.method != "best":
-                (term,) = earlier ^ subset
-                change = f"{'+' if term in subset else '-'} {self.terms[term].name}"
-                p = self._p_value(outcome(earlier), outcome(subset))
+            changed = () if earlier is None else sorted(earlier ^ subset)
+            change = " ".join(f"{'+' if term in subset else '-'} {self.terms[term].name}" for term in changed)
+            is_step = earlier is not None and self.settings.method != "best"
+            p = self._p_value(outcome(earlier or frozenset()), outcome(subset)) if is_step else math.nan
             formula = formula_with(problem.design, terms)
             rows.append(Considered(change, formula, df, rounded(solution.sse), aic, bic, p, subset is chosen))
         return rows

@@ -1,15 +1,14 @@
 """Lack of fit: whether the means of replicates stray from the model by more than the replicates scatter."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
 from sumsq.columns import Floats, Labels
-from sumsq.formula import ModelFrame
+from sumsq.formula import ModelFrame, Reader
 from sumsq.inference.distributions import Test, f_test
 from sumsq.inference.scores import Scores
-from sumsq.messages import SumsqError
+from sumsq.messages import SumsqError, available
 from sumsq.passes.in_memory import check_size
 from sumsq.regression.sample import EstimationSample
 
@@ -17,12 +16,10 @@ from sumsq.regression.sample import EstimationSample
 def lack_of_fit(scores: Scores, sample: EstimationSample) -> Test:
     """The F test against the model with a mean for each setting of the inputs."""
     problem, design = scores.problem, scores.problem.design
-    variables = sorted({name for term in design.terms for monomial in term.polynomial for name in monomial})
-    factors = sorted({*design.factors, *(name for effect in design.absorbed for name in effect)})
-    check_size(problem.whole.read, 2 * len(variables) + len(factors) + 2)
-    batches = list(sample.scan(partial(_of_batch, scores, variables, factors), any_order=True))
+    check_size(problem.whole.read, 2 * len(design.needed) + 2)
+    batches = list(sample.scan(partial(_of_batch, scores, available(sample.data).reader), any_order=True))
     columns = np.hstack([numbers for numbers, _ in batches])
-    for place in range(len(factors)):
+    for place in range(len(batches[0][1])):
         levels = sorted({level for _, labels in batches for level in labels[place].levels})
         codes = (np.searchsorted(levels, of[place].levels)[of[place].codes] for _, of in batches)
         columns = np.vstack([columns, np.concatenate(list(codes))])
@@ -44,14 +41,14 @@ def lack_of_fit(scores: Scores, sample: EstimationSample) -> Test:
         return f_test(float(misfit / df / (pure_error / df_pure)), df, df_pure)
 
 
-def _of_batch(
-    scores: Scores, variables: Sequence[str], factors: Sequence[str], frame: ModelFrame
-) -> tuple[Floats, list[Labels]]:
-    """A row each of residuals, weights, and both parts of each variable; and the categories."""
-    rows, frequency = frame.rows, scores.problem.design.frequency
+def _of_batch(scores: Scores, reader: Reader, frame: ModelFrame) -> tuple[Floats, list[Labels]]:
+    """A row each of residuals, weights, and both parts of each numeric input; and the other inputs."""
+    rows, design, evaluator = frame.rows, scores.problem.design, reader.evaluator(frame)
     weights = np.broadcast_to(scores.residuals.roots(rows) ** 2, rows.n)
-    weights = weights * rows.variables[frequency[0]].rounded() if frequency else weights
-    parts = (part for name in variables for part in (*rows.variables[name].parts, np.zeros(rows.n))[:2])
-    return np.vstack([scores.residuals.scaled(rows), weights, *parts]), [
-        rows.factors[name] for name in factors
-    ]
+    weights = weights * rows.variables[design.frequency[0]].rounded() if design.frequency else weights
+    written = {variable.column: variable.name for variable in design.variables}
+    numbers = (evaluator.numbers(written[column])[0] for column in design.inputs)
+    parts = (part for column in numbers for part in (*column.parts, np.zeros(rows.n))[:2])
+    labels = [rows.factors[name] for name in (*design.factors, *design.effect_columns)]
+    labels += (evaluator.labels(written[column]) for column in design.text_inputs)
+    return np.vstack([scores.residuals.scaled(rows), weights, *parts]), labels

@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
 from sumsq.messages.catalogue import catalogue
@@ -30,6 +30,14 @@ class Message:
 
     def with_facts(self, **facts: "Fact") -> "Message":
         return Message(self.key, **self.facts | facts)
+
+    def parts(self) -> "Iterator[Message]":
+        """Itself, and every message among its facts, at any depth."""
+        yield self
+        for fact in self.facts.values():
+            for part in fact if isinstance(fact, tuple) else (fact,):
+                if isinstance(part, Message):
+                    yield from part.parts()
 
     @property
     def is_warning(self) -> bool:

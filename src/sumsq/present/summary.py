@@ -61,6 +61,7 @@ class SummaryOptions(NamedTuple):
     level: float = 0.95
     fold: bool = True  # whether many levels, and the terms that a lasso has dropped, take one line
     extras: Extras = NO_EXTRAS
+    has_notes: bool = True  # in HTML, where a page may show them itself
 
 
 def errors_name(
@@ -282,7 +283,7 @@ def html(result: Result, options: SummaryOptions) -> str:
     else:
         spans = (f'<span style="white-space:nowrap">{escaping.html(item)}</span>' for item in brief(result))
         measures = f"<p>{'&emsp; '.join(spans)}</p>"
-    notes = "".join(f"<li>{escaping.html(str(note))}</li>" for note in result.notes)
+    notes = "".join(f"<li>{escaping.html(str(note))}</li>" for note in result.notes if options.has_notes)
     return (
         f"{escaping.OPENING}"
         f"<p><strong>{escaping.html(equation.equation(result))}</strong></p><p>{escaping.html(heading(result))}</p>"

@@ -19,12 +19,14 @@ class StationaryPoint(NamedTuple):
 
 
 def stationary_point(problem: Problem, beta: Exact, columns: Sequence[str]) -> StationaryPoint | None:
-    """Returns None unless the model is a polynomial of degree two in these two columns."""
+    """That with any categories at their first levels. Returns None unless the surface is quadratic."""
     first, second = map(spelled, columns)
     by_powers: defaultdict[tuple[int, int], Fraction] = defaultdict(Fraction)
     for j, form in enumerate(problem.forms):
         for (cell, monomial), c in form.items():
-            if cell or len(monomial) > 2 or not {*monomial} <= {first, second}:
+            if any(level != problem.levels[name][0] for name, level in cell):
+                continue
+            if len(monomial) > 2 or not {*monomial} <= {first, second}:
                 return None
             by_powers[monomial.count(first), monomial.count(second)] += c * beta.at(j)
     constant, u, v, uu, uv, vv = (

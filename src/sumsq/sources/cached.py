@@ -46,6 +46,10 @@ class Relay(Rereadable):
     def row_names(self) -> tuple[str, ...]:  # type: ignore[override]
         return self.inner.row_names
 
+    @property
+    def sheets(self) -> Sequence[str]:  # type: ignore[override]
+        return self.inner.sheets
+
     def find(self, name: str) -> str | None:
         return self.inner.find(name)
 

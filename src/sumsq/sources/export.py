@@ -32,8 +32,8 @@ class Readable(Protocol):
     def batches(self, request: Request, rows: int) -> Iterator[Batch]: ...
 
 
-def to_polars(source: Readable) -> "pl.DataFrame":
-    """A source's whole table as a polars frame."""
+def to_polars(source: Readable, names: Sequence[str] | None = None) -> "pl.DataFrame":
+    """A source's whole table as a polars frame, or some of its columns."""
     check_polars()
     import polars as pl
 
@@ -48,7 +48,7 @@ def to_polars(source: Readable) -> "pl.DataFrame":
         column = pl.Series(data, nan_to_null=True)
         return column if missing is None else column.scatter(np.flatnonzero(missing), None)
 
-    columns, zones = _columns(source)
+    columns, zones = _columns(source, source.names if names is None else names)
     table = pl.DataFrame({name: series(values) for name, values in columns.items()})
     return table.with_columns(zoned(table[name], zone) for name, zone in zones.items())
 
@@ -72,16 +72,16 @@ def to_pandas(source: Readable) -> Any:
             return np.where(missing, np.array(None), data)
         return (pd.arrays.BooleanArray if data.dtype == bool else pd.arrays.IntegerArray)(data, missing)
 
-    columns, zones = _columns(source)
+    columns, zones = _columns(source, source.names)
     table = pd.DataFrame({name: series(values) for name, values in columns.items()})
     for name, zone in zones.items():
         table[name] = table[name].dt.tz_localize("UTC").dt.tz_convert(zone_named(zone))
     return table
 
 
-def _columns(source: Readable) -> tuple[dict[str, Values], dict[str, str]]:
+def _columns(source: Readable, names: Sequence[str]) -> tuple[dict[str, Values], dict[str, str]]:
     """Each column's values, with times in UTC; and the zones of those that have one."""
-    kinds = {name: source.kind(name) for name in source.names}
+    kinds = {name: source.kind(name) for name in names}
     numeric = {name: kind for name, kind in kinds.items() if kind != "category"}
     request = Request(numeric, tuple(name for name in kinds if name not in numeric))
     batches = list(source.batches(request, ROWS_PER_BATCH))

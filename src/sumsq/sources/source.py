@@ -23,6 +23,7 @@ class Source(ABC):
     names: tuple[str, ...]  # its columns
     size: int  # its rows, estimated where that takes a pass; this only sizes batches and picks a kernel
     row_names: tuple[str, ...] = ()  # columns that `.` leaves out, such as the index of a pandas frame
+    sheets: Sequence[str] = ()  # of a workbook: the one that is read, and then the others
     indexed: bool = False  # its rows have a pandas index, but arrive a frame at a time
 
     def __repr__(self) -> str:

@@ -25,7 +25,7 @@ class ColumnSurvey:
     name: str
     kind: Kind = "category"
     missing: int | None = 0
-    fault: str = ""
+    fault: Message | None = None
     low: float = math.inf
     high: float = -math.inf
     levels: dict[str, None] = field(default_factory=dict)
@@ -82,7 +82,7 @@ def survey(source: Source) -> Survey:
             return _survey(source, kinds, faults)
         except CellError as error:
             kind = kinds.get(error.column, "category")
-            faults[error.column] = ColumnSurvey(error.column, kind, missing=None, fault=str(error))
+            faults[error.column] = ColumnSurvey(error.column, kind, missing=None, fault=error.message)
 
 
 def _survey(source: Source, kinds: dict[str, Kind], faults: dict[str, ColumnSurvey]) -> Survey:

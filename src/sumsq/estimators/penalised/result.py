@@ -165,7 +165,7 @@ class Penalised(Result):
             for term in design.tested_terms
             if not term.pieces or term.full or any({*term.pieces} <= {*other.tested.pieces} for other in used)
         ]
-        if not self.dropped or design.responses or len(terms) == len(design.tested_terms):
+        if not self.dropped or design.responses or len(terms) in (0, len(design.tested_terms)):
             return self
         sample = on_same_sums(self.sample, formula_with(design, terms))
         beta = self.beta[[self.names.index(name) for name in sample.problem.names]]

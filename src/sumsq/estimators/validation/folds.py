@@ -68,7 +68,8 @@ def dealt(result: Result, folds: Any, groups: Any, seed: Any) -> Folds:
         units = _group_numbers(EstimationSample(result.problem, grouped), way)
         count = count_for(int(units.max()) + 1, "groups")
         blocks[used] = _at_random(FoldPlan(count, seed), int(units.max()) + 1)[units]
-        note = Message("choosing.by_group", folds=count, column=quoted(effect_name(way)), seed=seed)
+        key = "choosing.by_group" if isinstance(groups, str) else "choosing.by_given_group"
+        note = Message(key, folds=count, column=quoted(effect_name(way)), seed=seed)
         return Folds(count, note, copies, blocks)
     if time is not None:
         if seed:
@@ -86,6 +87,9 @@ def dealt(result: Result, folds: Any, groups: Any, seed: Any) -> Folds:
         )
     plan = FoldPlan(count_for(result.n, "rows"), seed)
     note = Message("choosing.at_random", folds=plan.folds, seed=seed)
+    if clusters := result.design.roles.cluster_names:
+        hint = Message("choosing.across_clusters", column=quoted(clusters[0]))
+        note = Message("common.sentences", sentences=(note, hint))
     if result.design.frequency:
         return Folds(plan.folds, note, copies, None, plan.shares(0, copies.astype(np.int64)))
     blocks[used] = _at_random(plan, len(used))

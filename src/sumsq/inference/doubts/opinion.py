@@ -49,8 +49,11 @@ class Remedy(NamedTuple):
 
 
 def advised(cause: Message, remedy: Remedy | None) -> Message:
-    """A cause, and the sentence that names its remedy."""
-    return joined(cause, Message("doubts.use", option=str(remedy)) if remedy else Message("doubts.no_remedy"))
+    """A cause, and the sentence that names its remedy. That has the options as facts too, for a program."""
+    if remedy is None:
+        return joined(cause, Message("doubts.no_remedy"))
+    ways = tuple(map(effect_name, remedy.ways))
+    return joined(cause, Message("doubts.use", option=str(remedy), vcov=remedy.vcov or "", cluster=ways))
 
 
 def joined(*sentences: Message) -> Message:

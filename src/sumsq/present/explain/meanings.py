@@ -214,6 +214,7 @@ def response_of(result: Result) -> str:
 
 def in_words(say: Catalogue, result: Result, level: float) -> Iterator[Block]:
     """The plain sentences on a fit's coefficients and on its R²."""
+    yield from (Prose([str(finding)]) for finding in result.findings())
     yield from _coefficients(say, result, level)
     yield from _fit_quality(say, result, response_of(result))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from sumsq.messages import SumsqError, Unavailable, quoted
 from sumsq.present.numbers import figure, resolving
 from sumsq.present.plots import trend
 from sumsq.present.plots.canvas import INK, RED, Canvas
-from sumsq.present.plots.data.curve import variables
+from sumsq.present.plots.data.curve import categories, variables
 from sumsq.present.plots.fonts import font_size
 from sumsq.present.plots.kinds import PlotOptions
 from sumsq.present.plots.palette import colour_bar
@@ -56,8 +57,15 @@ def draw(canvases: Sequence[Canvas], result: Result, options: PlotOptions) -> No
         )
     if point := stationary_point(result.problem, result.beta, columns):
         _mark(canvas, point, columns, spans, design.response_name)
+    if held := _first_levels(result):
+        levels = ", ".join(f"{name} = {level}" for name, level in held.items())
+        canvas.captions.append(canvas.say("contour.held", levels=levels))
     canvas.name(canvas.say("contour.title", name=design.response_name), *columns)
     canvas.title.append(trend.score(canvas, result))
+
+
+def _first_levels(result: Result) -> dict[str, str]:
+    return {name: result.problem.levels[name][0] for name in categories(result.design)}
 
 
 def _settings(result: Result, columns: Sequence[str]) -> tuple[Floats, list[Span]]:
@@ -91,11 +99,11 @@ def _heights(
     """The predictions on a grid. A function such as log keeps to its input's range, where it has a value."""
     design = result.design
     inside = design.numbers_in(*design.computed.values(), *design.binned.values())
-    grid = {
+    grid: dict[str, Any] = {
         column: values.ravel().clip(*span) if column in inside else values.ravel()
         for column, values, span in zip(columns, np.meshgrid(across, up), spans, strict=True)
     }
-    rows = new_rows(result.problem.statistics, grid, columns)
+    rows = new_rows(result.problem.statistics, grid | _first_levels(result), columns)
     return np.concatenate(for_each_batch(rows, Forecast(result, unseen="nan").values)).reshape(POINTS, POINTS)
 
 

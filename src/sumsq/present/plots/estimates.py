@@ -31,6 +31,8 @@ EPOCH = datetime(1970, 1, 1)
 MAX_ROWS, MAX_SERIES = 120, 16
 MIN_CURVE_VALUES = 12  # values of a number, from which on they make a curve with a band
 
+NAMED_KINDS = ("slopes", "means", "pairs", "geometric_means", "ratios", "slope_pairs")
+
 
 def plot(table: Tabulated, ax: Any, path: Path | None, wording: Wording, lang: str | None) -> Any:
     """What `plot` of such a table does."""
@@ -65,7 +67,7 @@ def measure(table: Tabulated) -> str:
     terms = set(table.keys.get("term", ()))
     if table.kind == "slopes" and len(terms) == 1 and "contrast" not in table.keys:
         return str(Message("inference.plot.slope", response=table.response, name=terms.pop()))
-    kind = table.kind if table.kind in ("slopes", "means", "pairs") else "estimate"
+    kind = table.kind if table.kind in NAMED_KINDS else "estimate"
     return str(Message(f"inference.plot.{kind}", response=table.response))
 
 
@@ -75,8 +77,8 @@ def forest(canvas: Canvas, table: Tabulated) -> None:
     if len(names) > MAX_ROWS:
         raise SumsqError.of("inference.plot.too_many", count=len(names), most=MAX_ROWS)
     rows = np.arange(len(names))
-    if table.kind != "means":
-        ax.axvline(0, color=GREY, linewidth=0.8, linestyle="--")
+    if not table.kind.endswith("means"):
+        ax.axvline(int(table.kind == "ratios"), color=GREY, linewidth=0.8, linestyle="--")
     ax.plot(numbers["estimate"], rows, "o", color=BLUE, zorder=3)
     ax.hlines(rows, numbers["conf_low"], numbers["conf_high"], BLUE, linewidth=2)
     ax.set_yticks(rows, [plain(name, 36) for name in names], **lettering(9))

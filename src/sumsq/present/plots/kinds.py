@@ -122,8 +122,8 @@ def has_means(design: Design) -> bool:
 
 
 def has_surface(design: Design) -> bool:
-    """Whether a model has two numbers as its inputs, and nothing else."""
-    others = categories(design) or design.offsets or design.absorbed or design.shifts
+    """Whether a model has two numbers as its inputs, and nothing else but categories."""
+    others = design.text_inputs or design.offsets or design.absorbed or design.shifts
     return list(variables(design).values()) == ["number"] * 2 and not others
 
 

@@ -53,6 +53,8 @@ NAMING = (
     "q",
     "row",
     "step",
+    "piece",
+    "change",
 )
 
 

@@ -269,7 +269,7 @@ def _has_effect(fit: Result, name: str) -> bool:
 
 def _methods_matter(fits: Sequence[Result]) -> bool:
     """A reader takes least squares for granted."""
-    return len({fit.method for fit in fits}) > 1 or fits[0].ols_scores is None
+    return len({fit.method for fit in fits}) > 1 or fits[0].estimator != "ols"
 
 
 def _clusters(fit: Result) -> dict[str, int]:

@@ -34,6 +34,7 @@ class TextTable(Rereadable):
         self._evidence, self._grid, self._options = evidence, evidence.grid, evidence.options
         self._layout = layout = evidence.layout
         self.name, self.names, self.row_names = self._grid.name, tuple(layout.columns), layout.row_names
+        self.sheets = self._grid.sheets
         self.size = len(evidence.sample.rows) if evidence.whole else self._grid.size
 
     def holding(self, names: Sequence[str]) -> Source:

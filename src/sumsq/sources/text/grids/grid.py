@@ -76,6 +76,7 @@ class Grid(ABC):
     sep: str = ""  # of delimited text
     quotes_first: bool = False  # its rows start with a quoted cell
     names: tuple[str, ...] | None = None  # where the format itself names the columns
+    sheets: tuple[str, ...] = ()  # its own, and then the others of its file
     size: int  # rows, roughly
     percents_since: int = 1  # the first format of model for which a number shown as 13.1% is 13.1
 

@@ -22,15 +22,21 @@ class Page(Grid):
     """One sheet or table of a file, as a grid."""
 
     def __init__(
-        self, file: str, sheet: str, load: Callable[[str], Worksheet], choice: Sequence[str], several: bool
+        self,
+        file: str,
+        sheet: str,
+        load: Callable[[str], Worksheet],
+        choice: Sequence[str],
+        names: Sequence[str],
     ) -> None:
-        """`choice` has the sheets that may be read in place of this one."""
-        self._sheet, self._load, self._choice, self._several = sheet, load, choice, several
+        """`choice` has the sheets that may be read in place of this one, and `names` all of the file's."""
+        self._sheet, self._load, self._choice, self._names = sheet, load, choice, names
         self._others = [other for other in choice if other != sheet]
+        self.sheets = (sheet, *(name for name in names if name != sheet))
         self.name, self.size = file, len(load(sheet).rows)
         self.percents_since = load(sheet).percents_since
         self.where = Message("common.place.file_row", file=file)
-        if several:
+        if len(names) > 1:
             self.where = Message("common.place.sheet_row", file=file, sheet=quoted(sheet))
 
     def notes(self) -> Iterator[Message]:
@@ -47,7 +53,7 @@ class Page(Grid):
         return Message("text.other_sheets", sheet=quoted(self._sheet), others=others) if others else None
 
     def others(self) -> Iterator[Grid]:
-        return (Page(self.name, other, self._load, self._choice, self._several) for other in self._others)
+        return (Page(self.name, other, self._load, self._choice, self._names) for other in self._others)
 
     def chunks(self, shortcut: Shortcut | None = None) -> Iterator[Records]:
         yield Records(range(1, self.size + 1), self._load(self._sheet).rows, last=True)
@@ -65,9 +71,9 @@ def chosen(
     if not names:
         raise SumsqError.of("text.no_table", file=file)
     if wanted is not None:
-        return Page(file, _named(wanted, names, shown, file), load, (), len(names) > 1)
+        return Page(file, _named(wanted, names, shown, file), load, (), names)
     first = next((name for name in shown if _has_table(load(name).rows)), shown[0])
-    return Page(file, first, load, shown, len(names) > 1)
+    return Page(file, first, load, shown, names)
 
 
 def _named(wanted: str | int, names: Sequence[str], shown: Sequence[str], file: str) -> str:

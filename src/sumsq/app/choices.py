@@ -1,0 +1,180 @@
+"""From a tab's choices to a call of sumsq, and to the Python and the command that make the same call."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from itertools import combinations
+from typing import Any, NamedTuple, Self
+from urllib.parse import parse_qs, urlencode
+
+from sumsq.api.page import ColumnSurvey, spelled
+from sumsq.sources.options import ReadOptions
+
+READING = tuple(field.name for field in fields(ReadOptions))
+COUNTS = ("skip", "header", "footer")
+SHAPES = {"plain": "{0}", "log": "log({0})", "square": "{0}", "centre": "center({0})", "levels": "C({0})"}
+# Each function, with the words that choose it on the command line.
+OBJECTIVES: dict[str, tuple[str, ...]] = {
+    "ols": (),
+    "quantile": ("--quantile", "0.5"),
+    "select": ("--select", "best"),
+}
+OBJECTIVES |= {name: (f"--{name}",) for name in ("huber", "ridge", "lasso", "segmented", "deming")}
+COVARIANCES = ("HC3", "HC1", "CR2", "HAC", "DK")
+NOT_OF_THE_MODEL = ("kept", "open", "lang", "blamed", "new")  # the starts of those choices' names
+MAX_PAIRED = 8  # predictors, beyond which their products are not listed
+
+Options = tuple[tuple[str, Any], ...]  # which can key a cache
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The values of a tab's controls, by name. An empty one is left out."""
+
+    values: Mapping[str, Sequence[str]]
+
+    @classmethod
+    def of(cls, query: str) -> Self:
+        return cls(parse_qs(query))
+
+    def __getitem__(self, name: str) -> str:
+        return next(iter(self.all(name)), "")
+
+    def all(self, name: str) -> Sequence[str]:
+        return self.values.get(name, ())
+
+    @property
+    def of_the_model(self) -> str:
+        """A query that makes the same model again."""
+        kept = sorted(name for name in self.values if not name.startswith(NOT_OF_THE_MODEL))
+        return urlencode([(name, self.values[name]) for name in kept], doseq=True)
+
+    @property
+    def reading(self) -> Options:
+        """The options of `sumsq.read`."""
+        given: dict[str, Any] = {name: self[name] for name in READING if self[name]}
+        given |= {name: int(self[name]) for name in COUNTS if self[name].isdecimal()}
+        if self["missing"]:
+            given["missing"] = tuple(self["missing"].split())
+        return tuple(given.items())
+
+
+class Pair(NamedTuple):
+    """Two predictors whose product may be a term."""
+
+    key: str
+    first: str
+    second: str
+
+
+@dataclass(frozen=True)
+class ModelChoices:
+    """The choices that make a model, as far as they suit a table's columns."""
+
+    choices: Choices
+    columns: Mapping[str, ColumnSurvey]
+
+    @property
+    def response(self) -> str:
+        return self.choices["y"] if self.choices["y"] in self.columns else ""
+
+    @property
+    def predictors(self) -> list[str]:
+        return [name for name in self.columns if name in self.choices.all("x") and name != self.response]
+
+    def shapes_for(self, name: str) -> list[str]:
+        """The forms that a predictor may take. An effect has a constant for each level, and no row."""
+        kind = self.columns[name].kind
+        return (
+            [*SHAPES, "effect"]
+            if kind == "number"
+            else ["plain", "effect"]
+            if kind == "category"
+            else ["plain"]
+        )
+
+    def shape(self, name: str) -> str:
+        chosen = self.choices[f"shape:{name}"]
+        return chosen if chosen in self.shapes_for(name) else "plain"
+
+    @property
+    def _in_terms(self) -> list[str]:
+        return [name for name in self.predictors if self.shape(name) != "effect"]
+
+    @property
+    def pairs(self) -> list[Pair]:
+        names = self._in_terms if len(self._in_terms) <= MAX_PAIRED else []
+        return [Pair(f"{spelled(a)}:{spelled(b)}", a, b) for a, b in combinations(names, 2)]
+
+    def has_reference(self, name: str) -> bool:
+        return self.shape(name) == ("plain" if self.columns[name].kind == "category" else "levels")
+
+    def _factor(self, name: str) -> str:
+        if (reference := self.choices[f"ref:{name}"]) and self.has_reference(name):
+            quote = "'" if '"' in reference else '"'
+            return f"C({spelled(name)}, ref={quote}{reference}{quote})"
+        return SHAPES[self.shape(name)].format(spelled(name))
+
+    def _terms(self) -> Iterator[str]:
+        for name in self._in_terms:
+            yield self._factor(name)
+            if self.shape(name) == "square":
+                yield f"{spelled(name)}^2"
+        for key, first, second in self.pairs:
+            if key in self.choices.all("pair"):
+                yield f"{self._factor(first)}:{self._factor(second)}"
+
+    @property
+    def formula(self) -> str:
+        """The one that was typed, or else that of the lists. It is empty until they have both sides."""
+        if self.choices["formula"].strip() or not (self.response and self.predictors):
+            return self.choices["formula"].strip()
+        left = f"log({spelled(self.response)})" if self.choices["log"] else spelled(self.response)
+        effects = " + ".join(spelled(name) for name in self.predictors if self.shape(name) == "effect")
+        return f"{left} ~ {' | '.join(filter(None, [' + '.join(self._terms()) or '1', effects]))}"
+
+    @property
+    def call(self) -> "Call":
+        choices = self.choices
+        function = choices["objective"] if choices["objective"] in OBJECTIVES else "ols"
+        options: dict[str, Any] = {name: choices[name].strip() for name in ("subset", "vcov")}
+        options |= {name: choices[name] for name in ("weights", "time") if choices[name] in self.columns}
+        options["cluster"] = tuple(
+            way
+            for way in choices.all("cluster")
+            if {*way.split("^")} <= {*self.columns} or way in self.columns
+        )
+        if function == "segmented" and choices["along"] in self.predictors:
+            options["along"] = self._factor(choices["along"])
+        return Call(function, self.formula, tuple((name, value) for name, value in options.items() if value))
+
+
+class Call(NamedTuple):
+    """A call of one of the functions that fit."""
+
+    function: str
+    formula: str
+    options: Options
+
+    def python(self, file: str, is_example: bool, reading: Options) -> str:
+        opening = (
+            f"example({file!r})" if is_example else f"read({', '.join([repr(file), *_keywords(reading)])})"
+        )
+        arguments = ", ".join([repr(self.formula), "data", *_keywords(self.options)])
+        return f"import sumsq\n\ndata = sumsq.{opening}\nfit = sumsq.{self.function}({arguments})\nprint(fit)"
+
+    def command(self, file: str, is_example: bool, reading: Options) -> str:
+        path = f"{file}.csv" if is_example else f"./{file}" if file.startswith("-") else file
+        words = ["sumsq", "fit", self.formula, path, *OBJECTIVES[self.function]]
+        for name, value in (*self.options, *reading):
+            for one in map(str, value if isinstance(value, tuple) else [value]):
+                words += [f"--{name}={one}"] if one.startswith("-") else [f"--{name}", one]
+        line = " ".join(word if word.replace(".", "").isalnum() else shlex.quote(word) for word in words)
+        return f"sumsq example {file} -o {path}\n{line}" if is_example else line
+
+
+def _keywords(options: Options) -> Iterator[str]:
+    for name, value in options:
+        if isinstance(value, tuple):
+            value = value[0] if len(value) == 1 else list(value)
+        yield f"{name}={value!r}"

@@ -1,0 +1,91 @@
+"""The files that the page may read, each read once, and the models that were last fitted to them."""
+
+import os
+import re
+import secrets
+import shutil
+import tempfile
+import threading
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+import sumsq
+from sumsq import examples
+from sumsq.api.members import Model
+from sumsq.api.page import HeldTable
+from sumsq.app.choices import Call, Choices, ModelChoices, Options
+from sumsq.messages import SumsqError
+
+MAX_TABLES, MAX_MODELS = 3, 8  # that stay in memory
+MAX_NAME = 60  # letters of an upload's name, which then fit any file system
+NAMED = "named"  # the key of the file on the command line
+
+
+@dataclass(frozen=True)
+class DataFile:
+    name: str  # for its user
+    path: Path
+    is_example: bool = False
+    reading: threading.Lock = field(default_factory=threading.Lock, compare=False)
+
+
+class Shelf:
+    """A file is known by a key. No path ever comes from a browser."""
+
+    def __init__(self, named: str | None) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="sumsq-app-"))
+        self.examples = {
+            name: DataFile(name, path, is_example=True) for name, path in examples.files().items()
+        }
+        self.files = self.examples | ({NAMED: DataFile(named, Path(named))} if named else {})
+        self._tables, self._models = lru_cache(MAX_TABLES)(self._read), lru_cache(MAX_MODELS)(self._fitted)
+
+    def close(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def place_for(self, name: str) -> tuple[str, DataFile]:
+        """A new key, and a place for an upload that keeps what is harmless of its name."""
+        key, name = secrets.token_hex(8), re.split(r"[/\\]", name)[-1]
+        (self.folder / key).mkdir()
+        on_disk = re.sub(r"[^\w.()\- ]", "_", name[-MAX_NAME:]).strip(". ") or "data"
+        return key, DataFile(name, self.folder / key / on_disk)
+
+    def without_folders(self, text: str) -> str:
+        """A sentence in which an upload goes by its name alone."""
+        return re.sub(re.escape(f"{self.folder}{os.sep}") + r"\w+[/\\]", "", text)
+
+    def file(self, key: str) -> DataFile:
+        if key not in self.files:
+            raise SumsqError.of("app.error.gone")
+        return self.files[key]
+
+    def table(self, key: str, reading: Options) -> HeldTable:
+        with (file := self.file(key)).reading:  # so that two requests do not read it twice
+            return self._tables(file, reading)
+
+    @staticmethod
+    def _read(file: DataFile, reading: Options) -> HeldTable:
+        return HeldTable.of(sumsq.read(file.path, **dict(reading)))
+
+    def choices_for(self, choices: Choices) -> ModelChoices:
+        columns = self.table(choices["data"], choices.reading).survey.columns
+        return ModelChoices(choices, {column.name: column for column in columns})
+
+    def model(self, choices: Choices) -> Model:
+        return self._models(choices["data"], choices.reading, self.choices_for(choices).call)
+
+    def _fitted(self, key: str, reading: Options, call: Call) -> Model:
+        held, options = self.table(key, reading), dict(call.options)
+        try:
+            model = getattr(sumsq, call.function)(call.formula, held.frame, **options)
+        except SumsqError:
+            for (
+                column
+            ) in held.survey.columns:  # the frame lacks any that has a fault, which is then the cause
+                if column.fault and column.name in f"{call.formula} {options}":
+                    raise SumsqError(column.fault) from None
+            raise
+        if not isinstance(model, Model):
+            raise SumsqError.of("app.error.several")
+        return model
