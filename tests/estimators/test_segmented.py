@@ -56,6 +56,29 @@ def test_no_place_on_a_grid_does_better(seed, count):
     assert fit.sse == pytest.approx(sse(fit.breaks["estimate"]))
 
 
+@pytest.mark.parametrize("seed", [28, 29, 30])
+def test_two_breaks_have_the_least_sse_of_all(seed):
+    """Each break is at a value of x, or within a gap, where a step beside its hinge finds it (Hudson)."""
+    rng = np.random.default_rng(seed)
+    x = np.sort(rng.uniform(0, 10, n := int(rng.integers(12, 45))))
+    y = rng.normal(size=n) + seed % 3 * np.maximum(x - 5, 0)
+    options = [(i, i) for i in range(1, n - 1)] + [(i, i + 1) for i in range(1, n - 2)]
+
+    def sse(pair):
+        columns = [c for i, j in pair for c in (np.maximum(x - x[i], 0), (j - i) * (x > x[i]))]
+        beta = np.linalg.lstsq(np.column_stack([x**0, x, *columns]), y)[0]
+        places = [
+            np.clip(x[i] - step / hinge, x[i], x[j])
+            for (i, j), (hinge, step) in zip(pair, beta[2:].reshape(2, 2), strict=True)
+        ]
+        columns = np.column_stack([x**0, x, *(np.maximum(x - place, 0) for place in places)])
+        return np.square(y - columns @ np.linalg.lstsq(columns, y)[0]).sum()
+
+    assert sumsq.segmented(x=x, y=y, breaks=2).sse == pytest.approx(
+        min(map(sse, combinations(options, 2))), rel=1e-9
+    )
+
+
 def test_a_straight_line_shows_no_break():
     rng, x = np.random.default_rng(0), np.arange(40.0)
     fits = [sumsq.segmented(x=x, y=x + rng.normal(size=40)) for _ in range(150)]

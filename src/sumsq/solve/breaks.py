@@ -2,18 +2,20 @@
 
 Between two neighbouring values of x, a hinge's products with the other columns are linear in ψ, and its own
 square is quadratic. So the gain has one stationary point there, and totals over the rows to the right give it
-for every gap at once (Hudson). Two breaks start from the best pairs on a grid, and then move in turn.
+for every gap at once (Hudson). Two breaks are placed likewise in each pair of gaps. Where the gaps are too
+many, the best pairs on a grid of them are only starts, from which the breaks move in turn.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sumsq.columns import Floats
+from sumsq.columns import Floats, Ints
 
 GRID, STARTS, MAX_ROUNDS = 400, 6, 200  # for two breaks
 PROFILE = 100  # points at which Davies's bound looks at t
@@ -29,6 +31,17 @@ def _to_the_right(values: Floats) -> Floats:
 def _inner(a: Floats, b: Floats) -> Any:
     """Products along the last axis, in an order that no BLAS chooses."""
     return (a * b).sum(axis=-1)
+
+
+def _solved(system: Floats) -> tuple[Floats, Floats]:
+    """The solutions and the pivots of normal equations [G | b], of which any further axes hold more."""
+    system, pivots = system.copy(), np.empty_like(system[:, -1])
+    for j in range(len(system)):
+        pivots[j] = system[j, j]
+        system[j] /= pivots[j]
+        for row in *system[:j], *system[j + 1 :]:
+            row -= row[j] * system[j]
+    return system[:, -1], pivots
 
 
 class Gains(NamedTuple):
@@ -136,31 +149,48 @@ class Hinges:
             self.x[self._starts[gaps] - 1], self._noise[gaps]
         )
 
+    def _systems(self, gaps: Ints, places: Floats, pairs: Ints) -> Floats:
+        """For each pair of gaps, the normal equations of two hinges and two steps, beside the model."""
+        # The columns as multiples of x and of 1, to the right of their gaps.
+        of_x, of_one = np.array([1.0, 1, 0, 0])[:, None], np.vstack([-places[pairs], np.ones(pairs.shape)])
+        own_gaps = gaps[np.vstack([pairs, pairs])]
+        system = np.empty((4, 5, pairs.shape[1]))
+        for i, j in product(range(4), repeat=2):
+            squares, products, weights = (total[own_gaps[[i, j]].max(axis=0)] for total in self._own)
+            system[i, j] = of_x[i] * (of_x[j] * squares + of_one[j] * products)
+            system[i, j] += of_one[i] * (of_x[j] * products + of_one[j] * weights)
+        for column in self.basis:
+            with_x, with_one = self._totals(column)
+            along = of_x * with_x[own_gaps] + of_one * with_one[own_gaps]
+            system[:, :4] -= along[:, None] * along
+        system[:, 4] = of_x * self._gains.a[own_gaps] + of_one * self._gains.b[own_gaps]
+        return system
+
     @np.errstate(all="ignore")
     def _pairs_on_grid(self) -> list[tuple[float, float]]:
-        """The best pairs of places on a grid, each the best of its neighbourhood."""
+        """The best places in some pairs of a grid's gaps, each pair the best of its neighbourhood."""
         gaps = self._grid(GRID)
-        places = self.x[self._starts[gaps] - 1]
-        places = np.append((places + self.x[self._starts[gaps]]) / 2, places)
-        gaps, places = np.tile(gaps, 2)[order := places.argsort(kind="stable")], places[order]
-        squares, products, weights = (total[gaps] for total in self._own)
-        first, second = places[:, None], places[None]
-        gram = squares - (first + second) * products + first * second * weights  # right where first ≤ second
-        for column in self.basis:
-            with_x, with_one = (total[gaps] for total in self._totals(column))
-            gram -= np.multiply.outer(along := with_x - places * with_one, along)
-        pulls, own = self._gains.a[gaps] - places * self._gains.b[gaps], gram.diagonal()
-        left = own - gram**2 / own[:, None]
-        gains = (
-            pulls[:, None] ** 2 / own[:, None] + (pulls - gram * pulls[:, None] / own[:, None]) ** 2 / left
-        )
-        is_sound = (first < second) & (left > self._noise[gaps]) & (own > self._noise[gaps])[:, None]
-        gains = np.where(is_sound, gains, -np.inf)
-        padded, (rows, columns) = np.pad(gains, 1, constant_values=-np.inf), gains.shape
-        around = np.max([padded[i : i + rows, j : j + columns] for i in range(3) for j in range(3)], axis=0)
-        peaks = np.argwhere(is_sound & (gains >= around))
-        best = peaks[np.argsort(-gains[peaks[:, 0], peaks[:, 1]], kind="stable")[:STARTS]]
-        return [(float(places[i]), float(places[j])) for i, j in best]
+        low, high = self.x[self._starts[gaps] - 1], self.x[self._starts[gaps]]
+        gaps, low, high = np.append(gaps, gaps[-1]), np.append(low, high[-1]), np.append(high, high[-1])
+        pairs = np.array(np.triu_indices(len(gaps), 1))
+        systems, noise = self._systems(gaps, low, pairs), self._noise[gaps[np.vstack([pairs, pairs])]]
+        gains, places = np.full((len(gaps),) * 2, -np.inf), np.zeros((2, len(gaps), len(gaps)))
+        for inside in [], [0], [1], [0, 1]:  # the breaks that lie within their gaps, and so have steps
+            columns = [0, 1, *(2 + side for side in inside)]
+            beta, pivots = _solved(systems[np.ix_(columns, [*columns, -1])])
+            gain, moved = (beta * systems[columns, -1]).sum(axis=0), low[pairs]
+            moved[inside] -= beta[2:] / beta[inside]
+            is_better = (pivots > noise[columns]).all(axis=0) & (gain > gains[*pairs])
+            is_better &= ((low[pairs] <= moved) & (moved <= high[pairs])).all(axis=0)
+            gains[*pairs[:, is_better]], places[:, *pairs[:, is_better]] = (
+                gain[is_better],
+                moved[:, is_better],
+            )
+        padded, count = np.pad(gains, 1, constant_values=-np.inf), len(gains)
+        around = np.max([padded[i : i + count, j : j + count] for i in range(3) for j in range(3)], axis=0)
+        peaks = np.argwhere(np.isfinite(gains) & (gains >= around))
+        best = peaks[np.argsort(-gains[*peaks.T], kind="stable")[:STARTS]]
+        return [(float(places[0, i, j]), float(places[1, i, j])) for i, j in best]
 
     def _settled(self, places: tuple[float, float]) -> tuple[float, list[float]]:
         """Move each of two breaks to its best place in turn, with a joint step whenever that helps."""
@@ -184,11 +214,8 @@ class Hinges:
             for p in places
             for c in (np.maximum(self.x - p, 0), 1.0 * (self.x > p))
         ]
-        system = np.array([[_inner(a, b) for b in (*columns, self.residuals)] for a in columns])
-        for j in range(len(system)):
-            system[j] /= system[j, j]
-            system -= np.multiply.outer(system[:, j] * (np.arange(len(system)) != j), system[j])
-        moved = np.array(places) - system[1::2, -1] / system[::2, -1]
+        beta, _ = _solved(np.array([[_inner(a, b) for b in (*columns, self.residuals)] for a in columns]))
+        moved = np.array(places) - beta[1::2] / beta[::2]
         is_inside = ((self.x[self._starts[0] - 1] <= moved) & (moved <= self.x[self._starts[-1]])).all()
         return (float(moved[0]), float(moved[1])) if is_inside else (places[0], places[1])
 

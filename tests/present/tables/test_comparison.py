@@ -212,3 +212,11 @@ def test_several_responses_are_several_columns(run, tmp_path):
     fits = [sumsq.ols(f"{response} ~ sector", WAGES) for response in ("wage", "education")]
     assert run("compare", "cbind(wage, education) ~ sector", data).out == f"{sumsq.compare(fits)}\n"
     assert fits[1].summary() in run("fit", "cbind(wage, education) ~ sector", data, "--no-fold").out
+
+
+@pytest.mark.filterwarnings("ignore::sumsq.SumsqWarning")
+def test_a_workbooks_measures_stay_within_its_table(towns, tmp_path):
+    steps = sumsq.ols("y ~ x", towns), sumsq.ols("y ~ x + t", towns)
+    sumsq.compare(*steps, style="apa").save(tmp_path / "t.xlsx")
+    lines = [cell.value for cell in openpyxl.load_workbook(tmp_path / "t.xlsx").active["A"]]
+    assert max(map(len, lines)) < 90 and sum("Durbin–Watson" in line for line in lines) == 2

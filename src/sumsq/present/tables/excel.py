@@ -4,8 +4,8 @@ import re
 from itertools import accumulate
 from typing import Any
 
-from sumsq.present.numbers import at_the_point
-from sumsq.present.tables.layout import Cell, TableLayout
+from sumsq.present.numbers import at_the_point, wrapped
+from sumsq.present.tables.layout import Cell, Row, TableLayout
 from sumsq.present.tables.office import TABLE, Spreadsheet
 
 WIDEST_LABEL, WIDEST_HEADING, STARS = 60, 24, 4  # the widths of columns, in digits
@@ -19,11 +19,20 @@ def workbook(layout: TableLayout) -> bytes:
     sheet.fit_to_pages(1, 0)
     *starts, end = accumulate((1 + (j in layout.starred) for j in range(layout.count)), initial=0)
     decimals = [max(map(_decimals, column)) for column in layout.columns]
-    for j, (start, extent) in enumerate(zip(starts, layout.extents, strict=True)):
+    widths: list[float] = []
+    for j, extent in enumerate(layout.extents):
         words = min(extent.words, WIDEST_HEADING if extent.figures else WIDEST_LABEL)
-        sheet.set_column(start, start, max(extent.before + decimals[j] + 4, words + 3))
-        if j in layout.starred:
-            sheet.set_column(start + 1, start + 1, STARS)
+        widths += [max(extent.before + decimals[j] + 4, words + 3), *[STARS] * (j in layout.starred)]
+    for column, width in enumerate(widths):
+        sheet.set_column(column, column, width)
+
+    def lines_of(cells: Row) -> list[Row]:
+        if not layout.spans(cells):
+            return [cells]
+        return [
+            (cells[0]._replace(text=text),)
+            for text in wrapped(cells[0].phrases, int(sum(widths)), joint=", ")
+        ]
 
     def put(j: int, cell: Cell, **rules: Any) -> None:
         if cell.value is not None:
@@ -42,9 +51,10 @@ def workbook(layout: TableLayout) -> bytes:
         book.put(sheet, row, 0, layout.title, bold=True)
         row += 1
     for block in layout.blocks:
-        for line, cells in enumerate(block):
+        lines = [line for cells in block for line in lines_of(cells)]
+        for line, cells in enumerate(lines):
             rules = {"top": 1} if not line else {}
-            rules |= {"bottom": 1} if block is layout.blocks[-1] and line == len(block) - 1 else {}
+            rules |= {"bottom": 1} if block is layout.blocks[-1] and line == len(lines) - 1 else {}
             if layout.spans(cells):  # its text runs on over the empty cells
                 for column in range(end):
                     book.put(sheet, row, column, None if column else cells[0].text, **rules)
