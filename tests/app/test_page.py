@@ -149,11 +149,26 @@ def test_from_a_workbook_to_the_downloads(open_tab, workbook, tmp_path, locale, 
 def test_a_cautions_remedy_is_a_button(open_tab):
     tab = open_tab()
     tab.choose("example", "wages_synthetic")
-    tab.type("formula", "wage ~ education + experience")
+    tab.type("formula", formula := "wage ~ education + experience")
     tab.page.locator('[id^="remedy:"]').first.click()
-    tab.settle()
-    expect(tab["summary"]).to_contain_text("HC3")
+    error = sumsq.ols(formula, sumsq.example("wages_synthetic"), vcov="HC3").se["experience"]
+    expect(tab["summary"]).to_contain_text(f"{error:.3g}")
     expect(tab["vcov"]).to_have_value("HC3")
+
+
+def test_typing_costs_no_click_and_no_formula(open_tab):
+    tab = open_tab()
+    tab.choose("example", "wages_synthetic")
+    tab.type("formula", "wage ~ education")
+    tab.unfold("method")
+    tab["subset"].fill("year > 0")
+    tab["cluster:firm"].click(delay=400)  # while which the filter's result arrives
+    expect(tab["summary"]).to_contain_text("clustered")
+    tab.unfold("terms")
+    expect(tab["log:yes"]).to_have_count(0)
+    tab.click("lists")
+    expect(tab["formula"]).to_have_value("")
+    expect(tab["subset"]).to_have_value("year > 0")
 
 
 def test_an_error_stands_by_its_control_and_loses_no_choice(open_tab):
@@ -163,6 +178,7 @@ def test_an_error_stands_by_its_control_and_loses_no_choice(open_tab):
     tab.click("x:father")
     tab.unfold("method")
     tab.type("subset", "fathr > 70")
+    tab.choose("vcov", "HC3")
     expect(tab.page.locator("label:has(#subset) + .error")).to_contain_text("'father'")
     tab.type("subset", "father > 70")
     galton = sumsq.example("galton")

@@ -2,24 +2,10 @@
 
 import signal
 import socket
-from http.client import HTTPConnection
 from urllib.parse import urlencode, urlsplit
 
 import pytest
-
-from sumsq.app.choices import OBJECTIVES
-
-
-def ask(server, path="", method="GET", body=None, token=None, **headers):
-    parts = urlsplit(server.address)
-    connection = HTTPConnection(parts.hostname, parts.port, timeout=60)
-    connection.request(method, (token or parts.path) + path, body, headers)
-    response = connection.getresponse()
-    return response.status, response.read().decode(errors="replace")
-
-
-def view(server, **choices):
-    return ask(server, f"view?{urlencode(choices, doseq=True)}")[1]
+from app.asking import ask, view
 
 
 def test_only_its_own_address_is_answered(server):
@@ -57,23 +43,6 @@ def test_an_error_does_not_show_the_temporary_folder(server):
     text = view(server, data=key)
     assert 'class="error"' in text
     assert str(server.temporary) not in text
-
-
-def test_a_file_is_read_once(server):
-    _, key = ask(server, "upload?name=a.csv", "POST", b"x,k,y\n1,1,2\n2,1,3\n3,2,7\n4,2,8\n5,2,8\n")
-    view(server, data=key)
-    next(server.temporary.glob(f"*/{key}/*")).unlink()
-    assert "on 5 rows" in view(server, data=key, formula="y ~ x + C(k)")
-
-
-@pytest.mark.parametrize("objective", OBJECTIVES)
-def test_every_method_fills_every_part(server, objective):
-    folds = ["plots", "working", "predict", "kept", "code"]
-    text = view(
-        server, data="galton", y="height", x="father", objective=objective, open=folds, **{"new:father": 70}
-    )
-    assert f"sumsq.{objective}(" in text
-    assert 'class="error"' not in text
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])

@@ -318,3 +318,12 @@ def test_a_file_that_is_listed_twice_is_read_once(cluster, files):
 def test_reading_options_reach_the_workers(cluster, frame):
     data = sumsq.read(partitioned(frame.assign(x=frame.x.mask(frame.index < 5, -99))), missing=-99)
     assert quietly(sumsq.ols, "x ~ w", data, scheduler=cluster.address).n == len(frame) - 5
+
+
+def test_the_cautions_are_those_of_one_machine(cluster):
+    wages = sumsq.example("wages_synthetic").to_pandas()
+    walks = np.random.default_rng(0).normal(size=(200, 2))
+    walks = pd.DataFrame(walks.cumsum(axis=0), columns=["x", "y"]).assign(t=range(200))
+    for formula, frame, options in ("wage ~ education + sector", wages, {}), ("y ~ x", walks, {"time": "t"}):
+        found = sumsq.ols(formula, dd.from_pandas(frame, npartitions=2), scheduler=cluster.address, **options)
+        assert found.notes == sumsq.ols(formula, frame, **options).notes != ()

@@ -146,3 +146,10 @@ def test_a_logged_response_is_compared_with_a_plain_one_in_its_own_units(rows):
     errors = plain.cross_validate()["rmse"][0], logged.cross_validate(scale="original")["rmse"][0]
     text = sumsq.compare(plain, logged, cross_validate={"scale": "original"}).text()
     assert "Cross-validated RMSE {:.3f} {:.3f}".format(*errors) in " ".join(text.split())
+
+
+def test_a_comparison_mixes_no_scales(towns):
+    fits = {name: sumsq.ols(f"{name} ~ x", towns) for name in ("log(w)", "sqrt(w)", "w")}
+    assert sumsq.compare(fits["log(w)"], fits["w"], cross_validate={"scale": "original"})
+    with pytest.raises(sumsq.SumsqError, match="logarithm"):
+        sumsq.compare(fits["log(w)"], fits["sqrt(w)"], cross_validate={"scale": "original"})

@@ -182,3 +182,9 @@ def test_with_no_intercept_nothing_may_be_left():
     assert sumsq.lasso("y ~ 0 + x + z", rows, alpha=5).predict(rows).tolist() == [0] * 4
     with pytest.raises(sumsq.SumsqError, match="no model is left"):
         sumsq.select("y ~ 0 + x + z", rows)
+
+
+@pytest.mark.parametrize("estimator", [sumsq.select, sumsq.lasso])
+def test_keep_takes_any_collection_or_none(estimator, towns):
+    assert estimator("y ~ x + w", towns, keep=None).coef == estimator("y ~ x + w", towns).coef
+    assert estimator("y ~ x + w", towns, keep=np.array(["w"])).coef["w"]

@@ -1,12 +1,14 @@
-"""A model's predictions for a source, a batch at a time, as the command writes them."""
+"""A source's rows as they were written, each with a model's predictions, a batch at a time."""
 
 import warnings
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from sumsq.api.members import Immutable
+from sumsq.api.tables import titled
+from sumsq.api.typed_columns import frame_of
 from sumsq.estimators.forecast import Forecast, Job, side_by_side
 from sumsq.estimators.result import Result
 from sumsq.estimators.several import Results, fits_in
@@ -16,6 +18,14 @@ from sumsq.messages import Message, SumsqError, available, quoted
 from sumsq.regression.logarithms import logarithm
 from sumsq.regression.new_data import kept_weights, with_shifts
 from sumsq.sources import Batch, Request, Source
+from sumsq.sources.names import distinct
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from sumsq.api.frames import Table
+
+ROWS = 1 << 16
 
 
 class BatchJob(NamedTuple):
@@ -25,6 +35,39 @@ class BatchJob(NamedTuple):
     request: Request
     columns: Callable[[Batch], dict[str, Any]]
     clocks: Mapping[str, str | None]  # of those that are dates
+    gaps: str  # the key of the note on rows that get no answer
+
+    def frames(self, tell: Callable[[Message], object], as_text: bool = False) -> Iterator["pl.DataFrame"]:
+        """The rows with the new columns after their own, which `as_text` keeps from being rounded."""
+        import polars as pl
+
+        told, rows, unanswered = set[Message](), 0, 0
+        for batch, cells in self.source.with_cells(self.request, ROWS):
+            answers = self.columns(batch)
+            names = distinct([*cells.columns, *answers])[cells.width :]
+            columns = (
+                frame_of(answers, self.clocks).rename(dict(zip(answers, names, strict=True))).get_columns()
+            )
+            for note in batch.notes:  # before the rows, whose reader may not wait for the end
+                if note not in told:
+                    told.add(note)
+                    tell(note)
+            as_given = cells.cast({pl.Float64: pl.String, pl.Float32: pl.String}) if as_text else cells
+            yield as_given.hstack(columns)
+            rows, unanswered = rows + batch.n, unanswered + columns[0].null_count()
+        if not rows:
+            raise SumsqError.of("cli.no_rows", source=self.source.name)
+        if unanswered:
+            tell(Message(self.gaps, count=unanswered))
+
+
+def as_table(kind: str, frames: Iterable["pl.DataFrame"], level: float) -> "Table":
+    """A job's frames, made `as_text`, as one table."""
+    import polars as pl
+
+    frame = pl.concat(frames)
+    cells = tuple(column.name for column in frame.iter_columns() if column.dtype == pl.String)
+    return titled(kind, frame, keys=cells, level=level)
 
 
 def predictions(
@@ -55,7 +98,8 @@ def predictions(
         for fit, suffix in zip(fits_in(model._result), suffixes, strict=True)
         for name in ("fit", "low", "high")
     }
-    return BatchJob(source, reader.request, lambda batch: job(reader.clean(batch)), clocks)
+    gaps = "cli.warning.unseen" if unseen == "nan" else "cli.warning.unpredicted"
+    return BatchJob(source, reader.request, lambda batch: job(reader.clean(batch)), clocks, gaps)
 
 
 def inversions(
@@ -98,4 +142,5 @@ def inversions(
 
     meanings = result.problem.statistics.meanings
     known = {spelling: meanings[name] for name, spelling in names.items() if name in meanings}
-    return BatchJob(source, Request(dict.fromkeys(names.values(), "number"), (), known), job, curve.clocks)
+    request = Request(dict.fromkeys(names.values(), "number"), (), known)
+    return BatchJob(source, request, job, curve.clocks, "inference.warning.uninverted")

@@ -134,9 +134,11 @@ def _validated(results: Sequence[Result], asked: Any) -> list[dict[str, float]]:
     options = dict(asked) if isinstance(asked, Mapping) else {} if asked is True else {"folds": asked}
     among("cross_validate", list(options), ("folds", "groups", "seed", "scale"))
     scale = options.pop("scale", "model")
-    is_logged = [logarithm(result.design) is not None for result in results]
-    # Beside a logged response, one that is not is on its original scale already.
-    scales = [scale if logged or not any(is_logged) else "model" for logged in is_logged]
+    has_logged = any(logarithm(result.design) for result in results)
+    # Beside a logged response, a plain column is on its original scale already.
+    scales = [
+        "model" if has_logged and result.design.response.kind == "name" else scale for result in results
+    ]
     outcomes = [
         cross_validate(result, scale=own, **options) for result, own in zip(results, scales, strict=True)
     ]

@@ -239,7 +239,9 @@ def _penalised(
 ) -> PenalisedFit:
     from sumsq.estimators.penalised.result import PenalisedSquares
 
-    objective = PenalisedSquares.of(alpha, l1_ratio, standardize, folds, seed, rule, texts_in([keep]))
+    objective = PenalisedSquares.of(
+        alpha, l1_ratio, standardize, folds, seed, rule, texts_in([() if keep is None else keep])
+    )
     return cast(PenalisedFit, public(fit(objective, options)))
 
 
@@ -301,7 +303,9 @@ def select(
     from sumsq.estimators.selection import Selection
 
     given = options_of("select", formula, data, options)
-    search = Selection.of(method, by, texts_in([keep]), enter, remove, given.sigma is not None)
+    search = Selection.of(
+        method, by, texts_in([() if keep is None else keep]), enter, remove, given.sigma is not None
+    )
     return cast(SelectedFit, public(fit(search, given)))
 
 

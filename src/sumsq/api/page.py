@@ -1,29 +1,33 @@
 """What the page needs of data and of a model beyond the public functions, so that it imports no stage."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+import csv
+import io
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, cast
 
+from sumsq.api.batches import as_table, predictions
 from sumsq.api.frames import Table
 from sumsq.api.members import Model
-from sumsq.api.tables import table, titled
+from sumsq.api.tables import titled
+from sumsq.estimators.forecast import Forecast
 from sumsq.formula import spelled
-from sumsq.messages import Message, SumsqError, catalogue
+from sumsq.messages import Message, SumsqError, announce, catalogue, quoted, warn
 from sumsq.present import summary
 from sumsq.present.explain.document import joined
 from sumsq.present.explain.meanings import in_words
 from sumsq.present.explain.outline import ExplainOptions, blocks
 from sumsq.present.plots.kinds import PANELS, has_surface
+from sumsq.regression.levels import ordered
 from sumsq.regression.logarithms import logarithm
-from sumsq.sources import Source
+from sumsq.sources import Request, Source, read
+from sumsq.sources.batch import CellError
 from sumsq.sources.export import to_polars
+from sumsq.sources.held import Held
 from sumsq.sources.survey import ColumnSurvey, Survey, survey
 
-if TYPE_CHECKING:
-    import polars as pl
+__all__ = ["PREVIEW_ROWS", "ColumnSurvey", "Facets", "HeldTable", "spelled"]
 
-__all__ = ["ColumnSurvey", "Facets", "HeldTable", "as_given", "spelled"]
-
-LEVEL = 0.95
+LEVEL, PREVIEW_ROWS = 0.95, 6
 # The notes whose remedy takes a choice, with what that is of.
 TO_CHOOSE = {"doubts.if_in_time": "method", "notes.curved": "terms"}
 # The notes whose own words name a covariance.
@@ -31,31 +35,37 @@ REMEDIES = {"notes.uneven": "HC3", "notes.uneven_growing": "HC3", "notes.few_clu
 
 
 class HeldTable(NamedTuple):
-    """A source that has been read into memory. A column with a fault is only in the survey."""
+    """A source whose columns are in memory, with what they hold."""
 
+    source: Source
     survey: Survey
-    frame: "pl.DataFrame"
-    sheets: Sequence[str]
+    head: Table  # the first rows as they were read; but a column with a fault as it was written
 
     @classmethod
     def of(cls, source: Source) -> "HeldTable":
-        found = survey(source)
-        sound = [column.name for column in found.columns if not column.fault]
-        return cls(found, to_polars(source, sound), source.sheets)
+        held: Source = Held(source)
+        found = survey(held)
+        head = to_polars(held, [column.name for column in found.columns if not column.fault], PREVIEW_ROWS)
+        if faulty := [column.name for column in found.columns if column.fault]:
+            _, cells = next(held.with_cells(Request({}), PREVIEW_ROWS))
+            head = cells.select(faulty).hstack(head).select(held.names)
+        return cls(held, found, titled("", head, keys=tuple(head.columns)))
 
-
-def as_given(frame: "pl.DataFrame", results: Table | None = None) -> Table:
-    """A user's own cells as a table that rounds none of them, before any results for those rows."""
-    if results is None:
-        return titled("", frame, keys=tuple(frame.columns))
-    frame = frame.rename({name: f"{name}_0" for name in {*frame.columns} & {*results.columns}})
-    return Table._of(frame.hstack(results.get_columns()), results._about._replace(keys=tuple(frame.columns)))
+    def levels(self, name: str) -> Sequence[str]:
+        """Those of a column when it is taken as a category. One that cannot be has none."""
+        try:
+            batches = self.source.batches(Request({}, (name,)), self.survey.rows or 1)
+            return ordered(
+                name, list({level for batch in batches for level in batch.labels[name].levels}), (), None
+            )
+        except SumsqError:
+            return ()
 
 
 class Note(NamedTuple):
     text: Message
     is_caution: bool
-    remedy: Mapping[str, Any]  # the `vcov` and `cluster` that it advises, if any
+    remedy: Mapping[str, Any]  # the choices that it advises, if any
     to_choose: str | None
 
 
@@ -68,7 +78,7 @@ class Facets(NamedTuple):
         return joined(list(in_words(catalogue("explain"), self.model._result, LEVEL)), "html")
 
     def summary(self) -> str:
-        return summary.html(self.model._result, summary.SummaryOptions(has_notes=False))
+        return summary.html(self.model._result, summary.SummaryOptions(fold=False, has_notes=False))
 
     def explanation(self) -> str:
         return joined(blocks(self.model._result, ExplainOptions(LEVEL, has_meaning=False)), "html")
@@ -83,6 +93,8 @@ class Facets(NamedTuple):
                     remedy = {"vcov": REMEDIES[part.key], "cluster": result.design.roles.cluster_names}
                 elif part.key == "doubts.use":
                     remedy = {name: part.facts[name] for name in ("vcov", "cluster")}
+            if note.key in ("notes.outlier", "notes.outliers") and result.quantile is None:
+                remedy = {"objective": "quantile"}
             to_choose = next((TO_CHOOSE[part.key] for part in note.parts() if part.key in TO_CHOOSE), None)
             yield Note(
                 note, bool(remedy or to_choose) or note in doubts or note.is_warning, remedy, to_choose
@@ -98,18 +110,57 @@ class Facets(NamedTuple):
 
     @property
     def inputs(self) -> Sequence[str]:
-        """The columns that a prediction needs."""
-        return self.model._result.forecaster.design.needed
+        """The columns that a prediction needs, and that of the weights, on which its interval depends."""
+        design = self.model._result.forecaster.design
+        weights = design.roles.weights if self._has_intervals and not design.weighting else None
+        return list(dict.fromkeys([*design.needed, *filter(None, [weights])]))
+
+    def takes_levels(self, name: str) -> bool:
+        design = self.model._result.design
+        return name in design.factors or name in design.effect_columns
 
     @property
-    def scale(self) -> str:
-        """That on which predictions are in the response's own units."""
-        return "original" if logarithm(self.model._result.design) else "model"
+    def prediction_hints(self) -> list[str]:
+        """The keys of the sentences that say what a prediction is."""
+        result = self.model._result
+        is_smeared = logarithm(result.design) and result.quantile is None
+        return ["interval"] * self._has_intervals + ["smeared"] * bool(is_smeared)
 
-    def predictions(self, new: Any) -> Table:
-        """A table with a row for each new one, with intervals for a new observation if the model has them."""
+    @property
+    def _has_intervals(self) -> bool:
         try:
-            return self.model.predict_interval(new, scale=self.scale, unseen="nan")  # type: ignore[attr-defined,no-any-return]
-        except SumsqError:  # if the rows are at fault, `predict` says so too
-            clocks = {"fit": self.model._result.problem.response_clock}
-            return table("predictions", {"fit": self.model.predict(new, self.scale, unseen="nan")}, clocks)
+            Forecast(self.model._result.forecaster).intervals("prediction", LEVEL, 1)
+        except SumsqError:
+            return False
+        return True
+
+    def predictions(self, new: Source, tell: Callable[[Message], object] = warn) -> Table:
+        """The new rows with their predictions in the response's own units. `tell` gets any notes."""
+        design, interval = self.model._result.design, "prediction" if self._has_intervals else None
+        weights = design.roles.weights
+        weights = weights if interval and weights and new.find(weights) else None
+        job = predictions(
+            self.model, new, interval, LEVEL, weights, "original" if logarithm(design) else "model", "nan"
+        )
+        return as_table("prediction" if interval else "predictions", job.frames(tell, as_text=True), LEVEL)
+
+    def prediction(self, typed: Mapping[str, str]) -> Table:
+        """That for one row of typed cells, which mean what they would in the model's own file."""
+        csv.writer(text := io.StringIO(), quoting=csv.QUOTE_ALL).writerows([typed, typed.values()])
+        layout: dict[str, Any] = {
+            "sep": ",",
+            "skip": 0,
+            "header": 1,
+            "footer": 0,
+            "totals": "keep",
+            "missing": (),
+        }
+        try:
+            table = self.predictions(
+                read(io.StringIO(text.getvalue()), **layout), lambda note: announce([note] * note.is_warning)
+            )
+        except CellError as error:
+            raise SumsqError.of(
+                "app.error.typed", text=quoted(typed[error.column]), name=quoted(error.column)
+            ) from None
+        return cast(Table, table[:, len(typed) :])

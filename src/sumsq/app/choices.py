@@ -21,6 +21,7 @@ OBJECTIVES: dict[str, tuple[str, ...]] = {
 }
 OBJECTIVES |= {name: (f"--{name}",) for name in ("huber", "ridge", "lasso", "segmented", "deming")}
 COVARIANCES = ("HC3", "HC1", "CR2", "HAC", "DK")
+COMPARISONS = {"==": "=", "!=": "≠", ">": ">", ">=": "≥", "<": "<", "<=": "≤"}
 NOT_OF_THE_MODEL = ("kept", "open", "lang", "blamed", "new")  # the starts of those choices' names
 MAX_PAIRED = 8  # predictors, beyond which their products are not listed
 
@@ -82,6 +83,16 @@ class ModelChoices:
     def predictors(self) -> list[str]:
         return [name for name in self.columns if name in self.choices.all("x") and name != self.response]
 
+    @property
+    def is_typed(self) -> bool:
+        return bool(self.choices["formula"].strip())
+
+    @property
+    def breakable(self) -> list[str]:
+        """The columns along which a line may break."""
+        names = self.columns if self.is_typed else self.predictors
+        return [name for name in names if self.columns[name].kind != "category"]
+
     def shapes_for(self, name: str) -> list[str]:
         """The forms that a predictor may take. An effect has a constant for each level, and no row."""
         kind = self.columns[name].kind
@@ -109,10 +120,14 @@ class ModelChoices:
     def has_reference(self, name: str) -> bool:
         return self.shape(name) == ("plain" if self.columns[name].kind == "category" else "levels")
 
+    @staticmethod
+    def references(levels: Sequence[str]) -> list[str]:
+        """The levels that a formula can quote."""
+        return [level for level in levels if not {'"', "'"} <= {*level}]
+
     def _factor(self, name: str) -> str:
         if (reference := self.choices[f"ref:{name}"]) and self.has_reference(name):
-            quote = "'" if '"' in reference else '"'
-            return f"C({spelled(name)}, ref={quote}{reference}{quote})"
+            return f"C({spelled(name)}, ref={_text(reference)})"
         return SHAPES[self.shape(name)].format(spelled(name))
 
     def _terms(self) -> Iterator[str]:
@@ -127,25 +142,37 @@ class ModelChoices:
     @property
     def formula(self) -> str:
         """The one that was typed, or else that of the lists. It is empty until they have both sides."""
-        if self.choices["formula"].strip() or not (self.response and self.predictors):
+        if self.is_typed or not (self.response and self.predictors):
             return self.choices["formula"].strip()
         left = f"log({spelled(self.response)})" if self.choices["log"] else spelled(self.response)
         effects = " + ".join(spelled(name) for name in self.predictors if self.shape(name) == "effect")
         return f"{left} ~ {' | '.join(filter(None, [' + '.join(self._terms()) or '1', effects]))}"
 
     @property
+    def comparisons(self) -> Sequence[str]:
+        """Those that suit the filter's column."""
+        is_category = self.columns[self.choices["where"]].kind == "category"
+        return list(COMPARISONS)[: 2 if is_category else None]
+
+    @property
+    def subset(self) -> str:
+        """The filter's condition from the lists, and any that was typed."""
+        name, value, typed = self.choices["where"], self.choices["value"], self.choices["subset"].strip()
+        if not (name and value):
+            return typed
+        is_number = name in self.columns and self.columns[name].kind in ("number", "duration")
+        sign = self.choices["is"] if self.choices["is"] in COMPARISONS else "=="
+        condition = f"{spelled(name)} {sign} {value if is_number else _text(value)}"
+        return f"{condition} & ({typed})" if typed else condition
+
+    @property
     def call(self) -> "Call":
         choices = self.choices
         function = choices["objective"] if choices["objective"] in OBJECTIVES else "ols"
-        options: dict[str, Any] = {name: choices[name].strip() for name in ("subset", "vcov")}
-        options |= {name: choices[name] for name in ("weights", "time") if choices[name] in self.columns}
-        options["cluster"] = tuple(
-            way
-            for way in choices.all("cluster")
-            if {*way.split("^")} <= {*self.columns} or way in self.columns
-        )
-        if function == "segmented" and choices["along"] in self.predictors:
-            options["along"] = self._factor(choices["along"])
+        options: dict[str, Any] = {name: choices[name] for name in ("vcov", "weights", "time")}
+        options |= {"subset": self.subset, "cluster": tuple(choices.all("cluster"))}
+        if function == "segmented" and (along := choices["along"]) in self.breakable:
+            options["along"] = spelled(along) if self.is_typed else self._factor(along)
         return Call(function, self.formula, tuple((name, value) for name, value in options.items() if value))
 
 
@@ -171,6 +198,11 @@ class Call(NamedTuple):
                 words += [f"--{name}={one}"] if one.startswith("-") else [f"--{name}", one]
         line = " ".join(word if word.replace(".", "").isalnum() else shlex.quote(word) for word in words)
         return f"sumsq example {file} -o {path}\n{line}" if is_example else line
+
+
+def _text(value: str) -> str:
+    """Text as a formula quotes it."""
+    return f"'{value}'" if '"' in value else f'"{value}"'
 
 
 def _keywords(options: Options) -> Iterator[str]:

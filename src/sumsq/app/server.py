@@ -4,7 +4,6 @@ import secrets
 import signal
 import socket
 import threading
-import warnings
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
@@ -18,9 +17,10 @@ from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sumsq.app.choices import Choices
+from sumsq.app.remarks import take_warnings
 from sumsq.app.shelf import Shelf
-from sumsq.app.views import DOWNLOADS, View, asset, heard
-from sumsq.messages import Message, SumsqError, SumsqWarning, speaking
+from sumsq.app.views import DOWNLOADS, View, asset
+from sumsq.messages import Message, SumsqError, speaking
 from sumsq.writing import cause_of
 
 HOST = "127.0.0.1"
@@ -136,12 +136,6 @@ def application(shelf: Shelf, token: str, port: int) -> ASGIApp:
     return Guard(Starlette(routes=[Mount(f"/{token}", routes=routes)]), token, port)
 
 
-def _hear(message: Warning | str, category: type[Warning], *_: Any) -> None:
-    """A fit's warnings are among its notes. Any others go to the request that listens for them."""
-    if issubclass(category, SumsqWarning) and (remarks := heard.get()) is not None:
-        remarks.append(str(message))
-
-
 def serve(named: str | None, port: int, announce: Callable[[str], None]) -> None:
     """Serve until the process is told to end, and then delete the uploads. `announce` gets the address."""
     try:
@@ -156,8 +150,7 @@ def serve(named: str | None, port: int, announce: Callable[[str], None]) -> None
     for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), server.handle_exit)
-    warnings.simplefilter("always", SumsqWarning)
-    warnings.showwarning = _hear  # type: ignore[assignment]
+    take_warnings()
     try:
         announce(f"http://{HOST}:{port}/{token}/")
         threading.Thread(target=import_module, args=["sumsq.present.plots.drawing"], daemon=True).start()

@@ -13,9 +13,10 @@ from pathlib import Path
 import sumsq
 from sumsq import examples
 from sumsq.api.members import Model
-from sumsq.api.page import HeldTable
+from sumsq.api.page import Facets, HeldTable
 from sumsq.app.choices import Call, Choices, ModelChoices, Options
-from sumsq.messages import SumsqError
+from sumsq.app.remarks import Remarked, remarked
+from sumsq.messages import SumsqError, language
 
 MAX_TABLES, MAX_MODELS = 3, 8  # that stay in memory
 MAX_NAME = 60  # letters of an upload's name, which then fit any file system
@@ -40,6 +41,7 @@ class Shelf:
         }
         self.files = self.examples | ({NAMED: DataFile(named, Path(named))} if named else {})
         self._tables, self._models = lru_cache(MAX_TABLES)(self._read), lru_cache(MAX_MODELS)(self._fitted)
+        self._predictions = lru_cache(1)(self._predicted)
 
     def close(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -76,16 +78,16 @@ class Shelf:
         return self._models(choices["data"], choices.reading, self.choices_for(choices).call)
 
     def _fitted(self, key: str, reading: Options, call: Call) -> Model:
-        held, options = self.table(key, reading), dict(call.options)
-        try:
-            model = getattr(sumsq, call.function)(call.formula, held.frame, **options)
-        except SumsqError:
-            for (
-                column
-            ) in held.survey.columns:  # the frame lacks any that has a fault, which is then the cause
-                if column.fault and column.name in f"{call.formula} {options}":
-                    raise SumsqError(column.fault) from None
-            raise
+        model = getattr(sumsq, call.function)(
+            call.formula, self.table(key, reading).source, **dict(call.options)
+        )
         if not isinstance(model, Model):
             raise SumsqError.of("app.error.several")
         return model
+
+    def predictions(self, choices: Choices) -> Remarked:
+        """The rows of the second file, which is read as the model's own was, with their predictions."""
+        return self._predictions(choices.of_the_model, choices["newfile"], language())
+
+    def _predicted(self, query: str, key: str, _language: str) -> Remarked:
+        return remarked(Facets(self.model(Choices.of(query))).predictions, sumsq.read(self.file(key).path))

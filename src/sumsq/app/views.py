@@ -3,12 +3,10 @@
 import ast
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, field
-from datetime import datetime
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -17,21 +15,22 @@ from urllib.parse import urlencode
 import jinja2
 
 import sumsq
-from sumsq.api.frames import Table
 from sumsq.api.members import Model
-from sumsq.api.page import Facets, HeldTable, as_given
+from sumsq.api.page import PREVIEW_ROWS, Facets, HeldTable, Note
 from sumsq.app import choices as offered
 from sumsq.app.choices import Choices, ModelChoices
+from sumsq.app.remarks import Remarked, remarked
 from sumsq.app.shelf import NAMED, Shelf
-from sumsq.messages import Message, SumsqError, catalogue, language, printable, quoted
+from sumsq.app.wording import for_the_page
+from sumsq.messages import Message, SumsqError, catalogue, language, printable
 from sumsq.sources.options import CHOICES
 
-PREVIEW_ROWS, MAX_LISTED_LEVELS = 6, 200
+MAX_LISTED_LEVELS = 200
 QUESTIONS = {"text.ask_code": "app.question.code", "text.twins": "app.question.twins"}
 PLOT_INCHES = 6.0, 4.4
 DOWNLOADS = {"table": ".docx", "workbook": ".xlsx", "report": ".html", "picture": ".png", "model": ".json"}
 
-heard: ContextVar[list[str] | None] = ContextVar("warnings", default=None)  # those of the request at hand
+
 _drawing = threading.Lock()  # matplotlib's settings are the process's
 
 
@@ -94,7 +93,7 @@ class View:
         return self.shelf.choices_for(self.choices)
 
     def sentence(self, text: object) -> str:
-        return "\n".join(map(printable, self.shelf.without_folders(str(text)).split("\n")))
+        return "\n".join(map(printable, for_the_page(self.shelf.without_folders(str(text))).split("\n")))
 
     @staticmethod
     def named_pairs(names: Iterable[str]) -> list[tuple[str, str]]:
@@ -105,33 +104,40 @@ class View:
     def worded(topic: str, values: Iterable[str]) -> list[tuple[str, str]]:
         return [(value, catalogue("app")(f"{topic}.{value}")) for value in values]
 
-    def preview(self, held: HeldTable) -> str:
-        return as_given(held.frame.head(PREVIEW_ROWS)).html() if held.frame.width else ""
-
-    def levels(self, held: HeldTable, name: str) -> list[str]:
+    def levels(self, held: HeldTable, name: str) -> Sequence[str]:
         """A column's levels for a list to choose from. Too many give none."""
-        values = held.frame[name].drop_nulls().unique() if name in held.frame.columns else ()
-        return list(map(str, values.sort())) if 0 < len(values) <= MAX_LISTED_LEVELS else []  # type: ignore[union-attr]
+        return levels if len(levels := held.levels(name)) <= MAX_LISTED_LEVELS else ()
+
+    def questions(self, held: HeldTable) -> Iterable[list[Message]]:
+        """The columns' faults. Those that one option answers for the whole file are asked together."""
+        groups: dict[object, list[Message]] = {}
+        for fault in filter(None, (column.fault for column in held.survey.columns)):
+            groups.setdefault(fault.key if fault.key in QUESTIONS else fault, []).append(fault)
+        return groups.values()
+
+    def notes(self, held: HeldTable, facets: Facets) -> list[Note]:
+        """The model's, without those on reading that stand beside the table already."""
+        on_reading = {note.key for note in held.survey.notes if not note.is_warning}
+        return [note for note in facets.notes() if note.text.key not in on_reading]
 
     def question(self, message: Message) -> str:
         """What the reader asks, without the options for which the page has buttons."""
         return self.sentence(Message(QUESTIONS.get(message.key, message.key), **message.facts))
 
-    def answers(self, question: Message) -> Iterator[tuple[str, dict[str, str]]]:
-        """The ways to answer something that the reader asks: a label, and the choices that it makes."""
-        say = catalogue("app")
-        for part in question.parts():
-            if part.key == "text.ask_code":
-                code = str(part.facts["code"])
+    def answers(self, questions: Sequence[Message]) -> Iterator[tuple[str, dict[str, str]]]:
+        """The ways to answer some questions of one kind: a label, and the choices that it makes."""
+        say, first, scope = catalogue("app"), questions[0], "_all" * (len(questions) > 1)
+        if first.key == "text.ask_code":
+            for code in dict.fromkeys(str(question.facts["code"]) for question in questions):
                 yield (
                     say("answer.missing", code=code),
                     {"missing": f"{self.choices['missing']} {code}".strip()},
                 )
-                yield say("answer.value", code=code), {"codes": "keep"}
-            elif part.key == "text.twins":
-                yield from ((say(f"reading.levels_{way}"), {"levels": way}) for way in ("merge", "keep"))
-                return
-            elif part.key == "text.option":
+            yield say(f"answer.value{scope}", code=code), {"codes": "keep"}
+        elif first.key == "text.twins":
+            yield from ((say(f"answer.{way}{scope}"), {"levels": way}) for way in ("merge", "keep"))
+        else:
+            for part in (part for part in first.parts() if part.key == "text.option"):
                 name, value = str(part.facts["name"]), str(ast.literal_eval(str(part.facts["value"])))
                 yield f"{say(f'reading.{name}')}: {value}", {name: value}
 
@@ -144,45 +150,20 @@ class View:
         origin = file.name, file.is_example, self.choices.reading
         return call.python(*origin), call.command(*origin)
 
-    def typed_prediction(self, facets: Facets) -> str:
-        """A table for the values that were typed, once all are there."""
+    def typed_prediction(self, facets: Facets) -> Remarked | None:
+        """That for the values that were typed, once all are there."""
         texts = {name: self.choices[f"new:{name}"] for name in facets.inputs}
-        if all(texts.values()):
+        if texts and all(texts.values()):
             with self.blaming("new"):
-                return facets.predictions(
-                    {name: [self._typed(name, text)] for name, text in texts.items()}
-                ).html()
-        return ""
+                return remarked(facets.prediction, texts)
+        return None
 
-    def _typed(self, name: str, text: str) -> Any:
-        kind = self.picked.columns[name].kind if name in self.picked.columns else "number"
-        try:
-            return (
-                text
-                if kind == "category"
-                else datetime.fromisoformat(text)
-                if kind == "date"
-                else float(text)
-            )
-        except ValueError:
-            raise SumsqError.of("app.error.typed", text=quoted(text), name=quoted(name)) from None
-
-    def file_predictions(self) -> Table:
-        """The rows of the second file with their predictions. It has the first's answers to questions."""
-        answers = tuple(
-            option for option in self.choices.reading if option[0] in ("missing", "codes", "levels")
-        )
-        held = self.shelf.table(self.choices["newfile"], answers)
-        facets = Facets(self.shelf.model(self.choices))
-        for column in held.survey.columns:
-            if column.fault and column.name in facets.inputs:
-                raise SumsqError(column.fault)
-        return as_given(held.frame, facets.predictions(held.frame))
-
-    def first_predictions(self) -> str:
+    def first_predictions(self) -> Remarked | None:
+        """Those for the first rows of the second file."""
         with self.blaming("newfile"):
-            return self.file_predictions().head(PREVIEW_ROWS).html()  # type: ignore[attr-defined,no-any-return]
-        return ""
+            table, remarks = self.shelf.predictions(self.choices)
+            return Remarked(table.head(PREVIEW_ROWS), remarks)
+        return None
 
     def _kept(self) -> list[Model]:
         return [self.shelf.model(Choices.of(query)) for query in self.choices.all("kept")]
@@ -190,21 +171,18 @@ class View:
     def _style(self) -> str:
         return "apa" if self.choices["kept_style"] == "apa" else "econ"
 
-    def comparison(self) -> tuple[str, list[str]]:
-        """The kept models side by side, and what their author should know."""
-        remarks: list[str] = []
+    def comparison(self) -> Remarked | None:
+        """The kept models side by side."""
         with self.blaming("kept"):
-            models = self._kept()
-            heard.set(remarks)
-            return sumsq.compare(models, style=self._style()).html(), remarks
-        return "", remarks
+            return remarked(partial(sumsq.compare, style=self._style()), self._kept())
+        return None
 
     def download(self, name: str, ending: str) -> bytes:
         """The content of a file that the public API writes."""
         writers: Mapping[str, Callable[[Path], object]] = {
             "table": lambda path: sumsq.compare(self.shelf.model(self.choices), style="apa").save(path),
             "comparison": lambda path: sumsq.compare(self._kept(), style=self._style()).save(path),
-            "predictions": lambda path: self.file_predictions().save(path),
+            "predictions": lambda path: self.shelf.predictions(self.choices).table.save(path),
             "model": lambda path: self.shelf.model(self.choices).save(path),
             "workbook": lambda path: self.shelf.model(self.choices).report(path),
             "report": lambda path: self._drawn(lambda model: model.report(path)),

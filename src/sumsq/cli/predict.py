@@ -1,19 +1,16 @@
 """`sumsq predict`: the input's rows with a saved model's predictions, a batch at a time."""
 
 import argparse
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import sumsq
 from sumsq.cli import arguments, output, reading, streams, targets
-from sumsq.messages import Message, SumsqError
-from sumsq.sources import Batch, Request, Source
+from sumsq.messages import SumsqError
 
 if TYPE_CHECKING:
     import polars as pl
-
-ROWS = 1 << 16
 
 
 def add_to(subparsers: Any) -> None:
@@ -51,7 +48,7 @@ def check(args: argparse.Namespace) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from sumsq.api.batches import inversions, predictions
+    from sumsq.api.batches import as_table, inversions, predictions
 
     check(args)
     model = sumsq.load(targets.expanded(args.model))
@@ -60,63 +57,23 @@ def run(args: argparse.Namespace) -> None:
     if args.inverse:
         replicates = 1 if args.replicates is None else args.replicates
         job = inversions(model, source, level, replicates, args.weights, args.scale)
-        stream(*job, "inference.warning.uninverted", args)
     else:
         scale, unseen = args.scale or "model", args.unseen or "error"
         job = predictions(model, source, args.interval, level, args.weights, scale, unseen)
-        stream(*job, "cli.warning.unseen" if unseen == "nan" else "cli.warning.unpredicted", args)
+    if targets.is_document(args.output):
+        path, kind = targets.expanded(args.output), "inverse" if args.inverse else "prediction"
+        as_table(kind, while_they_fit(path, job.frames(streams.tell, as_text=True)), level).save(path)
+    else:
+        with output.table_writer(args.output, args.bom) as write:
+            for frame in job.frames(streams.tell):
+                write(frame)
 
 
-def stream(
-    source: Source,
-    request: Request,
-    job: Callable[[Batch], dict[str, Any]],
-    clocks: Mapping[str, str | None],
-    gaps: str,
-    args: argparse.Namespace,
-) -> None:
-    """Write each row with the job's columns after its own. `gaps` is the key of the note on empty ones."""
-    import polars as pl
-
-    from sumsq.api.typed_columns import frame_of
-    from sumsq.sources.names import distinct
-
-    told, rows, unpredicted = set[Message](), 0, 0
-    is_document = targets.is_document(args.output)
-    with document_writer(args) if is_document else output.table_writer(args.output, args.bom) as write:
-        for batch, cells in source.with_cells(request, ROWS):
-            answers = job(batch)
-            names = distinct([*cells.columns, *answers])[cells.width :]
-            columns = frame_of(answers, clocks).rename(dict(zip(answers, names, strict=True))).get_columns()
-            for note in batch.notes:  # before the rows, whose reader may not wait for the end
-                if note not in told:
-                    told.add(note)
-                    streams.tell(note)
-            as_given = cells.cast({pl.Float64: pl.String, pl.Float32: pl.String}) if is_document else cells
-            write(as_given.hstack(columns))
-            rows, unpredicted = rows + batch.n, unpredicted + columns[0].null_count()
-        if not rows:
-            raise SumsqError.of("cli.no_rows", source=source.name)
-    if unpredicted:
-        streams.tell(Message(gaps, count=unpredicted))
-
-
-@contextmanager
-def document_writer(args: argparse.Namespace) -> Iterator[Callable[["pl.DataFrame"], None]]:
-    """As `output.table_writer`, for a format that is written whole and that tells numbers from text."""
-    import polars as pl
-
-    from sumsq.api.tables import titled
+def while_they_fit(path: Path, frames: Iterable["pl.DataFrame"]) -> Iterator["pl.DataFrame"]:
+    """The frames, until they have more rows than a document of that kind can take."""
     from sumsq.present.tables.saving import check_length
 
-    path, parts = targets.expanded(args.output), list[pl.DataFrame]()
-
-    def gather(part: pl.DataFrame) -> None:
-        parts.append(part)
-        check_length(path, sum(map(len, parts)))
-
-    yield gather
-    frame = pl.concat(parts)
-    cells = tuple(column.name for column in frame.iter_columns() if column.dtype == pl.String)
-    kind = "inverse" if args.inverse else "prediction"
-    titled(kind, frame, keys=cells, level=output.level(args)).save(path)
+    rows = 0
+    for frame in frames:
+        check_length(path, rows := rows + len(frame))
+        yield frame

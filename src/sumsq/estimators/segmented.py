@@ -30,7 +30,7 @@ from sumsq.inference.diagnostics.findings import ALPHA, Checks, Doubt
 from sumsq.inference.distributions import check_level, p_clause, t_critical, t_tail
 from sumsq.inference.given import GivenScores
 from sumsq.inference.scores import Scores
-from sumsq.inference.vcov.covariance import Choice, Covariance, usual
+from sumsq.inference.vcov.covariance import Choice, Covariance, Satterthwaite, usual
 from sumsq.messages import Message, SumsqError, available, listed, quoted
 from sumsq.passes.in_memory import check_size
 from sumsq.regression.problem import Problem
@@ -46,6 +46,26 @@ class Break(NamedTuple):
     # Of the t of a hinge, as that moves over the range: the largest, at the break, and its total variation.
     t: float
     variation: float
+
+
+class Carried(NamedTuple):
+    """The linearised model's degrees of freedom, for contrasts in the whitened coordinates of the fit."""
+
+    linearised: Satterthwaite
+    change: Floats  # of coordinates
+
+    @property
+    def has_every_contrast(self) -> bool:
+        return self.linearised.has_every_contrast
+
+    def of(self, contrasts: Floats) -> float:
+        return self.linearised.of(np.einsum("ij,jk", self.change, contrasts))
+
+    def of_each(self, contrasts: Floats) -> Floats:
+        return self.linearised.of_each(np.einsum("ij,jk", self.change, contrasts))
+
+    def state(self) -> dict[str, Any]:
+        return self.linearised.state()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -76,6 +96,9 @@ class Segmented(Result):
         details = {
             name: getattr(errors, name) for name in ("kind", "df", "lags", "step", "within", "clusters")
         }
+        if errors.satterthwaite:
+            change = directions @ problem.gram.among(list(solution.estimable)) @ solution.r_inverse
+            details["satterthwaite"] = Carried(errors.satterthwaite, change.floats())
         fields |= {"problem": problem, "sample": narrow}
         return cls(
             objective=Hinged(fields["along"], steps),

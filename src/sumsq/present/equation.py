@@ -1,6 +1,7 @@
 """The fitted equation, with as many digits as it takes to reproduce the fit."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
 
@@ -9,6 +10,8 @@ from sumsq.exact import rounded, rounded_root
 from sumsq.messages import catalogue
 from sumsq.present.numbers import figure
 from sumsq.regression.line import Line
+
+FEW_COLUMNS = 10  # of a term, beyond which they would crowd out the other terms
 
 
 def term_names(result: Result) -> list[str]:
@@ -20,13 +23,21 @@ def term_names(result: Result) -> list[str]:
 
 
 def by_interest(result: Result) -> list[int]:
-    """The reported columns as a reader cares about them: any instrumented ones first, the intercept last."""
+    """The reported columns as a reader cares about them.
 
-    def rank(j: int) -> tuple[bool, bool]:
-        term = result.problem.columns[j].term
-        return not term.pieces, term not in result.design.endogenous
+    Any instrumented ones come first; a term with many columns, and then the intercept, come last.
+    """
+    terms = {j: result.problem.columns[j].term for j in result.problem.reported}
+    widths = Counter(term.name for term in terms.values())
 
-    return sorted(result.problem.reported, key=rank)
+    def rank(j: int) -> tuple[bool, bool, bool]:
+        return (
+            not terms[j].pieces,
+            terms[j] not in result.design.endogenous,
+            widths[terms[j].name] > FEW_COLUMNS,
+        )
+
+    return sorted(terms, key=rank)
 
 
 def digits(result: Result, least: int = 6) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -32,8 +33,10 @@ class Readable(Protocol):
     def batches(self, request: Request, rows: int) -> Iterator[Batch]: ...
 
 
-def to_polars(source: Readable, names: Sequence[str] | None = None) -> "pl.DataFrame":
-    """A source's whole table as a polars frame, or some of its columns."""
+def to_polars(
+    source: Readable, names: Sequence[str] | None = None, first: int | None = None
+) -> "pl.DataFrame":
+    """A source's whole table as a polars frame; or some of its columns, or at most the `first` rows."""
     check_polars()
     import polars as pl
 
@@ -48,7 +51,7 @@ def to_polars(source: Readable, names: Sequence[str] | None = None) -> "pl.DataF
         column = pl.Series(data, nan_to_null=True)
         return column if missing is None else column.scatter(np.flatnonzero(missing), None)
 
-    columns, zones = _columns(source, source.names if names is None else names)
+    columns, zones = _columns(source, source.names if names is None else names, first)
     table = pl.DataFrame({name: series(values) for name, values in columns.items()})
     return table.with_columns(zoned(table[name], zone) for name, zone in zones.items())
 
@@ -79,12 +82,14 @@ def to_pandas(source: Readable) -> Any:
     return table
 
 
-def _columns(source: Readable, names: Sequence[str]) -> tuple[dict[str, Values], dict[str, str]]:
+def _columns(
+    source: Readable, names: Sequence[str], first: int | None = None
+) -> tuple[dict[str, Values], dict[str, str]]:
     """Each column's values, with times in UTC; and the zones of those that have one."""
     kinds = {name: source.kind(name) for name in names}
     numeric = {name: kind for name, kind in kinds.items() if kind != "category"}
     request = Request(numeric, tuple(name for name in kinds if name not in numeric))
-    batches = list(source.batches(request, ROWS_PER_BATCH))
+    batches = list(islice(source.batches(request, first or ROWS_PER_BATCH), first and 1))
     for note in dict.fromkeys(note for batch in batches for note in batch.notes if note.is_warning):
         warn(note)
     meanings = reduce(all_told, (batch.meanings for batch in batches), dict[str, Meaning]())

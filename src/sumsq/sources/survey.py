@@ -28,6 +28,7 @@ class ColumnSurvey:
     fault: Message | None = None
     low: float = math.inf
     high: float = -math.inf
+    is_single: bool = False  # it is stored as float32, and so has fewer digits to show
     levels: dict[str, None] = field(default_factory=dict)
 
     def add(self, cells: Numbers | Labels) -> None:
@@ -40,6 +41,7 @@ class ColumnSurvey:
         else:
             values = cells.rounded()
             absent = np.isnan(values)
+            self.is_single = cells.stored == "float32"
             self.low = float(np.fmin.reduce(values, initial=self.low))
             self.high = float(np.fmax.reduce(values, initial=self.high))
         self.missing = (self.missing or 0) + int(absent.sum())
@@ -59,6 +61,7 @@ class ColumnSurvey:
         return str(Message("text.survey_range", low=self._shown(self.low), high=self._shown(self.high)))
 
     def _shown(self, value: float) -> str:
+        value = float(str(np.float32(value))) if self.is_single else value
         # A float64 of nanoseconds since 1970 is only good to a microsecond.
         return f"{value:.15g}" if self.kind == "number" else time_label(round(value / 1e6) * 10**6, self.kind)
 

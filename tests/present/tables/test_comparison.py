@@ -214,7 +214,6 @@ def test_several_responses_are_several_columns(run, tmp_path):
     assert fits[1].summary() in run("fit", "cbind(wage, education) ~ sector", data, "--no-fold").out
 
 
-@pytest.mark.filterwarnings("ignore::sumsq.SumsqWarning")
 def test_a_workbooks_measures_stay_within_its_table(towns, tmp_path):
     steps = sumsq.ols("y ~ x", towns), sumsq.ols("y ~ x + t", towns)
     sumsq.compare(*steps, style="apa").save(tmp_path / "t.xlsx")

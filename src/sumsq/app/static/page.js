@@ -4,10 +4,11 @@
 
 const choices = new URLSearchParams(location.hash.slice(1));
 const status = document.getElementById("status");
-const shown = new Map(); // each part's markup as it came, by which an unchanged one is left alone
 const QUIET_MILLISECONDS = 300;
+const OUTDATED = { sheet: ["skip", "header", "footer"], where: ["is", "value"] }; // by a change of another choice
 let latest = new AbortController();
 let jobs = 0;
+let beingTyped = null; // the field whose text is not yet a choice
 
 const words = (key) => document.getElementById("words")?.dataset[key] ?? "";
 
@@ -34,7 +35,6 @@ function complain(beside, sentence) {
   if (beside.nextElementSibling?.matches(".error")) beside.nextElementSibling.remove();
   const line = Object.assign(document.createElement("p"), { className: "error", role: "alert", textContent: sentence });
   beside.after(line);
-  shown.delete(line.closest("section, header")?.id);
 }
 
 async function fetched(address, options) {
@@ -45,24 +45,32 @@ async function fetched(address, options) {
   return response;
 }
 
+const keyOf = (element) => `${element.tagName} ${element.id || element.src || element.querySelector("[id]")?.id}`;
+
+// Makes an element like a fresh one. Those that stay keep their focus, their scrolling and any click under way.
+function morph(old, fresh) {
+  if (old.isEqualNode(fresh)) return old;
+  for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  const spare = [...old.children];
+  const children = [...fresh.childNodes].map((node) => {
+    const at = node.tagName ? spare.findIndex((element) => keyOf(element) === keyOf(node)) : -1;
+    return at < 0 ? node : morph(spare.splice(at, 1)[0], node);
+  });
+  for (const node of [...old.childNodes]) if (!children.includes(node)) node.remove();
+  children.forEach((node, at) => node === old.childNodes[at] || old.insertBefore(node, old.childNodes[at] ?? null));
+  return old;
+}
+
 function show(markup) {
   const page = new DOMParser().parseFromString(markup, "text/html");
-  const { id, type, value, defaultValue, selectionStart, selectionEnd } = document.activeElement;
-  for (const part of [...page.body.children]) {
-    if (shown.get(part.id) === part.innerHTML) continue;
-    shown.set(part.id, part.innerHTML);
-    const old = document.getElementById(part.id);
-    const scrolled = [...old.querySelectorAll(".list")].map((list) => [list.id, list.scrollTop]);
-    old.replaceChildren(...part.childNodes);
-    for (const [list, top] of scrolled) document.getElementById(list)?.scrollTo(0, top);
-  }
+  for (const part of [...page.body.children]) morph(document.getElementById(part.id), part);
+  for (const box of document.querySelectorAll("[type=checkbox]")) box.checked = box.defaultChecked;
+  for (const list of document.querySelectorAll("select"))
+    list.selectedIndex = list.querySelector("[selected]")?.index ?? 0;
+  for (const field of document.querySelectorAll("textarea, input:not([type=checkbox], [type=file])"))
+    if (field !== beingTyped && field.value !== field.defaultValue) field.value = field.defaultValue;
   document.documentElement.lang = words("lang");
-  const focused = document.getElementById(id);
-  if (!focused || focused === document.activeElement) return;
-  focused.focus({ preventScroll: true });
-  if (selectionStart === null || selectionStart === undefined || type === "checkbox") return;
-  if (value !== defaultValue) focused.value = value; // what was being typed meanwhile
-  focused.setSelectionRange(selectionStart, selectionEnd);
 }
 
 async function refresh(key = "working") {
@@ -97,7 +105,8 @@ function sent(file) {
 async function upload(input, file) {
   try {
     const key = await busy("reading", () => sent(file));
-    if (input.name === "data") return chooseData(key);
+    const isAgain = file.name === document.querySelector("#size strong")?.textContent; // and keeps its choices
+    if (input.name === "data" && !isAgain) return chooseData(key);
     set(input.name, key);
     return refresh("reading");
   } catch (error) {
@@ -117,16 +126,22 @@ async function download(button) {
   }
 }
 
+document.addEventListener("input", ({ target }) => (beingTyped = target));
+
 document.addEventListener("change", ({ target }) => {
   const { name, type } = target;
-  if (type === "file") return target.files.length && upload(target, target.files[0]);
+  beingTyped = null;
+  if (type === "file") return target.files.length && upload(target, target.files[0]).finally(() => (target.value = ""));
   if (name === "data") return chooseData(target.value);
-  // A field also reports its text as it loses the focus, or is replaced.
+  // A field also reports its text as it loses the focus.
   if (type !== "checkbox" && target.value === choices.get(name)) return;
   const others = choices.getAll(name).filter((value) => value !== target.value);
   set(name, type === "checkbox" ? [...others, target.checked ? target.value : ""] : target.value);
   if (target.closest("[data-builds]")) choices.delete("formula");
-  if (target.closest("#model-part")) set("blamed", target.closest("[data-builds]") ? "" : name);
+  for (const outdated of OUTDATED[name] ?? []) choices.delete(outdated);
+  // An error stays beside the control that caused it, until that is changed.
+  if (target.closest("#model-part") && !document.querySelector("#model-part .error"))
+    set("blamed", target.closest("[data-builds]") ? "" : name);
   refresh(target.closest("#data-part") ? "reading" : "working");
 });
 
@@ -156,7 +171,10 @@ document.addEventListener("toggle", ({ target }) => {
 document.addEventListener("error", ({ target }) => {
   if (target.tagName !== "IMG") return;
   target.hidden = true;
-  fetched(target.src).catch((error) => target.isConnected && complain(target, error.message));
+  fetched(target.src).catch((error) => {
+    if (target.isConnected) complain(target, error.message);
+    target.remove();
+  });
 }, true);
 
 document.addEventListener("dragover", (event) => event.preventDefault());

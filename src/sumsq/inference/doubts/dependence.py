@@ -50,8 +50,7 @@ class Dependence:
         bar = max(LEAST_AUTOCORRELATION, 0.8 / math.sqrt(opinion.problem.n))
         is_ordered = design.roles.time or design.roles.panel or opinion.covariance.lags is not None
         if not design.frequency and (is_ordered or opinion.checks.autocorrelation > bar):
-            with suppress(SumsqError):  # the rows may be too many to put in order, or lie on a cluster
-                return neighbours(opinion.terms, opinion.fit.sample)
+            return neighbours(opinion.terms, opinion.fit.sample)
         return None
 
     @property
@@ -126,7 +125,10 @@ class Dependence:
             return None
         if not (self._finds and (is_series or self._serial_p < LIKELY_P)) or self._has_true_curve:
             return None
-        if (ordered := in_time(opinion.terms, opinion.fit.sample, ())) is None:
+        ordered = None
+        with suppress(SumsqError):  # the rows may lie on a cluster
+            ordered = in_time(opinion.terms, opinion.fit.sample, ())
+        if ordered is None:
             return None
         inflation, z = memory.memory(ordered[0][:-3], ordered[0][-2])
         t = np.abs(opinion.fit.coefficients.t[opinion.terms.columns])

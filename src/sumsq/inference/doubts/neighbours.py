@@ -16,6 +16,7 @@ from sumsq.formula import spelled
 from sumsq.formula.reader import ModelFrame
 from sumsq.inference.doubts.partialled import Partialled
 from sumsq.inference.vcov.covariance import as_variables
+from sumsq.messages import SumsqError
 from sumsq.passes.calendars import exact_values
 from sumsq.regression.ordering import gathered, possible_units
 from sumsq.regression.sample import EstimationSample
@@ -103,6 +104,11 @@ def _in_turn(terms: Partialled, frame: ModelFrame) -> Pairs:
     return Pairs.of(_values(terms, frame.rows))
 
 
+def _as_they_come(terms: Partialled, sample: EstimationSample) -> Pairs | None:
+    pairs, is_in_order = sample.total_in_turn(partial(_in_turn, terms))
+    return pairs if is_in_order else None
+
+
 def in_time(
     terms: Partialled, sample: EstimationSample, units: tuple[str, ...]
 ) -> tuple[Floats, Mask] | None:
@@ -129,11 +135,13 @@ def neighbours(terms: Partialled, sample: EstimationSample) -> Neighbours | None
     pairs: Pairs | None
     if design.roles.time or design.roles.panel:
         units = next(iter(possible_units(design)), ())
-        ordered = in_time(terms, sample, units)
-        pairs = ordered and Pairs.of(*ordered)
+        try:
+            ordered = in_time(terms, sample, units)
+            pairs = ordered and Pairs.of(*ordered)
+        except SumsqError:  # the rows are too many to put in order, or lie on a cluster
+            pairs = None if units else _as_they_come(terms, sample)
     else:
-        pairs, is_in_order = sample.total_in_turn(partial(_in_turn, terms))
-        pairs = pairs if is_in_order else None
+        pairs = _as_they_come(terms, sample)
     if pairs is None or pairs.count < MIN_PAIRS or not pairs.squares[-1]:
         return None
     *by_term, plain_rho, rho = np.divide(

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 from sumsq.estimators.result import Result
@@ -19,7 +20,7 @@ from sumsq.present.numbers import equals_probability, figure, resolving, separat
 from sumsq.regression.line import Line
 from sumsq.regression.logarithms import Logarithm, logarithm
 
-MAX_SENTENCES = 20  # coefficients that get a sentence
+MAX_SENTENCES, SAMPLE_SENTENCES = 20, 3  # coefficients that get one: in all, and of a term with many
 
 MAX_QUESTIONS = 3
 
@@ -233,6 +234,14 @@ def _explained(result: Result) -> list[int]:
     return [j for j in equation.by_interest(result) if j not in result.dropped]
 
 
+def _sampled(result: Result, columns: list[int]) -> list[int]:
+    """Some columns, with only the first of a term that has many."""
+    by_term = (list(own) for _, own in groupby(columns, lambda j: result.problem.columns[j].term.name))
+    return [
+        j for own in by_term for j in own[: SAMPLE_SENTENCES if len(own) > equation.FEW_COLUMNS else None]
+    ]
+
+
 def _coefficients(say: Catalogue, result: Result, level: float) -> Iterator[Block]:
     """An item for each coefficient, with its meaning and its interval, and then what holds for all."""
     reading = Interpretation(say, result)
@@ -242,7 +251,7 @@ def _coefficients(say: Catalogue, result: Result, level: float) -> Iterator[Bloc
     doubts_all = len(explained) > 2 and doubted >= {*explained} - result.aliases.keys()
     if doubts_all:
         yield prose(say, "caution_all")
-    for j in explained[:MAX_SENTENCES]:
+    for j in (described := _sampled(result, explained)[:MAX_SENTENCES]):
         if j in result.aliases:
             yield prose(say, "no_estimate", item=True, name=quoted(names[j]))
             continue
@@ -260,8 +269,8 @@ def _coefficients(say: Catalogue, result: Result, level: float) -> Iterator[Bloc
         if j in doubted and not doubts_all:
             said.append(say("caution"))
         yield Prose([" ".join(said)], item=True)
-    if len(explained) > MAX_SENTENCES:
-        yield prose(say, "more_terms", item=True, count=len(explained) - MAX_SENTENCES)
+    if len(explained) > len(described):
+        yield prose(say, "more_terms", item=True, count=len(explained) - len(described))
     if result.dropped:
         yield prose(say, "dropped", item=True, names=listed(names[j] for j in sorted(result.dropped)))
     if result.quantile is not None:

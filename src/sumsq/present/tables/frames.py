@@ -63,7 +63,8 @@ def _cells(frame: "pl.DataFrame", name: str, about: About, is_document: bool) ->
     if column.dtype.is_integer():
         texts = [f"{value:,}" if is_measured and name in COUNTS and value else str(value) for value in values]
     elif name in about.keys:
-        texts = [label("term", value) for value in values]
+        digits = column.cast(str).cast(float) if column.dtype.is_float() else column  # float32 has fewer
+        texts = [label("term", value) for value in digits]
     else:
         floats = [math.nan if value is None else float(value) for value in values]
         meaning = name if is_measured else ""

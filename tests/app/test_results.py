@@ -1,0 +1,133 @@
+"""The page gives what Python and the command give for the same file."""
+
+import csv
+import io
+import json
+import shlex
+from contextlib import chdir, redirect_stdout
+
+import numpy as np
+import polars as pl
+import pytest
+from app.asking import upload, view
+from lxml import html
+
+import sumsq
+from sumsq.app.choices import OBJECTIVES
+from sumsq.sources.held import MAX_REREAD_ROWS
+
+pytestmark = pytest.mark.filterwarnings("ignore::sumsq.SumsqWarning")
+CHOSEN = {
+    "levels as written": {"formula": "y ~ x + C(dose) | section", "cluster": "section"},
+    "a dot": {"formula": "y ~ . - odd"},
+    "a column with a stray": {"formula": "y ~ x + C(odd)"},
+    "lists": {"x": ["x", "dose"], "shape:x": "square", "shape:dose": "levels", "ref:dose": "20 mg"},
+    "options": {"x": "x", "weights": "dose", "subset": "x > 1", "vcov": "HC3"},
+    "a typed break": {"formula": "y ~ x + dose", "objective": "segmented", "along": "x"},
+}
+
+
+def messy(rows):
+    """Row names, a title, levels that look like numbers, units, a stray cell, an outlier and a total."""
+    rng, i = np.random.default_rng(0), np.arange(rows)
+    x, dose = rng.integers(0, 1000, rows) / 100, 10 + 10 * (i % 3)
+    y = (x + i % 12 + rng.normal(size=rows) + 500 * (i == 40)).round(2)
+    lines = (f"{k + 1},3.{k % 12 + 1},{dose[k]} mg,{k % 4 if k != 9 else 'a'},{x[k]},{y[k]}\n" for k in i)
+    total = f"Total,,{dose.sum()} mg,,{x.sum():.2f},{y.sum():.2f}\n"
+    return f"A survey\n\nrownames,section,dose,odd,x,y\n{''.join(lines)}{total}"
+
+
+def part(markup, name):
+    return html.fromstring(markup).get_element_by_id(name).text_content()
+
+
+def assert_the_code_agrees(server, run, folder, **choices):
+    folds = ["plots", "working", "predict", "kept", "code"]
+    page, names = view(server, open=folds, **choices), {}
+    (folder / "page.json").write_text(view(server, "model.json", **choices), "utf-8")
+    with chdir(folder):
+        with redirect_stdout(io.StringIO()):
+            exec(part(page, "python"), names)
+        *first, last = (shlex.split(line)[1:] for line in part(page, "command").splitlines())
+        assert all(run(*words).code == 0 for words in first)
+        printed = json.loads(run(*last, "--json").out)
+    ours = sumsq.load(folder / "page.json").to_dict()
+    assert ours["terms"] == names["fit"].to_dict()["terms"] == printed["terms"]
+    return page
+
+
+@pytest.mark.parametrize("rows", [90, MAX_REREAD_ROWS + 5000])
+@pytest.mark.parametrize("case", CHOSEN)
+def test_the_code_gives_the_pages_numbers(server, run, tmp_path, case, rows):
+    (tmp_path / "a.csv").write_text(text := messy(rows))
+    page = assert_the_code_agrees(server, run, tmp_path, data=upload(server, text), y="y", **CHOSEN[case])
+    assert case != "a dot" or "a.csv, line 44 is a gross outlier" in page
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_every_method_fills_every_part(server, run, tmp_path, objective):
+    choices = {"data": "galton", "y": "height", "x": "father", "objective": objective, "new:father": 70}
+    page = assert_the_code_agrees(server, run, tmp_path, **choices)
+    fit = getattr(sumsq, objective)("height ~ father", sumsq.example("galton"))
+    assert f"{fit.predict({'father': 70})[0]:.2f}" in part(page, "prediction")
+    assert 'class="error"' not in page
+
+
+def test_a_long_file_is_read_once(server):
+    key = upload(server, messy(rows := MAX_REREAD_ROWS + 5000))
+    view(server, data=key, formula="y ~ C(dose)")
+    next(server.temporary.glob(f"*/{key}/*")).unlink()
+    assert f"on {rows:,} rows" in view(server, data=key, formula="y ~ x + C(dose)")
+
+
+def test_a_second_file_is_read_as_the_first_and_keeps_its_cells(server):
+    first = "x;y\n1.100,5;2,1\n2.000,25;4\n3.100,5;6,3\n4.000;8,1\n"
+    second = "id;fit;fit_2;x\n007;1;a;2.500\n008;b;2;\n"
+    choices = {"data": upload(server, first), "formula": "y ~ x", "newfile": upload(server, second)}
+    rows = list(csv.reader(io.StringIO(view(server, "predictions.csv", **choices).lstrip("\ufeff"))))
+    line = np.polyfit([1100.5, 2000.25, 3100.5, 4000], [2.1, 4, 6.3, 8.1], 1)
+    assert rows[1][:4] == ["007", "1", "a", "2.500"]
+    assert float(rows[1][4]) == pytest.approx(np.polyval(line, 2500))
+    assert "1 row has no prediction" in view(server, open="predict", **choices)
+
+
+def test_typed_values_are_read_as_the_files_cells(server):
+    text = "t,w,y\n1:00:00,1,2\n2:00:00,4,4.5\n3:00:00,2,5.5\n4:00:00,1,8\n"
+    choices = {"data": upload(server, text), "formula": "y ~ t", "weights": "w", "open": "predict"}
+    page = view(server, **choices, **{"new:t": "1:30:00", "new:w": 4})
+    fit = sumsq.ols("y ~ t", {"t": [1, 2, 3, 4], "y": [2, 4.5, 5.5, 8]}, weights=[1, 4, 2, 1])
+    assert f"{fit.predict_interval({'t': 1.5}, weights=4)['high'][0]:.2f}" in part(page, "prediction")
+
+
+def test_a_column_that_is_gone_is_not_ignored(server):
+    for role in "weights", "cluster", "time":
+        page = view(server, data="galton", formula="height ~ father", open="method", **{role: "firm"})
+        assert "no column &#39;firm&#39;" in page and 'value="firm"' in page
+
+
+@pytest.mark.parametrize(
+    ("choices", "condition"),
+    [
+        ({"where": "sector", "value": "public"}, pl.col("sector") == "public"),
+        ({"where": "wage", "is": "<=", "value": "12.5"}, pl.col("wage") <= 12.5),
+        (
+            {"where": "wage", "is": ">", "value": "9", "subset": "education < 10 | education > 14"},
+            (pl.col("wage") > 9) & ~pl.col("education").is_between(10, 14),
+        ),
+    ],
+)
+def test_a_filter_from_the_lists(server, choices, condition):
+    page = view(server, data="wages_synthetic", formula="wage ~ education", open="method", **choices)
+    assert f"on {sumsq.example('wages_synthetic').filter(condition).height} rows" in page
+
+
+def test_a_number_is_explained_before_many_levels(server):
+    page = view(server, data="wages_synthetic", formula="wage ~ C(firm) + education")
+    assert "education" in part(page, "meaning")[:60] and "--no-fold" not in page
+
+
+def test_one_answer_for_all_columns_says_so(server):
+    lines = (f"{9999 if i < 2 else i % 7},{-999 if i > 37 else 20 + i},{i}\n" for i in range(40))
+    text = part(view(server, data=upload(server, "price,age,y\n" + "".join(lines))), "data-part")
+    assert "9999 means missing" in text and "-999 means missing" in text
+    assert "All of these are real values" in text and "is a real value" not in text

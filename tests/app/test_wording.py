@@ -1,0 +1,35 @@
+"""The page names its controls where a sentence names options."""
+
+import re
+
+import pytest
+
+from sumsq.app.wording import CONTROLS, for_the_page
+from sumsq.messages import Message, catalogue, speaking
+
+
+@pytest.mark.parametrize(
+    ("lang", "expected"),
+    [
+        ("en", "“Clusters: area (m2), a”, “Standard errors: For few"),
+        ("ko", "“군집: area (m2), a”, “표준오차: 군집이"),
+    ],
+)
+def test_a_remedy(lang, expected):
+    option = "cluster=['area (m2)', 'a'], vcov='CR2' (--cluster \"area (m2)\" --cluster a --vcov CR2)"
+    with speaking(lang):
+        text = for_the_page(str(Message("doubts.use", option=option)))
+    assert expected in text and "--" not in text
+
+
+def test_a_particle_suits_the_label():
+    with speaking("ko"):
+        assert "“군집”을 주세요" in for_the_page(str(Message("options.no_cluster")))
+
+
+@pytest.mark.parametrize("lang", ["en", "ko"])
+def test_no_flag_of_a_control_is_left(lang):
+    with speaking(lang):
+        for topic in "text", "notes", "doubts", "formula", "options", "combining", "time", "choosing":
+            for template in catalogue(topic).templates.values():
+                assert not re.search(rf"--({'|'.join(CONTROLS)})(?![a-z-])", for_the_page(str(template)))
