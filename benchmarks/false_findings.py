@@ -237,7 +237,7 @@ if __name__ == "__main__":
         if word in name:
             rejected, _, silent = rates(name, draw, runs)
             print(f"| {name} | {rejected:.0%} | {silent:.0%} |", flush=True)
-    print("\n| Nothing wrong | Cautions, with no effect | With a close verdict |\n|---|--:|--:|")
+    print("\n| Nothing wrong | Cautions, with no effect | Cautions, with p near 0.05 |\n|---|--:|--:|")
     for name, draw in SOUND.items():
         if word in name:
             null, close = (rates(name, partial(draw, effect=effect), runs)[1] for effect in (0, 2))

@@ -75,7 +75,7 @@ REFUSED = (
     Refusal((F.YORK, F.SEGMENTED), (F.ONE_PASS, F.UPDATE, F.BOOTSTRAP), "combining.rows_again"),
     Refusal((F.PENALTY,), (F.CLASSICAL, F.ROBUST), "combining.penalty_errors"),
     Refusal((F.DESCENT,), (F.CLASSICAL, F.ROBUST), "combining.descent_errors"),
-    Refusal((F.INEQUALITIES,), (F.ROBUST,), "combining.inequality_errors"),
+    Refusal((F.INEQUALITIES,), (F.CLASSICAL, F.ROBUST), "combining.inequality_errors"),
     Refusal((F.QUANTILE,), (F.CLASSICAL,), "combining.quantile_classical"),
     Refusal((F.LEVERAGE,), (F.INSTRUMENTS, *OTHER_LOSSES), "combining.leverage"),
     Refusal((F.LEVERAGE,), (F.SEVERAL_WAYS,), "combining.one_way"),
