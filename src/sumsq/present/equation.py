@@ -11,7 +11,7 @@ from sumsq.messages import catalogue
 from sumsq.present.numbers import figure
 from sumsq.regression.line import Line
 
-FEW_COLUMNS = 10  # of a term, beyond which they would crowd out the other terms
+FEW_COLUMNS = 10  # of one term
 
 
 def term_names(result: Result) -> list[str]:
@@ -22,22 +22,22 @@ def term_names(result: Result) -> list[str]:
     return [column.name if column.term.pieces else intercept for column in result.problem.columns]
 
 
-def by_interest(result: Result) -> list[int]:
-    """The reported columns as a reader cares about them.
+def crowding(result: Result) -> set[str]:
+    """The terms whose many columns would crowd out the others. An event study's are what it is for."""
+    terms = (result.problem.columns[j].term for j in result.problem.reported)
+    widths = Counter(term.name for term in terms if not any(p.node.calls("i", "sunab") for p in term.pieces))
+    return {name for name, width in widths.items() if width > FEW_COLUMNS}
 
-    Any instrumented ones come first; a term with many columns, and then the intercept, come last.
-    """
-    terms = {j: result.problem.columns[j].term for j in result.problem.reported}
-    widths = Counter(term.name for term in terms.values())
+
+def by_interest(result: Result) -> list[int]:
+    """The reported columns as a reader cares about them: any instrumented ones first, the intercept last."""
+    wide = crowding(result)
 
     def rank(j: int) -> tuple[bool, bool, bool]:
-        return (
-            not terms[j].pieces,
-            terms[j] not in result.design.endogenous,
-            widths[terms[j].name] > FEW_COLUMNS,
-        )
+        term = result.problem.columns[j].term
+        return not term.pieces, term not in result.design.endogenous, term.name in wide
 
-    return sorted(terms, key=rank)
+    return sorted(result.problem.reported, key=rank)
 
 
 def digits(result: Result, least: int = 6) -> int:

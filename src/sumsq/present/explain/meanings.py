@@ -235,11 +235,9 @@ def _explained(result: Result) -> list[int]:
 
 
 def _sampled(result: Result, columns: list[int]) -> list[int]:
-    """Some columns, with only the first of a term that has many."""
-    by_term = (list(own) for _, own in groupby(columns, lambda j: result.problem.columns[j].term.name))
-    return [
-        j for own in by_term for j in own[: SAMPLE_SENTENCES if len(own) > equation.FEW_COLUMNS else None]
-    ]
+    """Some columns, with only the first few of a term that has many."""
+    wide, by_term = equation.crowding(result), groupby(columns, lambda j: result.problem.columns[j].term.name)
+    return [j for name, own in by_term for j in list(own)[: SAMPLE_SENTENCES if name in wide else None]]
 
 
 def _coefficients(say: Catalogue, result: Result, level: float) -> Iterator[Block]:
