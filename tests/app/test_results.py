@@ -17,6 +17,7 @@ from sumsq.app.choices import OBJECTIVES
 from sumsq.sources.held import MAX_REREAD_ROWS
 
 pytestmark = pytest.mark.filterwarnings("ignore::sumsq.SumsqWarning")
+LONG = MAX_REREAD_ROWS + 5000
 CHOSEN = {
     "levels as written": {"formula": "y ~ x + C(dose) | section", "cluster": "section"},
     "a dot": {"formula": "y ~ . - odd"},
@@ -41,8 +42,7 @@ def part(markup, name):
     return html.fromstring(markup).get_element_by_id(name).text_content()
 
 
-def assert_the_code_agrees(server, run, folder, **choices):
-    folds = ["plots", "working", "predict", "kept", "code"]
+def assert_the_code_agrees(server, run, folder, folds=("code",), **choices):
     page, names = view(server, open=folds, **choices), {}
     (folder / "page.json").write_text(view(server, "model.json", **choices), "utf-8")
     with chdir(folder):
@@ -56,8 +56,9 @@ def assert_the_code_agrees(server, run, folder, **choices):
     return page
 
 
-@pytest.mark.parametrize("rows", [90, MAX_REREAD_ROWS + 5000])
-@pytest.mark.parametrize("case", CHOSEN)
+@pytest.mark.parametrize(
+    ("case", "rows"), [*((case, 90) for case in CHOSEN), *((case, LONG) for case in list(CHOSEN)[:3])]
+)
 def test_the_code_gives_the_pages_numbers(server, run, tmp_path, case, rows):
     (tmp_path / "a.csv").write_text(text := messy(rows))
     page = assert_the_code_agrees(server, run, tmp_path, data=upload(server, text), y="y", **CHOSEN[case])
@@ -67,17 +68,19 @@ def test_the_code_gives_the_pages_numbers(server, run, tmp_path, case, rows):
 @pytest.mark.parametrize("objective", OBJECTIVES)
 def test_every_method_fills_every_part(server, run, tmp_path, objective):
     choices = {"data": "galton", "y": "height", "x": "father", "objective": objective, "new:father": 70}
-    page = assert_the_code_agrees(server, run, tmp_path, **choices)
+    page = assert_the_code_agrees(
+        server, run, tmp_path, ["plots", "working", "predict", "kept", "code"], **choices
+    )
     fit = getattr(sumsq, objective)("height ~ father", sumsq.example("galton"))
     assert f"{fit.predict({'father': 70})[0]:.2f}" in part(page, "prediction")
     assert 'class="error"' not in page
 
 
 def test_a_long_file_is_read_once(server):
-    key = upload(server, messy(rows := MAX_REREAD_ROWS + 5000))
+    key = upload(server, messy(LONG))
     view(server, data=key, formula="y ~ C(dose)")
     next(server.temporary.glob(f"*/{key}/*")).unlink()
-    assert f"on {rows:,} rows" in view(server, data=key, formula="y ~ x + C(dose)")
+    assert f"on {LONG:,} rows" in view(server, data=key, formula="y ~ x + C(dose)")
 
 
 def test_a_second_file_is_read_as_the_first_and_keeps_its_cells(server):

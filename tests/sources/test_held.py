@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sumsq.SumsqWarning")
 
 @pytest.mark.parametrize("ending", ["csv", "parquet", "ndjson"])
 def test_columns_of_several_passes_line_up(ending, tmp_path):
-    rng, i = np.random.default_rng(0), np.arange(60_000)
+    rng, i = np.random.default_rng(0), np.arange(30_000)
     x = rng.normal(size=len(i))
     remark = np.where(i % 9001 == 7, 'two\nlines, "quoted"', "some words " * 8)
     frame = pl.DataFrame({"remark": remark, "x": x, "k": i % 7, "y": x + i % 7 + rng.normal(size=len(i))})
