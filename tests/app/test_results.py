@@ -77,10 +77,39 @@ def test_every_method_fills_every_part(server, run, tmp_path, objective):
 
 
 def test_a_long_file_is_read_once(server):
-    key = upload(server, messy(LONG))
+    key = upload(server, messy(LONG).partition("Total")[0])
     view(server, data=key, formula="y ~ C(dose)")
     next(server.temporary.glob(f"*/{key}/*")).unlink()
     assert f"on {LONG:,} rows" in view(server, data=key, formula="y ~ x + C(dose)")
+
+
+def test_a_long_files_totals_are_sought_in_the_models_columns(server, run, tmp_path):
+    values = np.random.default_rng(0).integers(1, 100, (LONG, 14))
+    frame = pl.DataFrame(values, [*(f"q{j}" for j in range(12)), "x", "y"])
+    text = frame.select(pl.format("p{}", pl.int_range(LONG)).alias("name"), pl.all()).write_csv()
+    (tmp_path / "a.csv").write_text(text := f"{text}Total,{',' * 12}{frame['x'].sum()},{frame['y'].sum()}\n")
+    page = assert_the_code_agrees(server, run, tmp_path, data=upload(server, text), formula="y ~ x")
+    assert f"on {LONG:,} rows" in page
+
+
+@pytest.mark.parametrize(
+    ("text", "typed", "expected"),
+    [
+        *(("x;y\n1,125;1,125\n2,25;2,25\n3,5;3,5\n", typed, "1.125") for typed in ("1.125", "1,125")),
+        ("x,y\nEU,1\nAS,2\nNA,7\nNA,8\nEU,2\nAS,3\n", "NA", "7.5"),
+        ("x,y\n+,1\n-,7\n-,8\n+,2\n", "-", "7.5"),
+    ],
+)
+def test_a_typed_value_means_what_the_page_shows(server, text, typed, expected):
+    page = view(server, data=upload(server, text), formula="y ~ x", open="predict", **{"new:x": typed})
+    assert expected in part(page, "prediction")
+
+
+def test_the_comparison_in_force_is_the_one_shown(server):
+    choices = {"where": "sector", "is": ">", "value": "public"}
+    assert "sector == &quot;public&quot;" in view(
+        server, data="wages_synthetic", formula="wage ~ education", **choices
+    )
 
 
 def test_a_second_file_is_read_as_the_first_and_keeps_its_cells(server):

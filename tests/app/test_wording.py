@@ -27,6 +27,11 @@ def test_a_particle_suits_the_label():
         assert "“군집”을 주세요" in for_the_page(str(Message("options.no_cluster")))
 
 
+def test_a_users_name_is_left_alone():
+    sentence = "There is no column 'Skill (in Python, 1-5)', nor '--time'."
+    assert for_the_page(sentence) == sentence
+
+
 @pytest.mark.parametrize("lang", ["en", "ko"])
 def test_no_flag_of_a_control_is_left(lang):
     with speaking(lang):

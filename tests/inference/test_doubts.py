@@ -167,3 +167,13 @@ def test_every_estimator_is_told_of_a_random_walk(fit):
 def test_the_shocks_of_clusters_are_no_curve():
     rng = np.random.default_rng(0)
     assert sum("curved" in " ".join(TROUBLED["6 clusters"](rng).notes) for _ in range(40)) <= 1
+
+
+def test_rows_sorted_by_the_response_are_no_series_where_time_cannot_order_them(monkeypatch):
+    def refuse(*_):
+        raise sumsq.SumsqError.of("dask.in_turn", address="")
+
+    monkeypatch.setattr("sumsq.inference.doubts.neighbours.in_time", refuse)
+    x, e = np.random.default_rng(0).normal(size=(2, 400))
+    order = np.argsort(x + e)
+    assert not sumsq.ols("y ~ x", {"x": x[order], "y": (x + e)[order], "t": order}, time="t").notes

@@ -225,3 +225,13 @@ def test_the_command_names_the_nearest_level(rows, saved, run):
 def test_a_level_that_only_some_batches_have_gets_no_word(rows):
     assert sumsq.ols("y ~ x", iter([rows[:12], rows[12:]]), subset='h != "v"').n == 12
     assert sumsq.ols("y ~ x", rows[12:], subset='town != "r"').update(rows[:12]).n == 18
+
+
+@pytest.mark.parametrize(("levels", "mark"), [(["EU", "AS", "NA"], "NA"), (["+", "++", "-"], "-")])
+def test_a_mark_that_was_a_level_is_one_in_a_later_file_too(levels, mark, tmp_path):
+    rows = "".join(f"{levels[i % 3]},{i}\n" for i in range(9))
+    (first := tmp_path / "first.csv").write_text(f"g,y\n{rows}")
+    (later := tmp_path / "later.csv").write_text(f"id,g\n1,{mark}\n2,{mark}\n")
+    sumsq.ols("y ~ g", first).save(tmp_path / "m.json")
+    with pytest.warns(sumsq.SumsqWarning, match="read as a level"):
+        assert list(sumsq.load(tmp_path / "m.json").predict(later)) == [5, 5]

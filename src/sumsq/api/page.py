@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
@@ -28,6 +29,7 @@ from sumsq.sources.survey import ColumnSurvey, Survey, survey
 __all__ = ["PREVIEW_ROWS", "ColumnSurvey", "Facets", "HeldTable", "spelled"]
 
 LEVEL, PREVIEW_ROWS = 0.95, 6
+WITH_POINT = re.compile(r"\s*[-+]?\d*\.\d+\s*")
 # The notes whose remedy takes a choice, with what that is of.
 TO_CHOOSE = {"doubts.if_in_time": "method", "notes.curved": "terms"}
 # The notes whose own words name a covariance.
@@ -145,22 +147,20 @@ class Facets(NamedTuple):
         return as_table("prediction" if interval else "predictions", job.frames(tell, as_text=True), LEVEL)
 
     def prediction(self, typed: Mapping[str, str]) -> Table:
-        """That for one row of typed cells, which mean what they would in the model's own file."""
-        csv.writer(text := io.StringIO(), quoting=csv.QUOTE_ALL).writerows([typed, typed.values()])
-        layout: dict[str, Any] = {
-            "sep": ",",
-            "skip": 0,
-            "header": 1,
-            "footer": 0,
-            "totals": "keep",
-            "missing": (),
-        }
+        """That for one row of typed cells, written as in the model's file or as on the page."""
+        meanings = self.model._result.problem.statistics.meanings
+        with_commas = {name for name, meaning in meanings.items() if meaning.decimal == ","}
+        cells = (
+            cell.replace(".", ",") if name in with_commas and WITH_POINT.fullmatch(cell) else cell
+            for name, cell in typed.items()
+        )
+        csv.writer(text := io.StringIO(), quoting=csv.QUOTE_ALL).writerows([typed, cells])
+        new = read(
+            io.StringIO(text.getvalue()), sep=",", skip=0, header=1, footer=0, totals="keep", missing=()
+        )
         try:
-            table = self.predictions(
-                read(io.StringIO(text.getvalue()), **layout), lambda note: announce([note] * note.is_warning)
-            )
+            table = self.predictions(new, lambda note: announce([note] * note.is_warning))
         except CellError as error:
-            raise SumsqError.of(
-                "app.error.typed", text=quoted(typed[error.column]), name=quoted(error.column)
-            ) from None
+            cell, name = typed[error.column], error.column
+            raise SumsqError.of("app.error.typed", text=quoted(cell), name=quoted(name)) from None
         return cast(Table, table[:, len(typed) :])

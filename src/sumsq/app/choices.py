@@ -151,8 +151,12 @@ class ModelChoices:
     @property
     def comparisons(self) -> Sequence[str]:
         """Those that suit the filter's column."""
-        is_category = self.columns[self.choices["where"]].kind == "category"
-        return list(COMPARISONS)[: 2 if is_category else None]
+        return list(COMPARISONS)[: 2 if self._filtered_kind == "category" else None]
+
+    @property
+    def _filtered_kind(self) -> str | None:
+        column = self.columns.get(self.choices["where"])
+        return column.kind if column else None
 
     @property
     def subset(self) -> str:
@@ -160,9 +164,8 @@ class ModelChoices:
         name, value, typed = self.choices["where"], self.choices["value"], self.choices["subset"].strip()
         if not (name and value):
             return typed
-        is_number = name in self.columns and self.columns[name].kind in ("number", "duration")
-        sign = self.choices["is"] if self.choices["is"] in COMPARISONS else "=="
-        condition = f"{spelled(name)} {sign} {value if is_number else _text(value)}"
+        sign = self.choices["is"] if self.choices["is"] in self.comparisons else "=="
+        condition = f"{spelled(name)} {sign} {value if self._filtered_kind == 'number' else _text(value)}"
         return f"{condition} & ({typed})" if typed else condition
 
     @property

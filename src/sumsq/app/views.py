@@ -21,7 +21,7 @@ from sumsq.app import choices as offered
 from sumsq.app.choices import Choices, ModelChoices
 from sumsq.app.remarks import Remarked, remarked
 from sumsq.app.shelf import NAMED, Shelf
-from sumsq.app.wording import for_the_page
+from sumsq.app.wording import for_the_page, without_options
 from sumsq.messages import Message, SumsqError, catalogue, language, printable
 from sumsq.sources.options import CHOICES
 
@@ -162,7 +162,7 @@ class View:
         """Those for the first rows of the second file."""
         with self.blaming("newfile"):
             table, remarks = self.shelf.predictions(self.choices)
-            return Remarked(table.head(PREVIEW_ROWS), remarks)
+            return Remarked(table.head(PREVIEW_ROWS), list(map(without_options, remarks)))
         return None
 
     def _kept(self) -> list[Model]:

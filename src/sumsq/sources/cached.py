@@ -1,7 +1,7 @@
 """Sources that stand in front of another, and the one that keeps a copy of small data for later passes."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from copy import copy as duplicate
 from typing import TYPE_CHECKING
 
@@ -65,6 +65,9 @@ class Relay(Rereadable):
 
     def kind(self, name: str) -> Kind:
         return self.inner.kind(name)
+
+    def omission(self) -> Hashable:
+        return self.inner.omission()
 
     def is_empty(self, name: str) -> bool:
         return self.inner.is_empty(name)

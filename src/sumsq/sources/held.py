@@ -1,8 +1,9 @@
 """A source whose columns stay in memory once they are read, for one model after another."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from sumsq.sources.batch import Batch, Kind, Request
 from sumsq.sources.cached import Relay
@@ -24,9 +25,18 @@ class Held(Relay):
         return self._inner
 
     def holding(self, names: Sequence[str]) -> Source:
-        """A short table is read again, so that its notes speak only of the model's columns."""
-        is_long = self.size > MAX_REREAD_ROWS
-        return self if is_long and all(map(self.find, names)) else self._inner.holding(names)
+        """Itself, if a model of these columns has the same rows.
+
+        A short table is read again, so that its notes speak only of the model's columns.
+        """
+        if self.size <= MAX_REREAD_ROWS or not all(map(self.find, names)):
+            return self._inner.holding(names)
+        omission, named = self._omission, self._inner.holding(names)
+        return self if named.omission() == omission else named
+
+    @cached_property
+    def _omission(self) -> Hashable:
+        return self._inner.omission()
 
     def keep(self, request: Request, *, once: bool = False) -> Source:
         return self

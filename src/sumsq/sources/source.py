@@ -1,7 +1,7 @@
 """The contract of this stage: a source hands out re-readable batches of typed columns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from sumsq.messages import Message, SumsqError, Text, listed, quoted, suggestion
@@ -50,6 +50,10 @@ class Source(ABC):
     def holding(self, names: Sequence[str]) -> "Source":
         """The table that has the columns a user has named, where a file could be read as several."""
         return self
+
+    def omission(self) -> Hashable:
+        """A key for the rows that are left out as totals, which may depend on the columns that are named."""
+        return None
 
     def hint(self, name: str) -> Message:
         """A sentence for the user who asked for a column that is not there."""

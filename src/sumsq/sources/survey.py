@@ -14,6 +14,7 @@ from sumsq.sources.source import Source
 
 MAX_LEVELS = 10_000  # that are counted
 ROWS_PER_BATCH = 1 << 16
+NANOSECONDS_A_DAY = 86_400e9
 
 
 @dataclass(slots=True)
@@ -45,6 +46,11 @@ class ColumnSurvey:
             self.low = float(np.fmin.reduce(values, initial=self.low))
             self.high = float(np.fmax.reduce(values, initial=self.high))
         self.missing = (self.missing or 0) + int(absent.sum())
+
+    @property
+    def has_times(self) -> bool:
+        """Whether a column of dates goes by more than whole days, as far as its ends tell."""
+        return self.kind == "date" and bool(self.low % NANOSECONDS_A_DAY or self.high % NANOSECONDS_A_DAY)
 
     @property
     def values(self) -> str:

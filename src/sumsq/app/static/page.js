@@ -5,7 +5,7 @@
 const choices = new URLSearchParams(location.hash.slice(1));
 const status = document.getElementById("status");
 const QUIET_MILLISECONDS = 300;
-const OUTDATED = { sheet: ["skip", "header", "footer"], where: ["is", "value"] }; // by a change of another choice
+const OUTDATED = { sheet: ["skip", "header", "footer", "where", "is", "value"], where: ["is", "value"] }; // by a change of another choice
 let latest = new AbortController();
 let jobs = 0;
 let beingTyped = null; // the field whose text is not yet a choice

@@ -133,13 +133,14 @@ def neighbours(terms: Partialled, sample: EstimationSample) -> Neighbours | None
     """Compare each row with the one before it. Returns None if the rows have no order."""
     design, units = sample.problem.design, tuple[str, ...]()
     pairs: Pairs | None
+    is_in_time = design.roles.time is not None
     if design.roles.time or design.roles.panel:
         units = next(iter(possible_units(design)), ())
         try:
             ordered = in_time(terms, sample, units)
             pairs = ordered and Pairs.of(*ordered)
         except SumsqError:  # the rows are too many to put in order, or lie on a cluster
-            pairs = None if units else _as_they_come(terms, sample)
+            pairs, is_in_time = None if units else _as_they_come(terms, sample), False
     else:
         pairs = _as_they_come(terms, sample)
     if pairs is None or pairs.count < MIN_PAIRS or not pairs.squares[-1]:
@@ -156,6 +157,6 @@ def neighbours(terms: Partialled, sample: EstimationSample) -> Neighbours | None
         float(plain_rho),
         np.array(by_term),
         max(float(clumping), 1),
-        is_sorted and not design.roles.time,
+        is_sorted and not is_in_time,
         units,
     )

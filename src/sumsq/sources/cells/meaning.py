@@ -35,6 +35,8 @@ class Meaning(NamedTuple):
     period: str | None = None  # where levels are quarters, months or days: which
     literal: bool = False  # levels such as 3.10 were taken as written, and so are later ones, even alone
     trimmed: bool = False  # levels such as 3.10 were taken for numbers with a fixed count of decimals
+    level_na: bool = False  # NA was a level and not missing, as among regions; and so it is later, even alone
+    level_signs: bool = False  # likewise signs such as a dash
 
     def joined(self, later: "Meaning", column: str) -> "Meaning":
         """The meaning of two sets of rows that are fitted together. Two units are an error."""
@@ -68,6 +70,8 @@ class Meaning(NamedTuple):
             self.period or later.period,
             self.literal or later.literal,
             self.trimmed or later.trimmed,
+            self.level_na or later.level_na,
+            self.level_signs or later.level_signs,
         )
 
     def would_change(self, alone: "Meaning") -> bool:

@@ -1,7 +1,7 @@
 """One file or many as a source. Their columns are matched by name, and only the first file is held open."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import repeat
@@ -56,6 +56,9 @@ class Files(Relay):
 
     def parts(self) -> Sequence[Source]:
         return [Files([origin], self._options, self._named) for origin in self._origins]
+
+    def omission(self) -> Hashable:
+        return tuple(file.omission() for file in self._sources())
 
     def _sources(self) -> Iterator[Source]:
         """Each file as a source, opened in its turn."""

@@ -75,7 +75,12 @@ class Evidence:
             is_trimmed = (
                 learnt.kind == "number" and learnt.padded and not learnt.literal and learnt.format >= 3
             )
-            return Meaning(missing, decimal=options.decimal, dates=dates, trimmed=is_trimmed)
+            meaning = Meaning(missing, decimal=options.decimal, dates=dates, trimmed=is_trimmed)
+            if learnt.kind != "category" or options.missing is not None:
+                return meaning
+            return meaning._replace(
+                level_na="NA" not in learnt.missing, level_signs="-" not in learnt.missing
+            )
         shown = learnt.shown or self._decimals == {learnt.decimal} or learnt.decimal == self._remembered(at)
         doubt = (
             None
@@ -277,6 +282,16 @@ class Evidence:
             pieces = (self._tally(piece, numeric, ignored) for piece, _ in self.pieces(plan, self.body()))
             self._verdict = judge.verdict(pieces, since)
         return self._verdict
+
+    @cached_property
+    def _tail(self) -> Records | None:
+        """The last rows of a long table."""
+        return next((tail for _, tail in self.pieces({0: None}, self.body()) if tail), None)
+
+    def final_verdict(self) -> totals.Verdict | None:
+        """That which a whole pass would come to. Later copies need no pass to find the end."""
+        verdict = self.verdict(self.sample)
+        return (self._tail and self.verdict(self._tail)) or verdict
 
     def _label_columns(self, rows: Sequence[Row]) -> dict[int, set[str]]:
         """The columns to look for the labels of totals in, and the labels in each that mark none."""

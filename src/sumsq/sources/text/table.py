@@ -1,6 +1,6 @@
 """A grid as a source: each pass reads the requested columns under what the evidence has shown."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -54,6 +54,9 @@ class TextTable(Rereadable):
     def hint(self, name: str) -> Message:
         hints = (super().hint(name), self._grid.hint(name), elsewhere(self._evidence))
         return Message("common.sentences", sentences=tuple(filter(None, hints)))
+
+    def omission(self) -> Hashable:
+        return self._evidence.final_verdict()
 
     def find(self, name: str) -> str | None:
         aliases = self._layout.aliases

@@ -135,11 +135,13 @@ def spelling_of(
     kind = "date" if compact else _commonest(kinds, counts, options)
     if kind == "category" and _are_digits(counts, kinds):
         kind = "number"  # which asks the user at the first cell, where a level for each would pass unseen
+    if not counts and (known.level_na or known.level_signs):
+        kind = "category"
     given = frozenset(options.missing or ())
     if kind != "category":
         missing = FOLDED | {mark.casefold() for mark in given}
     else:
-        missing = _marks_among_text(cells) if options.missing is None else given | {""}
+        missing = _marks_among_text(cells, known) if options.missing is None else given | {""}
     decimal = shown = options.decimal or decimal_of(counts)
     if decimal is None and kind == "number" and not any("," in cell for cell in counts):
         decimal = presumed()
@@ -272,15 +274,16 @@ def _compact_dates(name: str, cells: Collection[str], order: str | None) -> bool
     return len(cells) >= 8 and len(endings) > 1 and (days or len(years) > 1)
 
 
-def _marks_among_text(cells: Iterable[str]) -> frozenset[str]:
+def _marks_among_text(cells: Iterable[str], known: Meaning) -> frozenset[str]:
     """The marks for missing in a column of words, but for those that are levels there."""
     levels = {cell.strip() for cell in cells} - WORDS
     marks = WORDS
-    if levels and len(levels & REGIONS) >= 0.8 * len(levels):
+    if known.level_na or (levels and len(levels & REGIONS) >= 0.8 * len(levels)):
         marks -= {"NA"}
     # A dash beside a plus is a test result, and stars beside fewer stars are a rating.
     signs = {level for level in levels if not any(map(str.isalnum, level))}
-    return marks | SIGNS if signs <= SIGNS and sum("*" in sign for sign in signs) < 2 else marks
+    are_missing = signs <= SIGNS and sum("*" in sign for sign in signs) < 2 and not known.level_signs
+    return marks | SIGNS if are_missing else marks
 
 
 def decimal_of(cells: Iterable[str]) -> str | None:
