@@ -253,6 +253,7 @@ NOT_DRAWN = {
 
 # What rows can do to a fit that is allowed, by the key of the error's message.
 REFUSALS_FOR_THE_ROWS = {"fit.full_leverage", "time.no_neighbours", "fit.huber_flat", "time.two_periods"}
+REFUSALS_FOR_THE_ROWS |= {"choosing.no_candidates"}  # or the terms
 
 
 def clashes(tags, rules):

@@ -224,3 +224,8 @@ def test_a_bare_bootstrap_may_come_before_the_formula(tmp_path, capsys):
     table().to_csv(path := tmp_path / "rows.csv", index=False)
     assert main(["fit", "--bootstrap", "y ~ x", str(path), "--reps", "99"]) == 0
     assert "99 resamples of the rows" in " ".join(capsys.readouterr().out.split())
+
+
+def test_a_model_with_nothing_left_to_estimate(towns):
+    fit = sumsq.ols("y ~ x + 0", towns, subject_to=["x = 1.5"], cluster="town")
+    assert fit.bootstrap(kind="wild", reps=19, level=0.5).select("estimate", "p_value").row(0) == (1.5, None)

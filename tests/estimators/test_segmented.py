@@ -87,6 +87,13 @@ def test_a_straight_line_shows_no_break():
     assert all(any("shows no break" in note for note in fit.notes) != (fit in found) for fit in fits[:20])
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_break_at_a_value_leaves_its_row_no_hinge(seed):
+    x = np.sort(np.random.default_rng(seed).uniform(0, 10, 20))
+    place = sumsq.segmented(x=x, y=np.abs(x - x[9]) - 0.01 * (x == x[9])).breaks["estimate"][0]
+    assert 0 <= place - x[9] < 1e-9
+
+
 def test_a_break_among_timestamps_or_dates():
     steps = np.arange(50)
     y = steps + 2 * np.maximum(steps - 20.5, 0)

@@ -331,8 +331,7 @@ class Hinged(Objective):
         if len(set(found)) < self.count:
             least = {"values": 2 * self.count + 2, "rows": problem.n - df + 1}
             raise SumsqError.of("choosing.no_room", name=quoted(term.name), count=self.count, **least)
-        last = math.floor(math.log10(spread)) - DIGITS
-        places = [float(round(mean + Fraction(place) * Fraction(spread), -last)) for place in found]
+        places = [_in_units(place, mean, spread, place in hinges.x) for place in found]
         breaks = [
             Break(place, *_profiled(hinges.with_breaks([*found[:i], *found[i + 1 :]]), df))
             for i, place in enumerate(places)
@@ -349,6 +348,13 @@ class Hinged(Objective):
                 wide, formula_with(design, terms, bends), lambda s: vcov.estimate(choice, s, wide), **own
             )
         ]
+
+
+def _in_units(place: float, mean: Fraction, spread: float, is_at_value: bool) -> float:
+    """A standardised break as a short decimal. One at a value of x goes up, to leave those rows no hinge."""
+    unit = Fraction(10) ** (math.floor(math.log10(spread)) - DIGITS)
+    units = (mean + Fraction(place) * Fraction(spread)) / unit
+    return float(unit * (math.ceil(round(units, 3)) if is_at_value else round(units)))
 
 
 def _written(place: float) -> str:

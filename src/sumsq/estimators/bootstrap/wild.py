@@ -94,7 +94,7 @@ class WildTest(NamedTuple):
 def wild_tests(scores: Scores, directions: Floats, units: Units, weights: Weights) -> Iterator[WildTest]:
     """The test of each of some whitened directions of length 1, a row each. A pass serves as many as fit."""
     rank = scores.rank
-    at_a_time = max(MAX_TOTALS // 4 // (rank * units.size) - 1, 1)
+    at_a_time = max(MAX_TOTALS // 4 // (max(rank, 1) * units.size) - 1, 1)
     for start in range(0, len(directions), at_a_time):
         some = directions[start : start + at_a_time]
         pairs = [(i, j) for j in range(rank, rank + 1 + len(some)) for i in range(rank)]
