@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from sumsq.api.members import Immutable
+from sumsq.api.immutable import Immutable
 from sumsq.api.tables import titled
 from sumsq.api.typed_columns import frame_of
 from sumsq.estimators.forecast import Forecast, Job, side_by_side
@@ -61,7 +61,7 @@ class BatchJob(NamedTuple):
             tell(Message(self.gaps, count=unanswered))
 
 
-def as_table(kind: str, frames: Iterable["pl.DataFrame"], level: float) -> "Table":
+def gathered_table(kind: str, frames: Iterable["pl.DataFrame"], level: float) -> "Table":
     """A job's frames, made `as_text`, as one table."""
     import polars as pl
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from sumsq.api.members import Immutable, Model
+from sumsq.api.immutable import Immutable
+from sumsq.api.members import Model
 from sumsq.api.several import Fits
 from sumsq.api.subsets import as_table
 from sumsq.distributed import opened

@@ -5,7 +5,14 @@ from typing import Any
 
 from sumsq.api.members import named_results
 from sumsq.estimators.result import Result
-from sumsq.messages import SumsqError, announce, catalogue, check_language, listed, quoted, speaking
+from sumsq.messages import (
+    SumsqError,
+    announce,
+    catalogue,
+    check_choice,
+    check_language,
+    speaking,
+)
 from sumsq.present.tables import measures as measuring
 from sumsq.present.tables import side_by_side, thesis
 from sumsq.present.tables.choices import Precision, among, own_rows, star_levels, texts_of
@@ -81,10 +88,7 @@ def compare(
     check_language(lang)
     with speaking(lang):
         results, titles = named_results(fits, names, "compare.error.not_fits")
-        if style not in STYLES:
-            raise SumsqError.of(
-                "common.choice", option="style", value=quoted(str(style)), choices=listed(STYLES)
-            )
+        check_choice("style", style, STYLES)
         is_apa, offered = style == "apa", measuring.offered(results)
         under = (() if is_apa else ("std_error",)) if below is True else among("below", below, BELOW)
         if level != 0.95 and not any(name.startswith("conf_") for name in under):

@@ -64,12 +64,12 @@ class Fit(ModelWithErrors):
     @property
     def aic(self) -> float:
         """Akaike's information criterion, as in R. Of two fits to the same rows, the lower is better."""
-        return self._result.criterion(2)
+        return self._result.criteria["aic"]
 
     @property
     def bic(self) -> float:
         """The Bayesian information criterion, as in R."""
-        return self._result.criterion(math.log(self.n))
+        return self._result.criteria["bic"]
 
     @cached_property
     def press(self) -> float:

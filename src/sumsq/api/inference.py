@@ -86,12 +86,15 @@ class ModelWithErrors(Model):
 
         Its error is by the delta method. The longest term name wins, so a coefficient's square is (x)^2.
         """
-        return shown(_delta_and_sample(self._result)[0].estimate(texts_in(expressions), level), self._result)
+        return shown(self._result.delta.estimate(texts_in(expressions), level), self._result)
 
     @property
     def att(self) -> "EstimateTable":
         """For a model with `sunab`, a table of one row: the average effect on the treated."""
-        return shown(self._result.att(), self._result)
+        from sumsq.inference.treated import Treated
+
+        result = self._result
+        return shown(Treated.of(result.problem).att(result.delta), result)
 
     def slopes(
         self, variables: Names = None, by: Names = None, at: Values = None, *, level: float = 0.95
@@ -231,6 +234,4 @@ class ModelWithErrors(Model):
 
 
 def _delta_and_sample(result: Result) -> "tuple[DeltaMethod, EstimationSample]":
-    from sumsq.inference.delta import DeltaMethod
-
-    return DeltaMethod(result.problem, result.wald, result.aliases), result.sample
+    return result.delta, result.sample

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from sumsq.api.chosen import DemingFit, SegmentedFit, SelectedFit
 from sumsq.api.fit import Fit
-from sumsq.api.members import Immutable, Model
+from sumsq.api.immutable import Immutable
+from sumsq.api.members import Model
 from sumsq.api.objectives import (
     ConstrainedFit,
     DescentFit,

@@ -4,14 +4,17 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, cast
 
-from sumsq.api.batches import as_table, predictions
+from sumsq.api.batches import gathered_table, predictions
 from sumsq.api.frames import Table
 from sumsq.api.members import Model
 from sumsq.api.tables import titled
 from sumsq.estimators.forecast import Forecast
 from sumsq.formula import spelled
+from sumsq.formula.syntax import text_literal
 from sumsq.messages import Message, SumsqError, announce, catalogue, quoted, warn
 from sumsq.present import summary
 from sumsq.present.explain.document import joined
@@ -26,7 +29,7 @@ from sumsq.sources.export import to_polars
 from sumsq.sources.held import Held
 from sumsq.sources.survey import ColumnSurvey, Survey, survey
 
-__all__ = ["PREVIEW_ROWS", "ColumnSurvey", "Facets", "HeldTable", "spelled"]
+__all__ = ["PREVIEW_ROWS", "ColumnSurvey", "Facets", "HeldTable", "Note", "spelled", "text_literal"]
 
 LEVEL, PREVIEW_ROWS = 0.95, 6
 WITH_POINT = re.compile(r"\s*[-+]?\d*\.\d+\s*")
@@ -71,7 +74,8 @@ class Note(NamedTuple):
     to_choose: str | None
 
 
-class Facets(NamedTuple):
+@dataclass(frozen=True)
+class Facets:
     """The parts of a model that a page shows apart. Markup is in the language in use."""
 
     model: Model
@@ -128,7 +132,7 @@ class Facets(NamedTuple):
         is_smeared = logarithm(result.design) and result.quantile is None
         return ["interval"] * self._has_intervals + ["smeared"] * bool(is_smeared)
 
-    @property
+    @cached_property
     def _has_intervals(self) -> bool:
         try:
             Forecast(self.model._result.forecaster).intervals("prediction", LEVEL, 1)
@@ -144,7 +148,9 @@ class Facets(NamedTuple):
         job = predictions(
             self.model, new, interval, LEVEL, weights, "original" if logarithm(design) else "model", "nan"
         )
-        return as_table("prediction" if interval else "predictions", job.frames(tell, as_text=True), LEVEL)
+        return gathered_table(
+            "prediction" if interval else "predictions", job.frames(tell, as_text=True), LEVEL
+        )
 
     def prediction(self, typed: Mapping[str, str]) -> Table:
         """That for one row of typed cells, written as in the model's file or as on the page."""

@@ -5,7 +5,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from sumsq.api.members import Immutable
+from sumsq.api.immutable import Immutable
 from sumsq.api.plots import share_axes
 from sumsq.estimators import RESULTS
 from sumsq.estimators.pipeline import ONE_PASS

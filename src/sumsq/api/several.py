@@ -6,7 +6,8 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from sumsq.api.members import Immutable, Model
+from sumsq.api.immutable import Immutable
+from sumsq.api.members import Model
 from sumsq.columns import Floats
 from sumsq.estimators.result import Result
 from sumsq.estimators.several import Results

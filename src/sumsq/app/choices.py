@@ -7,7 +7,7 @@ from itertools import combinations
 from typing import Any, NamedTuple, Self
 from urllib.parse import parse_qs, urlencode
 
-from sumsq.api.page import ColumnSurvey, spelled
+from sumsq.api.page import ColumnSurvey, spelled, text_literal
 from sumsq.sources.options import ReadOptions
 
 READING = tuple(field.name for field in fields(ReadOptions))
@@ -127,7 +127,7 @@ class ModelChoices:
 
     def _factor(self, name: str) -> str:
         if (reference := self.choices[f"ref:{name}"]) and self.has_reference(name):
-            return f"C({spelled(name)}, ref={_text(reference)})"
+            return f"C({spelled(name)}, ref={text_literal(reference)})"
         return SHAPES[self.shape(name)].format(spelled(name))
 
     def _terms(self) -> Iterator[str]:
@@ -165,7 +165,9 @@ class ModelChoices:
         if not (name and value):
             return typed
         sign = self.choices["is"] if self.choices["is"] in self.comparisons else "=="
-        condition = f"{spelled(name)} {sign} {value if self._filtered_kind == 'number' else _text(value)}"
+        condition = (
+            f"{spelled(name)} {sign} {value if self._filtered_kind == 'number' else text_literal(value)}"
+        )
         return f"{condition} & ({typed})" if typed else condition
 
     @property
@@ -201,11 +203,6 @@ class Call(NamedTuple):
                 words += [f"--{name}={one}"] if one.startswith("-") else [f"--{name}", one]
         line = " ".join(word if word.replace(".", "").isalnum() else shlex.quote(word) for word in words)
         return f"sumsq example {file} -o {path}\n{line}" if is_example else line
-
-
-def _text(value: str) -> str:
-    """Text as a formula quotes it."""
-    return f"'{value}'" if '"' in value else f'"{value}"'
 
 
 def _keywords(options: Options) -> Iterator[str]:

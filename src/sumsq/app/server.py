@@ -62,10 +62,11 @@ class Guard:
                 MutableHeaders(scope=message).update(HEADERS)
             await send(message)
 
-        refusal = "\n".join(Message("app.error.address").text(lang) for lang in ("en", "ko"))
-        await (self.app if self.allows(scope) else PlainTextResponse(refusal, 403))(
-            scope, receive, with_headers
-        )
+        if self.allows(scope):
+            await self.app(scope, receive, with_headers)
+        else:
+            refusal = "\n".join(Message("app.error.address").text(lang) for lang in ("en", "ko"))
+            await PlainTextResponse(refusal, 403)(scope, receive, with_headers)
 
 
 def _language(request: Request) -> str:

@@ -2,7 +2,6 @@
 
 import argparse
 import threading
-import webbrowser
 from importlib.util import find_spec
 from typing import Any
 
@@ -22,6 +21,8 @@ def add_to(subparsers: Any) -> None:
 def run(args: argparse.Namespace) -> None:
     if not (find_spec("starlette") and find_spec("uvicorn")):
         raise SumsqError.of("app.error.extra")
+    import webbrowser
+
     from sumsq.app.server import serve
 
     if args.file == "-":

@@ -74,6 +74,11 @@ def as_text(value: Any) -> Any:
     return value
 
 
+def flag(name: str) -> str:
+    """An option as the command spells it."""
+    return "--no-standardize" if name == "standardize" else f"--{name.replace('_', '-')}"
+
+
 def is_formula(word: str) -> bool:
     return "~" in word[1:] and not os.path.exists(expanded(word))  # noqa: PTH110 - Path's own may fail
 

@@ -71,7 +71,7 @@ def run(for_formulas: list[argparse.Action], args: argparse.Namespace) -> None:
             unused += [field.name for field in fields(ReadOptions)]
         for name in unused:
             if getattr(args, name, None) is not None:
-                raise SumsqError.of("compare.error.no_formula", option=f"--{name.replace('_', '-')}")
+                raise SumsqError.of("compare.error.no_formula", option=arguments.flag(name))
     pictures.check_needs_plot(args, but="title")
     if args.plot is not None:
         from sumsq.api.previews import check_picture

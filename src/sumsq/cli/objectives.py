@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import sumsq
 from sumsq.api.command import ModelOptions
-from sumsq.cli.arguments import number, number_or_text, numbers, whole
+from sumsq.cli.arguments import flag, number, number_or_text, numbers, whole
 from sumsq.messages import SumsqError
 from sumsq.sources import Source
 
@@ -33,7 +33,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add = group.add_mutually_exclusive_group().add_argument
     add("--quantile", action="extend", type=numbers, metavar="Q")
     for name in ("huber", *PENALTIES, "deming", "segmented"):
-        add(_flag(name), action="store_true")
+        add(flag(name), action="store_true")
     add("--select", nargs="?", const="best", choices=("best", "forward", "backward", "stepwise"))
     add("--subject-to", action="append", metavar="RELATION")
     add = group.add_argument
@@ -53,10 +53,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--sigma-y", type=number_or_text, metavar="COL")
     add("--along", metavar="TERM")
     add("--breaks", type=whole, metavar="N")
-
-
-def _flag(name: str) -> str:
-    return "--no-standardize" if name == "standardize" else f"--{name.replace('_', '-')}"
 
 
 def function_of(args: argparse.Namespace) -> str:
@@ -85,9 +81,9 @@ def check(args: argparse.Namespace) -> None:
     function = function_of(args)
     for name in settings_of(args):
         if function not in OWNERS[name]:
-            raise SumsqError.of("cli.belongs", option=_flag(name), owners=tuple(map(_flag, OWNERS[name])))
+            raise SumsqError.of("cli.belongs", option=flag(name), owners=tuple(map(flag, OWNERS[name])))
         if name in ("folds", "seed", "rule") and len(set(args.alpha or ())) == 1:
-            raise SumsqError.of("cli.needs_validation", option=_flag(name))
+            raise SumsqError.of("cli.needs_validation", option=flag(name))
     if function in PENALTIES and args.level is not None and not is_resampled(args):
         raise SumsqError.of("cli.level_unused")
 

@@ -48,7 +48,7 @@ def check(args: argparse.Namespace) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from sumsq.api.batches import as_table, inversions, predictions
+    from sumsq.api.batches import gathered_table, inversions, predictions
 
     check(args)
     model = sumsq.load(targets.expanded(args.model))
@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> None:
         job = predictions(model, source, args.interval, level, args.weights, scale, unseen)
     if targets.is_document(args.output):
         path, kind = targets.expanded(args.output), "inverse" if args.inverse else "prediction"
-        as_table(kind, while_they_fit(path, job.frames(streams.tell, as_text=True)), level).save(path)
+        gathered_table(kind, while_they_fit(path, job.frames(streams.tell, as_text=True)), level).save(path)
     else:
         with output.table_writer(args.output, args.bom) as write:
             for frame in job.frames(streams.tell):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from sumsq.api.command import stacked
 from sumsq.cli import arguments, output, pictures, reading, targets
+from sumsq.cli.arguments import flag
 from sumsq.messages import SumsqError, quoted
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def add_options(parser: argparse.ArgumentParser, has_rows: bool = False) -> None
     add("--att", action="store_true", default=None)
     add("--anderson-rubin", action="store_true", default=None)
     for name in ("steps", "break_table", "segments"):
-        add(_flag(name), action="store_true", default=None)
+        add(flag(name), action="store_true", default=None)
     if has_rows:
         add("--cross-validate", nargs="?", const=True, type=arguments.whole, metavar="K")
         add("--groups", metavar="COL")
@@ -84,7 +85,7 @@ def asked(args: argparse.Namespace) -> str | None:
     names = [name for name in QUESTIONS if getattr(args, name) is not None]
     names = ["bootstrap"] if names == ["bootstrap", "estimate"] else names
     if len(names) > 1:
-        raise SumsqError.of("cli.one_question", first=_flag(names[0]), second=_flag(names[1]))
+        raise SumsqError.of("cli.one_question", first=flag(names[0]), second=flag(names[1]))
     name, belongs = next(iter(names), None), dict(BELONGS)
     if name is not None or not args.files:
         belongs |= {"by": MARGINS, "plot": (*PLOTTED, "att")}
@@ -94,16 +95,12 @@ def asked(args: argparse.Namespace) -> str | None:
         belongs |= {"level": WITH_INTERVALS}
         for option, is_given in output.extras(args).items():
             if is_given:
-                raise SumsqError.of("cli.not_with_question", option=f"--{option}", question=_flag(name))
+                raise SumsqError.of("cli.not_with_question", option=f"--{option}", question=flag(name))
     for option, owners in belongs.items():
         if getattr(args, option) is not None and name not in owners:
-            raise SumsqError.of("cli.belongs", option=f"--{option}", owners=tuple(map(_flag, owners)))
+            raise SumsqError.of("cli.belongs", option=f"--{option}", owners=tuple(map(flag, owners)))
     _values(args.at)
     return name
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
 
 
 def _values(given: list[str] | None) -> dict[str, list[str]]:

@@ -10,7 +10,7 @@ from sumsq.estimators.several import Results, gathered
 from sumsq.formula import Design
 from sumsq.formula.design import Column
 from sumsq.formula.rewriting import as_operand, formula_with
-from sumsq.formula.syntax import Node
+from sumsq.formula.syntax import Node, text_literal
 from sumsq.formula.terms import Piece
 from sumsq.messages import SumsqError, quoted
 from sumsq.passes.statistics import first_pass
@@ -58,6 +58,4 @@ def _inner(piece: Piece) -> Node:
 
 def _literal(level: str, design: Design, piece: Piece) -> str:
     """A level as a condition writes it."""
-    if design.bound[_inner(piece).text].kind == "number":
-        return level
-    return f"'{level}'" if '"' in level else f'"{level}"'
+    return level if design.bound[_inner(piece).text].kind == "number" else text_literal(level)

@@ -15,7 +15,7 @@ from sumsq.formula import ModelFrame, spelled
 from sumsq.formula.absorbed import effect_name
 from sumsq.inference.distributions import check_level
 from sumsq.inference.prediction import critical_values, new_weights, standard_errors
-from sumsq.messages import SumsqError, available, listed, quoted
+from sumsq.messages import SumsqError, available, check_choice, quoted
 from sumsq.regression.logarithms import original_scale
 
 INTERVALS = ("prediction", "confidence")
@@ -32,9 +32,7 @@ class Forecast:
     unseen: str = "error"  # what a row gets that the fit cannot speak for
 
     def __post_init__(self) -> None:
-        if self.unseen not in UNSEEN:
-            value = quoted(str(self.unseen))
-            raise SumsqError.of("common.choice", option="unseen", value=value, choices=listed(UNSEEN))
+        check_choice("unseen", self.unseen, UNSEEN)
         self._restored(np.empty(0), True)  # a scale that cannot be had is refused before any row is read
 
     def _restored(self, values: Floats, mean: bool) -> Floats:
@@ -86,8 +84,7 @@ class Forecast:
         `weights` is one for all, or a column's name or an expression.
         """
         result, of_mean = self.result, kind == "confidence"
-        if kind not in INTERVALS:
-            raise SumsqError.of("common.choice", option="kind", value=quoted(kind), choices=listed(INTERVALS))
+        check_choice("kind", kind, INTERVALS)
         if not of_mean:
             check_together({Feature.NEW_OBSERVATION, *result.objective.features})
         available(result.covariance).require()

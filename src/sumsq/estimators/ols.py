@@ -98,8 +98,9 @@ class LeastSquares(Result):
         """That of a perfect fit has no bound, and is undefined."""
         return math.nan if self.noiseless else log_likelihood(self.problem, self.sse, self.has_known_errors)
 
-    def criterion(self, price: float) -> float:
-        return criterion(self.log_likelihood, self.n - self.scores.df, self.has_known_errors, price)
+    @property
+    def criteria(self) -> dict[str, float]:
+        return criteria(self.log_likelihood, self.n, self.scores.df, self.has_known_errors)
 
     def measures(self) -> dict[str, float]:
         special = {"within_r2": self.within_r2} if self.problem.effects else {}
@@ -113,8 +114,7 @@ class LeastSquares(Result):
             "f_p_value": self.f_test.p_value,
             "df_residual": self.scores.df,
             "log_likelihood": self.log_likelihood,
-            "aic": self.criterion(2),
-            "bic": self.criterion(math.log(self.n)),
+            **self.criteria,
         }
 
     def _check(self) -> Checks:
@@ -223,9 +223,10 @@ def log_likelihood(problem: Problem, sse: Fraction, has_known_errors: bool) -> f
     return (of_weights - n * (math.log(2 * math.pi) + 1 + log_mse)) / 2
 
 
-def criterion(likelihood: float, coefficients: int, has_known_errors: bool, price: float) -> float:
-    """AIC for a price of 2 on each parameter, and BIC for log n."""
-    return price * (coefficients + (not has_known_errors)) - 2 * likelihood
+def criteria(likelihood: float, n: int, df: int, has_known_errors: bool) -> dict[str, float]:
+    """AIC and BIC, which put a price of 2 and of log n on each parameter."""
+    parameters = n - df + (not has_known_errors)
+    return {name: price * parameters - 2 * likelihood for name, price in (("aic", 2), ("bic", math.log(n)))}
 
 
 def nested_test(small: LeastSquares, large: LeastSquares) -> Test:

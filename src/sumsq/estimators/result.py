@@ -29,7 +29,7 @@ from sumsq.inference.distributions import Test, check_level, chi2_test, p_clause
 from sumsq.inference.scores import Scores
 from sumsq.inference.standardized import inflation, standardized
 from sumsq.inference.vcov.covariance import Choice, Covariance, usual
-from sumsq.messages import Message, NotOffered, SumsqError, Unavailable, available, listed, quoted, roughly
+from sumsq.messages import Message, SumsqError, Unavailable, available, listed, quoted, roughly
 from sumsq.passes import Data, SufficientStatistics, first_pass
 from sumsq.passes.statistics import KeptRows
 from sumsq.regression.problem import Problem
@@ -39,7 +39,7 @@ from sumsq.solve import Alias
 
 if TYPE_CHECKING:
     from sumsq.estimators.working import Step
-    from sumsq.inference.delta import Tabulated
+    from sumsq.inference.delta import DeltaMethod
     from sumsq.inference.hypotheses import Wald
     from sumsq.inference.prediction import Predictor
     from sumsq.solve.descent import Trail
@@ -366,23 +366,10 @@ class Result(ABC):
         return Wald(self.problem.names, self.beta, available(self.covariance), self.noiseless)
 
     @property
-    def treated_shares(self) -> dict[int, Fraction]:
-        """The weights that make the average effect on the treated from the coefficients of `sunab`."""
-        from sumsq.regression.cohorts import treated_shares
-
-        if (term := self.design.cohorts) is None:
-            raise NotOffered.of("time.sunab.no_att")
-        return treated_shares(self.problem.columns, term, self.problem.statistics.sums)
-
-    def att(self, level: float = 0.95) -> "Tabulated":
-        """The average effect on the treated, of a model with `sunab`."""
+    def delta(self) -> "DeltaMethod":
         from sumsq.inference.delta import DeltaMethod
 
-        problem, row = self.problem, np.zeros((1, len(self.names) + 1), object)
-        for j, share in self.treated_shares.items():
-            row[0, j] = share
-        delta = DeltaMethod(problem, self.wald, self.aliases)
-        return delta.table("att", {"term": ["ATT"]}, delta.linear(Exact.of(row)), level)
+        return DeltaMethod(self.problem, self.wald, self.aliases)
 
     @cached_property
     def residuals(self) -> Residuals:
@@ -474,12 +461,9 @@ class Result(ABC):
                     Message("notes.turn_outside", term=quoted(linear.name), turn=f"{rounded(turn):.6g}")
                 )
         if self.design.cohorts and not isinstance(self.covariance, Unavailable) and self.covariance.is_known:
-            att = {name: column[0] for name, column in self.att().numbers.items()}
-            facts = {name: f"{att[name]:.4g}" for name in ("estimate", "std_error", "p_value")}
-            is_known = math.isfinite(att["estimate"])
-            notes.append(
-                Message("time.sunab.att", **facts) if is_known else Message("time.sunab.no_estimate")
-            )
+            from sumsq.inference.treated import Treated
+
+            notes.append(Treated.of(self.problem).note(self.delta))
         return notes
 
     def covariance_notes(self) -> Iterator[Message]:

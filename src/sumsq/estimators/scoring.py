@@ -16,7 +16,7 @@ from sumsq.estimators.result import Result
 from sumsq.exact import Exact, NotFinite, rounded, rounded_root
 from sumsq.formula import Design, ModelFrame, Roles, form
 from sumsq.inference.prediction import Predictor
-from sumsq.messages import Message, SumsqError, announce, listed, quoted, warn
+from sumsq.messages import Message, SumsqError, announce, check_choice, listed, warn
 from sumsq.passes import Data
 from sumsq.regression.logarithms import original_scale
 from sumsq.regression.new_data import kept_weights, with_shifts
@@ -132,10 +132,7 @@ def score(
     result: Result, new: Any, scale: str = "model", unseen: str = "error", scheduler: Any = None
 ) -> dict[str, float]:
     """n, mse, rmse, mae and r2 on new rows. R² compares with those rows' own mean, so it can be negative."""
-    if unseen not in UNSEEN:
-        raise SumsqError.of(
-            "common.choice", option="unseen", value=quoted(str(unseen)), choices=listed(UNSEEN)
-        )
+    check_choice("unseen", unseen, UNSEEN)
     result = result.forecaster
     check_scale(result, scale)
     rows = _rows(result, opened(new, scheduler))

@@ -16,7 +16,7 @@ import numpy as np
 
 from sumsq.columns import UNIT, Floats
 from sumsq.estimators.compatibility import Feature
-from sumsq.estimators.ols import LeastSquares, SquaredErrors, criterion, log_likelihood
+from sumsq.estimators.ols import LeastSquares, SquaredErrors, criteria, log_likelihood
 from sumsq.estimators.result import Extras, Objective, Result, Saved, records
 from sumsq.estimators.working import Sheet, Step
 from sumsq.exact import Exact, rounded_root
@@ -25,7 +25,7 @@ from sumsq.formula import Design, ModelFrame, Term, form
 from sumsq.formula.rewriting import formula_with, term_text
 from sumsq.formula.term_names import terms_named
 from sumsq.inference import vcov
-from sumsq.inference.delta import DeltaMethod, Tabulated
+from sumsq.inference.delta import Tabulated
 from sumsq.inference.diagnostics.findings import ALPHA, Checks, Doubt
 from sumsq.inference.distributions import check_level, p_clause, t_critical, t_tail
 from sumsq.inference.given import GivenScores
@@ -196,12 +196,11 @@ class Segmented(Result):
         rows = np.zeros((len(self.breaks) + 1, len(self.names) + 1), object)
         rows[:, self.names.index(self.along)] = 1
         rows[:, self._hinges] = np.tri(len(rows), len(self.breaks), -1, int)
-        delta = DeltaMethod(self.problem, self.wald, self.aliases)
         keys: dict[str, list[Any]] = {
             "term": [self.along] * len(rows),
             "piece": list(range(1, len(rows) + 1)),
         }
-        return delta.table("pieces", keys, delta.linear(Exact.of(rows)), level)
+        return self.delta.table("pieces", keys, self.delta.linear(Exact.of(rows)), level)
 
     def to_dict(self, level: float, extras: Extras) -> dict[str, Any]:
         tables = (
@@ -216,9 +215,8 @@ class Segmented(Result):
     def measures(self) -> dict[str, float]:
         df, is_known = self.scores.df, self.has_known_errors
         likelihood = math.nan if self.noiseless else log_likelihood(self.problem, self.sse, is_known)
-        aic, bic = (criterion(likelihood, self.n - df, is_known, price) for price in (2, math.log(self.n)))
         own = {"sigma": rounded_root(self.sse, df), "df_residual": df, "log_likelihood": likelihood}
-        return super().measures() | self.chi2_measures() | own | {"aic": aic, "bic": bic}
+        return super().measures() | self.chi2_measures() | own | criteria(likelihood, self.n, df, is_known)
 
     def _with_doubts(self, checks: Checks) -> Checks:
         """Those of the linearised model, which has all but the same residuals."""

@@ -10,7 +10,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from sumsq.estimators.compatibility import Feature
-from sumsq.estimators.ols import LeastSquares, SquaredErrors, criterion, log_likelihood
+from sumsq.estimators.ols import LeastSquares, SquaredErrors, criteria, log_likelihood
 from sumsq.estimators.result import Extras, Objective, Saved, records
 from sumsq.exact import Exact, rounded
 from sumsq.exact.codec import float_to, texts, typed
@@ -22,7 +22,7 @@ from sumsq.inference.diagnostics.findings import Doubt
 from sumsq.inference.distributions import ENDLESS, f_tail
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Choice
-from sumsq.messages import Message, SumsqError, listed, quoted
+from sumsq.messages import Message, SumsqError, check_choice, quoted
 from sumsq.regression.problem import Problem
 from sumsq.regression.refitting import on_same_sums
 from sumsq.regression.sample import EstimationSample
@@ -167,11 +167,8 @@ class Selection(Objective):
     def of(
         cls, method: str, by: str, keep: Sequence[str], enter: Any, remove: Any, has_known_errors: bool
     ) -> Self:
-        for option, value, choices in ("method", method, METHODS), ("by", by, CRITERIA):
-            if value not in choices:
-                raise SumsqError.of(
-                    "common.choice", option=option, value=quoted(str(value)), choices=listed(choices)
-                )
+        check_choice("method", method, METHODS)
+        check_choice("by", by, CRITERIA)
         if (method, by) == ("best", "p"):
             raise SumsqError.of("choosing.best_by_p")
         for option, value, idle in ("enter", enter, "backward"), ("remove", remove, "forward"):
@@ -351,9 +348,7 @@ class TermSearch:
             solution = self._solved(terms)
             df = problem.df_total - len(solution.estimable)
             likelihood = log_likelihood(problem, solution.sse, is_known)
-            aic, bic = (
-                criterion(likelihood, problem.n - df, is_known, price) for price in (2, math.log(problem.n))
-            )
+            aic, bic = criteria(likelihood, problem.n, df, is_known).values()
             changed = () if earlier is None else sorted(earlier ^ subset)
             change = " ".join(f"{'+' if term in subset else '-'} {self.terms[term].name}" for term in changed)
             is_step = earlier is not None and self.settings.method != "best"

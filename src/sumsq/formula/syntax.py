@@ -117,6 +117,11 @@ def spelled(name: str) -> str:
     return "`" + re.sub(r"([`\\])", r"\\\1", name) + "`"
 
 
+def text_literal(text: str) -> str:
+    """Text as a formula quotes it."""
+    return f"'{text}'" if '"' in text else f'"{text}"'
+
+
 CONDITIONS = ("comparison", "not", "and", "or")  # the kinds of node that are true or false
 
 

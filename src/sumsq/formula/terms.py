@@ -59,6 +59,11 @@ class Term(NamedTuple):
         return ":".join(piece.name for piece in self.pieces) or "Intercept"
 
     @property
+    def is_event(self) -> bool:
+        """Whether it is of an event study."""
+        return any(piece.node.calls("i", "sunab") for piece in self.pieces)
+
+    @property
     def factors(self) -> tuple[str, ...]:
         return tuple(sorted(piece.name for piece in self.pieces if piece.is_category))
 

@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import takewhile
 from types import FrameType
 from typing import Any, NamedTuple, Self, TypeVar
@@ -68,11 +68,14 @@ def announce(notes: Iterable[Message]) -> None:
         warn(Message("common.sentences", sentences=(*said[:10], *more)))
 
 
+def check_choice(option: str, value: object, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise SumsqError.of("common.choice", option=option, value=quoted(str(value)), choices=listed(choices))
+
+
 def check_language(lang: str | None) -> None:
-    if lang is not None and lang not in LANGUAGES:
-        raise SumsqError.of(
-            "common.choice", option="lang", value=quoted(str(lang)), choices=listed(LANGUAGES)
-        )
+    if lang is not None:
+        check_choice("lang", lang, LANGUAGES)
 
 
 def set_language(lang: str | None) -> None:

@@ -3,8 +3,9 @@
 import re
 import unicodedata
 
-# The form after a consonant, and the form after a vowel.
 INTERCEPT = "절편"  # as a sentence names that term, and as a user may
+
+# The form after a consonant, and the form after a vowel.
 PARTICLES = {
     "은": "는",
     "이": "가",

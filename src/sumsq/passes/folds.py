@@ -9,6 +9,7 @@ import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
+from numbers import Integral
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 from sumsq.additive import Additive
 from sumsq.columns import Floats, Ints, Rows
 from sumsq.formula import Design, ModelFrame, spelled
-from sumsq.messages import SumsqError
+from sumsq.messages import SumsqError, quoted
 from sumsq.passes import threads
 from sumsq.passes.data import READING, Data
 from sumsq.passes.statistics import SufficientStatistics, of_batch
@@ -26,6 +27,19 @@ from sumsq.sums import Sums, checksum, cross
 
 SHARE = " share"  # how many of a row's copies are in a fold. No name of a user's starts with a space.
 KEPT_ROWS = 1000  # rows that are kept as they are, which costs far less than the sums of wide folds
+
+
+def checked_folds(folds: object, most: int) -> int:
+    if not (isinstance(folds, Integral) and 2 <= int(folds) <= most):
+        raise SumsqError.of("objectives.folds", value=quoted(str(folds)), most=most)
+    return int(folds)
+
+
+def checked_seed(seed: object) -> int:
+    """A seed for `split_mix`."""
+    if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**64):
+        raise SumsqError.of("objectives.seed", value=quoted(str(seed)))
+    return int(seed)
 
 
 class FoldPlan(NamedTuple):

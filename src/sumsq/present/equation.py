@@ -25,7 +25,7 @@ def term_names(result: Result) -> list[str]:
 def crowding(result: Result) -> set[str]:
     """The terms whose many columns would crowd out the others. An event study's are what it is for."""
     terms = (result.problem.columns[j].term for j in result.problem.reported)
-    widths = Counter(term.name for term in terms if not any(p.node.calls("i", "sunab") for p in term.pieces))
+    widths = Counter(term.name for term in terms if not term.is_event)
     return {name for name, width in widths.items() if width > FEW_COLUMNS}
 
 

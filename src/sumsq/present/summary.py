@@ -292,6 +292,10 @@ def html(result: Result, options: SummaryOptions) -> str:
     )
 
 
+def html_of_each(results: Sequence[Result], options: SummaryOptions) -> str:
+    return "<hr>".join(html(result, options) for result in results)
+
+
 class Summary(str):
     """Text that shows as itself in a shell, and as the fit does in a notebook."""
 
@@ -303,7 +307,7 @@ class Summary(str):
 
         def as_html(lang: str = language()) -> str:
             with speaking(lang):
-                return "<hr>".join(html(result, options) for result in results)
+                return html_of_each(results, options)
 
         summary = cls(f"\n\n{'-' * COLUMNS}\n\n".join(text(result, options) for result in results))
         summary._html = as_html

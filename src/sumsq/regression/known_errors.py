@@ -6,7 +6,7 @@ import numpy as np
 
 from sumsq.formula import Design, spelled
 from sumsq.formula.syntax import Node, written
-from sumsq.messages import SumsqError, listed, quoted
+from sumsq.messages import SumsqError, check_choice, listed, quoted
 from sumsq.regression.options import Options
 from sumsq.sources import Source
 
@@ -27,9 +27,8 @@ class KnownErrors(NamedTuple):
             if options.sigma_scale is not None:
                 raise SumsqError.of("inference.scale_without_sigma")
             return None
-        if options.sigma_scale not in (None, *SCALES):
-            facts = {"value": quoted(str(options.sigma_scale)), "choices": listed(SCALES)}
-            raise SumsqError.of("common.choice", option="sigma_scale", **facts)
+        if options.sigma_scale is not None:
+            check_choice("sigma_scale", options.sigma_scale, SCALES)
         return cls(options.sigma, options.sigma_scale)
 
     def weights(self, source: Source | None = None) -> Any:

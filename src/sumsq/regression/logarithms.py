@@ -8,7 +8,7 @@ import numpy as np
 from sumsq.columns import Floats
 from sumsq.formula import Design
 from sumsq.formula.algebra import affine
-from sumsq.messages import SumsqError, listed, quoted
+from sumsq.messages import SumsqError, check_choice, quoted
 
 SCALES = ("model", "original")
 
@@ -43,8 +43,7 @@ def logarithm(design: Design) -> Logarithm | None:
 
 def original_scale(design: Design, scale: str) -> Logarithm:
     """The logarithm to undo, down to the column inside it: wage for log(wage + 1) or log(wage/1000)."""
-    if scale not in SCALES:
-        raise SumsqError.of("common.choice", option="scale", value=quoted(str(scale)), choices=listed(SCALES))
+    check_choice("scale", scale, SCALES)
     if (log := logarithm(design)) is None:
         raise SumsqError.of("fit.no_logarithm", response=quoted(design.response_name))
     line = affine(design.response.children[0])

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from sumsq.messages import Message, SumsqError, listed, quoted, suggestion
+from sumsq.messages import Message, SumsqError, check_choice, quoted, suggestion
 
 MAX_COLUMNS = 100_000
 LONGEST_LINE = 16 << 20  # bytes, with any quoted line breaks
@@ -53,10 +53,8 @@ def checked(given: Mapping[str, Any]) -> ReadOptions:
     for name, value in values.items():
         if name not in known:
             raise SumsqError.of("text.no_option", name=quoted(name), hint=suggestion(name, known))
-        if name in CHOICES and value not in CHOICES[name]:
-            raise SumsqError.of(
-                "common.choice", option=name, value=quoted(str(value)), choices=listed(CHOICES[name])
-            )
+        if name in CHOICES:
+            check_choice(name, value, CHOICES[name])
         if name in {"skip", "header", "footer"} and not (isinstance(value, int) and value >= 0):
             raise SumsqError.of("text.bad_count", option=name, value=quoted(str(value)))
     if "sep" in values:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sumsq.columns import Labels, Numbers
+from sumsq.columns import DAY, Labels, Numbers
 from sumsq.messages import Message, listed
 from sumsq.sources.batch import CellError, Kind, Request
 from sumsq.sources.cells.values import time_label
@@ -14,7 +14,6 @@ from sumsq.sources.source import Source
 
 MAX_LEVELS = 10_000  # that are counted
 ROWS_PER_BATCH = 1 << 16
-NANOSECONDS_A_DAY = 86_400e9
 
 
 @dataclass(slots=True)
@@ -50,7 +49,7 @@ class ColumnSurvey:
     @property
     def has_times(self) -> bool:
         """Whether a column of dates goes by more than whole days, as far as its ends tell."""
-        return self.kind == "date" and bool(self.low % NANOSECONDS_A_DAY or self.high % NANOSECONDS_A_DAY)
+        return self.kind == "date" and bool(self.low % DAY or self.high % DAY)
 
     @property
     def values(self) -> str:

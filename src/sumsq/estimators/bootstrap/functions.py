@@ -19,6 +19,7 @@ from sumsq.formula.linear import nonlinear_part
 from sumsq.formula.smooth import differentiated, function_in
 from sumsq.formula.syntax import Node
 from sumsq.formula.term_names import TermNames
+from sumsq.inference.treated import Treated
 from sumsq.messages import SumsqError, quoted
 
 
@@ -47,7 +48,7 @@ class Functions:
         for text in texts:
             if result.design.cohorts and str(text).upper() == "ATT" and terms.place(text) is None:
                 recipes.append(len(forms))
-                forms.append(result.treated_shares)
+                forms.append(Treated.of(result.problem).shares)
                 at_fit.append(rounded(sum((share * beta[j] for j, share in forms[-1].items()), Fraction(0))))
                 estimates.append(math.nan if forms[-1].keys() & result.aliases.keys() else at_fit[-1])
                 continue

@@ -22,6 +22,7 @@ from sumsq.inference.doubts.partialled import Partialled
 from sumsq.inference.vcov import KINDS
 from sumsq.inference.vcov.covariance import Choice
 from sumsq.messages import Message, SumsqError, Unavailable, listed, quoted
+from sumsq.passes.folds import checked_seed
 from sumsq.passes.in_memory import check_size
 
 BOOTSTRAPS = "rows", "clusters", "wild"
@@ -35,9 +36,7 @@ def checked_draws(reps: int, seed: int, level: float) -> Draws:
     least = math.ceil(2 / (1 - level) - 1 - 1e-9)
     if isinstance(reps, bool) or not (isinstance(reps, Integral) and least <= reps <= MAX_REPS):
         raise SumsqError.of("bootstrap.reps", value=quoted(str(reps)), least=least, most=MAX_REPS)
-    if not (isinstance(seed, Integral) and 0 <= seed < 2**64):
-        raise SumsqError.of("objectives.seed", value=quoted(str(seed)))
-    return Draws(int(reps), int(seed))
+    return Draws(int(reps), checked_seed(seed))
 
 
 def units_of(result: Result, kind: str | None, has_kinds: bool = True) -> Units:

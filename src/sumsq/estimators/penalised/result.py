@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -19,9 +19,9 @@ from sumsq.formula import Design
 from sumsq.formula.rewriting import formula_with
 from sumsq.formula.term_names import terms_named
 from sumsq.inference.vcov.covariance import Choice
-from sumsq.messages import Message, SumsqError, Unavailable, listed, quoted
+from sumsq.messages import Message, SumsqError, Unavailable, check_choice, listed, quoted
 from sumsq.passes import Data, SufficientStatistics
-from sumsq.passes.folds import Fold, FoldPlan, folded_pass
+from sumsq.passes.folds import Fold, FoldPlan, checked_folds, checked_seed, folded_pass
 from sumsq.regression.problem import Problem
 from sumsq.regression.refitting import on_same_sums
 from sumsq.regression.sample import EstimationSample
@@ -233,16 +233,11 @@ class PenalisedSquares(Objective):
             raise SumsqError.of("objectives.l1_ratio", value=quoted(str(l1_ratio)))
         if not is_validated and (folds, seed, rule) != (None, None, None):
             raise SumsqError.of("fit.folds_with_alpha")
-        if rule not in (None, *RULES):
-            raise SumsqError.of(
-                "common.choice", option="rule", value=quoted(str(rule)), choices=listed(RULES)
-            )
-        folds, seed = 5 if folds is None else folds, 0 if seed is None else seed
-        if not (isinstance(folds, Integral) and 2 <= folds <= MAX_FOLDS):
-            raise SumsqError.of("objectives.folds", value=quoted(str(folds)), most=MAX_FOLDS)
-        if not (isinstance(seed, Integral) and 0 <= seed < 2**64):
-            raise SumsqError.of("objectives.seed", value=quoted(str(seed)))
-        plan = FoldPlan(int(folds), int(seed)) if is_validated else None
+        if rule is not None:
+            check_choice("rule", rule, RULES)
+        folds = 5 if folds is None else checked_folds(folds, MAX_FOLDS)
+        seed = 0 if seed is None else checked_seed(seed)
+        plan = FoldPlan(folds, seed) if is_validated else None
         penalty = Penalty(float(l1_ratio), bool(standardize))
         return cls(penalty, tuple(sorted(alphas, reverse=True)), tuple(map(str, keep)), plan, rule or "min")
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,7 +13,7 @@ from sumsq.formula import ModelFrame, spelled
 from sumsq.formula.absorbed import effect_name
 from sumsq.messages import Message, SumsqError, quoted
 from sumsq.passes.calendars import exact_values
-from sumsq.passes.folds import FoldPlan
+from sumsq.passes.folds import FoldPlan, checked_folds, checked_seed
 from sumsq.regression.roles import reclustered
 from sumsq.regression.sample import EstimationSample
 from sumsq.sums import Keys
@@ -49,12 +48,8 @@ class Folds:
 
 def dealt(result: Result, folds: Any, groups: Any, seed: Any) -> Folds:
     """Deal a fit's rows. With no count of `folds` there are ten, or as many as the rows allow."""
-    if not (folds is None or (isinstance(folds, Integral) and 2 <= int(folds) <= MAX_FOLDS)):
-        raise SumsqError.of("objectives.folds", value=quoted(str(folds)), most=MAX_FOLDS)
-    if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**64):
-        raise SumsqError.of("objectives.seed", value=quoted(str(seed)))
+    wanted, seed = None if folds is None else checked_folds(folds, MAX_FOLDS), checked_seed(seed)
     data, copies, time = result.rows(), _copies(result), result.design.roles.time
-    wanted, seed = None if folds is None else int(folds), int(seed)
 
     def count_for(units: int, what: str) -> int:
         if units < (wanted or 2):

@@ -18,13 +18,14 @@ import numpy as np
 from sumsq.additive import Each, added
 from sumsq.columns import Floats
 from sumsq.estimators.compatibility import Feature, check_together
+from sumsq.estimators.pipeline import ONE_PASS
 from sumsq.estimators.result import Objective, Result
 from sumsq.estimators.scoring import ErrorTotals, Scoring, check_scale, measures_of
 from sumsq.estimators.validation.folds import Blocks, Folds, dealt
 from sumsq.formula import Design, ModelFrame
 from sumsq.formula.binding import bind
 from sumsq.inference.vcov.covariance import Choice
-from sumsq.messages import Message, SumsqError, Unavailable
+from sumsq.messages import Message, SumsqError
 from sumsq.passes import Data, threads
 from sumsq.passes.data import READING, Partitioned
 from sumsq.regression.inputs import with_lessons
@@ -34,7 +35,6 @@ from sumsq.sources.extra_columns import with_arrays
 from sumsq.sums import Sums, cross
 
 COPIES = "(copies)"  # the column of how often each row counts in one fold's fit or score
-NO_ROWS = Unavailable(Message("notes.rows_one_pass"))
 
 Total = TypeVar("Total")
 
@@ -117,7 +117,7 @@ def _from_sums(result: Result, objective: Objective, design: Design, plan: Folds
         n = counts[:fold].sum() if plan.is_forward else counts.sum() - counts[fold]
         with _in_fold(plan, fold):
             problem = Problem(replace(whole, design=design, sums=sums, n=int(n)))
-            (fit,) = objective.solve(problem, EstimationSample(problem, NO_ROWS), Choice())
+            (fit,) = objective.solve(problem, EstimationSample(problem, ONE_PASS), Choice())
         jobs[fold] = Scoring.of(fit, "model", True, design)
 
     def errors_of(fold: int, frame: ModelFrame) -> ErrorTotals:

@@ -80,9 +80,8 @@ class ResidualPass:
 
     residuals: Residuals
     scores: Scores | None = None
-    influence: Scores | None = (
-        None  # of another estimator, for the steps between what its residuals count for
-    )
+    # Those of another estimator, for the steps between what its residuals count for.
+    influence: Scores | None = None
 
     @cached_property
     def _product(self) -> RowProduct:

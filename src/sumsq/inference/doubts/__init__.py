@@ -63,5 +63,5 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks) -> Checks:
 
 def _is_like_effect(problem: Problem, j: int) -> bool:
     term = problem.columns[j].term
-    is_category = len(term.pieces) == len(term.factors) == 1 and not term.pieces[0].node.calls("i", "sunab")
+    is_category = len(term.pieces) == len(term.factors) == 1 and not term.is_event
     return is_category and len(problem.levels[term.factors[0]]) >= MIN_LEVELS

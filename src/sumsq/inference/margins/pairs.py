@@ -11,7 +11,7 @@ from sumsq.inference.distributions import check_level
 from sumsq.inference.margins.inputs import Inputs
 from sumsq.inference.margins.means import reference_grid, unlogged
 from sumsq.inference.multiplicity import ADJUSTMENTS, adjusted
-from sumsq.messages import SumsqError, listed, quoted, suggestion
+from sumsq.messages import SumsqError, check_choice, listed, quoted, suggestion
 from sumsq.regression.logarithms import Logarithm, original_scale
 from sumsq.regression.sample import EstimationSample
 
@@ -28,10 +28,8 @@ class Pairing(NamedTuple):
 
     @classmethod
     def of(cls, slope: str | None, against: Any, adjust: str | None, scale: str) -> Self:
-        if adjust not in (None, *ADJUSTMENTS):
-            raise SumsqError.of(
-                "common.choice", option="adjust", value=quoted(str(adjust)), choices=listed(ADJUSTMENTS)
-            )
+        if adjust is not None:
+            check_choice("adjust", adjust, ADJUSTMENTS)
         if adjust == "tukey" and against is not None:
             raise SumsqError.of("choosing.tukey_against")
         if slope is not None and scale != "model":

@@ -54,9 +54,8 @@ def variation(
         yield prose(say, "splits_absorbed")
     for name, definition, shortcut, figure in zip(("SST", "SSR"), about, how, (sst, ssr), strict=True):
         yield Chain(name, definition, *filter(None, [shortcut, figure.source]), figure)
-    total = sheet.figure(
-        ssr + sse
-    )  # with digits of its own, or each of the three would ask more of the others
+    # It has digits of its own, or each of the three would ask more of the others.
+    total = sheet.figure(ssr + sse)
     yield Chain("SSR + SSE", total.working, total)
     yield from determination(say, sheet, result, sse, sst, "r2_step")
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 from sumsq.estimators.result import Result
 from sumsq.estimators.working import Figure, Sheet, TermTable
 from sumsq.inference.distributions import check_level
-from sumsq.messages import Catalogue, Message, SumsqError, catalogue, listed, quoted
+from sumsq.messages import Catalogue, Message, SumsqError, catalogue, check_choice, listed, quoted
 from sumsq.present import equation
 from sumsq.present.explain import line, matrix, meanings, uncertainty
 from sumsq.present.explain.document import Block, Chain, FigureTable, Heading, Prose, joined, prose, step
@@ -34,10 +34,7 @@ class Explanation(str):
     @classmethod
     def of(cls, results: Sequence[Result], form: str, options: ExplainOptions) -> Self:
         """That of each of some fits in turn, in the language in use."""
-        if form not in FORMATS:
-            raise SumsqError.of(
-                "common.choice", option="format", value=quoted(str(form)), choices=listed(FORMATS)
-            )
+        check_choice("format", form, FORMATS)
         by_fit = [[*blocks(result, options), *_notes(result, options.blank)] for result in results]
         explanation = cls("\n\n".join(joined(steps, form) for steps in by_fit))
         explanation.markdown = "\n\n---\n\n".join(joined(steps, "markdown") for steps in by_fit)

@@ -16,6 +16,7 @@ from sumsq.messages import (
     Message,
     SumsqError,
     Unavailable,
+    check_choice,
     language,
     listed,
     printable,
@@ -146,7 +147,7 @@ def bands_of(result: Result, options: PlotOptions, usual: str) -> list[str]:
 
 
 def event_terms(design: Design) -> list[Term]:
-    return [term for term in design.terms if any(piece.node.calls("i", "sunab") for piece in term.pieces)]
+    return [term for term in design.terms if term.is_event]
 
 
 def usual_kind(design: Design, has_rows: bool) -> str:
@@ -291,10 +292,8 @@ def checked(kind: str, options: PlotOptions) -> PlotOptions:
     band = {True: "confidence", False: "none"}[options.band] if type(options.band) is bool else options.band
     log = {True: "both", False: "none"}[options.log] if type(options.log) is bool else options.log
     for name, value, choices in ("band", band, BANDS), ("log", log, LOGS):
-        if value not in (None, *choices):
-            raise SumsqError.of(
-                "common.choice", option=name, value=quoted(str(value)), choices=listed(choices)
-            )
+        if value is not None:
+            check_choice(name, value, choices)
     dotted = tuple(scatter for scatter in SCATTERS if scatter != "qq")
     for name, given, kinds in (
         ("residuals", options.residuals, ("trend", "means", "fitted")),

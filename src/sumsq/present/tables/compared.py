@@ -22,15 +22,8 @@ from sumsq.regression.known_errors import weights_shown
 # What may stand under an estimate.
 BELOW = ("std_error", "statistic", "p_value", "conf_int", "conf_low", "conf_high", "df", "std_coef", "vif")
 TEST_MEASURES = ("n", "rmse", "mae", "r2")
-STATISTICS = (
-    "statistic",
-    "f",
-    "f_change",
-    "first_stage_f",
-    "vif",
-    "durbin_watson",
-    "chi2",
-)  # of two decimals
+# What has two decimals.
+STATISTICS = ("statistic", "f", "f_change", "first_stage_f", "vif", "durbin_watson", "chi2")
 
 
 class Entry(NamedTuple):

@@ -116,10 +116,8 @@ def _set_page(word: Any, digits: float) -> tuple[float, float]:
     section.orientation = WD_ORIENT.LANDSCAPE if across > down else WD_ORIENT.PORTRAIT
     section.page_width, section.page_height = across, down
     section.left_margin = section.right_margin = MARGIN
-    style.font.name, style.font.size = (
-        "Times New Roman",
-        Pt(size),
-    )  # whose digits are half as wide as its size
+    style.font.name = "Times New Roman"  # whose digits are half as wide as its size
+    style.font.size = Pt(size)
     style.element.rPr.rFonts.set(qn("w:eastAsia"), "Batang")
     spacing = style.paragraph_format
     spacing.space_before, spacing.space_after, spacing.line_spacing = Pt(1), Pt(1), 1

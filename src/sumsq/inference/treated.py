@@ -1,0 +1,39 @@
+"""The average effect on the treated, of a model with `sunab`."""
+
+import math
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from sumsq.exact import Exact
+from sumsq.inference.delta import DeltaMethod, Tabulated
+from sumsq.messages import Message, NotOffered
+from sumsq.regression.cohorts import treated_shares
+from sumsq.regression.problem import Problem
+
+
+class Treated(NamedTuple):
+    """The share of the treated rows that stands behind each coefficient."""
+
+    shares: Mapping[int, Fraction]
+
+    @classmethod
+    def of(cls, problem: Problem) -> Self:
+        if (term := problem.design.cohorts) is None:
+            raise NotOffered.of("time.sunab.no_att")
+        return cls(treated_shares(problem.columns, term, problem.statistics.sums))
+
+    def att(self, delta: DeltaMethod, level: float = 0.95) -> Tabulated:
+        row = np.zeros((1, len(delta.problem.names) + 1), object)
+        for j, share in self.shares.items():
+            row[0, j] = share
+        return delta.table("att", {"term": ["ATT"]}, delta.linear(Exact.of(row)), level)
+
+    def note(self, delta: DeltaMethod) -> Message:
+        att = {name: column[0] for name, column in self.att(delta).numbers.items()}
+        if not math.isfinite(att["estimate"]):
+            return Message("time.sunab.no_estimate")
+        facts = {name: f"{att[name]:.4g}" for name in ("estimate", "std_error", "p_value")}
+        return Message("time.sunab.att", **facts)
