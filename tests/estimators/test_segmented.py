@@ -2,7 +2,8 @@
 
 import json
 import pickle
-from itertools import combinations
+from fractions import Fraction
+from itertools import combinations, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -153,3 +154,46 @@ def test_each_slope_has_the_degrees_of_the_linearised_model(errors):
     expected = linearised.estimate(f"lstat + `{list(linearised.coef)[2]}`")["df"][0]
     assert fit.segments()["df"][1] == pytest.approx(expected)
     assert "saved by" not in fit.summary()
+
+
+def least_sse(x, y, count):
+    """In fractions, over every value of x and every gap."""
+    x, y = [*map(Fraction, x)], [*map(Fraction, y)]
+    values, found = sorted(set(x))[1:-1], []
+    for ranges in combinations([*zip(values, values, strict=True), *pairwise(values)], count):
+        hinges = [[max(t - low, 0) for t in x] for low, _ in ranges]
+        steps = [[Fraction(t > low) for t in x] for low, high in ranges if low < high]
+        columns = np.array([[Fraction(1)] * len(x), x, *hinges, *steps, y])
+        swept = columns @ columns.T
+        for j in range(len(swept) - 1):
+            if not swept[j, j]:
+                break
+            row = swept[j] / swept[j, j]
+            swept -= np.outer(swept[:, j], row)
+            swept[j] = row
+        else:
+            moves = iter(swept[2 + count : -1, -1])
+            pairs = zip(ranges, swept[2 : 2 + count, -1], strict=True)
+            if all(a == b or (bend and a <= a - next(moves) / bend <= b) for (a, b), bend in pairs):
+                found.append(swept[-1, -1])
+    return float(min(found))
+
+
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize(
+    ("x", "y"),
+    [
+        ([0, 1, 2, 3, 4, 5, 5.00005, 60], [0, 0.1, 0, 0.1, 0, 0, 1, 0]),
+        ([0, 1, 2, 3, 3.000001, 4, 5, 6], [0, 0.1, 0, 0.1, 1, 1.1, 1, 1.2]),
+        ([1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e8], [0, 5, 5.1, 5, 6, 6.1, 6, 7]),
+        ([-1e7, 1, 2, 3, 4, 5, 6, 7], [0, 0.1, 0, 0.1, 1, 2.1, 3, 3.1]),
+    ],
+)
+def test_breaks_are_found_among_values_that_are_close_beside_the_spread(x, y, count):
+    assert sumsq.segmented(x=x, y=y, breaks=count).sse == pytest.approx(least_sse(x, y, count), rel=1e-4)
+
+
+def test_values_that_differ_by_rounding_count_as_one():
+    x, y = [0, 0.1, 0.2, 0.3, 0.3, 0.4, 0.5, 0.6], [0, 0.1, 0, 0.1, 1, 1.1, 1, 1.2]
+    fit = sumsq.segmented(x=[*x[:4], 0.1 + 0.2, *x[5:]], y=y, breaks=2)
+    assert fit.sse == pytest.approx(least_sse(x, y, 2))

@@ -39,6 +39,8 @@ from sumsq.regression.sample import EstimationSample
 from sumsq.solve.breaks import Hinges
 
 DIGITS = 10  # of the spread of x, to which a break is written. The search gives about that many.
+MAX_DIGITS, GAP_DIGITS = 13, 5  # it gets more among close values of x, until the gaps between them have some
+SAME = 1e-11  # of the spread: values of x that are this near differ by rounding, and count as one
 
 
 class Break(NamedTuple):
@@ -324,12 +326,12 @@ class Hinged(Objective):
         weight, total, _, squares = problem.sums.between([UNIT, form(term.polynomial)]).fractions()
         mean, spread = total / weight, rounded_root(squares * weight - total**2, weight**2) or 1.0
         hinges, df = _hinges(scores, sample, term, mean, spread), scores.df - 2 * self.count
-        values = np.count_nonzero(np.diff(hinges.x)) + 1
-        found = hinges.breaks(self.count) if values >= 2 * self.count + 2 and df > 0 else []
+        values = hinges.x[np.diff(hinges.x, append=math.inf) > 0]
+        found = hinges.breaks(self.count) if len(values) >= 2 * self.count + 2 and df > 0 else []
         if len(set(found)) < self.count:
             least = {"values": 2 * self.count + 2, "rows": problem.n - df + 1}
             raise SumsqError.of("choosing.no_room", name=quoted(term.name), count=self.count, **least)
-        places = [_in_units(place, mean, spread, place in hinges.x) for place in found]
+        places = [_in_units(place, values, mean, spread) for place in found]
         breaks = [
             Break(place, *_profiled(hinges.with_breaks([*found[:i], *found[i + 1 :]]), df))
             for i, place in enumerate(places)
@@ -348,11 +350,14 @@ class Hinged(Objective):
         ]
 
 
-def _in_units(place: float, mean: Fraction, spread: float, is_at_value: bool) -> float:
+def _in_units(place: float, values: Floats, mean: Fraction, spread: float) -> float:
     """A standardised break as a short decimal. One at a value of x goes up, to leave those rows no hinge."""
-    unit = Fraction(10) ** (math.floor(math.log10(spread)) - DIGITS)
+    at = int(np.searchsorted(values, place))
+    gap = np.diff(values[max(at - 2, 0) : at + 2]).min()
+    digits = min(max(DIGITS, GAP_DIGITS - math.floor(math.log10(gap))), MAX_DIGITS)
+    unit = Fraction(10) ** (math.floor(math.log10(spread)) - digits)
     units = (mean + Fraction(place) * Fraction(spread)) / unit
-    return float(unit * (math.ceil(round(units, 3)) if is_at_value else round(units)))
+    return float(unit * (math.ceil(round(units, 3)) if values[at] == place else round(units)))
 
 
 def _written(place: float) -> str:
@@ -382,7 +387,10 @@ def _hinges(scores: Scores, sample: EstimationSample, term: Term, mean: Fraction
 
     values = np.hstack(list(sample.scan(of_batch, any_order=True)))
     values = values.take(values[0].argsort(), axis=1)
-    return Hinges(values[0], values[1], values[2:-1], values[-1])
+    lasts = np.flatnonzero(np.diff(values[0], append=math.inf) > SAME)
+    return Hinges(
+        np.repeat(values[0, lasts], np.diff(lasts, prepend=-1)), values[1], values[2:-1], values[-1]
+    )
 
 
 def _profiled(hinges: Hinges, df: int) -> tuple[float, float]:
