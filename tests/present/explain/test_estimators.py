@@ -143,6 +143,8 @@ def test_a_worksheet_gives_what_the_steps_that_it_leaves_out_would_have_found():
     assert "5.6" in meaning
     assert "R² = 0.98" in meaning
     assert "5.6" not in said(line, blank=True)
+    assert "Σ|eᵢ| = 4.4" in said(line)  # 0.2 + 0.6 + 2 + 1.4 + 0.2
+    assert "4.4" not in said(line, blank=True)
     assert "[ 315 ]" in said(sumsq.ols("score ~ hours + w", HOURS), parts="solution", blank=True)
 
 

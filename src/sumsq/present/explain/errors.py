@@ -19,8 +19,10 @@ def weighted(result: Result, key: str) -> str:
     return key if result.design.roles.weights is None else f"{key}_weighted"
 
 
-def measures(say: Catalogue, sheet: Sheet, result: Result, sse: Figure) -> Iterator[Block]:
-    """The steps from SSE to MSE, RMSE and MAE."""
+def measures(
+    say: Catalogue, sheet: Sheet, result: Result, sse: Figure, by_hand: bool = False
+) -> Iterator[Block]:
+    """The steps from SSE to MSE, RMSE and MAE. `by_hand` says that a table has the residuals to add up."""
     plain = result.design.roles.weights is None
     n = sheet.figure(result.problem.weight)
     mse = sheet.figure(sse / n)
@@ -28,12 +30,16 @@ def measures(say: Catalogue, sheet: Sheet, result: Result, sse: Figure) -> Itera
     yield prose(say, weighted(result, "mse"))
     yield Chain("MSE", "{SSE}/{n}" if plain else "{SSE}/{Σwᵢ}", mse.working, mse)
     yield Chain("RMSE", "√{MSE}", rmse.working, rmse)
-    key, formula, count = weighted(result, "mae"), "{Σ|eᵢ|}/{n}" if plain else "{Σwᵢ·|eᵢ|}/{Σwᵢ}", n
+    key, count = weighted(result, "mae"), n
+    top, bottom = ("Σ|eᵢ|", "n") if plain else ("Σwᵢ·|eᵢ|", "Σwᵢ")
     if not isinstance(result.checks, Unavailable) and result.checks.scaled_mae:
-        key, formula, count = "mae_scaled", "{Σ√{wᵢ}·|eᵢ|}/{n}", sheet.figure(result.n)
+        key, top, bottom, count = "mae_scaled", "Σ√{wᵢ}·|eᵢ|", "n", sheet.figure(result.n)
+    formula = f"{{{top}}}/{{{bottom}}}"
     if math.isfinite(result.mae):
-        mae = sheet.figure(sheet.figure(Fraction(result.mae) * count.exact if sse.exact else 0) / count)
+        total = sheet.figure(Fraction(result.mae) * count.exact if sse.exact else 0)
+        mae = sheet.figure(total / count)
         yield prose(say, key)
+        yield Chain(top, total, is_given=not by_hand)
         yield Chain("MAE", formula, mae.working, mae)
     else:
         yield prose(say, "no_mae")

@@ -82,7 +82,7 @@ def derivation(
     yield prose(say, "short_sse")
     yield Chain("Syy", "Σyᵢ² − {(Σyᵢ)²}/{n}", worked.syy.working, worked.syy)
     yield Chain("SSE", "Syy − b₁·Sxy", worked.sse.working, worked.sse)
-    yield from measures(say, sheet, result, worked.sse)
+    yield from measures(say, sheet, result, worked.sse, by_hand=bool(table))
     ssr = sheet.figure(worked.b1 * worked.sxy)
     yield from variation(say, sheet, result, worked.sse, worked.syy, ssr, ("Σyᵢ² − {(Σyᵢ)²}/{n}", "b₁·Sxy"))
     one = sheet.figure(1)

@@ -71,7 +71,7 @@ def derivation(
     residuals = list(table.residuals(say, *beta)) if table else []
     coefficients = {kept[j]: Coefficient("bⱼ", beta[i], "cⱼⱼ", inverse[i][i]) for i, j in enumerate(shown)}
     later = [
-        *measures(say, sheet, fit, sse),
+        *measures(say, sheet, fit, sse, by_hand=bool(table)),
         *_variation(say, sheet, fit, sums[-1][-1], explained, sse),
         *uncertainty.steps(say, sheet, fit, sse, coefficients, level),
     ]
