@@ -149,6 +149,22 @@ def test_a_lasso_predicts_without_the_columns_that_it_dropped(cars):
     assert of_arrays.predict(x).tolist() == of_arrays.fitted.tolist()
 
 
+def test_lassos_of_several_responses_predict_without_the_columns_that_all_dropped(run, cars, tmp_path):
+    fits = sumsq.lasso("cbind(mpg, disp/20) ~ wt + cyl + hp + drat + factor(gear)", cars, alpha=2)
+    kept = [[name for name, value in fit.coef.items() if value][1:] for fit in fits]
+    assert kept == [["wt", "cyl", "hp"], ["wt", "cyl"]]
+    fitted = np.column_stack([fit.fitted for fit in fits])
+    for model in fits, pickle.loads(pickle.dumps(fits)):
+        assert model.predict(cars[["wt", "cyl", "hp"]]).tolist() == fitted.tolist()
+        assert model[1].predict(cars[kept[1]]).tolist() == fitted[:, 1].tolist()
+        scores = model.score(cars[["mpg", "disp", "wt", "cyl", "hp"]])
+        assert scores["rmse"].to_list() == pytest.approx([fit.rmse for fit in fits])
+    fits.save(tmp_path / "fits.json")
+    cars[["wt", "cyl", "hp"]].to_csv(tmp_path / "new.csv", index=False)
+    first = run("predict", tmp_path / "fits.json", tmp_path / "new.csv").out.splitlines()[1]
+    assert list(map(float, first.split(",")[3:5])) == fitted[0].tolist()
+
+
 def test_the_command_chooses(run, cars, tmp_path):
     cars.to_csv(path := tmp_path / "cars.csv", index=False)
     result = run("fit", "--select", CARS, path, "--criterion", "aic", "--keep", "carb", "--steps", "--json")

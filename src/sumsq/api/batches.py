@@ -80,7 +80,7 @@ def predictions(
     unseen: str,
 ) -> BatchJob:
     """Make the job that gives `fit` and `outside`, and for an `interval` its `low` and `high`."""
-    fitted = model._result if isinstance(model._result, Results) else model._result.forecaster
+    fitted = model._result.forecaster
     problem = fits_in(fitted)[0].problem
     design, meanings = problem.design, problem.statistics.meanings
     source = with_shifts(design, source, meanings).holding(design.needed)

@@ -143,8 +143,8 @@ class Fits(Immutable, Generic[One]):
         from sumsq.estimators.forecast import Forecast
         from sumsq.inference.prediction import for_each_batch
 
-        forecasts = [Forecast(result, scale, unseen) for result in self._result.fits]
-        rows = new_rows(forecasts[0].result.problem.statistics, new, forecasts[0].result.offered)
+        forecasts = [Forecast(result, scale, unseen) for result in self._result.forecaster.fits]
+        rows = new_rows(forecasts[0].result.problem.statistics, new, self._result.fits[0].offered)
         parts = for_each_batch(
             rows, lambda frame: np.column_stack([forecast.values(frame) for forecast in forecasts])
         )

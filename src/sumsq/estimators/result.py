@@ -264,6 +264,10 @@ class Result(ABC):
         """The fit that predicts new rows: itself, or one that needs fewer columns or knows more errors."""
         return self
 
+    def forecaster_among(self, fits: "Sequence[Result]") -> "Result":
+        """The fit that predicts from the same columns as those of the other responses or quantiles."""
+        return self
+
     @property
     def offered(self) -> Sequence[str]:
         """The columns that it was given to predict from, by whose order a bare array is read."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from sumsq.estimators.result import Extras, Result
@@ -34,6 +35,11 @@ class Results:
         """A heading for each fit, such as "y1", "q = 0.9" or "y1, q = 0.9"."""
         parts = [self.keys.get("response", []), [f"q = {q:g}" for q in self.keys.get("q", [])]]
         return [", ".join(key) for key in zip(*filter(None, parts), strict=True)]
+
+    @cached_property
+    def forecaster(self) -> "Results":
+        """The fits that predict new rows, which are read once for them all."""
+        return Results(tuple(fit.forecaster_among(self.fits) for fit in self.fits))
 
     def to_dict(self, level: float, extras: Extras) -> dict[str, Any]:
         """What `--json` prints."""

@@ -29,5 +29,7 @@ def resummed(data: Data, design: Design) -> EstimationSample:
 def on_same_sums(sample: EstimationSample, formula: str) -> EstimationSample:
     """The sample of a formula whose every column is among those that were summed."""
     design, data = rebound(sample.problem.design, formula), sample.data
+    if design.responses:
+        design = design.choosing(sample.problem.design.choice)
     problem = Problem(replace(sample.problem.whole, design=design))
     return EstimationSample(problem, read_for(data, design) if isinstance(data, Data) else data)

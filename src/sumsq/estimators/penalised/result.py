@@ -157,15 +157,20 @@ class Penalised(Result):
 
     @cached_property
     def forecaster(self) -> Result:
-        """The same fit without the terms that it dropped, so that new rows need not have their columns."""
+        return self.forecaster_among([self])
+
+    def forecaster_among(self, fits: Sequence[Result]) -> Result:
+        """The same fit without the terms that all dropped, so that new rows need not have their columns."""
         design, columns = self.design, self.problem.columns
-        used = [column.term for j, column in enumerate(columns) if self.beta.numerators[j]]
+        used = [
+            column.term for j, column in enumerate(columns) if any(fit.beta.numerators[j] for fit in fits)
+        ]
         terms = [
             term
             for term in design.tested_terms
             if not term.pieces or term.full or any({*term.pieces} <= {*other.tested.pieces} for other in used)
         ]
-        if not self.dropped or design.responses or len(terms) in (0, len(design.tested_terms)):
+        if not any(fit.dropped for fit in fits) or len(terms) in (0, len(design.tested_terms)):
             return self
         sample = on_same_sums(self.sample, formula_with(design, terms))
         beta = self.beta[[self.names.index(name) for name in sample.problem.names]]
