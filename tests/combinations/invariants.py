@@ -128,6 +128,7 @@ def effects_against_dummies(trial):
         "CR3",
         "panel HAC",
         "DK",
+        "default DK",
     }:  # no correction that counts rows or terms
         precision["std_error"] = TEN_DIGITS
     assert_agree(figures, trial.figures, precision)

@@ -2,6 +2,7 @@
 
 import pickle
 import runpy
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -119,6 +120,36 @@ def test_the_default_hac_against_its_formula():
     )
     assert fit.tidy()["df"][0] == pytest.approx(1 + n / (1.5 * pairs @ weights**2 + 3.5 * (span - 1)))
     assert "6 lags, corrected for persistence" in " ".join(str(fit).split())
+
+
+@pytest.mark.parametrize("vcov", ["DK", "HAC"])
+def test_the_correction_of_a_term_does_not_depend_on_how_the_others_are_written(vcov):
+    rng, (firm, year) = np.random.default_rng(0), np.divmod(np.arange(600), 20)
+    rows = {"firm": firm, "year": year, "x": rng.normal(size=600), "y": rng.normal(size=600)}
+    absorbed, dummies = (
+        sumsq.ols(formula, rows, vcov=vcov, time="year", panel="firm")
+        for formula in ("y ~ x | firm", "y ~ x + C(firm)")
+    )
+    assert dummies.se["x"] == pytest.approx(absorbed.se["x"], rel=1e-9)
+    assert dummies.se["x"] == pytest.approx(600**-0.5, rel=0.35)
+
+
+@pytest.mark.parametrize("estimator", [sumsq.ols, sumsq.huber, partial(sumsq.segmented, along="x")])
+def test_every_question_about_a_term_has_the_same_corrected_error(estimator):
+    x, z, y = ar(np.random.default_rng(1), (3, 150), 0.6)
+    fit = estimator("y ~ x + z", {"x": x, "z": z, "y": y}, vcov="HAC")
+    for model in fit, pickle.loads(pickle.dumps(fit)):
+        assert model.se["z"] == fit.se["z"]
+        assert model.estimate("2*z")["std_error"][0] == pytest.approx(2 * fit.se["z"], rel=1e-12)
+        assert model.test("z = 0").p_value == pytest.approx(fit.p["z"], rel=1e-9)
+        assert np.sqrt(np.diag(model.vcov())) == pytest.approx(list(fit.se.values()), rel=1e-12)
+
+
+def test_a_fitted_mean_has_the_corrected_error_of_an_intercept_there():
+    x, z, y = ar(np.random.default_rng(1), (3, 150), 0.6)
+    fit, moved = (sumsq.ols("y ~ x + z", {"x": x - at, "z": z, "y": y}, vcov="HAC") for at in (0, 2))
+    interval = fit.predict_interval({"x": 2, "z": 0}, kind="confidence")
+    assert interval["high"][0] == pytest.approx(moved.tidy()["conf_high"][0], rel=1e-9)
 
 
 @pytest.mark.parametrize("options", [{}, {"vcov": "HC1"}, {"cluster": np.arange(20_000) % 2000}])

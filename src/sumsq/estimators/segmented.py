@@ -92,7 +92,7 @@ class Segmented(Result):
         linearised = LeastSquares.of(scores, errors, objective=SquaredErrors(), problem=wide, sample=sample)
         own = [wide.names.index(problem.names[j]) for j in solution.estimable]
         directions = scores.solution.spread(scores.solution.r_inverse)[own].T
-        matrix = errors.along(directions) if errors.is_known else None
+        matrix = errors.uncorrected_along(directions) if errors.is_known else None
         given = GivenScores(problem, solution, beta, matrix, steps)
         term_df = tuple(map(errors.degrees_of_term, own)) if errors.term_df else ()
         details = {
@@ -101,6 +101,7 @@ class Segmented(Result):
         if errors.satterthwaite:
             change = directions @ problem.gram.among(list(solution.estimable)) @ solution.r_inverse
             details["satterthwaite"] = Carried(errors.satterthwaite, change.floats())
+            details["correction"] = errors.correction and errors.correction.carried(change.floats())
         fields |= {"problem": problem, "sample": narrow}
         return cls(
             objective=Hinged(fields["along"], steps),

@@ -18,6 +18,7 @@ from sumsq.formula.smooth import differentiated, function_in
 from sumsq.formula.term_names import TermNames
 from sumsq.inference.distributions import check_level, t_critical, t_tail
 from sumsq.inference.hypotheses import Wald, variance_noise
+from sumsq.inference.vcov.covariance import unit_columns
 from sumsq.messages import Message, SumsqError, Unavailable, listed, quoted
 from sumsq.regression.problem import Problem
 from sumsq.solve import Alias
@@ -153,6 +154,8 @@ class DeltaMethod:
             known = _exceeds(plain, noise) & ~inestimable
             sure = products(whitened @ covariance.least_meat, whitened) if covariance.overlap else variances
             known &= _exceeds(sure, plain * covariance.floor) & (variances.numerators >= 0)
+            if covariance.correction:
+                variances *= Exact.of_floats(covariance.correction.factors(unit_columns(chosen(whitened).T)))
             for i in np.flatnonzero(known):
                 value = values.numerators[i]
                 numerator = variances.numerators[i]

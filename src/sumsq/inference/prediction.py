@@ -137,6 +137,8 @@ def standard_errors(scores: Scores, covariance: Covariance, rows: Rows, weights:
         if weights is None:
             sure = _variances(scores, covariance.least_meat, rows, q) if covariance.overlap else variance
             variance[sure <= rounded(covariance.floor, residuals.unit**2) * (q * q).sum(axis=0)] = np.nan
+        if covariance.correction:
+            variance *= covariance.correction.factors(q)
     if weights is not None:
         variance += sigma**2 * float(residuals.weight**2) / weights
     with np.errstate(invalid="ignore"):  # a two-way clustered variance can be negative

@@ -12,7 +12,7 @@ from sumsq.exact.codec import Json, exact_from, exact_to, float_to, texts, typed
 from sumsq.formula import Roles
 from sumsq.formula.steps import step_from
 from sumsq.inference.scores import Scores
-from sumsq.inference.vcov.covariance import Choice, Covariance, Satterthwaite, sandwich, without_rows
+from sumsq.inference.vcov.covariance import Choice, Covariance, sandwich, without_rows
 from sumsq.messages import SumsqError, Unavailable, listed, quoted
 from sumsq.regression.sample import EstimationSample
 
@@ -117,7 +117,7 @@ def restore(state: Json, scores: Scores) -> Covariance:
     choice = Choice(state["vcov"], state["lags"] and typed(int, state["lags"]))
     if state["meat"] is None:
         return without_rows(choice, scores)
-    degrees = _degrees_from(state["satterthwaite"], choice, scores) if "satterthwaite" in state else None
+    by_contrast = _by_contrast(state["satterthwaite"], choice, scores) if "satterthwaite" in state else {}
     return sandwich(
         choice.kind,
         scores,
@@ -129,18 +129,20 @@ def restore(state: Json, scores: Scores) -> Covariance:
         clusters=tuple(typed(int, count) for count in state["clusters"]),
         lonely=texts(state["lonely"]),
         term_df=tuple(map(float, state["term_df"])),
-        satterthwaite=degrees,
+        **by_contrast,
     )
 
 
-def _degrees_from(state: Json, choice: Choice, scores: Scores) -> Satterthwaite:
+def _by_contrast(state: Json, choice: Choice, scores: Scores) -> dict[str, Any]:
+    """The fields of a covariance that depend on what is tested."""
     if choice.lags is not None:
         from sumsq.inference.vcov.long_run import Persistence
 
-        return Persistence.restore(state, choice.lags, scores.rank)
+        persistence = Persistence.restore(state, choice.lags, scores.rank)
+        return {"satterthwaite": persistence, "correction": persistence}
     from sumsq.inference.vcov import satterthwaite
 
-    return satterthwaite.restore(state, scores.rank, scores.problem.design.intercept)
+    return {"satterthwaite": satterthwaite.restore(state, scores.rank, scores.problem.design.intercept)}
 
 
 def has_degrees_by_term(choice: Choice) -> bool:

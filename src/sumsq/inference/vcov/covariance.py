@@ -58,6 +58,19 @@ class Satterthwaite(Protocol):
         """What a model file keeps."""
 
 
+class Correction(Protocol):
+    """What a meat misses of a variance, where that depends on what is estimated."""
+
+    def factors(self, contrasts: Floats) -> Floats:
+        """For the variance of each of some contrasts in whitened coordinates, a column each."""
+
+    def stretched(self, directions: Exact) -> Exact:
+        """Directions along which the meat gives the corrected covariance of these."""
+
+    def carried(self, change: Floats) -> "Correction":
+        """The same in other coordinates."""
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Covariance:
     """The variances of the coefficients, their matrix, and the degrees of freedom of t and F."""
@@ -77,6 +90,7 @@ class Covariance:
     lonely: tuple[str, ...] = ()  # the terms that rest on one cluster
     term_df: tuple[float, ...] = ()  # where each estimable column has degrees of freedom of its own
     satterthwaite: Satterthwaite | None = None  # and so has any contrast, unless the model is of format 2
+    correction: Correction | None = None
 
     @property
     def is_classical(self) -> bool:
@@ -85,7 +99,7 @@ class Covariance:
     @property
     def is_corrected(self) -> bool:
         """Whether sumsq chose its lags, and corrected it for the scores' persistence."""
-        return self.lags is not None and self.satterthwaite is not None
+        return self.correction is not None
 
     @property
     def choice(self) -> Choice:
@@ -147,8 +161,14 @@ class Covariance:
                 (meat.numerator * v.numerator, meat.denominator * v.denominator) for v in bread.variances
             )
             return dict(zip(bread.estimable, ratios, strict=True))
-        triples = zip(bread.estimable, self.sandwiched, self.noise, strict=True)
-        return {j: v.as_integer_ratio() for j, v, noise in triples if v > noise and v >= 0}
+        parts = zip(bread.estimable, self.sandwiched, self._term_factors, self.noise, strict=True)
+        return {j: (v * factor).as_integer_ratio() for j, v, factor, noise in parts if v > noise and v >= 0}
+
+    @cached_property
+    def _term_factors(self) -> Sequence[Fraction | int]:
+        if self.correction is None:
+            return [1] * len(self.bread.estimable)
+        return list(map(Fraction, self.correction.factors(self._term_contrasts).tolist()))
 
     def undefined(self) -> dict[str, list[int]]:
         """Sort the columns that have no variance into "zero" and "negative". The meat must be a matrix."""
@@ -160,6 +180,10 @@ class Covariance:
 
     def along(self, directions: Exact) -> Exact:
         """The covariance of some combinations of the whitened coefficients, given a column for each."""
+        stretched = self.correction.stretched(directions) if self.correction else directions
+        return self.uncorrected_along(stretched)
+
+    def uncorrected_along(self, directions: Exact) -> Exact:
         meat = available(self.meat)
         return (
             directions.T @ directions * meat
@@ -171,8 +195,10 @@ class Covariance:
         """V over all the columns, with NaN for those that have no variance."""
         matrix = np.full((size, size), math.nan)
         if self.require().variances:
-            rows = self.bread.r_inverse[[j in self.variances for j in self.bread.estimable]]
-            matrix[np.ix_(list(self.variances), list(self.variances))] = self.along(rows.T).floats()
+            is_defined = [j in self.variances for j in self.bread.estimable]
+            plain = self.uncorrected_along(self.bread.r_inverse[is_defined].T).floats()
+            scales = np.sqrt(np.array(self._term_factors, float)[is_defined])
+            matrix[np.ix_(list(self.variances), list(self.variances))] = plain * np.outer(scales, scales)
             if isinstance(self.meat, Exact):
                 matrix[list(self.variances), list(self.variances)] = [
                     nearest(*v) for v in self.variances.values()

@@ -2,9 +2,9 @@
 
 With a count of lags it is Σ_t Σ_l (1 − |l|/(lags + 1))·s_t·s_{t−l}', as in the textbooks. That is too small
 where the scores persist, and too noisy for t with n − k degrees. So with no count of lags, sumsq takes about
-√n / 2 of them, and then, in each direction:
+√n / 2 of them, and then, for whatever is estimated:
 
-- reads the scores' autocorrelation ρ, and scales the meat by what Bartlett's weights miss of an AR(1);
+- reads its scores' autocorrelation ρ, and scales its variance by what Bartlett's weights miss of an AR(1);
 - counts the degrees of freedom that the windows leave, and that not knowing ρ takes.
 
 The constants below come from the designs of `benchmarks/false_findings.py`. They allow for a trend, whose
@@ -13,7 +13,7 @@ scores lie mostly at the ends of a series, where the fit takes most from the res
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import chain
 from typing import Any, NamedTuple
@@ -59,7 +59,7 @@ class Series(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Persistence:
-    """The scores' autocorrelation in any direction, and the degrees of freedom that follow from it."""
+    """The scores' autocorrelation in any direction, and the correction and degrees that follow from it."""
 
     series: Series
     lags: int
@@ -83,19 +83,36 @@ class Persistence:
             (rho + (BIAS + BIAS_PER_PERSISTENCE * rho) / self.series.periods).clip(0, MAX_PERSISTENCE)
         )
 
-    def corrected(self, meat: Exact) -> Exact:
-        """A meat of Bartlett's weights, with what they miss put back along each axis of `covariance`."""
-        series, (_, (axes,)) = self.series, eigen(self.covariance[None])
-        rho, windows = self.along(axes), series.n / series.weighted_span(1.0, self.lags)
-        factors = series.span(rho) / series.weighted_span(rho, self.lags) * (1 + WINDOWS_FITTED / windows)
-        stretch = Exact.of_floats(product(axes * np.sqrt(factors), axes.T))
-        return stretch.T @ meat @ stretch
+    def factors(self, contrasts: Floats) -> Floats:
+        """What puts back the variance that Bartlett's weights miss.
+
+        It goes by each contrast's own scores. Axes chosen among all the columns would be those where noise
+        looks most like persistence, and so each further column would raise every error.
+        """
+        series, rho = self.series, self.along(contrasts)
+        windows = series.n / series.weighted_span(1.0, self.lags)
+        return series.span(rho) / series.weighted_span(rho, self.lags) * (1 + WINDOWS_FITTED / windows)
+
+    def _axes(self, contrasts: Floats) -> Floats:
+        """The axes of `covariance` within the span of some contrasts."""
+        axes = orthonormal(contrasts) if contrasts.shape[1] <= len(contrasts) else np.eye(len(contrasts))
+        (_,), (turn,) = eigen(product(axes.T, product(self.covariance, axes))[None])
+        return product(axes, turn)
+
+    def stretched(self, directions: Exact) -> Exact:
+        axes = self._axes(unit_columns(directions))
+        gains = Exact.of_floats(axes * (np.sqrt(self.factors(axes)) - 1))
+        return directions + gains @ (Exact.of_floats(axes.T) @ directions)
+
+    def carried(self, change: Floats) -> "Persistence":
+        def changed(matrix: Floats) -> Floats:
+            return product(change.T, product(matrix, change))
+
+        return replace(self, variance=changed(self.variance), covariance=changed(self.covariance))
 
     def of(self, contrasts: Floats) -> float:
         """The degrees of freedom for the joint test of some contrasts."""
-        axes = orthonormal(contrasts)
-        (_,), (turn,) = eigen(product(axes.T, product(self.covariance, axes))[None])
-        return float(self._degrees(self.along(product(axes, turn)).mean()))
+        return float(self._degrees(self.along(self._axes(contrasts)).mean()))
 
     def of_each(self, contrasts: Floats) -> Floats:
         return self._degrees(self.along(contrasts))
@@ -129,8 +146,8 @@ def long_run(
     meat, plain, with_one_lag = bartlett(stretches, size, [lags, 0, 1])
     persistence = Persistence(series, lags, plain.floats(), (with_one_lag - plain).floats())
     term_df = tuple(persistence.of_each(unit_columns(scores.bread.r_inverse.T)).tolist())
-    details |= {"lags": lags, "term_df": term_df, "satterthwaite": persistence}
-    return sandwich(choice.kind, scores, persistence.corrected(meat) * unit, together, **details)
+    details |= {"lags": lags, "term_df": term_df, "satterthwaite": persistence, "correction": persistence}
+    return sandwich(choice.kind, scores, meat * unit, together, **details)
 
 
 def reach(choice: Choice, series: Series) -> int:
