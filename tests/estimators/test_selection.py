@@ -149,6 +149,24 @@ def test_a_lasso_predicts_without_the_columns_that_it_dropped(cars):
     assert of_arrays.predict(x).tolist() == of_arrays.fitted.tolist()
 
 
+@pytest.mark.parametrize("other", ["", "+ factor(cyl)"])
+def test_a_lasso_predicts_without_a_dropped_product_that_has_no_margins(cars, other):
+    rows = cars.assign(noise=np.random.default_rng(0).normal(size=32))
+    fit = sumsq.lasso(f"mpg ~ wt {other} + noise:factor(gear)", rows, alpha=1.5)
+    assert not any(value for name, value in fit.coef.items() if "noise" in name)
+    assert fit.predict(cars[["wt", "cyl"]]).tolist() == fit.fitted.tolist()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_lasso_predicts_its_fitted_values_whatever_products_it_drops(seed):
+    rng, terms = np.random.default_rng(seed), ["a", "g", "h", "a:g", "a:h", "g:h", "g:k", "h:k"]
+    rows = {name: rng.choice(list("pqr"), 120) for name in "ghk"} | {"a": rng.normal(size=120)}
+    rows["y"] = rng.normal(size=120) + 4 * (rows["g"] == "q") * (rows["k"] == "r")
+    formula = "y ~ " + " + ".join(rng.choice(terms, 4, replace=False)) + " + 0" * (seed % 4 == 0)
+    fit = sumsq.lasso(formula, rows, alpha=0.3)
+    assert fit.predict(rows).tolist() == fit.fitted.tolist()
+
+
 def test_lassos_of_several_responses_predict_without_the_columns_that_all_dropped(run, cars, tmp_path):
     fits = sumsq.lasso("cbind(mpg, disp/20) ~ wt + cyl + hp + drat + factor(gear)", cars, alpha=2)
     kept = [[name for name, value in fit.coef.items() if value][1:] for fit in fits]

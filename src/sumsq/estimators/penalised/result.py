@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -162,17 +163,20 @@ class Penalised(Result):
     def forecaster_among(self, fits: Sequence[Result]) -> Result:
         """The same fit without the terms that all dropped, so that new rows need not have their columns."""
         design, columns = self.design, self.problem.columns
-        used = [
-            column.term for j, column in enumerate(columns) if any(fit.beta.numerators[j] for fit in fits)
-        ]
+        is_used = [any(fit.beta.numerators[j] for fit in fits) for j in range(len(columns))]
+        used = [column.term for column in compress(columns, is_used)]
         terms = [
             term
             for term in design.tested_terms
-            if not term.pieces or term.full or any({*term.pieces} <= {*other.tested.pieces} for other in used)
+            if not term.pieces
+            or (term.full and not design.intercept)  # whose dummies may stand for the intercept
+            or any({*term.pieces} <= {*other.tested.pieces} for other in used)
         ]
         if not any(fit.dropped for fit in fits) or len(terms) in (0, len(design.tested_terms)):
             return self
         sample = on_same_sums(self.sample, formula_with(design, terms))
+        if not {*compress(self.names, is_used)} <= {*sample.problem.names} <= {*self.names}:
+            return self  # a dropped term had a say in which levels of a kept product get columns
         beta = self.beta[[self.names.index(name) for name in sample.problem.names]]
         return replace(self, problem=sample.problem, sample=sample, beta=beta)
 
