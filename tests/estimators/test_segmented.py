@@ -197,3 +197,34 @@ def test_values_that_differ_by_rounding_count_as_one():
     x, y = [0, 0.1, 0.2, 0.3, 0.3, 0.4, 0.5, 0.6], [0, 0.1, 0, 0.1, 1, 1.1, 1, 1.2]
     fit = sumsq.segmented(x=[*x[:4], 0.1 + 0.2, *x[5:]], y=y, breaks=2)
     assert fit.sse == pytest.approx(least_sse(x, y, 2))
+
+
+def test_the_evidence_for_a_break_does_not_depend_on_the_unit_of_the_response():
+    x = [0, 0, 2, 2, 2, 2, 3, 3, 4, 4, 4, 4, 5, 5, 7, 7, 7, 8, 8, 8]
+    y = [-78, -61, 68, 47, -17, 25, 20, 138, 24, -101, 101, -40, -159, -171, -75, 58, 90, 129, -34, -91]
+    first, *others = (
+        sumsq.segmented(x=x, y=np.array(y) / unit, breaks=2).breaks["p_value"].to_list()
+        for unit in (1, 3, 7, 10, 100, 1000)
+    )
+    assert others == [pytest.approx(first)] * 5
+
+
+@pytest.mark.parametrize("slope", [0, 2])
+def test_a_straight_line_has_room_for_two_breaks_and_shows_none(slope):
+    fit = sumsq.segmented(x=range(10), y=[slope * i + 1 for i in range(10)], breaks=2)
+    assert fit.sse == 0 and fit.breaks["p_value"].to_list() == [1, 1]
+    assert "does not show the break" in fit.notes[0]
+
+
+def test_a_jump_is_found_between_the_points_of_the_grid():
+    x = np.arange(3000.0)
+    fit = sumsq.segmented(x=x, y=(x > 1234) + np.random.default_rng(0).normal(0, 0.01, 3000), breaks=2)
+    assert fit.breaks["estimate"].to_list() == pytest.approx([1234, 1235], abs=0.1)
+
+
+def test_a_break_that_float64_cannot_write_is_refused():
+    steps, y = np.arange(10) * 100, [0, 0.1, 0, 0.1, 1, 1.1, 1, 1.2, 1.1, 1.3]
+    with pytest.raises(sumsq.SumsqError, match="too close together"):
+        sumsq.segmented("y ~ x", {"x": np.datetime64("2020-01-01", "ns") + steps, "y": y}, breaks=2)
+    fit = sumsq.segmented("y ~ x", {"x": np.datetime64("2020-01-01", "ms") + steps, "y": y}, breaks=2)
+    assert fit.sse == pytest.approx(least_sse(steps.tolist(), y, 2), rel=1e-3)

@@ -39,7 +39,8 @@ from sumsq.regression.sample import EstimationSample
 from sumsq.solve.breaks import Hinges
 
 DIGITS = 10  # of the spread of x, to which a break is written. The search gives about that many.
-MAX_DIGITS, GAP_DIGITS = 13, 5  # it gets more among close values of x, until the gaps between them have some
+GAP_DIGITS = 5  # of the gaps between the values beside it, if that is finer
+MAX_DIGITS = 13  # of the spread, beyond which a standardised x has only rounding
 SAME = 1e-11  # of the spread: values of x that are this near differ by rounding, and count as one
 
 
@@ -328,11 +329,15 @@ class Hinged(Objective):
         mean, spread = total / weight, rounded_root(squares * weight - total**2, weight**2) or 1.0
         hinges, df = _hinges(scores, sample, term, mean, spread), scores.df - 2 * self.count
         values = hinges.x[np.diff(hinges.x, append=math.inf) > 0]
-        found = hinges.breaks(self.count) if len(values) >= 2 * self.count + 2 and df > 0 else []
-        if len(set(found)) < self.count:
+        if len(values) < 2 * self.count + 2 or df <= 0:
             least = {"values": 2 * self.count + 2, "rows": problem.n - df + 1}
             raise SumsqError.of("choosing.no_room", name=quoted(term.name), count=self.count, **least)
+        found = hinges.breaks(self.count)
         places = [_in_units(place, values, mean, spread) for place in found]
+        if max(map(math.ulp, places)) > spread / 10**DIGITS:  # x is far from 0, and float64 coarse there
+            written = [float((Fraction(place) - mean) / Fraction(spread)) for place in places]
+            if len(set(places)) < self.count or _is_worse(hinges, written, found):
+                raise SumsqError.of("choosing.far_from_zero", name=quoted(term.name))
         breaks = [
             Break(place, *_profiled(hinges.with_breaks([*found[:i], *found[i + 1 :]]), df))
             for i, place in enumerate(places)
@@ -359,6 +364,12 @@ def _in_units(place: float, values: Floats, mean: Fraction, spread: float) -> fl
     unit = Fraction(10) ** (math.floor(math.log10(spread)) - digits)
     units = (mean + Fraction(place) * Fraction(spread)) / unit
     return float(unit * (math.ceil(round(units, 3)) if values[at] == place else round(units)))
+
+
+def _is_worse(hinges: Hinges, places: Sequence[float], best: Sequence[float]) -> bool:
+    """Whether some places fit worse than the best by more than a reader could overlook."""
+    within = np.clip(places, hinges.x[0], hinges.x[-1]).tolist()
+    return hinges.with_breaks(within).sse > 1.001 * hinges.with_breaks(best).sse + 1e-6 * hinges.sse
 
 
 def _written(place: float) -> str:
@@ -388,10 +399,13 @@ def _hinges(scores: Scores, sample: EstimationSample, term: Term, mean: Fraction
 
     values = np.hstack(list(sample.scan(of_batch, any_order=True)))
     values = values.take(values[0].argsort(), axis=1)
-    lasts = np.flatnonzero(np.diff(values[0], append=math.inf) > SAME)
-    return Hinges(
-        np.repeat(values[0, lasts], np.diff(lasts, prepend=-1)), values[1], values[2:-1], values[-1]
-    )
+    return Hinges(_merged(values[0]), values[1], values[2:-1], values[-1])
+
+
+def _merged(x: Floats) -> Floats:
+    """Sorted values, with each run that differs only by rounding made its last."""
+    lasts = np.flatnonzero(np.diff(x, append=math.inf) > SAME)
+    return np.repeat(x[lasts], np.diff(lasts, prepend=-1))
 
 
 def _profiled(hinges: Hinges, df: int) -> tuple[float, float]:

@@ -4,7 +4,7 @@ Beside 1, x and the earlier breaks, a hinge spans the same as a tent that rises 
 falls to the knot after it. The search uses tents, which stay distinct from those columns however near ψ is to
 a knot. Between two neighbouring values of x the gain has one stationary point, and running totals give it for
 every gap at once (Hudson). Two breaks are placed likewise in each pair of gaps. Where the gaps are too many,
-the best pairs on a grid of them are only starts, from which the breaks move in turn.
+the best pairs on a grid of them, and the best jump, are only starts, from which the breaks move in turn.
 """
 
 import math
@@ -73,11 +73,24 @@ class Tents(NamedTuple):
         is_clear = squares > a * a * self.left_noise + b * b * self.right_noise
         return np.asarray((a * self.left + b * self.right) / np.sqrt(np.where(is_clear, squares, np.inf)))
 
+    @property
+    def _slopes(self) -> tuple[Floats, Floats]:
+        """Those of the two sides if each has its own, times a determinant."""
+        return (
+            self.left * self.right_squares - self.right * self.products,
+            self.right * self.left_squares - self.left * self.products,
+        )
+
     def turns(self) -> Floats:
         """Where the two sides meet, if each has a slope of its own."""
-        a = self.left * self.right_squares - self.right * self.products
-        b = self.right * self.left_squares - self.left * self.products
+        a, b = self._slopes
         return np.asarray((a * self.low + b * self.high) / (a + b))
+
+    def jumps(self) -> Floats:
+        """The gain if they need not meet, as with a break at each end of the gap."""
+        (a, b), determinant = self._slopes, self.left_squares * self.right_squares - self.products**2
+        is_clear = determinant > self.left_noise * self.right_noise / NOISE
+        return np.asarray((a * self.left + b * self.right) / np.where(is_clear, determinant, np.inf))
 
 
 class Cells(NamedTuple):
@@ -125,7 +138,7 @@ class Hinges:
 
     @cached_property
     def _ends(self) -> Ints:
-        """The last row of each value of x but the outer two. A break has two on each side, with its own."""
+        """The last row of each value of x at which a break may lie: all but the least and the greatest."""
         return np.flatnonzero(np.diff(self.x))[1:]
 
     @cached_property
@@ -158,6 +171,7 @@ class Hinges:
         inside = np.flatnonzero((values[:-1] < turns) & (turns < values[1:]))
         places = np.append(values, turns[inside])
         gains = np.append(tents.z(values), tents.at(inside).z(turns[inside])) ** 2
+        gains[np.isin(places, self.places)] = -1  # even where no other place gains anything
         return float(places[gains.argmax()]), float(gains.max())
 
     def _less_basis(self, column: Floats) -> Floats:
@@ -289,8 +303,15 @@ class Hinges:
         is_inside = ((self.x[self._ends[0]] <= moved) & (moved <= self.x[self._ends[-1]])).all()
         return (float(moved[0]), float(moved[1])) if is_inside else (places[0], places[1])
 
+    def _snapped(self, place: float) -> float:
+        """A place, or the value of x that it misses only by rounding."""
+        nearest = float(self.x[np.abs(self.x - place).argmin()])
+        return nearest if abs(nearest - place) < SETTLED else place
+
     def breaks(self, count: int) -> list[float]:
-        """The places of one break or two, with the least SSE. Returns fewer if there is no room for more."""
-        if count == 1 or not (starts := self._pairs_on_grid()):
-            return [self.best[0]]
-        return min(map(self._settled, starts))[1]
+        """The places of one break or two, with the least SSE."""
+        if count == 1:
+            return [self._snapped(self.best[0])]
+        before, after = self.x[self._ends[self._tents.jumps()[:-1].argmax() :][:2]].tolist()
+        _, places = min(map(self._settled, [*self._pairs_on_grid(), (before, after)]))
+        return list(map(self._snapped, places))
