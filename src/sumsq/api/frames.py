@@ -33,7 +33,7 @@ HABITS = {
     "T": "transpose(include_header=True)",
     **dict.fromkeys(("round", "index", "set_index", "reset_index", "astype", "apply", "at"), "to_pandas()"),
 }
-DERIVING = ("filter", "select", "drop", "sort", "head", "tail", "with_columns", "rename", "__getitem__")
+DERIVING = ("filter", "select", "drop", "sort", "head", "tail", "with_columns", "__getitem__")
 
 
 class Table(Printable, pl.DataFrame):  # type: ignore[misc]
@@ -75,6 +75,14 @@ class Table(Printable, pl.DataFrame):  # type: ignore[misc]
     def notes(self) -> tuple[str, ...]:
         """Sentences on how it was made, and on any rows that are undefined."""
         return tuple(map(str, self._about.footnotes(is_document=False)))
+
+    def rename(self, *given: Any, **options: Any) -> Self:
+        """The same table with other names for some columns, which are still rounded as before."""
+        frame, earlier = pl.DataFrame(self).rename(*given, **options), dict(self._about.renamed)
+        pairs = zip(frame.columns, (earlier.get(name, name) for name in self.columns), strict=True)
+        return self._of(
+            frame, self._about._replace(renamed=tuple((new, old) for new, old in pairs if new != old))
+        )
 
     def _without_notes(self) -> "Table":
         return Table._of(self, self._about._replace(notes=(), remarks=()))

@@ -227,3 +227,11 @@ def test_predictions_in_a_document_keep_the_users_cells(tmp_path):
     (new := tmp_path / "new.csv").write_text("x,note\n1.10,123456789012.5\n1.1,0.000012345\n")
     main(["predict", str(model), str(new), "-o", str(out := tmp_path / "p.md")])
     assert all(cell in out.read_text() for cell in ("1.10", "123456789012.5", "0.000012345"))
+
+
+def test_a_renamed_column_is_rounded_as_it_was():
+    table = sumsq.ols(FORMULA, ROWS).tidy()
+    renamed = table.rename({"estimate": "B", "p_value": "Sig."}).rename({"B": "b"})
+    header, *rows = renamed.markdown().splitlines()
+    assert "| b |" in header and "| Sig. |" in header
+    assert rows == table.markdown().splitlines()[1:]

@@ -1,7 +1,7 @@
 """What a table is about, and its title, headings and words in the language in use."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sumsq.messages import Message, Text, catalogue
@@ -18,6 +18,13 @@ class About(NamedTuple):
     own: tuple[str, ...] = ()  # those that have the user's names, and figures to round
     title: str = ""  # the user's own
     remarks: tuple[Text, ...] = ()  # for its author, and so not for a document
+    renamed: tuple[tuple[str, str], ...] = ()  # a user's name for a column, and the name that it had
+
+    def earlier_names(self, columns: Sequence[str]) -> dict[str, str]:
+        """For those of some columns that were renamed, the first name, unless another column has it now."""
+        renamed = {new: old for new, old in self.renamed if new in columns}
+        names = [renamed.get(name, name) for name in columns]
+        return {new: old for new, old in renamed.items() if names.count(old) == 1 and old not in columns}
 
     @property
     def caption(self) -> str:

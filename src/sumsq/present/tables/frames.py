@@ -33,6 +33,7 @@ def layout(frame: "pl.DataFrame", about: About, medium: Medium) -> TableLayout:
         frame = frame[[*range(FIRST_ROWS), *range(frame.height - LAST_ROWS, frame.height)]]
     keeps_names = not is_document and language() == "en"
     header = tuple(Cell(name if keeps_names else heading(name, about)) for name in frame.columns)
+    frame = frame.rename(about.earlier_names(frame.columns))  # which say what each column holds
     columns = (_cells(frame, name, about, is_document) for name in frame.columns)
     rows: list[Row] = list(zip(*columns, strict=True))
     if is_cut:
