@@ -299,3 +299,11 @@ def test_a_column_that_is_both_a_category_and_a_number(formula, data):
     expected = np.array([fit.predict(rows.assign(f=level)).mean() for level in levels])
     near(fit.means("f")["estimate"], expected)
     near(fit.slopes("f")["estimate"], expected[1:] - expected[0])
+
+
+def test_means_say_when_they_are_averaged_over_a_category_that_interacts():
+    def notes(formula, **options):
+        return " ".join(sumsq.ols(formula, sumsq.example("wages")).means("sector", **options).notes)
+
+    assert "averaged equally over 'year'" in notes("wage ~ sector * C(year)")
+    assert "averaged" not in notes("wage ~ sector * C(year)", by="year") + notes("wage ~ sector + C(year)")

@@ -62,7 +62,7 @@ def shown(tabulated: "Tabulated", tested: "Result | None" = None) -> "EstimateTa
     announce(note for note in tabulated.notes if note.is_warning)
     if tested:
         notes = (*tabulated.notes, *errors_note(tested))
-        tabulated = tabulated._replace(notes=notes, doubts=tested.ready_doubts())
+        tabulated = tabulated._replace(notes=notes, doubts=(*tabulated.doubts, *tested.ready_doubts()))
     return EstimateTable.of(tabulated)
 
 

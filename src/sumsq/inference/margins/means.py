@@ -20,7 +20,7 @@ from sumsq.inference.distributions import check_level
 from sumsq.inference.margins.averages import averages, distinct_values
 from sumsq.inference.margins.inputs import Inputs, Setting, Value, as_names
 from sumsq.inference.margins.nests import Nests
-from sumsq.messages import Message, SumsqError, quoted
+from sumsq.messages import Message, SumsqError, listed, quoted
 from sumsq.regression.logarithms import Logarithm, original_scale
 from sumsq.regression.sample import EstimationSample
 
@@ -159,7 +159,8 @@ def means(
     """The table of `fit.means`."""
     check_level(level)
     log = None if scale == "model" else original_scale(delta.problem.design, scale)
-    grid = reference_grid(Inputs(delta.problem), sample, names, by, at, differences=False)
+    inputs = Inputs(delta.problem)
+    grid = reference_grid(inputs, sample, names, by, at, differences=False)
     keys = grid.keys or {"term": [delta.problem.design.response_name]}
     varying = [name for name, cells in keys.items() if len(set(cells)) > 1]
     # The plot runs along what was asked about, and not along `by`: a number if there is one, as a curve.
@@ -170,7 +171,16 @@ def means(
     )
     table = delta.table("means", keys, delta.linear(grid.rows), level)
     table = table._replace(across=across, clock=delta.problem.response_clock)
+    if over := _interacting(inputs, grid):
+        table = table._replace(doubts=(Message("choosing.averaged_over", names=listed(over)),))
     return unlogged(table, log, "geometric_means") if log else table
+
+
+def _interacting(inputs: Inputs, grid: ReferenceGrid) -> list[str]:
+    """The categories that are averaged over, though they are in a product with a focal input."""
+    products = (form for form in inputs.forms if inputs.involves(form, grid.focal))
+    factors = dict.fromkeys(name for form in products for label in form for name, _ in label.cell)
+    return [name for name in factors if name not in grid.keys and not inputs.sources(name) & {*grid.keys}]
 
 
 @np.errstate(over="ignore", invalid="ignore")
