@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import sumsq
 from sumsq.regression.sample import EstimationSample
@@ -143,6 +144,17 @@ def test_every_question_about_a_term_has_the_same_corrected_error(estimator):
         assert model.estimate("2*z")["std_error"][0] == pytest.approx(2 * fit.se["z"], rel=1e-12)
         assert model.test("z = 0").p_value == pytest.approx(fit.p["z"], rel=1e-9)
         assert np.sqrt(np.diag(model.vcov())) == pytest.approx(list(fit.se.values()), rel=1e-12)
+
+
+def test_a_reading_has_the_corrected_error_of_the_fitted_mean_at_its_x():
+    x, noise = ar(np.random.default_rng(1), (2, 150), 0.6)
+    fit = sumsq.ols(
+        "y ~ x", {"x": x, "y": x + noise / 1e4}, vcov="HAC"
+    )  # so sure that the interval is linear
+    found = fit.inverse_predict([1.0], replicates=10**15).row(0, named=True)
+    error = fit.estimate(f"Intercept + {found['x']}*x")["std_error"][0] / fit.slope
+    t = stats.t.ppf(0.975, fit.tidy()["df"].min())
+    assert found["high"] - found["low"] == pytest.approx(2 * t * error, rel=1e-4)
 
 
 def test_a_fitted_mean_has_the_corrected_error_of_an_intercept_there():

@@ -99,9 +99,21 @@ class CalibrationCurve:
         return self._columns @ self.solution.beta
 
     @cached_property
+    def _directions(self) -> Exact:
+        """The whitened contrast that each power of x multiplies."""
+        return (self._columns @ self.solution.r_inverse).T
+
+    @cached_property
     def _spread(self) -> Exact:
-        """The variance of the curve's value, Var f."""
-        return multiplied_out(self.covariance.along((self._columns @ self.solution.r_inverse).T))
+        """The variance of the curve's value, Var f, before any correction."""
+        return multiplied_out(self.covariance.uncorrected_along(self._directions))
+
+    def _spread_near(self, x: Floats) -> Exact:
+        """Var f for each of some x, with the correction that the fitted mean has there."""
+        if not self.covariance.correction:
+            return self._spread[:, None]
+        powers = Exact.of([[Fraction(value) ** k for value in x] for k in range(self._directions.shape[1])])
+        return self._spread[:, None] * self.covariance.factors(self._directions @ powers)
 
     def solve(self, y: Floats) -> Floats:
         """Find the x at which the curve gives each y: the root in the fitted range, or else the nearest.
@@ -135,7 +147,7 @@ class CalibrationCurve:
         if not self.variance:
             return np.array([x, x])
         gaps = less(self._curve[:, None], Exact.of_floats(y))
-        excess = multiplied_out(gaps[:, None] * gaps) - self._spread[:, None] * square
+        excess = multiplied_out(gaps[:, None] * gaps) - self._spread_near(x) * square
         excess = less(excess, Exact.of_floats(1 / weight) * (square * self.variance))
         ends = real_roots(around(excess, Exact.of_floats(x), step))
         below = ends.max(axis=1, where=ends <= 0, initial=-math.inf)

@@ -18,7 +18,6 @@ from sumsq.formula.smooth import differentiated, function_in
 from sumsq.formula.term_names import TermNames
 from sumsq.inference.distributions import check_level, t_critical, t_tail
 from sumsq.inference.hypotheses import Wald, variance_noise
-from sumsq.inference.vcov.covariance import unit_columns
 from sumsq.messages import Message, SumsqError, Unavailable, listed, quoted
 from sumsq.regression.problem import Problem
 from sumsq.solve import Alias
@@ -60,7 +59,7 @@ class Tabulated(NamedTuple):
     level: float
     across: str | None = None  # the key along which a plot runs; None: it lists the rows
     adjust: str = "none"
-    doubts: tuple[Message, ...] = ()  # about the errors
+    doubts: tuple[Message, ...] = ()  # for its author, as about the errors
     clock: str | None = None  # if the estimates are dates, in days: as `Problem.clock_of` gives it
 
     @classmethod
@@ -155,7 +154,7 @@ class DeltaMethod:
             sure = products(whitened @ covariance.least_meat, whitened) if covariance.overlap else variances
             known &= _exceeds(sure, plain * covariance.floor) & (variances.numerators >= 0)
             if covariance.correction:
-                variances *= Exact.of_floats(covariance.correction.factors(unit_columns(chosen(whitened).T)))
+                variances *= covariance.factors(chosen(whitened).T)
             for i in np.flatnonzero(known):
                 value = values.numerators[i]
                 numerator = variances.numerators[i]

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from sumsq.columns import Family, Floats, Rows
-from sumsq.exact import Exact
+from sumsq.exact import Exact, rounded_root
 from sumsq.exact.rational import nearest
 from sumsq.formula.steps import TimeStep
 from sumsq.inference.scores import Bread, Scores
@@ -161,14 +161,18 @@ class Covariance:
                 (meat.numerator * v.numerator, meat.denominator * v.denominator) for v in bread.variances
             )
             return dict(zip(bread.estimable, ratios, strict=True))
-        parts = zip(bread.estimable, self.sandwiched, self._term_factors, self.noise, strict=True)
+        factors = (
+            self.factors(bread.r_inverse.T).fractions()
+            if self.correction
+            else [Fraction(1)] * len(self.noise)
+        )
+        parts = zip(bread.estimable, self.sandwiched, factors, self.noise, strict=True)
         return {j: (v * factor).as_integer_ratio() for j, v, factor, noise in parts if v > noise and v >= 0}
 
-    @cached_property
-    def _term_factors(self) -> Sequence[Fraction | int]:
-        if self.correction is None:
-            return [1] * len(self.bread.estimable)
-        return list(map(Fraction, self.correction.factors(self._term_contrasts).tolist()))
+    def factors(self, contrasts: Exact) -> Exact:
+        """What corrects the variance of each of some whitened contrasts alone, a column each."""
+        assert self.correction
+        return Exact.of_floats(self.correction.factors(unit_columns(contrasts)))
 
     def undefined(self) -> dict[str, list[int]]:
         """Sort the columns that have no variance into "zero" and "negative". The meat must be a matrix."""
@@ -179,7 +183,10 @@ class Covariance:
         return columns
 
     def along(self, directions: Exact) -> Exact:
-        """The covariance of some combinations of the whitened coefficients, given a column for each."""
+        """The covariance of some combinations of the whitened coefficients, given a column for each.
+
+        A correction is that of their joint test, and so depends on them all.
+        """
         stretched = self.correction.stretched(directions) if self.correction else directions
         return self.uncorrected_along(stretched)
 
@@ -195,10 +202,14 @@ class Covariance:
         """V over all the columns, with NaN for those that have no variance."""
         matrix = np.full((size, size), math.nan)
         if self.require().variances:
-            is_defined = [j in self.variances for j in self.bread.estimable]
-            plain = self.uncorrected_along(self.bread.r_inverse[is_defined].T).floats()
-            scales = np.sqrt(np.array(self._term_factors, float)[is_defined])
-            matrix[np.ix_(list(self.variances), list(self.variances))] = plain * np.outer(scales, scales)
+            rows = self.bread.r_inverse[[j in self.variances for j in self.bread.estimable]]
+            together, scales = self.along(rows.T), np.ones(len(self.variances))
+            if self.correction:  # from the joint correction to each term's own
+                pairs = zip(self.variances.values(), together.diagonal().fractions(), strict=True)
+                scales = np.array([rounded_root(Fraction(*own), joint or 1) for own, joint in pairs])
+            matrix[np.ix_(list(self.variances), list(self.variances))] = together.floats() * np.outer(
+                scales, scales
+            )
             if isinstance(self.meat, Exact):
                 matrix[list(self.variances), list(self.variances)] = [
                     nearest(*v) for v in self.variances.values()
