@@ -228,3 +228,21 @@ def test_a_break_that_float64_cannot_write_is_refused():
         sumsq.segmented("y ~ x", {"x": np.datetime64("2020-01-01", "ns") + steps, "y": y}, breaks=2)
     fit = sumsq.segmented("y ~ x", {"x": np.datetime64("2020-01-01", "ms") + steps, "y": y}, breaks=2)
     assert fit.sse == pytest.approx(least_sse(steps.tolist(), y, 2), rel=1e-3)
+
+
+def test_a_caution_names_only_the_terms_of_the_fit():
+    y = np.cumsum(np.random.default_rng(0).normal(size=60))
+    notes = " ".join(sumsq.segmented(x=np.arange(60), y=y, cluster=np.arange(60) // 10).notes)
+    assert "A few clusters decide" in notes and "I(pmax" not in notes
+
+
+def test_a_term_that_rounding_hides_behind_the_intercept_is_refused():
+    x = np.arange(20.0)
+    with pytest.raises(sumsq.SumsqError, match="too close together"):
+        sumsq.segmented(x=1.7e9 + 1e-6 * x, y=abs(x - 7.3))
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_curve_that_leaves_no_residual_is_judged_without_a_warning():
+    x, y = [8, 5, 1, 11, 3, 11, 7, 9, 3, 6, 11], [1, 2, 2, 2, 2, 2, 2, 2, 2, 0, 2]
+    assert sumsq.segmented(x=x, y=y, breaks=2).notes

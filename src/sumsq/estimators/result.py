@@ -398,11 +398,15 @@ class Result(ABC):
         return has_errors and not self.perfect and len(self.names) - len(self.aliases) <= CHECKED_TERMS
 
     def _with_doubts(self, checks: Checks) -> Checks:
+        return self.judged(checks, self.problem.reported)
+
+    def judged(self, checks: Checks, columns: Iterable[int]) -> Checks:
+        """Some checks, with any doubts about the p-values of these columns."""
         if not (self._is_tested and self.scores):
             return checks
         from sumsq.inference.doubts import with_doubts
 
-        return with_doubts(self, self.scores, checks)
+        return with_doubts(self, self.scores, checks, columns)
 
     @cached_property
     def checks(self) -> Checks | Unavailable:

@@ -223,13 +223,11 @@ class Segmented(Result):
         return super().measures() | self.chi2_measures() | own | criteria(likelihood, self.n, df, is_known)
 
     def _with_doubts(self, checks: Checks) -> Checks:
-        """Those of the linearised model, which has all but the same residuals."""
-        theirs = self.linearised.checks
-        return (
-            replace(checks, doubts=theirs.doubts, findings=theirs.findings)
-            if isinstance(theirs, Checks)
-            else checks
-        )
+        """Those of the linearised model, which has all but the same residuals. Its steps are no terms."""
+        wide = self.linearised
+        own = [j for j in wide.problem.reported if wide.names[j] in self.names]
+        theirs = wide.judged(wide._check(), own)
+        return replace(checks, doubts=theirs.doubts, findings=theirs.findings)
 
     def _found_doubts(self) -> tuple[Doubt, ...]:
         breaks = zip(self._hinges, self.breaks, self._evidence, strict=True)
@@ -332,6 +330,9 @@ class Hinged(Objective):
         if len(values) < 2 * self.count + 2 or df <= 0:
             least = {"values": 2 * self.count + 2, "rows": problem.n - df + 1}
             raise SumsqError.of("choosing.no_room", name=quoted(term.name), count=self.count, **least)
+        alias = scores.solution.aliases.get(problem.names.index(term.name))
+        if alias and not any(problem.columns[j].term.pieces for j in alias.partners):  # but the intercept
+            raise SumsqError.of("choosing.far_from_zero", name=quoted(term.name))
         found = hinges.breaks(self.count)
         places = [_in_units(place, values, mean, spread) for place in found]
         if max(map(math.ulp, places)) > spread / 10**DIGITS:  # x is far from 0, and float64 coarse there

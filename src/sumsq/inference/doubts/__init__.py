@@ -16,6 +16,7 @@ likely gets one if the safer covariance takes a finding away. A pass is made onl
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 from sumsq.inference.diagnostics.checks import UNEVEN
@@ -32,10 +33,10 @@ from sumsq.regression.problem import Problem
 MAX_TERMS = 100  # that are judged. Numbers come before categories.
 
 
-def with_doubts(fit: Judged, scores: Scores, checks: Checks) -> Checks:
-    """The checks of a fit, with any doubts about it. Those replace the findings that they explain."""
+def with_doubts(fit: Judged, scores: Scores, checks: Checks, judged: Iterable[int]) -> Checks:
+    """The checks of a fit, with doubts about the `judged` columns in place of the findings they explain."""
     covariance, columns = fit.coefficients.covariance, scores.problem.columns
-    tested = [j for j in scores.problem.reported if math.isfinite(fit.coefficients.p[j])]
+    tested = [j for j in judged if math.isfinite(fit.coefficients.p[j])]
     slopes = sorted((j for j in tested if columns[j].term.pieces), key=lambda j: len(columns[j].levels))
     # Beside other terms, the many levels of a category are a fixed effect, and of no interest themselves.
     slopes = [j for j in slopes if not _is_like_effect(scores.problem, j)] or slopes

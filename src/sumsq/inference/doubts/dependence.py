@@ -75,7 +75,7 @@ class Dependence:
         if not (near := self._neighbours):
             return False
         # A smooth curve adds to SSE, and next to nothing to the steps between neighbours.
-        rho = 1 - (1 - near.residuals) * (1 + f * bends / df)
+        rho = max(1 - (1 - near.residuals) * (1 + f * bends / df), -1)
         inflation = float(near.inflation(rho, more_terms=bends).max())
         return near.p_value(rho) < ALPHA and f_tail(f / inflation, bends, df / inflation + 2) >= CLEAR_P
 
