@@ -50,11 +50,12 @@ def warm():
     sumsq.by_group("y ~ x", data, by="g")
 
 
-def test_a_full_factorial_of_nine_factors():
+def test_a_full_factorial_of_nine_factors(monkeypatch):
+    monkeypatch.setenv("SUMSQ_THREADS", "1")  # each has room of its own
     i = np.arange(1024)
     factors = {f"x{j}": 2 * (i >> j & 1) - 1 for j in range(9)}
     y = np.random.default_rng(0).integers(0, 100, 1024)
-    with memory_below(250):
+    with memory_below(200):
         fit = sumsq.ols(f"y ~ {'*'.join(factors)}", factors | {"y": y})
         errors = np.asarray(fit.se)
     assert fit.coef[":".join(factors)] == np.mean(y * math.prod(factors.values()))
