@@ -113,6 +113,8 @@ TROUBLED = {
     ),
     "A random walk under noise, 100 rows": partial(lingering, n=100, rho=1, noise=4),
     "The same, under HAC": partial(lingering, n=100, rho=1, noise=4, vcov="HAC"),
+    "A random walk on a trend, 15 rows": partial(line, n=15, x="trend", rho=1),
+    "A faint random walk under noise, 5,000 rows": partial(lingering, n=5000, rho=1, noise=80),
     "AR(0.97) under much noise, 300 rows, HAC": partial(lingering, n=300, noise=5, vcov="HAC"),
     "Two seasonal series, 180 months, HAC": partial(lingering, n=180, season=12, rho=0.8, vcov="HAC"),
     "The last 4 of 80 periods, AR(0.5), HAC": partial(line, n=80, x="rare", rho=0.5, vcov="HAC"),
@@ -160,6 +162,7 @@ TROUBLED = {
     "The same, with HC3": partial(line, n=40, x="lognormal", spread=same, vcov="HC3"),
     "The same, 60 rows, HAC": partial(line, n=60, x="lognormal", spread=same, vcov="HAC"),
     "The same, 15 rows": partial(line, n=15, x="lognormal", spread=same),
+    "The same, 25 rows": partial(line, n=25, x="lognormal", spread=same),
     "The same, 400 rows, HC0": partial(line, n=400, x="lognormal", spread=same, vcov="HC0"),
     "A dummy that 4 of 100 rows have, HC1": partial(line, n=100, x="rare", vcov="HC1"),
     "4 of 60 rows have a dummy and thrice the spread": partial(

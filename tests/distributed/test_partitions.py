@@ -13,6 +13,7 @@ import pytest
 from cluster import away_from, die_once, running, wait_until
 from dask import delayed
 from distributed import Client, KilledWorker
+from scipy import signal
 from subsets import quietly
 
 import sumsq
@@ -327,3 +328,23 @@ def test_the_cautions_are_those_of_one_machine(cluster):
     for formula, frame, options in ("wage ~ education + sector", wages, {}), ("y ~ x", walks, {"time": "t"}):
         found = sumsq.ols(formula, dd.from_pandas(frame, npartitions=2), scheduler=cluster.address, **options)
         assert found.notes == sumsq.ols(formula, frame, **options).notes != ()
+
+
+@pytest.mark.parametrize(
+    ("shape", "rho", "noise", "formula", "options", "words"),
+    [
+        ((1, 200), 1, 0, "y ~ x", {"time": "t"}, "random walk"),
+        ((1, 600), 1, 12, "y ~ x", {"time": "t"}, "long swings"),
+        ((1, 200), 0.8, 0, "y ~ x", {"time": "t"}, "serial correlation"),
+        ((4, 100), 0.8, 0, "y ~ x | unit", {"time": "t"}, "serial correlation"),
+    ],
+)
+def test_shuffled_rows_have_their_neighbours_in_time(cluster, shape, rho, noise, formula, options, words):
+    rng = np.random.default_rng(4)
+    x, y = signal.lfilter([1], [1, -rho], rng.normal(size=(2, *shape))).reshape(2, -1)
+    unit, t = np.divmod(np.arange(len(x)), shape[1])
+    frame = pd.DataFrame({"x": x, "y": y + noise * rng.normal(size=len(x)), "unit": unit, "t": t})
+    frame = frame.sample(frac=1, random_state=0, ignore_index=True)
+    found = sumsq.ols(formula, dd.from_pandas(frame, npartitions=3), scheduler=cluster.address, **options)
+    (note,), (at_home,) = found.notes, sumsq.ols(formula, frame, **options).notes
+    assert words in note and at_home.startswith(note)  # which may go on to the p-values of HAC

@@ -1,15 +1,19 @@
 """The second opinion, on the designs of `benchmarks/false_findings.py`."""
 
 import pickle
+import re
 import runpy
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
-from scipy import stats
+from scipy import linalg, stats
 
 import sumsq
+from sumsq.inference.doubts import excerpt, rivals
+from sumsq.inference.doubts.neighbours import Pairs
 from sumsq.regression.sample import EstimationSample
 
 DESIGNS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/false_findings.py"))
@@ -212,11 +216,95 @@ def test_the_shocks_of_clusters_are_no_curve():
     assert sum("curved" in " ".join(TROUBLED["6 clusters"](rng).notes) for _ in range(40)) <= 1
 
 
-def test_rows_sorted_by_the_response_are_no_series_where_time_cannot_order_them(monkeypatch):
-    def refuse(*_):
-        raise sumsq.SumsqError.of("dask.in_turn", address="")
+@pytest.mark.parametrize("curve", [np.exp, np.log, np.reciprocal])
+@pytest.mark.parametrize("noise", [1e-2, 1e-3, 1e-5])
+def test_a_precise_curve_that_is_no_cubic_is_still_a_curve(curve, noise):
+    x = np.linspace(1, 5, 400)
+    y = curve(x) + np.random.default_rng(0).normal(size=400) * curve(x).std() * noise
+    (note,) = sumsq.ols(x=x, y=y).notes
+    assert "curved" in note
 
-    monkeypatch.setattr("sumsq.inference.doubts.neighbours.in_time", refuse)
-    x, e = np.random.default_rng(0).normal(size=(2, 400))
-    order = np.argsort(x + e)
-    assert not sumsq.ols("y ~ x", {"x": x[order], "y": (x + e)[order], "t": order}, time="t").notes
+
+@pytest.mark.parametrize("options", [{}, {"time": "t"}])
+def test_a_true_curve_hides_no_serial_correlation(options):
+    t = np.arange(300.0)
+    y = (t / 60) ** 2 + ar(np.random.default_rng(0), 300, 0.7) / 2
+    serial, curved = sumsq.ols("y ~ t", {"t": t, "y": y}, **options).notes
+    assert "curved" in curved and "vcov='HAC'" in serial
+    assert float(re.search(r"correlation ([\d.]+)", serial)[1]) == pytest.approx(0.7, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["One random walk on another, 20 rows", "A random walk under noise, 100 rows", "The same, 15 rows"],
+)
+def test_a_trouble_that_few_rows_cannot_prove_seldom_passes_in_silence(name):
+    rejected, _, silent = rates(name, TROUBLED[name], 150)
+    assert silent <= 0.12 and rejected > 0.35
+
+
+def test_a_rival_has_the_likelihoods_of_its_covariance_matrices():
+    """The matrices are written out: an AR(1) with reflected ends, and a random walk under noise."""
+    rng, n = np.random.default_rng(0), 40
+    x, y = ar(rng, (2, n), 0.8)
+    x, y = x - x.mean(), y - y.mean()
+    residuals = y - x * (x @ y) / (x @ x)
+    t = x @ y / np.sqrt(x @ x * (residuals @ residuals) / (n - 2))
+    steps, basis = np.diff(np.eye(n), axis=0), linalg.null_space(np.ones((1, n)))
+    roughness, totals = steps.T @ steps, basis.T @ np.tril(np.ones((n, n)))
+
+    def likelihood(covariance, errors):
+        along = basis.T @ errors
+        scale = along @ np.linalg.solve(covariance, along) / (n - 1)
+        return stats.multivariate_normal(cov=scale * covariance).logpdf(along)
+
+    shapes = [
+        np.linalg.inv(basis.T @ ((1 - rho) ** 2 * np.eye(n) + rho * roughness) @ basis)
+        for rho in rivals.PERSISTENCES[1:]
+    ]
+    ratios = np.geomspace(3 * np.linalg.eigvalsh(roughness)[1], 30, rivals.WALKS)
+    shapes += [np.eye(n - 1) + ratio * totals @ totals.T for ratio in ratios]
+    rival, _ = rivals.lingering(x[None], residuals, np.array([t]))
+    plain = likelihood(np.eye(n - 1), y)
+    assert rival.gain_of_shape[0] == pytest.approx(max(likelihood(shape, y) for shape in shapes) - plain)
+    assert rival.gain_of_term[0] == pytest.approx(likelihood(np.eye(n - 1), residuals) - plain)
+
+
+@pytest.mark.parametrize("options", [{"time": "t"}, {"time": "t", "panel": "unit"}, {"panel": "unit"}])
+def test_an_excerpt_is_the_same_however_the_rows_are_cut_and_shows_what_all_do(options, monkeypatch):
+    rng, units = np.random.default_rng(0), 300 if "panel" in options else 1
+    unit, t = np.divmod(np.arange(6000), 6000 // units)
+    x, y = ar(rng, (2, units, 6000 // units), 0.8).reshape(2, -1)
+    order = rng.permutation(6000) if "time" in options else np.argsort(t, kind="stable")
+    rows = pl.DataFrame({"unit": [f"u{code}" for code in unit], "t": t, "x": x, "y": y})[order]
+    found, products, judge = [], [], Pairs.of
+    monkeypatch.setattr(excerpt, "MAX_ROWS", 1000)
+    monkeypatch.setattr(Pairs, "of", lambda *given: found.append(judge(*given)) or found[-1])
+    for size in 6000, 700:
+        found.clear()
+        assert "too small" in " ".join(sumsq.ols("y ~ x", list(rows.iter_slices(size)), **options).notes)
+        pairs = found[0]
+        assert 940 < pairs.count < 1000
+        assert pairs.products / pairs.squares == pytest.approx([0.8] * 3, abs=0.07)
+        products.append(pairs.products)
+    assert products[0] == pytest.approx(products[1], rel=1e-12)
+
+
+def test_long_swings_are_seen_in_a_series_of_any_length():
+    rng, n = np.random.default_rng(0), 300_000
+    x, y = rng.normal(size=(2, n)).cumsum(axis=1)
+    rows = {"x": x, "y": y + rng.normal(size=n) * y.std() * 5, "t": np.arange(n)}
+    for options in {}, {"time": "t"}, {"vcov": "HAC"}:
+        assert "long swings" in " ".join(sumsq.ols("y ~ x", rows, **options).notes)
+
+
+def test_a_segmented_fit_quotes_no_f_test_that_it_does_not_show():
+    rng = np.random.default_rng(0)
+    draws = (dict(zip("xzy", ar(rng, (3, 120), 0.7), strict=True)) for _ in range(12))
+    notes = " ".join(note for rows in draws for note in sumsq.segmented("y ~ x + z", rows, along="x").notes)
+    assert "Then p is" in notes and "for F" not in notes
+
+
+def test_a_firm_finding_is_not_lost_to_a_walk_for_its_short_correlation():
+    """Galton's rows are sorted by the father, and brothers are alike. Under HAC, t is still above 8."""
+    assert not sumsq.ols("height ~ father", sumsq.example("galton")).notes

@@ -400,7 +400,7 @@ class Result(ABC):
     def _with_doubts(self, checks: Checks) -> Checks:
         return self.judged(checks, self.problem.reported)
 
-    def judged(self, checks: Checks, columns: Iterable[int]) -> Checks:
+    def judged(self, checks: Checks, columns: Sequence[int]) -> Checks:
         """Some checks, with any doubts about the p-values of these columns."""
         if not (self._is_tested and self.scores):
             return checks

@@ -7,8 +7,12 @@ likely gets one if the safer covariance takes a finding away. A pass is made onl
 | Module | Has |
 |---|---|
 | `partialled` | Each term's own column |
+| `excerpt` | The rows by unit and time, in bounded room |
+| `rivals` | Whether errors of another shape explain a finding better than its term does |
 | `neighbours`, `shares` | The evidence: autocorrelations, and each row's or cluster's share of a term |
+| `curves` | What a smooth curve leaves of the residuals |
 | `memory` | Autocorrelations far along one series |
+| `series` | All that the order of the rows shows |
 | `opinion` | The safer covariance, and the sentences that weigh it against the one in use |
 | `dependence` | Serial correlation, wandering series, panels with no clusters, and too few lags |
 | `concentration` | Uneven variance, and rows or clusters that are few in effect |
@@ -16,7 +20,7 @@ likely gets one if the safer covariance takes a finding away. A pass is made onl
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
 from sumsq.inference.diagnostics.checks import UNEVEN
@@ -25,6 +29,7 @@ from sumsq.inference.doubts import concentration
 from sumsq.inference.doubts.dependence import MIN_LEVELS, Dependence
 from sumsq.inference.doubts.opinion import Judged, SecondOpinion
 from sumsq.inference.doubts.partialled import Partialled
+from sumsq.inference.doubts.series import SerialEvidence
 from sumsq.inference.doubts.staggered import staggered
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov import KINDS
@@ -33,7 +38,7 @@ from sumsq.regression.problem import Problem
 MAX_TERMS = 100  # that are judged. Numbers come before categories.
 
 
-def with_doubts(fit: Judged, scores: Scores, checks: Checks, judged: Iterable[int]) -> Checks:
+def with_doubts(fit: Judged, scores: Scores, checks: Checks, judged: Sequence[int]) -> Checks:
     """The checks of a fit, with doubts about the `judged` columns in place of the findings they explain."""
     covariance, columns = fit.coefficients.covariance, scores.problem.columns
     tested = [j for j in judged if math.isfinite(fit.coefficients.p[j])]
@@ -42,8 +47,13 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks, judged: Iterable[in
     slopes = [j for j in slopes if not _is_like_effect(scores.problem, j)] or slopes
     if not tested or covariance.is_unscaled:
         return replace(checks, doubts=())
-    opinion = SecondOpinion(fit, Partialled(scores, sorted(slopes[:MAX_TERMS]) or tested), checks)
-    dependence, kind = Dependence(opinion), KINDS["classical" if covariance.is_usual else covariance.kind]
+    terms = Partialled(scores, sorted(slopes[:MAX_TERMS]) or tested)
+    opinion = SecondOpinion(fit, terms, checks, has_joint_test=len(judged) == len(scores.problem.reported))
+    series = SerialEvidence(opinion)
+    dependence, kind = (
+        Dependence(opinion, series),
+        KINDS["classical" if covariance.is_usual else covariance.kind],
+    )
     if kind.is_clustered:
         doubt = dependence.unclustered() or concentration.few_clusters(opinion)
     elif kind.follows_time:
@@ -55,7 +65,7 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks, judged: Iterable[in
         doubt = doubt and doubt._replace(survives_resampling=True)
         doubt = doubt or concentration.uneven(opinion) or concentration.leverage(opinion)
     # Every remedy allows for uneven variance too.
-    explained = {*(UNEVEN if doubt else ()), *(["notes.curved"] * dependence.is_false_curve)}
+    explained = {*(UNEVEN if doubt else ()), *(["notes.curved"] * series.is_false_curve)}
     findings = tuple(finding for finding in checks.findings if finding.key not in explained)
     return replace(
         checks, findings=findings, doubts=tuple(filter(None, [doubt, staggered(fit.sample, tested)]))

@@ -1,21 +1,25 @@
 """Variance that is uneven, and robust variances that rest on few rows or clusters."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from sumsq.columns import Floats
+from sumsq.columns import Floats, Mask
 from sumsq.inference.diagnostics.checks import UNEVEN
 from sumsq.inference.diagnostics.findings import ALPHA, Doubt
 from sumsq.inference.distributions import ENDLESS, UNDEFINED, f_tail, t_critical, t_tail
-from sumsq.inference.doubts import shares
+from sumsq.inference.doubts import excerpt, shares
 from sumsq.inference.doubts.opinion import LIKELY_P, MATERIAL, SURE_P, Remedy, SecondOpinion, advised
+from sumsq.inference.doubts.partialled import RowValues
+from sumsq.inference.doubts.rivals import Rival, spreading
 from sumsq.messages import Message, listed
 
 BAD_SIZE, POOR_SIZE = 0.14, 0.09  # rates of false findings that make a clear and a likely trouble
 LOPSIDED = 6  # normal values count in effect for a third of their number, and skewed ones for under a sixth
 ENOUGH = 60  # rows or clusters in effect, with which nothing is doubted
 LARGE_SHARE = 0.12  # of a term, in one row
+SPREAD_HANDICAP = 0.5  # in log likelihood, since a spread has many shapes to choose from
 
 TOO_FEW = 4.5  # clusters in effect, with which plain clustered errors are always doubted
 CLUSTER_SLACK = 3  # times, by which a cluster's rows hold less of a term on average than the farthest does
@@ -27,18 +31,31 @@ def uneven(opinion: SecondOpinion) -> Doubt | None:
     """Classical errors of rows whose variance differs."""
     checks = opinion.checks
     found = next((finding for finding in checks.findings if finding.key in UNEVEN), None)
-    if note := found or checks.likely_uneven:
-        return opinion.weighed(note, opinion.under(Remedy("HC3")), is_clear=bool(found))
-    if not opinion.covariance.is_classical:
-        return None
+    if found:
+        return opinion.weighed(found, opinion.under(Remedy("HC3")), is_clear=True)
+    likely = checks.likely_uneven
+    doubt = opinion.weighed(likely, opinion.under(Remedy("HC3")), is_clear=False) if likely else None
+    if doubt or not opinion.covariance.is_classical:
+        return doubt
     if not checks.tests:
         return _uneven_by_term(opinion, may_be_clear=True)
     # The tests weigh all rows alike, and so miss a few that decide a term.
-    finds = (opinion.fit.coefficients.p[opinion.terms.columns] < ALPHA).any()
-    is_suspect = (
-        finds and opinion.problem.n >= ENOUGH / 2 and shares.largest_share(opinion.scores) >= LARGE_SHARE
-    )
-    return _uneven_by_term(opinion, may_be_clear=False) if is_suspect else None
+    if not (opinion.found.any() and shares.largest_share(opinion.scores) >= LARGE_SHARE):
+        return None
+    return _uneven_by_rival(opinion) if opinion.problem.n < ENOUGH / 2 else _uneven_by_term(opinion, False)
+
+
+def _spreading(t: Floats, values: RowValues, _: Mask) -> Rival:
+    return spreading(values.terms, values.residuals, t)
+
+
+def _uneven_by_rival(opinion: SecondOpinion) -> Doubt | None:
+    """The same in rows too few for a test: a spread that grows with a term explains them better than it."""
+    t = np.nan_to_num(opinion.fit.coefficients.t[opinion.terms.columns])
+    rival = excerpt.judged(opinion.terms, opinion.fit.sample, (), partial(_spreading, t))
+    if rival is None or not (is_lost := opinion.lost_to(rival, handicap=SPREAD_HANDICAP)).any():
+        return None
+    return _called_uneven(opinion, is_lost, is_clear=True)
 
 
 def _uneven_by_term(opinion: SecondOpinion, may_be_clear: bool) -> Doubt | None:
@@ -50,9 +67,13 @@ def _uneven_by_term(opinion: SecondOpinion, may_be_clear: bool) -> Doubt | None:
     p = min(f_tail(ratio, df, ENDLESS) for ratio, df in pairs) * len(ratios)  # as χ² of the same variance
     if p >= (LIKELY_P if may_be_clear else 2 * LIKELY_P):  # a few rows give weak evidence at best
         return None
+    return _called_uneven(opinion, is_suspect, may_be_clear and p < SURE_P)
+
+
+def _called_uneven(opinion: SecondOpinion, terms: Mask, is_clear: bool) -> Doubt | None:
     remedy = Remedy("HC3" if opinion.scores.has_leverage else "HC1")
-    note = advised(Message("doubts.uneven", terms=listed(opinion.terms.names(is_suspect))), remedy)
-    return opinion.weighed(note, opinion.under(remedy), may_be_clear and p < SURE_P)
+    note = advised(Message("doubts.uneven", terms=listed(opinion.terms.names(terms))), remedy)
+    return opinion.weighed(note, opinion.under(remedy), is_clear)
 
 
 def leverage(opinion: SecondOpinion) -> Doubt | None:
@@ -123,7 +144,7 @@ def _shaky_joint_test(opinion: SecondOpinion, degrees: float) -> int:
     """Count the terms of an F test that rejects, but would not as Hotelling's T² with so many degrees."""
     if opinion.covariance.satterthwaite:
         return 0
-    f, p, count, _ = opinion.fit.f_test or UNDEFINED
+    f, p, count, _ = opinion.f_test or UNDEFINED
     if not (count and p < ALPHA and degrees < DEGREES_PER_RESTRICTION * (count - 1)):
         return 0
     left = degrees - count + 1

@@ -1,39 +1,40 @@
 """Rows that are not independent, under errors that take them to be, or that follow them too short a way."""
 
 import math
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
 from itertools import compress
 
 import numpy as np
 
 from sumsq.columns import Floats, Mask
-from sumsq.exact import rounded
 from sumsq.formula.absorbed import Effect, effect_name
-from sumsq.inference.diagnostics.checks import CLEAR_P
-from sumsq.inference.diagnostics.findings import ALPHA, Doubt
+from sumsq.inference.diagnostics.findings import Doubt
 from sumsq.inference.distributions import ENDLESS, f_tail, t_tail
-from sumsq.inference.doubts import memory, shares
-from sumsq.inference.doubts.neighbours import Neighbours, in_time, neighbours
-from sumsq.inference.doubts.opinion import LIKELY_P, MATERIAL, SURE_P, Remedy, SecondOpinion, advised, joined
+from sumsq.inference.doubts import shares
+from sumsq.inference.doubts.opinion import (
+    DOUBTFUL_T,
+    LIKELY_P,
+    MATERIAL,
+    SURE_P,
+    Remedy,
+    SecondOpinion,
+    advised,
+    joined,
+)
 from sumsq.inference.doubts.partialled import Partialled
-from sumsq.inference.vcov.covariance import usual
+from sumsq.inference.doubts.series import SerialEvidence
 from sumsq.inference.vcov.long_run import Persistence
-from sumsq.messages import Message, SumsqError, listed, quoted
+from sumsq.messages import Message, listed, quoted
 
-LEAST_AUTOCORRELATION = 0.1  # of the residuals, below which no term's variance is materially off
 GUESSED_INFLATION = 3  # from which a trouble is clear, though the rows' order is only guessed to be in time
-SORTED_INFLATION = 5  # sorting by the response gives up to 1.67, and its ties or groups some more
 # For a random walk of any length, Durbin–Watson's statistic times the rows is seldom above this: one part for
 # itself, and one for each smooth term that it is regressed on.
 WANDERING, WANDERING_PER_TERM = 34, 10
 SMOOTH = 0.6  # the autocorrelation from which a series can be said to drift
 FEW_WINDOWS, SOME_WINDOWS = 6, 20  # of lags + 1 periods, which make a clear and a likely trouble
 MIN_CLUSTERS, MIN_LEVELS = 5, 10  # of an effect and of a category, from which they may be a panel's units
-DOUBTFUL_T = 3  # below which a t that has been shrunk for long memory is no safe finding
+PROVED_P = 1e-4  # below which the term under independent errors is no fair match for a rival
 MEMORY_P = 0.25  # in place of LIKELY_P, since a fit takes most of any long swing from its residuals
 DECLARED_P = 0.15  # in place of LIKELY_P, where the user has said that the rows are a panel
 MANY_CLUSTERS = 50  # from which plain clustered errors are advised, and not CR2
@@ -42,69 +43,24 @@ MANY_CLUSTERS = 50  # from which plain clustered errors are advised, and not CR2
 @dataclass(frozen=True, eq=False)
 class Dependence:
     opinion: SecondOpinion
-
-    @cached_property
-    def _neighbours(self) -> Neighbours | None:
-        """The autocorrelations, if the rows have a time or their order is suspect."""
-        opinion, design = self.opinion, self.opinion.problem.design
-        bar = max(LEAST_AUTOCORRELATION, 0.8 / math.sqrt(opinion.problem.n))
-        is_ordered = design.roles.time or design.roles.panel or opinion.covariance.lags is not None
-        if not design.frequency and (is_ordered or opinion.checks.autocorrelation > bar):
-            return neighbours(opinion.terms, opinion.fit.sample)
-        return None
-
-    @property
-    def _has_curve(self) -> bool:
-        return any(finding.key == "notes.curved" for finding in self.opinion.checks.findings)
-
-    @property
-    def _has_true_curve(self) -> bool:
-        return self._has_curve and not self.is_false_curve
-
-    @cached_property
-    def is_false_curve(self) -> bool:
-        """Whether RESET has found only a swing of residuals that follow one another, or lie in a cluster."""
-        if not self._has_curve:
-            return False
-        f, _, bends, df = self.opinion.checks.tests["RESET"]
-        if not (bends and df and f > 0):
-            return False
-        if clusters := self.opinion.covariance.clusters:
-            design_effect = max(1, *self._over_classical(self.opinion.terms.columns))
-            return f_tail(f / design_effect, bends, min(clusters) - 1) >= CLEAR_P
-        if not (near := self._neighbours):
-            return False
-        # A smooth curve adds to SSE, and next to nothing to the steps between neighbours.
-        rho = max(1 - (1 - near.residuals) * (1 + f * bends / df), -1)
-        inflation = float(near.inflation(rho, more_terms=bends).max())
-        return near.p_value(rho) < ALPHA and f_tail(f / inflation, bends, df / inflation + 2) >= CLEAR_P
-
-    @cached_property
-    def _spoiled(self) -> Mask:
-        """The terms whose variances the residuals' autocorrelation makes materially too small."""
-        near = self._neighbours
-        if near is None or self._has_true_curve:
-            return np.zeros(len(self.opinion.terms.columns), bool)
-        if self.opinion.problem.design.cohorts:  # whose effects are added up over the periods
-            return np.full(len(self.opinion.terms.columns), near.residuals > LEAST_AUTOCORRELATION)
-        return near.inflation(near.residuals) >= (SORTED_INFLATION if near.is_sorted else MATERIAL)
-
-    @cached_property
-    def _serial_p(self) -> float:
-        """The p-value of serial correlation, where it would matter, and else 1."""
-        near = self._neighbours
-        return near.p_value(near.residuals) if near and self._spoiled.any() else 1.0
+    series: SerialEvidence
 
     def wandering(self) -> Doubt | None:
         """Residuals that cannot be told from a random walk, beside a term that drifts too."""
-        near = self._neighbours
-        if near is None or self._serial_p >= SURE_P or near.units or self._candidates:
+        near = self.series.neighbours
+        if (
+            near is None
+            or self.series.p_value >= SURE_P
+            or near.units
+            or self._candidates
+            or self.series.has_true_curve
+        ):
             return None
         smooth, rho = int((near.terms > SMOOTH).sum()), near.plain_residuals
         is_walk = 2 * near.pairs * (1 - rho) < WANDERING + WANDERING_PER_TERM * smooth
         # Errors that are corrected for persistence hold for a series that only looks like a walk.
         if not (smooth and is_walk and rho > SMOOTH) or (
-            self.opinion.covariance.is_corrected and not self._finds
+            self.opinion.covariance.is_corrected and not self.opinion.found.any()
         ):
             return None
         note = Message("doubts.wandering", rho=f"{rho:.2f}")
@@ -112,47 +68,41 @@ class Dependence:
             note = joined(note, Message("doubts.if_it_returns", option=str(Remedy("HAC"))))
         return self._hedged(Doubt(note, self.opinion.all_terms))
 
-    @property
-    def _finds(self) -> bool:
-        """Whether some term is significant."""
-        return bool((self.opinion.fit.coefficients.p[self.opinion.terms.columns] < ALPHA).any())
-
     def long_memory(self) -> Doubt | None:
         """A finding in one series, whose residuals stay alike for longer than any errors allow for."""
-        opinion, near, n = self.opinion, self._neighbours, self.opinion.problem.n
+        opinion, near, memory = self.opinion, self.series.neighbours, self.series.memory
+        if near is None or memory is None:
+            return None
+        is_unsafe = opinion.lost_to(memory.to_autoregression, near.clumping)
         is_series = opinion.problem.design.roles.time or opinion.covariance.lags is not None
-        if near is None or near.units or near.is_sorted or not (memory.MIN_ROWS <= n <= memory.MAX_ROWS):
-            return None
-        if not (self._finds and (is_series or self._serial_p < LIKELY_P)) or self._has_true_curve:
-            return None
-        ordered = None
-        with suppress(SumsqError):  # the rows may lie on a cluster
-            ordered = in_time(opinion.terms, opinion.fit.sample, ())
-        if ordered is None:
-            return None
-        inflation, z = memory.memory(ordered[0][:-3], ordered[0][-2])
-        t = np.abs(opinion.fit.coefficients.t[opinion.terms.columns])
-        shrunk = t / np.sqrt(
-            np.maximum(inflation, 1) * (1 if is_series else near.inflation(near.residuals).clip(1))
-        )
-        p = t_tail(z.clip(0), ENDLESS) / 2 * len(z)
-        is_unsafe = (inflation >= MATERIAL) & (p < np.where(shrunk < DOUBTFUL_T, MEMORY_P, SURE_P)) & (t > 2)
+        if is_series or self.series.p_value < LIKELY_P:
+            inflation = memory.inflation.clip(1) * (
+                1 if is_series else near.inflation(self.series.rho).clip(1)
+            )
+            bar = np.where(opinion.t < DOUBTFUL_T * np.sqrt(inflation), MEMORY_P, SURE_P)
+            p = t_tail(memory.z.clip(0), ENDLESS) / 2 * len(memory.z)
+            is_unsafe |= opinion.found & (memory.inflation >= MATERIAL) & (p < bar)
         if not is_unsafe.any():
             return None
         note = Message("doubts.long_memory", terms=listed(opinion.terms.names(is_unsafe)))
         return self._hedged(Doubt(note, opinion.all_terms))
 
     def serial(self) -> Doubt | None:
-        opinion, near, remedy = self.opinion, self._neighbours, Remedy("HAC")
-        if near is None or self._serial_p >= LIKELY_P:
+        """Residuals that follow one another. Short of proof, one series is judged by its findings' rivals."""
+        opinion, near, memory = self.opinion, self.series.neighbours, self.series.memory
+        if near is None:
             return None
-        cause = Message(
-            "doubts.serial", rho=f"{near.residuals:.2f}", terms=listed(opinion.terms.names(self._spoiled))
-        )
+        remedy, is_lost = Remedy("HAC"), np.zeros_like(opinion.found)
+        if memory and self.series.p_value >= PROVED_P:
+            is_lost = opinion.lost_to(memory.to_independence, near.clumping)
+        if not is_lost.any() and self.series.p_value >= (SURE_P if memory else LIKELY_P):
+            return None
+        names = opinion.terms.names(self.series.spoiled | is_lost)
+        cause = Message("doubts.serial", rho=f"{self.series.rho:.2f}", terms=listed(names))
         is_grave = (
-            opinion.problem.design.roles.time or near.inflation(near.residuals).max() >= GUESSED_INFLATION
+            opinion.problem.design.roles.time or near.inflation(self.series.rho).max() >= GUESSED_INFLATION
         )
-        is_clear = self._serial_p < SURE_P and bool(is_grave)
+        is_clear = bool(is_lost.any() or (self.series.p_value < SURE_P and is_grave))
         return self._hedged(opinion.weighed(advised(cause, remedy), opinion.under(remedy), is_clear))
 
     def _hedged(self, doubt: Doubt | None) -> Doubt | None:
@@ -172,10 +122,10 @@ class Dependence:
         # Two categories that have a cell for each row may be units and periods, even if they are small.
         is_grid = len(sizes) > 1 and problem.n <= math.prod(sorted(sizes.values())[-2:])
         large = [name for name in problem.levels if sizes[name] >= (MIN_CLUSTERS if is_grid else MIN_LEVELS)]
-        if not (ways or design.roles.time or large[1:] or self._serial_p < LIKELY_P):
+        if not (ways or design.roles.time or large[1:] or self.series.p_value < LIKELY_P):
             return []  # one category, with no other sign of a panel
         ways += [(name,) for name in large if name not in design.binned and self._beside((name,)).any()]
-        if design.roles.time and (ways or self._neighbours is None):  # several rows share each time
+        if design.roles.time and (ways or self.series.neighbours is None):  # several rows share each time
             ways.append((design.roles.time,))
         return list(dict.fromkeys(ways))
 
@@ -201,17 +151,12 @@ class Dependence:
             return [way for way in self._candidates if way != time]
         return self._candidates if covariance.lags is None or covariance.within else []
 
-    def _over_classical(self, columns: Sequence[int]) -> Floats:
-        """The variance in use of some columns, over the classical one."""
-        in_use, classical = self.opinion.covariance.variances, usual(self.opinion.scores).variances
-        return np.array([rounded(Fraction(*in_use[j]), Fraction(*classical.get(j, (1, 1)))) for j in columns])
-
     def _over_errors_in_use(self, held: shares.Shares, terms: Partialled) -> Floats:
         """Each term's variance from some clusters' totals, over that in use."""
         covariance = self.opinion.covariance
         if covariance.lags is None and not covariance.clusters:
             return held.over_classical if covariance.is_classical else held.over_robust
-        return held.over_classical / self._over_classical(terms.columns)
+        return held.over_classical / self.opinion.over_classical(terms.columns)
 
     def unclustered(self) -> Doubt | None:
         """Errors that move together within the levels of an effect, a panel or a large category."""
@@ -231,7 +176,7 @@ class Dependence:
         if not suspects:
             return None
         ratio_p, way, count = min(suspects)
-        p = min(ratio_p, self._serial_p) if is_independent else ratio_p
+        p = min(ratio_p, self.series.p_value) if is_independent else ratio_p
         if p >= (DECLARED_P if way == (roles.panel,) else LIKELY_P):
             return None
         if roles.clusters:
@@ -251,7 +196,7 @@ class Dependence:
         if lags is None:
             return None
         is_suspect = (
-            kind == "DK" or opinion.problem.n < SOME_WINDOWS * (lags + 1) or self._serial_p < LIKELY_P
+            kind == "DK" or opinion.problem.n < SOME_WINDOWS * (lags + 1) or self.series.p_value < LIKELY_P
         )
         safer = opinion.under(Remedy(kind)) if is_suspect else None
         if not (

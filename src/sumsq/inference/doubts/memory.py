@@ -8,30 +8,41 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sumsq.columns import Floats
+from sumsq.columns import Floats, Mask
+from sumsq.inference.doubts.partialled import RowValues
+from sumsq.inference.doubts.rivals import TINY, Rival, lingering
 
-MIN_ROWS, MAX_ROWS = 50, 200_000  # of a series that is looked at, which is then held
+MIN_ROWS = 50  # of a series whose autocorrelations say anything far along it
 REACH = 4  # the lags go to this part of the series. Over all of them, residuals make the sum vanish.
 
 
 class Memory(NamedTuple):
-    """For each term: how many times its variance is too small under an AR(1), and the evidence for that."""
+    """What a whole series says of each of some terms."""
 
-    inflation: Floats
-    z: Floats
+    inflation: Floats  # how many times its variance is too small under an AR(1)
+    z: Floats  # the evidence for that
+    to_independence: Rival
+    to_autoregression: Rival
+
+    @classmethod
+    def of(cls, t: Floats, values: RowValues, _: Mask) -> "Memory":
+        """Judge the terms of a series, whose t statistics under independent errors are given."""
+        terms, residuals = values.terms, values.residuals
+        return cls(*_beyond_autoregression(terms, residuals), *lingering(terms, residuals, t))
 
 
-def memory(terms: Floats, residuals: Floats) -> Memory:
-    """Judge some terms, a row for each, against the residuals. Both are in the order of time."""
+def _beyond_autoregression(terms: Floats, residuals: Floats) -> tuple[Floats, Floats]:
     n = len(residuals)
+    if n < MIN_ROWS:
+        return np.ones(len(terms)), np.zeros(len(terms))
     lags = np.arange(1, n // REACH)
     spectra = np.abs(np.fft.rfft(np.vstack([terms, residuals]), 2 * n)) ** 2
     products = np.fft.irfft(spectra)
-    correlations = products[:, lags] / np.maximum(products[:, :1], np.finfo(float).tiny)
+    correlations = products[:, lags] / np.maximum(products[:, :1], TINY)
     weights, rho = correlations[:-1] * (1 - lags / len(lags)), correlations[-1]
     first = min(max(rho[0], 0), 1 - 2 / n)
     allowed = np.maximum(1 + 2 * weights @ first**lags, 1)
     excess = 2 * weights @ (rho - first**lags)
     # Under an AR(1), neighbouring autocorrelations err together.
     error = 2 * np.sqrt((weights**2).sum(axis=1) / n) * (1 + first) / (1 - first)
-    return Memory(1 + excess / allowed, excess / np.maximum(error, np.finfo(float).tiny))
+    return 1 + excess / allowed, excess / np.maximum(error, TINY)

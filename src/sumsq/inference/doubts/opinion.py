@@ -1,16 +1,24 @@
 """The fit under a safer covariance, and the note that weighs its p-values against those in use."""
 
+import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import NamedTuple, Protocol, Self
 
+import numpy as np
+
+from sumsq.columns import Floats, Mask
+from sumsq.exact import rounded
 from sumsq.formula.absorbed import Effect, effect_name
 from sumsq.inference.coefficients import Coefficients
 from sumsq.inference.diagnostics.findings import ALPHA, Checks, Doubt
 from sumsq.inference.distributions import Test
 from sumsq.inference.doubts.partialled import Partialled
+from sumsq.inference.doubts.rivals import Rival
 from sumsq.inference.scores import Scores
-from sumsq.inference.vcov.covariance import Choice, Covariance
+from sumsq.inference.vcov.covariance import Choice, Covariance, usual
 from sumsq.messages import Message, SumsqError, printable, quoted
 from sumsq.regression.problem import Problem
 from sumsq.regression.roles import reclustered
@@ -18,6 +26,8 @@ from sumsq.regression.sample import EstimationSample
 
 SURE_P, LIKELY_P = 0.005, 0.05  # of the evidence for a trouble that is clear, and for one that is likely
 MATERIAL = 1.25  # times too small: such a variance rejects a true null in 8% of runs
+DOUBTFUL_T = 3  # below which a t that has been shrunk for a trouble is no safe finding
+CHANCE_CLUMPING = 1.5  # which a short series of even variance often has
 MAX_CELLS = 5_000_000  # rows × columns, up to which a note waits for CR2 or CR3
 
 
@@ -67,6 +77,7 @@ class SecondOpinion:
     fit: Judged
     terms: Partialled
     checks: Checks
+    has_joint_test: bool  # whether the fit's F test is one that the user sees
 
     @property
     def scores(self) -> Scores:
@@ -84,6 +95,34 @@ class SecondOpinion:
     def all_terms(self) -> tuple[str, ...]:
         return self.problem.names[self.problem.n_dummies :]
 
+    @property
+    def f_test(self) -> Test | None:
+        return self.fit.f_test if self.has_joint_test else None
+
+    @property
+    def t(self) -> Floats:
+        """The size of each judged term's t statistic."""
+        return np.abs(self.fit.coefficients.t[self.terms.columns])
+
+    @property
+    def found(self) -> Mask:
+        """Which of the judged terms are significant."""
+        return np.asarray(self.fit.coefficients.p[self.terms.columns] < ALPHA)
+
+    def over_classical(self, columns: Sequence[int]) -> Floats:
+        """The variance in use of some columns, over the classical one."""
+        in_use, classical = self.covariance.variances, usual(self.scores).variances
+        return np.array([rounded(Fraction(*in_use[j]), Fraction(*classical.get(j, (1, 1)))) for j in columns])
+
+    def lost_to(self, rival: Rival, clumping: float = 1.0, handicap: float = 0.0) -> Mask:
+        """The findings that a rival explains better, and would take away.
+
+        Large residuals that lie together swell its gain, and each further finding gives it another chance.
+        """
+        gain = rival.gain_of_shape / max(clumping / CHANCE_CLUMPING, 1) - math.log(max(self.found.sum(), 1))
+        is_lost = (rival.inflation >= MATERIAL) & (self.t < DOUBTFUL_T * np.sqrt(rival.inflation))
+        return self.found & is_lost & (gain - handicap > rival.gain_of_term)
+
     def under(self, remedy: Remedy | None) -> Judged | None:
         """The fit under a safer covariance. Returns None if that cannot be had, or would take long."""
         sample, problem = self.fit.sample, self.problem
@@ -100,16 +139,18 @@ class SecondOpinion:
     def weighed(self, note: Message, safer: Judged | None, is_clear: bool) -> Doubt | None:
         """The doubt for a trouble, if that is clear or the safer fit takes a finding away.
 
-        Its note gains the safer p-value of each verdict that changes.
+        Its note gains the safer p-value of each verdict that changes. With no safer fit, a finding counts as
+        taken away if it would be doubtful under a variance that is materially larger.
         """
         if safer is None:
-            return Doubt(note, self.all_terms) if is_clear else None
+            is_shaky = self.found & (self.t < DOUBTFUL_T * MATERIAL**0.5)
+            return Doubt(note, self.all_terms) if is_clear or is_shaky.any() else None
         fits, names = (self.fit, safer), self.problem.names
         pairs = {quoted(names[j]): [fit.coefficients.p[j] for fit in fits] for j in self.terms.columns}
         if not (is_clear or any(p < ALPHA <= safer_p for p, safer_p in pairs.values())):
             return None
         with suppress(SumsqError):  # a joint test under CR2 has a limit
-            if (test := self.fit.f_test) and (test.df or 0) > 1 and safer.f_test:
+            if (test := self.f_test) and (test.df or 0) > 1 and safer.f_test:
                 pairs["F"] = [test.p_value, safer.f_test.p_value]
         changes = tuple(
             Message("doubts.change", term=term, safer=_beside_alpha(safer_p), p=_beside_alpha(p))

@@ -1,16 +1,41 @@
 """Each term's own column: what the other terms leave of it, x̃. The term's error is that of Σ x̃·r."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from sumsq.columns import Floats, Rows
+from sumsq.columns import Floats, Ints, Mask, Rows
 from sumsq.exact.rational import Exact
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import unit_columns
 from sumsq.regression.row_product import RowProduct
+
+
+@dataclass(frozen=True, eq=False)
+class RowValues:
+    """What some rows have of a fit, with a column for each row: x̃ for each term, then e, r and y.
+
+    e is the residual, and r what that counts for under the estimator.
+    """
+
+    table: Floats
+
+    @property
+    def terms(self) -> Floats:
+        return self.table[:-3]
+
+    @property
+    def residuals(self) -> Floats:
+        return np.asarray(self.table[-2])
+
+    def take(self, rows: Mask | Ints | slice | list[int]) -> "RowValues":
+        return RowValues(self.table[:, rows])
+
+    def followed_by(self, later: "RowValues") -> "RowValues":
+        return RowValues(np.hstack([self.table, later.table]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +59,15 @@ class Partialled:
         scores, roots = self.scores, self.scores.residuals.roots(rows)
         r = scores.influence_of(scores.residuals.scaled(rows) * roots, roots)
         return self._product.close(rows, within=2.0**-20) * roots, np.asarray(r)
+
+    def values(self, rows: Rows) -> RowValues:
+        response, residuals = np.zeros(rows.n), self.scores.residuals
+        with np.errstate(all="ignore"):  # only its order counts
+            for monomial, factor in self.scores.problem.design.outcome.items():
+                response += float(factor) * math.prod(rows.variables[name].rounded() for name in monomial)
+        x, r = self.of(rows)
+        plain = r if self.scores.is_linear else residuals.scaled(rows) * residuals.roots(rows)
+        return RowValues(np.vstack([x, plain, r, np.nan_to_num(response) / 2]))
 
     def names(self, chosen: Sequence[bool] | np.ndarray) -> tuple[str, ...]:
         return tuple(self.scores.problem.names[j] for j in np.array(self.columns, int)[chosen])
