@@ -81,3 +81,10 @@ def test_a_loaded_model_invents_no_twin(towns, tmp_path):
 def test_an_empty_subset_gives_its_causes_as_sentences(towns):
     with pytest.raises(sumsq.SumsqError, match=r"24 rows\. Widen.*it\. A condition names the level 'A'"):
         sumsq.ols("y ~ x", towns, subset='g == "A"')
+
+
+@pytest.mark.parametrize("levels", [["500", "1,000", "2,500.5"], ["500", "1.000", "2.500,5"]])
+def test_a_level_that_needs_its_decimal_mark(held, levels):
+    first = pd.DataFrame({"dose": levels * 2, "y": [1, 10, 100, 3, 30, 300]})
+    fit = sumsq.ols("y ~ C(dose)", held(first, "a.csv"))
+    assert list(fit.predict(held(first.iloc[[1]], "b.csv"))) == [20]

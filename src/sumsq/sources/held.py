@@ -7,9 +7,9 @@ from functools import cached_property
 
 from sumsq.sources.batch import Batch, Kind, Request
 from sumsq.sources.cached import Relay
+from sumsq.sources.notes import narrowed
 from sumsq.sources.source import Source
 
-MAX_REREAD_ROWS = 20_000  # which cost a model next to nothing
 ROWS_PER_BATCH = 1 << 20
 
 
@@ -25,11 +25,8 @@ class Held(Relay):
         return self._inner
 
     def holding(self, names: Sequence[str]) -> Source:
-        """Itself, if a model of these columns has the same rows.
-
-        A short table is read again, so that its notes speak only of the model's columns.
-        """
-        if self.size <= MAX_REREAD_ROWS or not all(map(self.find, names)):
+        """Itself, if a model of these columns has the same rows."""
+        if not all(map(self.find, names)):
             return self._inner.holding(names)
         omission, named = self._omission, self._inner.holding(names)
         return self if named.omission() == omission else named
@@ -52,7 +49,7 @@ class Held(Relay):
             labels = [name for name in request.labels if (name, "category") not in self._passes]
             if numbers or labels:
                 self._read(numbers, labels)
-        columns = [*((name, "category") for name in request.labels), *request.numbers.items()]
+        columns = [*request.numbers.items(), *((name, "category") for name in request.labels)]
         if not columns:
             yield from self._inner.batches(request, rows)
         for parts in zip(*map(self._passes.__getitem__, columns), strict=True):
@@ -65,6 +62,6 @@ def _side_by_side(parts: dict[tuple[str, Kind], Batch]) -> Batch:
         next(iter(parts.values())),
         numbers={name: part.numbers[name] for (name, kind), part in parts.items() if kind != "category"},
         labels={name: part.labels[name] for (name, kind), part in parts.items() if kind == "category"},
-        notes=tuple(dict.fromkeys(note for part in parts.values() for note in part.notes)),
+        notes=narrowed((name, part.notes) for (name, _), part in parts.items()),
         meanings={name: part.meanings[name] for (name, _), part in parts.items() if name in part.meanings},
     )

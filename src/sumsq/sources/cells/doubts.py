@@ -1,14 +1,16 @@
 """The questions that only a whole column can raise, over all its batches and files."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import starmap
 
 from sumsq.messages import Message, SumsqError, quoted
 from sumsq.sources.batch import Batch, CellError, Request
 from sumsq.sources.cells.codes import Extremes, spelt
 from sumsq.sources.cells.meaning import UNTOLD, Meaning, all_told
 from sumsq.sources.cells.twins import MAX_LEVELS, Sightings, new_sightings, twins_in_files
-from sumsq.sources.notes import note
+from sumsq.sources.notes import ColumnNote, note
 from sumsq.sources.options import option
 
 
@@ -76,13 +78,15 @@ class Doubts:
                 facts = {"column": quoted(name), "level": quoted(level), "first": quoted(first)}
                 place, remedy = (sightings or {})[level].place, option("levels", "merge")
                 raise _fault(name, Message("text.twins", place=place, option=remedy, **facts))
+        remarks = defaultdict[Message, list[str]](list)
         for name, extremes in self.extremes.items():
             for code in extremes.codes():
                 file = self.code_files[name, code.value]
                 if code.count > 1:
                     raise _fault(name, Message("text.ask_code", file=file, **code.facts(name)))
                 if spelt(code.value).startswith("-99"):
-                    yield note("text.code", file, mark=quoted(spelt(code.value)), columns=quoted(name))
+                    remarks[note("text.code", file, mark=quoted(spelt(code.value)))].append(name)
+        yield from starmap(ColumnNote, remarks.items())
 
 
 def _together(earlier: Sightings | None, later: Sightings | None) -> Sightings | None:

@@ -16,7 +16,7 @@ from sumsq.sources.cells.meaning import UNTOLD, Meaning, of_times
 from sumsq.sources.cells.values import NumpyValues, Values, holds_text, to_labels, to_numbers
 from sumsq.sources.cells.zones import offsets
 from sumsq.sources.in_memory.vectors import Vector, as_text, kind_of_cells, sample_of
-from sumsq.sources.notes import note
+from sumsq.sources.notes import ColumnNote, note
 from sumsq.sources.options import ReadOptions
 from sumsq.sources.source import MAX_COPIED_BYTES, THE_DATA, Source
 
@@ -146,7 +146,9 @@ class ColumnTable(Source):
                 for guess in [("", kind), *column_guesses]:
                     guesses.setdefault(guess, []).append(name)
             for name in request.labels:
-                labels[name] = self._labels(name, rows, request.meanings.get(name, UNTOLD))
+                labels[name], decimal = self._labels(name, rows, request.meanings.get(name, UNTOLD))
+                if decimal:
+                    meanings[name] = meanings.get(name, UNTOLD)._replace(decimal=decimal)
         except Stray as stray:
             raise stray.error(place(stray.row), name) from None
         for name in (*numbers, *labels) if self.options.missing or request.meanings else ():
@@ -156,7 +158,7 @@ class ColumnTable(Source):
                     numbers[name] = numbers_without(numbers[name], marks, request.numbers[name])
                 if name in labels:
                     labels[name] = labels_without(labels[name], marks)
-        notes = tuple(self._note(*guess, listed(names)) for guess, names in guesses.items())
+        notes = tuple(ColumnNote(self._remark(*guess), names) for guess, names in guesses.items())
         batch = Batch(
             rows.stop - rows.start,
             numbers,
@@ -170,15 +172,20 @@ class ColumnTable(Source):
         )
         return interpreted(batch, request, self.options)
 
-    def _labels(self, name: str, rows: slice, earlier: Meaning) -> Labels:
-        """One column as labels. Text that spells values gets one level for each value."""
+    def _labels(self, name: str, rows: slice, earlier: Meaning) -> tuple[Labels, str | None]:
+        """One column as labels, and the decimal mark if they depend on one.
+
+        Text that spells values gets one level for each value.
+        """
         column = self._column(name)
         if earlier.format == 1:
-            return to_labels((column.former or column.cut)(rows))
+            return to_labels((column.former or column.cut)(rows)), None
         labels = to_labels(values := column.cut(rows), column.level)
         if earlier.format == 2 or column.kind or not _may_spell_values(labels) or not holds_text(values):
-            return labels
-        return self._written(name, earlier).labels(labels, lambda: to_labels(column.cut(slice(None))).levels)
+            return labels, None
+        written = self._written(name, earlier)
+        labels = written.labels(labels, lambda: to_labels(column.cut(slice(None))).levels)
+        return labels, written.spelling.decimal if written.spelling.doubtful else None
 
     def _read(
         self, name: str, values: Values, kind: Kind, request: Request
@@ -191,12 +198,12 @@ class ColumnTable(Source):
             cells_of(values, self._marks(earlier)), kind, lambda: to_labels(column.cut(slice(None))).levels
         )
 
-    def _note(self, guess: str, mark: str, columns: Text) -> Message:
+    def _remark(self, guess: str, mark: str) -> Message:
         if not guess:
-            return Message(f"sources.text_as.{mark}", columns=columns)
+            return Message(f"sources.text_as.{mark}")
         if self.file:
-            return note(f"text.{guess}", self.file, mark=quoted(mark), columns=columns)
-        return Message(f"text.{guess}", file=THE_DATA, mark=quoted(mark), columns=columns)
+            return note(f"text.{guess}", self.file, mark=quoted(mark))
+        return Message(f"text.{guess}", file=THE_DATA, mark=quoted(mark))
 
     def with_cells(self, request: Request, rows: int) -> Iterator[tuple[Batch, "pl.DataFrame"]]:
         check_polars()

@@ -12,12 +12,11 @@ import pyreadstat
 from numpy.typing import NDArray
 
 from sumsq.columns import Labels
-from sumsq.messages import listed
 from sumsq.sources.batch import Batch, Request
 from sumsq.sources.cells.meaning import UNTOLD
 from sumsq.sources.cells.values import label, labelled
 from sumsq.sources.in_memory.streams import Stream
-from sumsq.sources.notes import note
+from sumsq.sources.notes import ColumnNote, note
 from sumsq.sources.on_disk.origin import Origin
 from sumsq.sources.options import ReadOptions
 
@@ -99,7 +98,7 @@ class Dataset(Stream):
     def batches(self, request: Request, rows: int) -> Iterator[Batch]:
         source, request = self._for(request)
         coded = [name for name in request.numbers if self.column(name) in self._value_labels]
-        notes = (note("sources.value_labels", self._origin.name, columns=listed(coded)),) if coded else ()
+        notes = (ColumnNote(note("sources.value_labels", self._origin.name), coded),) if coded else ()
         for batch in Stream.batches(source, request, rows):
             yield replace(source._named(batch, request), notes=batch.notes + notes)
 

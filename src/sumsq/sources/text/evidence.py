@@ -4,7 +4,7 @@ Each is learnt from the first rows where those tell, and by a search of the whol
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -51,6 +51,7 @@ class Evidence:
         self._names = {at: name for name, at in self.layout.columns.items()}
         self._spellings: dict[int, Spelling] = {}
         self._verdict: totals.Verdict | None = None
+        self._tallied: dict[Hashable, totals.WholeTally] = {}  # the last one, which models share
 
     def naming(self, columns: Collection[int]) -> "Evidence":
         """The same evidence for a model that uses these columns."""
@@ -61,7 +62,7 @@ class Evidence:
     def knowing(self, known: Mapping[int, Meaning]) -> "Evidence":
         """The evidence for rows that follow others, whose cells had these meanings."""
         other = copy(self)
-        other.known = dict(known)
+        other.known, other._tallied = dict(known), {}
         other._spellings = {at: learnt for at, learnt in self._spellings.items() if at not in known}
         return other if known else self
 
@@ -76,15 +77,24 @@ class Evidence:
                 learnt.kind == "number" and learnt.padded and not learnt.literal and learnt.format >= 3
             )
             meaning = Meaning(missing, decimal=options.decimal, dates=dates, trimmed=is_trimmed)
+            if learnt.kind == "number" and learnt.doubtful:  # the level 1,000 depends on the mark too
+                decimal, doubt = self._decimal_mark(at)
+                meaning = meaning._replace(decimal=decimal, doubt=doubt)
             if learnt.kind != "category" or options.missing is not None:
                 return meaning
             return meaning._replace(
                 level_na="NA" not in learnt.missing, level_signs="-" not in learnt.missing
             )
+        decimal, doubt = self._decimal_mark(at)
+        return Meaning(missing, learnt.unit, decimal, dates, multiples=learnt.multiples, doubt=doubt)
+
+    def _decimal_mark(self, at: int) -> tuple[str | None, str | None]:
+        """A column's `Meaning.decimal` and `Meaning.doubt`."""
+        learnt = self.spelling(at)
         shown = learnt.shown or self._decimals == {learnt.decimal} or learnt.decimal == self._remembered(at)
         doubt = (
             None
-            if not (learnt.doubtful and learnt.decimal) or options.decimal
+            if not (learnt.doubtful and learnt.decimal) or self.options.decimal
             else "shown"
             if shown
             else "presumed"
@@ -92,7 +102,7 @@ class Evidence:
         decimal = learnt.decimal if shown or doubt else None
         if decimal is None and len(self._decimals) == 1:
             (decimal,) = self._decimals
-        return Meaning(missing, learnt.unit, decimal, dates, multiples=learnt.multiples, doubt=doubt)
+        return decimal, doubt
 
     def _options(self, at: int) -> ReadOptions:
         """The options for one column, with what its earlier rows were read under."""
@@ -133,7 +143,8 @@ class Evidence:
                     body.resume()
                     yield without(chunk, range(chunk.lines[0], start)), None
             elif (records := body.rows(chunk)).rows:
-                is_tail = chunk.last or body.ended
+                if is_tail := chunk.last or body.ended:
+                    self._tail = records
                 yield self._chunk(records, plan), records if is_tail else None
             if body.ended:
                 return
@@ -259,7 +270,7 @@ class Evidence:
         if self._verdict or self.options.totals == "keep" or not self.layout.kinds or not records.rows:
             return self._verdict
         numeric = [at for at, kind in self.layout.kinds.items() if kind == "number" and at in self._names]
-        numeric = sorted(numeric, key=lambda at: at not in self.named)[:MAX_SUMMED_COLUMNS]
+        numeric = sorted(sorted(numeric, key=lambda at: at not in self.named)[:MAX_SUMMED_COLUMNS])
         ends = [records[:HEAD_ROWS], records[-HEAD_ROWS:]] if len(records.rows) > HEAD_ROWS else [records]
         seen = [row for end in (records[:HEAD_ROWS], records[HEAD_ROWS:][-HEAD_ROWS:]) for row in end.rows]
         ignored = self._label_columns(seen)
@@ -279,17 +290,21 @@ class Evidence:
         is_all_seen = self.whole and len(ends) == 1
         if numeric and (judge.force or is_all_seen or any(map(judge.suspects, samples))):
             since = 0 if records is self.sample else records.lines[0]  # earlier rows have been handed on
-            pieces = (self._tally(piece, numeric, ignored) for piece, _ in self.pieces(plan, self.body()))
-            self._verdict = judge.verdict(pieces, since)
+            key = tuple(numeric), frozenset((at, frozenset(common)) for at, common in ignored.items())
+            if (whole := self._tallied.get(key)) is None:
+                self._tallied.clear()
+                pieces = (self._tally(piece, numeric, ignored) for piece, _ in self.pieces(plan, self.body()))
+                whole = self._tallied[key] = judge.gathered(pieces)
+            self._verdict = judge.verdict(whole, since)
         return self._verdict
 
     @cached_property
     def _tail(self) -> Records | None:
-        """The last rows of a long table."""
+        """The last rows of a long table, which any whole pass leaves here."""
         return next((tail for _, tail in self.pieces({0: None}, self.body()) if tail), None)
 
     def final_verdict(self) -> totals.Verdict | None:
-        """That which a whole pass would come to. Later copies need no pass to find the end."""
+        """That which a whole pass would come to."""
         verdict = self.verdict(self.sample)
         return (self._tail and self.verdict(self._tail)) or verdict
 

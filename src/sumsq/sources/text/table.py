@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from sumsq.columns import Labels, Numbers
-from sumsq.messages import Message, listed, quoted
+from sumsq.messages import Message, quoted
 from sumsq.sources.batch import Batch, Kind, Places, Request, Stray
 from sumsq.sources.cached import Rereadable
 from sumsq.sources.cells.meaning import of_times
 from sumsq.sources.names import match
-from sumsq.sources.notes import note
+from sumsq.sources.notes import ColumnNote, note
 from sumsq.sources.source import Source
 from sumsq.sources.text.choosing import elsewhere, tables
 from sumsq.sources.text.evidence import Evidence
@@ -151,4 +151,4 @@ class TextTable(Rereadable):
         for kind, mark in sorted({guess for reader in readers.values() for guess in reader.guesses}):
             names = [name for name, reader in readers.items() if (kind, mark) in reader.guesses]
             if kind not in settled:
-                yield note(f"text.{kind}", self.name, mark=quoted(mark), columns=listed(names))
+                yield ColumnNote(note(f"text.{kind}", self.name, mark=quoted(mark)), names)

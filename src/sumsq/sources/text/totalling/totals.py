@@ -69,6 +69,13 @@ class Tally(NamedTuple):
     values: Floats
 
 
+class WholeTally(NamedTuple):
+    """All of a table's rows, and how many each stands for: past a limit, most of a piece is added up."""
+
+    rows: Tally
+    sizes: Ints
+
+
 class Verdict(NamedTuple):
     """The rows to leave out as totals, and the notes that say so."""
 
@@ -105,9 +112,9 @@ class Judge(NamedTuple):
         return Amounts(rows.values, sizes, labelled, self.used, self.has_names)
 
     @np.errstate(all="ignore")
-    def verdict(self, pieces: Iterable[Tally], since: int) -> Verdict:
+    def verdict(self, whole: WholeTally, since: int) -> Verdict:
         """Which rows to leave out. Those before the line `since` have been handed on."""
-        rows, sizes = self._held(pieces)
+        rows, sizes = whole
         amounts, lines = self._amounts(rows, sizes), rows.lines
         means = [
             row
@@ -136,8 +143,8 @@ class Judge(NamedTuple):
         doubtful, doubts = self._doubts(amounts, rows, np.delete(np.arange(len(lines)), [*dropped, *derived]))
         return Verdict(frozenset(lines[row] for row in (*dropped, *derived, *doubtful)), (*notes, *doubts))
 
-    def _held(self, pieces: Iterable[Tally]) -> tuple[Tally, Ints]:
-        """All the rows, and how many each stands for: past a limit, all but a piece's last are added up."""
+    @np.errstate(all="ignore")
+    def gathered(self, pieces: Iterable[Tally]) -> WholeTally:
         lines, labels, values, sizes = list[int](), dict[int, Sequence[str]](), list[Floats](), list[int]()
         for piece in pieces:
             start = 0
@@ -161,7 +168,7 @@ class Judge(NamedTuple):
             lines += piece.lines[start:]
             sizes += [1] * (len(piece.lines) - start)
             values.append(piece.values[start:])
-        return Tally(lines, labels, np.vstack(values)), np.array(sizes)
+        return WholeTally(Tally(lines, labels, np.vstack(values)), np.array(sizes))
 
     def _notes(
         self, dropped: list[int], totals: Mapping[int, SummedRows], cases: Ints, rows: Tally
