@@ -211,6 +211,11 @@ def test_predictions_plots_and_kept_models(open_tab, tmp_path):
     tab.upload(new, "second")
     predicted = pl.read_csv(tab.download("predictions.csv"))
     assert predicted.select("name", "fit").row(0) == ("Kim", pytest.approx(expected))
+    tab.unfold("second_reading")
+    tab.type("newfile:missing", "12")
+    expect(tab["predict-part"]).to_contain_text("1 row has no prediction")
+    tab.upload(new, "second")
+    expect(tab["newfile:missing"]).to_have_value("")
 
     tab.unfold("working")
     expect(tab["working-part"].locator("math").first).to_be_visible()

@@ -14,10 +14,9 @@ from lxml import html
 
 import sumsq
 from sumsq.app.choices import OBJECTIVES
-from sumsq.sources.held import MAX_REREAD_ROWS
 
 pytestmark = pytest.mark.filterwarnings("ignore::sumsq.SumsqWarning")
-LONG = MAX_REREAD_ROWS + 5000
+LONG = 25_000
 CHOSEN = {
     "levels as written": {"formula": "y ~ x + C(dose) | section", "cluster": "section"},
     "a dot": {"formula": "y ~ . - odd"},
@@ -25,6 +24,8 @@ CHOSEN = {
     "lists": {"x": ["x", "dose"], "shape:x": "square", "shape:dose": "levels", "ref:dose": "20 mg"},
     "options": {"x": "x", "weights": "dose", "subset": "x > 1", "vcov": "HC3"},
     "a typed break": {"formula": "y ~ x + dose", "objective": "segmented", "along": "x"},
+    "a ratio": {"x": "x", "objective": "deming", "ratio": "2.5"},
+    "known errors": {"x": "x", "objective": "deming", "sigma_x": "dose", "sigma_y": "dose"},
 }
 
 
@@ -42,6 +43,11 @@ def part(markup, name):
     return html.fromstring(markup).get_element_by_id(name).text_content()
 
 
+def reopened(fit, folder):
+    fit.save(folder / "code.json")
+    return sumsq.load(folder / "code.json")
+
+
 def assert_the_code_agrees(server, run, folder, folds=("code",), **choices):
     page, names = view(server, open=folds, **choices), {}
     (folder / "page.json").write_text(view(server, "model.json", **choices), "utf-8")
@@ -53,6 +59,7 @@ def assert_the_code_agrees(server, run, folder, folds=("code",), **choices):
         printed = json.loads(run(*last, "--json").out)
     ours = sumsq.load(folder / "page.json").to_dict()
     assert ours["terms"] == names["fit"].to_dict()["terms"] == printed["terms"]
+    assert sumsq.load(folder / "page.json").notes == reopened(names["fit"], folder).notes
     return page
 
 
@@ -69,18 +76,33 @@ def test_the_code_gives_the_pages_numbers(server, run, tmp_path, case, rows):
 def test_every_method_fills_every_part(server, run, tmp_path, objective):
     choices = {"data": "galton", "y": "height", "x": "father", "objective": objective, "new:father": 70}
     page = assert_the_code_agrees(
-        server, run, tmp_path, ["plots", "working", "predict", "kept", "code"], **choices
+        server, run, tmp_path, ["plots", "working", "validation", "predict", "kept", "code"], **choices
     )
     fit = getattr(sumsq, objective)("height ~ father", sumsq.example("galton"))
     assert f"{fit.predict({'father': 70})[0]:.2f}" in part(page, "prediction")
+    assert f"{fit.cross_validate()['rmse'][0]:.3f}" in part(page, "validation")
     assert 'class="error"' not in page
 
 
-def test_a_long_file_is_read_once(server):
-    key = upload(server, messy(LONG).partition("Total")[0])
-    view(server, data=key, formula="y ~ C(dose)")
+@pytest.mark.parametrize("rows", [90, LONG])
+def test_a_models_notes_are_on_its_own_columns(server, run, tmp_path, rows):
+    i = np.arange(rows)
+    cells = (
+        f"{k % 7} kg,{k % 3} kg,{k % 5}%,{k % 11 if k else -999},{k % 13 if k != 1 else -999}\n" for k in i
+    )
+    (tmp_path / "a.csv").write_text(text := "a,b,c,d,y\n" + "".join(cells))
+    for formula, unused in ("y ~ b", "acd"), ("y ~ d + b + C(c) + a", ""):
+        assert_the_code_agrees(server, run, tmp_path, data=upload(server, text), formula=formula)
+        notes = " ".join(sumsq.load(tmp_path / "page.json").notes)
+        assert "'b'" in notes and not any(f"'{name}'" in notes for name in unused)
+
+
+@pytest.mark.parametrize("ending", ["", "Total"])
+def test_a_long_file_is_read_once(server, ending):
+    key = upload(server, messy(LONG) if ending else messy(LONG).partition("Total")[0])
+    view(server, data=key)
     next(server.temporary.glob(f"*/{key}/*")).unlink()
-    assert f"on {LONG:,} rows" in view(server, data=key, formula="y ~ x + C(dose)")
+    assert f"on {LONG:,} rows" in view(server, data=key, formula="y ~ x + dose")
 
 
 def test_a_long_files_totals_are_sought_in_the_models_columns(server, run, tmp_path):
@@ -121,6 +143,16 @@ def test_a_second_file_is_read_as_the_first_and_keeps_its_cells(server):
     assert rows[1][:4] == ["007", "1", "a", "2.500"]
     assert float(rows[1][4]) == pytest.approx(np.polyval(line, 2500))
     assert "1 row has no prediction" in view(server, open="predict", **choices)
+
+
+def test_a_second_file_has_reading_options_of_its_own(server):
+    choices = {"data": upload(server, "x,y\n1,2\n2,4\n3,6\n"), "formula": "y ~ x", "open": "predict"}
+    choices["newfile"] = upload(server, "id,x\na,5\nb,gone\nc,7\nd,8\n")
+    assert "“Marks for missing" in part(view(server, **choices), "predict-part")
+    rows = list(
+        csv.reader(io.StringIO(view(server, "predictions.csv", **choices, **{"newfile:missing": "gone"})))
+    )
+    assert [row[2] and float(row[2]) for row in rows[1:]] == [10, "", 14, 16]
 
 
 def test_typed_values_are_read_as_the_files_cells(server):

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from sumsq.api.page import REMEDIES
+from sumsq.app.choices import flag
 from sumsq.app.wording import CONTROLS, for_the_page
 from sumsq.messages import Message, catalogue, speaking
 
@@ -34,7 +36,14 @@ def test_a_users_name_is_left_alone():
 
 @pytest.mark.parametrize("lang", ["en", "ko"])
 def test_no_flag_of_a_control_is_left(lang):
+    flags = "|".join(map(flag, CONTROLS))
     with speaking(lang):
         for topic in "text", "notes", "doubts", "formula", "options", "combining", "time", "choosing":
             for template in catalogue(topic).templates.values():
-                assert not re.search(rf"--({'|'.join(CONTROLS)})(?![a-z-])", for_the_page(str(template)))
+                assert not re.search(rf"({flags})(?![a-z-])", for_the_page(str(template)))
+
+
+@pytest.mark.parametrize("lang", ["en", "ko"])
+def test_a_button_does_what_its_note_says(lang):
+    for key, vcov in REMEDIES.items():
+        assert f"vcov={vcov!r}" in catalogue("notes", lang).templates[key.removeprefix("notes.")]

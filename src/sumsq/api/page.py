@@ -34,7 +34,7 @@ __all__ = ["PREVIEW_ROWS", "ColumnSurvey", "Facets", "HeldTable", "Note", "spell
 LEVEL, PREVIEW_ROWS = 0.95, 6
 WITH_POINT = re.compile(r"\s*[-+]?\d*\.\d+\s*")
 # The notes whose remedy takes a choice, with what that is of.
-TO_CHOOSE = {"doubts.if_in_time": "method", "notes.curved": "terms"}
+TO_CHOOSE = {"doubts.if_in_time": "method", "notes.curved": "terms", "choosing.flatters": "validation"}
 # The notes whose own words name a covariance.
 REMEDIES = {"notes.uneven": "HC3", "notes.uneven_growing": "HC3", "notes.few_clusters": "CR2"}
 

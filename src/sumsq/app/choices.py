@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from itertools import combinations
 from typing import Any, NamedTuple, Self
@@ -23,6 +24,7 @@ OBJECTIVES |= {name: (f"--{name}",) for name in ("huber", "ridge", "lasso", "seg
 COVARIANCES = ("HC3", "HC1", "CR2", "HAC", "DK")
 COMPARISONS = {"==": "=", "!=": "≠", ">": ">", ">=": "≥", "<": "<", "<=": "≤"}
 NOT_OF_THE_MODEL = ("kept", "open", "lang", "blamed", "new")  # the starts of those choices' names
+SECOND = "newfile:"  # starts the names of the second file's reading options
 MAX_PAIRED = 8  # predictors, beyond which their products are not listed
 
 Options = tuple[tuple[str, Any], ...]  # which can key a cache
@@ -49,6 +51,12 @@ class Choices:
         """A query that makes the same model again."""
         kept = sorted(name for name in self.values if not name.startswith(NOT_OF_THE_MODEL))
         return urlencode([(name, self.values[name]) for name in kept], doseq=True)
+
+    @property
+    def of_the_second_file(self) -> "Choices":
+        """Those on how it is read, under the names that the first file's have."""
+        own = (name for name in self.values if name.startswith(SECOND))
+        return Choices({name.removeprefix(SECOND): self.values[name] for name in own})
 
     @property
     def reading(self) -> Options:
@@ -178,7 +186,13 @@ class ModelChoices:
         options |= {"subset": self.subset, "cluster": tuple(choices.all("cluster"))}
         if function == "segmented" and (along := choices["along"]) in self.breakable:
             options["along"] = spelled(along) if self.is_typed else self._factor(along)
-        return Call(function, self.formula, tuple((name, value) for name, value in options.items() if value))
+        if function == "deming":
+            options |= {name: spelled(choices[name]) for name in ("sigma_x", "sigma_y") if choices[name]}
+            options["ratio"] = choices["ratio"]
+            with suppress(ValueError):  # which deming itself explains
+                options["ratio"] = float(choices["ratio"])
+        given = tuple((name, value) for name, value in options.items() if value not in ("", ()))
+        return Call(function, self.formula, given)
 
 
 class Call(NamedTuple):
@@ -200,9 +214,13 @@ class Call(NamedTuple):
         words = ["sumsq", "fit", self.formula, path, *OBJECTIVES[self.function]]
         for name, value in (*self.options, *reading):
             for one in map(str, value if isinstance(value, tuple) else [value]):
-                words += [f"--{name}={one}"] if one.startswith("-") else [f"--{name}", one]
+                words += [f"{flag(name)}={one}"] if one.startswith("-") else [flag(name), one]
         line = " ".join(word if word.replace(".", "").isalnum() else shlex.quote(word) for word in words)
         return f"sumsq example {file} -o {path}\n{line}" if is_example else line
+
+
+def flag(option: str) -> str:
+    return f"--{option.replace('_', '-')}"
 
 
 def _keywords(options: Options) -> Iterator[str]:

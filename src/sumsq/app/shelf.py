@@ -41,7 +41,7 @@ class Shelf:
         }
         self.files = self.examples | ({NAMED: DataFile(named, Path(named))} if named else {})
         self._tables, self._models = lru_cache(MAX_TABLES)(self._read), lru_cache(MAX_MODELS)(self._fitted)
-        self._predictions = lru_cache(1)(self._predicted)
+        self._predictions, self._validations = lru_cache(1)(self._predicted), lru_cache(1)(self._validated)
 
     def close(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -87,7 +87,15 @@ class Shelf:
 
     def predictions(self, choices: Choices) -> Remarked:
         """The rows of the second file, which is read as the model's own was, with their predictions."""
-        return self._predictions(choices.of_the_model, choices["newfile"], language())
+        reading = choices.of_the_second_file.reading
+        return self._predictions(self.model(choices), choices["newfile"], reading, language())
 
-    def _predicted(self, query: str, key: str, _language: str) -> Remarked:
-        return remarked(Facets(self.model(Choices.of(query))).predictions, sumsq.read(self.file(key).path))
+    def _predicted(self, model: Model, key: str, reading: Options, _language: str) -> Remarked:
+        return remarked(Facets(model).predictions, sumsq.read(self.file(key).path, **dict(reading)))
+
+    def validation(self, choices: Choices) -> Remarked:
+        return self._validations(self.model(choices), language())
+
+    @staticmethod
+    def _validated(model: Model, _language: str) -> Remarked:
+        return remarked(Model.cross_validate, model)

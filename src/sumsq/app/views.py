@@ -4,7 +4,7 @@ import ast
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from importlib.resources import files
@@ -21,7 +21,7 @@ from sumsq.app import choices as offered
 from sumsq.app.choices import Choices, ModelChoices
 from sumsq.app.remarks import Remarked, remarked
 from sumsq.app.shelf import NAMED, Shelf
-from sumsq.app.wording import for_the_page, without_options
+from sumsq.app.wording import for_the_page
 from sumsq.messages import Message, SumsqError, catalogue, language, printable
 from sumsq.sources.options import CHOICES
 
@@ -124,22 +124,23 @@ class View:
         """What the reader asks, without the options for which the page has buttons."""
         return self.sentence(Message(QUESTIONS.get(message.key, message.key), **message.facts))
 
-    def answers(self, questions: Sequence[Message]) -> Iterator[tuple[str, dict[str, str]]]:
-        """The ways to answer some questions of one kind: a label, and the choices that it makes."""
+    def answers(self, questions: Sequence[Message], start: str) -> Iterator[tuple[str, dict[str, str]]]:
+        """The ways to answer some questions of one kind: a label, and the choices that it makes.
+
+        `start` is that of the names of their file's reading options.
+        """
         say, first, scope = catalogue("app"), questions[0], "_all" * (len(questions) > 1)
         if first.key == "text.ask_code":
             for code in dict.fromkeys(str(question.facts["code"]) for question in questions):
-                yield (
-                    say("answer.missing", code=code),
-                    {"missing": f"{self.choices['missing']} {code}".strip()},
-                )
-            yield say(f"answer.value{scope}", code=code), {"codes": "keep"}
+                marks = f"{self.choices[f'{start}missing']} {code}".strip()
+                yield say("answer.missing", code=code), {f"{start}missing": marks}
+            yield say(f"answer.value{scope}", code=code), {f"{start}codes": "keep"}
         elif first.key == "text.twins":
-            yield from ((say(f"answer.{way}{scope}"), {"levels": way}) for way in ("merge", "keep"))
+            yield from ((say(f"answer.{way}{scope}"), {f"{start}levels": way}) for way in ("merge", "keep"))
         else:
             for part in (part for part in first.parts() if part.key == "text.option"):
                 name, value = str(part.facts["name"]), str(ast.literal_eval(str(part.facts["value"])))
-                yield f"{say(f'reading.{name}')}: {value}", {name: value}
+                yield f"{say(f'reading.{name}')}: {value}", {start + name: value}
 
     def picture(self, kind: str = "") -> str:
         """The address of a plot, which changes only with the model and the language."""
@@ -162,7 +163,17 @@ class View:
         """Those for the first rows of the second file."""
         with self.blaming("newfile"):
             table, remarks = self.shelf.predictions(self.choices)
-            return Remarked(table.head(PREVIEW_ROWS), list(map(without_options, remarks)))
+            return Remarked(table.head(PREVIEW_ROWS), remarks)
+        return None
+
+    def second_sheets(self) -> Sequence[str]:
+        with suppress(SumsqError):  # which the predictions report
+            return sumsq.read(self.shelf.file(self.choices["newfile"]).path).sheets
+        return ()
+
+    def validation(self) -> Remarked | None:
+        with self.blaming("validation"):
+            return self.shelf.validation(self.choices)
         return None
 
     def _kept(self) -> list[Model]:

@@ -10,16 +10,17 @@ from sumsq.sources.options import CHOICES
 # Each option's label, and the start of the keys of its values' words.
 CONTROLS = {name: (f"reading.{name}", f"reading.{name}_") for name in READING}
 CONTROLS |= {name: (name, "") for name in ("subset", "weights", "time", "cluster", "along")}
+CONTROLS |= {name: (name, "") for name in ("ratio", "sigma_x", "sigma_y")}
+CONTROLS |= {"cross_validate": ("fold.validation", "")}
 CONTROLS |= {"vcov": ("vcov", "covariances."), "quantile": ("objective", "")}
 VALUES = "|".join([*COVARIANCES, *CHOICES["totals"], "merge", "none", r"-?\d+(?:\.\d+)?"])
 
 IN_PYTHON = re.compile(
     r" ?\((?:in Python,|파이썬에서는) sumsq\.(?:[^()]|\([^()]*\))*\)|sumsq\.quantile, |subset=(?: or|,) "
 )
-KEYWORD = rf"({'|'.join(CONTROLS)})=('[^']*'|\[[^\]]*\]|)"
+KEYWORD = rf"({'|'.join(CONTROLS)})(?:=|\(\))('[^']*'|\[[^\]]*\]|)"
 BOTH_WAYS = re.compile(rf"((?:{KEYWORD}(?:, )?)+) ?\(--(?:[^()]|\([^()]*\))*\)")
 FLAG = re.compile(rf"(?<![^\s(])--({'|'.join(CONTROLS)})(?![a-z-])(?:[ =]({VALUES})(?![a-z]))?")
-ASIDE = re.compile(r" ?\(--[a-z]+(?: \w+)?\)")
 CLOSED_FORMS = {form: closed for closed, opened in PARTICLES.items() for form in (closed, opened)}
 WITH_PARTICLE = re.compile(rf"(“[^“”]*”)({'|'.join(CLOSED_FORMS)})(?=[\s,])")
 
@@ -38,11 +39,6 @@ def for_the_page(sentence: str) -> str:
     sentence = BOTH_WAYS.sub(controls, IN_PYTHON.sub("", sentence))
     sentence = FLAG.sub(lambda match: _control(*match.groups("")), sentence)
     return WITH_PARTICLE.sub(lambda match: match[1] + particle(match[1], CLOSED_FORMS[match[2]]), sentence)
-
-
-def without_options(sentence: str) -> str:
-    """A sentence about a second file, on which no control acts."""
-    return ASIDE.sub("", IN_PYTHON.sub("", sentence))
 
 
 def _control(name: str, value: str) -> str:

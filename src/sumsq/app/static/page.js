@@ -5,7 +5,13 @@
 const choices = new URLSearchParams(location.hash.slice(1));
 const status = document.getElementById("status");
 const QUIET_MILLISECONDS = 300;
-const OUTDATED = { sheet: ["skip", "header", "footer", "where", "is", "value"], where: ["is", "value"] }; // by a change of another choice
+// The choices that the change of another one outdates.
+const OUTDATED = {
+  sheet: /^(skip|header|footer|where|is|value)$/,
+  where: /^(is|value)$/,
+  newfile: /^newfile:/,
+  "newfile:sheet": /^newfile:(skip|header|footer)$/,
+};
 let latest = new AbortController();
 let jobs = 0;
 let beingTyped = null; // the field whose text is not yet a choice
@@ -15,6 +21,10 @@ const words = (key) => document.getElementById("words")?.dataset[key] ?? "";
 function set(name, values) {
   choices.delete(name);
   for (const value of [values].flat()) if (value) choices.append(name, value);
+}
+
+function forget(pattern) {
+  for (const name of [...choices.keys()]) if (pattern?.test(name)) choices.delete(name);
 }
 
 async function busy(key, work) {
@@ -85,7 +95,7 @@ async function refresh(key = "working") {
 }
 
 function chooseData(key) {
-  for (const name of [...choices.keys()]) if (!/^(lang|kept)/.test(name)) choices.delete(name);
+  forget(/^(?!lang|kept)/);
   set("data", key);
   return refresh("reading");
 }
@@ -108,6 +118,7 @@ async function upload(input, file) {
     const isAgain = file.name === document.querySelector("#size strong")?.textContent; // and keeps its choices
     if (input.name === "data" && !isAgain) return chooseData(key);
     set(input.name, key);
+    forget(OUTDATED[input.name]);
     return refresh("reading");
   } catch (error) {
     complain(input.closest("label"), error.message);
@@ -138,7 +149,7 @@ document.addEventListener("change", ({ target }) => {
   const others = choices.getAll(name).filter((value) => value !== target.value);
   set(name, type === "checkbox" ? [...others, target.checked ? target.value : ""] : target.value);
   if (target.closest("[data-builds]")) choices.delete("formula");
-  for (const outdated of OUTDATED[name] ?? []) choices.delete(outdated);
+  forget(OUTDATED[name]);
   // An error stays beside the control that caused it, until that is changed.
   if (target.closest("#model-part") && !document.querySelector("#model-part .error"))
     set("blamed", target.closest("[data-builds]") ? "" : name);
