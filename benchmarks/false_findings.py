@@ -43,6 +43,12 @@ def lingering(rng, n, noise=0.0, season=1, rho=0.97, effect=0.0, **options):
     return sumsq.ols("y ~ x", {"x": x, "y": y + noise * rng.normal(size=n) + effect * x}, **options)
 
 
+def mean(rng, n, rho=0.0, effect=0.0):
+    """The mean of a series, as the coefficient of a constant x."""
+    d = {"x": np.ones(n), "y": ar(rng, n, rho) + effect / np.sqrt(n), "t": np.arange(n)}
+    return sumsq.ols("y ~ 0 + x", d, time="t")
+
+
 def panel(rng, units, periods, rho=0.0, treated=None, common=None, effect=0.0, model="| unit + t", **options):
     """`treated` units get a law half way.
 
@@ -106,6 +112,7 @@ TROUBLED = {
     "A trend with AR(0.3) noise, 60 rows": partial(line, n=60, x="trend", rho=0.3),
     "Two AR(0.5) series, 100 rows, HC1": partial(line, n=100, x=0.5, rho=0.5, vcov="HC1"),
     "Two AR(0.8) series, 100 rows, a median fit": partial(line, n=100, x=0.8, rho=0.8, fit=sumsq.quantile),
+    "The mean of an AR(0.5) series, 60 rows": partial(mean, n=60, rho=0.5),
     "One random walk on another, 100 rows": partial(line, n=100, x=1, rho=1),
     "One random walk on another, 20 rows": partial(line, n=20, x=1, rho=1),
     "A random walk on a trend, 500 rows, HAC and 8 lags": partial(
@@ -195,6 +202,7 @@ SOUND = {
     "A trend, 12 rows": partial(line, n=12, x="trend"),
     "20 rows, 3 terms": partial(line, n=20, terms=3),
     "A trend, 40 rows": partial(line, n=40, x="trend"),
+    "The mean of a series, 60 rows": partial(mean, n=60),
     "A skewed x, 40 rows": partial(line, n=40, x="lognormal"),
     "200 rows, 5 terms": partial(line, n=200, terms=5),
     "Independent errors on a random walk, 100 rows": partial(line, n=100, x=1),
@@ -235,7 +243,7 @@ def rates(name, draw, runs):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     runs, word = int(sys.argv[1]) if sys.argv[1:] else 1000, "".join(sys.argv[2:])
-    print("| A true null | Rejected | With no caution |\n|---|--:|--:|")
+    print("| A true null | Rejected | Rejected, and no caution given |\n|---|--:|--:|")
     for name, draw in (TROUBLED | CHOSEN).items():
         if word in name:
             rejected, _, silent = rates(name, draw, runs)

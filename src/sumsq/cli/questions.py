@@ -184,7 +184,8 @@ def _show(
         table = work()
     said = (str(warning.message) for warning in caught)
     warned = [text for text in said if not any(note in text for note in table.notes)]
-    notes = list(dict.fromkeys([*warned, *table.notes, *notes]))
+    unsaid = (note for note in notes if not any(note in text for text in warned))
+    notes = list(dict.fromkeys([*warned, *table.notes, *unsaid]))
     output.show(
         args,
         table=lambda: table,

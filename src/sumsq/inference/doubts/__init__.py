@@ -55,7 +55,8 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks, judged: Sequence[in
         KINDS["classical" if covariance.is_usual else covariance.kind],
     )
     if kind.is_clustered:
-        doubt = dependence.unclustered() or concentration.few_clusters(opinion)
+        doubt = dependence.unclustered() or dependence.serial_across_clusters()
+        doubt = doubt or concentration.few_clusters(opinion)
     elif kind.follows_time:
         doubt = dependence.wandering() or dependence.unclustered() or dependence.long_memory()
         doubt = doubt or dependence.few_lags() or concentration.leverage(opinion)

@@ -32,9 +32,13 @@ def uneven(opinion: SecondOpinion) -> Doubt | None:
     checks = opinion.checks
     found = next((finding for finding in checks.findings if finding.key in UNEVEN), None)
     if found:
-        return opinion.weighed(found, opinion.under(Remedy("HC3")), is_clear=True)
+        return opinion.weighed(found, opinion.under(Remedy("HC3")), is_clear=True, may_be_large=True)
     likely = checks.likely_uneven
-    doubt = opinion.weighed(likely, opinion.under(Remedy("HC3")), is_clear=False) if likely else None
+    doubt = (
+        opinion.weighed(likely, opinion.under(Remedy("HC3")), is_clear=False, may_be_large=True)
+        if likely
+        else None
+    )
     if doubt or not opinion.covariance.is_classical:
         return doubt
     if not checks.tests:
@@ -45,15 +49,15 @@ def uneven(opinion: SecondOpinion) -> Doubt | None:
     return _uneven_by_rival(opinion) if opinion.problem.n < ENOUGH / 2 else _uneven_by_term(opinion, False)
 
 
-def _spreading(t: Floats, values: RowValues, _: Mask) -> Rival:
+def _spreading(t: Floats, values: RowValues) -> Rival:
     return spreading(values.terms, values.residuals, t)
 
 
 def _uneven_by_rival(opinion: SecondOpinion) -> Doubt | None:
     """The same in rows too few for a test: a spread that grows with a term explains them better than it."""
     t = np.nan_to_num(opinion.fit.coefficients.t[opinion.terms.columns])
-    rival = excerpt.judged(opinion.terms, opinion.fit.sample, (), partial(_spreading, t))
-    if rival is None or not (is_lost := opinion.lost_to(rival, handicap=SPREAD_HANDICAP)).any():
+    rival = excerpt.of_few_rows(opinion.terms, opinion.fit.sample, partial(_spreading, t))
+    if not (is_lost := opinion.lost_to(rival, handicap=SPREAD_HANDICAP)).any():
         return None
     return _called_uneven(opinion, is_lost, is_clear=True)
 

@@ -10,8 +10,9 @@ import numpy as np
 from sumsq.columns import Floats, Mask
 from sumsq.formula.absorbed import Effect, effect_name
 from sumsq.inference.diagnostics.findings import Doubt
-from sumsq.inference.distributions import ENDLESS, f_tail, t_tail
+from sumsq.inference.distributions import ENDLESS, f_tail, p_clause, t_tail
 from sumsq.inference.doubts import shares
+from sumsq.inference.doubts.neighbours import neighbours_within
 from sumsq.inference.doubts.opinion import (
     DOUBTFUL_T,
     LIKELY_P,
@@ -34,7 +35,8 @@ WANDERING, WANDERING_PER_TERM = 34, 10
 SMOOTH = 0.6  # the autocorrelation from which a series can be said to drift
 FEW_WINDOWS, SOME_WINDOWS = 6, 20  # of lags + 1 periods, which make a clear and a likely trouble
 MIN_CLUSTERS, MIN_LEVELS = 5, 10  # of an effect and of a category, from which they may be a panel's units
-PROVED_P = 1e-4  # below which the term under independent errors is no fair match for a rival
+SHAKY_T = 2.5  # below which a t that is shrunk for an AR(1) mostly fails under HAC, with its few degrees
+BEYOND_RIVALS_P = 1e-4  # below which the term under independent errors is no fair match for one
 MEMORY_P = 0.25  # in place of LIKELY_P, since a fit takes most of any long swing from its residuals
 DECLARED_P = 0.15  # in place of LIKELY_P, where the user has said that the rows are a panel
 MANY_CLUSTERS = 50  # from which plain clustered errors are advised, and not CR2
@@ -73,12 +75,10 @@ class Dependence:
         opinion, near, memory = self.opinion, self.series.neighbours, self.series.memory
         if near is None or memory is None:
             return None
-        is_unsafe = opinion.lost_to(memory.to_autoregression, near.clumping)
-        is_series = opinion.problem.design.roles.time or opinion.covariance.lags is not None
-        if is_series or self.series.p_value < LIKELY_P:
-            inflation = memory.inflation.clip(1) * (
-                1 if is_series else near.inflation(self.series.rho).clip(1)
-            )
+        is_unsafe = opinion.lost_to(memory.to_autoregression, near.clumping) & memory.has_rival
+        if self.series.is_declared or self.series.p_value < LIKELY_P:
+            short_run = 1 if self.series.is_declared else near.inflation(self.series.rho).clip(1)
+            inflation = memory.inflation.clip(1) * short_run
             bar = np.where(opinion.t < DOUBTFUL_T * np.sqrt(inflation), MEMORY_P, SURE_P)
             p = t_tail(memory.z.clip(0), ENDLESS) / 2 * len(memory.z)
             is_unsafe |= opinion.found & (memory.inflation >= MATERIAL) & (p < bar)
@@ -88,27 +88,45 @@ class Dependence:
         return self._hedged(Doubt(note, opinion.all_terms))
 
     def serial(self) -> Doubt | None:
-        """Residuals that follow one another. Short of proof, one series is judged by its findings' rivals."""
-        opinion, near, memory = self.opinion, self.series.neighbours, self.series.memory
-        if near is None:
+        """Residuals that follow one another. Short of proof, one series is judged by its findings' rivals.
+
+        HAC errors do not decide it, since a cluster cannot have them.
+        """
+        opinion, series, remedy = self.opinion, self.series, Remedy("HAC")
+        near, memory = series.neighbours, series.memory
+        if near is None or near.residuals <= 0:
             return None
-        remedy, is_lost = Remedy("HAC"), np.zeros_like(opinion.found)
-        if memory and self.series.p_value >= PROVED_P:
-            is_lost = opinion.lost_to(memory.to_independence, near.clumping)
-        if not is_lost.any() and self.series.p_value >= (SURE_P if memory else LIKELY_P):
+        inflation, has_rivals = near.inflation(series.rho), memory and memory.has_rival[opinion.found].all()
+        is_lost = opinion.found & series.spoiled & (opinion.t < SHAKY_T * np.sqrt(inflation))
+        is_lost &= series.p_value < (SURE_P if has_rivals else LIKELY_P)
+        if memory and series.p_value >= BEYOND_RIVALS_P:
+            is_lost |= opinion.lost_to(memory.to_independence, near.clumping) & memory.has_rival
+        is_grave = opinion.problem.design.roles.time or inflation.max() >= GUESSED_INFLATION
+        if not (is_lost.any() or (series.p_value < SURE_P and is_grave)):
             return None
-        names = opinion.terms.names(self.series.spoiled | is_lost)
-        cause = Message("doubts.serial", rho=f"{self.series.rho:.2f}", terms=listed(names))
-        is_grave = (
-            opinion.problem.design.roles.time or near.inflation(self.series.rho).max() >= GUESSED_INFLATION
-        )
-        is_clear = bool(is_lost.any() or (self.series.p_value < SURE_P and is_grave))
-        return self._hedged(opinion.weighed(advised(cause, remedy), opinion.under(remedy), is_clear))
+        names = opinion.terms.names(series.spoiled | is_lost)
+        cause = Message("doubts.serial", rho=f"{near.residuals:.2f}", terms=listed(names))
+        return self._hedged(opinion.weighed(advised(cause, remedy), opinion.under(remedy), is_clear=True))
+
+    def serial_across_clusters(self) -> Doubt | None:
+        """A panel that is clustered by its periods alone, though each unit's residuals follow one another."""
+        roles = self.opinion.problem.design.roles
+        near = self.series.neighbours if list(roles.clusters) == [(roles.time,)] else None
+        if near is None or not near.units or self.series.p_value >= SURE_P:
+            return None
+        remedy = self._clustering(near.units, self.opinion.problem.n - near.pairs)
+        cause = Message("doubts.unheeded", column=quoted(effect_name(near.units)))
+        return self.opinion.weighed(advised(cause, remedy), self.opinion.under(remedy), is_clear=True)
+
+    def _clustering(self, way: Effect, count: int) -> Remedy:
+        return Remedy("CR2" if count < MANY_CLUSTERS and self.opinion.scores.has_leverage else None, (way,))
 
     def _hedged(self, doubt: Doubt | None) -> Doubt | None:
         """Add what else may make neighbours alike, unless the user has said that they are so in time."""
         if doubt is None or self.opinion.problem.design.roles.time:
             return doubt
+        if (p := self.series.bend_p) is not None:
+            return doubt._replace(note=Message("doubts.curve_or_swing", p=p_clause(p)))
         return doubt._replace(note=joined(doubt.note, Message("doubts.if_in_time")))
 
     @cached_property
@@ -122,6 +140,8 @@ class Dependence:
         # Two categories that have a cell for each row may be units and periods, even if they are small.
         is_grid = len(sizes) > 1 and problem.n <= math.prod(sorted(sizes.values())[-2:])
         large = [name for name in problem.levels if sizes[name] >= (MIN_CLUSTERS if is_grid else MIN_LEVELS)]
+        if design.roles.time and not ways and self.series.neighbours:
+            return []  # each time has one row
         if not (ways or design.roles.time or large[1:] or self.series.p_value < LIKELY_P):
             return []  # one category, with no other sign of a panel
         ways += [(name,) for name in large if name not in design.binned and self._beside((name,)).any()]
@@ -175,8 +195,13 @@ class Dependence:
                 suspects.append((f_tail(ratio, df, ENDLESS) * count_of_tests, way, held.count))
         if not suspects:
             return None
-        ratio_p, way, count = min(suspects)
-        p = min(ratio_p, self.series.p_value) if is_independent else ratio_p
+        # Of a panel's two ways, that of the units comes first: the one along which residuals persist.
+        serial_p = {
+            way: self._serial_p(way) if is_independent else 1 for way in {way for _, way, _ in suspects}
+        }
+        ratio_p = min(suspects)[0]
+        _, way, count = min(suspects, key=lambda suspect: (min(serial_p[suspect[1]], SURE_P), suspect))
+        p = min(ratio_p, serial_p[way])
         if p >= (DECLARED_P if way == (roles.panel,) else LIKELY_P):
             return None
         if roles.clusters:
@@ -184,11 +209,22 @@ class Dependence:
         elif not is_independent and way == (roles.time,):
             remedy = Remedy("DK")
         else:
-            remedy = Remedy("CR2" if count < MANY_CLUSTERS and opinion.scores.has_leverage else None, (way,))
+            remedy = self._clustering(way, count)
         cause = Message(
             "doubts.panel" if is_independent else "doubts.unheeded", column=quoted(effect_name(way))
         )
         return opinion.weighed(advised(cause, remedy), opinion.under(remedy), p < SURE_P)
+
+    def _serial_p(self, way: Effect) -> float:
+        """The p-value of serial correlation among the rows of each level."""
+        opinion, design = self.opinion, self.opinion.problem.design
+        if design.frequency or way == (design.roles.time,):
+            return 1.0
+        near = self.series.neighbours
+        near = (
+            near if near and near.units == way else neighbours_within(opinion.terms, opinion.fit.sample, way)
+        )
+        return near.p_value(near.residuals) if near and not near.is_sorted else 1.0
 
     def few_lags(self) -> Doubt | None:
         """A count of lags that leaves few windows, or that stops short of the scores' persistence."""

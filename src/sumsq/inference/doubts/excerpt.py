@@ -24,11 +24,12 @@ from sumsq.sums.keys import compacted
 
 MAX_ROWS = 50_000  # which give an autocorrelation to about 0.005
 RUNS = 8  # of time, in a series that is longer
+MAX_TIED_SHARE = 0.1  # of neighbours that have one time, as by a slip or a clock that was put back
 
 Evidence = TypeVar("Evidence")
 
 
-def judged(
+def in_order(
     terms: Partialled,
     sample: EstimationSample,
     units: tuple[str, ...],
@@ -36,12 +37,26 @@ def judged(
 ) -> Evidence | None:
     """What `judge` makes of an excerpt, from its values in order and which rows follow one of their unit.
 
-    Returns None if the rows have no one order: a unit has a time twice, or a query has moved them.
+    Returns None if the rows have no one order: many share their unit and time, or a query has moved them.
     """
     time = sample.problem.design.roles.time
     plan = ExcerptPlan(sample.problem.n, time and spelled(time), units, judge)
     whole, is_in_order = sample.total_in_turn(partial(_of_batch, terms, plan))
     return whole.evidence if time or is_in_order else None
+
+
+def of_few_rows(
+    terms: Partialled, sample: EstimationSample, judge: Callable[[RowValues], Evidence]
+) -> Evidence:
+    """What `judge` makes of all the rows, in any order. One with a frequency stands that many times."""
+    plan = ExcerptPlan(sample.problem.n, None, (), partial(_unpaired, judge))
+    evidence = sample.total(partial(_of_batch, terms, plan)).evidence
+    assert evidence is not None
+    return evidence
+
+
+def _unpaired(judge: Callable[[RowValues], Evidence], values: RowValues, _: Mask) -> Evidence:
+    return judge(values)
 
 
 @dataclass(frozen=True)
@@ -56,7 +71,10 @@ class ExcerptPlan(Generic[Evidence]):
 
 @dataclass(frozen=True, eq=False)
 class Excerpt(Generic[Evidence]):
-    """The rows of least rank among those that have been `seen`, in the order of the input."""
+    """The rows of least rank among those that have been `seen`, in the order of the input.
+
+    The sum that has seen all the plan's rows has `evidence` in their place, so that none leaves a cluster.
+    """
 
     plan: ExcerptPlan[Evidence]
     seen: int
@@ -75,26 +93,28 @@ class Excerpt(Generic[Evidence]):
         return replace(self, ranks=self.ranks[kept], places=places, values=self.values.take(kept))
 
     def settled(self) -> "Excerpt[Evidence]":
-        """Trade the rows for their evidence once all have been seen, so that none leaves a cluster."""
         plan, places = self.plan, self.places
         if self.seen != plan.n:
             return self
         unit = Keys.of(places, plan.units)[0]
         times = exact_values(places.variables[plan.time]) if plan.time else np.arange(places.n)
-        order = np.lexsort([times, unit])
+        order = np.lexsort([self.values.response, times, unit])
         is_paired = np.diff(unit[order]) == 0
-        has_one_order = not (is_paired & (np.diff(times[order]) == 0)).any()
+        has_one_order = (is_paired & (np.diff(times[order]) == 0)).sum() <= MAX_TIED_SHARE * is_paired.sum()
         evidence = plan.judge(self.values.take(order), is_paired) if has_one_order else None
         return replace(self.take(np.zeros(places.n, bool)), evidence=evidence)
 
 
 def _of_batch(terms: Partialled, plan: ExcerptPlan[Evidence], frame: ModelFrame) -> Excerpt[Evidence]:
-    ranks = _ranks(terms, plan, frame.rows)
+    seen = frame.rows
+    for name in terms.scores.problem.design.frequency:
+        seen = seen.take(np.repeat(np.arange(seen.n), seen.variables[name].rounded().astype(int)))
+    ranks = _ranks(terms, plan, seen)
     kept = _least(ranks)
-    rows = frame.rows if kept.all() else frame.rows.take(kept)
+    rows = seen if kept.all() else seen.take(kept)
     times = {plan.time: rows.variables[plan.time]} if plan.time else {}
     places = _compact(Rows(rows.n, times, {name: rows.factors[name] for name in plan.units}))
-    return Excerpt(plan, frame.rows.n, ranks[kept], places, terms.values(rows)).settled()
+    return Excerpt(plan, seen.n, ranks[kept], places, terms.values(rows)).settled()
 
 
 def _ranks(terms: Partialled, plan: ExcerptPlan[Evidence], rows: Rows) -> Floats:

@@ -10,9 +10,10 @@ import numpy as np
 
 from sumsq.columns import Floats, Mask
 from sumsq.inference.doubts.partialled import RowValues
-from sumsq.inference.doubts.rivals import TINY, Rival, lingering
+from sumsq.inference.doubts.rivals import TINY, Rival, has_lingering_rival, lingering
 
 MIN_ROWS = 50  # of a series whose autocorrelations say anything far along it
+TERMS_AT_ONCE = 10  # whose transforms are held
 REACH = 4  # the lags go to this part of the series. Over all of them, residuals make the sum vanish.
 
 
@@ -21,6 +22,7 @@ class Memory(NamedTuple):
 
     inflation: Floats  # how many times its variance is too small under an AR(1)
     z: Floats  # the evidence for that
+    has_rival: Mask
     to_independence: Rival
     to_autoregression: Rival
 
@@ -28,7 +30,11 @@ class Memory(NamedTuple):
     def of(cls, t: Floats, values: RowValues, _: Mask) -> "Memory":
         """Judge the terms of a series, whose t statistics under independent errors are given."""
         terms, residuals = values.terms, values.residuals
-        return cls(*_beyond_autoregression(terms, residuals), *lingering(terms, residuals, t))
+        chunks = [slice(start, start + TERMS_AT_ONCE) for start in range(0, len(t), TERMS_AT_ONCE)]
+        inflation, z = np.hstack([_beyond_autoregression(terms[chunk], residuals) for chunk in chunks])
+        has_rival = np.hstack([has_lingering_rival(terms[chunk], residuals) for chunk in chunks])
+        rivals = np.dstack([lingering(terms[chunk], residuals, t[chunk]) for chunk in chunks])
+        return cls(inflation, z, has_rival, *map(Rival._make, rivals))
 
 
 def _beyond_autoregression(terms: Floats, residuals: Floats) -> tuple[Floats, Floats]:

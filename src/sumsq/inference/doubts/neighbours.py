@@ -91,20 +91,31 @@ def _in_turn(terms: Partialled, frame: ModelFrame) -> Pairs:
     return Pairs.of(terms.values(frame.rows))
 
 
-def _as_they_come(terms: Partialled, sample: EstimationSample) -> Pairs | None:
-    pairs, is_in_order = sample.total_in_turn(partial(_in_turn, terms))
-    return pairs if is_in_order else None
-
-
 def neighbours(terms: Partialled, sample: EstimationSample) -> Neighbours | None:
     """Compare each row with the one before it. Returns None if the rows have no order."""
-    design, units = sample.problem.design, tuple[str, ...]()
+    design = sample.problem.design
     if design.roles.time or design.roles.panel:
-        units = next(iter(possible_units(design)), ())
-        pairs = excerpt.judged(terms, sample, units, Pairs.of)
-    else:
-        pairs = _as_they_come(terms, sample)
-    if pairs is None or pairs.count < MIN_PAIRS or not pairs.squares[-1]:
+        return neighbours_within(terms, sample, next(iter(possible_units(design)), ()))
+    pairs, is_in_order = sample.total_in_turn(partial(_in_turn, terms))
+    return _correlations(pairs, (), has_time=False) if is_in_order else None
+
+
+def neighbours_within(
+    terms: Partialled, sample: EstimationSample, units: tuple[str, ...]
+) -> Neighbours | None:
+    """The same among the rows of each unit."""
+    judge = partial(_of_excerpt, units, bool(sample.problem.design.roles.time))
+    return excerpt.in_order(terms, sample, units, judge)
+
+
+def _of_excerpt(
+    units: tuple[str, ...], has_time: bool, values: RowValues, is_paired: Mask
+) -> Neighbours | None:
+    return _correlations(Pairs.of(values, is_paired), units, has_time)
+
+
+def _correlations(pairs: Pairs, units: tuple[str, ...], has_time: bool) -> Neighbours | None:
+    if pairs.count < MIN_PAIRS or not pairs.squares[-1]:
         return None
     *by_term, plain_rho, rho = np.divide(
         pairs.products, pairs.squares, out=np.zeros_like(pairs.squares), where=pairs.squares > 0
@@ -118,6 +129,6 @@ def neighbours(terms: Partialled, sample: EstimationSample) -> Neighbours | None
         float(plain_rho),
         np.array(by_term),
         max(float(clumping), 1),
-        is_sorted and not design.roles.time,
+        is_sorted and not has_time,
         units,
     )

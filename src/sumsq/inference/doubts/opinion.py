@@ -136,11 +136,14 @@ class SecondOpinion:
             return self.fit.under(Choice(remedy.vcov or "cluster"), sample)
         return None
 
-    def weighed(self, note: Message, safer: Judged | None, is_clear: bool) -> Doubt | None:
+    def weighed(
+        self, note: Message, safer: Judged | None, is_clear: bool, may_be_large: bool = False
+    ) -> Doubt | None:
         """The doubt for a trouble, if that is clear or the safer fit takes a finding away.
 
-        Its note gains the safer p-value of each verdict that changes. With no safer fit, a finding counts as
-        taken away if it would be doubtful under a variance that is materially larger.
+        Its note gives the safer p-value of each finding that is lost, and of each that is gained if the
+        errors in use `may_be_large` too. With no safer fit, a finding counts as lost if it would be
+        doubtful under a variance that is materially larger.
         """
         if safer is None:
             is_shaky = self.found & (self.t < DOUBTFUL_T * MATERIAL**0.5)
@@ -155,7 +158,7 @@ class SecondOpinion:
         changes = tuple(
             Message("doubts.change", term=term, safer=_beside_alpha(safer_p), p=_beside_alpha(p))
             for term, (p, safer_p) in pairs.items()
-            if p < ALPHA <= safer_p or safer_p < ALPHA <= p
+            if p < ALPHA <= safer_p or (may_be_large and safer_p < ALPHA <= p)
         )
         return Doubt(
             joined(note, Message("doubts.changes", changes=changes)) if changes else note, self.all_terms

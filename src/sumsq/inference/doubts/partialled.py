@@ -31,7 +31,12 @@ class RowValues:
     def residuals(self) -> Floats:
         return np.asarray(self.table[-2])
 
-    def take(self, rows: Mask | Ints | slice | list[int]) -> "RowValues":
+    @property
+    def response(self) -> Floats:
+        """Half of y, so that no difference overflows. Only its order counts."""
+        return np.asarray(self.table[-1])
+
+    def take(self, rows: Mask | Ints | list[int]) -> "RowValues":
         return RowValues(self.table[:, rows])
 
     def followed_by(self, later: "RowValues") -> "RowValues":
@@ -62,7 +67,7 @@ class Partialled:
 
     def values(self, rows: Rows) -> RowValues:
         response, residuals = np.zeros(rows.n), self.scores.residuals
-        with np.errstate(all="ignore"):  # only its order counts
+        with np.errstate(all="ignore"):
             for monomial, factor in self.scores.problem.design.outcome.items():
                 response += float(factor) * math.prod(rows.variables[name].rounded() for name in monomial)
         x, r = self.of(rows)

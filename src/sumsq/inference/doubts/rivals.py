@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sumsq.columns import Floats
+from sumsq.columns import Floats, Mask
 
 TINY = np.finfo(float).tiny
 PERSISTENCES = np.array([0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.87, 0.93, 0.97])  # of an AR(1)
 WALKS = 14  # ratios of a random walk's steps to the noise over it
+OWN_PAST = 0.6  # a correlation. That of a lagged response is over 0.7, and that of other terms near 0.
 FLOORS = np.array([1, 0.5, 0.25, 0.1, 0.03])  # c, for a spread in proportion to c + s, as s runs from 0 to 1
 FLARES = np.array([0.3, 1, 3])  # a, for a variance in proportion to 1 + a·x̃²
 
@@ -44,7 +45,8 @@ class Account(NamedTuple):
 
 def _rival(allowed: Account, with_term: Account, other: Account) -> Rival:
     of_shape, of_term = (account.likelihood - allowed.likelihood for account in (other, with_term))
-    return Rival(of_shape, of_term, other.variance / np.maximum(with_term.variance, TINY))
+    floor = TINY + other.variance * 1e-100
+    return Rival(of_shape, of_term, other.variance / np.maximum(with_term.variance, floor))
 
 
 def _restored(terms: Floats, residuals: Floats, t: Floats) -> Floats:
@@ -52,6 +54,17 @@ def _restored(terms: Floats, residuals: Floats, t: Floats) -> Floats:
     squares = np.maximum((terms**2).sum(axis=1), TINY)
     slopes = t * np.sqrt(residuals @ residuals / max(len(residuals) - 2, 1) / squares)
     return np.asarray(residuals + slopes[:, None] * terms)
+
+
+def has_lingering_rival(terms: Floats, residuals: Floats) -> Mask:
+    """Which terms errors that follow one another could stand in for.
+
+    Not one that is mostly its mean, which has no cosines. Nor the response's own past, which is such errors
+    under another name, and whose steps follow the residuals before them.
+    """
+    steps, earlier = np.diff(terms), residuals[:-1]
+    sizes = np.sqrt((steps**2).sum(axis=1) * (earlier @ earlier))
+    return np.asarray((terms.var(axis=1) > terms.mean(axis=1) ** 2) & (steps @ earlier < OWN_PAST * sizes))
 
 
 def lingering(terms: Floats, residuals: Floats, t: Floats) -> tuple[Rival, Rival]:

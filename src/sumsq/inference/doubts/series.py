@@ -12,12 +12,13 @@ from sumsq.inference.diagnostics.findings import ALPHA
 from sumsq.inference.distributions import f_tail
 from sumsq.inference.doubts import excerpt
 from sumsq.inference.doubts.curves import Remainder
-from sumsq.inference.doubts.memory import Memory
+from sumsq.inference.doubts.memory import MIN_ROWS, Memory
 from sumsq.inference.doubts.neighbours import Neighbours, neighbours
 from sumsq.inference.doubts.opinion import LIKELY_P, MATERIAL, SURE_P, SecondOpinion
 
 LEAST_AUTOCORRELATION = 0.1  # of the residuals, below which no term's variance is materially off
-PROOF = 4  # standard errors of an autocorrelation
+SMOOTH_STEPS = 4  # standard errors above 1, from which `rho_of_steps` shows a smooth remainder
+BEND_P = 0.01  # of RESET, below which a curve may be all that makes neighbours alike
 SORTED_INFLATION = 5  # sorting by the response gives up to 1.67, and its ties or groups some more
 SMOOTH_SHARE = 0.01  # of the residuals' squares. No curve leaves so little of a random walk.
 
@@ -26,14 +27,19 @@ SMOOTH_SHARE = 0.01  # of the residuals' squares. No curve leaves so little of a
 class SerialEvidence:
     opinion: SecondOpinion
 
+    @property
+    def is_declared(self) -> bool:
+        """Whether the user has said that the rows follow one another in time."""
+        return bool(self.opinion.problem.design.roles.time) or self.opinion.covariance.lags is not None
+
     @cached_property
     def neighbours(self) -> Neighbours | None:
         """The autocorrelations, if the rows have a time or their order is suspect."""
         opinion, design = self.opinion, self.opinion.problem.design
-        # A slow swing leaves a faint trace. The more rows, the dearer a look, and the stronger its cause.
-        standard_errors = math.log10(opinion.problem.n) / 2 - 0.25
-        bar = standard_errors / math.sqrt(opinion.problem.n)
-        is_ordered = design.roles.time or design.roles.panel or opinion.covariance.lags is not None
+        # A slow swing leaves a faint trace, but a look costs more among more rows. So the bar rises from
+        # half a standard error in 30 rows to nearly three in a million.
+        bar = (math.log10(opinion.problem.n) / 2 - 0.25) / math.sqrt(opinion.problem.n)
+        is_ordered = self.is_declared or design.roles.panel
         if not design.frequency and (is_ordered or opinion.checks.autocorrelation > bar):
             return neighbours(opinion.terms, opinion.fit.sample)
         return None
@@ -65,13 +71,21 @@ class SerialEvidence:
             return False
         return self._remainder is None or self._remainder.share > SMOOTH_SHARE
 
+    @property
+    def bend_p(self) -> float | None:
+        """RESET's p-value, if rows of no declared order have a likely curve that leaves no correlation."""
+        near, reset = self.neighbours, self.opinion.checks.tests.get("RESET")
+        if self.is_declared or not (near and reset and reset.p_value < BEND_P):
+            return None
+        return reset.p_value if near.p_value(self._beyond_reset(near)) >= ALPHA else None
+
     @cached_property
     def _remainder(self) -> Remainder | None:
         """What is left of the residuals by a curve in the term that changes most smoothly."""
         opinion, near = self.opinion, self.neighbours
         assert near
         judge = partial(Remainder.of, int(near.terms.argmax()))
-        return excerpt.judged(opinion.terms, opinion.fit.sample, near.units, judge)
+        return excerpt.in_order(opinion.terms, opinion.fit.sample, near.units, judge)
 
     def _beyond_reset(self, near: Neighbours) -> float:
         """The autocorrelation of what RESET's curve leaves. A curve adds to SSE, and hardly to the steps."""
@@ -86,8 +100,14 @@ class SerialEvidence:
         if near is None or not self.has_true_curve:
             return near.residuals if near else 0.0
         left = self._remainder
-        if left is None or left.share < SMOOTH_SHARE**2 or left.rho_of_steps > 1 + PROOF / near.pairs**0.5:
+        if (
+            left is None
+            or left.share < SMOOTH_SHARE**2
+            or left.rho_of_steps > 1 + SMOOTH_STEPS / near.pairs**0.5
+        ):
             return 0.0  # the curve is all that there is
+        if self.is_declared and near.pairs < MIN_ROWS:
+            return near.residuals  # too few to tell a curve from a swing, which is usual in time
         # What the steps show has twice the variance.
         is_serial = near.p_value(left.rho) < SURE_P and near.p_value(left.rho_of_steps / 2**0.5) < LIKELY_P
         return min(self._beyond_reset(near), left.rho_of_steps) if is_serial else 0.0
@@ -117,4 +137,4 @@ class SerialEvidence:
         t = opinion.fit.coefficients.t[opinion.terms.columns]
         if opinion.covariance.lags is not None:
             t = t * np.sqrt(self.opinion.over_classical(opinion.terms.columns))
-        return excerpt.judged(opinion.terms, opinion.fit.sample, (), partial(Memory.of, np.nan_to_num(t)))
+        return excerpt.in_order(opinion.terms, opinion.fit.sample, (), partial(Memory.of, np.nan_to_num(t)))
