@@ -348,3 +348,21 @@ def test_shuffled_rows_have_their_neighbours_in_time(cluster, shape, rho, noise,
     found = sumsq.ols(formula, dd.from_pandas(frame, npartitions=3), scheduler=cluster.address, **options)
     (note,), (at_home,) = found.notes, sumsq.ols(formula, frame, **options).notes
     assert words in note and at_home.startswith(note)  # which may go on to the p-values of HAC
+
+
+def test_a_mild_serial_correlation_is_judged_as_on_one_machine(cluster):
+    cautioned = 0
+    for seed in range(2, 8):
+        x, y = signal.lfilter([1], [1, -0.5], np.random.default_rng(seed).normal(size=(2, 200)))
+        frame = pd.DataFrame({"x": x, "y": y + x / 5})
+        found = sumsq.ols("y ~ x", dd.from_pandas(frame, npartitions=2), scheduler=cluster.address)
+        assert len(found.notes) == len(sumsq.ols("y ~ x", frame).notes)
+        cautioned += len(found.notes)
+    assert 0 < cautioned < 6
+
+
+def test_a_decimal_mark_settles_the_levels_of_a_later_file(cluster, tmp_path):
+    (first := tmp_path / "a.csv").write_text("d,y\n1.125,1\n2.375,5\n1.125,2\n2.375,7\n")
+    (later := tmp_path / "b.csv").write_text("d;y\n1,125;1\n2,375;5\n1,125;2\n2,375;7\n")
+    found = sumsq.ols("y ~ C(d)", [first, later], scheduler=cluster.address)
+    assert found.coef == sumsq.ols("y ~ C(d)", [first, later]).coef

@@ -88,3 +88,10 @@ def test_a_level_that_needs_its_decimal_mark(held, levels):
     first = pd.DataFrame({"dose": levels * 2, "y": [1, 10, 100, 3, 30, 300]})
     fit = sumsq.ols("y ~ C(dose)", held(first, "a.csv"))
     assert list(fit.predict(held(first.iloc[[1]], "b.csv"))) == [20]
+
+
+@pytest.mark.parametrize("held", ["frame", "csv"], indirect=True)
+def test_a_mark_that_earlier_levels_showed_settles_a_later_one(held):
+    first = pd.DataFrame({"dose": ["0,5", "1000", "2,5"] * 2, "y": [1, 10, 100, 3, 30, 300]})
+    fit = sumsq.ols("y ~ C(dose)", held(first, "a.csv"))
+    assert list(fit.predict(held(pd.DataFrame({"dose": ["1.000"], "y": [0]}), "b.csv"))) == [20]

@@ -62,6 +62,9 @@ def _side_by_side(parts: dict[tuple[str, Kind], Batch]) -> Batch:
         next(iter(parts.values())),
         numbers={name: part.numbers[name] for (name, kind), part in parts.items() if kind != "category"},
         labels={name: part.labels[name] for (name, kind), part in parts.items() if kind == "category"},
-        notes=narrowed((name, part.notes) for (name, _), part in parts.items()),
-        meanings={name: part.meanings[name] for (name, _), part in parts.items() if name in part.meanings},
+        notes=narrowed([(name, part.notes) for (name, _), part in parts.items()]),
+        # As in one pass, a column that is read in both ways means what its numbers do.
+        meanings={
+            name: part.meanings[name] for (name, _), part in reversed(parts.items()) if name in part.meanings
+        },
     )

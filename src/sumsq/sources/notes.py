@@ -1,6 +1,7 @@
 """Notes on how a file was read."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import PurePath
 
 from sumsq.messages import Message, Text, listed
@@ -13,27 +14,30 @@ def note(key: str, file: str, **facts: Text | int) -> Message:
 
 
 class ColumnNote(Message):
-    """A remark that is true of each of some columns, which it lists as its fact `columns`."""
+    """A `statement` that is true of each of some columns, which it lists as its fact `columns`."""
 
-    __slots__ = ("names", "remark")
+    __slots__ = ("names", "statement")
 
-    def __init__(self, remark: Message, names: Sequence[str]) -> None:
-        super().__init__(remark.key, **remark.facts, columns=listed(names))
-        self.remark, self.names = remark, names
+    def __init__(self, statement: Message, names: Sequence[str]) -> None:
+        super().__init__(statement.key, **statement.facts, columns=listed(names))
+        self.statement, self.names = statement, names
 
 
-def narrowed(columns: Iterable[tuple[str, Sequence[Message]]]) -> tuple[Message, ...]:
-    """The notes of a pass over just some columns. Each comes with those of a pass that read it, and more."""
-    kept: dict[Message, dict[str, None] | None] = {}  # for a remark, the columns that it is true of
+def narrowed(columns: Sequence[tuple[str, Sequence[Message]]]) -> tuple[Message, ...]:
+    """The notes on a file and on just some columns. Each column comes with the notes of a wider pass."""
+    names = defaultdict[Message, dict[str, None]](dict)  # by statement
     for name, notes in columns:
         for message in notes:
-            if isinstance(message, ColumnNote):
-                own = {name: None} if name in message.names else {}
-                kept[message.remark] = (kept.get(message.remark) or {}) | own
-            else:
-                kept[message] = None
-    return tuple(
-        message if names is None else ColumnNote(message, list(names))
-        for message, names in kept.items()
-        if names != {}
+            if isinstance(message, ColumnNote) and name in message.names:
+                names[message.statement][name] = None
+    on_the_file = (
+        message for _, notes in columns for message in notes if not isinstance(message, ColumnNote)
     )
+    return *dict.fromkeys(on_the_file), *(ColumnNote(statement, list(of)) for statement, of in names.items())
+
+
+def is_among(message: Message, notes: Sequence[Message]) -> bool:
+    """Whether some notes say all that another one does."""
+    if isinstance(message, ColumnNote):
+        return message in narrowed([(name, notes) for name in message.names])
+    return message in notes

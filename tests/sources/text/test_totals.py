@@ -93,3 +93,10 @@ def test_the_shares_of_two_groups_are_no_breakdown(saved):
 def test_a_word_for_all_that_is_not_the_rows_name_marks_no_total(saved):
     rows = "film,rating,x\na,전체,10\nb,15세,25\nc,15세,40\nd,12세,57\ne,청불,31\n"
     assert content(saved(rows), "x").columns["x"] == [10, 25, 40, 57, 31]
+
+
+def test_a_currency_among_others_is_no_total(saved):
+    codes = ["AFN", "ALL", "DZD", "EUR", "AOA", "XCD", "ARS", "AMD", "AUD", "AZN", "BHD", "BDT", "BBD", "BYN"]
+    rows = "".join(f"{code},{i % 5},{i * i % 11}\n" for i, code in enumerate(codes))
+    x, guesses = x_and_guesses(saved, rows, totals="drop")
+    assert x == [i % 5 for i in range(len(codes))] and not guesses

@@ -78,15 +78,15 @@ class Doubts:
                 facts = {"column": quoted(name), "level": quoted(level), "first": quoted(first)}
                 place, remedy = (sightings or {})[level].place, option("levels", "merge")
                 raise _fault(name, Message("text.twins", place=place, option=remedy, **facts))
-        remarks = defaultdict[Message, list[str]](list)
+        coded = defaultdict[Message, list[str]](list)
         for name, extremes in self.extremes.items():
             for code in extremes.codes():
                 file = self.code_files[name, code.value]
                 if code.count > 1:
                     raise _fault(name, Message("text.ask_code", file=file, **code.facts(name)))
                 if spelt(code.value).startswith("-99"):
-                    remarks[note("text.code", file, mark=quoted(spelt(code.value)))].append(name)
-        yield from starmap(ColumnNote, remarks.items())
+                    coded[note("text.code", file, mark=quoted(spelt(code.value)))].append(name)
+        yield from starmap(ColumnNote, coded.items())
 
 
 def _together(earlier: Sightings | None, later: Sightings | None) -> Sightings | None:

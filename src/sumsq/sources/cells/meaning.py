@@ -77,8 +77,9 @@ class Meaning(NamedTuple):
     def would_change(self, alone: "Meaning") -> bool:
         """Whether rows that were read alone as `alone` might be read otherwise after these."""
         both = self.settled.adding(alone)
-        # A column of whole numbers needs no decimal mark, and units are only compared.
-        decimal = alone.decimal if alone.doubt is None else both.decimal
+        # A column of whole numbers needs no decimal mark, and units are only compared. Levels may have been
+        # left as written for want of a mark.
+        decimal = both.decimal if alone.doubt or alone.literal else alone.decimal
         return (
             both._replace(decimal=decimal, unit=alone.unit, doubt=alone.doubt, trimmed=alone.trimmed) != alone
         )

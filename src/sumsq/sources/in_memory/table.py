@@ -158,7 +158,7 @@ class ColumnTable(Source):
                     numbers[name] = numbers_without(numbers[name], marks, request.numbers[name])
                 if name in labels:
                     labels[name] = labels_without(labels[name], marks)
-        notes = tuple(ColumnNote(self._remark(*guess), names) for guess, names in guesses.items())
+        notes = tuple(ColumnNote(self._statement(*guess), names) for guess, names in guesses.items())
         batch = Batch(
             rows.stop - rows.start,
             numbers,
@@ -173,7 +173,7 @@ class ColumnTable(Source):
         return interpreted(batch, request, self.options)
 
     def _labels(self, name: str, rows: slice, earlier: Meaning) -> tuple[Labels, str | None]:
-        """One column as labels, and the decimal mark if they depend on one.
+        """One column as labels, and the decimal mark if they tell of one.
 
         Text that spells values gets one level for each value.
         """
@@ -185,7 +185,10 @@ class ColumnTable(Source):
             return labels, None
         written = self._written(name, earlier)
         labels = written.labels(labels, lambda: to_labels(column.cut(slice(None))).levels)
-        return labels, written.spelling.decimal if written.spelling.doubtful else None
+        learnt = written.spelling
+        return labels, learnt.decimal if learnt.kind == "number" and (
+            learnt.doubtful or learnt.shown
+        ) else None
 
     def _read(
         self, name: str, values: Values, kind: Kind, request: Request
@@ -198,7 +201,7 @@ class ColumnTable(Source):
             cells_of(values, self._marks(earlier)), kind, lambda: to_labels(column.cut(slice(None))).levels
         )
 
-    def _remark(self, guess: str, mark: str) -> Message:
+    def _statement(self, guess: str, mark: str) -> Message:
         if not guess:
             return Message(f"sources.text_as.{mark}")
         if self.file:

@@ -51,7 +51,8 @@ class Evidence:
         self._names = {at: name for name, at in self.layout.columns.items()}
         self._spellings: dict[int, Spelling] = {}
         self._verdict: totals.Verdict | None = None
-        self._tallied: dict[Hashable, totals.WholeTally] = {}  # the last one, which models share
+        # Of a table that is read for no one model, as by the page, later models share what was tallied.
+        self._tallied: dict[Hashable, totals.WholeTally] = {}
 
     def naming(self, columns: Collection[int]) -> "Evidence":
         """The same evidence for a model that uses these columns."""
@@ -77,7 +78,7 @@ class Evidence:
                 learnt.kind == "number" and learnt.padded and not learnt.literal and learnt.format >= 3
             )
             meaning = Meaning(missing, decimal=options.decimal, dates=dates, trimmed=is_trimmed)
-            if learnt.kind == "number" and learnt.doubtful:  # the level 1,000 depends on the mark too
+            if learnt.kind == "number" and (learnt.doubtful or learnt.shown):  # as for the level 1,000
                 decimal, doubt = self._decimal_mark(at)
                 meaning = meaning._replace(decimal=decimal, doubt=doubt)
             if learnt.kind != "category" or options.missing is not None:
@@ -143,7 +144,8 @@ class Evidence:
                     body.resume()
                     yield without(chunk, range(chunk.lines[0], start)), None
             elif (records := body.rows(chunk)).rows:
-                if is_tail := chunk.last or body.ended:
+                is_tail = chunk.last or body.ended
+                if is_tail and not self.named:
                     self._tail = records
                 yield self._chunk(records, plan), records if is_tail else None
             if body.ended:
@@ -292,15 +294,15 @@ class Evidence:
             since = 0 if records is self.sample else records.lines[0]  # earlier rows have been handed on
             key = tuple(numeric), frozenset((at, frozenset(common)) for at, common in ignored.items())
             if (whole := self._tallied.get(key)) is None:
-                self._tallied.clear()
                 pieces = (self._tally(piece, numeric, ignored) for piece, _ in self.pieces(plan, self.body()))
-                whole = self._tallied[key] = judge.gathered(pieces)
+                whole = judge.gathered(pieces)
+                self._tallied = self._tallied if self.named else {key: whole}
             self._verdict = judge.verdict(whole, since)
         return self._verdict
 
     @cached_property
     def _tail(self) -> Records | None:
-        """The last rows of a long table, which any whole pass leaves here."""
+        """The last rows of a long table, which a whole pass for no one model leaves here."""
         return next((tail for _, tail in self.pieces({0: None}, self.body()) if tail), None)
 
     def final_verdict(self) -> totals.Verdict | None:

@@ -49,6 +49,8 @@ def labels_among(cells: Sequence[str]) -> tuple[set[str], set[str]]:
     """The labels in a column that may mark totals, and those that are too common for that."""
     counts = {cell: count for cell, count in Counter(cells).items() if is_label(cell)}
     common = {cell for cell, n in counts.items() if n > 1 and (2 * n > len(cells) or not _has_total(cell))}
+    if 2 * sum(cell.isupper() and len(cell) == 3 for cell in set(cells)) > len(set(cells)) > 2 * EDGE_ROWS:
+        common |= counts.keys() & {"ALL"}  # among codes, Albania's currency
     if 2 * sum(counts.values()) > max(len(cells), 2 * EDGE_ROWS):  # "Total assets", "Total debt", …
         common = set(counts)
     return counts.keys() - common, common
@@ -145,6 +147,7 @@ class Judge(NamedTuple):
 
     @np.errstate(all="ignore")
     def gathered(self, pieces: Iterable[Tally]) -> WholeTally:
+        """Join a table's pieces. Subtotals among rows that have to be added up are an error."""
         lines, labels, values, sizes = list[int](), dict[int, Sequence[str]](), list[Floats](), list[int]()
         for piece in pieces:
             start = 0
