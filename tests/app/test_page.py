@@ -215,6 +215,8 @@ def test_predictions_plots_and_kept_models(open_tab, tmp_path):
     tab.type("newfile:missing", "12")
     expect(tab["predict-part"]).to_contain_text("1 row has no prediction")
     tab.upload(new, "second")
+    expect(tab["newfile:missing"]).to_have_value("12")
+    tab.upload(new.rename(tmp_path / "other.csv"), "second")
     expect(tab["newfile:missing"]).to_have_value("")
 
     tab.unfold("working")

@@ -24,6 +24,8 @@ CHOSEN = {
     "lists": {"x": ["x", "dose"], "shape:x": "square", "shape:dose": "levels", "ref:dose": "20 mg"},
     "options": {"x": "x", "weights": "dose", "subset": "x > 1", "vcov": "HC3"},
     "a typed break": {"formula": "y ~ x + dose", "objective": "segmented", "along": "x"},
+    "changes": {"x": "x", "shape:x": "square", "changes": "yes", "panel": "none"},
+    "a number that is a label too": {"x": "dose", "cluster": "dose", "missing": "?, ??"},
     "a ratio": {"x": "x", "objective": "deming", "ratio": "2.5"},
     "known errors": {"x": "x", "objective": "deming", "sigma_x": "dose", "sigma_y": "dose"},
 }
@@ -59,7 +61,10 @@ def assert_the_code_agrees(server, run, folder, folds=("code",), **choices):
         printed = json.loads(run(*last, "--json").out)
     ours = sumsq.load(folder / "page.json").to_dict()
     assert ours["terms"] == names["fit"].to_dict()["terms"] == printed["terms"]
-    assert sumsq.load(folder / "page.json").notes == reopened(names["fit"], folder).notes
+    saved = sumsq.load(folder / "page.json"), reopened(names["fit"], folder)
+    assert sorted(saved[0].notes) == sorted(saved[1].notes)
+    of_page, of_code = (model._result.problem.statistics.meanings for model in saved)
+    assert of_code.items() <= of_page.items()  # an example is a frame, which has none
     return page
 
 
@@ -195,3 +200,61 @@ def test_one_answer_for_all_columns_says_so(server):
     text = part(view(server, data=upload(server, "price,age,y\n" + "".join(lines))), "data-part")
     assert "9999 means missing" in text and "-999 means missing" in text
     assert "All of these are real values" in text and "is a real value" not in text
+
+
+def buttons(page):
+    """The choices that each button of the result makes, by its words."""
+    found = html.fromstring(page).xpath('//*[@id="result-part"]//button[@data-set]')
+    return {button.text: json.loads(button.get("data-set")) for button in found}
+
+
+def test_the_buttons_of_cautions_lead_to_a_fit(server):
+    rng = np.random.default_rng(0)
+    a, b, x = *rng.normal(size=(2, 100)).cumsum(axis=1), rng.normal(size=100)
+    frame = pl.DataFrame({"a": a, "b": b, "x": x, "y": x + rng.normal(size=100) + 50 * (np.arange(100) == 9)})
+    key = upload(server, frame.write_csv())
+    for choices, words, expected in [
+        ({"y": "a", "x": "b"}, "Fit the changes", "diff(a) = "),
+        ({"y": "y", "x": "x", "vcov": "HC3"}, "Use median regression", "edian"),
+    ]:
+        made = buttons(view(server, data=key, **choices))[words]
+        assert expected in part(view(server, data=key, **choices | made), "summary")
+
+
+def test_columns_of_errors_and_weights_may_have_any_name(server, run, tmp_path):
+    text = "old one,sd (x),오차 y,new\n1,1,2,2\n2,1,1,3\n4,2,1,4\n7,1,2,9\n9,2,2,10\n"
+    (tmp_path / "a.csv").write_text(text, "utf-8")
+    line = {"data": upload(server, text), "y": "new", "x": "old one"}
+    assert_the_code_agrees(
+        server, run, tmp_path, **line, objective="deming", sigma_x="sd (x)", sigma_y="오차 y"
+    )
+    assert "1/`old one`^2" in assert_the_code_agrees(
+        server, run, tmp_path, ["code", "method"], **line, weights="1/`old one`^2"
+    )
+    assert "is &#39;1/2&#39;. Give a positive" in view(server, **line, objective="deming", ratio="1/2")
+
+
+def test_a_note_on_a_column_with_a_fault_is_shown(server):
+    lines = (f"{'?' if i == 1 else i % 7},{ {2: '..', 3: 'x'}.get(i, i % 3) },{i}\n" for i in range(40))
+    page = view(server, data=upload(server, "a,b,y\n" + "".join(lines)), formula="y ~ a + C(b)")
+    assert "'..' was read as missing in 'b'" in part(page, "result-part")
+    assert "'?' was read" not in part(page, "result-part")
+
+
+def test_clusters_can_be_held_out_whole(server):
+    choices = {
+        "data": "wages_synthetic",
+        "formula": "wage ~ education",
+        "cluster": "firm",
+        "open": "validation",
+    }
+    assert "“Groups to hold out whole”" in part(view(server, **choices), "validation")
+    table = sumsq.ols("wage ~ education", sumsq.example("wages_synthetic")).cross_validate(groups="firm")
+    assert f"{table['rmse'][0]:.3f}" in part(view(server, **choices, groups="firm"), "validation")
+
+
+def test_the_predictions_for_a_wide_file_stand_beside_their_inputs(server):
+    new = upload(server, "name,unused,father\nKim,1,70\n")
+    page = view(server, data="galton", formula="height ~ father", open="predict", newfile=new)
+    assert all(cell in part(page, "predictions") for cell in ("Kim", "father", "69.6"))
+    assert "unused" not in part(page, "predictions")

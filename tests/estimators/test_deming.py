@@ -71,11 +71,11 @@ def test_the_intervals_cover():
     [
         ("y ~ x + wx", {}, "a line in one number"),
         ("y ~ x", {"ratio": 0}, "positive number"),
-        ("y ~ x", {"sigma_x": 1}, "both sigma_x and sigma_y"),
-        ("y ~ x", {"ratio": 1, **KNOWN}, "either ratio"),
+        ("y ~ x", {"sigma_x": 1}, "both sigma_x"),
+        ("y ~ x", {"ratio": 1, **KNOWN}, "no ratio"),
         ("y ~ x", {"sigma_x": "x - 1", "sigma_y": 1}, "not negative"),
-        ("y ~ x", {"weights": "wx"}, "takes no weights"),
-        ("y ~ x", {"weights": "wx", **KNOWN}, "takes no weights"),
+        ("y ~ x", {"weights": "wx"}, "leave out weights"),
+        ("y ~ x", {"weights": "wx", **KNOWN}, "leave out weights"),
         ("y ~ x", {"sigma_x": "sx", "sigma_y": 1}, "sx"),
     ],
 )
@@ -89,3 +89,11 @@ def test_a_line_through_noise_is_not_believed():
     assert any(
         "too weakly" in note for note in sumsq.deming(x=rng.normal(size=30), y=rng.normal(size=30)).notes
     )
+
+
+@pytest.mark.parametrize(("slope", "words"), [(1, "interval includes 1"), (1.1, "interval leaves out 1")])
+def test_the_explanation_says_whether_two_methods_agree(slope, words):
+    true = np.linspace(10, 100, 40)
+    old, new = np.array([true, slope * true]) + np.random.default_rng(0).normal(size=(2, 40))
+    text = " ".join(str(sumsq.deming("new ~ old", {"old": old, "new": new}).explain()).split())
+    assert words in text and ("differ systematically" in text) == (slope != 1)

@@ -222,3 +222,9 @@ def test_with_no_intercept_nothing_may_be_left():
 def test_keep_takes_any_collection_or_none(estimator, towns):
     assert estimator("y ~ x + w", towns, keep=None).coef == estimator("y ~ x + w", towns).coef
     assert estimator("y ~ x + w", towns, keep=np.array(["w"])).coef["w"]
+
+
+def test_the_explanation_names_what_was_left_out():
+    x, noise, e = np.random.default_rng(0).normal(size=(3, 100))
+    fit = sumsq.select("y ~ x + noise", {"x": x, "noise": noise, "y": x + e})
+    assert "leaves out 'noise'" in " ".join(str(fit.explain()).split())

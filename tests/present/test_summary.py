@@ -144,3 +144,10 @@ def test_known_errors_print_as_a_laboratory_writes_them():
     fit = sumsq.ols("y ~ x", {"x": [1, 2, 3, 4], "y": [3, 5, 8, 9]}, sigma=0.5)
     assert "2.100 ± 0.224" in fit.summary()  # 0.5 / √5
     assert re.search(r"χ²/df +1\.4 ", fit.summary())  # 0.7 / 0.25 / 2
+
+
+def test_a_comparison_names_the_fits_whose_rows_differ_most():
+    x, y = np.random.default_rng(0).normal(size=(2, 30))
+    fits = [sumsq.ols("y ~ x", {"x": x[:n], "y": y[:n]}) for n in (30, 29, 12)]
+    with pytest.warns(sumsq.SumsqWarning, match=r"\(1\) has 30, and \(3\) has 12"):
+        sumsq.compare(*fits)

@@ -27,14 +27,23 @@ from sumsq.sources import Request, Source, read
 from sumsq.sources.batch import CellError
 from sumsq.sources.export import to_polars
 from sumsq.sources.held import Held
+from sumsq.sources.notes import is_among
 from sumsq.sources.survey import ColumnSurvey, Survey, survey
 
-__all__ = ["PREVIEW_ROWS", "ColumnSurvey", "Facets", "HeldTable", "Note", "spelled", "text_literal"]
+__all__ = ["ColumnSurvey", "Facets", "HeldTable", "Note", "is_among", "spelled", "text_literal"]
 
 LEVEL, PREVIEW_ROWS = 0.95, 6
+ANSWERS = ("fit", "outside", "low", "high")  # the columns that a prediction adds
 WITH_POINT = re.compile(r"\s*[-+]?\d*\.\d+\s*")
 # The notes whose remedy takes a choice, with what that is of.
-TO_CHOOSE = {"doubts.if_in_time": "method", "notes.curved": "terms", "choosing.flatters": "validation"}
+TO_CHOOSE = {
+    "doubts.if_in_time": "method",
+    "notes.curved": "terms",
+    "doubts.curve_or_swing": "terms",
+    "choosing.flatters": "validation",
+}
+IN_CHANGES = ("doubts.wandering", "doubts.long_memory")  # the notes that advise a fit of the changes
+BY_LEVERAGE = ("HC3", "CR2")
 # The notes whose own words name a covariance.
 REMEDIES = {"notes.uneven": "HC3", "notes.uneven_growing": "HC3", "notes.few_clusters": "CR2"}
 
@@ -97,10 +106,15 @@ class Facets:
             for part in note.parts():
                 if part.key in REMEDIES:
                     remedy = {"vcov": REMEDIES[part.key], "cluster": result.design.roles.cluster_names}
+                elif part.key in IN_CHANGES:
+                    remedy = {"changes": "yes"}
                 elif part.key == "doubts.use":
                     remedy = {name: part.facts[name] for name in ("vcov", "cluster")}
             if note.key in ("notes.outlier", "notes.outliers") and result.quantile is None:
-                remedy = {"objective": "quantile"}
+                # A median fit has no leverages, and its own errors allow for what HC3 and CR2 do.
+                remedy = {"objective": "quantile"} | (
+                    {"vcov": ""} if result.choice.kind in BY_LEVERAGE else {}
+                )
             to_choose = next((TO_CHOOSE[part.key] for part in note.parts() if part.key in TO_CHOOSE), None)
             yield Note(
                 note, bool(remedy or to_choose) or note in doubts or note.is_warning, remedy, to_choose
@@ -151,6 +165,15 @@ class Facets:
         return gathered_table(
             "prediction" if interval else "predictions", job.frames(tell, as_text=True), LEVEL
         )
+
+    def glimpse(self, predictions: Table) -> Table:
+        """The first rows of some: the first cell of each, those that the model reads, and the answers."""
+        first_answer = predictions.width - len(ANSWERS[: None if self._has_intervals else 2])
+        names = predictions.columns
+        wanted = [
+            name for at, name in enumerate(names) if at == 0 or at >= first_answer or name in self.inputs
+        ]
+        return cast(Table, predictions.head(PREVIEW_ROWS).select(wanted))
 
     def prediction(self, typed: Mapping[str, str]) -> Table:
         """That for one row of typed cells, written as in the model's file or as on the page."""

@@ -1,5 +1,6 @@
 """From a tab's choices to a call of sumsq, and to the Python and the command that make the same call."""
 
+import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -23,7 +24,7 @@ OBJECTIVES: dict[str, tuple[str, ...]] = {
 OBJECTIVES |= {name: (f"--{name}",) for name in ("huber", "ridge", "lasso", "segmented", "deming")}
 COVARIANCES = ("HC3", "HC1", "CR2", "HAC", "DK")
 COMPARISONS = {"==": "=", "!=": "≠", ">": ">", ">=": "≥", "<": "<", "<=": "≤"}
-NOT_OF_THE_MODEL = ("kept", "open", "lang", "blamed", "new")  # the starts of those choices' names
+NOT_OF_THE_MODEL = ("kept", "open", "lang", "blamed", "new", "groups")  # the starts of those choices' names
 SECOND = "newfile:"  # starts the names of the second file's reading options
 MAX_PAIRED = 8  # predictors, beyond which their products are not listed
 
@@ -63,8 +64,8 @@ class Choices:
         """The options of `sumsq.read`."""
         given: dict[str, Any] = {name: self[name] for name in READING if self[name]}
         given |= {name: int(self[name]) for name in COUNTS if self[name].isdecimal()}
-        if self["missing"]:
-            given["missing"] = tuple(self["missing"].split())
+        if self["missing"].strip():
+            given["missing"] = tuple(re.split(r",?\s+", self["missing"].strip()))
         return tuple(given.items())
 
 
@@ -136,13 +137,17 @@ class ModelChoices:
     def _factor(self, name: str) -> str:
         if (reference := self.choices[f"ref:{name}"]) and self.has_reference(name):
             return f"C({spelled(name)}, ref={text_literal(reference)})"
-        return SHAPES[self.shape(name)].format(spelled(name))
+        factor = SHAPES[self.shape(name)].format(spelled(name))
+        return factor if self.has_reference(name) else self._changing(factor)
+
+    def _changing(self, number: str) -> str:
+        return f"diff({number})" if self.choices["changes"] else number
 
     def _terms(self) -> Iterator[str]:
         for name in self._in_terms:
             yield self._factor(name)
             if self.shape(name) == "square":
-                yield f"{spelled(name)}^2"
+                yield self._changing(f"{spelled(name)}^2")
         for key, first, second in self.pairs:
             if key in self.choices.all("pair"):
                 yield f"{self._factor(first)}:{self._factor(second)}"
@@ -154,7 +159,19 @@ class ModelChoices:
             return self.choices["formula"].strip()
         left = f"log({spelled(self.response)})" if self.choices["log"] else spelled(self.response)
         effects = " + ".join(spelled(name) for name in self.predictors if self.shape(name) == "effect")
-        return f"{left} ~ {' | '.join(filter(None, [' + '.join(self._terms()) or '1', effects]))}"
+        right = " | ".join(filter(None, [" + ".join(self._terms()) or "1", effects]))
+        return f"{self._changing(left)} ~ {right}"
+
+    @property
+    def weightings(self) -> list[str]:
+        """The columns of numbers, and then the weights for a spread that grows with a predictor."""
+        numbers = [name for name, column in self.columns.items() if column.kind != "category"]
+        growing = (
+            name
+            for name in self.breakable
+            if self.columns[name].kind == "number" and self.columns[name].low > 0
+        )
+        return [*numbers, *(f"1/{spelled(name)}{power}" for name in growing for power in ("", "^2"))]
 
     @property
     def comparisons(self) -> Sequence[str]:
@@ -182,13 +199,12 @@ class ModelChoices:
     def call(self) -> "Call":
         choices = self.choices
         function = choices["objective"] if choices["objective"] in OBJECTIVES else "ols"
-        options: dict[str, Any] = {name: choices[name] for name in ("vcov", "weights", "time")}
+        options: dict[str, Any] = {name: choices[name] for name in ("vcov", "weights", "time", "panel")}
         options |= {"subset": self.subset, "cluster": tuple(choices.all("cluster"))}
         if function == "segmented" and (along := choices["along"]) in self.breakable:
             options["along"] = spelled(along) if self.is_typed else self._factor(along)
         if function == "deming":
-            options |= {name: spelled(choices[name]) for name in ("sigma_x", "sigma_y") if choices[name]}
-            options["ratio"] = choices["ratio"]
+            options |= {name: choices[name] for name in ("ratio", "sigma_x", "sigma_y")}
             with suppress(ValueError):  # which deming itself explains
                 options["ratio"] = float(choices["ratio"])
         given = tuple((name, value) for name, value in options.items() if value not in ("", ()))

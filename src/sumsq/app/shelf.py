@@ -6,8 +6,9 @@ import secrets
 import shutil
 import tempfile
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import sumsq
@@ -41,6 +42,7 @@ class Shelf:
         }
         self.files = self.examples | ({NAMED: DataFile(named, Path(named))} if named else {})
         self._tables, self._models = lru_cache(MAX_TABLES)(self._read), lru_cache(MAX_MODELS)(self._fitted)
+        self.sheets = lru_cache(1)(self._sheets)
         self._predictions, self._validations = lru_cache(1)(self._predicted), lru_cache(1)(self._validated)
 
     def close(self) -> None:
@@ -70,6 +72,9 @@ class Shelf:
     def _read(file: DataFile, reading: Options) -> HeldTable:
         return HeldTable.of(sumsq.read(file.path, **dict(reading)))
 
+    def _sheets(self, key: str) -> Sequence[str]:
+        return sumsq.read(self.file(key).path).sheets
+
     def choices_for(self, choices: Choices) -> ModelChoices:
         columns = self.table(choices["data"], choices.reading).survey.columns
         return ModelChoices(choices, {column.name: column for column in columns})
@@ -94,8 +99,8 @@ class Shelf:
         return remarked(Facets(model).predictions, sumsq.read(self.file(key).path, **dict(reading)))
 
     def validation(self, choices: Choices) -> Remarked:
-        return self._validations(self.model(choices), language())
+        return self._validations(self.model(choices), choices["groups"] or None, language())
 
     @staticmethod
-    def _validated(model: Model, _language: str) -> Remarked:
-        return remarked(Model.cross_validate, model)
+    def _validated(model: Model, groups: str | None, _language: str) -> Remarked:
+        return remarked(partial(Model.cross_validate, groups=groups), model)

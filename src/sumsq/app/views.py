@@ -16,7 +16,7 @@ import jinja2
 
 import sumsq
 from sumsq.api.members import Model
-from sumsq.api.page import PREVIEW_ROWS, Facets, HeldTable, Note
+from sumsq.api.page import Facets, HeldTable, Note, is_among
 from sumsq.app import choices as offered
 from sumsq.app.choices import Choices, ModelChoices
 from sumsq.app.remarks import Remarked, remarked
@@ -117,8 +117,8 @@ class View:
 
     def notes(self, held: HeldTable, facets: Facets) -> list[Note]:
         """The model's, without those on reading that stand beside the table already."""
-        on_reading = {note.key for note in held.survey.notes if not note.is_warning}
-        return [note for note in facets.notes() if note.text.key not in on_reading]
+        on_reading = [note for note in held.survey.notes if not note.is_warning]
+        return [note for note in facets.notes() if not is_among(note.text, on_reading)]
 
     def question(self, message: Message) -> str:
         """What the reader asks, without the options for which the page has buttons."""
@@ -159,16 +159,16 @@ class View:
                 return remarked(facets.prediction, texts)
         return None
 
-    def first_predictions(self) -> Remarked | None:
+    def first_predictions(self, facets: Facets) -> Remarked | None:
         """Those for the first rows of the second file."""
         with self.blaming("newfile"):
             table, remarks = self.shelf.predictions(self.choices)
-            return Remarked(table.head(PREVIEW_ROWS), remarks)
+            return Remarked(facets.glimpse(table), remarks)
         return None
 
     def second_sheets(self) -> Sequence[str]:
         with suppress(SumsqError):  # which the predictions report
-            return sumsq.read(self.shelf.file(self.choices["newfile"]).path).sheets
+            return self.shelf.sheets(self.choices["newfile"])
         return ()
 
     def validation(self) -> Remarked | None:

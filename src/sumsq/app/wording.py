@@ -2,7 +2,7 @@
 
 import re
 
-from sumsq.app.choices import COVARIANCES, READING
+from sumsq.app.choices import COVARIANCES, READING, flag
 from sumsq.messages import catalogue
 from sumsq.messages.korean import PARTICLES, particle
 from sumsq.sources.options import CHOICES
@@ -10,7 +10,7 @@ from sumsq.sources.options import CHOICES
 # Each option's label, and the start of the keys of its values' words.
 CONTROLS = {name: (f"reading.{name}", f"reading.{name}_") for name in READING}
 CONTROLS |= {name: (name, "") for name in ("subset", "weights", "time", "cluster", "along")}
-CONTROLS |= {name: (name, "") for name in ("ratio", "sigma_x", "sigma_y")}
+CONTROLS |= {name: (name, "") for name in ("panel", "groups", "ratio", "sigma_x", "sigma_y")}
 CONTROLS |= {"cross_validate": ("fold.validation", "")}
 CONTROLS |= {"vcov": ("vcov", "covariances."), "quantile": ("objective", "")}
 VALUES = "|".join([*COVARIANCES, *CHOICES["totals"], "merge", "none", r"-?\d+(?:\.\d+)?"])
@@ -20,7 +20,9 @@ IN_PYTHON = re.compile(
 )
 KEYWORD = rf"({'|'.join(CONTROLS)})(?:=|\(\))('[^']*'|\[[^\]]*\]|)"
 BOTH_WAYS = re.compile(rf"((?:{KEYWORD}(?:, )?)+) ?\(--(?:[^()]|\([^()]*\))*\)")
-FLAG = re.compile(rf"(?<![^\s(])--({'|'.join(CONTROLS)})(?![a-z-])(?:[ =]({VALUES})(?![a-z]))?")
+FLAGS = {flag(name): name for name in CONTROLS}
+FLAG = re.compile(rf"(?<![^\s(])({'|'.join(FLAGS)})(?![a-z-])(?:[ =]({VALUES})(?![a-z]))?")
+ASIDE = re.compile(r"\((“[^“”]*”)\)(?=\.$)")  # a control that would undo what a note tells of
 CLOSED_FORMS = {form: closed for closed, opened in PARTICLES.items() for form in (closed, opened)}
 WITH_PARTICLE = re.compile(rf"(“[^“”]*”)({'|'.join(CLOSED_FORMS)})(?=[\s,])")
 
@@ -37,7 +39,8 @@ def for_the_page(sentence: str) -> str:
         return ", ".join(_control(name, value.strip("[]").replace("'", "")) for name, value in keywords)
 
     sentence = BOTH_WAYS.sub(controls, IN_PYTHON.sub("", sentence))
-    sentence = FLAG.sub(lambda match: _control(*match.groups("")), sentence)
+    sentence = FLAG.sub(lambda match: _control(FLAGS[match[1]], match[2] or ""), sentence)
+    sentence = ASIDE.sub(lambda match: catalogue("app")("otherwise", control=match[1]), sentence)
     return WITH_PARTICLE.sub(lambda match: match[1] + particle(match[1], CLOSED_FORMS[match[2]]), sentence)
 
 

@@ -101,6 +101,18 @@ class Deming(Result):
         weakness = [Message("choosing.warning.weak_line")] if t_squared < WEAK_F else []
         return [*notes, Message("choosing.fuller"), *weakness]
 
+    def findings(self) -> list[Message]:
+        """Whether two methods that measure one thing agree, which is what such a line is mostly for."""
+        columns = self.term_columns()
+        low, high, identity = columns["conf_low"], columns["conf_high"], np.array([0, 1])
+        if len(low) != len(identity) or self.unsafe() or not (low < high).all():
+            return []
+        is_within = (low <= identity) & (identity <= high)
+        words = (Message("choosing.has" if within else "choosing.leaves_out") for within in is_within)
+        verdict = Message("choosing.no_bias" if is_within.all() else "choosing.bias")
+        facts = dict(zip(("intercept", "slope"), words, strict=True))
+        return [Message("choosing.agreement", verdict=verdict, **facts)]
+
     def covariance_notes(self) -> Iterator[Message]:
         """The usual note on a misfit advises another covariance, which York's line does not have."""
         for note in super().covariance_notes():

@@ -22,7 +22,7 @@ from sumsq.inference.diagnostics.findings import Doubt
 from sumsq.inference.distributions import ENDLESS, f_tail
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Choice
-from sumsq.messages import Message, SumsqError, check_choice, quoted
+from sumsq.messages import Message, SumsqError, check_choice, listed, quoted
 from sumsq.regression.problem import Problem
 from sumsq.regression.refitting import on_same_sums
 from sumsq.regression.sample import EstimationSample
@@ -122,6 +122,10 @@ class Selected(LeastSquares):
         return Message(
             f"choosing.{method}", by=Message("choosing.by_p") if by == "p" else by.upper(), steps=steps
         )
+
+    def findings(self) -> list[Message]:
+        unused = [name for name in self.candidates if name not in self.design.needed]
+        return [Message("choosing.left_out", names=listed(unused))] if unused else []
 
     def remarks(self) -> list[Message]:
         return [*(note for note in super().remarks() if note != FLATTERY), self._how]

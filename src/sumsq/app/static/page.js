@@ -97,6 +97,7 @@ async function refresh(key = "working") {
 function chooseData(key) {
   forget(/^(?!lang|kept)/);
   set("data", key);
+  if (choices.has("kept")) set("open", "kept"); // so that they are seen to stay
   return refresh("reading");
 }
 
@@ -115,10 +116,10 @@ function sent(file) {
 async function upload(input, file) {
   try {
     const key = await busy("reading", () => sent(file));
-    const isAgain = file.name === document.querySelector("#size strong")?.textContent; // and keeps its choices
+    const isAgain = file.name === document.getElementById(`name:${input.name}`)?.textContent; // and keeps its choices
     if (input.name === "data" && !isAgain) return chooseData(key);
     set(input.name, key);
-    forget(OUTDATED[input.name]);
+    if (!isAgain) forget(OUTDATED[input.name]);
     return refresh("reading");
   } catch (error) {
     complain(input.closest("label"), error.message);

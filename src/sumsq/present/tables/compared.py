@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -226,7 +227,7 @@ class Compared:
     def remarks(self) -> Iterator[Message]:
         """What the author should know before trusting the table."""
         fits, titles = self.fits, self.titles
-        pairs = ((i, j) for j in range(len(fits)) for i in range(j))
+        pairs = sorted(combinations(range(len(fits)), 2), key=lambda ij: -abs(fits[ij[0]].n - fits[ij[1]].n))
         if odd := next(((i, j) for i, j in pairs if not fits[i].problem.has_rows_of(fits[j].problem)), None):
             first, second = odd
             counts = {"first_n": fits[first].n, "second_n": fits[second].n}
