@@ -14,7 +14,8 @@ likely gets one if the safer covariance takes a finding away. A pass is made onl
 | `memory` | Autocorrelations far along one series |
 | `series` | All that the order of the rows shows |
 | `opinion` | The safer covariance, and the sentences that weigh it against the one in use |
-| `dependence` | Serial correlation, wandering series, panels with no clusters, and too few lags |
+| `dependence` | Serial correlation, wandering series, and too few lags |
+| `panels` | Units or periods that are not clustered |
 | `concentration` | Uneven variance, and rows or clusters that are few in effect |
 | `staggered` | A treatment that starts at different times |
 """
@@ -26,8 +27,9 @@ from dataclasses import replace
 from sumsq.inference.diagnostics.checks import UNEVEN
 from sumsq.inference.diagnostics.findings import Checks
 from sumsq.inference.doubts import concentration
-from sumsq.inference.doubts.dependence import MIN_LEVELS, Dependence
+from sumsq.inference.doubts.dependence import Dependence
 from sumsq.inference.doubts.opinion import Judged, SecondOpinion
+from sumsq.inference.doubts.panels import MIN_LEVELS, Panels
 from sumsq.inference.doubts.partialled import Partialled
 from sumsq.inference.doubts.series import SerialEvidence
 from sumsq.inference.doubts.staggered import staggered
@@ -50,18 +52,17 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks, judged: Sequence[in
     terms = Partialled(scores, sorted(slopes[:MAX_TERMS]) or tested)
     opinion = SecondOpinion(fit, terms, checks, has_joint_test=len(judged) == len(scores.problem.reported))
     series = SerialEvidence(opinion)
-    dependence, kind = (
-        Dependence(opinion, series),
-        KINDS["classical" if covariance.is_usual else covariance.kind],
-    )
+    panels = Panels(opinion, series)
+    dependence = Dependence(opinion, series, panels)
+    kind = KINDS["classical" if covariance.is_usual else covariance.kind]
     if kind.is_clustered:
-        doubt = dependence.unclustered() or dependence.serial_across_clusters()
+        doubt = panels.unclustered() or panels.serial_across_clusters()
         doubt = doubt or concentration.few_clusters(opinion)
     elif kind.follows_time:
-        doubt = dependence.wandering() or dependence.unclustered() or dependence.long_memory()
+        doubt = dependence.wandering() or panels.unclustered() or dependence.long_memory()
         doubt = doubt or dependence.few_lags() or concentration.leverage(opinion)
     else:
-        doubt = dependence.wandering() or dependence.unclustered() or dependence.long_memory()
+        doubt = dependence.wandering() or panels.unclustered() or dependence.long_memory()
         doubt = doubt or dependence.serial()
         doubt = doubt and doubt._replace(survives_resampling=True)
         doubt = doubt or concentration.uneven(opinion) or concentration.leverage(opinion)

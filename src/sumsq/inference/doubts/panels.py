@@ -1,0 +1,146 @@
+"""Errors that move together within units or periods, under a covariance that leaves that out."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+
+import numpy as np
+
+from sumsq.columns import Floats, Mask
+from sumsq.formula.absorbed import Effect, effect_name
+from sumsq.inference.diagnostics.findings import Doubt
+from sumsq.inference.distributions import ENDLESS, f_tail
+from sumsq.inference.doubts import shares
+from sumsq.inference.doubts.neighbours import neighbours_within
+from sumsq.inference.doubts.opinion import (
+    LIKELY_P,
+    MATERIAL,
+    SURE_P,
+    Remedy,
+    SecondOpinion,
+    advised,
+)
+from sumsq.inference.doubts.partialled import Partialled
+from sumsq.inference.doubts.series import SerialEvidence
+from sumsq.messages import Message, quoted
+
+MIN_CLUSTERS, MIN_LEVELS = 5, 10  # of an effect and of a category, from which they may be a panel's units
+DECLARED_P = 0.15  # in place of LIKELY_P, where the user has said that the rows are a panel
+MANY_CLUSTERS = 50  # from which plain clustered errors are advised, and not CR2
+
+
+@dataclass(frozen=True, eq=False)
+class Panels:
+    opinion: SecondOpinion
+    series: SerialEvidence
+
+    @cached_property
+    def candidates(self) -> list[Effect]:
+        """The columns whose levels may be a panel's units or its periods."""
+        problem = self.opinion.problem
+        design, counts = problem.design, problem.effects.counts
+        ways: list[Effect] = [(design.roles.panel,)] if design.roles.panel else []
+        ways += [way for way in design.all_effects if counts.get(effect_name(way), math.inf) >= MIN_CLUSTERS]
+        sizes = {name: len(levels) for name, levels in problem.levels.items()} | dict(counts)
+        # Two categories that have a cell for each row may be units and periods, even if they are small.
+        is_grid = len(sizes) > 1 and problem.n <= math.prod(sorted(sizes.values())[-2:])
+        large = [name for name in problem.levels if sizes[name] >= (MIN_CLUSTERS if is_grid else MIN_LEVELS)]
+        if design.roles.time and not ways and self.series.neighbours:
+            return []  # each time has one row
+        if not (ways or design.roles.time or large[1:] or self.series.p_value < LIKELY_P):
+            return []  # one category, with no other sign of a panel
+        ways += [(name,) for name in large if name not in design.binned and self._beside((name,)).any()]
+        if design.roles.time and (ways or self.series.neighbours is None):  # several rows share each time
+            ways.append((design.roles.time,))
+        return list(dict.fromkeys(ways))
+
+    def _beside(self, way: Effect) -> Mask:
+        """The terms that are not made of a way's own levels."""
+        columns = self.opinion.problem.columns
+        return np.array([not {*way} <= columns[j].levels.keys() for j in self.opinion.terms.columns])
+
+    @cached_property
+    def _unheeded(self) -> list[Effect]:
+        """The candidates within which the errors in use may miss a correlation.
+
+        Driscoll and Kraay's allow for any within a period, and those of a single series have no others.
+        """
+        covariance, time = self.opinion.covariance, (self.opinion.problem.design.roles.time,)
+        if covariance.clusters:  # a role that is neither clustered nor absorbed
+            design = self.opinion.problem.design
+            heeded = {*design.roles.cluster_columns, *design.effect_columns, *design.factors}
+            return [
+                (name,) for name in (design.roles.panel, design.roles.time) if name and name not in heeded
+            ]
+        if covariance.kind == "DK":
+            return [way for way in self.candidates if way != time]
+        return self.candidates if covariance.lags is None or covariance.within else []
+
+    def _over_errors_in_use(self, held: shares.Shares, terms: Partialled) -> Floats:
+        """Each term's variance from some clusters' totals, over that in use."""
+        covariance = self.opinion.covariance
+        if covariance.lags is None and not covariance.clusters:
+            return held.over_classical if covariance.is_classical else held.over_robust
+        return held.over_classical / self.opinion.over_classical(terms.columns)
+
+    def unclustered(self) -> Doubt | None:
+        """Errors that move together within the levels of an effect, a panel or a large category."""
+        opinion, ways, roles = self.opinion, self._unheeded, self.opinion.problem.design.roles
+        judged = np.any([np.zeros(len(opinion.terms.columns), bool), *map(self._beside, ways)], axis=0)
+        if not judged.any():
+            return None
+        terms, suspects = Partialled(opinion.scores, list(compress(opinion.terms.columns, judged))), []
+        is_independent = opinion.covariance.lags is None and not opinion.covariance.clusters
+        for way, held in zip(ways, shares.of_clusters(terms, opinion.fit.sample, ways), strict=True):
+            ratios = self._over_errors_in_use(held, terms)
+            count_of_tests = len(ratios) * (len(ways) if is_independent else 1)
+            is_suspect = (ratios >= MATERIAL) & self._beside(way)[judged] & (held.count >= MIN_CLUSTERS)
+            # If the errors in use are right, such a ratio is about χ² over its degrees.
+            for ratio, df in zip(ratios[is_suspect], held.degrees[is_suspect], strict=True):
+                suspects.append((f_tail(ratio, df, ENDLESS) * count_of_tests, way, held.count))
+        if not suspects:
+            return None
+        # Of a panel's two ways, that of the units comes first: the one along which residuals persist.
+        serial_p = {
+            way: self._serial_p(way) if is_independent else 1 for way in {way for _, way, _ in suspects}
+        }
+        ratio_p = min(suspects)[0]
+        _, way, count = min(suspects, key=lambda suspect: (min(serial_p[suspect[1]], SURE_P), suspect))
+        p = min(ratio_p, serial_p[way])
+        if p >= (DECLARED_P if way == (roles.panel,) else LIKELY_P):
+            return None
+        if roles.clusters:
+            remedy = Remedy(None, (*roles.clusters, way))
+        elif not is_independent and way == (roles.time,):
+            remedy = Remedy("DK")
+        else:
+            remedy = self._clustering(way, count)
+        cause = Message(
+            "doubts.panel" if is_independent else "doubts.unheeded", column=quoted(effect_name(way))
+        )
+        return opinion.weighed(advised(cause, remedy), opinion.under(remedy), p < SURE_P)
+
+    def _serial_p(self, way: Effect) -> float:
+        """The p-value of serial correlation among the rows of each level."""
+        opinion, design = self.opinion, self.opinion.problem.design
+        if design.frequency or way == (design.roles.time,):
+            return 1.0
+        near = self.series.neighbours
+        near = (
+            near if near and near.units == way else neighbours_within(opinion.terms, opinion.fit.sample, way)
+        )
+        return near.p_value(near.residuals) if near and not near.is_sorted else 1.0
+
+    def serial_across_clusters(self) -> Doubt | None:
+        """A panel that is clustered by its periods alone, though each unit's residuals follow one another."""
+        roles = self.opinion.problem.design.roles
+        near = self.series.neighbours if list(roles.clusters) == [(roles.time,)] else None
+        if near is None or not near.units or self.series.p_value >= SURE_P:
+            return None
+        remedy = self._clustering(near.units, self.opinion.problem.n - near.pairs)
+        cause = Message("doubts.unheeded", column=quoted(effect_name(near.units)))
+        return self.opinion.weighed(advised(cause, remedy), self.opinion.under(remedy), is_clear=True)
+
+    def _clustering(self, way: Effect, count: int) -> Remedy:
+        return Remedy("CR2" if count < MANY_CLUSTERS and self.opinion.scores.has_leverage else None, (way,))
