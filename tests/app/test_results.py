@@ -26,6 +26,8 @@ CHOSEN = {
     "a typed break": {"formula": "y ~ x + dose", "objective": "segmented", "along": "x"},
     "changes": {"x": "x", "shape:x": "square", "changes": "yes", "panel": "none"},
     "a number that is a label too": {"x": "dose", "cluster": "dose", "missing": "?, ??"},
+    "changes of a centred number": {"x": "x", "shape:x": "centre", "changes": "yes"},
+    "one series with no changes": {"x": "x", "panel": "none"},
     "a ratio": {"x": "x", "objective": "deming", "ratio": "2.5"},
     "known errors": {"x": "x", "objective": "deming", "sigma_x": "dose", "sigma_y": "dose"},
 }
@@ -254,7 +256,19 @@ def test_clusters_can_be_held_out_whole(server):
 
 
 def test_the_predictions_for_a_wide_file_stand_beside_their_inputs(server):
-    new = upload(server, "name,unused,father\nKim,1,70\n")
+    new = upload(server, "name,unused,Father\nKim,1,70\n")
     page = view(server, data="galton", formula="height ~ father", open="predict", newfile=new)
-    assert all(cell in part(page, "predictions") for cell in ("Kim", "father", "69.6"))
+    assert all(cell in part(page, "predictions") for cell in ("Kim", "Father", "69.6"))
     assert "unused" not in part(page, "predictions")
+
+
+@pytest.mark.parametrize("value", ["1,5", "2 | father > 0"])
+def test_a_filters_value_is_one_number(server, value):
+    page = view(server, data="galton", formula="height ~ father", where="father", value=value)
+    assert "cannot be read as a number" in page
+
+
+def test_a_group_that_is_always_missing_is_named(server):
+    key = upload(server, "x,y,g\n" + "".join(f"{i},{i * i % 7},\n" for i in range(30)))
+    page = view(server, data=key, formula="y ~ x", open="validation", groups="g")
+    assert "'g' has missing values" in part(page, "validation-part")

@@ -95,5 +95,15 @@ def test_a_line_through_noise_is_not_believed():
 def test_the_explanation_says_whether_two_methods_agree(slope, words):
     true = np.linspace(10, 100, 40)
     old, new = np.array([true, slope * true]) + np.random.default_rng(0).normal(size=(2, 40))
-    text = " ".join(str(sumsq.deming("new ~ old", {"old": old, "new": new}).explain()).split())
+    text = " ".join(str(sumsq.deming("`b 2` ~ `a 1`", {"a 1": old, "b 2": new}).explain()).split())
     assert words in text and ("differ systematically" in text) == (slope != 1)
+
+
+@pytest.mark.parametrize(
+    "formula", ["log(new) ~ old", "new ~ center(old)", "new ~ I(2 * old)", "noise ~ old"]
+)
+def test_nothing_is_said_of_agreement_between_other_things(formula):
+    old, new, noise = np.random.default_rng(0).normal(size=(3, 40))
+    true = np.linspace(10, 100, 40)
+    fit = sumsq.deming(formula, {"old": true + old, "new": true + new, "noise": noise}, sigma_x=1, sigma_y=1)
+    assert "Two methods" not in str(fit.explain())

@@ -27,13 +27,13 @@ from sumsq.sources import Request, Source, read
 from sumsq.sources.batch import CellError
 from sumsq.sources.export import to_polars
 from sumsq.sources.held import Held
+from sumsq.sources.names import match
 from sumsq.sources.notes import is_among
 from sumsq.sources.survey import ColumnSurvey, Survey, survey
 
 __all__ = ["ColumnSurvey", "Facets", "HeldTable", "Note", "is_among", "spelled", "text_literal"]
 
 LEVEL, PREVIEW_ROWS = 0.95, 6
-ANSWERS = ("fit", "outside", "low", "high")  # the columns that a prediction adds
 WITH_POINT = re.compile(r"\s*[-+]?\d*\.\d+\s*")
 # The notes whose remedy takes a choice, with what that is of.
 TO_CHOOSE = {
@@ -82,6 +82,11 @@ class Note(NamedTuple):
     remedy: Mapping[str, Any]  # the choices that it advises, if any
     to_choose: str | None
 
+    @property
+    def control(self) -> str:
+        """The choice that its remedy is chiefly of."""
+        return next(iter(self.remedy))
+
 
 @dataclass(frozen=True)
 class Facets:
@@ -98,7 +103,8 @@ class Facets:
     def explanation(self) -> str:
         return joined(blocks(self.model._result, ExplainOptions(LEVEL, has_meaning=False)), "html")
 
-    def notes(self) -> Iterator[Note]:
+    def notes(self, may_take_changes: bool) -> Iterator[Note]:
+        """`may_take_changes` says whether the page writes the formula, and so can put `diff` into it."""
         result = self.model._result
         doubts = [doubt.note for doubt in result.doubts]
         for note in result.notes:
@@ -106,15 +112,15 @@ class Facets:
             for part in note.parts():
                 if part.key in REMEDIES:
                     remedy = {"vcov": REMEDIES[part.key], "cluster": result.design.roles.cluster_names}
-                elif part.key in IN_CHANGES:
+                elif part.key in IN_CHANGES and may_take_changes and not result.design.shifts:
                     remedy = {"changes": "yes"}
                 elif part.key == "doubts.use":
                     remedy = {name: part.facts[name] for name in ("vcov", "cluster")}
             if note.key in ("notes.outlier", "notes.outliers") and result.quantile is None:
                 # A median fit has no leverages, and its own errors allow for what HC3 and CR2 do.
-                remedy = {"objective": "quantile"} | (
-                    {"vcov": ""} if result.choice.kind in BY_LEVERAGE else {}
-                )
+                remedy = {"objective": "quantile"}
+                remedy |= {"vcov": ""} if result.choice.kind in BY_LEVERAGE else {}
+                remedy |= {} if result.design.shifts or result.choice.kind == "HAC" else {"panel": ""}
             to_choose = next((TO_CHOOSE[part.key] for part in note.parts() if part.key in TO_CHOOSE), None)
             yield Note(
                 note, bool(remedy or to_choose) or note in doubts or note.is_warning, remedy, to_choose
@@ -168,11 +174,9 @@ class Facets:
 
     def glimpse(self, predictions: Table) -> Table:
         """The first rows of some: the first cell of each, those that the model reads, and the answers."""
-        first_answer = predictions.width - len(ANSWERS[: None if self._has_intervals else 2])
-        names = predictions.columns
-        wanted = [
-            name for at, name in enumerate(names) if at == 0 or at >= first_answer or name in self.inputs
-        ]
+        cells = predictions.columns[: -4 if self._has_intervals else -2]  # before fit, low, high and outside
+        unread = set(cells[1:]) - {match(name, cells) for name in self.inputs}
+        wanted = [name for name in predictions.columns if name not in unread]
         return cast(Table, predictions.head(PREVIEW_ROWS).select(wanted))
 
     def prediction(self, typed: Mapping[str, str]) -> Table:

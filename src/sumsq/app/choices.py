@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 from urllib.parse import parse_qs, urlencode
 
 from sumsq.api.page import ColumnSurvey, spelled, text_literal
+from sumsq.messages import SumsqError, quoted
 from sumsq.sources.options import ReadOptions
 
 READING = tuple(field.name for field in fields(ReadOptions))
@@ -26,6 +27,7 @@ COVARIANCES = ("HC3", "HC1", "CR2", "HAC", "DK")
 COMPARISONS = {"==": "=", "!=": "≠", ">": ">", ">=": "≥", "<": "<", "<=": "≤"}
 NOT_OF_THE_MODEL = ("kept", "open", "lang", "blamed", "new", "groups")  # the starts of those choices' names
 SECOND = "newfile:"  # starts the names of the second file's reading options
+NUMBER = re.compile(r" *[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)? *", re.ASCII)
 MAX_PAIRED = 8  # predictors, beyond which their products are not listed
 
 Options = tuple[tuple[str, Any], ...]  # which can key a cache
@@ -137,7 +139,8 @@ class ModelChoices:
     def _factor(self, name: str) -> str:
         if (reference := self.choices[f"ref:{name}"]) and self.has_reference(name):
             return f"C({spelled(name)}, ref={text_literal(reference)})"
-        factor = SHAPES[self.shape(name)].format(spelled(name))
+        is_centre_lost = self.shape(name) == "centre" and self.choices["changes"]
+        factor = SHAPES["plain" if is_centre_lost else self.shape(name)].format(spelled(name))
         return factor if self.has_reference(name) else self._changing(factor)
 
     def _changing(self, number: str) -> str:
@@ -166,11 +169,8 @@ class ModelChoices:
     def weightings(self) -> list[str]:
         """The columns of numbers, and then the weights for a spread that grows with a predictor."""
         numbers = [name for name, column in self.columns.items() if column.kind != "category"]
-        growing = (
-            name
-            for name in self.breakable
-            if self.columns[name].kind == "number" and self.columns[name].low > 0
-        )
+        predictors = map(self.columns.__getitem__, self.breakable)
+        growing = (one.name for one in predictors if one.kind == "number" and 0 < one.low <= one.high)
         return [*numbers, *(f"1/{spelled(name)}{power}" for name in growing for power in ("", "^2"))]
 
     @property
@@ -189,6 +189,8 @@ class ModelChoices:
         name, value, typed = self.choices["where"], self.choices["value"], self.choices["subset"].strip()
         if not (name and value):
             return typed
+        if self._filtered_kind == "number" and not NUMBER.fullmatch(value):
+            raise SumsqError.of("app.error.number", text=quoted(value))
         sign = self.choices["is"] if self.choices["is"] in self.comparisons else "=="
         condition = (
             f"{spelled(name)} {sign} {value if self._filtered_kind == 'number' else text_literal(value)}"
@@ -201,6 +203,8 @@ class ModelChoices:
         function = choices["objective"] if choices["objective"] in OBJECTIVES else "ols"
         options: dict[str, Any] = {name: choices[name] for name in ("vcov", "weights", "time", "panel")}
         options |= {"subset": self.subset, "cluster": tuple(choices.all("cluster"))}
+        if options["panel"] == "none" and not (choices["changes"] or self.is_typed):
+            del options["panel"]  # which only says how to take changes
         if function == "segmented" and (along := choices["along"]) in self.breakable:
             options["along"] = spelled(along) if self.is_typed else self._factor(along)
         if function == "deming":

@@ -118,7 +118,9 @@ class View:
     def notes(self, held: HeldTable, facets: Facets) -> list[Note]:
         """The model's, without those on reading that stand beside the table already."""
         on_reading = [note for note in held.survey.notes if not note.is_warning]
-        return [note for note in facets.notes() if not is_among(note.text, on_reading)]
+        return [
+            note for note in facets.notes(not self.picked.is_typed) if not is_among(note.text, on_reading)
+        ]
 
     def question(self, message: Message) -> str:
         """What the reader asks, without the options for which the page has buttons."""

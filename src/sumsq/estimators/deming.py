@@ -105,8 +105,10 @@ class Deming(Result):
         """Whether two methods that measure one thing agree, which is what such a line is mostly for."""
         columns = self.term_columns()
         low, high, identity = columns["conf_low"], columns["conf_high"], np.array([0, 1])
-        if len(low) != len(identity) or self.unsafe() or not (low < high).all():
-            return []
+        plain = {variable.column for variable in self.design.variables}
+        as_measured = {*map(spelled, plain)} | plain >= {self.design.response_name, *self.names[1:]}
+        if not (as_measured and len(low) == len(identity) and (low < high).all() and low[1] > 0):
+            return []  # they are transformed, or may well measure different things
         is_within = (low <= identity) & (identity <= high)
         words = (Message("choosing.has" if within else "choosing.leaves_out") for within in is_within)
         verdict = Message("choosing.no_bias" if is_within.all() else "choosing.bias")

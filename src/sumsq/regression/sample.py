@@ -108,6 +108,8 @@ class EstimationSample:
         """Refuse other rows than the first pass's. Says whether they came in its order."""
         first, name = self.problem.whole, self._data().source.name
         more = [column for _, column in signature.checksum.columns.keys() - first.checksum.columns.keys()]
+        if not signature.checksum.n:  # and so it has no columns
+            more = [name for name in self._data().reader.request.labels if name not in self.problem.levels]
         if more and signature.read == first.read and signature.checksum.n < first.checksum.n:
             raise SumsqError.of("fit.gaps_in_more", columns=listed(sorted(more)))
         is_same = (signature.checksum.n, signature.read) == (first.checksum.n, first.read)

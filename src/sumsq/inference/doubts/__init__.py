@@ -29,7 +29,7 @@ from sumsq.inference.diagnostics.findings import Checks
 from sumsq.inference.doubts import concentration
 from sumsq.inference.doubts.dependence import Dependence
 from sumsq.inference.doubts.opinion import Judged, SecondOpinion
-from sumsq.inference.doubts.panels import MIN_LEVELS, Panels
+from sumsq.inference.doubts.panels import MIN_LEVELS, PanelDependence
 from sumsq.inference.doubts.partialled import Partialled
 from sumsq.inference.doubts.series import SerialEvidence
 from sumsq.inference.doubts.staggered import staggered
@@ -52,7 +52,7 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks, judged: Sequence[in
     terms = Partialled(scores, sorted(slopes[:MAX_TERMS]) or tested)
     opinion = SecondOpinion(fit, terms, checks, has_joint_test=len(judged) == len(scores.problem.reported))
     series = SerialEvidence(opinion)
-    panels = Panels(opinion, series)
+    panels = PanelDependence(opinion, series)
     dependence = Dependence(opinion, series, panels)
     kind = KINDS["classical" if covariance.is_usual else covariance.kind]
     if kind.is_clustered:

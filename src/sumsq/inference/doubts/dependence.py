@@ -17,7 +17,7 @@ from sumsq.inference.doubts.opinion import (
     advised,
     joined,
 )
-from sumsq.inference.doubts.panels import Panels
+from sumsq.inference.doubts.panels import PanelDependence
 from sumsq.inference.doubts.series import SerialEvidence
 from sumsq.inference.vcov.long_run import Persistence
 from sumsq.messages import Message, listed
@@ -37,7 +37,7 @@ MEMORY_P = 0.25  # in place of LIKELY_P, since a fit takes most of any long swin
 class Dependence:
     opinion: SecondOpinion
     series: SerialEvidence
-    panels: Panels
+    panels: PanelDependence
 
     def wandering(self) -> Doubt | None:
         """Residuals that cannot be told from a random walk, beside a term that drifts too."""
@@ -98,6 +98,7 @@ class Dependence:
             return None
         names = opinion.terms.names(series.spoiled | is_lost)
         cause = Message("doubts.serial", rho=f"{near.residuals:.2f}", terms=listed(names))
+        cause = joined(cause, Message("doubts.or_the_curve")) if series.is_curve_or_swing else cause
         return self._hedged(opinion.weighed(advised(cause, remedy), opinion.under(remedy), is_clear=True))
 
     def _hedged(self, doubt: Doubt | None) -> Doubt | None:

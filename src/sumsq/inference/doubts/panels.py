@@ -26,12 +26,13 @@ from sumsq.inference.doubts.series import SerialEvidence
 from sumsq.messages import Message, quoted
 
 MIN_CLUSTERS, MIN_LEVELS = 5, 10  # of an effect and of a category, from which they may be a panel's units
+SEASONS = (12, 24, 52, 53)  # levels of a category in one series: months, hours or weeks, and no units
 DECLARED_P = 0.15  # in place of LIKELY_P, where the user has said that the rows are a panel
 MANY_CLUSTERS = 50  # from which plain clustered errors are advised, and not CR2
 
 
 @dataclass(frozen=True, eq=False)
-class Panels:
+class PanelDependence:
     opinion: SecondOpinion
     series: SerialEvidence
 
@@ -46,12 +47,13 @@ class Panels:
         # Two categories that have a cell for each row may be units and periods, even if they are small.
         is_grid = len(sizes) > 1 and problem.n <= math.prod(sorted(sizes.values())[-2:])
         large = [name for name in problem.levels if sizes[name] >= (MIN_CLUSTERS if is_grid else MIN_LEVELS)]
-        if design.roles.time and not ways and self.series.neighbours:
-            return []  # each time has one row
+        has_units = bool(ways)
+        if design.roles.time and not has_units and self.series.neighbours:  # one series: few times repeat
+            large = [name for name in large if sizes[name] not in SEASONS]
         if not (ways or design.roles.time or large[1:] or self.series.p_value < LIKELY_P):
             return []  # one category, with no other sign of a panel
         ways += [(name,) for name in large if name not in design.binned and self._beside((name,)).any()]
-        if design.roles.time and (ways or self.series.neighbours is None):  # several rows share each time
+        if design.roles.time and (has_units or self.series.neighbours is None):  # rows share each time
             ways.append((design.roles.time,))
         return list(dict.fromkeys(ways))
 
@@ -138,8 +140,10 @@ class Panels:
         near = self.series.neighbours if list(roles.clusters) == [(roles.time,)] else None
         if near is None or not near.units or self.series.p_value >= SURE_P:
             return None
-        remedy = self._clustering(near.units, self.opinion.problem.n - near.pairs)
-        cause = Message("doubts.unheeded", column=quoted(effect_name(near.units)))
+        problem, name = self.opinion.problem, effect_name(near.units)
+        count = problem.effects.counts.get(name, problem.n - near.pairs)
+        remedy = self._clustering(near.units, count) if count >= MIN_CLUSTERS else Remedy("DK")
+        cause = Message("doubts.unheeded", column=quoted(name))
         return self.opinion.weighed(advised(cause, remedy), self.opinion.under(remedy), is_clear=True)
 
     def _clustering(self, way: Effect, count: int) -> Remedy:

@@ -52,6 +52,12 @@ class SerialEvidence:
     def has_true_curve(self) -> bool:
         return self._has_curve and not self.is_false_curve
 
+    @property
+    def is_curve_or_swing(self) -> bool:
+        """Whether a series in time has a curve, but too few rows to tell that from a swing of its errors."""
+        near = self.neighbours
+        return self.has_true_curve and self.is_declared and near is not None and near.pairs < MIN_ROWS
+
     @cached_property
     def is_false_curve(self) -> bool:
         """Whether RESET has found only a swing of residuals that follow one another, or lie in a cluster."""
@@ -106,8 +112,8 @@ class SerialEvidence:
             or left.rho_of_steps > 1 + SMOOTH_STEPS / near.pairs**0.5
         ):
             return 0.0  # the curve is all that there is
-        if self.is_declared and near.pairs < MIN_ROWS:
-            return near.residuals  # too few to tell a curve from a swing, which is usual in time
+        if self.is_curve_or_swing:
+            return near.residuals
         # What the steps show has twice the variance.
         is_serial = near.p_value(left.rho) < SURE_P and near.p_value(left.rho_of_steps / 2**0.5) < LIKELY_P
         return min(self._beyond_reset(near), left.rho_of_steps) if is_serial else 0.0
