@@ -80,6 +80,20 @@ def clusters(rng, sizes, terms=1, shared=1.0, x=None, effect=0.0, **options):
     return sumsq.ols("y ~ " + " + ".join(names[1:]), d | {"g": g}, cluster="g", **options)
 
 
+def levels(rng, rows, effect=0.0, **options):
+    """x is a category of 12 levels, with so many rows each. `pair` numbers the halves of each level."""
+    x, turn = np.divmod(np.arange(12 * rows), rows)
+    z, y = rng.normal(size=(2, len(x)))
+    d = {
+        "x": x,
+        "turn": turn,
+        "pair": 2 * x + turn % 2,
+        "z": z,
+        "y": y + effect * (x == 1) * np.sqrt(2 / rows),
+    }
+    return sumsq.ols("y ~ C(x) + z", d, **options)
+
+
 def instrumented(rng, strength, instruments=1, spread=np.ones_like, effect=0.0, **options):
     """`strength` is what the first-stage F exceeds 1 by, on average."""
     *z, u, v = rng.normal(size=(instruments + 2, 300))
@@ -103,7 +117,7 @@ def same(x):
 
 LOPSIDED = [300] + [10] * 29
 POOLED = {"levels": 1.0, "model": "", "panel": "unit", "time": "t"}
-# A name that starts with "F" is judged by the F test, and any other by the p-value of x.
+# A name that starts with "F" is judged by the F test, and any other by the p-value of x or x[1].
 TROUBLED = {
     "A trend with AR(0.8) noise, 200 rows": partial(line, n=200, x="trend", rho=0.8),
     "The same, shuffled, with `time`": partial(line, n=200, x="trend", rho=0.8, time="t"),
@@ -175,6 +189,11 @@ TROUBLED = {
     "4 of 60 rows have a dummy and thrice the spread": partial(
         line, n=60, x="rare", spread=lambda x: 1 + 2 * x
     ),
+    "One of 12 levels of 2 rows, HC0": partial(levels, rows=2, vcov="HC0"),
+    "One of 12 levels, which are the clusters": partial(levels, rows=20, cluster="x"),
+    "One of 12 levels of 2 clusters": partial(levels, rows=20, cluster="pair"),
+    "One of 12 periods, Driscoll–Kraay": partial(levels, rows=20, time="x", panel="turn", vcov="DK"),
+    "One of 12 units, HAC": partial(levels, rows=20, time="turn", panel="x", vcov="HAC"),
     "An instrument, and a spread that grows with it": partial(instrumented, strength=200, spread=same),
     "A weak instrument": partial(instrumented, strength=0.3),
     "10 instruments with an F near 10": partial(instrumented, strength=9, instruments=10),
@@ -224,6 +243,7 @@ SOUND = {
     "30 clusters": partial(clusters, sizes=[10] * 30),
     "50 clusters, 3 terms": partial(clusters, sizes=[10] * 50, terms=3),
     "CR2, 12 clusters": partial(clusters, sizes=[10] * 12, vcov="CR2"),
+    "12 levels of 40 rows, HC3": partial(levels, rows=40, vcov="HC3"),
     "A strong instrument": partial(instrumented, strength=60),
 }
 CAUTIONS = "too small", "may mislead", "random walk", "too often", "weak", "alone settles"
@@ -234,7 +254,7 @@ def rates(name, draw, runs):
     rng, found = np.random.default_rng(0), []
     for _ in range(runs):
         fit = draw(rng)
-        p = fit.f_test.p_value if name.startswith("F ") else fit.p["x"]
+        p = fit.f_test.p_value if name.startswith("F ") else fit.p.get("x", fit.p.get("x[1]"))
         is_cautioned = any(words in note for note in fit.notes for words in CAUTIONS)
         found.append((p < 0.05, is_cautioned, p < 0.05 and not is_cautioned))
     return np.mean(found, axis=0)

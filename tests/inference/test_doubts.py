@@ -76,6 +76,41 @@ def test_a_joint_test_of_few_clusters():
     assert f"{fit.with_vcov('CR2', cluster='g').f_test.p_value:.2g} for F" in " ".join(fit.notes)
 
 
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("One of 12 levels of 2 rows, HC0", "Only a few rows"),
+        ("One of 12 levels of 2 clusters", "Only a few clusters"),
+        ("One of 12 periods, Driscoll–Kraay", "Only a few stretches of time"),
+        ("One of 12 units, HAC", "Only a few stretches of time"),
+    ],
+)
+def test_the_levels_of_a_large_category_are_judged_too(name, words, tmp_path):
+    rng = np.random.default_rng(0)
+    fit = next(fit for _ in range(60) if (fit := TROUBLED[name](rng)).p["x[1]"] < 0.05)
+    (note,) = (note for note in fit.notes if note.startswith(words))
+    assert "'x[1]'" in note and "'z'" not in note
+    assert "몇 안 되는" in " ".join(fit.summary(lang="ko").split())
+    fit.save(tmp_path / "m.json")
+    assert note in sumsq.load(tmp_path / "m.json").notes
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"cluster": "turn"},
+        {"vcov": "HC1"},
+        {"vcov": "DK", "time": "turn", "panel": "x"},
+        {"vcov": "HAC", "time": "x", "panel": "turn"},
+    ],
+)
+def test_levels_that_many_totals_decide_are_not_doubted(options):
+    rng = np.random.default_rng(0)
+    fits = [DESIGNS["levels"](rng, 30, effect=2.5, **options) for _ in range(10)]
+    assert sum(fit.p["x[1]"] < 0.05 for fit in fits) >= 3
+    assert not any("Only a few" in note for fit in fits for note in fit.notes)
+
+
 def test_drifting_series_are_told_to_difference_and_are_no_curve():
     rng = np.random.default_rng(0)
     notes = [" ".join(TROUBLED["One random walk on another, 100 rows"](rng).notes) for _ in range(30)]

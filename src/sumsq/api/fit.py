@@ -105,11 +105,12 @@ class Fit(ModelWithErrors):
 
         if other is None:
             self._check_by_term()
-            self._result.covariance.require()
+            covariance = self._result.covariance.require()
             columns = self._result.anova.table(type, total)
             kind = Message("tables.sums_of_squares", type="I" * TYPES[str(type)])
             notes = kind, *errors_note(self._result)
-            return table("anova", columns, notes=notes, remarks=self._result.ready_doubts())
+            remarks = *covariance.on_one_cluster(self._result.names), *self._result.ready_doubts()
+            return table("anova", columns, notes=notes, remarks=remarks)
         if not isinstance(other, Fit):
             raise SumsqError.of("options.anova_other")
         if type != 1:

@@ -491,8 +491,7 @@ class Result(ABC):
 
         if covariance.term_df and not covariance.satterthwaite:
             yield Message("notes.earlier_cr2")
-        if lonely := [name for name in covariance.lonely if names.index(name) in covariance.variances]:
-            yield Message("notes.one_cluster", terms=listed(lonely))
+        yield from covariance.on_one_cluster(names[j] for j in covariance.variances)
 
     @cached_property
     def doubts(self) -> tuple[Doubt, ...]:
@@ -523,13 +522,7 @@ class Result(ABC):
 
     def unmended_by_resampling(self, has_clusters: bool) -> list[Message]:
         """The cautions that hold for a bootstrap of the rows, or of the clusters, too."""
-        lonely = () if isinstance(self.covariance, Unavailable) else self.covariance.lonely
-        notes = [Message("notes.one_cluster", terms=listed(lonely))] if lonely else []
-        return (
-            notes
-            if has_clusters
-            else notes + [doubt.note for doubt in self.doubts if doubt.survives_resampling]
-        )
+        return [] if has_clusters else [doubt.note for doubt in self.doubts if doubt.survives_resampling]
 
     def to_read_with_caution(self) -> set[int]:
         """The coefficients that a note advises reading with caution, for that or any other reason."""

@@ -36,6 +36,7 @@ class Contrasts(NamedTuple):
     t: Floats
     df: Floats
     inestimable: Mask
+    involved: Ints  # the coefficients on which any of them depends
 
     def columns(self, p: Floats, critical: Floats) -> dict[str, Floats]:
         """The columns of `tidy`, given the p-values and the intervals' half widths in standard errors."""
@@ -169,7 +170,9 @@ class DeltaMethod:
             contrasts = chosen(whitened)
             for i in np.flatnonzero(~np.isnan(errors)):
                 df[i] = covariance.degrees(contrasts[[i]].T)
-        return Contrasts(np.where(inestimable, math.nan, values.floats()), errors, t, df, inestimable)
+        involved = np.flatnonzero((chosen(gradients).numerators != 0).any(axis=0))
+        estimates = np.where(inestimable, math.nan, values.floats())
+        return Contrasts(estimates, errors, t, df, inestimable, involved)
 
     @cached_property
     def _sizes(self) -> Exact:
@@ -188,7 +191,8 @@ class DeltaMethod:
         numbers = contrasts.unadjusted(level) if numbers is None else numbers
         if self.wald.covariance.term_df:
             numbers = {**numbers, "df": contrasts.df}
-        table = Tabulated(kind, keys, numbers, (), self.problem.design.response_name, level)
+        doubts = self.wald.covariance.on_one_cluster(self.problem.names[j] for j in contrasts.involved)
+        table = Tabulated(kind, keys, numbers, (), self.problem.design.response_name, level, doubts=doubts)
         if not contrasts.inestimable.any():
             return table
         rows = [

@@ -35,21 +35,63 @@ def test_powers_and_products_are_not_called_collinear():
 
 
 @pytest.mark.parametrize(
-    ("formula", "term"),
+    ("formula", "terms"),
     [
-        ("y ~ d", "d"),
-        ("y ~ I(d * 2) + x | g", "I(d*2)"),
-        ("y ~ rest", "rest"),
-        ("y ~ arm", "arm[b]"),
-        ("y ~ d:x", "d:x"),
+        ("y ~ d", "'d'"),
+        ("y ~ I(d * 2) + x | g", "'I(d*2)'"),
+        ("y ~ rest + x", "'Intercept', 'rest'"),
+        ("y ~ arm + x", "'Intercept', 'arm[b]'"),
+        ("y ~ arm * x + t", "'Intercept', 'arm[b]', 'x', 'arm[b]:x'"),
+        ("y ~ d:x", "'d:x'"),
     ],
 )
-def test_one_treated_cluster(formula, term):
+def test_one_treated_cluster(formula, terms):
     g, t = np.divmod(np.arange(180), 6)
     data = {"g": g, "d": (g == 3) & (t > 2), "rest": 1 * (g != 3), "arm": np.where(g == 3, "a", "b")}
-    data |= {"d": 1 * data["d"], "x": RNG.normal(size=180), "y": RNG.normal(size=180)}
-    assert_cautious(sumsq.ols(formula, data, cluster="g"), f"Just one cluster sets '{term}' apart")
+    data |= {"d": 1 * data["d"], "t": t, "x": RNG.normal(size=180), "y": RNG.normal(size=180)}
+    assert_cautious(sumsq.ols(formula, data, cluster="g"), f"Just one cluster sets {terms} apart")
     assert not sumsq.ols("y ~ x + d", data | {"d": g % 2}, cluster="g").notes
+
+
+@pytest.fixture
+def states():
+    """Noise, in 40 states."""
+    rng, state = np.random.default_rng(1), np.repeat(np.arange(40), 8)
+    data = {"state": [f"s{i:02}" for i in state], "arm": ["a", "b"] * 160}
+    return data | {"x": rng.normal(size=320), "y": rng.normal(size=320)}
+
+
+@pytest.mark.parametrize("vcov", [None, "CR2", "CR3"])
+def test_the_clusters_own_dummies(states, vcov):
+    """Residuals add up to 0 in each cluster, so such a dummy's error is tiny and noise looks certain."""
+    fit = sumsq.ols("y ~ x + state", states, cluster="state", vcov=vcov)
+    assert np.median([p for name, p in fit.p.items() if name != "x"]) < 1e-6
+    assert_cautious(fit, "Just one cluster sets 'Intercept', 'state[s01]', 'state[s02]'")
+    assert "'x'" not in " ".join(fit.notes)
+
+
+@pytest.mark.parametrize("method", [sumsq.ols, sumsq.huber])
+def test_absorbed_clusters_have_no_caution(states, method):
+    assert not any("one cluster" in note for note in method("y ~ x | state", states, cluster="state").notes)
+
+
+@pytest.mark.parametrize(
+    ("table_of", "is_due"),
+    [
+        (lambda fit: fit.pairs("state"), True),
+        (lambda fit: fit.means("arm"), True),
+        (lambda fit: fit.estimate("state[s03] - x"), True),
+        (lambda fit: fit.bootstrap("state[s03]", reps=99), True),
+        (lambda fit: fit.anova(), True),
+        (lambda fit: fit.pairs("arm"), False),
+        (lambda fit: fit.slopes("x"), False),
+        (lambda fit: fit.estimate("2 * x"), False),
+        (lambda fit: fit.bootstrap("x", reps=99), False),
+    ],
+)
+def test_a_table_has_that_caution_if_it_involves_such_a_term(states, table_of, is_due):
+    table = table_of(sumsq.ols("y ~ x + arm + state", states, cluster="state"))
+    assert ("Just one cluster" in " ".join(str(table).split())) == is_due
 
 
 def test_few_clusters(towns):

@@ -74,6 +74,11 @@ class Functions:
     def are_linear(self) -> bool:
         return all(isinstance(recipe, int) for recipe in self.recipes)
 
+    @property
+    def involved(self) -> list[int]:
+        """The coefficients on which any of them depends."""
+        return list(map(int, np.flatnonzero((self.forms.numerators != 0).any(axis=0))))
+
     def forms_in(self, result: Result) -> Exact:
         """The forms over the columns of the same model with more dummies, which come first."""
         more = len(result.names) - self.forms.shape[1]

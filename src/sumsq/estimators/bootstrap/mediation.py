@@ -11,7 +11,7 @@ import numpy as np
 
 from sumsq.estimators.bootstrap.functions import Functions
 from sumsq.estimators.bootstrap.resampling import moves
-from sumsq.estimators.bootstrap.tables import percentiles, units_of
+from sumsq.estimators.bootstrap.tables import cautions, percentiles, units_of
 from sumsq.estimators.bootstrap.units import Draws
 from sumsq.estimators.result import Result
 from sumsq.exact import rounded
@@ -49,7 +49,8 @@ def mediation(result: Result, cause: str, through: Sequence[str], draws: Draws, 
     names, values = ("total", "direct", "indirect"), np.array([total, direct, total - direct])
     table = percentiles(result, "mediation", names, estimates, values, units, draws, level)
     note = Message("bootstrap.mediation", cause=quoted(result.names[column]), through=listed(through))
-    return table._replace(notes=(note, *table.notes))
+    involved = [column, *(j for name in through for j in _columns(result, name))]
+    return table._replace(notes=(note, *table.notes, *cautions(result, involved, units)))
 
 
 def _columns(result: Result, name: str) -> list[int]:

@@ -67,7 +67,10 @@ def bootstrap(
         if kind == "wild":
             raise SumsqError(model)
     values = functions.values(moves(result, functions, units, draws))
-    return percentiles(result, "bootstrap", functions.names, functions.estimates, values, units, draws, level)
+    table = percentiles(
+        result, "bootstrap", functions.names, functions.estimates, values, units, draws, level
+    )
+    return table._replace(notes=(*table.notes, *cautions(result, functions.involved, units)))
 
 
 def percentiles(
@@ -98,7 +101,7 @@ def percentiles(
     failed[np.isnan(estimates)] = 0
     figures = {"std_error": errors, "statistic": t, "p_value": p, "conf_low": low, "conf_high": high}
     method = Message(f"bootstrap.{'clusters' if units.ways else 'rows'}", reps=draws.reps, seed=draws.seed)
-    notes = [method, *_cautions(result, units, is_wild=False)]
+    notes = [method]
     if failed.any():
         notes.append(
             Message(
@@ -152,25 +155,24 @@ def _wild(
     )
     numbers = {"estimate": functions.estimates, "std_error": usual.errors, "statistic": usual.t, "p_value": p}
     numbers |= {"conf_low": low, "conf_high": high, "failed": np.zeros(len(p), np.int64)}
-    notes = method, *_cautions(result, units, is_wild=True)
+    notes = method, *cautions(result, functions.involved, units, is_wild=True)
     return Tabulated(
         "bootstrap", {"term": list(functions.names)}, numbers, notes, result.design.response_name, level
     )
 
 
-def _cautions(result: Result, units: Units, is_wild: bool) -> Iterator[Message]:
-    """What resampling does not mend."""
+def cautions(
+    result: Result, involved: Sequence[int], units: Units, is_wild: bool = False
+) -> Iterator[Message]:
+    """What resampling does not mend, for figures that involve some of the coefficients."""
     scores, covariance = result.scores, result.covariance
     if scores is None or isinstance(covariance, Unavailable):
         yield Message("bootstrap.pulled")
         return
-    for cause in result.unmended_by_resampling(bool(units.ways)):
+    lonely = covariance.on_one_cluster(result.names[j] for j in involved)
+    for cause in (*lonely, *result.unmended_by_resampling(bool(units.ways))):
         yield Message("bootstrap.warning.unmended", cause=cause)
-    columns = [
-        j
-        for j in result.problem.reported
-        if j in covariance.variances and result.problem.columns[j].term.pieces
-    ]
+    columns = [j for j in involved if j in covariance.variances and result.problem.columns[j].term.pieces]
     if columns and not is_wild:
         terms = Partialled(scores, columns[:MAX_TERMS])
         for held in (

@@ -17,6 +17,7 @@ likely gets one if the safer covariance takes a finding away. A pass is made onl
 | `dependence` | Serial correlation, wandering series, and too few lags |
 | `panels` | Units or periods that are not clustered |
 | `concentration` | Uneven variance, and rows or clusters that are few in effect |
+| `levels` | The levels of a large category, whose robust errors rest on little |
 | `staggered` | A treatment that starts at different times |
 """
 
@@ -25,9 +26,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sumsq.inference.diagnostics.checks import UNEVEN
-from sumsq.inference.diagnostics.findings import Checks
+from sumsq.inference.diagnostics.findings import ALPHA, Checks, Doubt
 from sumsq.inference.doubts import concentration
 from sumsq.inference.doubts.dependence import Dependence
+from sumsq.inference.doubts.levels import thin_levels
 from sumsq.inference.doubts.opinion import Judged, SecondOpinion
 from sumsq.inference.doubts.panels import MIN_LEVELS, PanelDependence
 from sumsq.inference.doubts.partialled import Partialled
@@ -45,7 +47,7 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks, judged: Sequence[in
     covariance, columns = fit.coefficients.covariance, scores.problem.columns
     tested = [j for j in judged if math.isfinite(fit.coefficients.p[j])]
     slopes = sorted((j for j in tested if columns[j].term.pieces), key=lambda j: len(columns[j].levels))
-    # Beside other terms, the many levels of a category are a fixed effect, and of no interest themselves.
+    # Beside other terms, the many levels of a category are a fixed effect, and seldom of interest.
     slopes = [j for j in slopes if not _is_like_effect(scores.problem, j)] or slopes
     if not tested or covariance.is_unscaled:
         return replace(checks, doubts=())
@@ -69,9 +71,19 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks, judged: Sequence[in
     # Every remedy allows for uneven variance too.
     explained = {*(UNEVEN if doubt else ()), *(["notes.curved"] * series.is_false_curve)}
     findings = tuple(finding for finding in checks.findings if finding.key not in explained)
-    return replace(
-        checks, findings=findings, doubts=tuple(filter(None, [doubt, staggered(fit.sample, tested)]))
-    )
+    passed_over = [j for j in tested if columns[j].term.pieces and j not in terms.columns]
+    doubts = doubt, _of_the_rest(opinion, passed_over), staggered(fit.sample, tested)
+    return replace(checks, findings=findings, doubts=tuple(filter(None, doubts)))
+
+
+def _of_the_rest(opinion: SecondOpinion, passed_over: Sequence[int]) -> Doubt | None:
+    """Judge the findings among the other terms, if their errors are robust ones with no note yet."""
+    covariance, names, p = opinion.covariance, opinion.problem.names, opinion.fit.coefficients.p
+    lonely = set(covariance.lonely)
+    found = [j for j in passed_over if p[j] < ALPHA and names[j] not in lonely]
+    if covariance.is_usual or not found:
+        return None
+    return thin_levels(replace(opinion, terms=Partialled(opinion.scores, found[:MAX_TERMS])))
 
 
 def _is_like_effect(problem: Problem, j: int) -> bool:

@@ -172,7 +172,7 @@ def means(
     table = delta.table("means", keys, delta.linear(grid.rows), level)
     table = table._replace(across=across, clock=delta.problem.response_clock)
     if over := _interacting(inputs, grid):
-        table = table._replace(doubts=(Message("choosing.averaged_over", names=listed(over)),))
+        table = table._replace(doubts=(*table.doubts, Message("choosing.averaged_over", names=listed(over))))
     return unlogged(table, log, "geometric_means") if log else table
 
 

@@ -5,7 +5,7 @@ Classical errors have a meat of σ²·I.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, reduce
@@ -18,7 +18,7 @@ from sumsq.exact import Exact, rounded_root
 from sumsq.exact.rational import nearest
 from sumsq.formula.steps import TimeStep
 from sumsq.inference.scores import Bread, Scores
-from sumsq.messages import Message, Unavailable, available
+from sumsq.messages import Message, Unavailable, available, listed
 from sumsq.sums import cross, dot
 
 SANDWICH_NOISE = Fraction(1, 2**72)  # a score is good to 2^-36 of σ
@@ -173,6 +173,12 @@ class Covariance:
         """What corrects the variance of each of some whitened contrasts alone, a column each."""
         assert self.correction
         return Exact.of_floats(self.correction.factors(unit_columns(contrasts)))
+
+    def on_one_cluster(self, terms: Iterable[str]) -> tuple[Message, ...]:
+        """The caution on those of some terms that rest on one cluster, if any do."""
+        asked = set(terms)
+        lonely = [name for name in self.lonely if name in asked]
+        return (Message("notes.one_cluster", terms=listed(lonely)),) if lonely else ()
 
     def undefined(self) -> dict[str, list[int]]:
         """Sort the columns that have no variance into "zero" and "negative". The meat must be a matrix."""

@@ -5,12 +5,13 @@ The fit absorbs that cluster's own shock, so no residual shows it, and the clust
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import ClassVar, TypeAlias
 
 import numpy as np
 
 from sumsq.additive import Additive, by_key
-from sumsq.columns import Family, Label, Mask, Rows
+from sumsq.columns import ONE, Family, Label, Mask, Rows
 from sumsq.formula.absorbed import Effect
 from sumsq.regression.problem import Problem
 from sumsq.sums import Keys, cells
@@ -28,27 +29,35 @@ class Support(Additive):
     merge_rules: ClassVar = {"clusters": by_key(lambda a, b: a if a == b else None)}
 
     def lonely(self, problem: Problem, kept: Sequence[int]) -> tuple[str, ...]:
-        """The kept columns that are on, or off, in just one cluster; or whose reference level is."""
-        single = {label for (_, label, _), cluster in self.clusters.items() if cluster is not None}
+        """The kept columns that are on, or off, in just one cluster; or that are measured from such rows."""
+        sides = [side for side, cluster in self.clusters.items() if cluster is not None]
+        single = {label for _, label, _ in sides} | {ONE for _, _, is_on in sides if not is_on}
+        families = {Family(tuple(dict(label.cell)), label.monomial) for label in single}
 
-        def own_and_reference_labels(j: int) -> Iterator[Label]:
-            """A column's labels, and each again with one of its contrasted categories at the reference."""
+        def cells_compared(j: int) -> Iterator[Label]:
+            """A column's labels, with any contrasted category or any further one at its reference."""
             column = problem.columns[j]
-            for label in column.form:
-                yield label
-                for name in column.levels.keys() - column.term.full:
-                    cell = {**column.levels, name: problem.levels[name][0]}
-                    yield Label(tuple(sorted(cell.items())), label.monomial)
+            for label, (factors, monomial) in product(column.form, families):
+                own = dict(label.cell)
+                if monomial == label.monomial and own.keys() <= {*factors}:
+                    choices = (
+                        {own[name]} if name in column.term.full else {own.get(name, reference), reference}
+                        for name in factors
+                        for reference in problem.levels[name][:1]
+                    )
+                    for levels in product(*choices):
+                        yield Label(tuple(zip(factors, levels, strict=True)), monomial)
 
         reported = (j for j in kept if j in problem.reported and not _is_mean_of_cells(problem, j))
-        return tuple(problem.names[j] for j in reported if not single.isdisjoint(own_and_reference_labels(j)))
+        return tuple(problem.names[j] for j in reported if not single.isdisjoint(cells_compared(j)))
 
 
 def support(problem: Problem, rows: Rows) -> Support:
     """Find the clusters in which each column of a category or a 0-or-1 variable is on and off."""
     design, spans, clusters = problem.design, problem.statistics.spans, dict[Side, Key | None]()
     switches = {name for name, span in spans.items() if 0 in span}
-    for family in dict.fromkeys(Family(t.factors, m) for t in design.terms for m in t.polynomial):
+    shown = (term for term in design.terms if not term.is_effect)
+    for family in dict.fromkeys(Family(t.factors, m) for t in shown for m in t.polynomial):
         factors, monomial = family
         if not factors and switches.isdisjoint(monomial):
             continue
@@ -58,14 +67,10 @@ def support(problem: Problem, rows: Rows) -> Support:
         sides = {True: on}
         if not factors and len(monomial) == 1 and spans[monomial[0]] == (0, 1) and design.centred:
             sides[False] = rows.variables[monomial[0]].parts[0] != 1
-        for way in design.roles.clusters:
-            # Whoever writes a term for each cluster means to hold those fixed, and does not read their
-            # errors.
-            is_meant = {*way} <= {*factors}
-            for side, chosen in () if is_meant else sides.items():
-                clusters |= {
-                    (way, label, side): cluster for label, cluster in _clusters(rows, family, way, chosen)
-                }
+        for way, (side, chosen) in product(design.roles.clusters, sides.items()):
+            clusters |= {
+                (way, label, side): cluster for label, cluster in _clusters(rows, family, way, chosen)
+            }
     return Support(clusters)
 
 
