@@ -246,3 +246,31 @@ def test_a_term_that_rounding_hides_behind_the_intercept_is_refused():
 def test_a_curve_that_leaves_no_residual_is_judged_without_a_warning():
     x, y = [8, 5, 1, 11, 3, 11, 7, 9, 3, 6, 11], [1, 2, 2, 2, 2, 2, 2, 2, 2, 0, 2]
     assert sumsq.segmented(x=x, y=y, breaks=2).notes
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_an_interaction_of_other_terms_is_a_column_like_any(count, tmp_path):
+    x, z, w, e = np.random.default_rng(0).normal(size=(4, 200))
+    rows = {"x": x, "z": z, "w": w, "zw": z * w, "y": 4 * np.abs(x) + z * w + e}
+    fit, plain = (
+        sumsq.segmented(f"y ~ x + {others}", rows, along="x", breaks=count)
+        for others in ("z*w", "z + w + zw")
+    )
+    fit.save(tmp_path / "m.json")
+    for model in (fit, sumsq.load(tmp_path / "m.json")):
+        for ours, theirs in ((model.breaks, plain.breaks), (model.segments(), plain.segments())):
+            for column in ("estimate", "std_error", "p_value"):
+                assert ours[column].to_numpy() == pytest.approx(theirs[column].to_numpy(), rel=1e-6)
+    assert fit.segments()["estimate"][0] == pytest.approx(-4, abs=1)
+    gains = [
+        [line for line in str(one.explain()).splitlines() if "SSE₀ - SSE" in line] for one in (fit, plain)
+    ]
+    assert gains[0] == gains[1] != []
+
+
+def test_a_term_on_one_cluster_is_cautioned():
+    x, e = np.random.default_rng(0).normal(size=(2, 180))
+    g = np.repeat(np.arange(30), 6)
+    rows = {"x": x, "g": g, "one": 1 * (g == 3), "y": 4 * np.abs(x) + e}
+    notes = sumsq.segmented("y ~ x + one", rows, along="x", cluster="g").notes
+    assert any(note.startswith("Just one cluster sets 'one'") for note in notes)

@@ -25,10 +25,12 @@ from sumsq.formula import Design, ModelFrame, Term, form
 from sumsq.formula.rewriting import formula_with, term_text
 from sumsq.formula.term_names import terms_named
 from sumsq.inference import vcov
+from sumsq.inference.anova import spanned
 from sumsq.inference.delta import Tabulated
 from sumsq.inference.diagnostics.findings import ALPHA, Checks, Doubt
 from sumsq.inference.distributions import check_level, p_clause, t_critical, t_tail
 from sumsq.inference.given import GivenScores
+from sumsq.inference.hypotheses import squared
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Choice, Covariance, Satterthwaite, usual
 from sumsq.messages import Message, SumsqError, available, listed, quoted
@@ -73,7 +75,7 @@ class Carried(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Segmented(Result):
-    """Continuous pieces of line. The hinges are its last columns."""
+    """Continuous pieces of line."""
 
     covariance: Covariance
     scores: GivenScores
@@ -96,9 +98,8 @@ class Segmented(Result):
         matrix = errors.uncorrected_along(directions) if errors.is_known else None
         given = GivenScores(problem, solution, beta, matrix, steps)
         term_df = tuple(map(errors.degrees_of_term, own)) if errors.term_df else ()
-        details = {
-            name: getattr(errors, name) for name in ("kind", "df", "lags", "step", "within", "clusters")
-        }
+        carried = "kind", "df", "lags", "step", "within", "clusters", "lonely"
+        details = {name: getattr(errors, name) for name in carried}
         if errors.satterthwaite:
             change = directions @ problem.gram.among(list(solution.estimable)) @ solution.r_inverse
             details["satterthwaite"] = Carried(errors.satterthwaite, change.floats())
@@ -149,8 +150,10 @@ class Segmented(Result):
         return replace(wide, beta=beta, aliases=aliases, stored=self.stored)
 
     @property
-    def _hinges(self) -> range:
-        return range(len(self.names) - len(self.breaks), len(self.names))
+    def _hinges(self) -> list[int]:
+        """Their columns. They end the formula, but its interactions come after every main effect."""
+        main_effects = [j for j, column in enumerate(self.problem.columns) if len(column.term.pieces) == 1]
+        return main_effects[-len(self.breaks) :]
 
     @cached_property
     def _evidence(self) -> list[float]:
@@ -284,7 +287,7 @@ class Segmented(Result):
         solution = self.scores.solution
         theta = self.problem.gram[list(solution.estimable), -1] @ solution.r_inverse
         hinges = [i for i, j in enumerate(solution.estimable) if j in self._hinges]
-        return self.sse + sum(theta.at(i) ** 2 for i in hinges)
+        return self.sse + squared(theta @ spanned(solution.r_inverse, hinges[::-1]))
 
 
 @dataclass(frozen=True)
