@@ -181,6 +181,7 @@ def test_a_column_that_is_gone_is_not_ignored(server):
     [
         ({"where": "sector", "value": "public"}, pl.col("sector") == "public"),
         ({"where": "wage", "is": "<=", "value": "12.5"}, pl.col("wage") <= 12.5),
+        ({"where": "wage", "value": "  "}, pl.lit(True)),
         (
             {"where": "wage", "is": ">", "value": "9", "subset": "education < 10 | education > 14"},
             (pl.col("wage") > 9) & ~pl.col("education").is_between(10, 14),

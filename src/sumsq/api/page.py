@@ -85,7 +85,7 @@ class Note(NamedTuple):
     @property
     def control(self) -> str:
         """The choice that its remedy is chiefly of."""
-        return next(iter(self.remedy))
+        return next(name for name in ("objective", "changes", "vcov") if name in self.remedy)
 
 
 @dataclass(frozen=True)
@@ -174,7 +174,8 @@ class Facets:
 
     def glimpse(self, predictions: Table) -> Table:
         """The first rows of some: the first cell of each, those that the model reads, and the answers."""
-        cells = predictions.columns[: -4 if self._has_intervals else -2]  # before fit, low, high and outside
+        answers = ("fit", "low", "high", "outside") if self._has_intervals else ("fit", "outside")
+        cells = predictions.columns[: -len(answers)]
         unread = set(cells[1:]) - {match(name, cells) for name in self.inputs}
         wanted = [name for name in predictions.columns if name not in unread]
         return cast(Table, predictions.head(PREVIEW_ROWS).select(wanted))

@@ -187,7 +187,7 @@ class ModelChoices:
     def subset(self) -> str:
         """The filter's condition from the lists, and any that was typed."""
         name, value, typed = self.choices["where"], self.choices["value"], self.choices["subset"].strip()
-        if not (name and value):
+        if not (name and value.strip()):
             return typed
         if self._filtered_kind == "number" and not NUMBER.fullmatch(value):
             raise SumsqError.of("app.error.number", text=quoted(value))
