@@ -80,18 +80,12 @@ def clusters(rng, sizes, terms=1, shared=1.0, x=None, effect=0.0, **options):
     return sumsq.ols("y ~ " + " + ".join(names[1:]), d | {"g": g}, cluster="g", **options)
 
 
-def levels(rng, rows, effect=0.0, **options):
+def levels(rng, rows, effect=0.0, model="C(x) + z", **options):
     """x is a category of 12 levels, with so many rows each. `pair` numbers the halves of each level."""
     x, turn = np.divmod(np.arange(12 * rows), rows)
     z, y = rng.normal(size=(2, len(x)))
-    d = {
-        "x": x,
-        "turn": turn,
-        "pair": 2 * x + turn % 2,
-        "z": z,
-        "y": y + effect * (x == 1) * np.sqrt(2 / rows),
-    }
-    return sumsq.ols("y ~ C(x) + z", d, **options)
+    d = {"x": x, "turn": turn, "pair": 2 * x + turn % 2, "row": np.arange(len(x)), "z": z}
+    return sumsq.ols(f"y ~ {model}", d | {"y": y + effect * (x == 1) * np.sqrt(2 / rows)}, **options)
 
 
 def instrumented(rng, strength, instruments=1, spread=np.ones_like, effect=0.0, **options):
@@ -117,7 +111,6 @@ def same(x):
 
 LOPSIDED = [300] + [10] * 29
 POOLED = {"levels": 1.0, "model": "", "panel": "unit", "time": "t"}
-# A name that starts with "F" is judged by the F test, and any other by the p-value of x or x[1].
 TROUBLED = {
     "A trend with AR(0.8) noise, 200 rows": partial(line, n=200, x="trend", rho=0.8),
     "The same, shuffled, with `time`": partial(line, n=200, x="trend", rho=0.8, time="t"),
@@ -194,6 +187,10 @@ TROUBLED = {
     "One of 12 levels of 2 clusters": partial(levels, rows=20, cluster="pair"),
     "One of 12 periods, Driscoll–Kraay": partial(levels, rows=20, time="x", panel="turn", vcov="DK"),
     "One of 12 units, HAC": partial(levels, rows=20, time="turn", panel="x", vcov="HAC"),
+    "One of 12 years of months, HAC": partial(levels, rows=12, model="C(x)", time="row", vcov="HAC"),
+    "Pairs of 12 levels of 5 rows, HC1": partial(levels, rows=5, vcov="HC1"),
+    "Pairs of 12 levels of 2 clusters, CR2": partial(levels, rows=20, cluster="pair", vcov="CR2"),
+    "Anova of 12 levels of 5 rows, HC1": partial(levels, rows=5, vcov="HC1"),
     "An instrument, and a spread that grows with it": partial(instrumented, strength=200, spread=same),
     "A weak instrument": partial(instrumented, strength=0.3),
     "10 instruments with an F near 10": partial(instrumented, strength=9, instruments=10),
@@ -244,18 +241,29 @@ SOUND = {
     "50 clusters, 3 terms": partial(clusters, sizes=[10] * 50, terms=3),
     "CR2, 12 clusters": partial(clusters, sizes=[10] * 12, vcov="CR2"),
     "12 levels of 40 rows, HC3": partial(levels, rows=40, vcov="HC3"),
+    "Pairs of 12 levels of 40 rows, HC3": partial(levels, rows=40, vcov="HC3"),
     "A strong instrument": partial(instrumented, strength=60),
 }
 CAUTIONS = "too small", "may mislead", "random walk", "too often", "weak", "alone settles"
+
+
+def verdict(name, fit):
+    """The p-value that a design's name asks for, and the text that a reader sees with it."""
+    if name.startswith(("Pairs ", "Anova ")):
+        is_pairs = name.startswith("Pairs ")
+        table = fit.pairs("x") if is_pairs else fit.anova(type=2)
+        p = table["p_value"].to_numpy()
+        return np.nanmin(p) if is_pairs else p[0], " ".join(str(table).split())
+    p = fit.f_test.p_value if name.startswith("F ") else fit.p.get("x", fit.p.get("x[1]"))
+    return p, " ".join(fit.notes)
 
 
 def rates(name, draw, runs):
     """The shares of the runs that reject, that have a caution, and that reject with none."""
     rng, found = np.random.default_rng(0), []
     for _ in range(runs):
-        fit = draw(rng)
-        p = fit.f_test.p_value if name.startswith("F ") else fit.p.get("x", fit.p.get("x[1]"))
-        is_cautioned = any(words in note for note in fit.notes for words in CAUTIONS)
+        p, notes = verdict(name, draw(rng))
+        is_cautioned = any(words in notes for words in CAUTIONS)
         found.append((p < 0.05, is_cautioned, p < 0.05 and not is_cautioned))
     return np.mean(found, axis=0)
 

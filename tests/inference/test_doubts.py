@@ -83,6 +83,7 @@ def test_a_joint_test_of_few_clusters():
         ("One of 12 levels of 2 clusters", "Only a few clusters"),
         ("One of 12 periods, Driscoll–Kraay", "Only a few stretches of time"),
         ("One of 12 units, HAC", "Only a few stretches of time"),
+        ("One of 12 years of months, HAC", "Only a few stretches of time"),
     ],
 )
 def test_the_levels_of_a_large_category_are_judged_too(name, words, tmp_path):
@@ -90,7 +91,7 @@ def test_the_levels_of_a_large_category_are_judged_too(name, words, tmp_path):
     fit = next(fit for _ in range(60) if (fit := TROUBLED[name](rng)).p["x[1]"] < 0.05)
     (note,) = (note for note in fit.notes if note.startswith(words))
     assert "'x[1]'" in note and "'z'" not in note
-    assert "몇 안 되는" in " ".join(fit.summary(lang="ko").split())
+    assert "소수의" in " ".join(fit.summary(lang="ko").split())
     fit.save(tmp_path / "m.json")
     assert note in sumsq.load(tmp_path / "m.json").notes
 
@@ -109,6 +110,66 @@ def test_levels_that_many_totals_decide_are_not_doubted(options):
     fits = [DESIGNS["levels"](rng, 30, effect=2.5, **options) for _ in range(10)]
     assert sum(fit.p["x[1]"] < 0.05 for fit in fits) >= 3
     assert not any("Only a few" in note for fit in fits for note in fit.notes)
+
+
+def text_of(table):
+    return " ".join(str(table).split())
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("Pairs of 12 levels of 5 rows, HC1", r"Only a few rows decide the findings for '\d+ - \d+'"),
+        ("Pairs of 12 levels of 2 clusters, CR2", "Only a few clusters decide the findings"),
+        ("Anova of 12 levels of 5 rows, HC1", r"The F test of 'x' .* classical errors give a sound F test"),
+    ],
+)
+def test_a_table_is_judged_on_what_it_compares(name, words):
+    rng = np.random.default_rng(0)
+    verdicts = [DESIGNS["verdict"](name, TROUBLED[name](rng)) for _ in range(25)]
+    rejected = [text for p, text in verdicts if p < 0.05]
+    assert len(rejected) >= 3 and all(re.search(words, text) for text in rejected)
+
+
+@pytest.fixture
+def thin():
+    """Rows in which z has an effect, and noise passes for one of x."""
+    rng = np.random.default_rng(2)
+    x, z = np.repeat(np.arange(30), 4), rng.normal(size=120)
+    return pl.DataFrame({"x": x, "pair": np.arange(120) // 2, "z": z, "y": z + rng.normal(size=120)})
+
+
+def test_thin_levels_leave_other_tables_alone(thin, tmp_path):
+    fit = sumsq.ols("y ~ C(x) + z", thin, cluster="pair")
+    assert any(note.startswith("Only a few") for note in fit.notes)
+    assert "Only a few" not in text_of(fit.slopes("z")) + text_of(fit.estimate("2 * z"))
+    fit.save(tmp_path / "m.json")  # with no rows to judge a table by, it has the summary's note
+    assert "Only a few" in text_of(sumsq.load(tmp_path / "m.json").estimate("x[1] - x[2]"))
+
+
+def test_a_nested_test_is_judged_too(thin):
+    small, large = (sumsq.ols(formula, thin, cluster="pair") for formula in ("y ~ z", "y ~ C(x) + z"))
+    assert re.search(r"The F test of 'x' .* Use vcov='CR2'", text_of(large.anova(small)))
+    assert "The F test" not in text_of(large.anova(sumsq.ols("y ~ C(x)", thin, cluster="pair")))
+    assert "Just one cluster" in text_of(
+        sumsq.ols("y ~ z + I(x == 3)", thin, cluster="x").anova(sumsq.ols("y ~ z", thin, cluster="x"))
+    )
+
+
+def test_a_table_needs_no_rows_for_its_cautions(thin, tmp_path):
+    thin.write_csv(tmp_path / "rows.csv")
+    fit = sumsq.ols("y ~ C(x) + z", tmp_path / "rows.csv", cluster="pair")
+    name = min(set(fit.p) - {"z"}, key=fit.p.get)
+    (tmp_path / "rows.csv").unlink()
+    assert fit.estimate(name)["p_value"][0] == fit.p[name] < 0.05
+
+
+@pytest.mark.parametrize("model", ["law + C(month) + C(year)", "law | month + year"])
+def test_one_law_among_months_and_years_is_not_staggered(model):
+    t = np.arange(-60, 60)
+    rows = {"t": t, "month": t % 12, "year": t // 12, "law": 1 * (t > 30)}
+    rows["y"] = np.random.default_rng(0).normal(size=120)
+    assert not any("starts at" in note for note in sumsq.ols(f"y ~ {model}", rows, time="t").notes)
 
 
 def test_drifting_series_are_told_to_difference_and_are_no_curve():

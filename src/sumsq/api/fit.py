@@ -101,24 +101,25 @@ class Fit(ModelWithErrors):
 
         Type 3 is in sum-to-zero contrasts. `total` adds a last row to the sequential table.
         """
+        from sumsq.estimators.cautioning import of_anova, of_nested
         from sumsq.inference.anova import TYPES
 
         if other is None:
             self._check_by_term()
-            covariance = self._result.covariance.require()
+            self._result.covariance.require()
             columns = self._result.anova.table(type, total)
             kind = Message("tables.sums_of_squares", type="I" * TYPES[str(type)])
             notes = kind, *errors_note(self._result)
-            remarks = *covariance.on_one_cluster(self._result.names), *self._result.ready_doubts()
-            return table("anova", columns, notes=notes, remarks=remarks)
+            return table("anova", columns, notes=notes, remarks=of_anova(self._result, columns))
         if not isinstance(other, Fit):
             raise SumsqError.of("options.anova_other")
         if type != 1:
             raise SumsqError.of("fit.anova_both")
         if total:
             raise SumsqError.of("inference.anova_total")
-        larger = min(self._result, other._result, key=lambda result: result.scores.df)
-        return table("anova", least_squares.nested(self._result, other._result), notes=errors_note(larger))
+        small, large = sorted((self._result, other._result), key=lambda result: -result.scores.df)
+        columns = least_squares.nested(small, large)
+        return table("anova", columns, notes=errors_note(large), remarks=of_nested(small, large, columns))
 
     def vif(self) -> "Table":
         """A table of how much the other terms inflate each one's variance. `adjusted` is vif^(1/(2·df))."""

@@ -86,7 +86,7 @@ class ModelWithErrors(Model):
 
         Its error is by the delta method. The longest term name wins, so a coefficient's square is (x)^2.
         """
-        return shown(self._result.delta.estimate(texts_in(expressions), level), self._result)
+        return shown(_delta(self._result).estimate(texts_in(expressions), level), self._result)
 
     @property
     def att(self) -> "EstimateTable":
@@ -94,7 +94,7 @@ class ModelWithErrors(Model):
         from sumsq.inference.treated import Treated
 
         result = self._result
-        return shown(Treated.of(result.problem).att(result.delta), result)
+        return shown(Treated.of(result.problem).att(_delta(result)), result)
 
     def slopes(
         self, variables: Names = None, by: Names = None, at: Values = None, *, level: float = 0.95
@@ -233,5 +233,11 @@ class ModelWithErrors(Model):
         return _delta_and_sample(with_dummies(result, effects & {*result.design.absorbed}))
 
 
+def _delta(result: Result) -> "DeltaMethod":
+    from sumsq.estimators.cautioning import judging_delta
+
+    return judging_delta(result)
+
+
 def _delta_and_sample(result: Result) -> "tuple[DeltaMethod, EstimationSample]":
-    return result.delta, result.sample
+    return _delta(result), result.sample

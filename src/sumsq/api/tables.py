@@ -58,11 +58,12 @@ def shown(tabulated: "Tabulated", tested: "Result | None" = None) -> "EstimateTa
     """
     check_polars()
     from sumsq.api.frames import EstimateTable
+    from sumsq.estimators.cautioning import ready_doubts
 
     announce(note for note in tabulated.notes if note.is_warning)
     if tested:
         notes = (*tabulated.notes, *errors_note(tested))
-        tabulated = tabulated._replace(notes=notes, doubts=(*tabulated.doubts, *tested.ready_doubts()))
+        tabulated = tabulated._replace(notes=notes, doubts=(*tabulated.doubts, *ready_doubts(tested)))
     return EstimateTable.of(tabulated)
 
 

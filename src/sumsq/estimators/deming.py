@@ -86,7 +86,7 @@ class Deming(Result):
         return self
 
     @property
-    def _is_tested(self) -> bool:
+    def is_tested(self) -> bool:
         return False
 
     def measures(self) -> dict[str, float]:

@@ -250,9 +250,8 @@ def nested_test(small: LeastSquares, large: LeastSquares) -> Test:
     return test
 
 
-def nested(one: LeastSquares, other: LeastSquares) -> dict[str, Any]:
+def nested(small: LeastSquares, large: LeastSquares) -> dict[str, Any]:
     """Compare two nested fits: R's anova(smaller, larger)."""
-    small, large = sorted((one, other), key=lambda fit: -fit.scores.df)
     test = nested_test(small, large)
     return {
         "formula": [small.design.formula, large.design.formula],

@@ -49,7 +49,6 @@ if TYPE_CHECKING:
 MISFIT_P = 1e-4  # the p-value of χ² below which a note doubts the known errors
 
 CHECKED_TERMS = 400  # beyond these, the summary does not wait for the checks of the residuals
-MAX_UNASKED_ROWS = 100_000  # of which a table of tests waits for a second opinion
 FEW_CLUSTERS = 20  # below which clustered errors that have not been judged get a note
 
 
@@ -388,10 +387,10 @@ class Result(ABC):
     def _check(self) -> Checks:
         from sumsq.inference.diagnostics.checks import measure
 
-        return measure(self.residuals, self.sample, self.scores if self._is_tested else None)
+        return measure(self.residuals, self.sample, self.scores if self.is_tested else None)
 
     @property
-    def _is_tested(self) -> bool:
+    def is_tested(self) -> bool:
         """Whether it has p-values, of which a summary waits for a second opinion."""
         covariance = self.covariance
         has_errors = not isinstance(covariance, Unavailable) and covariance.is_known
@@ -402,7 +401,7 @@ class Result(ABC):
 
     def judged(self, checks: Checks, columns: Sequence[int]) -> Checks:
         """Some checks, with any doubts about the p-values of these columns."""
-        if not (self._is_tested and self.scores):
+        if not (self.is_tested and self.scores):
             return checks
         from sumsq.inference.doubts import with_doubts
 
@@ -491,7 +490,7 @@ class Result(ABC):
 
         if covariance.term_df and not covariance.satterthwaite:
             yield Message("notes.earlier_cr2")
-        yield from covariance.on_one_cluster(names[j] for j in covariance.variances)
+        yield from covariance.on_one_cluster(names)
 
     @cached_property
     def doubts(self) -> tuple[Doubt, ...]:
@@ -514,11 +513,6 @@ class Result(ABC):
         """The terms whose p-values a note advises against believing."""
         lonely = () if isinstance(self.covariance, Unavailable) else self.covariance.lonely
         return {*lonely, *(term for doubt in self.doubts for term in doubt.terms)}
-
-    def ready_doubts(self) -> tuple[Message, ...]:
-        """The notes of `doubts`, for a table of tests, unless those would take a long pass of their own."""
-        is_ready = self.n <= MAX_UNASKED_ROWS or "checks" in vars(self) or self.stored is not None
-        return tuple(doubt.note for doubt in self.doubts) if is_ready else ()
 
     def unmended_by_resampling(self, has_clusters: bool) -> list[Message]:
         """The cautions that hold for a bootstrap of the rows, or of the clusters, too."""

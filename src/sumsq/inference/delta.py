@@ -4,20 +4,23 @@ The gradients are exact, and so is g'·W·meat·W'·g, so nothing is lost where 
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sumsq.columns import Floats, Ints, Mask
 from sumsq.exact import Exact, nearest_root
 from sumsq.formula.smooth import differentiated, function_in
 from sumsq.formula.term_names import TermNames
-from sumsq.inference.distributions import check_level, t_critical, t_tail
+from sumsq.inference.distributions import check_level
 from sumsq.inference.hypotheses import Wald, variance_noise
+from sumsq.inference.multiplicity import ALONE, Multiplicity
+from sumsq.inference.vcov.covariance import unit_columns
 from sumsq.messages import Message, SumsqError, Unavailable, listed, quoted
 from sumsq.regression.problem import Problem
 from sumsq.solve import Alias
@@ -26,6 +29,7 @@ from sumsq.sources.names import distinct
 
 # The squared error of an alias's relation, beside its column, with 40 bits to spare for adding it up.
 RELATION_NOISE = Fraction(1, 4 ** (GUARD_BITS - 40))
+LONELY_SHARE = Fraction(1, 4)  # of a classical variance, from which a contrast counts as made of some terms
 
 
 class Contrasts(NamedTuple):
@@ -36,17 +40,16 @@ class Contrasts(NamedTuple):
     t: Floats
     df: Floats
     inestimable: Mask
-    involved: Ints  # the coefficients on which any of them depends
+    on_one_cluster: Mask  # whether much of it is made of terms that rest on one cluster
+    directions: NDArray[np.object_]  # for each, a function that gives its whitened direction, of length 1
 
-    def columns(self, p: Floats, critical: Floats) -> dict[str, Floats]:
-        """The columns of `tidy`, given the p-values and the intervals' half widths in standard errors."""
+    def columns(self, level: float, family: Multiplicity = ALONE) -> dict[str, Floats]:
+        """The columns of `tidy`, if these are one whole family."""
+        p, critical = family.p_values(self.t, self.df), family.critical(level, self.df)
         with np.errstate(over="ignore", invalid="ignore"):
             low, high = self.estimates - critical * self.errors, self.estimates + critical * self.errors
         columns = {"estimate": self.estimates, "std_error": self.errors, "statistic": self.t, "p_value": p}
         return columns | {"conf_low": low, "conf_high": high}
-
-    def unadjusted(self, level: float) -> dict[str, Floats]:
-        return self.columns(t_tail(self.t, self.df), t_critical(level, self.df))
 
 
 class Tabulated(NamedTuple):
@@ -110,6 +113,8 @@ class DeltaMethod:
     problem: Problem
     wald: Wald
     aliases: Mapping[int, Alias]
+    # Gives the doubts about a table, from its contrasts and how they are adjusted.
+    judge: Callable[[Tabulated, Contrasts, Multiplicity], Sequence[Message]] = lambda *_: ()
 
     def linear(self, rows: Exact, pairs: tuple[Ints, Ints] | None = None) -> Contrasts:
         """Each row·[β 1], or the differences between pairs of them. The last column is for an offset."""
@@ -170,9 +175,14 @@ class DeltaMethod:
             contrasts = chosen(whitened)
             for i in np.flatnonzero(~np.isnan(errors)):
                 df[i] = covariance.degrees(contrasts[[i]].T)
-        involved = np.flatnonzero((chosen(gradients).numerators != 0).any(axis=0))
+        on_one_cluster = np.zeros(len(errors), bool)
+        if lonely := covariance.lonely_columns(self.problem.names):
+            places = list(map(covariance.bread.estimable.index, lonely))
+            part = kept[:, places] @ covariance.bread.r_inverse[places]
+            on_one_cluster = _exceeds(products(part, part), plain * LONELY_SHARE)
+        directions = np.array([partial(_direction, whitened, pairs, i) for i in range(len(errors))], object)
         estimates = np.where(inestimable, math.nan, values.floats())
-        return Contrasts(estimates, errors, t, df, inestimable, involved)
+        return Contrasts(estimates, errors, t, df, inestimable, on_one_cluster, directions)
 
     @cached_property
     def _sizes(self) -> Exact:
@@ -186,13 +196,19 @@ class DeltaMethod:
         contrasts: Contrasts,
         level: float,
         numbers: Mapping[str, Floats] | None = None,
+        family: Multiplicity = ALONE,
     ) -> Tabulated:
-        """Contrasts beside their keys, with a note on any that are inestimable."""
-        numbers = contrasts.unadjusted(level) if numbers is None else numbers
+        """Contrasts beside their keys, with any doubts, and a note on any that are inestimable.
+
+        The p-values among `numbers` have been adjusted within each `family`.
+        """
+        numbers = contrasts.columns(level) if numbers is None else numbers
         if self.wald.covariance.term_df:
             numbers = {**numbers, "df": contrasts.df}
-        doubts = self.wald.covariance.on_one_cluster(self.problem.names[j] for j in contrasts.involved)
-        table = Tabulated(kind, keys, numbers, (), self.problem.design.response_name, level, doubts=doubts)
+        table = Tabulated(kind, keys, numbers, (), self.problem.design.response_name, level)
+        names, covariance = self.problem.names, self.wald.covariance
+        doubts = covariance.on_one_cluster(names) if contrasts.on_one_cluster.any() else ()
+        table = table._replace(doubts=(*doubts, *self.judge(table, contrasts, family)), adjust=family.method)
         if not contrasts.inestimable.any():
             return table
         rows = [
@@ -229,6 +245,11 @@ class DeltaMethod:
 
 def joined(parts: Sequence[Contrasts]) -> Contrasts:
     return Contrasts(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _direction(whitened: Exact, pairs: tuple[Ints, Ints] | None, i: int) -> Floats:
+    row = whitened[[i]] if pairs is None else whitened[[pairs[0][i]]] - whitened[[pairs[1][i]]]
+    return unit_columns(row.T)
 
 
 def _exceeds(a: Exact, b: Exact) -> Mask:

@@ -12,6 +12,7 @@ geometrically. The first is tabulated once for each k. Both keep their relative 
 import math
 from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -21,35 +22,58 @@ from sumsq.inference.distributions import t_critical, t_tail
 
 ADJUSTMENTS = ("tukey", "holm", "bonferroni", "fdr", "none")
 MAX_RANGE, PIECE_WIDTH, DEGREE = 52, 0.5, 15  # P(R > 52) is below 1e-290
+TAIL_ERROR = 1e-13  # relative, at a quantile
 POINTS_AT_A_TIME = 1 << 16  # of an array of quadrature points
 
 
-def adjusted(method: str, t: Floats, df: Floats, level: float) -> tuple[Floats, Floats]:
-    """The p-values of one family, and its intervals' half widths in standard errors.
+class Multiplicity(NamedTuple):
+    """Some tests that are adjusted together. An undefined one still counts, as in emmeans."""
 
-    An undefined difference still counts, as in emmeans. All methods but Tukey's get Bonferroni's intervals.
-    """
-    p, defined = np.asarray(t_tail(t, df)), np.flatnonzero(~np.isnan(t))
-    count = len(t)
-    if method == "none" or count < 2:
-        return p, t_critical(level, df)
-    if method != "tukey":
+    method: str = "none"
+    size: int = 1
+
+    @property
+    def _is_adjusted(self) -> bool:
+        return self.method != "none" and self.size > 1
+
+    @property
+    def _means(self) -> int:
+        """The count of those that have so many pairs."""
+        return (1 + math.isqrt(1 + 8 * self.size)) // 2
+
+    def p_values(self, t: Floats, df: Floats) -> Floats:
+        p, defined = np.asarray(t_tail(t, df)), np.flatnonzero(~np.isnan(t))
+        if not self._is_adjusted:
+            return p
+        if self.method == "tukey":
+            for degrees in set(df[defined].tolist()):
+                rows = defined[df[defined] == degrees]
+                p[rows] = range_tail(np.abs(t[rows]) * math.sqrt(2), self._means, degrees)
+            return p
         order = defined[np.argsort(p[defined], kind="stable")]
         ranks = np.arange(1, len(order) + 1)
-        if method == "holm":
-            raised = np.maximum.accumulate(p[order] * (count + 1 - ranks))
-        elif method == "fdr":  # Benjamini and Hochberg's
-            raised = np.minimum.accumulate((p[order] * count / ranks)[::-1])[::-1]
+        if self.method == "holm":
+            raised = np.maximum.accumulate(p[order] * (self.size + 1 - ranks))
+        elif self.method == "fdr":  # Benjamini and Hochberg's
+            raised = np.minimum.accumulate((p[order] * self.size / ranks)[::-1])[::-1]
         else:
-            raised = p[order] * count
+            raised = p[order] * self.size
         p[order] = np.minimum(raised, 1)
-        return p, t_critical(1 - (1 - level) / count, df)
-    means, critical = (1 + math.isqrt(1 + 8 * count)) // 2, np.full(len(t), math.nan)
-    for degrees in set(df[defined].tolist()):
-        rows = defined[df[defined] == degrees]
-        p[rows] = range_tail(np.abs(t[rows]) * math.sqrt(2), means, degrees)
-        critical[rows] = range_quantile(level, means, degrees) / math.sqrt(2)
-    return p, critical
+        return p
+
+    def critical(self, level: float, df: Floats) -> Floats:
+        """The intervals' half widths in standard errors. All methods but Tukey's get Bonferroni's."""
+        if not self._is_adjusted:
+            return np.asarray(t_critical(level, df))
+        if self.method != "tukey":
+            return np.asarray(t_critical(1 - (1 - level) / self.size, df))
+        critical = np.full(len(df), math.nan)
+        for degrees in set(df[df > 0].tolist()):
+            critical[df == degrees] = range_quantile(level, self._means, degrees)
+        return np.asarray(critical / math.sqrt(2))
+
+
+ALONE = Multiplicity()
 
 
 @lru_cache(maxsize=16)
@@ -98,14 +122,19 @@ def range_tail(q: Floats, k: int, df: float) -> Floats:
 
 @lru_cache(maxsize=256)
 def range_quantile(level: float, k: int, df: float) -> float:
-    """A quantile of the studentized range.
+    """A quantile of the studentised range, by the Illinois method on the logs of q and of its tail.
 
-    It lies between that of one difference and Bonferroni's. Each round narrows that 32 times.
+    It lies between that of one difference and Bonferroni's.
     """
-    low, high = (math.sqrt(2) * t_critical(1 - (1 - level) / count, df) for count in (1, k * (k - 1) / 2))
-    for _ in range(5):
-        q = np.geomspace(low, high, 33)
-        excess = np.log(range_tail(q, k, df) / (1 - level))
-        i = min(max(int((excess > 0).sum()), 1), 32)
-        low, high, above, below = q[i - 1], q[i], excess[i - 1], excess[i]
-    return float(low + (high - low) * above / (above - below)) if above > below else float(low)
+
+    def excess(q: float) -> float:
+        return math.log(range_tail(np.array([q]), k, df)[0] / (1 - level))
+
+    other, q = (math.sqrt(2) * t_critical(1 - (1 - level) / count, df) for count in (1, k * (k - 1) / 2))
+    at_other, at_q = excess(other), excess(q)
+    while at_other * at_q < 0 and abs(at_q) > TAIL_ERROR and abs(other - q) > TAIL_ERROR * q:
+        between = q * (other / q) ** (at_q / (at_q - at_other))
+        at_between = excess(between)
+        other, at_other = (q, at_q) if at_between * at_q < 0 else (other, at_other / 2)
+        q, at_q = between, at_between
+    return float(q)

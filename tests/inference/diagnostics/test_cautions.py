@@ -53,6 +53,21 @@ def test_one_treated_cluster(formula, terms):
     assert not sumsq.ols("y ~ x + d", data | {"d": g % 2}, cluster="g").notes
 
 
+@pytest.mark.parametrize("term", ["center(x)", "scale(x)", "I(x - 1)"])
+def test_a_shifted_number_does_not_rest_on_the_intercepts_cluster(term):
+    g = np.repeat(np.arange(30), 6)
+    data = {"g": g, "rest": 1 * (g != 3), "x": RNG.normal(size=180), "y": RNG.normal(size=180)}
+    assert_cautious(sumsq.ols(f"y ~ rest + {term}", data, cluster="g"), "sets 'Intercept', 'rest' apart")
+
+
+def test_the_average_effect_does_not_rest_on_one_small_cohort():
+    unit, t = np.divmod(np.arange(600), 10)
+    data = {"unit": unit, "t": t, "cohort": np.select([unit < 1, unit < 30], [4, 5], 99)}
+    fit = sumsq.ols("y ~ sunab(cohort, t) | unit + t", data | {"y": RNG.normal(size=600)}, cluster="unit")
+    assert any("Just one cluster" in note for note in fit.notes)
+    assert "Just one cluster" not in " ".join(str(fit.att).split())
+
+
 @pytest.fixture
 def states():
     """Noise, in 40 states."""

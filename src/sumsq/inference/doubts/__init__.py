@@ -17,7 +17,7 @@ likely gets one if the safer covariance takes a finding away. A pass is made onl
 | `dependence` | Serial correlation, wandering series, and too few lags |
 | `panels` | Units or periods that are not clustered |
 | `concentration` | Uneven variance, and rows or clusters that are few in effect |
-| `levels` | The levels of a large category, whose robust errors rest on little |
+| `thin` | Levels of categories, and contrasts of them, whose robust errors rest on little |
 | `staggered` | A treatment that starts at different times |
 """
 
@@ -26,15 +26,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sumsq.inference.diagnostics.checks import UNEVEN
-from sumsq.inference.diagnostics.findings import ALPHA, Checks, Doubt
+from sumsq.inference.diagnostics.findings import Checks
 from sumsq.inference.doubts import concentration
 from sumsq.inference.doubts.dependence import Dependence
-from sumsq.inference.doubts.levels import thin_levels
 from sumsq.inference.doubts.opinion import Judged, SecondOpinion
 from sumsq.inference.doubts.panels import MIN_LEVELS, PanelDependence
 from sumsq.inference.doubts.partialled import Partialled
 from sumsq.inference.doubts.series import SerialEvidence
 from sumsq.inference.doubts.staggered import staggered
+from sumsq.inference.doubts.thin import Thinness
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov import KINDS
 from sumsq.regression.problem import Problem
@@ -71,19 +71,23 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks, judged: Sequence[in
     # Every remedy allows for uneven variance too.
     explained = {*(UNEVEN if doubt else ()), *(["notes.curved"] * series.is_false_curve)}
     findings = tuple(finding for finding in checks.findings if finding.key not in explained)
-    passed_over = [j for j in tested if columns[j].term.pieces and j not in terms.columns]
-    doubts = doubt, _of_the_rest(opinion, passed_over), staggered(fit.sample, tested)
+    noted = {*covariance.lonely, *(doubt.terms if doubt else ())}
+    left = _left(scores.problem, tested, terms, kind.follows_time)
+    thinness = Thinness(scores, fit.sample, covariance)
+    thin = thinness.of_terms(fit.coefficients, [j for j in left if columns[j].name not in noted])
+    doubts = doubt, thin, staggered(fit.sample, tested)
     return replace(checks, findings=findings, doubts=tuple(filter(None, doubts)))
 
 
-def _of_the_rest(opinion: SecondOpinion, passed_over: Sequence[int]) -> Doubt | None:
-    """Judge the findings among the other terms, if their errors are robust ones with no note yet."""
-    covariance, names, p = opinion.covariance, opinion.problem.names, opinion.fit.coefficients.p
-    lonely = set(covariance.lonely)
-    found = [j for j in passed_over if p[j] < ALPHA and names[j] not in lonely]
-    if covariance.is_usual or not found:
-        return None
-    return thin_levels(replace(opinion, terms=Partialled(opinion.scores, found[:MAX_TERMS])))
+def _left(problem: Problem, tested: Sequence[int], judged: Partialled, has_lags: bool) -> list[int]:
+    """The terms that were passed over; and under lags, which join a level's rows, every level.
+
+    The intercept goes with them, since it is the mean of their reference.
+    """
+    intercept = [j for j in tested if not problem.columns[j].term.pieces]
+    others = (j for j in tested if j not in intercept)
+    left = [j for j in others if j not in judged.columns or (has_lags and problem.columns[j].levels)]
+    return intercept + left if left else []
 
 
 def _is_like_effect(problem: Problem, j: int) -> bool:

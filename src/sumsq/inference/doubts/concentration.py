@@ -8,9 +8,9 @@ import numpy as np
 from sumsq.columns import Floats, Mask
 from sumsq.inference.diagnostics.checks import UNEVEN
 from sumsq.inference.diagnostics.findings import ALPHA, Doubt
-from sumsq.inference.distributions import ENDLESS, UNDEFINED, f_tail, t_critical, t_tail
+from sumsq.inference.distributions import ENDLESS, Test, f_tail, t_critical, t_tail
 from sumsq.inference.doubts import excerpt, shares
-from sumsq.inference.doubts.opinion import LIKELY_P, MATERIAL, SURE_P, Remedy, SecondOpinion, advised
+from sumsq.inference.doubts.opinion import LIKELY_P, MATERIAL, SURE_P, Remedy, SecondOpinion, advised, joined
 from sumsq.inference.doubts.partialled import RowValues
 from sumsq.inference.doubts.rivals import Rival, spreading
 from sumsq.messages import Message, listed
@@ -120,7 +120,7 @@ def _judged(
     `bias` is what its variance comes to on average, as a share of the true one.
     """
     coefficients, columns, problem = opinion.fit.coefficients, opinion.terms.columns, opinion.problem
-    in_use = np.broadcast_to(coefficients.df, coefficients.p.shape)[columns]
+    covariance, in_use = opinion.covariance, np.broadcast_to(coefficients.df, coefficients.p.shape)[columns]
     size = t_tail(t_critical(1 - ALPHA, in_use) * np.sqrt(bias), held.degrees)
     # Where a few remote rows decide a term, their variance may well be the largest too. The fit then takes
     # more from the residuals: as a cautious guess, its usual share twice more.
@@ -129,27 +129,29 @@ def _judged(
     is_shaky = (coefficients.p[columns] < ALPHA) & (t_tail(cautious_t, held.degrees) >= ALPHA)
     rejects_too_often = size >= BAD_SIZE
     may_be_false = is_shaky & ((size >= POOR_SIZE) | is_lopsided)
-    has_too_few = (held.effective < TOO_FEW) & (opinion.covariance.kind == "cluster")
-    has_own_note = np.array([problem.names[j] in opinion.covariance.lonely for j in columns])
+    has_too_few = (held.effective < TOO_FEW) & (covariance.kind == "cluster")
+    has_own_note = np.isin(columns, covariance.lonely_columns(problem.names))
     unsafe = (rejects_too_often | may_be_false | has_too_few) & ~has_own_note
     if unsafe.any():
         names, least = opinion.terms.names(unsafe), f"{held.effective[unsafe].min():.2g}"
         cause = Message(f"doubts.few_{units}", terms=listed(names), effective=least, count=held.count)
         names = (*problem.names[: problem.design.intercept], *names)
-    elif count := _shaky_joint_test(opinion, float(held.degrees.mean())):
-        cause, names = Message(f"doubts.joint_{units}", terms=count, count=held.count), ()
+        note = advised(cause, remedy)
+    elif (test := opinion.f_test) and not covariance.satterthwaite and is_shaky_f(test, held.degrees.mean()):
+        cause, names = Message(f"doubts.joint_{units}", terms=test.df or 0, count=held.count), ()
+        is_by_row = covariance.kind.startswith("HC")
+        note = advised(cause, remedy) if remedy or not is_by_row else cause
+        note = joined(note, Message("doubts.if_even")) if is_by_row else note
     else:
         return None
-    doubt = opinion.weighed(advised(cause, remedy), opinion.under(remedy), is_clear=True)
+    doubt = opinion.weighed(note, opinion.under(remedy), is_clear=True)
     return doubt and doubt._replace(terms=names)
 
 
-def _shaky_joint_test(opinion: SecondOpinion, degrees: float) -> int:
-    """Count the terms of an F test that rejects, but would not as Hotelling's T² with so many degrees."""
-    if opinion.covariance.satterthwaite:
-        return 0
-    f, p, count, _ = opinion.f_test or UNDEFINED
+def is_shaky_f(test: Test, degrees: float) -> bool:
+    """Whether an F test rejects, but would not as Hotelling's T² with so many degrees."""
+    f, p, count, _ = test
     if not (count and p < ALPHA and degrees < DEGREES_PER_RESTRICTION * (count - 1)):
-        return 0
+        return False
     left = degrees - count + 1
-    return count if left <= 0 or f_tail(f * left / degrees, count, left) >= ALPHA else 0
+    return left <= 0 or f_tail(f * left / degrees, count, left) >= ALPHA

@@ -14,7 +14,7 @@ import numpy as np
 
 from sumsq.columns import Floats, Mask, Rows
 from sumsq.formula import ModelFrame, spelled
-from sumsq.inference.doubts.partialled import Partialled, RowValues
+from sumsq.inference.doubts.partialled import Along, RowValues
 from sumsq.passes.calendars import exact_values
 from sumsq.passes.stacking import stacked_rows
 from sumsq.regression.sample import EstimationSample
@@ -30,7 +30,7 @@ Evidence = TypeVar("Evidence")
 
 
 def in_order(
-    terms: Partialled,
+    terms: Along,
     sample: EstimationSample,
     units: tuple[str, ...],
     judge: Callable[[RowValues, Mask], Evidence],
@@ -45,9 +45,7 @@ def in_order(
     return whole.evidence if time or is_in_order else None
 
 
-def of_few_rows(
-    terms: Partialled, sample: EstimationSample, judge: Callable[[RowValues], Evidence]
-) -> Evidence:
+def of_few_rows(terms: Along, sample: EstimationSample, judge: Callable[[RowValues], Evidence]) -> Evidence:
     """What `judge` makes of all the rows, in any order. One with a frequency stands that many times."""
     plan = ExcerptPlan(sample.problem.n, None, (), partial(_unpaired, judge))
     evidence = sample.total(partial(_of_batch, terms, plan)).evidence
@@ -105,7 +103,7 @@ class Excerpt(Generic[Evidence]):
         return replace(self.take(np.zeros(places.n, bool)), evidence=evidence)
 
 
-def _of_batch(terms: Partialled, plan: ExcerptPlan[Evidence], frame: ModelFrame) -> Excerpt[Evidence]:
+def _of_batch(terms: Along, plan: ExcerptPlan[Evidence], frame: ModelFrame) -> Excerpt[Evidence]:
     seen = frame.rows
     for name in terms.scores.problem.design.frequency:
         seen = seen.take(np.repeat(np.arange(seen.n), seen.variables[name].rounded().astype(int)))
@@ -117,7 +115,7 @@ def _of_batch(terms: Partialled, plan: ExcerptPlan[Evidence], frame: ModelFrame)
     return Excerpt(plan, seen.n, ranks[kept], places, terms.values(rows)).settled()
 
 
-def _ranks(terms: Partialled, plan: ExcerptPlan[Evidence], rows: Rows) -> Floats:
+def _ranks(terms: Along, plan: ExcerptPlan[Evidence], rows: Rows) -> Floats:
     """A whole number for each row's unit, plus how far its time lies into its part of the whole span."""
     ranks = np.zeros(rows.n)
     if plan.n <= MAX_ROWS:

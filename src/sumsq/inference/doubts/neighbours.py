@@ -14,7 +14,7 @@ import numpy as np
 from sumsq.columns import Floats, Mask
 from sumsq.formula.reader import ModelFrame
 from sumsq.inference.doubts import excerpt
-from sumsq.inference.doubts.partialled import Partialled, RowValues
+from sumsq.inference.doubts.partialled import Along, RowValues
 from sumsq.regression.ordering import possible_units
 from sumsq.regression.sample import EstimationSample
 
@@ -87,11 +87,11 @@ class Pairs:
         return Pairs(**totals, ends=ends.take([0, -1]))
 
 
-def _in_turn(terms: Partialled, frame: ModelFrame) -> Pairs:
+def _in_turn(terms: Along, frame: ModelFrame) -> Pairs:
     return Pairs.of(terms.values(frame.rows))
 
 
-def neighbours(terms: Partialled, sample: EstimationSample) -> Neighbours | None:
+def neighbours(terms: Along, sample: EstimationSample) -> Neighbours | None:
     """Compare each row with the one before it. Returns None if the rows have no order."""
     design = sample.problem.design
     if design.roles.time or design.roles.panel:
@@ -100,9 +100,7 @@ def neighbours(terms: Partialled, sample: EstimationSample) -> Neighbours | None
     return _correlations(pairs, (), has_time=False) if is_in_order else None
 
 
-def neighbours_within(
-    terms: Partialled, sample: EstimationSample, units: tuple[str, ...]
-) -> Neighbours | None:
+def neighbours_within(terms: Along, sample: EstimationSample, units: tuple[str, ...]) -> Neighbours | None:
     """The same among the rows of each unit."""
     judge = partial(_of_excerpt, units, bool(sample.problem.design.roles.time))
     return excerpt.in_order(terms, sample, units, judge)

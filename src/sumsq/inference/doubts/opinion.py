@@ -59,11 +59,13 @@ class Remedy(NamedTuple):
 
 
 def advised(cause: Message, remedy: Remedy | None) -> Message:
-    """A cause, and the sentence that names its remedy. That has the options as facts too, for a program."""
-    if remedy is None:
-        return joined(cause, Message("doubts.no_remedy"))
+    return joined(cause, use(remedy) if remedy else Message("doubts.no_remedy"))
+
+
+def use(remedy: Remedy) -> Message:
+    """The sentence that names a remedy. It has the options as facts too, for a program."""
     ways = tuple(map(effect_name, remedy.ways))
-    return joined(cause, Message("doubts.use", option=str(remedy), vcov=remedy.vcov or "", cluster=ways))
+    return Message("doubts.use", option=str(remedy), vcov=remedy.vcov or "", cluster=ways)
 
 
 def joined(*sentences: Message) -> Message:

@@ -43,17 +43,11 @@ class RowValues:
         return RowValues(np.hstack([self.table, later.table]))
 
 
-@dataclass(frozen=True, eq=False)
-class Partialled:
-    """Some terms of a fit, as whitened directions of length 1."""
+class Along:
+    """Some contrasts of a fit's coefficients, as whitened directions of length 1, a column each."""
 
-    scores: Scores
-    columns: Sequence[int]
-
-    @cached_property
-    def directions(self) -> Floats:
-        bread = self.scores.bread
-        return unit_columns(bread.rough_inverse[list(map(bread.estimable.index, self.columns))].T)
+    def __init__(self, scores: Scores, directions: Floats) -> None:
+        self.scores, self.directions = scores, directions
 
     @cached_property
     def _product(self) -> RowProduct:
@@ -73,6 +67,15 @@ class Partialled:
         x, r = self.of(rows)
         plain = r if self.scores.is_linear else residuals.scaled(rows) * residuals.roots(rows)
         return RowValues(np.vstack([x, plain, r, np.nan_to_num(response) / 2]))
+
+
+class Partialled(Along):
+    """Some terms of a fit."""
+
+    def __init__(self, scores: Scores, columns: Sequence[int]) -> None:
+        rows = scores.bread.rough_inverse[list(map(scores.bread.estimable.index, columns))]
+        super().__init__(scores, unit_columns(rows.T))
+        self.columns = columns
 
     def names(self, chosen: Sequence[bool] | np.ndarray) -> tuple[str, ...]:
         return tuple(self.scores.problem.names[j] for j in np.array(self.columns, int)[chosen])

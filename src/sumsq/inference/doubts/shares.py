@@ -18,7 +18,7 @@ from sumsq.columns import CONSTANT, ONE, Floats, Monomial
 from sumsq.exact import rounded
 from sumsq.formula import spelled
 from sumsq.formula.reader import ModelFrame
-from sumsq.inference.doubts.partialled import Partialled
+from sumsq.inference.doubts.partialled import Along
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import as_variables
 from sumsq.regression.ordering import with_periods
@@ -63,7 +63,7 @@ class TermPowers(Additive):
     by_cluster: tuple[Keyed, ...]  # for each way: the totals of 1, and of x̃, x̃² and x̃·r for each term
 
     @classmethod
-    def of(cls, terms: Partialled, ways: Sequence[tuple[str, ...]], frame: ModelFrame) -> "TermPowers":
+    def of(cls, terms: Along, ways: Sequence[tuple[str, ...]], frame: ModelFrame) -> "TermPowers":
         rows, design = frame.rows, terms.scores.problem.design
         x, r = terms.of(rows)
         counts = rows.variables[design.frequency[0]].rounded() if design.frequency else np.ones(rows.n)
@@ -78,13 +78,13 @@ class TermPowers(Additive):
         return cls(squares @ counts, squares**2 @ counts, squares @ errors, *of_errors, by_cluster)
 
 
-def of_rows(terms: Partialled, sample: EstimationSample) -> Shares:
+def of_rows(terms: Along, sample: EstimationSample) -> Shares:
     powers = sample.total(partial(TermPowers.of, terms, ()))
     return Shares(sample.problem.n, powers.second**2 / powers.fourth)
 
 
 @np.errstate(all="ignore")
-def unevenness(terms: Partialled, sample: EstimationSample) -> tuple[Floats, Floats]:
+def unevenness(terms: Along, sample: EstimationSample) -> tuple[Floats, Floats]:
     """Each term's robust variance over its classical one, and the standard error of that if it is truly 1."""
     powers, n = sample.total(partial(TermPowers.of, terms, ())), sample.problem.n
     kurtosis = n * powers.squared_errors / np.float64(powers.errors) ** 2
@@ -93,7 +93,7 @@ def unevenness(terms: Partialled, sample: EstimationSample) -> tuple[Floats, Flo
 
 
 @np.errstate(all="ignore")
-def of_clusters(terms: Partialled, sample: EstimationSample, ways: Sequence[tuple[str, ...]]) -> list[Shares]:
+def of_clusters(terms: Along, sample: EstimationSample, ways: Sequence[tuple[str, ...]]) -> list[Shares]:
     """The shares under each way of clustering, from one pass."""
     powers, n, shares = sample.total(partial(TermPowers.of, terms, ways)), sample.problem.n, []
     for totals in powers.by_cluster:

@@ -14,7 +14,7 @@ from itertools import permutations
 import numpy as np
 
 from sumsq.additive import Each
-from sumsq.columns import UNIT, Floats, Ints, Labels
+from sumsq.columns import UNIT, Floats, Ints, Rows
 from sumsq.formula import Column, ModelFrame, Term, spelled
 from sumsq.formula.absorbed import Effect, effect_name
 from sumsq.formula.evaluation import level_numbers
@@ -79,7 +79,7 @@ def staggered(sample: EstimationSample, columns: Sequence[int]) -> Doubt | None:
         return None
     found = sample.total(partial(_starts, cases)).totals
     for (term, unit, time), starts in zip(cases, found, strict=True):
-        if starts.count and len(starts.units) > starts.count:
+        if starts.count and len(starts.units) > starts.count and not _starts_at_once(sample, term):
             facts = {
                 "term": quoted(term.name),
                 "unit": quoted(effect_name(unit)),
@@ -88,6 +88,14 @@ def staggered(sample: EstimationSample, columns: Sequence[int]) -> Doubt | None:
             names = tuple(column.name for column in problem.columns if column.term is term)
             return Doubt(Message("doubts.staggered", count=starts.count, **facts), names)
     return None
+
+
+def _starts_at_once(sample: EstimationSample, term: Term) -> bool:
+    """Whether a term has one start in the fit's own `time`, as a law has among months and years."""
+    if (time := sample.problem.design.roles.time) is None:
+        return False
+    (starts,) = sample.total(partial(_starts, [(term, (), time)])).totals
+    return bool(starts.last_off[0] < starts.first_on[0])
 
 
 def _grid_of_categories(problem: Problem) -> list[Effect]:
@@ -127,12 +135,11 @@ def _starts(cases: Sequence[tuple[Term, Effect, str]], frame: ModelFrame) -> Eac
     """Find when each term is on in a batch, for each choice of the unit and the time."""
     rows, found = frame.rows, []
     for term, unit, time in cases:
-        is_on, periods = np.ones(rows.n, bool), rows.factors[time]
+        is_on, times = np.ones(rows.n, bool), _moments(rows, time)
         for name in next(iter(term.polynomial)):
             is_on &= rows.variables[name].parts[0] > 0
         for labels in (rows.factors[name] for name in term.factors):
             is_on &= (level_numbers(labels) >= (0 if _is_event(term) else 1))[labels.codes]
-        times = _moments(periods)[periods.codes]
         off, on = (np.where(is_on == side, times, end) for side, end in ((False, -np.inf), (True, np.inf)))
         found.append(
             Starts.of(
@@ -144,7 +151,9 @@ def _starts(cases: Sequence[tuple[Term, Effect, str]], frame: ModelFrame) -> Eac
     return Each(found)
 
 
-def _moments(periods: Labels) -> Floats:
-    """Each level's place in time: its number or its date. NaN for other text."""
+def _moments(rows: Rows, time: str) -> Floats:
+    """Each row's place in time: its number or its date. NaN for other text."""
+    if (periods := rows.factors.get(time)) is None:
+        return rows.variables[spelled(time)].rounded()
     numbers = level_numbers(periods)
-    return numbers if np.isfinite(numbers).any() else moments_of(periods.levels)
+    return np.asarray((numbers if np.isfinite(numbers).any() else moments_of(periods.levels))[periods.codes])

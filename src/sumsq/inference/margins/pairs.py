@@ -10,7 +10,7 @@ from sumsq.inference.delta import DeltaMethod, Tabulated, apart, joined, label
 from sumsq.inference.distributions import check_level
 from sumsq.inference.margins.inputs import Inputs
 from sumsq.inference.margins.means import reference_grid, unlogged
-from sumsq.inference.multiplicity import ADJUSTMENTS, adjusted
+from sumsq.inference.multiplicity import ADJUSTMENTS, Multiplicity
 from sumsq.messages import SumsqError, check_choice, listed, quoted, suggestion
 from sumsq.regression.logarithms import Logarithm, original_scale
 from sumsq.regression.sample import EstimationSample
@@ -61,7 +61,8 @@ def pairs(
     levels = [" ".join(label("term", grid.keys[name][i]) for name in grid.focal) for i in range(grid.size)]
     first, second = _compared(levels, pairing.against)
     families = [delta.linear(rows[start : start + grid.size], (first, second)) for start in starts]
-    parts = [family.columns(*adjusted(pairing.adjust, family.t, family.df, level)) for family in families]
+    multiplicity = Multiplicity(pairing.adjust, len(first))
+    parts = [family.columns(level, multiplicity) for family in families]
     contrasts = [f"{levels[i]} {'/' if log else '-'} {levels[j]}" for i, j in zip(first, second, strict=True)]
     keys = {
         "term": [":".join(filter(None, [slope, *grid.focal]))] * count,
@@ -72,7 +73,7 @@ def pairs(
             keys[apart(name)] = [cells[start] for start in starts for _ in first]
     numbers = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     kind = "pairs" if slope is None else "slope_pairs"
-    table = delta.table(kind, keys, joined(families), level, numbers)._replace(adjust=pairing.adjust)
+    table = delta.table(kind, keys, joined(families), level, numbers, multiplicity)
     return unlogged(table, log, "ratios") if log else table
 
 

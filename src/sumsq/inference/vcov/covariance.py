@@ -5,7 +5,7 @@ Classical errors have a meat of σ²·I.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, reduce
@@ -174,10 +174,16 @@ class Covariance:
         assert self.correction
         return Exact.of_floats(self.correction.factors(unit_columns(contrasts)))
 
-    def on_one_cluster(self, terms: Iterable[str]) -> tuple[Message, ...]:
-        """The caution on those of some terms that rest on one cluster, if any do."""
-        asked = set(terms)
-        lonely = [name for name in self.lonely if name in asked]
+    def lonely_columns(self, names: Sequence[str]) -> list[int]:
+        """Those that rest on one cluster, and have a variance all the same."""
+        lonely = set(self.lonely)
+        return [j for j in self.variances if names[j] in lonely] if lonely else []
+
+    def on_one_cluster(
+        self, names: Sequence[str], among: Container[int] | None = None
+    ) -> tuple[Message, ...]:
+        """The caution on the columns that rest on one cluster, if any do."""
+        lonely = [names[j] for j in self.lonely_columns(names) if among is None or j in among]
         return (Message("notes.one_cluster", terms=listed(lonely)),) if lonely else ()
 
     def undefined(self) -> dict[str, list[int]]:

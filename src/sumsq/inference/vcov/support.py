@@ -31,25 +31,35 @@ class Support(Additive):
     def lonely(self, problem: Problem, kept: Sequence[int]) -> tuple[str, ...]:
         """The kept columns that are on, or off, in just one cluster; or that are measured from such rows."""
         sides = [side for side, cluster in self.clusters.items() if cluster is not None]
-        single = {label for _, label, _ in sides} | {ONE for _, _, is_on in sides if not is_on}
+        single = {label for _, label, _ in sides}
+        if any(not is_on for _, _, is_on in sides):
+            single.add(ONE)  # the intercept is measured in the rows that have every switch off
         families = {Family(tuple(dict(label.cell)), label.monomial) for label in single}
+        return tuple(
+            problem.names[j]
+            for j in kept
+            if j in problem.reported
+            and not _is_mean_of_cells(problem, j)
+            and any(not single.isdisjoint(_compared(problem, j, family)) for family in families)
+        )
 
-        def cells_compared(j: int) -> Iterator[Label]:
-            """A column's labels, with any contrasted category or any further one at its reference."""
-            column = problem.columns[j]
-            for label, (factors, monomial) in product(column.form, families):
-                own = dict(label.cell)
-                if monomial == label.monomial and own.keys() <= {*factors}:
-                    choices = (
-                        {own[name]} if name in column.term.full else {own.get(name, reference), reference}
-                        for name in factors
-                        for reference in problem.levels[name][:1]
-                    )
-                    for levels in product(*choices):
-                        yield Label(tuple(zip(factors, levels, strict=True)), monomial)
 
-        reported = (j for j in kept if j in problem.reported and not _is_mean_of_cells(problem, j))
-        return tuple(problem.names[j] for j in reported if not single.isdisjoint(cells_compared(j)))
+def _compared(problem: Problem, j: int, family: Family) -> Iterator[Label]:
+    """The cells of a family that a coefficient sets against one another.
+
+    In each category that is its own level and the reference; or the reference alone, if it has none.
+    """
+    column = problem.columns[j]
+    degree = max(len(label.monomial) for label in column.form)  # the lower powers of x − 1 only shift it
+    for cell, monomial in column.form:
+        own = dict(cell)
+        if monomial == family.monomial and len(monomial) == degree and own.keys() <= {*family.factors}:
+            choices = [{own[name]} if name in own else set() for name in family.factors]
+            for name, levels in zip(family.factors, choices, strict=True):
+                if name not in column.term.full:
+                    levels.add(problem.levels[name][0])
+            for chosen in product(*choices):
+                yield Label(tuple(zip(family.factors, chosen, strict=True)), monomial)
 
 
 def support(problem: Problem, rows: Rows) -> Support:
