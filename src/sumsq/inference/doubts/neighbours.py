@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sumsq.columns import Floats, Mask
+from sumsq.formula.absorbed import effect_name
 from sumsq.formula.reader import ModelFrame
 from sumsq.inference.doubts import excerpt
 from sumsq.inference.doubts.partialled import Along, RowValues
@@ -20,6 +21,7 @@ from sumsq.regression.sample import EstimationSample
 
 SORTED_SHARE = 0.9  # of the response's steps that go one way, if the rows are sorted by it, perhaps in groups
 
+SEASONS = (4, 7, 12, 24, 52, 53)  # levels in one series, such as months or hours, which are no units
 MIN_PAIRS = 7  # below which nothing can be told
 
 
@@ -94,8 +96,13 @@ def _in_turn(terms: Along, frame: ModelFrame) -> Pairs:
 def neighbours(terms: Along, sample: EstimationSample) -> Neighbours | None:
     """Compare each row with the one before it. Returns None if the rows have no order."""
     design = sample.problem.design
+    units, counts = possible_units(design), sample.problem.effects.counts
+    has_seasons = any(counts.get(effect_name(effect)) in SEASONS for effect in units)
+    may_be_series = design.roles.time and not design.roles.panel and has_seasons
+    if may_be_series and (series := neighbours_within(terms, sample, ())):
+        return series
     if design.roles.time or design.roles.panel:
-        return neighbours_within(terms, sample, next(iter(possible_units(design)), ()))
+        return neighbours_within(terms, sample, next(iter(units), ()))
     pairs, is_in_order = sample.total_in_turn(partial(_in_turn, terms))
     return _correlations(pairs, (), has_time=False) if is_in_order else None
 

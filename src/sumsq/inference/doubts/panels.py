@@ -12,7 +12,7 @@ from sumsq.formula.absorbed import Effect, effect_name
 from sumsq.inference.diagnostics.findings import Doubt
 from sumsq.inference.distributions import ENDLESS, f_tail
 from sumsq.inference.doubts import shares
-from sumsq.inference.doubts.neighbours import neighbours_within
+from sumsq.inference.doubts.neighbours import SEASONS, neighbours_within
 from sumsq.inference.doubts.opinion import (
     LIKELY_P,
     MATERIAL,
@@ -26,7 +26,6 @@ from sumsq.inference.doubts.series import SerialEvidence
 from sumsq.messages import Message, quoted
 
 MIN_CLUSTERS, MIN_LEVELS = 5, 10  # of an effect and of a category, from which they may be a panel's units
-SEASONS = (12, 24, 52, 53)  # levels of a category in one series: months, hours or weeks, and no units
 DECLARED_P = 0.15  # in place of LIKELY_P, where the user has said that the rows are a panel
 MANY_CLUSTERS = 50  # from which plain clustered errors are advised, and not CR2
 
@@ -47,9 +46,11 @@ class PanelDependence:
         # Two categories that have a cell for each row may be units and periods, even if they are small.
         is_grid = len(sizes) > 1 and problem.n <= math.prod(sorted(sizes.values())[-2:])
         large = [name for name in problem.levels if sizes[name] >= (MIN_CLUSTERS if is_grid else MIN_LEVELS)]
-        has_units = bool(ways)
-        if design.roles.time and not has_units and self.series.neighbours:  # one series: few times repeat
+        near = self.series.neighbours if design.roles.time else None
+        if near and not near.units:  # one series: few times repeat
+            ways = [way for way in ways if counts.get(effect_name(way)) not in SEASONS]
             large = [name for name in large if sizes[name] not in SEASONS]
+        has_units = bool(near.units if near else ways)
         if not (ways or design.roles.time or large[1:] or self.series.p_value < LIKELY_P):
             return []  # one category, with no other sign of a panel
         ways += [(name,) for name in large if name not in design.binned and self._beside((name,)).any()]

@@ -5,11 +5,12 @@ time, that can give any size and even the wrong sign (Goodman-Bacon).
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
-from itertools import permutations
+from itertools import permutations, product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,19 @@ from sumsq.sums import Keys
 
 LASTING = 0.9  # of the units that are seen both ways, among which a treatment stays on once it is
 MAX_SWITCHES = 10  # terms that are looked at
+
+
+class Switch(NamedTuple):
+    term: Term
+    levels: Mapping[str, str]  # at which it is on. An event's term is on at any time from 0.
+
+
+class Treatment(NamedTuple):
+    """A term that may be a treatment, with what may be its units and its time."""
+
+    switch: Switch
+    unit: Effect
+    time: str
 
 
 @dataclass(frozen=True)
@@ -70,16 +84,18 @@ def staggered(sample: EstimationSample, columns: Sequence[int]) -> Doubt | None:
     terms = list({id(column.term): column.term for column in switches}.values())
     times = [(unit, time) for unit, (time, *more) in permutations(ways, 2) if not more]
     cases = [
-        (term, unit, time)
+        Treatment(switch, unit, time)
         for term in terms[:MAX_SWITCHES]
+        for switch in _switches(problem, term)
         for unit, time in times
         if time not in (*unit, *term.factors)
     ]
     if not cases:
         return None
     found = sample.total(partial(_starts, cases)).totals
-    for (term, unit, time), starts in zip(cases, found, strict=True):
-        if starts.count and len(starts.units) > starts.count and not _starts_at_once(sample, term):
+    for (switch, unit, time), starts in zip(cases, found, strict=True):
+        if starts.count and len(starts.units) > starts.count and not _starts_at_once(sample, switch):
+            term = switch.term
             facts = {
                 "term": quoted(term.name),
                 "unit": quoted(effect_name(unit)),
@@ -90,11 +106,19 @@ def staggered(sample: EstimationSample, columns: Sequence[int]) -> Doubt | None:
     return None
 
 
-def _starts_at_once(sample: EstimationSample, term: Term) -> bool:
-    """Whether a term has one start in the fit's own `time`, as a law has among months and years."""
-    if (time := sample.problem.design.roles.time) is None:
+def _switches(problem: Problem, term: Term) -> list[Switch]:
+    """The ways in which a term may be on. Of two words, like "after" and "before", either may mean it."""
+    names = () if _is_event(term) else term.factors
+    choices = ([level for level in problem.levels[name] if level not in ("False", "0")] for name in names)
+    return [Switch(term, dict(zip(names, levels, strict=True))) for levels in product(*choices)]
+
+
+def _starts_at_once(sample: EstimationSample, switch: Switch) -> bool:
+    """Whether a term has one start in the `time` of a series, as a law has among months and years."""
+    roles = sample.problem.design.roles
+    if roles.time is None or roles.panel:
         return False
-    (starts,) = sample.total(partial(_starts, [(term, (), time)])).totals
+    (starts,) = sample.total(partial(_starts, [Treatment(switch, (), roles.time)])).totals
     return bool(starts.last_off[0] < starts.first_on[0])
 
 
@@ -123,23 +147,25 @@ def _is_switch(problem: Problem, column: Column) -> bool:
     if len(term.polynomial) != 1 or not term.pieces:
         return False
     (monomial,), spans = term.polynomial, problem.statistics.spans
-    has_truths = all({*problem.levels[name]} in ({"False", "True"}, {"0", "1"}) for name in term.factors)
-    if not ((_is_event(term) or has_truths) and all(spans[name][0] == 0 for name in monomial)):
+    is_binary = all(len(problem.levels[name]) == 2 for name in term.factors)
+    if not ((_is_event(term) or is_binary) and all(spans[name][0] == 0 for name in monomial)):
         return False
     sums = problem.statistics.sums.between([UNIT, column.form])
     top = math.prod((Fraction(spans[name][1]) for name in monomial), start=term.polynomial[monomial])
     return sums.at(1, 1) == top * sums.at(0, 1)
 
 
-def _starts(cases: Sequence[tuple[Term, Effect, str]], frame: ModelFrame) -> Each[Starts]:
+def _starts(cases: Sequence[Treatment], frame: ModelFrame) -> Each[Starts]:
     """Find when each term is on in a batch, for each choice of the unit and the time."""
     rows, found = frame.rows, []
-    for term, unit, time in cases:
+    for (term, levels), unit, time in cases:
         is_on, times = np.ones(rows.n, bool), _moments(rows, time)
         for name in next(iter(term.polynomial)):
             is_on &= rows.variables[name].parts[0] > 0
-        for labels in (rows.factors[name] for name in term.factors):
-            is_on &= (level_numbers(labels) >= (0 if _is_event(term) else 1))[labels.codes]
+        for name in term.factors:
+            labels = rows.factors[name]
+            on_levels = np.equal(labels.levels, levels[name]) if levels else level_numbers(labels) >= 0
+            is_on &= on_levels[labels.codes]
         off, on = (np.where(is_on == side, times, end) for side, end in ((False, -np.inf), (True, np.inf)))
         found.append(
             Starts.of(

@@ -5,6 +5,7 @@ With a count of lags they are R's NeweyWest(prewhite = FALSE, adjust = FALSE), a
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from sumsq.inference.vcov.covariance import Choice, Covariance, as_variables
 from sumsq.inference.vcov.long_run import Series, long_run, reach
 from sumsq.messages import SumsqError, quoted
 from sumsq.passes.timeline import OffStep, Repeated, Timeline
-from sumsq.regression.ordering import dates_read, gathered, units_of
+from sumsq.regression.ordering import Gathered, dates_read, gathered, possible_units, units_of
 from sumsq.regression.sample import EstimationSample
 
 PERIODS_AT_A_TIME = 1 << 16  # periods that are worked on at a time
@@ -27,12 +28,11 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
     units.
     """
     design, n = sample.problem.design, scores.problem.n
-    units = units_of(design)
     if choice.lags is not None and choice.lags >= n:
         raise SumsqError.of("options.many_lags", lags=choice.lags, count=n)
-    if not units and design.roles.time is None:
+    if design.roles.time is None and not units_of(design):
         return long_run(choice, scores, _in_turn(scores, sample), Series(n, n))
-    values, line, units = _in_time(scores, sample, units)
+    values, line, units = _in_time(scores, sample)
     series = Series(n, n / line.n_units)
     lags = reach(choice, series)
     line.check_window(design.roles.time or "", lags)
@@ -59,27 +59,33 @@ def _in_turn(scores: Scores, sample: EstimationSample) -> Iterator[Floats]:
         yield values
 
 
-def _in_time(
-    scores: Scores, sample: EstimationSample, units: tuple[str, ...]
-) -> tuple[list[Floats], Timeline, tuple[str, ...]]:
+def _in_time(scores: Scores, sample: EstimationSample) -> tuple[list[Floats], Timeline, tuple[str, ...]]:
     """All the scores, their places in time, and the units that those are within."""
     design, size = sample.problem.design, scores.score_basis.shape[1]
 
     def job(rows: Rows) -> Rows:
         return as_variables(Rows(rows.n, dates_read(design, rows), {}), scores.of_rows(rows))[0]
 
-    held = gathered(sample, units, job, size)
-    line, columns = held.timeline(units), held.rows.variables
+    held = gathered(sample, list(dict.fromkeys(chain(*possible_units(design)))), job, size)
+    series, columns = _seasonal_series(held), held.rows.variables
+    units = () if series else units_of(design)
+    line = series or held.timeline(units)
     if design.roles.time is None:
         for name in (name for name in design.dates if name in columns):
             line.check_dates(name, columns[name], held.place, falling=True)
-    elif units and design.roles.panel is None:
-        # An effect such as the month of the year has no neighbours in time: the rows are one series.
+    return [columns[f" {j}"].parts[0] for j in range(size)], line, units
+
+
+def _seasonal_series(held: Gathered) -> Timeline | None:
+    """The rows as one series, if an effect has no neighbours in time, like the month of the year."""
+    design = held.design
+    if design.roles.time and not design.roles.panel and (effects := possible_units(design)):
         with suppress(Repeated, OffStep):
             series = held.timeline(())
-            if not ((series.gaps[1:] == 1) & _same_unit(held.rows, units, series)).any():
-                line, units = series, ()
-    return [columns[f" {j}"].parts[0] for j in range(size)], line, units
+            is_next = series.gaps[1:] == 1
+            if any(not (is_next & _same_unit(held.rows, effect, series)).any() for effect in effects):
+                return series
+    return None
 
 
 def _same_unit(rows: Rows, units: Sequence[str], line: Timeline) -> Mask:
