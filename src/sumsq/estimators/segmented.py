@@ -25,7 +25,7 @@ from sumsq.formula import Design, ModelFrame, Term, form
 from sumsq.formula.rewriting import formula_with, term_text
 from sumsq.formula.term_names import terms_named
 from sumsq.inference import vcov
-from sumsq.inference.anova import spanned
+from sumsq.inference.anova import axes, spanned
 from sumsq.inference.delta import Tabulated
 from sumsq.inference.diagnostics.findings import ALPHA, Checks, Doubt
 from sumsq.inference.distributions import check_level, p_clause, t_critical, t_tail
@@ -166,11 +166,27 @@ class Segmented(Result):
                 p_values.append(0.0 if self.noiseless and self.shown[j] else 1.0)
                 continue
             # Robust errors may only weaken the evidence: the search favours places where they are too small.
-            shrinkage = min(rounded_root(Fraction(*classical[wide]), Fraction(*variances[j])), 1)
+            inflation = max(
+                Fraction(*variances[j]) / (Fraction(*classical[wide]) or 1), self._least_inflation
+            )
+            shrinkage = rounded_root(1 / inflation)
             t, variation = abs(t) * shrinkage, variation * shrinkage
             density = math.exp(-t * t / 2) if math.isinf(df) else (1 + t * t / df) ** ((1 - df) / 2)
             p_values.append(min(float(t_tail(t, df)) + variation * density / math.sqrt(2 * math.pi), 1))
         return p_values
+
+    @cached_property
+    def _least_inflation(self) -> Fraction:
+        """Of a hinge's variance over the classical one. Under lags, that of the slope over all the rows.
+
+        Few windows decide a hinge near an end, and so its own variance says little.
+        """
+        wide = self.linearised
+        j, solution = wide.names.index(self.along), wide.scores.solution
+        if wide.covariance.lags is None or j not in solution.estimable or not solution.sse:
+            return Fraction(1)
+        slope = axes(len(solution.estimable), [solution.estimable.index(j)])
+        return max(wide.covariance.along(slope).at(0, 0) * wide.scores.df / solution.sse, Fraction(1))
 
     def break_table(self, level: float = 0.95) -> Tabulated:
         """Each break with its error, which is that of its step over the change of slope."""
