@@ -12,7 +12,8 @@ import pytest
 from scipy import linalg, stats
 
 import sumsq
-from sumsq.inference.doubts import excerpt, rivals
+from sumsq.estimators import cautioning
+from sumsq.inference.doubts import excerpt, rivals, shares
 from sumsq.inference.doubts.neighbours import Pairs
 from sumsq.regression.sample import EstimationSample
 
@@ -144,7 +145,10 @@ def test_thin_levels_leave_other_tables_alone(thin, tmp_path):
     assert any(note.startswith("Only a few") for note in fit.notes)
     assert "Only a few" not in text_of(fit.slopes("z")) + text_of(fit.estimate("2 * z"))
     fit.save(tmp_path / "m.json")  # with no rows to judge a table by, it has the summary's note
-    assert "Only a few" in text_of(sumsq.load(tmp_path / "m.json").estimate("x[1] - x[2]"))
+    loaded = sumsq.load(tmp_path / "m.json")
+    assert "Only a few" in text_of(loaded.estimate("x[11] - x[2]")) and "Only a few" not in text_of(
+        loaded.estimate("z")
+    )
 
 
 def test_a_nested_test_is_judged_too(thin):
@@ -154,6 +158,108 @@ def test_a_nested_test_is_judged_too(thin):
     assert "Just one cluster" in text_of(
         sumsq.ols("y ~ z + I(x == 3)", thin, cluster="x").anova(sumsq.ols("y ~ z", thin, cluster="x"))
     )
+
+
+def test_an_f_test_that_hangs_on_one_thin_level():
+    rng, x = np.random.default_rng(1), np.repeat(np.arange(12), [60] * 11 + [3])
+    rows = {"x": x, "z": rng.normal(size=len(x)), "y": rng.normal(size=len(x))}
+    rows["y"][-3:] = [0.9, 1.0, 1.1]  # ordinary noise, which happens to be alike
+    fit = sumsq.ols("y ~ C(x) + z", rows, vcov="HC1")
+    assert fit.with_vcov().anova(type=2)["p_value"][0] > 0.05
+    assert fit.anova(type=2)["p_value"][0] < 0.05 and "The F test of 'x'" in text_of(fit.anova(type=2))
+    rows["y"] += x == 1
+    assert "The F test" not in text_of(sumsq.ols("y ~ C(x) + z", rows, vcov="HC1").anova(type=2))
+
+
+def test_anova_says_once_that_its_f_rejects_too_often():
+    rng = np.random.default_rng(0)
+    fits = (DESIGNS["levels"](rng, 8, model="C(x)", vcov="HC1") for _ in range(60))
+    fit = next(fit for fit in fits if "rejects too often" in " ".join(fit.notes))
+    assert text_of(fit.anova()).count("rejects too often") == 1 and "F test" not in text_of(fit.pairs("x"))
+
+
+def test_anova_gives_the_degrees_of_a_clustered_f_and_says_why_one_is_blank(thin):
+    text = text_of(sumsq.ols("y ~ C(x) + z", thin, cluster=np.arange(120) % 7).anova())
+    assert "F has 6 denominator degrees" in text and "no F test of 'x'" in text
+
+
+def test_an_absorbed_factor_is_judged_once_the_summary_has_been_shown(thin, monkeypatch):
+    monkeypatch.setattr(cautioning, "MAX_UNASKED_ROWS", 50)
+    fit = sumsq.ols("y ~ z | x", thin.with_columns(y=pl.col("y") + pl.col("x") / 9), vcov="HC1")
+    assert "Only a few" not in text_of(fit.pairs("x"))
+    str(fit)
+    assert "Only a few rows" in text_of(fit.pairs("x"))
+
+
+def test_among_many_clusters_the_smallest_levels_are_judged(monkeypatch):
+    rng, x = np.random.default_rng(0), np.repeat(np.arange(30), [400] * 29 + [4])
+    y = x + rng.normal(size=len(x))
+    y[-4:] = [0.9, 1.0, 1.1, 1.0]
+    judged, of_clusters = [], shares.of_clusters
+
+    def counting(terms, *rest):
+        judged.append(terms.directions.shape[1])
+        return of_clusters(terms, *rest)
+
+    str(fit := sumsq.ols("y ~ C(x)", {"x": x, "y": y}, cluster=np.arange(len(x)) // 2))
+    monkeypatch.setattr(shares, "of_clusters", counting)
+    table = fit.pairs("x")
+    assert (table["p_value"] < 0.05).sum() > 400 and max(judged) < 20
+    assert re.search(r"Only a few clusters decide the findings for '\d+ - 29'", text_of(table))
+
+
+def staggered_rows(treated):
+    """Noise, in which each of so many units starts at a time of its own."""
+    unit, t = np.divmod(np.arange(300), 10)
+    cohort = np.where(unit < treated, 3 + unit % 5, 99)
+    return {"unit": unit, "t": t, "cohort": cohort, "y": np.random.default_rng(3).normal(size=300)}
+
+
+@pytest.mark.parametrize("vcov", [None, "CR2"])
+@pytest.mark.parametrize("treated", [1, 2])
+def test_the_average_effect_of_very_few_units_is_named(treated, vcov):
+    rows = staggered_rows(treated)
+    rows["y"] += 1.5 * (rows["t"] >= rows["cohort"])
+    att = sumsq.ols("y ~ sunab(cohort, t) | unit + t", rows, cluster="unit", vcov=vcov).att
+    assert att["p_value"][0] < 0.05 and "'ATT'" in text_of(att)
+
+
+def test_an_average_effect_with_no_error_says_so():
+    fit = sumsq.ols("y ~ sunab(cohort, t) | unit + t", staggered_rows(15), vcov="DK", time="t")
+    assert "nan" not in " ".join(fit.notes) and "standard error of 'ATT' is undefined" in text_of(fit.att)
+
+
+@pytest.mark.parametrize("words", [("no", "yes"), ("before", "after")])
+def test_a_treatment_in_words_is_staggered_too(words):
+    rows = staggered_rows(15)
+    rows["law"] = np.array(words)[1 * (rows["t"] >= rows["cohort"])]
+    rows["since"] = rows["t"] - rows["cohort"]
+    for options in ({}, {"time": "since", "panel": "unit"}):
+        notes = sumsq.ols("y ~ law | unit + t", rows, cluster="unit", **options).notes
+        assert any("'law' starts at 5 different times" in note for note in notes)
+
+
+@pytest.mark.parametrize("vcov", [None, "HAC"])
+@pytest.mark.parametrize("effects", [["month"], ["month", "era"], ["era", "month"]])
+def test_absorbed_months_leave_one_series(effects, vcov):
+    t, (x, y) = np.arange(120), ar(np.random.default_rng(4), (2, 120), 1)
+    rows = {"t": t, "month": t % 12, "era": t // 60, "x": x, "y": y + 4 * x}
+    dummies = " + ".join(f"C({name})" for name in effects)
+    fit, plain = (
+        sumsq.ols(formula, rows, time="t", vcov=vcov)
+        for formula in (f"y ~ x | {' + '.join(effects)}", f"y ~ x + {dummies}")
+    )
+    assert fit.se["x"] == pytest.approx(plain.se["x"]) and fit.p["x"] < 0.05
+    assert all("random walk" in " ".join(one.notes) for one in (fit, plain))
+
+
+def test_a_term_that_one_row_decides_has_no_safe_p_value():
+    t = np.arange(120)
+    rows = {"t": t, "month": t % 12, "year": t // 12, "law": 1 * (t > 96)}
+    rows["y"] = np.random.default_rng(0).normal(size=120)
+    fit = sumsq.ols("y ~ law + C(month) + C(year)", rows, time="t", vcov="HAC")
+    assert "however small" in " ".join(fit.notes)
+    assert "'law'" in text_of(fit.estimate("2 * law")) and "'law'" not in text_of(fit.pairs("month"))
 
 
 def test_a_table_needs_no_rows_for_its_cautions(thin, tmp_path):

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from sumsq.estimators.deming import Deming
     from sumsq.estimators.segmented import Segmented
     from sumsq.estimators.selection import Selected
+    from sumsq.inference.delta import Tabulated
 
 
 class SelectedFit(Fit):
@@ -69,11 +70,17 @@ class SegmentedFit(ModelWithErrors):
 
     def break_table(self, level: float = 0.95) -> "EstimateTable":
         """`breaks`, at any level."""
-        return shown(self._result.break_table(level), self._result)
+        return self._with_doubts(self._result.break_table(level))
 
     def segments(self, level: float = 0.95) -> "EstimateTable":
         """A table of the slope of each piece, from the left."""
-        return shown(self._result.piece_table(level), self._result)
+        return self._with_doubts(self._result.piece_table(level))
+
+    def _with_doubts(self, table: "Tabulated") -> "EstimateTable":
+        from sumsq.estimators.cautioning import ready_doubts
+
+        doubts = tuple(doubt.note for doubt in ready_doubts(self._result))
+        return shown(table._replace(doubts=doubts), self._result)
 
     def means(self, *_: Any, **__: Any) -> NoReturn:
         """This is refused, since its errors would take the breaks as known. Use `predict_interval`."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from sumsq.api.estimates import Estimates
 from sumsq.api.inference import ModelWithErrors
-from sumsq.api.tables import errors_note, one_row, shown, table, texts_in
+from sumsq.api.tables import f_notes, one_row, shown, table, texts_in
 from sumsq.columns import Floats
 from sumsq.estimators import ols as least_squares
 from sumsq.estimators.ols import LeastSquares
@@ -109,7 +109,7 @@ class Fit(ModelWithErrors):
             self._result.covariance.require()
             columns = self._result.anova.table(type, total)
             kind = Message("tables.sums_of_squares", type="I" * TYPES[str(type)])
-            notes = kind, *errors_note(self._result)
+            notes = kind, *f_notes(self._result)
             return table("anova", columns, notes=notes, remarks=of_anova(self._result, columns))
         if not isinstance(other, Fit):
             raise SumsqError.of("options.anova_other")
@@ -119,7 +119,7 @@ class Fit(ModelWithErrors):
             raise SumsqError.of("inference.anova_total")
         small, large = sorted((self._result, other._result), key=lambda result: -result.scores.df)
         columns = least_squares.nested(small, large)
-        return table("anova", columns, notes=errors_note(large), remarks=of_nested(small, large, columns))
+        return table("anova", columns, notes=f_notes(large), remarks=of_nested(small, large, columns))
 
     def vif(self) -> "Table":
         """A table of how much the other terms inflate each one's variance. `adjusted` is vif^(1/(2·df))."""

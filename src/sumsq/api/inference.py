@@ -1,6 +1,7 @@
 """What a model offers whose coefficients have a covariance."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -11,8 +12,7 @@ from sumsq.api.members import Model
 from sumsq.api.tables import shown, table, texts_in
 from sumsq.columns import Floats
 from sumsq.estimators.compatibility import Feature, refusal
-from sumsq.estimators.result import Result
-from sumsq.formula.absorbed import effect_name
+from sumsq.formula.absorbed import Effect, effect_name
 from sumsq.inference.distributions import Test
 from sumsq.messages import Message, NotOffered, SumsqError, available, listed, quoted
 from sumsq.regression.new_data import kept_weights, new_rows
@@ -86,15 +86,16 @@ class ModelWithErrors(Model):
 
         Its error is by the delta method. The longest term name wins, so a coefficient's square is (x)^2.
         """
-        return shown(_delta(self._result).estimate(texts_in(expressions), level), self._result)
+        delta, _ = self._delta_and_sample()
+        return shown(delta.estimate(texts_in(expressions), level), self._result)
 
     @property
     def att(self) -> "EstimateTable":
         """For a model with `sunab`, a table of one row: the average effect on the treated."""
         from sumsq.inference.treated import Treated
 
-        result = self._result
-        return shown(Treated.of(result.problem).att(_delta(result)), result)
+        delta, _ = self._delta_and_sample()
+        return shown(Treated.of(delta.problem).att(delta), self._result)
 
     def slopes(
         self, variables: Names = None, by: Names = None, at: Values = None, *, level: float = 0.95
@@ -123,16 +124,14 @@ class ModelWithErrors(Model):
         The levels of the other categories, and of any fixed effects, weigh equally. A number is at its mean,
         or at its values in `at`. Of a logged response, scale="original" gives geometric means.
         """
-        from sumsq.estimators.unabsorbed import effects_compared, with_dummies, within_clusters
+        from sumsq.estimators.unabsorbed import effects_compared, within_clusters
         from sumsq.inference.margins.inputs import as_names
         from sumsq.inference.margins.means import means
 
         self._check_by_term()
         result = self._result
         effects_compared(result, [*as_names("variables", variables), *as_names("by", by)], nests=True)
-        table = means(
-            *_delta_and_sample(with_dummies(result, result.design.absorbed)), variables, by, at, scale, level
-        )
+        table = means(*self._delta_and_sample(result.design.absorbed), variables, by, at, scale, level)
         if nested := sorted(within_clusters(result, result.design.all_effects)):
             note = Message("inference.warning.means_in_clusters", effects=listed(map(effect_name, nested)))
             table = table._replace(notes=(*table.notes, note))
@@ -224,20 +223,17 @@ class ModelWithErrors(Model):
 
         An absorbed input gets its dummies.
         """
-        from sumsq.estimators.unabsorbed import effects_compared, with_dummies
+        from sumsq.estimators.unabsorbed import effects_compared
         from sumsq.inference.margins.inputs import as_names
 
         self._check_by_term()
-        result = self._result
-        effects = effects_compared(result, as_names("variables", variables), nests)
-        return _delta_and_sample(with_dummies(result, effects & {*result.design.absorbed}))
+        effects = effects_compared(self._result, as_names("variables", variables), nests)
+        return self._delta_and_sample(effects & {*self._result.design.absorbed})
 
+    def _delta_and_sample(self, effects: Collection[Effect] = ()) -> "tuple[DeltaMethod, EstimationSample]":
+        """Those of the fit with dummies in place of some effects. The tables that they make have cautions."""
+        from sumsq.estimators.cautioning import TableCautions
+        from sumsq.estimators.unabsorbed import with_dummies
 
-def _delta(result: Result) -> "DeltaMethod":
-    from sumsq.estimators.cautioning import judging_delta
-
-    return judging_delta(result)
-
-
-def _delta_and_sample(result: Result) -> "tuple[DeltaMethod, EstimationSample]":
-    return _delta(result), result.sample
+        fit = with_dummies(self._result, effects)
+        return replace(fit.delta, judge=TableCautions(self._result, fit).of_contrasts), fit.sample

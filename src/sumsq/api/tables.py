@@ -51,19 +51,25 @@ def errors_note(result: "Result") -> tuple[Message, ...]:
     return (Message("summary.errors", kind=name),)
 
 
+def f_notes(result: "Result") -> tuple[Message, ...]:
+    """`errors_note` for a table of F tests, with their degrees of freedom if the clusters set those."""
+    covariance = available(result.covariance)
+    is_by_clusters = covariance.clusters and not covariance.term_df
+    degrees = [Message("tables.f_degrees", count=int(covariance.df))] if is_by_clusters else []
+    return *errors_note(result), *degrees
+
+
 def shown(tabulated: "Tabulated", tested: "Result | None" = None) -> "EstimateTable":
     """Announce a table's warnings, and make it the frame that users get.
 
-    If its errors are those of a fit that is `tested`, its notes name them and give any doubts about them.
+    If its errors are those of a fit that is `tested`, its notes name them.
     """
     check_polars()
     from sumsq.api.frames import EstimateTable
-    from sumsq.estimators.cautioning import ready_doubts
 
     announce(note for note in tabulated.notes if note.is_warning)
     if tested:
-        notes = (*tabulated.notes, *errors_note(tested))
-        tabulated = tabulated._replace(notes=notes, doubts=(*tabulated.doubts, *ready_doubts(tested)))
+        tabulated = tabulated._replace(notes=(*tabulated.notes, *errors_note(tested)))
     return EstimateTable.of(tabulated)
 
 

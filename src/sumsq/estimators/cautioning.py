@@ -1,73 +1,121 @@
-"""The cautions under a table of tests: the fit's own, and those on what the table itself compares."""
+"""The cautions under a table of tests: those of the fit that concern it, and those on what it compares."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import compress
 from typing import Any
+
+import numpy as np
 
 from sumsq.estimators.ols import LeastSquares
 from sumsq.estimators.result import Result
-from sumsq.inference.delta import DeltaMethod
+from sumsq.inference.delta import Contrasts, Tabulated
+from sumsq.inference.diagnostics.findings import Doubt
 from sumsq.inference.distributions import Test
-from sumsq.inference.doubts.thin import JointTest, Thinness
-from sumsq.messages import Message, SumsqError, Unavailable, available
+from sumsq.inference.doubts.opinion import joined
+from sumsq.inference.doubts.thin import THIN, JointTest, Thinness
+from sumsq.inference.multiplicity import Multiplicity
+from sumsq.messages import Message, SumsqError, Unavailable, listed
 
 MAX_UNASKED_ROWS = 100_000  # of which a table of tests waits for a second opinion
 
 
-def ready_doubts(result: Result) -> tuple[Message, ...]:
-    """The notes of a fit's doubts, unless those would take a long pass of their own.
-
-    That on thin terms is left out where the table's own rows are judged in its place.
-    """
-    notes = [doubt.note for doubt in result.doubts] if _may_wait(result) else []
-    return tuple(note for note in notes if not (note.key == "doubts.thin" and _has_judge(result)))
-
-
-def judging_delta(result: Result) -> DeltaMethod:
-    """The delta method of a fit, with a judge of what its tables find."""
-    return replace(result.delta, judge=partial(_judged, result, Thinness.of_table))
-
-
-def of_anova(fit: LeastSquares, table: Mapping[str, Any]) -> tuple[Message, ...]:
-    """All the cautions under the F tests of a fit's terms."""
-    estimable, tests = fit.scores.solution.estimable, dict(zip(table["term"], _tests(table), strict=True))
-    columns = {term.name: [estimable[i] for i in places] for term, places in fit.anova.terms}
-    return _of_joint_tests(fit, [JointTest(name, own, tests[name]) for name, own in columns.items()])
-
-
-def of_nested(small: LeastSquares, large: LeastSquares, table: Mapping[str, Any]) -> tuple[Message, ...]:
-    """All the cautions under the F test of what a smaller fit lacks."""
-    shared, estimable = set(small.names), large.scores.solution.estimable
-    added = [j for j in estimable if large.names[j] not in shared] or estimable
-    name = " + ".join(dict.fromkeys(large.problem.columns[j].term.tested.name for j in added))
-    return _of_joint_tests(large, [JointTest(name, added, _tests(table)[-1])])
-
-
-def _tests(table: Mapping[str, Any]) -> list[Test]:
-    return [Test(*row) for row in zip(table["statistic"], table["p_value"], table["df"], strict=True)]
-
-
-def _of_joint_tests(result: Result, tests: Sequence[JointTest]) -> tuple[Message, ...]:
-    tested = {j for joint in tests for j in joint.columns}
-    lonely = available(result.covariance).on_one_cluster(result.names, tested)
-    return *lonely, *ready_doubts(result), *_judged(result, Thinness.of_joint_tests, tests)
+def ready_doubts(result: Result) -> tuple[Doubt, ...]:
+    """The doubts of a fit, unless those would take a long pass of their own."""
+    return result.doubts if _may_wait(result) else ()
 
 
 def _may_wait(result: Result) -> bool:
     return result.n <= MAX_UNASKED_ROWS or "checks" in vars(result) or result.stored is not None
 
 
-def _has_judge(result: Result) -> bool:
-    has_rows = not isinstance(result.data, Unavailable) and _may_wait(result)
-    return has_rows and bool(result.problem.levels) and result.is_tested
+def of_anova(fit: LeastSquares, table: Mapping[str, Any]) -> tuple[Message, ...]:
+    """The cautions under the F tests of a fit's terms."""
+    estimable, tests = fit.scores.solution.estimable, dict(zip(table["term"], _tests(table), strict=True))
+    columns = {term.name: [estimable[i] for i in places] for term, places in fit.anova.terms}
+    joints = [JointTest(name, own, *tests[name]) for name, own in columns.items()]
+    return tuple(TableCautions(fit, fit).of_joint_tests(joints))
 
 
-def _judged(result: Result, judge: Callable[..., Message | None], *found: Any) -> list[Message]:
-    if not (result.scores and _has_judge(result)):
-        return []
-    try:
-        note = judge(Thinness(result.scores, result.sample, available(result.covariance)), *found)
-    except SumsqError:  # the rows are lost, and the table itself needs none
-        return []
-    return [note] if note else []
+def of_nested(small: LeastSquares, large: LeastSquares, table: Mapping[str, Any]) -> tuple[Message, ...]:
+    """The cautions under the F test of what a smaller fit lacks."""
+    shared, estimable = set(small.names), large.scores.solution.estimable
+    added = [j for j in estimable if large.names[j] not in shared] or estimable
+    name = " + ".join(dict.fromkeys(large.problem.columns[j].term.tested.name for j in added))
+    return tuple(TableCautions(large, large).of_joint_tests([JointTest(name, added, *_tests(table)[-1])]))
+
+
+def _tests(table: Mapping[str, Any]) -> list[tuple[Test, float]]:
+    """Each row's test and its sum of squares."""
+    return list(
+        zip(map(Test, table["statistic"], table["p_value"], table["df"]), table["sum_sq"], strict=True)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class TableCautions:
+    asked: Result  # the user's fit
+    fit: Result  # that of the table: the same, but for any dummies in place of absorbed effects
+
+    def of_contrasts(self, table: Tabulated, contrasts: Contrasts, family: Multiplicity) -> Iterator[Message]:
+        fit, involved = self.fit, set(contrasts.involved.tolist())
+        is_bare = np.isfinite(contrasts.estimates) & np.isnan(contrasts.errors)
+        if is_bare.any() and self._is_robust:
+            yield Message("notes.zero_variance", terms=listed(compress(table.labels(), is_bare)))
+        if contrasts.on_one_cluster.any():
+            (note,), terms = fit.wald.covariance.on_one_cluster(fit.problem, involved), set(fit.names)
+            rows = [row for row in compress(table.labels(), contrasts.on_one_cluster) if row not in terms]
+            made_of = Message("doubts.made_of", rows=listed(rows))
+            yield joined(note, made_of) if rows else note
+        is_judged = self._has_rows and bool(fit.problem.levels)
+        doubts = [doubt for doubt in self._concerning(involved, is_judged) if doubt.terms]
+        yield from (doubt.note for doubt in doubts)
+        if is_judged and self._is_robust:
+            named, labels = {term for doubt in doubts for term in doubt.terms}, table.labels()
+            is_noted = contrasts.on_one_cluster | np.array([row in named for row in labels], bool)
+            p = np.where(is_noted, math.nan, table.numbers["p_value"])
+            yield from self._thin(lambda thinness: thinness.of_contrasts(labels, contrasts, p, family))
+
+    def of_joint_tests(self, tests: Sequence[JointTest]) -> Iterator[Message]:
+        covariance, involved = self.fit.wald.covariance, {j for joint in tests for j in joint.columns}
+        bare = [name for name, _, test, _ in tests if test.df and math.isnan(test.statistic)]
+        if bare and self._is_robust:
+            yield Message("doubts.no_f", terms=listed(bare))
+        yield from covariance.on_one_cluster(self.fit.problem, involved)
+        yield from (doubt.note for doubt in self._concerning(involved, self._has_rows))
+        if self._has_rows:
+            lonely = set(covariance.lonely_columns(self.fit.names))
+            others = [joint for joint in tests if lonely.isdisjoint(joint.columns)]
+            yield from self._thin(lambda thinness: thinness.of_joint_tests(others))
+
+    @property
+    def _is_robust(self) -> bool:
+        covariance = self.fit.wald.covariance
+        return covariance.is_known and not (covariance.is_usual or covariance.is_unscaled or self.fit.perfect)
+
+    @property
+    def _has_rows(self) -> bool:
+        """Whether there are rows to judge by, and few enough."""
+        return not isinstance(self.fit.data, Unavailable) and _may_wait(self.asked) and self.fit.is_tested
+
+    def _concerning(self, involved: Collection[int], is_judged: bool) -> list[Doubt]:
+        """The fit's doubts that bear on some columns.
+
+        Those on its F test and on thin terms give way, if the table `is_judged` on its own account.
+        """
+        names, known = {self.fit.names[j] for j in involved}, set(self.asked.names[self.asked.n_dummies :])
+        return [
+            doubt
+            for doubt in ready_doubts(self.asked)
+            if not (is_judged and (not doubt.terms or any(part.key == THIN for part in doubt.note.parts())))
+            and (not doubt.terms or known <= {*doubt.terms} or not names.isdisjoint(doubt.terms))
+        ]
+
+    def _thin(self, judge: Callable[[Thinness], Message | None]) -> list[Message]:
+        assert self.fit.scores
+        try:
+            note = judge(Thinness(self.fit.scores, self.fit.sample, self.fit.coefficients))
+        except SumsqError:  # the rows are lost, and the table itself needs none
+            return []
+        return [note] if note else []

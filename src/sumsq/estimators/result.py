@@ -490,7 +490,7 @@ class Result(ABC):
 
         if covariance.term_df and not covariance.satterthwaite:
             yield Message("notes.earlier_cr2")
-        yield from covariance.on_one_cluster(names)
+        yield from covariance.on_one_cluster(self.problem)
 
     @cached_property
     def doubts(self) -> tuple[Doubt, ...]:

@@ -4,7 +4,7 @@ The gradients are exact, and so is g'·W·meat·W'·g, so nothing is lost where 
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, partial
@@ -32,6 +32,20 @@ RELATION_NOISE = Fraction(1, 4 ** (GUARD_BITS - 40))
 LONELY_SHARE = Fraction(1, 4)  # of a classical variance, from which a contrast counts as made of some terms
 
 
+class Contrast(NamedTuple):
+    """One function's gradient: one of some rows, or the difference of two, which is taken on demand."""
+
+    whitened: Exact
+    rows: tuple[int, ...]
+    plain: float  # its classical variance, over σ²
+
+    @property
+    def direction(self) -> Floats:
+        """In whitened coordinates, as a column of length 1."""
+        first, *second = (self.whitened[[i]] for i in self.rows)
+        return unit_columns((first - second[0] if second else first).T)
+
+
 class Contrasts(NamedTuple):
     """Some functions of the coefficients, as estimated. What is undefined is NaN."""
 
@@ -41,7 +55,8 @@ class Contrasts(NamedTuple):
     df: Floats
     inestimable: Mask
     on_one_cluster: Mask  # whether much of it is made of terms that rest on one cluster
-    directions: NDArray[np.object_]  # for each, a function that gives its whitened direction, of length 1
+    each: NDArray[np.object_]  # the `Contrast` of each
+    involved: Ints  # the coefficients on which any of them depends
 
     def columns(self, level: float, family: Multiplicity = ALONE) -> dict[str, Floats]:
         """The columns of `tidy`, if these are one whole family."""
@@ -114,7 +129,7 @@ class DeltaMethod:
     wald: Wald
     aliases: Mapping[int, Alias]
     # Gives the doubts about a table, from its contrasts and how they are adjusted.
-    judge: Callable[[Tabulated, Contrasts, Multiplicity], Sequence[Message]] = lambda *_: ()
+    judge: Callable[[Tabulated, Contrasts, Multiplicity], Iterable[Message]] = lambda *_: ()
 
     def linear(self, rows: Exact, pairs: tuple[Ints, Ints] | None = None) -> Contrasts:
         """Each row·[β 1], or the differences between pairs of them. The last column is for an offset."""
@@ -180,9 +195,14 @@ class DeltaMethod:
             places = list(map(covariance.bread.estimable.index, lonely))
             part = kept[:, places] @ covariance.bread.r_inverse[places]
             on_one_cluster = _exceeds(products(part, part), plain * LONELY_SHARE)
-        directions = np.array([partial(_direction, whitened, pairs, i) for i in range(len(errors))], object)
-        estimates = np.where(inestimable, math.nan, values.floats())
-        return Contrasts(estimates, errors, t, df, inestimable, on_one_cluster, directions)
+        sides = ((i,) for i in range(len(errors))) if pairs is None else zip(*pairs, strict=True)
+        each = np.fromiter(map(partial(Contrast, whitened), sides, plain.floats()), object)
+        moved = gradients.numerators != (0 if pairs is None else gradients.numerators[:1])
+        estimates, involved = (
+            np.where(inestimable, math.nan, values.floats()),
+            np.flatnonzero(moved.any(axis=0)),
+        )
+        return Contrasts(estimates, errors, t, df, inestimable, on_one_cluster, each, involved)
 
     @cached_property
     def _sizes(self) -> Exact:
@@ -206,9 +226,7 @@ class DeltaMethod:
         if self.wald.covariance.term_df:
             numbers = {**numbers, "df": contrasts.df}
         table = Tabulated(kind, keys, numbers, (), self.problem.design.response_name, level)
-        names, covariance = self.problem.names, self.wald.covariance
-        doubts = covariance.on_one_cluster(names) if contrasts.on_one_cluster.any() else ()
-        table = table._replace(doubts=(*doubts, *self.judge(table, contrasts, family)), adjust=family.method)
+        table = table._replace(doubts=tuple(self.judge(table, contrasts, family)), adjust=family.method)
         if not contrasts.inestimable.any():
             return table
         rows = [
@@ -245,11 +263,6 @@ class DeltaMethod:
 
 def joined(parts: Sequence[Contrasts]) -> Contrasts:
     return Contrasts(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _direction(whitened: Exact, pairs: tuple[Ints, Ints] | None, i: int) -> Floats:
-    row = whitened[[i]] if pairs is None else whitened[[pairs[0][i]]] - whitened[[pairs[1][i]]]
-    return unit_columns(row.T)
 
 
 def _exceeds(a: Exact, b: Exact) -> Mask:

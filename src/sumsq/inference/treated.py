@@ -36,4 +36,6 @@ class Treated(NamedTuple):
         if not math.isfinite(att["estimate"]):
             return Message("time.sunab.no_estimate")
         facts = {name: f"{att[name]:.4g}" for name in ("estimate", "std_error", "p_value")}
-        return Message("time.sunab.att", **facts)
+        return Message(
+            "time.sunab.att" if math.isfinite(att["std_error"]) else "time.sunab.att_alone", **facts
+        )

@@ -68,6 +68,13 @@ def test_the_average_effect_does_not_rest_on_one_small_cohort():
     assert "Just one cluster" not in " ".join(str(fit.att).split())
 
 
+def test_a_table_names_only_its_own_terms_on_one_cluster():
+    g = np.repeat(np.arange(30), 6)
+    data = {"g": g, "a": 1 * (g == 3), "b": 1 * (g == 7), "y": RNG.normal(size=180)}
+    text = " ".join(str(sumsq.ols("y ~ a + b", data, cluster="g").estimate("a")).split())
+    assert "sets 'a' apart" in text and "absorb" not in text
+
+
 @pytest.fixture
 def states():
     """Noise, in 40 states."""
@@ -82,7 +89,7 @@ def test_the_clusters_own_dummies(states, vcov):
     fit = sumsq.ols("y ~ x + state", states, cluster="state", vcov=vcov)
     assert np.median([p for name, p in fit.p.items() if name != "x"]) < 1e-6
     assert_cautious(fit, "Just one cluster sets 'Intercept', 'state[s01]', 'state[s02]'")
-    assert "'x'" not in " ".join(fit.notes)
+    assert "'x'" not in " ".join(fit.notes) and "y ~ x | state" in " ".join(fit.notes)
 
 
 @pytest.mark.parametrize("method", [sumsq.ols, sumsq.huber])

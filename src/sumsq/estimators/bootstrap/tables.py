@@ -169,7 +169,7 @@ def cautions(
     if scores is None or isinstance(covariance, Unavailable):
         yield Message("bootstrap.pulled")
         return
-    lonely = covariance.on_one_cluster(result.names, involved)
+    lonely = covariance.on_one_cluster(result.problem, involved)
     for cause in (*lonely, *result.unmended_by_resampling(bool(units.ways))):
         yield Message("bootstrap.warning.unmended", cause=cause)
     columns = [j for j in involved if j in covariance.variances and result.problem.columns[j].term.pieces]

@@ -73,8 +73,8 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks, judged: Sequence[in
     findings = tuple(finding for finding in checks.findings if finding.key not in explained)
     noted = {*covariance.lonely, *(doubt.terms if doubt else ())}
     left = _left(scores.problem, tested, terms, kind.follows_time)
-    thinness = Thinness(scores, fit.sample, covariance)
-    thin = thinness.of_terms(fit.coefficients, [j for j in left if columns[j].name not in noted])
+    thinness = Thinness(scores, fit.sample, fit.coefficients)
+    thin = thinness.of_terms([j for j in left if columns[j].name not in noted])
     doubts = doubt, thin, staggered(fit.sample, tested)
     return replace(checks, findings=findings, doubts=tuple(filter(None, doubts)))
 

@@ -22,6 +22,7 @@ LARGE_SHARE = 0.12  # of a term, in one row
 SPREAD_HANDICAP = 0.5  # in log likelihood, since a spread has many shapes to choose from
 
 TOO_FEW = 4.5  # clusters in effect, with which plain clustered errors are always doubted
+HOPELESS = 3  # rows or clusters in effect, below which even a tiny p-value means little
 CLUSTER_SLACK = 3  # times, by which a cluster's rows hold less of a term on average than the farthest does
 DEGREES_PER_RESTRICTION = 10  # that a robust F test needs, beyond its first
 DOMINANT = 0.2  # of the rows. Beside such a cluster among many, only CR3 holds its size.
@@ -136,7 +137,8 @@ def _judged(
         names, least = opinion.terms.names(unsafe), f"{held.effective[unsafe].min():.2g}"
         cause = Message(f"doubts.few_{units}", terms=listed(names), effective=least, count=held.count)
         names = (*problem.names[: problem.design.intercept], *names)
-        note = advised(cause, remedy)
+        is_hopeless = held.effective[unsafe].min() < HOPELESS and not remedy
+        note = joined(cause, Message("doubts.no_p")) if is_hopeless else advised(cause, remedy)
     elif (test := opinion.f_test) and not covariance.satterthwaite and is_shaky_f(test, held.degrees.mean()):
         cause, names = Message(f"doubts.joint_{units}", terms=test.df or 0, count=held.count), ()
         is_by_row = covariance.kind.startswith("HC")

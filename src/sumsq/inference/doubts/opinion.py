@@ -28,6 +28,7 @@ SURE_P, LIKELY_P = 0.005, 0.05  # of the evidence for a trouble that is clear, a
 MATERIAL = 1.25  # times too small: such a variance rejects a true null in 8% of runs
 DOUBTFUL_T = 3  # below which a t that has been shrunk for a trouble is no safe finding
 CHANCE_CLUMPING = 1.5  # which a short series of even variance often has
+LEAST_F_DEGREES = 2  # below which an F test finds next to nothing, and so is no second opinion
 MAX_CELLS = 5_000_000  # rows × columns, up to which a note waits for CR2 or CR3
 
 
@@ -155,8 +156,10 @@ class SecondOpinion:
         if not (is_clear or any(p < ALPHA <= safer_p for p, safer_p in pairs.values())):
             return None
         with suppress(SumsqError):  # a joint test under CR2 has a limit
-            if (test := self.f_test) and (test.df or 0) > 1 and safer.f_test:
-                pairs["F"] = [test.p_value, safer.f_test.p_value]
+            test = self.f_test
+            safer_test = safer.f_test if test and (test.df or 0) > 1 else None
+            if test and safer_test and (safer_test.df_residual or 0) >= LEAST_F_DEGREES:
+                pairs["F"] = [test.p_value, safer_test.p_value]
         changes = tuple(
             Message("doubts.change", term=term, safer=_beside_alpha(safer_p), p=_beside_alpha(p))
             for term, (p, safer_p) in pairs.items()

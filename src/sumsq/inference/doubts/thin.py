@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sumsq.columns import Floats, Mask
+from sumsq.columns import Floats, Ints, Mask
 from sumsq.exact import Exact, rounded
 from sumsq.inference.coefficients import Coefficients
-from sumsq.inference.delta import Contrasts, Tabulated
+from sumsq.inference.delta import Contrasts
 from sumsq.inference.diagnostics.findings import ALPHA, Doubt
-from sumsq.inference.distributions import Test, t_tail
+from sumsq.inference.distributions import Test, f_tail, t_tail
 from sumsq.inference.doubts import shares
-from sumsq.inference.doubts.concentration import ENOUGH, POOR_SIZE, is_shaky_f
+from sumsq.inference.doubts.concentration import ENOUGH, POOR_SIZE, TOO_FEW, is_shaky_f
 from sumsq.inference.doubts.neighbours import neighbours
 from sumsq.inference.doubts.opinion import Remedy, joined, use
 from sumsq.inference.doubts.partialled import Along, Partialled
@@ -28,7 +28,10 @@ from sumsq.inference.vcov.covariance import INFLATING, Covariance, usual
 from sumsq.messages import Message, listed
 from sumsq.regression.sample import EstimationSample
 
-MAX_FINDINGS = 400  # of one table, that are judged
+THIN = "doubts.thin"
+# How many findings are judged at once: fewer among many rows or clusters, for each of which each takes room.
+LEAST_JUDGED, MOST_JUDGED = 12, 400
+ROW_CELLS, CLUSTER_CELLS = 2_000_000, 100_000
 
 
 class JointTest(NamedTuple):
@@ -37,6 +40,7 @@ class JointTest(NamedTuple):
     name: str
     columns: Sequence[int]
     test: Test
+    squares: float  # what they take from SSE
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,42 +49,88 @@ class Thinness:
 
     scores: Scores
     sample: EstimationSample
-    covariance: Covariance
+    coefficients: Coefficients
 
-    def of_terms(self, coefficients: Coefficients, columns: Sequence[int]) -> Doubt | None:
-        found = [j for j in columns if coefficients.p[j] < ALPHA]
+    @property
+    def covariance(self) -> Covariance:
+        return self.coefficients.covariance
+
+    def of_terms(self, columns: Sequence[int]) -> Doubt | None:
+        found = [j for j in columns if self.coefficients.p[j] < ALPHA]
         if not (found and self._is_possible):
             return None
-        terms, df = Partialled(self.scores, found), np.broadcast_to(coefficients.df, coefficients.p.shape)
-        names = terms.names(self._is_lost(terms, coefficients.t[found], df[found], ALONE))
-        return Doubt(self._note(names), names) if names else None
+        terms = self._some_terms(found)
+        held = self._shares(terms)
+        is_lost = self._are_lost_terms(terms, held)
+        names = terms.names(is_lost)
+        return Doubt(self._note(names, held.effective[is_lost]), names) if names else None
 
-    def of_table(self, table: Tabulated, contrasts: Contrasts, family: Multiplicity) -> Message | None:
-        found = np.flatnonzero((table.numbers["p_value"] < ALPHA) & ~contrasts.on_one_cluster)
+    def of_contrasts(
+        self, labels: Sequence[str], contrasts: Contrasts, p: Floats, family: Multiplicity
+    ) -> Message | None:
+        """The note on the rows of a table, whose p-values have been adjusted within each family."""
+        found = np.flatnonzero(p < ALPHA)
         if not (len(found) and self._is_possible):
             return None
-        found = found[:: math.ceil(len(found) / MAX_FINDINGS)]
-        along = Along(self.scores, np.hstack([direction() for direction in contrasts.directions[found]]))
-        lost = found[self._is_lost(along, contrasts.t[found], contrasts.df[found], family)]
-        return self._note(np.array(table.labels())[lost].tolist()) if len(lost) else None
+        found = found[self._some([contrast.plain for contrast in contrasts.each[found]])]
+        along = Along(self.scores, np.hstack([contrast.direction for contrast in contrasts.each[found]]))
+        held = self._shares(along)
+        if not (is_lost := self._is_lost(along, held, contrasts.t[found], contrasts.df[found], family)).any():
+            return None
+        return self._note([labels[i] for i in found[is_lost]], held.effective[is_lost])
 
     def of_joint_tests(self, tests: Sequence[JointTest]) -> Message | None:
-        lonely = set(self.covariance.lonely_columns(self.scores.problem.names))
-        found = [joint for joint in tests if joint.test.p_value < ALPHA and lonely.isdisjoint(joint.columns)]
+        """The note on the tests whose coefficients are all rather thin, or that hang on a few thin ones.
+
+        One hangs on those if the classical test finds nothing.
+        """
+        found = [joint for joint in tests if joint.test.p_value < ALPHA]
         if not (found and self._is_possible) or self.covariance.kind == "CR2":  # whose test allows for it
             return None
-        columns = sorted({j for joint in found for j in joint.columns})
-        degrees = dict(zip(columns, self._shares(Partialled(self.scores, columns)).degrees, strict=True))
-        names = [name for name, own, test in found if is_shaky_f(test, np.mean([degrees[j] for j in own]))]
+        terms = self._some_terms(sorted({j for joint in found for j in joint.columns}))
+        held, names = self._shares(terms), []
+        is_lost = self._are_lost_terms(terms, held)
+        variance = rounded(self.scores.residuals.sse, self.scores.df) or math.nan
+        for name, columns, test, squares in found:
+            if (own := np.isin(terms.columns, columns)).any() and test.df:
+                classical = squares / test.df / variance
+                hangs = is_lost[own].any() and not f_tail(classical, test.df, self.scores.df) < ALPHA
+                if hangs or is_shaky_f(test, held.degrees[own].mean()):
+                    names.append(name)
         if not names:
             return None
         cause = Message("doubts.thin_joint", terms=listed(names), totals=self._totals)
-        if len(self.covariance.clusters) == 1 and self.scores.has_leverage:
-            return joined(cause, use(Remedy("CR2")))
-        return joined(cause, Message("doubts.if_even")) if self.covariance.kind.startswith("HC") else cause
+        if self.covariance.kind.startswith("HC"):
+            return joined(cause, Message("doubts.if_even"))
+        return joined(cause, use(self._remedy)) if self._remedy else cause
 
-    def _note(self, names: Sequence[str]) -> Message:
-        return Message("doubts.thin", terms=listed(names), totals=self._totals)
+    def _some(self, plain: Sequence[float]) -> Ints:
+        """The places of as many findings as there is room for, from their classical variances.
+
+        Those of small levels are the largest, and are all taken. Of the others, ever fewer are.
+        """
+        problem, clusters = self.scores.problem, sum(self.covariance.clusters) or 1
+        room = min(max(min(ROW_CELLS // problem.n, CLUSTER_CELLS // clusters), LEAST_JUDGED), MOST_JUDGED)
+        order = np.argsort(plain, kind="stable")[::-1]
+        if len(order) > room:
+            order = order[np.unique(np.geomspace(1, len(order), room).round().astype(int)) - 1]
+        return np.sort(order)
+
+    def _some_terms(self, columns: Sequence[int]) -> Partialled:
+        plain = dict(zip(self.scores.bread.estimable, self.scores.bread.variances, strict=True))
+        return Partialled(self.scores, [columns[i] for i in self._some([rounded(plain[j]) for j in columns])])
+
+    def _note(self, names: Sequence[str], effective: Floats) -> Message:
+        note = Message(THIN, terms=listed(names), totals=self._totals)
+        return joined(note, use(self._remedy)) if self._remedy and effective.min() >= TOO_FEW else note
+
+    @property
+    def _remedy(self) -> Remedy | None:
+        """The errors that put back what leverage takes from the residuals."""
+        safer = {"HC0": "HC3", "HC1": "HC3", "cluster": "CR2"}.get(self.covariance.kind)
+        return (
+            Remedy(safer) if safer and self.scores.has_leverage and not self.covariance.clusters[1:] else None
+        )
 
     @property
     def _totals(self) -> Message:
@@ -101,9 +151,15 @@ class Thinness:
         rows_in_a_total = (covariance.lags or 0) + 1 if self._is_by_row else covariance.largest_cluster
         return rows_in_a_total * shares.largest_share(self.scores) >= 1 / ENOUGH
 
-    def _is_lost(self, along: Along, t: Floats, df: Floats, family: Multiplicity) -> Mask:
+    def _are_lost_terms(self, terms: Partialled, held: shares.Shares) -> Mask:
+        t, df = self.coefficients.t, np.broadcast_to(self.coefficients.df, self.coefficients.t.shape)
+        is_found = self.coefficients.p[terms.columns] < ALPHA
+        return np.asarray(is_found & self._is_lost(terms, held, t[terms.columns], df[terms.columns], ALONE))
+
+    def _is_lost(
+        self, along: Along, held: shares.Shares, t: Floats, df: Floats, family: Multiplicity
+    ) -> Mask:
         """The findings whose test rejects too often, and that fail under a cautious error."""
-        held = self._shares(along)
         bias = np.ones(len(t)) if self.covariance.kind in INFLATING else held.kept
         degrees = np.minimum(held.degrees, df)
         size = t_tail(family.critical(1 - ALPHA, df) * np.sqrt(bias), degrees)

@@ -16,9 +16,11 @@ import numpy as np
 from sumsq.columns import Family, Floats, Rows
 from sumsq.exact import Exact, rounded_root
 from sumsq.exact.rational import nearest
+from sumsq.formula import spelled
 from sumsq.formula.steps import TimeStep
 from sumsq.inference.scores import Bread, Scores
-from sumsq.messages import Message, Unavailable, available, listed
+from sumsq.messages import Message, Unavailable, available, listed, printable
+from sumsq.regression.problem import Problem
 from sumsq.sums import cross, dot
 
 SANDWICH_NOISE = Fraction(1, 2**72)  # a score is good to 2^-36 of σ
@@ -179,12 +181,17 @@ class Covariance:
         lonely = set(self.lonely)
         return [j for j in self.variances if names[j] in lonely] if lonely else []
 
-    def on_one_cluster(
-        self, names: Sequence[str], among: Container[int] | None = None
-    ) -> tuple[Message, ...]:
+    def on_one_cluster(self, problem: Problem, among: Container[int] | None = None) -> tuple[Message, ...]:
         """The caution on the columns that rest on one cluster, if any do."""
-        lonely = [names[j] for j in self.lonely_columns(names) if among is None or j in among]
-        return (Message("notes.one_cluster", terms=listed(lonely)),) if lonely else ()
+        lonely = [
+            problem.columns[j] for j in self.lonely_columns(problem.names) if among is None or j in among
+        ]
+        if not lonely:
+            return ()
+        note = Message("notes.one_cluster", terms=listed(column.name for column in lonely))
+        own = [name for name in problem.design.roles.cluster_columns if any(name in c.levels for c in lonely)]
+        advice = [Message("notes.absorb_clusters", column=printable(spelled(name))) for name in own[:1]]
+        return (Message("common.sentences", sentences=(note, *advice)) if advice else note,)
 
     def undefined(self) -> dict[str, list[int]]:
         """Sort the columns that have no variance into "zero" and "negative". The meat must be a matrix."""
