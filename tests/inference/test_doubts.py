@@ -146,7 +146,7 @@ def test_thin_levels_leave_other_tables_alone(thin, tmp_path):
     assert "Only a few" not in text_of(fit.slopes("z")) + text_of(fit.estimate("2 * z"))
     fit.save(tmp_path / "m.json")  # with no rows to judge a table by, it has the summary's note
     loaded = sumsq.load(tmp_path / "m.json")
-    assert "Only a few" in text_of(loaded.estimate("x[11] - x[2]")) and "Only a few" not in text_of(
+    assert "Only a few" in text_of(loaded.estimate("x[1] - x[2]")) and "Only a few" not in text_of(
         loaded.estimate("z")
     )
 
@@ -251,6 +251,43 @@ def test_absorbed_months_leave_one_series(effects, vcov):
     )
     assert fit.se["x"] == pytest.approx(plain.se["x"]) and fit.p["x"] < 0.05
     assert all("random walk" in " ".join(one.notes) for one in (fit, plain))
+
+
+@pytest.mark.parametrize("units", [7, 12, 30])
+def test_units_that_come_at_random_times_are_no_seasons(units):
+    rng, t = np.random.default_rng(0), np.arange(1200)
+    unit = rng.permutation(t % units)
+    turn = np.argsort(np.argsort(unit, kind="stable"))
+    x, y = ar(rng, (2, 1200), 0.8)[:, turn]
+    rows = {"t": t, "unit": unit, "weekday": t % 7, "x": x, "y": y}
+    assert "cluster='unit'" in " ".join(sumsq.ols("y ~ x | unit", rows, time="t").notes)
+    with pytest.raises(sumsq.SumsqError, match="is the unit"):
+        sumsq.ols("y ~ x | unit + weekday", rows, time="t", vcov="HAC")
+
+
+def test_one_law_for_a_whole_panel_is_not_staggered():
+    unit, t = np.divmod(np.arange(960), 48)
+    rows = {"unit": unit, "t": t, "month": t % 12, "year": t // 12, "law": 1 * (t >= 30)}
+    rows["y"] = np.random.default_rng(0).normal(size=960)
+    fit = sumsq.ols("y ~ law | unit + month + year", rows, panel="unit", time="t", cluster="unit")
+    assert "starts at" not in " ".join(fit.notes)
+
+
+def test_every_thin_level_is_named_though_few_are_judged_at_once():
+    x = np.repeat(np.arange(39), [600] * 30 + [4] * 9)
+    y = x + np.random.default_rng(0).normal(size=len(x))
+    y[-36:] = np.tile([1.3, 1.5, 1.4, 1.41], 9)
+    notes = " ".join(
+        sumsq.ols(
+            "y ~ C(x) + z", {"x": x, "y": y, "z": np.cos(np.arange(len(x)))}, cluster=np.arange(len(x)) // 2
+        ).notes
+    )
+    assert all(f"'x[{level}]'" in notes for level in range(30, 38))
+
+
+def test_a_table_of_a_kept_term_says_that_the_others_were_chosen(thin):
+    fit = sumsq.select("y ~ z + x + pair", thin.with_columns(y=pl.col("y") + pl.col("x")), keep="z")
+    assert "The data chose the terms" in text_of(fit.estimate("z"))
 
 
 def test_a_term_that_one_row_decides_has_no_safe_p_value():

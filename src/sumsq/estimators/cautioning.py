@@ -19,6 +19,7 @@ from sumsq.inference.multiplicity import Multiplicity
 from sumsq.messages import Message, SumsqError, Unavailable, listed
 
 MAX_UNASKED_ROWS = 100_000  # of which a table of tests waits for a second opinion
+TERM_WISE = ("doubts.few_rows", "doubts.few_clusters", "doubts.staggered")  # which spare the other terms
 
 
 def ready_doubts(result: Result) -> tuple[Doubt, ...]:
@@ -69,7 +70,7 @@ class TableCautions:
             made_of = Message("doubts.made_of", rows=listed(rows))
             yield joined(note, made_of) if rows else note
         is_judged = self._has_rows and bool(fit.problem.levels)
-        doubts = [doubt for doubt in self._concerning(involved, is_judged) if doubt.terms]
+        doubts = list(self._concerning(involved, is_judged))
         yield from (doubt.note for doubt in doubts)
         if is_judged and self._is_robust:
             named, labels = {term for doubt in doubts for term in doubt.terms}, table.labels()
@@ -99,18 +100,19 @@ class TableCautions:
         """Whether there are rows to judge by, and few enough."""
         return not isinstance(self.fit.data, Unavailable) and _may_wait(self.asked) and self.fit.is_tested
 
-    def _concerning(self, involved: Collection[int], is_judged: bool) -> list[Doubt]:
-        """The fit's doubts that bear on some columns.
+    def _concerning(self, involved: Collection[int], is_judged: bool) -> Iterator[Doubt]:
+        """The fit's doubts that bear on some columns. Most are about the whole fit.
 
         Those on its F test and on thin terms give way, if the table `is_judged` on its own account.
         """
-        names, known = {self.fit.names[j] for j in involved}, set(self.asked.names[self.asked.n_dummies :])
-        return [
-            doubt
-            for doubt in ready_doubts(self.asked)
-            if not (is_judged and (not doubt.terms or any(part.key == THIN for part in doubt.note.parts())))
-            and (not doubt.terms or known <= {*doubt.terms} or not names.isdisjoint(doubt.terms))
-        ]
+        names = {self.fit.names[j] for j in involved}
+        for doubt in ready_doubts(self.asked):
+            keys, is_named = {part.key for part in doubt.note.parts()}, not names.isdisjoint(doubt.terms)
+            if THIN in keys or not doubt.terms:
+                if not is_judged and (is_named or len(names) > 1):
+                    yield doubt
+            elif is_named or keys.isdisjoint(TERM_WISE):
+                yield doubt
 
     def _thin(self, judge: Callable[[Thinness], Message | None]) -> list[Message]:
         assert self.fit.scores

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sumsq.columns import Numbers, Rows, as_labels
+from sumsq.columns import Ints, Mask, Numbers, Rows, as_labels
 from sumsq.formula import Design, ModelFrame, spelled
 from sumsq.formula.absorbed import effect_name
 from sumsq.formula.steps import TimeStep
@@ -17,6 +17,7 @@ from sumsq.passes.stacking import stacked_rows
 from sumsq.passes.timeline import OffStep, TimeColumn, Timeline, TooMany, check_room, place_among
 from sumsq.regression.sample import EstimationSample
 from sumsq.sources.text.notation.dates import moments_of
+from sumsq.sums import Keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +89,19 @@ def units_of(design: Design) -> tuple[str, ...]:
     if len(candidates) > 1 or (design.all_effects and not candidates and design.roles.time is None):
         raise SumsqError.of("time.which_panel", effects=listed(map(effect_name, design.all_effects)))
     return candidates[0] if candidates else ()
+
+
+def are_seasons(rows: Rows, effects: Sequence[tuple[str, ...]], order: Ints, is_next: Mask) -> bool:
+    """Whether some effects are those of one series, and so no units.
+
+    One must be a season like the month, whose level no row shares with the next. Any other is a season too,
+    or cuts the series into stretches like the year. `is_next` says which steps of the `order` leave no gap.
+    """
+    levels = [Keys.of(rows, effect) for effect in effects]
+    changes = [np.diff(codes[order]) != 0 for codes, _ in levels]
+    cycles = [bool(changed[is_next].all()) for changed in changes]
+    stretches = [changed.sum() < len(keys) for changed, (_, keys) in zip(changes, levels, strict=True)]
+    return any(cycles) and bool(np.logical_or(cycles, stretches).all())
 
 
 def dates_in(rows: Rows, name: str) -> Numbers:

@@ -5,9 +5,10 @@ adds up from parts, takes bounded room, and is the same on one machine and on a 
 neighbours together: whole units, or else runs of time spread over the series, or else the first rows.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ from sumsq.formula import ModelFrame, spelled
 from sumsq.inference.doubts.partialled import Along, RowValues
 from sumsq.passes.calendars import exact_values
 from sumsq.passes.stacking import stacked_rows
+from sumsq.regression.ordering import are_seasons
 from sumsq.regression.sample import EstimationSample
 from sumsq.sums import Keys
 from sumsq.sums.checksum import short_hashes
@@ -24,6 +26,7 @@ from sumsq.sums.keys import compacted
 
 MAX_ROWS = 50_000  # which give an autocorrelation to about 0.005
 RUNS = 8  # of time, in a series that is longer
+LONGEST_STEP = 1.5  # times the usual one, as a long month is beside a short one
 MAX_TIED_SHARE = 0.1  # of neighbours that have one time, as by a slip or a clock that was put back
 
 Evidence = TypeVar("Evidence")
@@ -34,13 +37,15 @@ def in_order(
     sample: EstimationSample,
     units: tuple[str, ...],
     judge: Callable[[RowValues, Mask], Evidence],
+    seasons: Sequence[tuple[str, ...]] = (),
 ) -> Evidence | None:
     """What `judge` makes of an excerpt, from its values in order and which rows follow one of their unit.
 
     Returns None if the rows have no one order: many share their unit and time, or a query has moved them.
+    So too if some effects that are taken for `seasons` are none.
     """
     time = sample.problem.design.roles.time
-    plan = ExcerptPlan(sample.problem.n, time and spelled(time), units, judge)
+    plan = ExcerptPlan(sample.problem.n, time and spelled(time), units, judge, seasons)
     whole, is_in_order = sample.total_in_turn(partial(_of_batch, terms, plan))
     return whole.evidence if time or is_in_order else None
 
@@ -65,6 +70,7 @@ class ExcerptPlan(Generic[Evidence]):
     time: str | None
     units: tuple[str, ...]
     judge: Callable[[RowValues, Mask], Evidence]
+    seasons: Sequence[tuple[str, ...]] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +105,9 @@ class Excerpt(Generic[Evidence]):
         order = np.lexsort([self.values.response, times, unit])
         is_paired = np.diff(unit[order]) == 0
         has_one_order = (is_paired & (np.diff(times[order]) == 0)).sum() <= MAX_TIED_SHARE * is_paired.sum()
+        if plan.seasons and plan.time and has_one_order:
+            steps = np.diff(places.variables[plan.time].rounded()[order])
+            has_one_order = are_seasons(places, plan.seasons, order, steps < LONGEST_STEP * np.median(steps))
         evidence = plan.judge(self.values.take(order), is_paired) if has_one_order else None
         return replace(self.take(np.zeros(places.n, bool)), evidence=evidence)
 
@@ -111,7 +120,9 @@ def _of_batch(terms: Along, plan: ExcerptPlan[Evidence], frame: ModelFrame) -> E
     kept = _least(ranks)
     rows = seen if kept.all() else seen.take(kept)
     times = {plan.time: rows.variables[plan.time]} if plan.time else {}
-    places = _compact(Rows(rows.n, times, {name: rows.factors[name] for name in plan.units}))
+    places = _compact(
+        Rows(rows.n, times, {name: rows.factors[name] for name in chain(plan.units, *plan.seasons)})
+    )
     return Excerpt(plan, seen.n, ranks[kept], places, terms.values(rows)).settled()
 
 

@@ -99,7 +99,9 @@ def neighbours(terms: Along, sample: EstimationSample) -> Neighbours | None:
     units, counts = possible_units(design), sample.problem.effects.counts
     has_seasons = any(counts.get(effect_name(effect)) in SEASONS for effect in units)
     may_be_series = design.roles.time and not design.roles.panel and has_seasons
-    if may_be_series and (series := neighbours_within(terms, sample, ())):
+    if may_be_series and (
+        series := excerpt.in_order(terms, sample, (), partial(_of_excerpt, (), True), units)
+    ):
         return series
     if design.roles.time or design.roles.panel:
         return neighbours_within(terms, sample, next(iter(units), ()))

@@ -94,7 +94,7 @@ def staggered(sample: EstimationSample, columns: Sequence[int]) -> Doubt | None:
         return None
     found = sample.total(partial(_starts, cases)).totals
     for (switch, unit, time), starts in zip(cases, found, strict=True):
-        if starts.count and len(starts.units) > starts.count and not _starts_at_once(sample, switch):
+        if starts.count and len(starts.units) > starts.count and not _starts_at_once(sample, switch, unit):
             term = switch.term
             facts = {
                 "term": quoted(term.name),
@@ -113,10 +113,13 @@ def _switches(problem: Problem, term: Term) -> list[Switch]:
     return [Switch(term, dict(zip(names, levels, strict=True))) for levels in product(*choices)]
 
 
-def _starts_at_once(sample: EstimationSample, switch: Switch) -> bool:
-    """Whether a term has one start in the `time` of a series, as a law has among months and years."""
+def _starts_at_once(sample: EstimationSample, switch: Switch, unit: Effect) -> bool:
+    """Whether a term has one start in the fit's `time`, as a law has among months and years.
+
+    A panel's own units are not asked, since its time may count from each one's start.
+    """
     roles = sample.problem.design.roles
-    if roles.time is None or roles.panel:
+    if roles.time is None or unit == (roles.panel,):
         return False
     (starts,) = sample.total(partial(_starts, [Treatment(switch, (), roles.time)])).totals
     return bool(starts.last_off[0] < starts.first_on[0])

@@ -5,7 +5,7 @@ error is both too small and noisy. Any contrast can be judged: a term, a row of 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -56,14 +56,17 @@ class Thinness:
         return self.coefficients.covariance
 
     def of_terms(self, columns: Sequence[int]) -> Doubt | None:
-        found = [j for j in columns if self.coefficients.p[j] < ALPHA]
-        if not (found and self._is_possible):
+        found = np.array([j for j in columns if self.coefficients.p[j] < ALPHA], int)
+        if not (len(found) and self._is_possible):
             return None
-        terms = self._some_terms(found)
-        held = self._shares(terms)
-        is_lost = self._are_lost_terms(terms, held)
-        names = terms.names(is_lost)
-        return Doubt(self._note(names, held.effective[is_lost]), names) if names else None
+
+        def judge(chosen: Ints) -> tuple[Mask, shares.Shares]:
+            held = self._shares(terms := Partialled(self.scores, found[chosen].tolist()))
+            return self._are_lost_terms(terms, held), held
+
+        lost, fewest = self._in_rounds(self._plain(found.tolist()), judge)
+        names = tuple(self.scores.problem.names[j] for j in found[lost])
+        return Doubt(self._note(names, fewest), names) if names else None
 
     def of_contrasts(
         self, labels: Sequence[str], contrasts: Contrasts, p: Floats, family: Multiplicity
@@ -72,12 +75,17 @@ class Thinness:
         found = np.flatnonzero(p < ALPHA)
         if not (len(found) and self._is_possible):
             return None
-        found = found[self._some([contrast.plain for contrast in contrasts.each[found]])]
-        along = Along(self.scores, np.hstack([contrast.direction for contrast in contrasts.each[found]]))
-        held = self._shares(along)
-        if not (is_lost := self._is_lost(along, held, contrasts.t[found], contrasts.df[found], family)).any():
-            return None
-        return self._note([labels[i] for i in found[is_lost]], held.effective[is_lost])
+
+        def judge(chosen: Ints) -> tuple[Mask, shares.Shares]:
+            rows = found[chosen]
+            along = Along(self.scores, np.hstack([contrast.direction for contrast in contrasts.each[rows]]))
+            held = self._shares(along)
+            return self._is_lost(along, held, contrasts.t[rows], contrasts.df[rows], family), held
+
+        lost, fewest = self._in_rounds(
+            np.array([contrast.plain for contrast in contrasts.each[found]]), judge
+        )
+        return self._note([labels[i] for i in found[lost]], fewest) if lost.any() else None
 
     def of_joint_tests(self, tests: Sequence[JointTest]) -> Message | None:
         """The note on the tests whose coefficients are all rather thin, or that hang on a few thin ones.
@@ -87,7 +95,8 @@ class Thinness:
         found = [joint for joint in tests if joint.test.p_value < ALPHA]
         if not (found and self._is_possible) or self.covariance.kind == "CR2":  # whose test allows for it
             return None
-        terms = self._some_terms(sorted({j for joint in found for j in joint.columns}))
+        tested = sorted({j for joint in found for j in joint.columns})
+        terms = Partialled(self.scores, [tested[i] for i in self._some(self._plain(tested))])
         held, names = self._shares(terms), []
         is_lost = self._are_lost_terms(terms, held)
         variance = rounded(self.scores.residuals.sse, self.scores.df) or math.nan
@@ -104,10 +113,24 @@ class Thinness:
             return joined(cause, Message("doubts.if_even"))
         return joined(cause, use(self._remedy)) if self._remedy else cause
 
-    def _some(self, plain: Sequence[float]) -> Ints:
+    def _in_rounds(
+        self, plain: Floats, judge: Callable[[Ints], tuple[Mask, shares.Shares]]
+    ) -> tuple[Mask, float]:
+        """Judge `_some` findings, and more while any is lost. Also gives their least effective count."""
+        is_judged, is_lost, fewest = np.zeros(len(plain), bool), np.zeros(len(plain), bool), math.inf
+        while is_judged.sum() < min(len(plain), MOST_JUDGED):
+            left = np.flatnonzero(~is_judged)
+            chosen = left[self._some(plain[left])]
+            lost, held = judge(chosen)
+            if not lost.any():
+                break
+            is_judged[chosen], is_lost[chosen], fewest = True, lost, min(fewest, held.effective[lost].min())
+        return is_lost, fewest
+
+    def _some(self, plain: Floats) -> Ints:
         """The places of as many findings as there is room for, from their classical variances.
 
-        Those of small levels are the largest, and are all taken. Of the others, ever fewer are.
+        Those of small levels are the largest, and come first. Of the others, ever fewer are taken.
         """
         problem, clusters = self.scores.problem, sum(self.covariance.clusters) or 1
         room = min(max(min(ROW_CELLS // problem.n, CLUSTER_CELLS // clusters), LEAST_JUDGED), MOST_JUDGED)
@@ -116,13 +139,13 @@ class Thinness:
             order = order[np.unique(np.geomspace(1, len(order), room).round().astype(int)) - 1]
         return np.sort(order)
 
-    def _some_terms(self, columns: Sequence[int]) -> Partialled:
-        plain = dict(zip(self.scores.bread.estimable, self.scores.bread.variances, strict=True))
-        return Partialled(self.scores, [columns[i] for i in self._some([rounded(plain[j]) for j in columns])])
+    def _plain(self, columns: Sequence[int]) -> Floats:
+        variances = dict(zip(self.scores.bread.estimable, self.scores.bread.variances, strict=True))
+        return np.array([rounded(variances[j]) for j in columns])
 
-    def _note(self, names: Sequence[str], effective: Floats) -> Message:
+    def _note(self, names: Sequence[str], fewest: float) -> Message:
         note = Message(THIN, terms=listed(names), totals=self._totals)
-        return joined(note, use(self._remedy)) if self._remedy and effective.min() >= TOO_FEW else note
+        return joined(note, use(self._remedy)) if self._remedy and fewest >= TOO_FEW else note
 
     @property
     def _remedy(self) -> Remedy | None:

@@ -9,14 +9,14 @@ from itertools import chain
 
 import numpy as np
 
-from sumsq.columns import Floats, Mask, Rows
+from sumsq.columns import Floats, Rows
 from sumsq.formula import ModelFrame
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Choice, Covariance, as_variables
 from sumsq.inference.vcov.long_run import Series, long_run, reach
 from sumsq.messages import SumsqError, quoted
 from sumsq.passes.timeline import OffStep, Repeated, Timeline
-from sumsq.regression.ordering import Gathered, dates_read, gathered, possible_units, units_of
+from sumsq.regression.ordering import Gathered, are_seasons, dates_read, gathered, possible_units, units_of
 from sumsq.regression.sample import EstimationSample
 
 PERIODS_AT_A_TIME = 1 << 16  # periods that are worked on at a time
@@ -77,20 +77,14 @@ def _in_time(scores: Scores, sample: EstimationSample) -> tuple[list[Floats], Ti
 
 
 def _seasonal_series(held: Gathered) -> Timeline | None:
-    """The rows as one series, if an effect has no neighbours in time, like the month of the year."""
+    """The rows as one series, if their effects are its seasons."""
     design = held.design
     if design.roles.time and not design.roles.panel and (effects := possible_units(design)):
         with suppress(Repeated, OffStep):
             series = held.timeline(())
-            is_next = series.gaps[1:] == 1
-            if any(not (is_next & _same_unit(held.rows, effect, series)).any() for effect in effects):
+            if are_seasons(held.rows, effects, series.order, series.gaps[1:] == 1):
                 return series
     return None
-
-
-def _same_unit(rows: Rows, units: Sequence[str], line: Timeline) -> Mask:
-    """Which rows are of the same unit as the one before them."""
-    return np.asarray(np.all([np.diff(rows.factors[name].codes[line.order]) == 0 for name in units], axis=0))
 
 
 def laid_out(values: Sequence[Floats], line: Timeline, lags: int) -> Iterator[Floats]:
