@@ -13,10 +13,9 @@ from sumsq.estimators.result import Result
 from sumsq.inference.delta import Contrasts, Tabulated
 from sumsq.inference.diagnostics.findings import Doubt
 from sumsq.inference.distributions import Test
-from sumsq.inference.doubts.opinion import joined
 from sumsq.inference.doubts.thin import THIN, JointTest, Thinness
 from sumsq.inference.multiplicity import Multiplicity
-from sumsq.messages import Message, SumsqError, Unavailable, listed
+from sumsq.messages import Message, SumsqError, Unavailable, joined, listed
 
 MAX_UNASKED_ROWS = 100_000  # of which a table of tests waits for a second opinion
 TERM_WISE = ("doubts.few_rows", "doubts.few_clusters", "doubts.staggered")  # which spare the other terms
@@ -93,7 +92,7 @@ class TableCautions:
     @property
     def _is_robust(self) -> bool:
         covariance = self.fit.wald.covariance
-        return covariance.is_known and not (covariance.is_usual or covariance.is_unscaled or self.fit.perfect)
+        return covariance.is_known and covariance.choice.needs_rows and not self.fit.perfect
 
     @property
     def _has_rows(self) -> bool:

@@ -25,7 +25,7 @@ from sumsq.formula import ModelFrame
 from sumsq.inference import vcov
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Choice, Covariance
-from sumsq.messages import Message, SumsqError, Unavailable
+from sumsq.messages import Message, SumsqError, Unavailable, joined
 from sumsq.regression.problem import Problem
 from sumsq.regression.residuals import Residuals
 from sumsq.regression.sample import EstimationSample
@@ -214,7 +214,7 @@ class Huber(Result):
         if self.scores.variance:
             note = Message("notes.huber", count=self.downweighted, n=self.n, k=self.scores.k)
             errors = [Message("notes.huber_errors")] if self.covariance.is_usual else []
-            notes.append(Message("common.sentences", sentences=(note, *errors)))
+            notes.append(joined(note, *errors))
         return notes
 
     def worked(self, sheet: "Sheet") -> "Iterator[Step]":

@@ -19,7 +19,7 @@ from typing import Literal
 
 from sumsq.formula.spellings import standard
 from sumsq.formula.syntax import BACKTICKS, TOKEN, Formula, Mistake, Node, Token
-from sumsq.messages import Message, SumsqError, quoted
+from sumsq.messages import Message, SumsqError, joined, quoted
 
 MAX_DEPTH = 50
 MAX_LENGTH = 500_000
@@ -98,12 +98,10 @@ class Parser:
         if token.kind == "symbol" and token.text == "=":
             return Mistake(token, Message("formula.single_equals"))
         if token.kind == "symbol" and token.text in (*COMPARISONS, "&"):
-            return Mistake(
-                token, Message("common.sentences", sentences=(seen, Message("formula.bare_condition")))
-            )
+            return Mistake(token, joined(seen, Message("formula.bare_condition")))
         if token.text in ("|", "~") or (token.text in "+*/:^)**" and token.kind == "symbol"):
             return Mistake(token, seen)
-        return Mistake(token, Message("common.sentences", sentences=(seen, BACKTICKS)))
+        return Mistake(token, joined(seen, BACKTICKS))
 
     def formula(self) -> Formula:
         if self.next.kind == "end" or self.next.text == "~":

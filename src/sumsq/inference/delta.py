@@ -198,10 +198,8 @@ class DeltaMethod:
         sides = ((i,) for i in range(len(errors))) if pairs is None else zip(*pairs, strict=True)
         each = np.fromiter(map(partial(Contrast, whitened), sides, plain.floats()), object)
         moved = gradients.numerators != (0 if pairs is None else gradients.numerators[:1])
-        estimates, involved = (
-            np.where(inestimable, math.nan, values.floats()),
-            np.flatnonzero(moved.any(axis=0)),
-        )
+        involved = np.flatnonzero(moved.any(axis=0))
+        estimates = np.where(inestimable, math.nan, values.floats())
         return Contrasts(estimates, errors, t, df, inestimable, on_one_cluster, each, involved)
 
     @cached_property

@@ -13,7 +13,7 @@ from sumsq.messages.errors import (
     set_language,
     warn,
 )
-from sumsq.messages.message import Message, Text, listed, nearest_names, roughly, suggestion
+from sumsq.messages.message import Message, Text, joined, listed, nearest_names, roughly, suggestion
 from sumsq.messages.terminal import printable, quoted, width
 
 __all__ = [
@@ -31,6 +31,7 @@ __all__ = [
     "check_choice",
     "check_language",
     "filled",
+    "joined",
     "language",
     "listed",
     "nearest_names",

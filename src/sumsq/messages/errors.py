@@ -8,7 +8,7 @@ from types import FrameType
 from typing import Any, NamedTuple, Self, TypeVar
 
 from sumsq.messages.catalogue import LANGUAGES, choose
-from sumsq.messages.message import Fact, Message, listed
+from sumsq.messages.message import Fact, Message, joined, listed
 from sumsq.messages.terminal import quoted
 
 Value = TypeVar("Value")
@@ -65,7 +65,7 @@ def announce(notes: Iterable[Message]) -> None:
     """Some notes as one warning, if there are any."""
     if said := list(dict.fromkeys(notes)):
         more = [Message("common.more_notes", count=len(said) - 10)] if len(said) > 10 else []
-        warn(Message("common.sentences", sentences=(*said[:10], *more)))
+        warn(joined(*said[:10], *more))
 
 
 def check_choice(option: str, value: object, choices: Collection[str]) -> None:

@@ -80,6 +80,10 @@ def nearest_names(name: str, names: Iterable[str]) -> list[str]:
     return [plain[candidate] for candidate in near if signs <= set(candidate)]
 
 
+def joined(*sentences: Message) -> Message:
+    return Message("common.sentences", sentences=sentences)
+
+
 def suggestion(name: str, names: Iterable[str]) -> Message:
     """A sentence that offers the names nearest to a mistaken one, or else all of them."""
     every = list(names)

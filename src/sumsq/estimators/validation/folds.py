@@ -11,7 +11,7 @@ from sumsq.columns import Floats, Ints
 from sumsq.estimators.result import Result
 from sumsq.formula import ModelFrame, spelled
 from sumsq.formula.absorbed import effect_name
-from sumsq.messages import Message, SumsqError, quoted
+from sumsq.messages import Message, SumsqError, joined, quoted
 from sumsq.passes.calendars import exact_values
 from sumsq.passes.folds import FoldPlan, checked_folds, checked_seed
 from sumsq.regression.roles import reclustered
@@ -84,7 +84,7 @@ def dealt(result: Result, folds: Any, groups: Any, seed: Any) -> Folds:
     note = Message("choosing.at_random", folds=plan.folds, seed=seed)
     if clusters := result.design.roles.cluster_names:
         hint = Message("choosing.across_clusters", column=quoted(clusters[0]))
-        note = Message("common.sentences", sentences=(note, hint))
+        note = joined(note, hint)
     if result.design.frequency:
         return Folds(plan.folds, note, copies, None, plan.shares(0, copies.astype(np.int64)))
     blocks[used] = _at_random(plan, len(used))

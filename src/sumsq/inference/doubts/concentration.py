@@ -10,10 +10,10 @@ from sumsq.inference.diagnostics.checks import UNEVEN
 from sumsq.inference.diagnostics.findings import ALPHA, Doubt
 from sumsq.inference.distributions import ENDLESS, Test, f_tail, t_critical, t_tail
 from sumsq.inference.doubts import excerpt, shares
-from sumsq.inference.doubts.opinion import LIKELY_P, MATERIAL, SURE_P, Remedy, SecondOpinion, advised, joined
+from sumsq.inference.doubts.opinion import LIKELY_P, MATERIAL, SURE_P, Remedy, SecondOpinion, advised
 from sumsq.inference.doubts.partialled import RowValues
 from sumsq.inference.doubts.rivals import Rival, spreading
-from sumsq.messages import Message, listed
+from sumsq.messages import Message, joined, listed
 
 BAD_SIZE, POOR_SIZE = 0.14, 0.09  # rates of false findings that make a clear and a likely trouble
 LOPSIDED = 6  # normal values count in effect for a third of their number, and skewed ones for under a sixth
@@ -141,9 +141,10 @@ def _judged(
         note = joined(cause, Message("doubts.no_p")) if is_hopeless else advised(cause, remedy)
     elif (test := opinion.f_test) and not covariance.satterthwaite and is_shaky_f(test, held.degrees.mean()):
         cause, names = Message(f"doubts.joint_{units}", terms=test.df or 0, count=held.count), ()
-        is_by_row = covariance.kind.startswith("HC")
-        note = advised(cause, remedy) if remedy or not is_by_row else cause
-        note = joined(note, Message("doubts.if_even")) if is_by_row else note
+        if covariance.kind.startswith("HC"):
+            note = joined(advised(cause, remedy) if remedy else cause, Message("doubts.if_even"))
+        else:
+            note = advised(cause, remedy)
     else:
         return None
     doubt = opinion.weighed(note, opinion.under(remedy), is_clear=True)

@@ -15,12 +15,11 @@ from sumsq.inference.doubts.opinion import (
     Remedy,
     SecondOpinion,
     advised,
-    joined,
 )
 from sumsq.inference.doubts.panels import PanelDependence
 from sumsq.inference.doubts.series import SerialEvidence
 from sumsq.inference.vcov.long_run import Persistence
-from sumsq.messages import Message, listed
+from sumsq.messages import Message, joined, listed
 
 GUESSED_INFLATION = 3  # from which a trouble is clear, though the rows' order is only guessed to be in time
 # For a random walk of any length, Durbin–Watson's statistic times the rows is seldom above this: one part for

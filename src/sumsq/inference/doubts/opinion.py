@@ -19,7 +19,7 @@ from sumsq.inference.doubts.partialled import Partialled
 from sumsq.inference.doubts.rivals import Rival
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Choice, Covariance, usual
-from sumsq.messages import Message, SumsqError, printable, quoted
+from sumsq.messages import Message, SumsqError, joined, printable, quoted
 from sumsq.regression.problem import Problem
 from sumsq.regression.roles import reclustered
 from sumsq.regression.sample import EstimationSample
@@ -67,10 +67,6 @@ def use(remedy: Remedy) -> Message:
     """The sentence that names a remedy. It has the options as facts too, for a program."""
     ways = tuple(map(effect_name, remedy.ways))
     return Message("doubts.use", option=str(remedy), vcov=remedy.vcov or "", cluster=ways)
-
-
-def joined(*sentences: Message) -> Message:
-    return Message("common.sentences", sentences=sentences)
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,12 +20,12 @@ from sumsq.inference.distributions import Test, f_tail, t_tail
 from sumsq.inference.doubts import shares
 from sumsq.inference.doubts.concentration import ENOUGH, POOR_SIZE, TOO_FEW, is_shaky_f
 from sumsq.inference.doubts.neighbours import neighbours
-from sumsq.inference.doubts.opinion import Remedy, joined, use
+from sumsq.inference.doubts.opinion import Remedy, use
 from sumsq.inference.doubts.partialled import Along, Partialled
 from sumsq.inference.multiplicity import ALONE, Multiplicity
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import INFLATING, Covariance, usual
-from sumsq.messages import Message, listed
+from sumsq.messages import Message, joined, listed
 from sumsq.regression.sample import EstimationSample
 
 THIN = "doubts.thin"
@@ -169,7 +169,7 @@ class Thinness:
     def _is_possible(self) -> bool:
         """Whether one total may hold much of a term, as far as can be told with no pass."""
         covariance = self.covariance
-        if covariance.is_usual or covariance.is_unscaled:
+        if not covariance.choice.needs_rows:
             return False
         rows_in_a_total = (covariance.lags or 0) + 1 if self._is_by_row else covariance.largest_cluster
         return rows_in_a_total * shares.largest_share(self.scores) >= 1 / ENOUGH

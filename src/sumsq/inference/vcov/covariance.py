@@ -19,7 +19,7 @@ from sumsq.exact.rational import nearest
 from sumsq.formula import spelled
 from sumsq.formula.steps import TimeStep
 from sumsq.inference.scores import Bread, Scores
-from sumsq.messages import Message, Unavailable, available, listed, printable
+from sumsq.messages import Message, Unavailable, available, joined, listed, printable
 from sumsq.regression.problem import Problem
 from sumsq.sums import cross, dot
 
@@ -191,7 +191,7 @@ class Covariance:
         note = Message("notes.one_cluster", terms=listed(column.name for column in lonely))
         own = [name for name in problem.design.roles.cluster_columns if any(name in c.levels for c in lonely)]
         advice = [Message("notes.absorb_clusters", column=printable(spelled(name))) for name in own[:1]]
-        return (Message("common.sentences", sentences=(note, *advice)) if advice else note,)
+        return (joined(note, *advice) if advice else note,)
 
     def undefined(self) -> dict[str, list[int]]:
         """Sort the columns that have no variance into "zero" and "negative". The meat must be a matrix."""

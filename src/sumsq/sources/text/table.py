@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from sumsq.columns import Labels, Numbers
-from sumsq.messages import Message, quoted
+from sumsq.messages import Message, joined, quoted
 from sumsq.sources.batch import Batch, Kind, Places, Request, Stray
 from sumsq.sources.cached import Rereadable
 from sumsq.sources.cells.meaning import of_times
@@ -53,7 +53,7 @@ class TextTable(Rereadable):
 
     def hint(self, name: str) -> Message:
         hints = (super().hint(name), self._grid.hint(name), elsewhere(self._evidence))
-        return Message("common.sentences", sentences=tuple(filter(None, hints)))
+        return joined(*filter(None, hints))
 
     def omission(self) -> Hashable:
         return self._evidence.final_verdict()
