@@ -67,6 +67,14 @@ def panel(rng, units, periods, rho=0.0, treated=None, common=None, effect=0.0, m
     return sumsq.ols(f"y ~ x {model}", {name: column[order] for name, column in d.items()}, **options)
 
 
+def visits(rng, units, n, rho=0.0, effect=0.0):
+    """Units that are seen at random times, one at a time. Each visit follows the unit's last one."""
+    unit, t = np.repeat(np.arange(units), n), np.sort(rng.permutation(units * n).reshape(units, n)).ravel()
+    x, y = ar(rng, (2, units, n), rho).reshape(2, -1)
+    d = {"unit": unit, "t": t, "x": x, "y": y + effect * x / np.sqrt(len(t))}
+    return sumsq.ols("y ~ x | unit", d, time="t", vcov="HAC")
+
+
 def clusters(rng, sizes, terms=1, shared=1.0, x=None, effect=0.0, **options):
     """`shared` is the spread of a cluster's own shock, in y and in the terms.
 
@@ -200,6 +208,7 @@ CHOSEN = {
     "HAC: a trend with AR(0.5) noise, 30 rows": partial(line, n=30, x="trend", rho=0.5, vcov="HAC"),
     "HAC: two AR(0.9) series, 100 rows": partial(line, n=100, x=0.9, rho=0.9, vcov="HAC"),
     "HAC: a placebo law": partial(panel, units=40, periods=20, rho=0.8, treated=20, time="t", vcov="HAC"),
+    "HAC: 7 units at random times, AR(0.8)": partial(visits, units=7, n=170, rho=0.8),
     "F of 4 AR(0.7) series, 100 rows, HAC": partial(line, n=100, x=0.7, rho=0.7, terms=4, vcov="HAC"),
     "Driscoll–Kraay: 8 periods": partial(
         panel, units=20, periods=8, common=0, model="| unit", time="t", vcov="DK"
@@ -230,6 +239,7 @@ SOUND = {
     "A panel of independent errors": partial(panel, units=20, periods=8),
     "A law in 6 of 12 units, independent errors": partial(panel, units=12, periods=10, treated=6),
     "A panel of AR(0.5) errors, HAC": partial(panel, units=20, periods=20, rho=0.5, time="t", vcov="HAC"),
+    "7 units at random times, HAC": partial(visits, units=7, n=170),
     "A panel with common shocks, Driscoll–Kraay": partial(
         panel, units=20, periods=20, common=0, model="| unit", time="t", vcov="DK"
     ),

@@ -163,7 +163,15 @@ IRREGULAR = {
 @pytest.mark.parametrize(("formula", "vcov"), [("y ~ lag(x)", None), ("y ~ x", "HAC"), ("y ~ x", "DK")])
 def test_times_that_fit_no_grid_are_refused(rows, times, formula, vcov):
     with pytest.raises(SumsqError, match="when"):
-        sumsq.ols(formula, rows.assign(when=times), time="when", vcov=vcov)
+        sumsq.ols(formula, rows.assign(when=times), time="when", vcov=vcov, lags=vcov and 1)
+
+
+@pytest.mark.parametrize("times", IRREGULAR.values(), ids=IRREGULAR)
+@pytest.mark.parametrize("vcov", ["HAC", "DK"])
+def test_the_default_lags_go_from_row_to_row(rows, times, vcov):
+    scattered, counted = rows.assign(when=times), rows.assign(when=SCATTERED.argsort().argsort())
+    fits = [sumsq.ols("y ~ x", data, time="when", vcov=vcov) for data in (scattered, counted)]
+    assert fits[0].tidy().equals(fits[1].tidy())
 
 
 @pytest.mark.parametrize("times", IRREGULAR.values(), ids=IRREGULAR)

@@ -79,7 +79,7 @@ class SegmentedFit(ModelWithErrors):
     def _with_doubts(self, table: "Tabulated") -> "EstimateTable":
         from sumsq.estimators.cautioning import ready_doubts
 
-        doubts = tuple(doubt.note for doubt in ready_doubts(self._result))
+        doubts = tuple(doubt.for_tables for doubt in ready_doubts(self._result))
         return shown(table._replace(doubts=doubts), self._result)
 
     def means(self, *_: Any, **__: Any) -> NoReturn:

@@ -10,13 +10,24 @@ from sumsq.api.subsets import as_table
 from sumsq.distributed import opened
 from sumsq.estimators.settings import least_squares
 from sumsq.estimators.several import fits_in
+from sumsq.messages import Message
 from sumsq.regression.options import ModelOptions, Options
 
 if TYPE_CHECKING:
     from sumsq.api.frames import Table
     from sumsq.estimators.subsets.tables import FitTable
 
-__all__ = ["ModelOptions", "Options", "as_table", "fit_table", "fits_of", "has_effects", "opened", "stacked"]
+__all__ = [
+    "ModelOptions",
+    "Options",
+    "as_table",
+    "fit_table",
+    "fits_of",
+    "has_effects",
+    "notes_beside",
+    "opened",
+    "stacked",
+]
 
 
 def fits_of(model: Model | Fits[Any]) -> list[Model]:
@@ -31,6 +42,14 @@ def has_effects(model: Immutable) -> bool:
 def stacked(model: Model | Fits[Any], ask: Callable[[Any], "Table"]) -> "Table":
     """A fit's table; or those of several, after the columns that tell them apart."""
     return model._together(list(map(ask, model))) if isinstance(model, Fits) else ask(model)
+
+
+def notes_beside(model: Model | Fits[Any], table: "Table") -> list[str]:
+    """A model's notes, less those whose cause a table of it gives in its own words."""
+    own = (note for note in table._about.footnotes(is_document=False) if isinstance(note, Message))
+    causes = {part.key for note in own for part in note.parts()}
+    notes = (note for fit in fits_of(model) for note in fit._result.notes)
+    return [str(note) for note in notes if next(note.sentences()).key not in causes]
 
 
 def fit_table(

@@ -66,7 +66,9 @@ class Table(Printable, pl.DataFrame):  # type: ignore[misc]
             for table, key in zip(tables, zip(*keys.values(), strict=True), strict=True)
         )
         notes = tuple(dict.fromkeys(note for table in tables for note in table._about.notes))
-        return Table._of(pl.concat(parts, how="diagonal_relaxed"), self._about._replace(notes=notes))
+        remarks = tuple(dict.fromkeys(remark for table in tables for remark in table._about.remarks))
+        about = self._about._replace(notes=notes, remarks=remarks)
+        return Table._of(pl.concat(parts, how="diagonal_relaxed"), about)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Table._of, (pl.DataFrame(self), self._about)

@@ -42,7 +42,7 @@ TO_CHOOSE = {
     "doubts.curve_or_swing": "terms",
     "choosing.flatters": "validation",
 }
-IN_CHANGES = ("doubts.wandering", "doubts.long_memory")  # the notes that advise a fit of the changes
+IN_CHANGES = ("doubts.wandering", "doubts.or_changes")  # the sentences that advise a fit of the changes
 BY_LEVERAGE = ("HC3", "CR2")
 # The notes whose own words name a covariance.
 REMEDIES = {"notes.uneven": "HC3", "notes.uneven_growing": "HC3", "notes.few_clusters": "CR2"}

@@ -3,9 +3,10 @@
 import argparse
 import warnings
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
-from sumsq.api.command import stacked
+from sumsq.api.command import notes_beside, stacked
 from sumsq.cli import arguments, output, pictures, reading, targets
 from sumsq.cli.arguments import flag
 from sumsq.messages import SumsqError, quoted
@@ -161,7 +162,7 @@ def answer(model: Any, name: str, args: argparse.Namespace) -> None:
     if args.plot is not None and isinstance(model, Iterable):
         raise SumsqError.of("cli.plot_of_several")
 
-    notes = output.notes_of(model)
+    output.notes_of(model)  # a table of many rows has the cautions only once they have been sought
 
     def ask(fit: Any) -> "Table":
         table = _table(fit, name, args)
@@ -170,13 +171,17 @@ def answer(model: Any, name: str, args: argparse.Namespace) -> None:
             cast(Any, table).plot(path=args.plot, **words)
         return table
 
-    _show(lambda: stacked(model, ask), name, model.formula, notes, args)
+    _show(lambda: stacked(model, ask), name, model.formula, partial(notes_beside, model), args)
 
 
 def _show(
-    work: Callable[[], "Table"], name: str, formula: str, notes: list[str], args: argparse.Namespace
+    work: Callable[[], "Table"],
+    name: str,
+    formula: str,
+    beside: Callable[["Table"], list[str]],
+    args: argparse.Namespace,
 ) -> None:
-    """Work a table out and show it, with any warnings among its notes."""
+    """Work a table out and show it, with any warnings among its notes, and then those `beside` it."""
     from sumsq.present.summary import answer_text
     from sumsq.present.tables.frames import records
 
@@ -184,7 +189,7 @@ def _show(
         table = work()
     said = (str(warning.message) for warning in caught)
     warned = [text for text in said if not any(note in text for note in table.notes)]
-    unsaid = (note for note in notes if not any(note in text for text in warned))
+    unsaid = (note for note in beside(table) if not any(note in text for text in warned))
     notes = list(dict.fromkeys([*warned, *table.notes, *unsaid]))
     output.show(
         args,
@@ -219,4 +224,10 @@ def run_score(args: argparse.Namespace) -> None:
     model = load(targets.expanded(args.model))
     options = {"scale": args.scale or "model", "unseen": args.unseen or "error"}
     source = reading.source_from(args)
-    _show(lambda: stacked(model, lambda fit: fit.score(source, **options)), "score", model.formula, [], args)
+    _show(
+        lambda: stacked(model, lambda fit: fit.score(source, **options)),
+        "score",
+        model.formula,
+        lambda _: [],
+        args,
+    )

@@ -1,24 +1,25 @@
 """The cautions under a table of tests: those of the fit that concern it, and those on what it compares."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import compress
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from sumsq.estimators.ols import LeastSquares
 from sumsq.estimators.result import Result
 from sumsq.inference.delta import Contrasts, Tabulated
-from sumsq.inference.diagnostics.findings import Doubt
+from sumsq.inference.diagnostics.findings import Doubt, Trouble
 from sumsq.inference.distributions import Test
-from sumsq.inference.doubts.thin import THIN, JointTest, Thinness
+from sumsq.inference.doubts.thin import JointTest, Thinness
 from sumsq.inference.multiplicity import Multiplicity
 from sumsq.messages import Message, SumsqError, Unavailable, joined, listed
 
 MAX_UNASKED_ROWS = 100_000  # of which a table of tests waits for a second opinion
-TERM_WISE = ("doubts.few_rows", "doubts.few_clusters", "doubts.staggered")  # which spare the other terms
+
+Judge: TypeAlias = Callable[[Thinness], Doubt | None]
 
 
 def ready_doubts(result: Result) -> tuple[Doubt, ...]:
@@ -69,13 +70,10 @@ class TableCautions:
             made_of = Message("doubts.made_of", rows=listed(rows))
             yield joined(note, made_of) if rows else note
         is_judged = self._has_rows and bool(fit.problem.levels)
-        doubts = list(self._concerning(involved, is_judged))
-        yield from (doubt.note for doubt in doubts)
-        if is_judged and self._is_robust:
-            named, labels = {term for doubt in doubts for term in doubt.terms}, table.labels()
-            is_noted = contrasts.on_one_cluster | np.array([row in named for row in labels], bool)
-            p = np.where(is_noted, math.nan, table.numbers["p_value"])
-            yield from self._thin(lambda thinness: thinness.of_contrasts(labels, contrasts, p, family))
+        p = np.where(contrasts.on_one_cluster, math.nan, table.numbers["p_value"])
+        yield from self._notes(
+            involved, is_judged, lambda thinness: thinness.of_contrasts(table.labels(), contrasts, p, family)
+        )
 
     def of_joint_tests(self, tests: Sequence[JointTest]) -> Iterator[Message]:
         covariance, involved = self.fit.wald.covariance, {j for joint in tests for j in joint.columns}
@@ -83,11 +81,9 @@ class TableCautions:
         if bare and self._is_robust:
             yield Message("doubts.no_f", terms=listed(bare))
         yield from covariance.on_one_cluster(self.fit.problem, involved)
-        yield from (doubt.note for doubt in self._concerning(involved, self._has_rows))
-        if self._has_rows:
-            lonely = set(covariance.lonely_columns(self.fit.names))
-            others = [joint for joint in tests if lonely.isdisjoint(joint.columns)]
-            yield from self._thin(lambda thinness: thinness.of_joint_tests(others))
+        lonely = set(covariance.lonely_columns(self.fit.names))
+        others = [joint for joint in tests if lonely.isdisjoint(joint.columns)]
+        yield from self._notes(involved, self._has_rows, lambda thinness: thinness.of_joint_tests(others))
 
     @property
     def _is_robust(self) -> bool:
@@ -99,24 +95,30 @@ class TableCautions:
         """Whether there are rows to judge by, and few enough."""
         return not isinstance(self.fit.data, Unavailable) and _may_wait(self.asked) and self.fit.is_tested
 
-    def _concerning(self, involved: Collection[int], is_judged: bool) -> Iterator[Doubt]:
-        """The fit's doubts that bear on some columns. Most are about the whole fit.
-
-        Those on its F test and on thin terms give way, if the table `is_judged` on its own account.
-        """
+    def _notes(self, involved: Collection[int], is_judged: bool, judge: Judge) -> Iterator[Message]:
+        """The fit's doubts about some columns; and if the table `is_judged`, that about its own rows."""
         names = {self.fit.names[j] for j in involved}
-        for doubt in ready_doubts(self.asked):
-            keys, is_named = {part.key for part in doubt.note.parts()}, not names.isdisjoint(doubt.terms)
-            if THIN in keys or not doubt.terms:
-                if not is_judged and (is_named or len(names) > 1):
-                    yield doubt
-            elif is_named or keys.isdisjoint(TERM_WISE):
-                yield doubt
+        doubts = [doubt for doubt in ready_doubts(self.asked) if _concerns(doubt, names, is_judged)]
+        may_advise = not any(doubt.trouble.is_of_whole_fit for doubt in doubts)
+        thin = self._thin(judge, may_advise) if is_judged and self._is_robust else None
+        for doubt in doubts:
+            more = []
+            if thin and doubt.trouble is Trouble.FEW:  # one trouble, and so one note
+                more, thin = [row for row in thin.terms if row not in doubt.terms], None
+            yield joined(doubt.for_tables, *[Message("doubts.few_too", rows=listed(more))] * bool(more))
+        yield from [thin.note] if thin else []
 
-    def _thin(self, judge: Callable[[Thinness], Message | None]) -> list[Message]:
+    def _thin(self, judge: Judge, may_advise: bool) -> Doubt | None:
         assert self.fit.scores
         try:
-            note = judge(Thinness(self.fit.scores, self.fit.sample, self.fit.coefficients))
+            return judge(Thinness(self.fit.scores, self.fit.sample, self.fit.coefficients, may_advise))
         except SumsqError:  # the rows are lost, and the table itself needs none
-            return []
-        return [note] if note else []
+            return None
+
+
+def _concerns(doubt: Doubt, names: Set[str], is_judged: bool) -> bool:
+    """Whether a fit's doubt bears on a table of some terms. One that `is_judged` has tests of its own."""
+    is_named = not names.isdisjoint(doubt.terms)
+    if doubt.trouble is Trouble.TESTS:
+        return not is_judged and (is_named or len(names) > 1)
+    return is_named or doubt.trouble.is_of_whole_fit

@@ -24,7 +24,7 @@ from sumsq.inference.diagnostics.findings import ALPHA, Checks, Doubt
 from sumsq.inference.distributions import UNDEFINED, Test, check_level
 from sumsq.inference.instruments import Auxiliary, InstrumentedScores
 from sumsq.inference.vcov.covariance import Choice
-from sumsq.messages import Message, SumsqError, listed, quoted
+from sumsq.messages import Message, SumsqError, listed, probability, quoted
 from sumsq.regression.instruments import Stages, too_few
 from sumsq.regression.problem import Problem, residual
 from sumsq.regression.sample import EstimationSample
@@ -197,7 +197,7 @@ class TwoStage(LeastSquares):
             facts = {
                 "term": quoted(self.names[j]),
                 "f": f"{self.first_stage_f:.3g}",
-                "p": f"{test.at_zero.p_value:.2g}",
+                "p": probability(test.at_zero.p_value),
             }
             doubt = Doubt(Message("instruments.shaky", remedy=self._safe_set(), **facts), tuple(self.names))
             return replace(checks, doubts=(*checks.doubts, doubt))

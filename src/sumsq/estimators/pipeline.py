@@ -12,7 +12,7 @@ from sumsq.inference.vcov import KINDS, choose
 from sumsq.inference.vcov.covariance import Choice
 from sumsq.messages import Message, SumsqError, Unavailable, available
 from sumsq.passes import Data, Partitioned, SufficientStatistics
-from sumsq.regression.inputs import bound, completed, is_one_series
+from sumsq.regression.inputs import bound, completed
 from sumsq.regression.options import Options
 from sumsq.regression.problem import Problem
 from sumsq.regression.sample import EstimationSample
@@ -33,7 +33,7 @@ class CheckedCall(NamedTuple):
 def fit(objective: Objective, options: Options) -> Result | Results:
     """The fit that a call asks for, or the fits of its several responses or quantiles."""
     objective, design, source, choice = checked_call(objective, options)
-    rows = Data.of(*completed(design, source, options), once=options.one_pass)
+    rows = Data.of(*completed(design, source), once=options.one_pass)
     statistics, objective = objective.first_pass(rows)
     results = solved(objective, statistics, ONE_PASS if options.one_pass else rows, choice)
     if options.vcov is not None and results[0].scores is None:  # only the solution shows an inequality
@@ -60,8 +60,6 @@ def checked_call(objective: Objective, options: Options, features: Collection[Fe
     choice = choose(options.vcov, options.lags, design.roles)
     check_model(objective, options, design, source, choice, features)
     objective.check_design(design)
-    if is_one_series(options) and not design.shifts:
-        raise SumsqError.of("time.idle", option="panel")
     if design.endogenous:
         from sumsq.estimators.instrumented import MomentConditions
 

@@ -24,12 +24,20 @@ from sumsq.formula import Column, Design
 from sumsq.inference import vcov
 from sumsq.inference.coefficients import Coefficients, Tested
 from sumsq.inference.diagnostics.cautions import parabolas
-from sumsq.inference.diagnostics.findings import Checks, Doubt
-from sumsq.inference.distributions import Test, check_level, chi2_test, p_clause
+from sumsq.inference.diagnostics.findings import Checks, Doubt, Trouble
+from sumsq.inference.distributions import Test, check_level, chi2_test
 from sumsq.inference.scores import Scores
 from sumsq.inference.standardized import inflation, standardized
+from sumsq.inference.vcov import notes as vcov_notes
 from sumsq.inference.vcov.covariance import Choice, Covariance, usual
-from sumsq.messages import Message, SumsqError, Unavailable, available, listed, quoted, roughly
+from sumsq.messages import (
+    Message,
+    SumsqError,
+    Unavailable,
+    available,
+    listed,
+    quoted,
+)
 from sumsq.passes import Data, SufficientStatistics, first_pass
 from sumsq.passes.statistics import KeptRows
 from sumsq.regression.problem import Problem
@@ -46,10 +54,7 @@ if TYPE_CHECKING:
     from sumsq.solve.quadratic.penalty import Penalty
 
 
-MISFIT_P = 1e-4  # the p-value of χ² below which a note doubts the known errors
-
 CHECKED_TERMS = 400  # beyond these, the summary does not wait for the checks of the residuals
-FEW_CLUSTERS = 20  # below which clustered errors that have not been judged get a note
 
 
 class Headline(Protocol):
@@ -475,22 +480,17 @@ class Result(ABC):
 
     def covariance_notes(self) -> Iterator[Message]:
         """What is to be said of a covariance that was chosen."""
-        covariance, names = self.covariance, self.problem.names
-        if isinstance(covariance, Unavailable) or self.scores is None:
+        if isinstance(covariance := self.covariance, Unavailable) or self.scores is None:
             return
         if isinstance(covariance.meat, Unavailable):
             yield covariance.meat.why
-        if covariance.is_unscaled and (p := self.chi2_test.p_value) < MISFIT_P:
-            yield Message("inference.misfit", ratio=roughly(rounded(self.sse, self.scores.df)), p=p_clause(p))
-        if covariance.is_usual or not isinstance(covariance.meat, Exact) or self.perfect:
-            return
-        for why, columns in covariance.undefined().items():
-            if undefined := [names[j] for j in columns if j in self.problem.reported]:
-                yield Message(f"notes.{why}_variance", terms=listed(undefined))
-
-        if covariance.term_df and not covariance.satterthwaite:
-            yield Message("notes.earlier_cr2")
-        yield from covariance.on_one_cluster(self.problem)
+        elif covariance.is_unscaled:
+            yield from vcov_notes.on_misfit(self.chi2_test)
+        elif not (covariance.is_usual or self.perfect):
+            yield from vcov_notes.on_variances(covariance, self.problem)
+            if covariance.satterthwaite:
+                slopes = self.coefficients.p[self.n_dummies + self.design.intercept :]
+                yield from vcov_notes.on_weak_f(slopes, lambda: self.f_test)
 
     @cached_property
     def doubts(self) -> tuple[Doubt, ...]:
@@ -499,15 +499,11 @@ class Result(ABC):
 
     def _found_doubts(self) -> tuple[Doubt, ...]:
         """Clusters that were never judged go by their count."""
-        checks, covariance = self.checks, self.covariance
-        if isinstance(checks, Checks) and checks.doubts is not None:
-            return checks.doubts
-        if isinstance(covariance, Unavailable) or covariance.kind != "cluster" or self.perfect:
+        if isinstance(self.checks, Checks) and self.checks.doubts is not None:
+            return self.checks.doubts
+        if isinstance(self.covariance, Unavailable) or self.scores is None or self.perfect:
             return ()
-        count = min(covariance.clusters, default=FEW_CLUSTERS)
-        key = "notes.few_clusters" if self.scores and self.scores.has_leverage else "notes.few_clusters_alone"
-        note = Message(key, count=count, least=FEW_CLUSTERS)
-        return (Doubt(note, tuple(self.names[self.n_dummies :])),) if count < FEW_CLUSTERS else ()
+        return vcov_notes.by_count_of_clusters(self.covariance, self.scores)
 
     def unsafe(self) -> set[str]:
         """The terms whose p-values a note advises against believing."""
@@ -516,7 +512,8 @@ class Result(ABC):
 
     def unmended_by_resampling(self, has_clusters: bool) -> list[Message]:
         """The cautions that hold for a bootstrap of the rows, or of the clusters, too."""
-        return [] if has_clusters else [doubt.note for doubt in self.doubts if doubt.survives_resampling]
+        doubts = () if has_clusters else self.doubts
+        return [doubt.for_tables for doubt in doubts if doubt.trouble is Trouble.DEPENDENCE]
 
     def to_read_with_caution(self) -> set[int]:
         """The coefficients that a note advises reading with caution, for that or any other reason."""

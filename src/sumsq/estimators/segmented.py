@@ -28,12 +28,12 @@ from sumsq.inference import vcov
 from sumsq.inference.anova import axes, spanned
 from sumsq.inference.delta import Tabulated
 from sumsq.inference.diagnostics.findings import ALPHA, Checks, Doubt
-from sumsq.inference.distributions import check_level, p_clause, t_critical, t_tail
+from sumsq.inference.distributions import check_level, t_critical, t_tail
 from sumsq.inference.given import GivenScores
 from sumsq.inference.hypotheses import squared
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Choice, Covariance, Satterthwaite, usual
-from sumsq.messages import Message, SumsqError, available, listed, quoted
+from sumsq.messages import Message, SumsqError, available, equals_probability, listed, quoted
 from sumsq.passes.in_memory import check_size
 from sumsq.regression.problem import Problem
 from sumsq.regression.refitting import on_same_sums, rebound, resummed
@@ -98,7 +98,7 @@ class Segmented(Result):
         matrix = errors.uncorrected_along(directions) if errors.is_known else None
         given = GivenScores(problem, solution, beta, matrix, steps)
         term_df = tuple(map(errors.degrees_of_term, own)) if errors.term_df else ()
-        carried = "kind", "df", "lags", "step", "within", "clusters", "lonely"
+        carried = "kind", "df", "lags", "step", "within", "clusters", "shocks"
         details = {name: getattr(errors, name) for name in carried}
         if errors.satterthwaite:
             change = directions @ problem.gram.among(list(solution.estimable)) @ solution.r_inverse
@@ -271,7 +271,7 @@ class Segmented(Result):
                 notes.append(self._not_shown(place, p))
             elif 0 < error < math.inf and not self.noiseless:
                 ends = {"low": self._shown(low, error), "high": self._shown(high, error)}
-                notes.append(Message("choosing.break_between", p=p_clause(p), **facts, **ends))
+                notes.append(Message("choosing.break_between", p=equals_probability(p), **facts, **ends))
             else:
                 notes.append(Message("choosing.break_at", **facts))
         slopes = np.cumsum(np.nan_to_num(self.shown[[self.names.index(self.along), *self._hinges]]))
@@ -280,7 +280,7 @@ class Segmented(Result):
 
     def _not_shown(self, place: float, p: float) -> Message:
         key = "choosing.no_break" if len(self.breaks) == 1 else "choosing.no_second"
-        return Message(key, place=self._shown(place), p=p_clause(p))
+        return Message(key, place=self._shown(place), p=equals_probability(p))
 
     def cautions(self) -> list[Message]:
         return [*self.findings(), *super().cautions()]

@@ -43,6 +43,7 @@ class Roles(NamedTuple):
     computed_weights: bool = False  # `weights` is an expression, which names a variable as a column would
     time: str | None = None
     panel: str | None = None
+    is_one_series: bool = False  # the user has ruled out a panel
     step: TimeStep | None = None  # of `time`, where lags have learned it from the rows
     effects_as_terms: bool = False  # the estimator cannot absorb fixed effects
 

@@ -194,7 +194,15 @@ class DeltaMethod:
         if lonely := covariance.lonely_columns(self.problem.names):
             places = list(map(covariance.bread.estimable.index, lonely))
             part = kept[:, places] @ covariance.bread.r_inverse[places]
-            on_one_cluster = _exceeds(products(part, part), plain * LONELY_SHARE)
+            shifts = covariance.shifts(self.problem.names, gradients)
+            is_moved = (
+                map(any, shifts)
+                if pairs is None
+                else (shifts[i] != shifts[j] for i, j in zip(*pairs, strict=True))
+            )
+            on_one_cluster = _exceeds(products(part, part), plain * LONELY_SHARE) & np.fromiter(
+                is_moved, bool
+            )
         sides = ((i,) for i in range(len(errors))) if pairs is None else zip(*pairs, strict=True)
         each = np.fromiter(map(partial(Contrast, whitened), sides, plain.floats()), object)
         moved = gradients.numerators != (0 if pairs is None else gradients.numerators[:1])

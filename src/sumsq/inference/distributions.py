@@ -83,8 +83,3 @@ def f_test(statistic: float, df: int, df_residual: float) -> Test:
 
 def chi2_test(statistic: float, df: int) -> Test:
     return Test(statistic, f_tail(statistic / df, df, ENDLESS) if df > 0 else math.nan, df)
-
-
-def p_clause(p: float) -> str:
-    """What follows "p" in a note about a small p-value."""
-    return f"= {p:.2g}" if p >= 1e-3 else f"= {p:.1e}" if p >= 1e-16 else "< 1e-16"

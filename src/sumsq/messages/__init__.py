@@ -13,11 +13,13 @@ from sumsq.messages.errors import (
     set_language,
     warn,
 )
+from sumsq.messages.figures import UNDEFINED, equals_probability, figure, probability
 from sumsq.messages.message import Message, Text, joined, listed, nearest_names, roughly, suggestion
 from sumsq.messages.terminal import printable, quoted, width
 
 __all__ = [
     "LANGUAGES",
+    "UNDEFINED",
     "Catalogue",
     "Message",
     "NotOffered",
@@ -30,12 +32,15 @@ __all__ = [
     "catalogue",
     "check_choice",
     "check_language",
+    "equals_probability",
+    "figure",
     "filled",
     "joined",
     "language",
     "listed",
     "nearest_names",
     "printable",
+    "probability",
     "quoted",
     "roughly",
     "set_language",

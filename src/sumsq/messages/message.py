@@ -3,10 +3,12 @@
 import math
 import unicodedata
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from sumsq.messages.catalogue import catalogue
 from sumsq.messages.terminal import quoted
+
+JOINED = "common.sentences"
 
 
 class Message:
@@ -38,6 +40,14 @@ class Message:
             for part in fact if isinstance(fact, tuple) else (fact,):
                 if isinstance(part, Message):
                     yield from part.parts()
+
+    def sentences(self) -> "Iterator[Message]":
+        """Those that were `joined` to make it, at any depth; or else itself."""
+        if self.key != JOINED:
+            yield self
+            return
+        for part in cast(tuple[Message, ...], self.facts["sentences"]):
+            yield from part.sentences()
 
     @property
     def is_warning(self) -> bool:
@@ -81,7 +91,7 @@ def nearest_names(name: str, names: Iterable[str]) -> list[str]:
 
 
 def joined(*sentences: Message) -> Message:
-    return Message("common.sentences", sentences=sentences)
+    return Message(JOINED, sentences=sentences)
 
 
 def suggestion(name: str, names: Iterable[str]) -> Message:

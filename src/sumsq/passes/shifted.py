@@ -237,15 +237,12 @@ def _possible_units(design: Design) -> list[str]:
     return [name for name in named if name not in design.dates or design.absorbed]
 
 
-def with_lags(design: Design, source: Source, one_series: bool) -> tuple[Design, Source]:
-    """Add its lags to a source to fit, and give the design the step that the times show.
-
-    `one_series` says that the user has ruled out units.
-    """
+def with_lags(design: Design, source: Source) -> tuple[Design, Source]:
+    """Add its lags to a source to fit, and give the design the step that the times show."""
     roles, lagged = design.roles, shifted(design, source)
     if not isinstance(lagged, LaggedSource):
         return design, source
-    is_placed = one_series or roles.time is not None or roles.panel is not None or roles.groups
+    is_placed = roles.is_one_series or roles.time is not None or roles.panel is not None or roles.groups
     if not is_placed and (units := _possible_units(design)):
         raise SumsqError.of("time.lags_cross_units", columns=listed(units))
     past = lagged.load(request := Reader.of(design, lagged).request)

@@ -114,6 +114,11 @@ class Timeline:
     def n_units(self) -> int:
         return int(np.count_nonzero(self.gaps == APART))
 
+    def closed(self) -> "Timeline":
+        """The same order with no gaps, so that each row of a unit is one step after the one before it."""
+        gaps = np.where(self.gaps == APART, APART, 1)
+        return self if np.array_equal(gaps, self.gaps) else Timeline(self.order, gaps)
+
     def positions(self, reach: int) -> Ints:
         """The rows, in order, on one line. Distances up to `reach` are kept, and units lie farther apart."""
         return np.cumsum(np.minimum(self.gaps, reach + 1))

@@ -7,8 +7,7 @@ from fractions import Fraction
 
 from sumsq.estimators.result import Result
 from sumsq.exact import rounded, rounded_root
-from sumsq.messages import catalogue
-from sumsq.present.numbers import figure
+from sumsq.messages import catalogue, figure
 from sumsq.regression.line import Line
 
 FEW_COLUMNS = 10  # of one term

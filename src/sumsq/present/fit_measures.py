@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from sumsq.estimators.result import Result
-from sumsq.messages import Unavailable, catalogue
+from sumsq.messages import Unavailable, catalogue, equals_probability, figure
 from sumsq.present import numbers
-from sumsq.present.numbers import equals_probability, figure, resolving, separated
+from sumsq.present.numbers import resolving, separated
 from sumsq.regression.line import Line, is_line
 
 KNOWN = ("chi2", "chi2_per_df")  # which come first, where the errors are known

@@ -10,8 +10,8 @@ from sumsq.estimators.result import plain
 from sumsq.estimators.subsets.statuses import OK
 from sumsq.estimators.subsets.tables import FitTable
 from sumsq.inference.vcov.covariance import Choice
-from sumsq.messages import Message, catalogue, printable, width
-from sumsq.present.numbers import COLUMNS, figure, padded, probability, wrapped
+from sumsq.messages import Message, catalogue, figure, printable, probability, width
+from sumsq.present.numbers import COLUMNS, padded, wrapped
 from sumsq.present.summary import errors_name, note_lines
 from sumsq.present.tables.captions import About, worded
 from sumsq.sources.cells.values import label

@@ -13,31 +13,22 @@ from sumsq.formula.steps import TimeStep
 from sumsq.inference.vcov import KINDS
 from sumsq.inference.vcov.covariance import Choice, Covariance
 from sumsq.messages import (
+    UNDEFINED,
     Text,
     Unavailable,
     available,
     catalogue,
+    figure,
     language,
     listed,
     printable,
+    probability,
     speaking,
     width,
 )
 from sumsq.present import equation, escaping
 from sumsq.present.fit_measures import brief, glossed, is_small
-from sumsq.present.numbers import (
-    COLUMNS,
-    UNDEFINED,
-    figure,
-    hang,
-    on_the_point,
-    padded,
-    probability,
-    statistic,
-    to_error,
-    to_place,
-    wrapped,
-)
+from sumsq.present.numbers import COLUMNS, hang, on_the_point, padded, statistic, to_error, to_place, wrapped
 from sumsq.regression.known_errors import weights_shown
 
 EXTRA_COLUMNS = 8  # of a terminal, that β and VIF may each add

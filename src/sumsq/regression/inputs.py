@@ -15,12 +15,10 @@ from sumsq.messages import SumsqError, quoted
 from sumsq.regression.known_errors import KnownErrors
 from sumsq.regression.options import Options
 from sumsq.regression.problem import Problem
-from sumsq.regression.roles import role_column, role_columns, subset_mask
+from sumsq.regression.roles import is_no_panel, role_column, role_columns, subset_mask
 from sumsq.regression.sample import usable
 from sumsq.sources import Request, Source, read_arrays
 from sumsq.sources.extra_columns import with_arrays
-
-NO_PANEL = "none"  # as `panel`: the rows are one series, whatever categories the model has
 
 
 def bound(options: Options, effects_as_terms: bool = False) -> tuple[Design, Source]:
@@ -40,12 +38,12 @@ def bound(options: Options, effects_as_terms: bool = False) -> tuple[Design, Sou
     return design, source
 
 
-def completed(design: Design, source: Source, options: Options) -> tuple[Design, Source]:
+def completed(design: Design, source: Source) -> tuple[Design, Source]:
     """Make the passes that come before a fit: for a design's lags, and for what its terms learn."""
     if design.shifts:
         from sumsq.passes.shifted import with_lags
 
-        design, source = with_lags(design, source, is_one_series(options))
+        design, source = with_lags(design, source)
     return with_lessons(design, source), source
 
 
@@ -56,10 +54,6 @@ def with_lessons(design: Design, source: Source) -> Design:
     from sumsq.passes.learning import learned
 
     return learned(design, source, _without_singletons(design, source) if design.absorbed else None)
-
-
-def is_one_series(options: Options) -> bool:
-    return isinstance(options.panel, str) and options.panel == NO_PANEL
 
 
 def _with_formula(options: Options) -> Options:
@@ -87,7 +81,8 @@ def _roles(options: Options, arrays: dict[str, Any]) -> Roles:
         clusters=tuple((text,) for text in role_columns("cluster", options.cluster, arrays)),
         groups=role_columns("by", options.by, arrays),
         time=column("time", options.time),
-        panel=None if is_one_series(options) else column("panel", options.panel),
+        panel=None if is_no_panel(options.panel) else column("panel", options.panel),
+        is_one_series=is_no_panel(options.panel),
         subset=_condition(options.subset, arrays),
     )
 

@@ -80,28 +80,31 @@ def possible_units(design: Design) -> list[tuple[str, ...]]:
     """The panel, or else the fixed effects. One that is made of the time, or of any date, is no unit."""
     if design.roles.panel is not None:
         return [(design.roles.panel,)]
+    if design.roles.is_one_series:
+        return []
     return [effect for effect in design.all_effects if {design.roles.time, *design.dates}.isdisjoint(effect)]
 
 
 def units_of(design: Design) -> tuple[str, ...]:
     """The columns within whose levels errors may follow one another."""
     candidates = possible_units(design)
-    if len(candidates) > 1 or (design.all_effects and not candidates and design.roles.time is None):
+    is_placed = candidates or design.roles.time is not None or design.roles.is_one_series
+    if len(candidates) > 1 or (design.all_effects and not is_placed):
         raise SumsqError.of("time.which_panel", effects=listed(map(effect_name, design.all_effects)))
     return candidates[0] if candidates else ()
 
 
-def are_seasons(rows: Rows, effects: Sequence[tuple[str, ...]], order: Ints, is_next: Mask) -> bool:
+def are_of_one_series(rows: Rows, effects: Sequence[tuple[str, ...]], order: Ints, is_next: Mask) -> bool:
     """Whether some effects are those of one series, and so no units.
 
-    One must be a season like the month, whose level no row shares with the next. Any other is a season too,
-    or cuts the series into stretches like the year. `is_next` says which steps of the `order` leave no gap.
+    Each is a season like the month, whose level no row shares with the next, or cuts the series into
+    stretches like the year. `is_next` says which steps of the `order` leave no gap.
     """
     levels = [Keys.of(rows, effect) for effect in effects]
     changes = [np.diff(codes[order]) != 0 for codes, _ in levels]
     cycles = [bool(changed[is_next].all()) for changed in changes]
     stretches = [changed.sum() < len(keys) for changed, (_, keys) in zip(changes, levels, strict=True)]
-    return any(cycles) and bool(np.logical_or(cycles, stretches).all())
+    return bool(np.logical_or(cycles, stretches).all())
 
 
 def dates_in(rows: Rows, name: str) -> Numbers:

@@ -15,6 +15,11 @@ from sumsq.sources.in_memory.table import from_vectors
 from sumsq.sources.in_memory.vectors import vector
 
 MAX_NAMES = 10  # a longer list of texts is a column of labels
+NO_PANEL = "none"  # as `panel`: the rows are one series, whatever categories the model has
+
+
+def is_no_panel(panel: Any) -> bool:
+    return isinstance(panel, str) and panel == NO_PANEL
 
 
 def role_column(role: str, value: Any, arrays: dict[str, Any]) -> str:
@@ -68,14 +73,17 @@ def reclustered(design: Design, data: Data | Unavailable, cluster: Any) -> tuple
 def retimed(design: Design, data: Data, time: Any, panel: Any) -> tuple[Design, Data]:
     """A fit's design and rows with another time or panel. Any old ones are still read."""
     arrays: dict[str, Any] = {}
-    given = {"time": time, "panel": panel}
+    is_one_series = design.roles.is_one_series if panel is None else is_no_panel(panel)
+    given = {"time": time, "panel": None if is_one_series else panel}
     names = {role: role_column(f"other {role}", v, arrays) for role, v in given.items() if v is not None}
     source = with_arrays(data.source_with([n for n in names.values() if n not in arrays]), arrays)
     columns = {role: source.column(name) for role, name in names.items()}
     time, panel = columns.get("time", design.roles.time), columns.get("panel", design.roles.panel)
+    panel = None if is_one_series else panel
     if design.shifts and (time, panel) != (design.roles.time, design.roles.panel):
         raise SumsqError.of("time.lags_retimed")
-    design, reader = replace(design, roles=design.roles._replace(time=time, panel=panel)), data.reader
+    roles = design.roles._replace(time=time, panel=panel, is_one_series=is_one_series)
+    design, reader = replace(design, roles=roles), data.reader
     if "time" in columns:
         variables = dict.fromkeys((*design.variables, Variable(time, time, source.kind(time))))
         design = replace(design, variables=tuple(variables))

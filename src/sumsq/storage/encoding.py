@@ -15,7 +15,7 @@ from sumsq.exact.codec import Json, exact_from, exact_to, float_to, texts, typed
 from sumsq.exact.limbs import Limbs
 from sumsq.formula import Design, Roles, Variable, bind
 from sumsq.formula.steps import step_from
-from sumsq.inference.diagnostics.findings import Checks, Doubt
+from sumsq.inference.diagnostics.findings import Checks, Doubt, Trouble
 from sumsq.inference.distributions import Test
 from sumsq.messages import Message, SumsqError, Unavailable
 from sumsq.passes import SufficientStatistics
@@ -156,6 +156,7 @@ def design_to(design: Design) -> Json:
         "effects_as_terms": any(term.is_effect for term in design.terms),
         "time": design.roles.time,
         "panel": design.roles.panel,
+        "one_series": design.roles.is_one_series,
         "step": design.roles.step and list(design.roles.step),
     }
     return {
@@ -193,6 +194,7 @@ def design_from(saved: Json) -> Design:
             effects_as_terms=typed(bool, saved.get("effects_as_terms", False)),
             time=saved.get("time") and typed(str, saved["time"]),
             panel=saved.get("panel") and typed(str, saved["panel"]),
+            is_one_series=typed(bool, saved.get("one_series", False)),
             step=step_from(saved.get("step")),
             computed_weights=typed(bool, saved["computed_weights"]),
         ),
@@ -275,7 +277,7 @@ def checks_to(checks: Checks | Unavailable) -> Json:
         "scaled_mae": checks.scaled_mae,
         "doubts": None
         if checks.doubts is None
-        else [[message_to(note), list(terms)] for note, terms, _ in checks.doubts],
+        else [[message_to(note), list(terms), trouble.value] for note, terms, trouble in checks.doubts],
     }
 
 
@@ -295,6 +297,7 @@ def checks_from(saved: Json) -> Checks | Unavailable:
         doubts=None
         if saved.get("doubts") is None
         else tuple(
-            Doubt(typed(Message, message_from(note)), texts(terms)) for note, terms in saved["doubts"]
+            Doubt(typed(Message, message_from(note)), texts(terms), Trouble(trouble))
+            for note, terms, trouble in saved["doubts"]
         ),
     )

@@ -74,11 +74,6 @@ class Functions:
     def are_linear(self) -> bool:
         return all(isinstance(recipe, int) for recipe in self.recipes)
 
-    @property
-    def involved(self) -> list[int]:
-        """The coefficients on which any of them depends."""
-        return list(map(int, np.flatnonzero((self.forms.numerators != 0).any(axis=0))))
-
     def forms_in(self, result: Result) -> Exact:
         """The forms over the columns of the same model with more dummies, which come first."""
         more = len(result.names) - self.forms.shape[1]
@@ -97,3 +92,8 @@ class Functions:
 
         values = np.array(list(map(value, self.recipes)))
         return np.where(np.isfinite(values), values, np.nan)
+
+
+def involved_in(forms: Exact) -> list[int]:
+    """The coefficients on which any of some forms depends."""
+    return list(map(int, np.flatnonzero((forms.numerators != 0).any(axis=0))))

@@ -50,7 +50,9 @@ def mediation(result: Result, cause: str, through: Sequence[str], draws: Draws, 
     table = percentiles(result, "mediation", names, estimates, values, units, draws, level)
     note = Message("bootstrap.mediation", cause=quoted(result.names[column]), through=listed(through))
     involved = [column, *(j for name in through for j in _columns(result, name))]
-    return table._replace(notes=(note, *table.notes, *cautions(result, involved, units)))
+    return table._replace(
+        notes=(note, *table.notes, *cautions(result, Functions.of_terms(result, involved), units))
+    )
 
 
 def _columns(result: Result, name: str) -> list[int]:

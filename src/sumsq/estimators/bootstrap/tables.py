@@ -8,7 +8,7 @@ from numbers import Integral
 import numpy as np
 
 from sumsq.columns import Floats
-from sumsq.estimators.bootstrap.functions import Functions
+from sumsq.estimators.bootstrap.functions import Functions, involved_in
 from sumsq.estimators.bootstrap.resampling import MAX_DUMMIES, moves, whitened, within_units
 from sumsq.estimators.bootstrap.units import Draws, Units
 from sumsq.estimators.bootstrap.wild import WEBB, Weights, wild_tests
@@ -70,7 +70,7 @@ def bootstrap(
     table = percentiles(
         result, "bootstrap", functions.names, functions.estimates, values, units, draws, level
     )
-    return table._replace(notes=(*table.notes, *cautions(result, functions.involved, units)))
+    return table._replace(notes=(*table.notes, *cautions(result, functions, units)))
 
 
 def percentiles(
@@ -155,21 +155,21 @@ def _wild(
     )
     numbers = {"estimate": functions.estimates, "std_error": usual.errors, "statistic": usual.t, "p_value": p}
     numbers |= {"conf_low": low, "conf_high": high, "failed": np.zeros(len(p), np.int64)}
-    notes = method, *cautions(result, functions.involved, units, is_wild=True)
+    notes = method, *cautions(result, functions, units, is_wild=True)
     return Tabulated(
         "bootstrap", {"term": list(functions.names)}, numbers, notes, result.design.response_name, level
     )
 
 
-def cautions(
-    result: Result, involved: Sequence[int], units: Units, is_wild: bool = False
-) -> Iterator[Message]:
-    """What resampling does not mend, for figures that involve some of the coefficients."""
+def cautions(result: Result, functions: Functions, units: Units, is_wild: bool = False) -> Iterator[Message]:
+    """What resampling does not mend, for some functions of the coefficients."""
     scores, covariance = result.scores, result.covariance
     if scores is None or isinstance(covariance, Unavailable):
         yield Message("bootstrap.pulled")
         return
-    lonely = covariance.on_one_cluster(result.problem, involved)
+    is_moved = list(map(any, covariance.shifts(result.names, functions.forms)))
+    lonely = covariance.on_one_cluster(result.problem, involved_in(functions.forms[is_moved]))
+    involved = involved_in(functions.forms)
     for cause in (*lonely, *result.unmended_by_resampling(bool(units.ways))):
         yield Message("bootstrap.warning.unmended", cause=cause)
     columns = [j for j in involved if j in covariance.variances and result.problem.columns[j].term.pieces]

@@ -72,7 +72,7 @@ def checked_table(
         check_model(
             objective, options, call.design, call.source, call.choice, [*features, Feature.HELD_GROUPS]
         )
-    design, source = completed(call.design, call.source, options)
+    design, source = completed(call.design, call.source)
     return call._replace(design=design, source=source)
 
 

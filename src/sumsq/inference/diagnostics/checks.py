@@ -24,9 +24,9 @@ from sumsq.inference.diagnostics.totals import (
     ResidualTotals,
 )
 from sumsq.inference.diagnostics.variance import second_opinion
-from sumsq.inference.distributions import UNDEFINED, Test, chi2_test, f_test, p_clause, t_tail
+from sumsq.inference.distributions import UNDEFINED, Test, chi2_test, f_test, t_tail
 from sumsq.inference.scores import Scores
-from sumsq.messages import Message, Text, quoted, roughly
+from sumsq.messages import Message, Text, equals_probability, quoted, roughly
 from sumsq.regression.logarithms import logarithm
 from sumsq.regression.residuals import Residuals
 from sumsq.regression.sample import EstimationSample
@@ -173,12 +173,12 @@ def _findings(
         return _outlying(outliers), True
     f, p, df, rest = curve
     if p < CLEAR_P and df and rest and f * df >= CURVED_SHARE / (1 - CURVED_SHARE) * rest:
-        return Message("notes.curved", p=p_clause(p)), True
+        return Message("notes.curved", p=equals_probability(p)), True
     statistic, p, df, _ = tests["Breusch-Pagan"]
     p = p if df and statistic - df >= UNEVEN_SHARE * n else 1.0
     if is_growing or growing_p < min(p, LIKELY_P):
-        return Message("notes.uneven_growing", p=p_clause(growing_p)), is_growing or p < CLEAR_P
-    return Message("notes.uneven", p=p_clause(p)) if p < LIKELY_P else None, p < CLEAR_P
+        return Message("notes.uneven_growing", p=equals_probability(growing_p)), is_growing or p < CLEAR_P
+    return Message("notes.uneven", p=equals_probability(p)) if p < LIKELY_P else None, p < CLEAR_P
 
 
 def _outlying(outliers: list[tuple[float, Extreme]]) -> Message:

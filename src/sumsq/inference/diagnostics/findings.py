@@ -2,12 +2,28 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import NamedTuple
 
 from sumsq.inference.distributions import Test
-from sumsq.messages import Message
+from sumsq.messages import Message, joined
 
 ALPHA = 0.05  # the level at which a verdict is given
+SAFER_P = "doubts.changes"  # the sentence that gives the p-values under a remedy
+
+
+class Trouble(StrEnum):
+    """What a doubt is about, and so how far it reaches."""
+
+    FIT = "fit"  # all that is tested in it, as when its errors are of the wrong kind
+    DEPENDENCE = "dependence"  # the same, from rows that depend on one another, which no resampling mends
+    FEW = "few"  # some terms, which a few rows or clusters decide
+    BIAS = "bias"  # some terms, whose estimates may be off
+    TESTS = "tests"  # only the summary's own findings: its F test, or those on thin levels
+
+    @property
+    def is_of_whole_fit(self) -> bool:
+        return self in (Trouble.FIT, Trouble.DEPENDENCE)
 
 
 class Doubt(NamedTuple):
@@ -15,7 +31,12 @@ class Doubt(NamedTuple):
 
     note: Message
     terms: tuple[str, ...]  # those whose errors it concerns. With none, it concerns only the F test.
-    survives_resampling: bool = False  # of the rows, as when they depend on one another
+    trouble: Trouble = Trouble.FIT
+
+    @property
+    def for_tables(self) -> Message:
+        """Its note without the safer p-values, which are those of the summary."""
+        return joined(*(sentence for sentence in self.note.sentences() if sentence.key != SAFER_P))
 
 
 @dataclass(frozen=True)

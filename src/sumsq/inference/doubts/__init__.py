@@ -26,7 +26,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sumsq.inference.diagnostics.checks import UNEVEN
-from sumsq.inference.diagnostics.findings import Checks
+from sumsq.inference.diagnostics.findings import Checks, Trouble
 from sumsq.inference.doubts import concentration
 from sumsq.inference.doubts.dependence import Dependence
 from sumsq.inference.doubts.opinion import Judged, SecondOpinion
@@ -66,27 +66,29 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks, judged: Sequence[in
     else:
         doubt = dependence.wandering() or panels.unclustered() or dependence.long_memory()
         doubt = doubt or dependence.serial()
-        doubt = doubt and doubt._replace(survives_resampling=True)
+        doubt = doubt and doubt._replace(trouble=Trouble.DEPENDENCE)
         doubt = doubt or concentration.uneven(opinion) or concentration.leverage(opinion)
     # Every remedy allows for uneven variance too.
     explained = {*(UNEVEN if doubt else ()), *(["notes.curved"] * series.is_false_curve)}
     findings = tuple(finding for finding in checks.findings if finding.key not in explained)
-    noted = {*covariance.lonely, *(doubt.terms if doubt else ())}
-    left = _left(scores.problem, tested, terms, kind.follows_time)
-    thinness = Thinness(scores, fit.sample, fit.coefficients)
+    is_unsound = doubt is not None and doubt.trouble.is_of_whole_fit
+    noted = {*covariance.lonely, *(doubt.terms if doubt and not is_unsound else ())}
+    # Lags join the rows of a level. And after a doubt about the whole fit, no term has been judged alone.
+    left = _left(scores.problem, tested, terms, with_levels=kind.follows_time or is_unsound)
+    thinness = Thinness(scores, fit.sample, fit.coefficients, may_advise=not is_unsound)
     thin = thinness.of_terms([j for j in left if columns[j].name not in noted])
     doubts = doubt, thin, staggered(fit.sample, tested)
     return replace(checks, findings=findings, doubts=tuple(filter(None, doubts)))
 
 
-def _left(problem: Problem, tested: Sequence[int], judged: Partialled, has_lags: bool) -> list[int]:
-    """The terms that were passed over; and under lags, which join a level's rows, every level.
+def _left(problem: Problem, tested: Sequence[int], judged: Partialled, with_levels: bool) -> list[int]:
+    """The terms that were passed over, and if asked, every level of a category.
 
     The intercept goes with them, since it is the mean of their reference.
     """
     intercept = [j for j in tested if not problem.columns[j].term.pieces]
     others = (j for j in tested if j not in intercept)
-    left = [j for j in others if j not in judged.columns or (has_lags and problem.columns[j].levels)]
+    left = [j for j in others if j not in judged.columns or (with_levels and problem.columns[j].levels)]
     return intercept + left if left else []
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from sumsq.columns import Floats, Mask
 from sumsq.inference.diagnostics.checks import UNEVEN
-from sumsq.inference.diagnostics.findings import ALPHA, Doubt
+from sumsq.inference.diagnostics.findings import ALPHA, Doubt, Trouble
 from sumsq.inference.distributions import ENDLESS, Test, f_tail, t_critical, t_tail
 from sumsq.inference.doubts import excerpt, shares
 from sumsq.inference.doubts.opinion import LIKELY_P, MATERIAL, SURE_P, Remedy, SecondOpinion, advised
@@ -148,7 +148,7 @@ def _judged(
     else:
         return None
     doubt = opinion.weighed(note, opinion.under(remedy), is_clear=True)
-    return doubt and doubt._replace(terms=names)
+    return doubt and doubt._replace(terms=names, trouble=Trouble.FEW if names else Trouble.TESTS)
 
 
 def is_shaky_f(test: Test, degrees: float) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sumsq.inference.diagnostics.findings import Doubt
-from sumsq.inference.distributions import ENDLESS, p_clause, t_tail
+from sumsq.inference.distributions import ENDLESS, t_tail
 from sumsq.inference.doubts.opinion import (
     DOUBTFUL_T,
     LIKELY_P,
@@ -19,7 +19,7 @@ from sumsq.inference.doubts.opinion import (
 from sumsq.inference.doubts.panels import PanelDependence
 from sumsq.inference.doubts.series import SerialEvidence
 from sumsq.inference.vcov.long_run import Persistence
-from sumsq.messages import Message, joined, listed
+from sumsq.messages import Message, equals_probability, joined, listed
 
 GUESSED_INFLATION = 3  # from which a trouble is clear, though the rows' order is only guessed to be in time
 # For a random walk of any length, Durbin–Watson's statistic times the rows is seldom above this: one part for
@@ -76,7 +76,10 @@ class Dependence:
         if not is_unsafe.any():
             return None
         note = Message("doubts.long_memory", terms=listed(opinion.terms.names(is_unsafe)))
-        return self._hedged(Doubt(note, opinion.all_terms))
+        design = opinion.problem.design
+        is_of_changes = any(name.text in design.shifts for name in design.response.names())
+        advice = "doubts.not_near_alpha" if is_of_changes else "doubts.or_changes"
+        return self._hedged(Doubt(joined(note, Message(advice)), opinion.all_terms))
 
     def serial(self) -> Doubt | None:
         """Residuals that follow one another. Short of proof, one series is judged by its findings' rivals.
@@ -105,7 +108,7 @@ class Dependence:
         if doubt is None or self.opinion.problem.design.roles.time:
             return doubt
         if (p := self.series.bend_p) is not None:
-            return doubt._replace(note=Message("doubts.curve_or_swing", p=p_clause(p)))
+            return doubt._replace(note=Message("doubts.curve_or_swing", p=equals_probability(p)))
         return doubt._replace(note=joined(doubt.note, Message("doubts.if_in_time")))
 
     def few_lags(self) -> Doubt | None:

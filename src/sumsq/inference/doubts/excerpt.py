@@ -18,7 +18,7 @@ from sumsq.formula import ModelFrame, spelled
 from sumsq.inference.doubts.partialled import Along, RowValues
 from sumsq.passes.calendars import exact_values
 from sumsq.passes.stacking import stacked_rows
-from sumsq.regression.ordering import are_seasons
+from sumsq.regression.ordering import are_of_one_series
 from sumsq.regression.sample import EstimationSample
 from sumsq.sums import Keys
 from sumsq.sums.checksum import short_hashes
@@ -107,7 +107,9 @@ class Excerpt(Generic[Evidence]):
         has_one_order = (is_paired & (np.diff(times[order]) == 0)).sum() <= MAX_TIED_SHARE * is_paired.sum()
         if plan.seasons and plan.time and has_one_order:
             steps = np.diff(places.variables[plan.time].rounded()[order])
-            has_one_order = are_seasons(places, plan.seasons, order, steps < LONGEST_STEP * np.median(steps))
+            has_one_order = are_of_one_series(
+                places, plan.seasons, order, steps < LONGEST_STEP * np.median(steps)
+            )
         evidence = plan.judge(self.values.take(order), is_paired) if has_one_order else None
         return replace(self.take(np.zeros(places.n, bool)), evidence=evidence)
 

@@ -13,13 +13,13 @@ from sumsq.columns import Floats, Mask
 from sumsq.exact import rounded
 from sumsq.formula.absorbed import Effect, effect_name
 from sumsq.inference.coefficients import Coefficients
-from sumsq.inference.diagnostics.findings import ALPHA, Checks, Doubt
+from sumsq.inference.diagnostics.findings import ALPHA, SAFER_P, Checks, Doubt
 from sumsq.inference.distributions import Test
 from sumsq.inference.doubts.partialled import Partialled
 from sumsq.inference.doubts.rivals import Rival
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Choice, Covariance, usual
-from sumsq.messages import Message, SumsqError, joined, printable, quoted
+from sumsq.messages import Message, SumsqError, figure, joined, printable, quoted
 from sumsq.regression.problem import Problem
 from sumsq.regression.roles import reclustered
 from sumsq.regression.sample import EstimationSample
@@ -161,11 +161,9 @@ class SecondOpinion:
             for term, (p, safer_p) in pairs.items()
             if p < ALPHA <= safer_p or (may_be_large and safer_p < ALPHA <= p)
         )
-        return Doubt(
-            joined(note, Message("doubts.changes", changes=changes)) if changes else note, self.all_terms
-        )
+        return Doubt(joined(note, Message(SAFER_P, changes=changes)) if changes else note, self.all_terms)
 
 
 def _beside_alpha(p: float) -> str:
     """A p-value to two digits, or to four where those would hide which side of ALPHA it is on."""
-    return f"{p:.{4 if abs(p - ALPHA) < 1e-3 else 2}g}"
+    return figure(p, 4 if abs(p - ALPHA) < 1e-3 else 2)

@@ -40,6 +40,8 @@ class PanelDependence:
         """The columns whose levels may be a panel's units or its periods."""
         problem = self.opinion.problem
         design, counts = problem.design, problem.effects.counts
+        if design.roles.is_one_series:
+            return []
         ways: list[Effect] = [(design.roles.panel,)] if design.roles.panel else []
         ways += [way for way in design.all_effects if counts.get(effect_name(way), math.inf) >= MIN_CLUSTERS]
         sizes = {name: len(levels) for name, levels in problem.levels.items()} | dict(counts)
@@ -98,7 +100,8 @@ class PanelDependence:
         for way, held in zip(ways, shares.of_clusters(terms, opinion.fit.sample, ways), strict=True):
             ratios = self._over_errors_in_use(held, terms)
             count_of_tests = len(ratios) * (len(ways) if is_independent else 1)
-            is_suspect = (ratios >= MATERIAL) & self._beside(way)[judged] & (held.count >= MIN_CLUSTERS)
+            are_clusters = MIN_CLUSTERS <= held.count <= opinion.problem.n / MATERIAL  # and not single rows
+            is_suspect = (ratios >= MATERIAL) & self._beside(way)[judged] & are_clusters
             # If the errors in use are right, such a ratio is about χ² over its degrees.
             for ratio, df in zip(ratios[is_suspect], held.degrees[is_suspect], strict=True):
                 suspects.append((f_tail(ratio, df, ENDLESS) * count_of_tests, way, held.count))

@@ -15,11 +15,11 @@ from typing import NamedTuple
 import numpy as np
 
 from sumsq.additive import Each
-from sumsq.columns import UNIT, Floats, Ints, Rows
+from sumsq.columns import UNIT, Floats, Ints, Mask, Rows
 from sumsq.formula import Column, ModelFrame, Term, spelled
 from sumsq.formula.absorbed import Effect, effect_name
 from sumsq.formula.evaluation import level_numbers
-from sumsq.inference.diagnostics.findings import Doubt
+from sumsq.inference.diagnostics.findings import Doubt, Trouble
 from sumsq.messages import Message, printable, quoted
 from sumsq.regression.problem import Problem
 from sumsq.regression.sample import EstimationSample
@@ -74,11 +74,29 @@ class Starts:
         return len(np.unique(self.first_on[lasts])) * bool(is_staggered)
 
 
+@dataclass(frozen=True)
+class Spells:
+    """Whether a term is on, in each of the first three spells of rows that are alike in that."""
+
+    first_few: tuple[bool, ...]
+
+    @classmethod
+    def of(cls, switch: Switch, frame: ModelFrame) -> "Spells":
+        return cls._among(_is_on(switch, frame.rows))
+
+    @classmethod
+    def _among(cls, is_on: Mask) -> "Spells":
+        return cls(tuple(is_on[np.diff(is_on, prepend=~is_on[:1])][:3].tolist()))
+
+    def __add__(self, later: "Spells") -> "Spells":
+        return self._among(np.array(self.first_few + later.first_few, bool))
+
+
 def staggered(sample: EstimationSample, columns: Sequence[int]) -> Doubt | None:
     """The doubt about the first of some columns that is such a treatment."""
     problem, design = sample.problem, sample.problem.design
     ways = [*design.all_effects, *_grid_of_categories(problem)]
-    if len(ways) < 2 or design.cohorts:
+    if len(ways) < 2 or design.cohorts or design.roles.is_one_series:
         return None
     switches = (problem.columns[j] for j in columns if _is_switch(problem, problem.columns[j]))
     terms = list({id(column.term): column.term for column in switches}.values())
@@ -102,7 +120,7 @@ def staggered(sample: EstimationSample, columns: Sequence[int]) -> Doubt | None:
                 "time": printable(spelled(time)),
             }
             names = tuple(column.name for column in problem.columns if column.term is term)
-            return Doubt(Message("doubts.staggered", count=starts.count, **facts), names)
+            return Doubt(Message("doubts.staggered", count=starts.count, **facts), names, Trouble.BIAS)
     return None
 
 
@@ -114,13 +132,16 @@ def _switches(problem: Problem, term: Term) -> list[Switch]:
 
 
 def _starts_at_once(sample: EstimationSample, switch: Switch, unit: Effect) -> bool:
-    """Whether a term has one start in the fit's `time`, as a law has among months and years.
+    """Whether a term has one start in the fit's `time`, or else in its rows, as a law among months and years.
 
     A panel's own units are not asked, since its time may count from each one's start.
     """
     roles = sample.problem.design.roles
-    if roles.time is None or unit == (roles.panel,):
+    if unit == (roles.panel,):
         return False
+    if roles.time is None:
+        spells, is_in_order = sample.total_in_turn(partial(Spells.of, switch))
+        return is_in_order and len(spells.first_few) <= 2
     (starts,) = sample.total(partial(_starts, [Treatment(switch, (), roles.time)])).totals
     return bool(starts.last_off[0] < starts.first_on[0])
 
@@ -161,14 +182,8 @@ def _is_switch(problem: Problem, column: Column) -> bool:
 def _starts(cases: Sequence[Treatment], frame: ModelFrame) -> Each[Starts]:
     """Find when each term is on in a batch, for each choice of the unit and the time."""
     rows, found = frame.rows, []
-    for (term, levels), unit, time in cases:
-        is_on, times = np.ones(rows.n, bool), _moments(rows, time)
-        for name in next(iter(term.polynomial)):
-            is_on &= rows.variables[name].parts[0] > 0
-        for name in term.factors:
-            labels = rows.factors[name]
-            on_levels = np.equal(labels.levels, levels[name]) if levels else level_numbers(labels) >= 0
-            is_on &= on_levels[labels.codes]
+    for switch, unit, time in cases:
+        is_on, times = _is_on(switch, rows), _moments(rows, time)
         off, on = (np.where(is_on == side, times, end) for side, end in ((False, -np.inf), (True, np.inf)))
         found.append(
             Starts.of(
@@ -178,6 +193,17 @@ def _starts(cases: Sequence[Treatment], frame: ModelFrame) -> Each[Starts]:
             )
         )
     return Each(found)
+
+
+def _is_on(switch: Switch, rows: Rows) -> Mask:
+    (term, levels), is_on = switch, np.ones(rows.n, bool)
+    for name in next(iter(term.polynomial)):
+        is_on &= rows.variables[name].parts[0] > 0
+    for name in term.factors:
+        labels = rows.factors[name]
+        on_levels = np.equal(labels.levels, levels[name]) if levels else level_numbers(labels) >= 0
+        is_on &= on_levels[labels.codes]
+    return is_on
 
 
 def _moments(rows: Rows, time: str) -> Floats:

@@ -15,7 +15,7 @@ from sumsq.columns import Floats, Ints, Mask
 from sumsq.exact import Exact, rounded
 from sumsq.inference.coefficients import Coefficients
 from sumsq.inference.delta import Contrasts
-from sumsq.inference.diagnostics.findings import ALPHA, Doubt
+from sumsq.inference.diagnostics.findings import ALPHA, Doubt, Trouble
 from sumsq.inference.distributions import Test, f_tail, t_tail
 from sumsq.inference.doubts import shares
 from sumsq.inference.doubts.concentration import ENOUGH, POOR_SIZE, TOO_FEW, is_shaky_f
@@ -28,7 +28,6 @@ from sumsq.inference.vcov.covariance import INFLATING, Covariance, usual
 from sumsq.messages import Message, joined, listed
 from sumsq.regression.sample import EstimationSample
 
-THIN = "doubts.thin"
 # How many findings are judged at once: fewer among many rows or clusters, for each of which each takes room.
 LEAST_JUDGED, MOST_JUDGED = 12, 400
 ROW_CELLS, CLUSTER_CELLS = 2_000_000, 100_000
@@ -50,6 +49,7 @@ class Thinness:
     scores: Scores
     sample: EstimationSample
     coefficients: Coefficients
+    may_advise: bool  # False where another note has named the errors to use
 
     @property
     def covariance(self) -> Covariance:
@@ -65,13 +65,12 @@ class Thinness:
             return self._are_lost_terms(terms, held), held
 
         lost, fewest = self._in_rounds(self._plain(found.tolist()), judge)
-        names = tuple(self.scores.problem.names[j] for j in found[lost])
-        return Doubt(self._note(names, fewest), names) if names else None
+        return self._doubt([self.scores.problem.names[j] for j in found[lost]], fewest)
 
     def of_contrasts(
         self, labels: Sequence[str], contrasts: Contrasts, p: Floats, family: Multiplicity
-    ) -> Message | None:
-        """The note on the rows of a table, whose p-values have been adjusted within each family."""
+    ) -> Doubt | None:
+        """The doubt about the rows of a table, whose p-values have been adjusted within each family."""
         found = np.flatnonzero(p < ALPHA)
         if not (len(found) and self._is_possible):
             return None
@@ -85,10 +84,10 @@ class Thinness:
         lost, fewest = self._in_rounds(
             np.array([contrast.plain for contrast in contrasts.each[found]]), judge
         )
-        return self._note([labels[i] for i in found[lost]], fewest) if lost.any() else None
+        return self._doubt([labels[i] for i in found[lost]], fewest)
 
-    def of_joint_tests(self, tests: Sequence[JointTest]) -> Message | None:
-        """The note on the tests whose coefficients are all rather thin, or that hang on a few thin ones.
+    def of_joint_tests(self, tests: Sequence[JointTest]) -> Doubt | None:
+        """The doubt about the tests whose coefficients are all rather thin, or that hang on a few thin ones.
 
         One hangs on those if the classical test finds nothing.
         """
@@ -109,9 +108,8 @@ class Thinness:
         if not names:
             return None
         cause = Message("doubts.thin_joint", terms=listed(names), totals=self._totals)
-        if self.covariance.kind.startswith("HC"):
-            return joined(cause, Message("doubts.if_even"))
-        return joined(cause, use(self._remedy)) if self._remedy else cause
+        advice = Message("doubts.if_even") if self.covariance.kind.startswith("HC") else self._advice
+        return self._advised(cause, advice, names)
 
     def _in_rounds(
         self, plain: Floats, judge: Callable[[Ints], tuple[Mask, shares.Shares]]
@@ -143,17 +141,20 @@ class Thinness:
         variances = dict(zip(self.scores.bread.estimable, self.scores.bread.variances, strict=True))
         return np.array([rounded(variances[j]) for j in columns])
 
-    def _note(self, names: Sequence[str], fewest: float) -> Message:
-        note = Message(THIN, terms=listed(names), totals=self._totals)
-        return joined(note, use(self._remedy)) if self._remedy and fewest >= TOO_FEW else note
+    def _doubt(self, names: Sequence[str], fewest: float) -> Doubt | None:
+        cause = Message("doubts.thin", terms=listed(names), totals=self._totals)
+        return self._advised(cause, self._advice if fewest >= TOO_FEW else None, names) if names else None
+
+    def _advised(self, cause: Message, advice: Message | None, names: Sequence[str]) -> Doubt:
+        note = joined(cause, advice) if advice and self.may_advise else cause
+        return Doubt(note, tuple(names), Trouble.TESTS)
 
     @property
-    def _remedy(self) -> Remedy | None:
-        """The errors that put back what leverage takes from the residuals."""
+    def _advice(self) -> Message | None:
+        """To use the errors that put back what leverage takes from the residuals."""
         safer = {"HC0": "HC3", "HC1": "HC3", "cluster": "CR2"}.get(self.covariance.kind)
-        return (
-            Remedy(safer) if safer and self.scores.has_leverage and not self.covariance.clusters[1:] else None
-        )
+        can_mend = self.scores.has_leverage and not self.covariance.clusters[1:]
+        return use(Remedy(safer)) if safer and can_mend else None
 
     @property
     def _totals(self) -> Message:

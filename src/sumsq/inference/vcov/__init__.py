@@ -12,7 +12,7 @@ from sumsq.exact.codec import Json, exact_from, exact_to, float_to, texts, typed
 from sumsq.formula import Roles
 from sumsq.formula.steps import step_from
 from sumsq.inference.scores import Scores
-from sumsq.inference.vcov.covariance import Choice, Covariance, sandwich, without_rows
+from sumsq.inference.vcov.covariance import Choice, Covariance, Shock, sandwich, without_rows
 from sumsq.messages import SumsqError, Unavailable, listed, quoted
 from sumsq.regression.sample import EstimationSample
 
@@ -105,7 +105,8 @@ def state_of(covariance: Covariance) -> dict[str, Any]:
         **({"step": list(covariance.step)} if covariance.step else {}),
         **({"within": list(covariance.within)} if covariance.within else {}),
         "clusters": list(covariance.clusters),
-        "lonely": list(covariance.lonely),
+        "lonely": sorted(covariance.lonely),
+        **({"shocks": list(map(dict, covariance.shocks))} if covariance.shocks else {}),
         "term_df": list(map(float_to, covariance.term_df)),
     }
 
@@ -127,10 +128,14 @@ def restore(state: Json, scores: Scores) -> Covariance:
         step=step_from(state.get("step")),
         within=texts(state.get("within", [])),
         clusters=tuple(typed(int, count) for count in state["clusters"]),
-        lonely=texts(state["lonely"]),
+        shocks=tuple(map(_shock_from, state.get("shocks") or [{name: 1} for name in texts(state["lonely"])])),
         term_df=tuple(map(float, state["term_df"])),
         **by_contrast,
     )
+
+
+def _shock_from(signs: Json) -> Shock:
+    return tuple((name, typed(int, sign)) for name, sign in typed(dict, signs).items())
 
 
 def _by_contrast(state: Json, choice: Choice, scores: Scores) -> dict[str, Any]:

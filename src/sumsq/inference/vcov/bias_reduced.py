@@ -54,7 +54,7 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
         scores,
         meat * scores.residuals.unit**2,
         clusters=(rows.count,),
-        lonely=rows.census.support.lonely(scores.problem, scores.bread.estimable),
+        shocks=rows.census.support.shocks(scores.problem, scores.bread.estimable),
         term_df=degrees.of_terms(scores.bread.r_inverse) if degrees else (),
         satterthwaite=degrees,
     )

@@ -151,5 +151,5 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
         overlap=overlap,
         clusters=counts,
         largest_cluster=max(float(sizes[ONE].floats().max()) for sizes in totals.sizes),
-        lonely=totals.support.lonely(problem, scores.bread.estimable),
+        shocks=totals.support.shocks(problem, scores.bread.estimable),
     )

@@ -9,7 +9,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, reduce
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
@@ -29,6 +29,9 @@ MAX_EXACT_COLUMNS = 32  # columns, beyond which a variance is tried in float64 f
 VARIANCE_ERROR = 2.0**-34  # the most that float64 may then cost it
 
 INFLATING = ("HC2", "HC3", "CR2", "CR3")  # the kinds that divide a residual by what its leverage leaves
+
+# The terms that take up one cluster's own noise, each with the sign by which that moves it.
+Shock: TypeAlias = tuple[tuple[str, int], ...]
 
 
 class Choice(NamedTuple):
@@ -89,7 +92,7 @@ class Covariance:
     within: tuple[str, ...] = ()  # the columns of the units that they stay within
     clusters: tuple[int, ...] = ()  # how many there are, each way
     largest_cluster: float = math.inf  # its rows, where those have been counted
-    lonely: tuple[str, ...] = ()  # the terms that rest on one cluster
+    shocks: tuple[Shock, ...] = ()  # of the clusters on which some terms rest alone
     term_df: tuple[float, ...] = ()  # where each estimable column has degrees of freedom of its own
     satterthwaite: Satterthwaite | None = None  # and so has any contrast, unless the model is of format 2
     correction: Correction | None = None
@@ -176,10 +179,20 @@ class Covariance:
         assert self.correction
         return Exact.of_floats(self.correction.factors(unit_columns(contrasts)))
 
+    @cached_property
+    def lonely(self) -> frozenset[str]:
+        """The terms that rest on one cluster."""
+        return frozenset(name for shock in self.shocks for name, _ in shock)
+
     def lonely_columns(self, names: Sequence[str]) -> list[int]:
         """Those that rest on one cluster, and have a variance all the same."""
-        lonely = set(self.lonely)
-        return [j for j in self.variances if names[j] in lonely] if lonely else []
+        return [j for j in self.variances if names[j] in self.lonely] if self.lonely else []
+
+    def shifts(self, names: Sequence[str], gradients: Exact) -> list[tuple[int, ...]]:
+        """For each row of some gradients, a multiple of how far each shock moves it. Some cancel."""
+        column = dict(zip(names, gradients.numerators.T, strict=True))
+        moves = (sum(sign * column[name] for name, sign in shock if name in column) for shock in self.shocks)
+        return list(zip(*np.broadcast_arrays(np.zeros(gradients.shape[0], object), *moves), strict=True))
 
     def on_one_cluster(self, problem: Problem, among: Container[int] | None = None) -> tuple[Message, ...]:
         """The caution on the columns that rest on one cluster, if any do."""

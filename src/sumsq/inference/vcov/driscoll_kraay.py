@@ -12,8 +12,7 @@ from sumsq.formula import ModelFrame, spelled
 from sumsq.formula.steps import TimeStep
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Choice, Covariance, as_variables
-from sumsq.inference.vcov.long_run import Series, long_run, reach
-from sumsq.inference.vcov.newey_west import laid_out
+from sumsq.inference.vcov.newey_west import on_timeline
 from sumsq.messages import SumsqError, quoted
 from sumsq.passes.calendars import Times, exact_values
 from sumsq.passes.data import TOTALLING
@@ -67,8 +66,7 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
         _check_grid(name, step, times)
     period, distinct = factorized(periods_of(step, times))
     values = [np.bincount(period, column.floats()).astype(np.float64) for column in totals.columns.values()]
-    series = Series(len(distinct), len(distinct))
-    lags = reach(choice, series)
+    lags = choice.lags or 0
     if len(distinct) == 2 and choice.lags is None:
         raise SumsqError.of("time.two_periods", column=quoted(name))
     if len(distinct) < 2 or lags > distinct[-1] - distinct[0]:
@@ -76,5 +74,4 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
     line = Timeline(
         np.arange(len(distinct)), np.append(APART, np.minimum(np.diff(distinct), APART - 1)), step
     )
-    line.check_window(name, lags)
-    return long_run(choice, scores, laid_out(values, line, lags), series, step=step)
+    return on_timeline(choice, scores, values, line)

@@ -16,7 +16,14 @@ from sumsq.inference.vcov.covariance import Choice, Covariance, as_variables
 from sumsq.inference.vcov.long_run import Series, long_run, reach
 from sumsq.messages import SumsqError, quoted
 from sumsq.passes.timeline import OffStep, Repeated, Timeline
-from sumsq.regression.ordering import Gathered, are_seasons, dates_read, gathered, possible_units, units_of
+from sumsq.regression.ordering import (
+    Gathered,
+    are_of_one_series,
+    dates_read,
+    gathered,
+    possible_units,
+    units_of,
+)
 from sumsq.regression.sample import EstimationSample
 
 PERIODS_AT_A_TIME = 1 << 16  # periods that are worked on at a time
@@ -33,10 +40,21 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
     if design.roles.time is None and not units_of(design):
         return long_run(choice, scores, _in_turn(scores, sample), Series(n, n))
     values, line, units = _in_time(scores, sample)
-    series = Series(n, n / line.n_units)
+    return on_timeline(choice, scores, values, line, units)
+
+
+def on_timeline(
+    choice: Choice, scores: Scores, values: Sequence[Floats], line: Timeline, units: tuple[str, ...] = ()
+) -> Covariance:
+    """The covariance from scores that have their places in time.
+
+    sumsq's own lags go from row to row, since persistence that is measured over one step misses any gaps.
+    """
+    line = line.closed() if choice.lags is None else line
+    series = Series(len(line.order), len(line.order) / line.n_units)
     lags = reach(choice, series)
-    line.check_window(design.roles.time or "", lags)
-    return long_run(choice, scores, laid_out(values, line, lags), series, step=line.step, within=units)
+    line.check_window(scores.problem.design.roles.time or "", lags)
+    return long_run(choice, scores, _laid_out(values, line, lags), series, step=line.step, within=units)
 
 
 def _in_turn(scores: Scores, sample: EstimationSample) -> Iterator[Floats]:
@@ -67,7 +85,7 @@ def _in_time(scores: Scores, sample: EstimationSample) -> tuple[list[Floats], Ti
         return as_variables(Rows(rows.n, dates_read(design, rows), {}), scores.of_rows(rows))[0]
 
     held = gathered(sample, list(dict.fromkeys(chain(*possible_units(design)))), job, size)
-    series, columns = _seasonal_series(held), held.rows.variables
+    series, columns = _as_one_series(held), held.rows.variables
     units = () if series else units_of(design)
     line = series or held.timeline(units)
     if design.roles.time is None:
@@ -76,18 +94,18 @@ def _in_time(scores: Scores, sample: EstimationSample) -> tuple[list[Floats], Ti
     return [columns[f" {j}"].parts[0] for j in range(size)], line, units
 
 
-def _seasonal_series(held: Gathered) -> Timeline | None:
-    """The rows as one series, if their effects are its seasons."""
+def _as_one_series(held: Gathered) -> Timeline | None:
+    """The rows as one series, if their effects are its seasons or its stretches."""
     design = held.design
     if design.roles.time and not design.roles.panel and (effects := possible_units(design)):
         with suppress(Repeated, OffStep):
             series = held.timeline(())
-            if are_seasons(held.rows, effects, series.order, series.gaps[1:] == 1):
+            if are_of_one_series(held.rows, effects, series.order, series.gaps[1:] == 1):
                 return series
     return None
 
 
-def laid_out(values: Sequence[Floats], line: Timeline, lags: int) -> Iterator[Floats]:
+def _laid_out(values: Sequence[Floats], line: Timeline, lags: int) -> Iterator[Floats]:
     """Scores along a line of periods, a stretch at a time, with zeros in the gaps and between the units."""
     positions = line.positions(lags) - (lags + 1)
     if (length := int(positions[-1]) + 1) > MAX_PERIODS:

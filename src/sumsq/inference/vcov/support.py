@@ -13,6 +13,7 @@ import numpy as np
 from sumsq.additive import Additive, by_key
 from sumsq.columns import ONE, Family, Label, Mask, Rows
 from sumsq.formula.absorbed import Effect
+from sumsq.inference.vcov.covariance import Shock
 from sumsq.regression.problem import Problem
 from sumsq.sums import Keys, cells
 from sumsq.sums.keys import Key
@@ -28,24 +29,27 @@ class Support(Additive):
 
     merge_rules: ClassVar = {"clusters": by_key(lambda a, b: a if a == b else None)}
 
-    def lonely(self, problem: Problem, kept: Sequence[int]) -> tuple[str, ...]:
-        """The kept columns that are on, or off, in just one cluster; or that are measured from such rows."""
-        sides = [side for side, cluster in self.clusters.items() if cluster is not None]
-        single = {label for _, label, _ in sides}
-        if any(not is_on for _, _, is_on in sides):
-            single.add(ONE)  # the intercept is measured in the rows that have every switch off
-        families = {Family(tuple(dict(label.cell)), label.monomial) for label in single}
-        return tuple(
-            problem.names[j]
-            for j in kept
-            if j in problem.reported
-            and not _is_mean_of_cells(problem, j)
-            and any(not single.isdisjoint(_compared(problem, j, family)) for family in families)
+    def shocks(self, problem: Problem, kept: Sequence[int]) -> tuple[Shock, ...]:
+        """What each cluster that has a column to itself, on or off, does to the kept columns."""
+        alone = [
+            (label, is_on) for (_, label, is_on), cluster in self.clusters.items() if cluster is not None
+        ]
+        signs: dict[Label, dict[str, int]] = {label: {} for label, _ in [(ONE, True), *alone]}
+        families = dict.fromkeys(Family(tuple(dict(label.cell)), label.monomial) for label in signs)
+        shown = [j for j in kept if j in problem.reported and not _is_mean_of_cells(problem, j)]
+        for j, family in product(shown if alone else (), families):
+            for label, sign in _compared(problem, j, family):
+                signs.get(label, {})[problem.names[j]] = sign
+        # The rows in which a switch is off are those of the intercept, less its own.
+        shocks = (
+            signs[label] if is_on else signs[ONE] | {name: -sign for name, sign in signs[label].items()}
+            for label, is_on in alone
         )
+        return tuple(sorted({tuple(shock.items()) for shock in shocks if shock}))
 
 
-def _compared(problem: Problem, j: int, family: Family) -> Iterator[Label]:
-    """The cells of a family that a coefficient sets against one another.
+def _compared(problem: Problem, j: int, family: Family) -> Iterator[tuple[Label, int]]:
+    """The cells of a family that a coefficient sets against one another, each with its sign.
 
     In each category that is its own level and the reference; or the reference alone, if it has none.
     """
@@ -59,7 +63,8 @@ def _compared(problem: Problem, j: int, family: Family) -> Iterator[Label]:
                 if name not in column.term.full:
                     levels.add(problem.levels[name][0])
             for chosen in product(*choices):
-                yield Label(tuple(zip(family.factors, chosen, strict=True)), monomial)
+                other = tuple(zip(family.factors, chosen, strict=True))
+                yield Label(other, monomial), (-1) ** len(own.items() - other)
 
 
 def support(problem: Problem, rows: Rows) -> Support:

@@ -12,11 +12,11 @@ from sumsq.estimators.working import BLANK
 from sumsq.exact import rounded, rounded_root
 from sumsq.formula import Column, Piece, Term
 from sumsq.inference.diagnostics.cautions import parabolas
-from sumsq.messages import Catalogue, Unavailable, listed, quoted
+from sumsq.messages import Catalogue, Unavailable, equals_probability, figure, listed, quoted
 from sumsq.present import equation
 from sumsq.present.explain.document import Block, Prose, prose
 from sumsq.present.explain.pieces import Phrases, is_condition, is_spline
-from sumsq.present.numbers import equals_probability, figure, resolving, separated
+from sumsq.present.numbers import resolving, separated
 from sumsq.regression.line import Line
 from sumsq.regression.logarithms import Logarithm, logarithm
 

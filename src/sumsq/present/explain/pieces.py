@@ -12,8 +12,8 @@ from sumsq.formula import Piece, form
 from sumsq.formula.splines import Spline
 from sumsq.formula.syntax import CONDITIONS, Node, written
 from sumsq.formula.transforms import Scaling
-from sumsq.messages import Catalogue, quoted
-from sumsq.present.numbers import figure, resolving, separated
+from sumsq.messages import Catalogue, figure, quoted
+from sumsq.present.numbers import resolving, separated
 from sumsq.regression.logarithms import LOGARITHMS
 
 MAX_LISTED = 4

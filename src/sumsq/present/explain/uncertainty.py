@@ -8,11 +8,11 @@ from typing import NamedTuple
 from sumsq.estimators.result import Result
 from sumsq.estimators.working import Figure, Sheet, Working, root
 from sumsq.inference.distributions import t_critical
-from sumsq.messages import Catalogue, Unavailable, available, quoted
+from sumsq.messages import Catalogue, Unavailable, available, equals_probability, figure, quoted
 from sumsq.present import equation
 from sumsq.present.explain.document import Block, Chain, FigureTable, prose, step
 from sumsq.present.explain.errors import BINARY_NOISE, weighted
-from sumsq.present.numbers import equals_probability, figure, resolving
+from sumsq.present.numbers import resolving
 from sumsq.present.summary import covariance_name, has_named_errors
 
 MAX_COEFFICIENTS = 7  # in the table

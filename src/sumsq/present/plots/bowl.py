@@ -14,9 +14,9 @@ from matplotlib.ticker import MaxNLocator
 from sumsq.columns import Floats
 from sumsq.estimators.result import Result
 from sumsq.exact import rounded
-from sumsq.messages import SumsqError, quoted
+from sumsq.messages import SumsqError, figure, quoted
 from sumsq.present import equation
-from sumsq.present.numbers import figure, resolving
+from sumsq.present.numbers import resolving
 from sumsq.present.plots.canvas import BLUE, GREY, INK, RED, Canvas, lettering
 from sumsq.present.plots.fonts import font_size
 from sumsq.present.plots.kinds import PlotOptions

@@ -25,8 +25,8 @@ from matplotlib.ticker import (
 from matplotlib.transforms import Bbox
 
 from sumsq.columns import Floats
-from sumsq.messages import Catalogue, printable, width
-from sumsq.present.numbers import figure, separated, wrapped
+from sumsq.messages import Catalogue, figure, printable, width
+from sumsq.present.numbers import separated, wrapped
 from sumsq.present.plots.fonts import HangulFallback, families, font_size, magnification
 from sumsq.present.plots.fonts import lettering as lettering
 from sumsq.sources.cells.zones import zone_named

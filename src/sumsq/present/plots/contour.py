@@ -12,8 +12,8 @@ from sumsq.estimators.forecast import Forecast
 from sumsq.estimators.result import Result
 from sumsq.formula import ModelFrame, Reader, spelled
 from sumsq.inference.prediction import for_each_batch
-from sumsq.messages import SumsqError, Unavailable, quoted
-from sumsq.present.numbers import figure, resolving
+from sumsq.messages import SumsqError, Unavailable, figure, quoted
+from sumsq.present.numbers import resolving
 from sumsq.present.plots import trend
 from sumsq.present.plots.canvas import INK, RED, Canvas
 from sumsq.present.plots.data.curve import categories, variables

@@ -10,8 +10,7 @@ from matplotlib.lines import Line2D
 
 from sumsq.columns import Floats
 from sumsq.inference.delta import Tabulated, label
-from sumsq.messages import Message, SumsqError, catalogue, check_language, speaking
-from sumsq.present.numbers import figure
+from sumsq.messages import Message, SumsqError, catalogue, check_language, figure, speaking
 from sumsq.present.plots import drawing
 from sumsq.present.plots.canvas import (
     BLUE,

@@ -9,9 +9,8 @@ from matplotlib.lines import Line2D
 
 from sumsq.estimators.result import Result
 from sumsq.formula import Design
-from sumsq.messages import Message, SumsqError, Unavailable, quoted
+from sumsq.messages import Message, SumsqError, Unavailable, figure, quoted
 from sumsq.present.equation import term_names
-from sumsq.present.numbers import figure
 from sumsq.present.plots import bowl, marks, terms
 from sumsq.present.plots.canvas import COLOURS, GREY, INK, LINES, MARKERS, Canvas, lettering, plain
 from sumsq.present.plots.data.curve import variables

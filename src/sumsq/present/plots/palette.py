@@ -13,7 +13,8 @@ from matplotlib.lines import Line2D
 
 from sumsq.additive import Span
 from sumsq.columns import Floats, Mask
-from sumsq.present.numbers import figure, resolving
+from sumsq.messages import figure
+from sumsq.present.numbers import resolving
 from sumsq.present.plots.canvas import BLUE, COLOURS, GREY, MARKERS, Canvas, from_days, lettering, plain
 from sumsq.present.plots.data.scatter import Points, Texts
 from sumsq.present.plots.fonts import families, font_size

@@ -4,8 +4,7 @@ import numpy as np
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from sumsq.estimators.result import Result
-from sumsq.messages import SumsqError, catalogue
-from sumsq.present.numbers import figure
+from sumsq.messages import SumsqError, catalogue, figure
 from sumsq.present.plots.canvas import COLOURS, DASHES, GREY, INK, Canvas
 
 MAX_NAMED_TERMS = 12  # terms that get a colour and a place in the legend

@@ -6,9 +6,8 @@ import numpy as np
 
 from sumsq.estimators.result import Result
 from sumsq.formula import same_name
-from sumsq.messages import SumsqError, quoted, suggestion
+from sumsq.messages import SumsqError, figure, quoted, suggestion
 from sumsq.present.equation import term_names
-from sumsq.present.numbers import figure
 from sumsq.present.plots import labels, marks
 from sumsq.present.plots.canvas import BLUE, GREY, RED, Canvas, lettering, plain
 from sumsq.present.plots.data.panels import AddedView

@@ -12,9 +12,9 @@ from sumsq.additive import Span
 from sumsq.columns import Floats
 from sumsq.estimators.result import Result
 from sumsq.formula import Design
-from sumsq.messages import SumsqError, Unavailable, quoted
+from sumsq.messages import SumsqError, Unavailable, figure, quoted
 from sumsq.present import equation
-from sumsq.present.numbers import figure, resolving
+from sumsq.present.numbers import resolving
 from sumsq.present.plots import bands, marks
 from sumsq.present.plots.canvas import COLOURS, INK, LINES, RED, Canvas, from_days
 from sumsq.present.plots.data.curve import Axis, Curve, Height, Trace, categories, is_logged

@@ -7,9 +7,8 @@ import numpy as np
 
 from sumsq.estimators.result import Result
 from sumsq.exact import Exact, rounded
-from sumsq.messages import Unavailable
+from sumsq.messages import Unavailable, figure
 from sumsq.present import equation
-from sumsq.present.numbers import figure
 from sumsq.present.plots.data.gather import some_points, stored_rows
 from sumsq.present.plots.data.panels import LineView
 from sumsq.present.report.ticks import ticks

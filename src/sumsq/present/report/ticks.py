@@ -8,7 +8,8 @@ from matplotlib.dates import AutoDateLocator, num2date
 from matplotlib.ticker import MaxNLocator
 
 from sumsq.columns import CALENDAR
-from sumsq.present.numbers import figure, resolving
+from sumsq.messages import figure
+from sumsq.present.numbers import resolving
 from sumsq.sources.cells.values import EPOCH
 
 SECOND = 1 / 86_400  # in days

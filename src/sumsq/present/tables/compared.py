@@ -10,7 +10,17 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 from sumsq.estimators.result import Extras, Result
-from sumsq.messages import Message, SumsqError, Unavailable, available, catalogue, listed, quoted, suggestion
+from sumsq.messages import (
+    Message,
+    SumsqError,
+    Unavailable,
+    available,
+    catalogue,
+    figure,
+    listed,
+    quoted,
+    suggestion,
+)
 from sumsq.present import numbers
 from sumsq.present.summary import covariance_name, has_named_errors, instrumentation
 from sumsq.present.tables.captions import heading
@@ -93,7 +103,7 @@ class Compared:
         if isinstance(value, Integral):
             return Cell(f"{value:,}", int(value))
         if not math.isfinite(value):
-            return Cell(numbers.figure(value))
+            return Cell(figure(value))
         if name.endswith("p_value"):
             text = numbers.published_probability(value)
         elif name in STATISTICS:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from sumsq.estimators.result import plain
 from sumsq.inference.delta import label
-from sumsq.messages import catalogue, language
+from sumsq.messages import UNDEFINED, catalogue, figure, language, probability
 from sumsq.present import numbers
 from sumsq.present.tables.captions import About, heading, worded
 from sumsq.present.tables.layout import Cell, Row, TableLayout
@@ -70,7 +70,7 @@ def _cells(frame: "pl.DataFrame", name: str, about: About, is_document: bool) ->
         floats = [math.nan if value is None else float(value) for value in values]
         meaning = name if is_measured else ""
         texts = _figures(meaning, floats, _errors(frame, meaning), is_document)
-    missing = Cell(numbers.UNDEFINED if name == "estimate" else "")
+    missing = Cell(UNDEFINED if name == "estimate" else "")
     return (
         missing
         if value is None or math.isnan(value)
@@ -97,14 +97,14 @@ def _figures(
     name: str, values: Sequence[float], errors: Sequence[float] | None, is_document: bool
 ) -> list[str]:
     if name.endswith("p_value"):
-        return list(map(numbers.published_probability if is_document else numbers.probability, values))
+        return list(map(numbers.published_probability if is_document else probability, values))
     if errors:
         return list(map(numbers.to_error, values, errors))
     if name in ("statistic", "f"):
         return list(map(numbers.statistic, values))
     finite = list(filter(math.isfinite, values))
     if all(value == float(f"{value:.6g}") for value in finite):  # such as 0.25 or 12, which need no rounding
-        texts = list(map(numbers.figure, values))
+        texts = list(map(figure, values))
         return list(map(numbers.separated, texts)) if name else texts  # a user's own may be years
     if name in ("df", "df_residual"):
         return list(map(numbers.degrees, values))

@@ -5,9 +5,8 @@ import math
 from datetime import UTC, datetime
 from typing import Any
 
-from sumsq.messages import Message
+from sumsq.messages import Message, figure
 from sumsq.present import escaping
-from sumsq.present.numbers import figure
 from sumsq.writing import office_kind
 
 TABLE, REPORT = "sumsq table", "sumsq report"  # the category among a file's properties
