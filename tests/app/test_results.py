@@ -273,3 +273,16 @@ def test_a_group_that_is_always_missing_is_named(server):
     key = upload(server, "x,y,g\n" + "".join(f"{i},{i * i % 7},\n" for i in range(30)))
     page = view(server, data=key, formula="y ~ x", open="validation", groups="g")
     assert "'g' has missing values" in part(page, "validation-part")
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("more", [{}, {"x": ["year", "half"], "pair": "year:half"}])
+def test_among_changes_a_trend_is_the_intercept(server, run, tmp_path, step, more):
+    year, y = np.arange(1950, 2020), np.random.default_rng(0).normal(1, size=70).cumsum()
+    frame = pl.DataFrame({"year": year, "half": np.where(year < 1985, "early", "late"), "y": y})
+    (tmp_path / "a.csv").write_text(text := frame[::step].write_csv())
+    choices = {"data": upload(server, text), "y": "y", "x": "year", "changes": "yes"} | more
+    assert_the_code_agrees(server, run, tmp_path, **choices)
+    coefficients = sumsq.load(tmp_path / "page.json").coef
+    assert list(coefficients) == ["Intercept", "half[late]"][: 1 + bool(more)]
+    assert coefficients["Intercept"] == pytest.approx(np.diff(y[: 35 if more else None]).mean())

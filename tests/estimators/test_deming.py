@@ -107,3 +107,11 @@ def test_nothing_is_said_of_agreement_between_other_things(formula):
     true = np.linspace(10, 100, 40)
     fit = sumsq.deming(formula, {"old": true + old, "new": true + new, "noise": noise}, sigma_x=1, sigma_y=1)
     assert "Two methods" not in str(fit.explain())
+
+
+def test_yorks_line_reads_alike_in_every_table():
+    fit = sumsq.deming("y ~ x", PEARSON, sigma_x="1/sqrt(wx)", sigma_y=0.5)
+    thesis = str(sumsq.compare(fit, style="apa"))
+    assert all("b₁²·" in text for text in (str(fit), thesis))
+    assert "z" in thesis.splitlines()[0].split() and "{z}" in fit.tidy().latex()
+    assert "z statistics" in str(sumsq.compare(fit, below="statistic"))

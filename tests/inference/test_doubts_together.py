@@ -6,7 +6,6 @@ import pytest
 
 import sumsq
 from sumsq import SumsqError
-from sumsq.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::sumsq.SumsqWarning")
 
@@ -54,10 +53,10 @@ def test_levels_that_are_each_a_cluster_do_not_cancel(lone_reference):
 
 
 @pytest.mark.parametrize("question", [["--bootstrap", "--estimate", "k[b]"], ["--pairs", "k"]])
-def test_the_command_gives_a_caution_once(lone_reference, question, tmp_path, capsys):
+def test_the_command_gives_a_caution_once(lone_reference, question, tmp_path, run):
     lone_reference.write_csv(path := tmp_path / "d.csv")
-    main(["fit", "y ~ k", str(path), "--cluster", "g", *question])
-    assert " ".join(capsys.readouterr().out.split()).count("Just one cluster") == 1
+    printed = run("fit", "y ~ k", path, "--cluster", "g", *question).out
+    assert " ".join(printed.split()).count("Just one cluster") == 1
 
 
 def test_a_table_does_not_quote_the_summarys_p_values():

@@ -1,7 +1,8 @@
 """A source's rows as they were written, each with a model's predictions, a batch at a time."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from sumsq.messages import Message, SumsqError, available, quoted
 from sumsq.regression.logarithms import logarithm
 from sumsq.regression.new_data import kept_weights, with_shifts
 from sumsq.sources import Batch, Request, Source
+from sumsq.sources.export import to_polars
 from sumsq.sources.names import distinct
 
 if TYPE_CHECKING:
@@ -26,6 +28,9 @@ if TYPE_CHECKING:
     from sumsq.api.frames import Table
 
 ROWS = 1 << 16
+SEPARATED = (
+    r"^\s*[-+]?[0-9]+(([.,'\s][0-9]{3})+[.,][0-9]+|[,'\s][0-9]+|[.,'\s][0-9]{3})\s*$"  # as 1,200 or 3,5
+)
 
 
 class BatchJob(NamedTuple):
@@ -61,13 +66,31 @@ class BatchJob(NamedTuple):
             tell(Message(self.gaps, count=unanswered))
 
 
-def gathered_table(kind: str, frames: Iterable["pl.DataFrame"], level: float) -> "Table":
+def gathered_table(kind: str, frames: Iterable["pl.DataFrame"], source: Source, level: float) -> "Table":
     """A job's frames, made `as_text`, as one table."""
     import polars as pl
 
     frame = pl.concat(frames)
     cells = tuple(column.name for column in frame.iter_columns() if column.dtype == pl.String)
-    return titled(kind, frame, keys=cells, level=level)
+    return titled(kind, _in_plain_figures(frame, cells, source), keys=cells, level=level)
+
+
+def _in_plain_figures(frame: "pl.DataFrame", names: Sequence[str], source: Source) -> "pl.DataFrame":
+    """Write figures such as 1,200 as the source reads them, so that a spreadsheet can take them for numbers.
+
+    They stay as they are in a column that cannot be read, and in a source that can be read only once.
+    """
+    import polars as pl
+
+    separated = {name: frame[name].str.contains(SEPARATED) for name in names}
+    for name in (name for name in names if separated[name].any()):
+        with suppress(SumsqError), warnings.catch_warnings(action="ignore"):
+            if source.kind(name) == "number" and len(numbers := to_polars(source, [name])[name]) == len(
+                frame
+            ):
+                plain = numbers.cast(pl.String).str.strip_suffix(".0").fill_null(frame[name])
+                frame = frame.with_columns(plain.zip_with(separated[name].fill_null(False), frame[name]))
+    return frame
 
 
 def predictions(

@@ -156,6 +156,7 @@ class EstimateTable(Table):
             tabulated.adjust,
             tuple(name for name in names if name not in ("term", "contrast", "response", "q", "piece")),
             remarks=(*(note for note in tabulated.notes if note.is_warning), *tabulated.doubts),
+            statistic=tabulated.statistic,
         )
         dates = dict.fromkeys(("estimate", "conf_low", "conf_high"), tabulated.clock)
         table = cls._of(frame_of({**keys, **tabulated.numbers}, dates), about)

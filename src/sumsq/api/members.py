@@ -156,8 +156,9 @@ class Model(Immutable, Tabulable):
         """
         result = self._result
         columns = result.tidy_columns(level, Extras(beta, vif))
+        shown_level = level if "conf_low" in columns else None
         return table(
-            "tidy", columns, level=level if "conf_low" in columns else None, notes=errors_note(result)
+            "tidy", columns, level=shown_level, notes=errors_note(result), statistic=result.statistic_name
         )
 
     def glance(self) -> "Table":

@@ -169,7 +169,7 @@ class Facets:
             self.model, new, interval, LEVEL, weights, "original" if logarithm(design) else "model", "nan"
         )
         return gathered_table(
-            "prediction" if interval else "predictions", job.frames(tell, as_text=True), LEVEL
+            "prediction" if interval else "predictions", job.frames(tell, as_text=True), new, LEVEL
         )
 
     def glimpse(self, predictions: Table) -> Table:

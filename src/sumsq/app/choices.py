@@ -124,8 +124,21 @@ class ModelChoices:
         return [name for name in self.predictors if self.shape(name) != "effect"]
 
     @property
+    def _trend(self) -> str | None:
+        """In a fit of the changes, the predictor that counts the time. The intercept then has its slope."""
+        if not self.choices["changes"] or self.is_typed:
+            return None
+        for name in self._in_terms:
+            column, time = self.columns[name], self.choices["time"]
+            is_clock = name == time if time else column.kind == "date" or column.is_stepped
+            if is_clock and self.shape(name) != "log" and not self.has_reference(name):
+                return name
+        return None
+
+    @property
     def pairs(self) -> list[Pair]:
         names = self._in_terms if len(self._in_terms) <= MAX_PAIRED else []
+        names = [name for name in names if name != self._trend]
         return [Pair(f"{spelled(a)}:{spelled(b)}", a, b) for a, b in combinations(names, 2)]
 
     def has_reference(self, name: str) -> bool:
@@ -148,7 +161,8 @@ class ModelChoices:
 
     def _terms(self) -> Iterator[str]:
         for name in self._in_terms:
-            yield self._factor(name)
+            if name != self._trend:
+                yield self._factor(name)
             if self.shape(name) == "square":
                 yield self._changing(f"{spelled(name)}^2")
         for key, first, second in self.pairs:
@@ -203,8 +217,7 @@ class ModelChoices:
         function = choices["objective"] if choices["objective"] in OBJECTIVES else "ols"
         options: dict[str, Any] = {name: choices[name] for name in ("vcov", "weights", "time", "panel")}
         options |= {"subset": self.subset, "cluster": tuple(choices.all("cluster"))}
-        if options["panel"] == "none" and not (choices["changes"] or self.is_typed):
-            del options["panel"]  # which only says how to take changes
+        options["time"] = options["time"] or self._trend or ""
         if function == "segmented" and (along := choices["along"]) in self.breakable:
             options["along"] = spelled(along) if self.is_typed else self._factor(along)
         if function == "deming":

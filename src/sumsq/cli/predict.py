@@ -62,7 +62,8 @@ def run(args: argparse.Namespace) -> None:
         job = predictions(model, source, args.interval, level, args.weights, scale, unseen)
     if targets.is_document(args.output):
         path, kind = targets.expanded(args.output), "inverse" if args.inverse else "prediction"
-        gathered_table(kind, while_they_fit(path, job.frames(streams.tell, as_text=True)), level).save(path)
+        frames = while_they_fit(path, job.frames(streams.tell, as_text=True))
+        gathered_table(kind, frames, source, level).save(path)
     else:
         with output.table_writer(args.output, args.bom) as write:
             for frame in job.frames(streams.tell):

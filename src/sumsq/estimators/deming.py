@@ -24,6 +24,7 @@ from sumsq.exact import Exact
 from sumsq.exact.codec import exact_from, exact_to, typed
 from sumsq.formula import Design, ModelFrame, Reader, names_in, spelled
 from sumsq.formula.reader import refuse
+from sumsq.formula.syntax import Node, written
 from sumsq.inference.given import GivenScores
 from sumsq.inference.vcov.covariance import Choice, Covariance, usual
 from sumsq.messages import Message, SumsqError, available, quoted
@@ -80,6 +81,13 @@ class Deming(Result):
         return (
             Message("choosing.york") if self.ratio is None else Message("choosing.deming", ratio=self.ratio)
         )
+
+    @property
+    def weights_shown(self) -> str | None:
+        if self.ratio is not None:
+            return super().weights_shown
+        of_x, of_y = (written(error, spelled) for error in _errors_in(self.design))
+        return f"1/({of_y}² + b₁²·{of_x}²)"
 
     def under(self, choice: Choice, sample: EstimationSample) -> Self:
         """It has no other errors than its own."""
@@ -197,8 +205,15 @@ class KnownRatio(ErrorsInX):
 
 
 def york_weights(sigma_x: str, sigma_y: str, slope: float = 1.0) -> str:
-    """The weights of York's line, as an expression. `_readings` finds the two errors in it again."""
+    """The weights of York's line, as an expression."""
     return f"1/({sigma_y}^2 + {abs(slope)!r}^2*{sigma_x}^2)"
+
+
+def _errors_in(design: Design) -> tuple[Node, Node]:
+    """Find those of x and y again in `york_weights`."""
+    assert design.weighting
+    of_y, of_x = design.weighting.children[1].bare.children
+    return of_x.children[1].children[0], of_y.children[0]
 
 
 @dataclass(frozen=True)
@@ -270,12 +285,7 @@ def _operand(option: str, sigma: Any, source: Source, arrays: dict[str, Any]) ->
 def _readings(reader: Reader, centred: Any, frame: ModelFrame) -> Floats:
     """The fields of `Readings` for one batch, a row each."""
     rows, design = frame.rows, reader.design
-    assert design.weighting
-    of_y, of_x = design.weighting.children[1].bare.children
-    sigmas = [
-        np.broadcast_to(reader.evaluator(frame).value(square.children[0]), rows.n)
-        for square in (of_x.children[1], of_y)
-    ]
+    sigmas = [np.broadcast_to(reader.evaluator(frame).value(error), rows.n) for error in _errors_in(design)]
     for option, values in zip(("sigma_x", "sigma_y"), sigmas, strict=True):
         refuse(values < 0, frame.place, Message("choosing.negative_error", option=option))
     copies = rows.variables[design.frequency[0]].rounded() if design.frequency else np.ones(rows.n)

@@ -40,6 +40,7 @@ from sumsq.messages import (
 )
 from sumsq.passes import Data, SufficientStatistics, first_pass
 from sumsq.passes.statistics import KeptRows
+from sumsq.regression.known_errors import weights_shown
 from sumsq.regression.problem import Problem
 from sumsq.regression.residuals import Residuals
 from sumsq.regression.sample import EstimationSample
@@ -306,6 +307,16 @@ class Result(ABC):
     @property
     def has_known_errors(self) -> bool:
         return self.choice.kind == "known"
+
+    @property
+    def statistic_name(self) -> str:
+        """That of a coefficient over its error."""
+        return "z" if self.has_known_errors else "t"
+
+    @property
+    def weights_shown(self) -> str | None:
+        """Its weights, for a reader."""
+        return weights_shown(self.design)
 
     @property
     def chi2_test(self) -> Test:

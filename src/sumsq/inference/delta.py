@@ -80,6 +80,7 @@ class Tabulated(NamedTuple):
     adjust: str = "none"
     doubts: tuple[Message, ...] = ()  # for its author, as about the errors
     clock: str | None = None  # if the estimates are dates, in days: as `Problem.clock_of` gives it
+    statistic: str = "t"
 
     @classmethod
     def stacked(cls, tables: Sequence["Tabulated"], by: Mapping[str, Sequence[Any]]) -> "Tabulated":

@@ -29,7 +29,6 @@ from sumsq.messages import (
 from sumsq.present import equation, escaping
 from sumsq.present.fit_measures import brief, glossed, is_small
 from sumsq.present.numbers import COLUMNS, hang, on_the_point, padded, statistic, to_error, to_place, wrapped
-from sumsq.regression.known_errors import weights_shown
 
 EXTRA_COLUMNS = 8  # of a terminal, that β and VIF may each add
 MEASURES_GAP = "   "
@@ -95,7 +94,7 @@ def heading(result: Result) -> str:
     """The sentence that names the estimator, counts the rows and gives the kind of errors."""
     say, roles, absorbed = catalogue("summary"), result.design.roles, result.problem.effects
     parts = [say("one_row" if result.n == 1 else "rows", method=result.method, n=result.n)]
-    weights = weights_shown(result.design)
+    weights = result.weights_shown
     parts += [
         say(role, name=name)
         for role, name in (("subset", roles.subset), ("weights", weights), ("freq", roles.freq))
@@ -133,9 +132,7 @@ def cells(result: Result, options: SummaryOptions, digits: int = 15) -> dict[str
         if result.has_known_errors:
             pairs = zip(table.pop(say("estimate")), table.pop(say("std_error")), strict=True)
             table[say("measured")] = [b if error == UNDEFINED else f"{b} ± {error}" for b, error in pairs]
-        table["z" if available(result.covariance).is_unscaled else "t"] = list(
-            map(statistic, columns["statistic"])
-        )
+        table[result.statistic_name] = list(map(statistic, columns["statistic"]))
         if "df" in columns:
             table[say("df")] = [figure(df, 3) for df in columns["df"]]
         table["p"] = list(map(probability, columns["p_value"]))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sumsq.columns import DAY, Labels, Numbers
+from sumsq.columns import DAY, Floats, Labels, Numbers
 from sumsq.messages import Message, listed
 from sumsq.sources.batch import CellError, Kind, Request
 from sumsq.sources.cells.values import time_label
@@ -14,6 +14,7 @@ from sumsq.sources.source import Source
 
 MAX_LEVELS = 10_000  # that are counted
 ROWS_PER_BATCH = 1 << 16
+STEPS_SEEN, STEP_SLACK = 1000, 0.02  # the slack is for a rounded step, such as a twelfth of a year
 
 
 @dataclass(slots=True)
@@ -29,6 +30,7 @@ class ColumnSurvey:
     low: float = math.inf
     high: float = -math.inf
     is_single: bool = False  # it is stored as float32, and so has fewer digits to show
+    is_stepped: bool | None = None  # its first numbers go up or down by one step, as years do
     levels: dict[str, None] = field(default_factory=dict)
 
     def add(self, cells: Numbers | Labels) -> None:
@@ -41,6 +43,7 @@ class ColumnSurvey:
         else:
             values = cells.rounded()
             absent = np.isnan(values)
+            self.is_stepped = _is_stepped(values[~absent]) if self.is_stepped is None else self.is_stepped
             self.is_single = cells.stored == "float32"
             self.low = float(np.fmin.reduce(values, initial=self.low))
             self.high = float(np.fmax.reduce(values, initial=self.high))
@@ -69,6 +72,14 @@ class ColumnSurvey:
         value = float(str(np.float32(value))) if self.is_single else value
         # A float64 of nanoseconds since 1970 is only good to a microsecond.
         return f"{value:.15g}" if self.kind == "number" else time_label(round(value / 1e6) * 10**6, self.kind)
+
+
+@np.errstate(all="ignore")
+def _is_stepped(values: Floats) -> bool:
+    """Whether most steps are alike. The others may be gaps, or lead to the next unit of a panel."""
+    steps = np.diff(values[:STEPS_SEEN])
+    usual = np.median(steps) if len(steps) else 0
+    return bool(usual and np.isclose(steps, usual, rtol=STEP_SLACK, atol=0).mean() > 2 / 3)
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,6 @@ from sumsq.present import equation
 from sumsq.present.explain import line, matrix, meanings, uncertainty
 from sumsq.present.explain.document import Block, Chain, FigureTable, Heading, Prose, joined, prose, step
 from sumsq.present.explain.errors import determination, measures, weighted
-from sumsq.regression.known_errors import weights_shown
 from sumsq.regression.line import Line, is_line
 
 FORMATS = ("text", "markdown")
@@ -173,7 +172,7 @@ def _provisos(say: Catalogue, result: Result) -> Iterator[Block]:
     design = result.design
     for key, name in (
         ("subset", design.roles.subset),
-        ("known_weights" if result.has_known_errors else "weights", weights_shown(design)),
+        ("known_weights" if result.has_known_errors else "weights", result.weights_shown),
         ("freq", design.roles.freq),
     ):
         if name is not None:

@@ -19,6 +19,7 @@ class About(NamedTuple):
     title: str = ""  # the user's own
     remarks: tuple[Text, ...] = ()  # for its author, and so not for a document
     renamed: tuple[tuple[str, str], ...] = ()  # a user's name for a column, and the name that it had
+    statistic: str = "t"  # or "z", under known errors
 
     def earlier_names(self, columns: Sequence[str]) -> dict[str, str]:
         """For those of some columns that were renamed, the first name, unless another column has it now."""
@@ -78,7 +79,8 @@ def heading(column: str, about: About = About("glance")) -> str:  # noqa: B008 -
     """What a reader calls a column, or a measure of `glance`."""
     if column in (*about.keys, *about.own) or (template := _template(column, about.kind)) is None:
         return column
-    return template.format(share="" if about.level is None else f"{100 * about.level:g}%").strip()
+    share = "" if about.level is None else f"{100 * about.level:g}%"
+    return template.format(share=share, statistic=about.statistic).strip()
 
 
 def worded(text: str, column: str, about: About) -> str:

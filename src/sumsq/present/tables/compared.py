@@ -28,7 +28,6 @@ from sumsq.present.tables.choices import Precision
 from sumsq.present.tables.layout import Cell
 from sumsq.present.tables.measures import CHANGES, FitMeasure, measured, missing_changes
 from sumsq.present.tables.terms import Relabelling, SharedTerm
-from sumsq.regression.known_errors import weights_shown
 
 # What may stand under an estimate.
 BELOW = ("std_error", "statistic", "p_value", "conf_int", "conf_low", "conf_high", "df", "std_coef", "vif")
@@ -79,6 +78,10 @@ class Compared:
             return math.nan
         is_rounding = name == "std_error" and self.fits[place].noiseless
         return float(columns[name][j]) * (0 if is_rounding else 1)
+
+    @property
+    def statistic_name(self) -> str:
+        return "/".join(sorted({fit.statistic_name for fit in self.fits}))
 
     def stars_of(self, p: float) -> str:
         return next((mark for mark in reversed([*self.stars]) if p < self.stars[mark]), "")
@@ -163,7 +166,7 @@ class Compared:
             "endogenous": [", ".join(map(label, side["terms"])) for side in sides],
             "instruments": [", ".join(map(label, side["instruments"])) for side in sides],
             "subset": [fit.design.roles.subset or "" for fit in fits],
-            "weights": [label(weights_shown(fit.design) or "") for fit in fits],
+            "weights": [label(fit.weights_shown or "") for fit in fits],
             "freq": [label(fit.design.roles.freq or "") for fit in fits],
             "errors": [self._errors(fit) for fit in fits],
         }
@@ -215,7 +218,7 @@ class Compared:
         say, sentences = catalogue("compare"), []
         for name, brackets in self.brackets.items():
             if any(self.cell(term, place, name).text for term in self.terms for place in term.places):
-                what = say(f"below.{name}", level=f"{100 * self.level:g}")
+                what = say(f"below.{name}", level=f"{100 * self.level:g}", statistic=self.statistic_name)
                 sentences.append(say("in_round" if brackets == "()" else "in_square", what=what))
         if has_stars and self.stars:
             sentences.append(

@@ -27,7 +27,10 @@ def layout(compared: Compared, is_titled: bool) -> TableLayout:
         for name in FIGURES
         if any(compared.cell(term, place, name).text for term in compared.terms for place in term.places)
     )
-    header = (Cell(say("apa.term")), *(Cell(say(f"apa.{name}"), has_symbols=True) for name in names))
+    header = (
+        Cell(say("apa.term")),
+        *(Cell(say(f"apa.{name}", statistic=compared.statistic_name), has_symbols=True) for name in names),
+    )
     responses, settings, *measures = compared.entries
     # A reader takes classical errors for granted, and what all the models share is said once, in the note.
     settings = [entry for entry in (*responses, *settings) if not _is_classical(entry)]
