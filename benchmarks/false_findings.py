@@ -43,6 +43,12 @@ def lingering(rng, n, noise=0.0, season=1, rho=0.97, effect=0.0, **options):
     return sumsq.ols("y ~ x", {"x": x, "y": y + noise * rng.normal(size=n) + effect * x}, **options)
 
 
+def late_law(rng, rho=0.0):
+    """A law in the last two of 16 years, and the changes over a year. Those of the law are 12 ones."""
+    t, y = np.arange(192), ar(rng, 204, rho)
+    return sumsq.ols("y ~ x", {"x": (t // 12 == 14) * 1, "y": y[12:] - y[:-12], "t": t}, time="t", vcov="HAC")
+
+
 def mean(rng, n, rho=0.0, effect=0.0):
     """The mean of a series, as the coefficient of a constant x."""
     d = {"x": np.ones(n), "y": ar(rng, n, rho) + effect / np.sqrt(n), "t": np.arange(n)}
@@ -140,6 +146,7 @@ TROUBLED = {
     "AR(0.97) under much noise, 300 rows, HAC": partial(lingering, n=300, noise=5, vcov="HAC"),
     "Two seasonal series, 180 months, HAC": partial(lingering, n=180, season=12, rho=0.8, vcov="HAC"),
     "The last 4 of 80 periods, AR(0.5), HAC": partial(line, n=80, x="rare", rho=0.5, vcov="HAC"),
+    "A dummy for one of 16 years, yearly changes, HAC": partial(late_law, rho=0.5),
     "A placebo law, two effects, no clusters": partial(panel, units=40, periods=20, rho=0.8, treated=20),
     "The same, shuffled, with dummies and HC1": partial(
         panel, units=40, periods=20, rho=0.8, treated=20, model="+ C(unit) + C(t)", shuffled=True, vcov="HC1"

@@ -5,6 +5,7 @@ import io
 import json
 import shlex
 from contextlib import chdir, redirect_stdout
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -24,10 +25,12 @@ CHOSEN = {
     "lists": {"x": ["x", "dose"], "shape:x": "square", "shape:dose": "levels", "ref:dose": "20 mg"},
     "options": {"x": "x", "weights": "dose", "subset": "x > 1", "vcov": "HC3"},
     "a typed break": {"formula": "y ~ x + dose", "objective": "segmented", "along": "x"},
-    "changes": {"x": "x", "shape:x": "square", "changes": "yes", "panel": "none"},
+    "changes": {"x": "x", "shape:x": "square", "changes": "yes", "time": " newest"},
     "a number that is a label too": {"x": "dose", "cluster": "dose", "missing": "?, ??"},
-    "changes of a centred number": {"x": "x", "shape:x": "centre", "changes": "yes"},
+    "changes of a centred number": {"x": "x", "shape:x": "centre", "changes": "yes", "time": " oldest"},
     "one series with no changes": {"x": "x", "panel": "none"},
+    "one series under a median": {"x": "x", "panel": "none", "objective": "quantile"},
+    "known errors of y": {"x": "x", "sigma": "dose"},
     "a ratio": {"x": "x", "objective": "deming", "ratio": "2.5"},
     "known errors": {"x": "x", "objective": "deming", "sigma_x": "dose", "sigma_y": "dose"},
 }
@@ -217,7 +220,7 @@ def test_the_buttons_of_cautions_lead_to_a_fit(server):
     frame = pl.DataFrame({"a": a, "b": b, "x": x, "y": x + rng.normal(size=100) + 50 * (np.arange(100) == 9)})
     key = upload(server, frame.write_csv())
     for choices, words, expected in [
-        ({"y": "a", "x": "b"}, "Fit the changes", "diff(a) = "),
+        ({"y": "a", "x": "b", "time": " oldest"}, "Fit the changes", "diff(a) = "),
         ({"y": "y", "x": "x", "vcov": "HC3"}, "Use median regression", "edian"),
     ]:
         made = buttons(view(server, data=key, **choices))[words]
@@ -286,3 +289,41 @@ def test_among_changes_a_trend_is_the_intercept(server, run, tmp_path, step, mor
     coefficients = sumsq.load(tmp_path / "page.json").coef
     assert list(coefficients) == ["Intercept", "half[late]"][: 1 + bool(more)]
     assert coefficients["Intercept"] == pytest.approx(np.diff(y[: 35 if more else None]).mean())
+
+
+TIMES = {
+    "years": np.arange(1950, 2020),
+    "every fifth year": np.arange(1650, 2000, 5),
+    "months": pl.date_range(date(2000, 1, 1), date(2005, 10, 1), "1mo", eager=True),
+    "uneven dates": np.datetime64("2000-01-01") + np.random.default_rng(0).integers(1, 90, 70).cumsum(),
+}
+
+
+@pytest.mark.parametrize("times", TIMES.values(), ids=TIMES)
+@pytest.mark.parametrize("step", [1, -1])
+def test_changes_follow_a_time_that_is_not_in_the_model(server, run, tmp_path, times, step):
+    x, y = np.random.default_rng(0).normal(1, size=(2, 70)).cumsum(axis=1)
+    frame = pl.DataFrame({"when": times, "dose": np.arange(70) % 10, "x": x, "y": y})[::step]
+    (tmp_path / "a.csv").write_text(text := frame.with_row_index("id", 1001).write_csv())
+    assert_the_code_agrees(
+        server, run, tmp_path, data=upload(server, text), y="y", x=["dose", "x"], changes="yes"
+    )
+    changes = np.column_stack([np.ones(69), np.diff(np.arange(70) % 10), np.diff(x)])
+    expected = np.linalg.lstsq(changes, np.diff(y), rcond=None)[0]
+    assert list(sumsq.load(tmp_path / "page.json").coef.values()) == pytest.approx(expected)
+
+
+def test_changes_ask_for_an_order_that_is_not_plain(server):
+    t, y = np.arange(60), np.random.default_rng(0).normal(5, size=60).cumsum()
+    frame = pl.DataFrame({"year": 2000 + t // 12, "month": t % 12 + 1, "x": np.sin(t), "y": y}).reverse()
+    choices = {"data": upload(server, frame.write_csv()), "y": "y", "x": "x", "changes": "yes"}
+    made = buttons(view(server, **choices))["The rows are in order, newest first"]
+    saved = json.loads(view(server, "model.json", **choices | made))
+    expected = np.polyfit(np.diff(np.sin(t)), np.diff(y), 1)[::-1]
+    assert [term["estimate"] for term in saved["results"]["terms"]] == pytest.approx(expected)
+
+
+def test_a_typed_formula_keeps_the_time_of_the_changes(server):
+    frame = pl.DataFrame({"year": range(2020, 2010, -1), "y": [30, 28, 25, 24, 21, 20, 18, 15, 14, 12]})
+    choices = {"data": upload(server, frame.write_csv()), "y": "y", "x": "year", "changes": "yes"}
+    assert "diff(y) = 2" in part(view(server, **choices, formula="diff(y) ~ 1"), "summary")

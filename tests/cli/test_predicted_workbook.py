@@ -6,21 +6,44 @@ import pytest
 import sumsq
 
 
+def column_of(run, folder, fitted, new, letter):
+    (folder / "fitted.csv").write_text(fitted)
+    (folder / "new.csv").write_text(new)
+    sumsq.ols("y ~ x", folder / "fitted.csv").save(folder / "m.json")
+    assert run("predict", folder / "m.json", folder / "new.csv", "-o", folder / "out.xlsx").code == 0
+    return [cell.value for cell in openpyxl.load_workbook(folder / "out.xlsx").active[letter][1:4]]
+
+
+POINTS, COMMAS = "x,y\n1.5,1\n2,3\n3,4\n", "x;y\n1,5;1\n2;3\n3;4\n"
+
+
 @pytest.mark.parametrize(
-    ("sep", "cells", "expected"),
+    ("fitted", "cells", "expected"),
     [
-        (",", ['"1,200"', "300", '"12,345.5"'], [1200, 300, 12345.5]),
-        (";", ["1.200,5", "3,5", "7"], [1200.5, 3.5, 7]),
-        (";", ["1,200", "3,5", "7"], [1.2, 3.5, 7]),
-        (",", ["1e-07", "-", "3"], [1e-7, "-", 3]),
-        (",", ["001", "002", "13"], ["001", "002", "13"]),
-        (",", ["3%", "4%", "5%"], ["3%", "4%", "5%"]),
-        (",", ["1", "2b", "3"], ["1", "2b", "3"]),
+        (POINTS, ["1,200", "300", "12,345.5"], [1200, 300, 12345.5]),
+        (POINTS, ["3,000", "3500", "2500"], [3000, 3500, 2500]),
+        (POINTS, ["1 200", "1 200 000", "5"], [1200, 1_200_000, 5]),
+        (COMMAS, ["1.200", "2.500", "7"], [1200, 2500, 7]),
+        (COMMAS, ["1,200", "3,5", "-"], [1.2, 3.5, "-"]),
     ],
 )
-def test_numbers_are_numbers_and_codes_are_text(run, tmp_path, sep, cells, expected):
-    sumsq.ols("y ~ x", {"x": [1, 2, 3], "y": [1, 3, 4]}).save(model := tmp_path / "m.json")
-    lines = [f"x{sep}other", *(f"{x}{sep}{cell}" for x, cell in enumerate(cells))]
-    (new := tmp_path / "new.csv").write_text("\n".join(lines) + "\n")
-    assert run("predict", model, new, "-o", tmp_path / "out.xlsx").code == 0
-    assert [cell.value for cell in openpyxl.load_workbook(tmp_path / "out.xlsx").active["B"][1:4]] == expected
+def test_the_models_column_has_the_numbers_that_it_read(run, tmp_path, fitted, cells, expected):
+    new = "x;k\n" + "".join(f"{cell};a\n" for cell in cells)
+    assert column_of(run, tmp_path, fitted, new, "A") == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1e-07", "-", "3"], [1e-7, "-", 3]),
+        (["001", "002", "13"], None),
+        (["01.100", "038.110", "250.000"], None),
+        (["1,2", "2,10", "2,1"], None),
+        (["1E5", "2E3", "12E10"], None),
+        (["3%", "4%", "5%"], None),
+        (["north", "7", "east"], None),
+    ],
+)
+def test_any_other_has_numbers_only_if_they_are_plain(run, tmp_path, cells, expected):
+    new = "x,other\n" + "".join(f'{x},"{cell}"\n' for x, cell in enumerate(cells))
+    assert column_of(run, tmp_path, POINTS, new, "B") == (expected or cells)

@@ -115,3 +115,8 @@ def test_yorks_line_reads_alike_in_every_table():
     assert all("b₁²·" in text for text in (str(fit), thesis))
     assert "z" in thesis.splitlines()[0].split() and "{z}" in fit.tidy().latex()
     assert "z statistics" in str(sumsq.compare(fit, below="statistic"))
+
+
+def test_groups_with_known_errors_have_z_too():
+    data = {"x": PEARSON["x"], "y": PEARSON["y"], "g": [0, 1] * 5}
+    assert "{z}" in sumsq.by_group("y ~ x", data, by="g", sigma=0.5).latex()

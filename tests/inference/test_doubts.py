@@ -205,7 +205,7 @@ def test_among_many_clusters_the_smallest_levels_are_judged(monkeypatch):
     monkeypatch.setattr(shares, "of_clusters", counting)
     table = fit.pairs("x")
     assert (table["p_value"] < 0.05).sum() > 400 and max(judged) < 20
-    assert re.search(r"A few clusters decide .* also decide '\d+ - 29'", text_of(table))
+    assert re.search(r"Only a few clusters decide the findings for '\d+ - 29'", text_of(table))
 
 
 def staggered_rows(treated):

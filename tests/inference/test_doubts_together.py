@@ -1,8 +1,10 @@
 """Cautions where features meet: under tables, beside one another, and among a series' seasons and years."""
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
+from scipy import signal
 
 import sumsq
 from sumsq import SumsqError
@@ -44,7 +46,7 @@ def test_a_lone_clusters_shock_may_cancel(lone_reference, formula, cancels, stay
 
 def test_only_the_pairs_with_a_lone_level_are_doubted(lone_reference):
     notes = said(sumsq.ols("y ~ k", lone_reference, cluster="g").pairs("k"))
-    assert "'a - b', 'a - c' rests" in notes and "b - c" not in notes
+    assert "for 'a - b', 'a - c', which" in notes and "b - c" not in notes
 
 
 def test_levels_that_are_each_a_cluster_do_not_cancel(lone_reference):
@@ -110,9 +112,10 @@ def test_absorbed_years_are_of_one_series(effects, options, tmp_path):
         assert found.se["kms"] == pytest.approx(expected, rel=1e-9)
 
 
-def test_one_series_cannot_repeat_a_time():
+@pytest.mark.parametrize("vcov", [None, "HAC"])
+def test_one_series_cannot_repeat_a_time(vcov):
     with pytest.raises(SumsqError, match="twice"):
-        sumsq.ols("inv ~ value | firm", public("plm", "Grunfeld"), time="year", panel="none", vcov="HAC")
+        sumsq.ols("inv ~ value | firm", public("plm", "Grunfeld"), time="year", panel="none", vcov=vcov)
 
 
 @pytest.mark.parametrize("effects", ["+ C(month) + C(year)", "| month + year"])
@@ -124,3 +127,105 @@ def test_a_note_writes_p_as_a_table_does():
     x = np.arange(40.0)
     (note,) = sumsq.ols("y ~ x", {"x": x, "y": x**2 / 100 + np.random.default_rng(0).normal(size=40)}).notes
     assert "e-" in note and "e-0" not in note
+
+
+def test_anova_has_the_degrees_of_its_own_tests():
+    fit = sumsq.ols("value ~ C(month)", monthly("nottem")[:48], time="t", vcov="HAC")
+    table = fit.anova()
+    assert table["df_residual"][0] == pytest.approx(fit.f_test.df_residual) and "finds little" in said(table)
+
+
+def calendar(start, count, step, zone=None):
+    rng, t = np.random.default_rng(0), pd.date_range(start, periods=count, freq=step, tz=zone)
+    x, y = signal.lfilter([1], [1, -0.7], rng.normal(size=(2, count)))
+    parts = {name: getattr(t, name) for name in ("hour", "weekday", "month", "year")}
+    return pd.DataFrame({"t": t, "x": x, "y": y, **parts})
+
+
+@pytest.mark.parametrize(
+    ("effects", "data"),
+    [
+        ("weekday + month", calendar("2020-01-01", 1096, "D")),
+        ("month", calendar("2020-05-01", 150, "D")),
+        ("year", calendar("2000-01-01", 192, "MS")),
+        ("hour + weekday", calendar("2023-10-01", 1500, "h", "America/New_York")),
+    ],
+)
+def test_the_calendars_effects_are_of_one_series_to_errors_cautions_and_tests(effects, data):
+    dummies = " + ".join(f"C({name})" for name in effects.split(" + "))
+    absorbed, plain = (
+        sumsq.ols(f"y ~ x {more}", data, time="t") for more in (f"| {effects}", f"+ {dummies}")
+    )
+    assert all("HAC" in said(fit) and "cluster=" not in said(fit) for fit in (absorbed, plain))
+    watson = [fit.diagnostics().filter(test="Durbin-Watson")["statistic"][0] for fit in (absorbed, plain)]
+    assert watson[0] == pytest.approx(watson[1])
+    errors = [fit.with_vcov("HAC", lags=5).se["x"] for fit in (absorbed, plain)]
+    assert errors[0] == pytest.approx(errors[1], rel=1e-9)
+
+
+@pytest.mark.parametrize(("units", "visits"), [(3, 200), (7, 100), (300, 2)])
+def test_units_that_take_turns_at_random_are_units(units, visits):
+    rng, n = np.random.default_rng(0), units * visits
+    data = {
+        "t": rng.permutation(n),
+        "unit": np.arange(n) % units,
+        "x": rng.normal(size=n),
+        "y": rng.normal(size=n),
+    }
+    assert "within unit" in " ".join(str(sumsq.ols("y ~ x | unit", data, time="t", vcov="HAC")).split())
+
+
+def test_the_order_of_the_rows_decides_nothing_about_staggered_starts():
+    states = public("causaldata", "castle").eval("on = post > 0").sort_values("on")
+    assert "different times" in said(sumsq.ols("l_homicide ~ on | sid + year", states, cluster="sid"))
+    by_month = monthly("Seatbelts").sort_values("month")
+    assert "different times" not in said(sumsq.ols("front ~ law | month + year", by_month))
+
+
+@pytest.mark.parametrize("vcov", [None, "HC1"])
+def test_hc3_is_not_advised_where_it_is_refused(vcov):
+    formula, data = "log(drivers) ~ law + log(PetrolPrice) | month + year", monthly("Seatbelts")
+    with pytest.raises(SumsqError, match="leverage"):
+        sumsq.ols(formula, data, vcov="HC3")
+    notes = said(sumsq.ols(formula, data, time="t", vcov=vcov))
+    assert "do not rely" in notes and "Use vcov='HC3'" not in notes
+
+
+def test_clustering_is_not_said_to_raise_errors_that_it_lowers():
+    fit = sumsq.ols("conc ~ Time | Subject", public("Theoph"), time="Time", cluster="Time")
+    assert fit.with_vcov(cluster="Subject").se["Time"] < fit.se["Time"] and "much larger" not in said(fit)
+
+
+def test_the_tables_of_an_instrumented_fit_have_its_cautions():
+    weak = sumsq.ols(
+        "lwage ~ exper + black + smsa + south | educ ~ nearc2 + nearc4", public("wooldridge", "card")
+    )
+    assert "weak" in said(weak.estimate("exp(educ) - 1")) and "weak" not in said(weak.anderson_rubin())
+    panel = sumsq.ols("log(gsp) ~ unemp | state + year | log(emp) ~ log(water)", public("plm", "Produc"))
+    assert "cluster='state'" in said(panel.anderson_rubin())
+
+
+@pytest.mark.parametrize("options", [{"vcov": "HAC"}, {"cluster": "year"}])
+def test_a_bootstrap_of_the_rows_says_what_it_leaves_out(options):
+    fit = sumsq.ols("front ~ law", monthly("Seatbelts"), **options)
+    assert "takes the rows as independent" in said(fit.bootstrap(kind="rows", reps=99))
+
+
+def test_the_commands_table_quotes_no_other_p_values(run, tmp_path):
+    public("plm", "Grunfeld").to_csv(path := tmp_path / "firms.csv", index=False)
+    words = "fit", "inv ~ value + capital | firm", path, "--cluster", "firm"
+    assert "Then p is" in " ".join(run(*words).out.split())
+    assert "Then p is" not in " ".join(run(*words, "--bootstrap", "--reps", 99).out.split())
+
+
+def test_a_doubt_about_a_break_spares_the_other_terms():
+    rng, x = np.random.default_rng(0), np.arange(60.0)
+    fit = sumsq.segmented(
+        "y ~ x + z", {"x": x, "z": rng.normal(size=60), "y": x + rng.normal(size=60)}, along="x"
+    )
+    assert "no break" in said(fit) and "no break" not in said(fit.estimate("z"))
+
+
+def test_a_lone_reference_cancels_beside_absorbed_effects(lone_reference):
+    data = lone_reference.with_columns(m=np.arange(len(lone_reference)) % 4)
+    assert "k = b" not in said(sumsq.ols("y ~ k | m", data, cluster="g").means("k"))

@@ -1,8 +1,7 @@
 """A source's rows as they were written, each with a model's predictions, a batch at a time."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -19,7 +18,6 @@ from sumsq.messages import Message, SumsqError, available, quoted
 from sumsq.regression.logarithms import logarithm
 from sumsq.regression.new_data import kept_weights, with_shifts
 from sumsq.sources import Batch, Request, Source
-from sumsq.sources.export import to_polars
 from sumsq.sources.names import distinct
 
 if TYPE_CHECKING:
@@ -28,9 +26,7 @@ if TYPE_CHECKING:
     from sumsq.api.frames import Table
 
 ROWS = 1 << 16
-SEPARATED = (
-    r"^\s*[-+]?[0-9]+(([.,'\s][0-9]{3})+[.,][0-9]+|[,'\s][0-9]+|[.,'\s][0-9]{3})\s*$"  # as 1,200 or 3,5
-)
+FIGURES = r"^[-+0-9.,'’\s]+$"  # a cell with no unit
 
 
 class BatchJob(NamedTuple):
@@ -44,7 +40,6 @@ class BatchJob(NamedTuple):
 
     def frames(self, tell: Callable[[Message], object], as_text: bool = False) -> Iterator["pl.DataFrame"]:
         """The rows with the new columns after their own, which `as_text` keeps from being rounded."""
-        import polars as pl
 
         told, rows, unanswered = set[Message](), 0, 0
         for batch, cells in self.source.with_cells(self.request, ROWS):
@@ -57,40 +52,34 @@ class BatchJob(NamedTuple):
                 if note not in told:
                     told.add(note)
                     tell(note)
-            as_given = cells.cast({pl.Float64: pl.String, pl.Float32: pl.String}) if as_text else cells
-            yield as_given.hstack(columns)
+            yield (self._as_text(batch, cells) if as_text else cells).hstack(columns)
             rows, unanswered = rows + batch.n, unanswered + columns[0].null_count()
         if not rows:
             raise SumsqError.of("cli.no_rows", source=self.source.name)
         if unanswered:
             tell(Message(self.gaps, count=unanswered))
 
+    def _as_text(self, batch: Batch, cells: "pl.DataFrame") -> "pl.DataFrame":
+        """Cells as text. A figure such as 1,200 that the model has read is the plain number that it read."""
+        import polars as pl
 
-def gathered_table(kind: str, frames: Iterable["pl.DataFrame"], source: Source, level: float) -> "Table":
-    """A job's frames, made `as_text`, as one table."""
+        cells = cells.cast({pl.Float64: pl.String, pl.Float32: pl.String})
+        for name, kind in self.request.numbers.items():
+            if kind == "number" and cells.schema.get(name) == pl.String:
+                text, read = cells[name], pl.Series(name, batch.numbers[name].rounded(), nan_to_null=True)
+                differs = text.str.contains(FIGURES) & read.ne_missing(text.cast(float, strict=False))
+                plain = read.cast(str).str.strip_suffix(".0").fill_null(text)
+                cells = cells.with_columns(plain.zip_with(differs.fill_null(False), text))
+        return cells
+
+
+def gathered_table(kind: str, frames: Iterable["pl.DataFrame"], level: float) -> "Table":
+    """A job's frames as one table, which rounds no text."""
     import polars as pl
 
     frame = pl.concat(frames)
     cells = tuple(column.name for column in frame.iter_columns() if column.dtype == pl.String)
-    return titled(kind, _in_plain_figures(frame, cells, source), keys=cells, level=level)
-
-
-def _in_plain_figures(frame: "pl.DataFrame", names: Sequence[str], source: Source) -> "pl.DataFrame":
-    """Write figures such as 1,200 as the source reads them, so that a spreadsheet can take them for numbers.
-
-    They stay as they are in a column that cannot be read, and in a source that can be read only once.
-    """
-    import polars as pl
-
-    separated = {name: frame[name].str.contains(SEPARATED) for name in names}
-    for name in (name for name in names if separated[name].any()):
-        with suppress(SumsqError), warnings.catch_warnings(action="ignore"):
-            if source.kind(name) == "number" and len(numbers := to_polars(source, [name])[name]) == len(
-                frame
-            ):
-                plain = numbers.cast(pl.String).str.strip_suffix(".0").fill_null(frame[name])
-                frame = frame.with_columns(plain.zip_with(separated[name].fill_null(False), frame[name]))
-    return frame
+    return titled(kind, frame, keys=cells, level=level)
 
 
 def predictions(

@@ -44,11 +44,16 @@ def stacked(model: Model | Fits[Any], ask: Callable[[Any], "Table"]) -> "Table":
     return model._together(list(map(ask, model))) if isinstance(model, Fits) else ask(model)
 
 
-def notes_beside(model: Model | Fits[Any], table: "Table") -> list[str]:
-    """A model's notes, less those whose cause a table of it gives in its own words."""
+def notes_beside(model: Model | Fits[Any], table: "Table", has_cautions: bool) -> list[str]:
+    """A model's notes, less those whose cause a table of it gives in its own words.
+
+    A table that `has_cautions` has chosen among the model's, and so the rest are left out too.
+    """
     own = (note for note in table._about.footnotes(is_document=False) if isinstance(note, Message))
-    causes = {part.key for note in own for part in note.parts()}
-    notes = (note for fit in fits_of(model) for note in fit._result.notes)
+    causes, notes = {part.key for note in own for part in note.parts()}, list[Message]()
+    for result in (fit._result for fit in fits_of(model)):
+        doubts = [doubt.note for doubt in result.doubts if has_cautions]
+        notes += (note for note in result.notes if note not in doubts)
     return [str(note) for note in notes if next(note.sentences()).key not in causes]
 
 

@@ -158,7 +158,11 @@ class Model(Immutable, Tabulable):
         columns = result.tidy_columns(level, Extras(beta, vif))
         shown_level = level if "conf_low" in columns else None
         return table(
-            "tidy", columns, level=shown_level, notes=errors_note(result), statistic=result.statistic_name
+            "tidy",
+            columns,
+            level=shown_level,
+            notes=errors_note(result),
+            statistic=result.choice.statistic_name,
         )
 
     def glance(self) -> "Table":

@@ -50,7 +50,7 @@ class InstrumentedFit(Fit):
 
         It may be unbounded, or two rays with a row for each. Its p-value is of a coefficient of 0.
         """
-        return shown(self._result.anderson_rubin(level))
+        return shown(self._result.anderson_rubin(level), self._result)
 
     def diagnostics(self, lags: int = 1) -> "Table":
         """A table of each first-stage F, and the tests of Wu–Hausman and Sargan: AER's diagnostics."""

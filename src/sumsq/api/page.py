@@ -97,6 +97,14 @@ class Facets:
     def meaning(self) -> str:
         return joined(list(in_words(catalogue("explain"), self.model._result, LEVEL)), "html")
 
+    @property
+    def step(self) -> Message:
+        """What a change is taken over, in a fit of the changes."""
+        roles = self.model._result.design.roles
+        if roles.time and roles.step:
+            return Message("app.changes_in_time", time=quoted(roles.time), step=roles.step.name)
+        return Message("app.changes_by_row")
+
     def summary(self) -> str:
         return summary.html(self.model._result, summary.SummaryOptions(fold=False, has_notes=False))
 
@@ -150,7 +158,12 @@ class Facets:
         """The keys of the sentences that say what a prediction is."""
         result = self.model._result
         is_smeared = logarithm(result.design) and result.quantile is None
-        return ["interval"] * self._has_intervals + ["smeared"] * bool(is_smeared)
+        hints = {
+            "change": result.design.is_of_changes,
+            "interval": self._has_intervals,
+            "smeared": is_smeared,
+        }
+        return [key for key, applies in hints.items() if applies]
 
     @cached_property
     def _has_intervals(self) -> bool:
@@ -160,17 +173,20 @@ class Facets:
             return False
         return True
 
-    def predictions(self, new: Source, tell: Callable[[Message], object] = warn) -> Table:
-        """The new rows with their predictions in the response's own units. `tell` gets any notes."""
+    def predictions(
+        self, new: Source, tell: Callable[[Message], object] = warn, as_text: bool = True
+    ) -> Table:
+        """The new rows with their predictions in the response's own units. `tell` gets any notes.
+
+        The cells are `as_text` for a reader, or else as they were written, for CSV.
+        """
         design, interval = self.model._result.design, "prediction" if self._has_intervals else None
         weights = design.roles.weights
         weights = weights if interval and weights and new.find(weights) else None
         job = predictions(
             self.model, new, interval, LEVEL, weights, "original" if logarithm(design) else "model", "nan"
         )
-        return gathered_table(
-            "prediction" if interval else "predictions", job.frames(tell, as_text=True), new, LEVEL
-        )
+        return gathered_table("prediction" if interval else "predictions", job.frames(tell, as_text), LEVEL)
 
     def glimpse(self, predictions: Table) -> Table:
         """The first rows of some: the first cell of each, those that the model reads, and the answers."""

@@ -80,4 +80,5 @@ def rolling(
 def as_table(fits: FitTable) -> "Table":
     kind = "windows" if fits.are_windows else "groups"
     keys = tuple(name for name in fits.by if name != "row")
-    return titled(kind, fits.table, level=fits.level, keys=keys, remarks=tuple(fits.notes))
+    remarks, statistic = tuple(fits.notes), fits.choice.statistic_name
+    return titled(kind, fits.table, level=fits.level, keys=keys, remarks=remarks, statistic=statistic)

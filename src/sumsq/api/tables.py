@@ -70,7 +70,7 @@ def shown(tabulated: "Tabulated", tested: "Result | None" = None) -> "EstimateTa
     announce(note for note in tabulated.notes if note.is_warning)
     if tested:
         tabulated = tabulated._replace(
-            notes=(*tabulated.notes, *errors_note(tested)), statistic=tested.statistic_name
+            notes=(*tabulated.notes, *errors_note(tested)), statistic=tested.choice.statistic_name
         )
     return EstimateTable.of(tabulated)
 

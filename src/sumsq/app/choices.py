@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
+from functools import cached_property
 from itertools import combinations
 from typing import Any, NamedTuple, Self
 from urllib.parse import parse_qs, urlencode
@@ -28,6 +29,9 @@ COMPARISONS = {"==": "=", "!=": "≠", ">": ">", ">=": "≥", "<": "<", "<=": "�
 NOT_OF_THE_MODEL = ("kept", "open", "lang", "blamed", "new", "groups")  # the starts of those choices' names
 SECOND = "newfile:"  # starts the names of the second file's reading options
 NUMBER = re.compile(r" *[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)? *", re.ASCII)
+# In place of a column of time. No column's name starts with a space.
+OLDEST_FIRST, NEWEST_FIRST = " oldest", " newest"
+IN_ROW_ORDER = {OLDEST_FIRST: "oldest_first", NEWEST_FIRST: "newest_first"}
 MAX_PAIRED = 8  # predictors, beyond which their products are not listed
 
 Options = tuple[tuple[str, Any], ...]  # which can key a cache
@@ -102,7 +106,7 @@ class ModelChoices:
     def breakable(self) -> list[str]:
         """The columns along which a line may break."""
         names = self.columns if self.is_typed else self.predictors
-        return [name for name in names if self.columns[name].kind != "category"]
+        return [name for name in names if self.columns[name].kind != "category" and not self._is_trend(name)]
 
     def shapes_for(self, name: str) -> list[str]:
         """The forms that a predictor may take. An effect has a constant for each level, and no row."""
@@ -123,22 +127,37 @@ class ModelChoices:
     def _in_terms(self) -> list[str]:
         return [name for name in self.predictors if self.shape(name) != "effect"]
 
+    @cached_property
+    def time(self) -> str:
+        """The one that was chosen. Changes need one, and so take any column that is plainly the time."""
+        if self.choices["time"] or not self.choices["changes"]:
+            return self.choices["time"]
+        for column in sorted(self.columns.values(), key=lambda column: column.kind != "date"):
+            direction, is_even = column.progression or (0, False)
+            if direction and is_even and (_is_of_calendar(column) or column.name in self.predictors):
+                return column.name
+            if direction and column.kind == "date":  # too uneven for lags
+                return OLDEST_FIRST if direction > 0 else NEWEST_FIRST
+        return ""
+
     @property
-    def _trend(self) -> str | None:
-        """In a fit of the changes, the predictor that counts the time. The intercept then has its slope."""
-        if not self.choices["changes"] or self.is_typed:
-            return None
-        for name in self._in_terms:
-            column, time = self.columns[name], self.choices["time"]
-            is_clock = name == time if time else column.kind == "date" or column.is_stepped
-            if is_clock and self.shape(name) != "log" and not self.has_reference(name):
-                return name
-        return None
+    def takes_changes(self) -> bool:
+        return bool(self.choices["changes"]) and not self.is_typed
+
+    @property
+    def lacks_order(self) -> bool:
+        """Whether the user has yet to say which row follows which. A guess could reverse a trend."""
+        return self.takes_changes and not self.time
+
+    def _is_trend(self, name: str) -> bool:
+        """Whether a predictor's change is the step of time itself, for which the intercept stands."""
+        is_linear = self.shape(name) != "log" and not self.has_reference(name)
+        return self.takes_changes and name == self.time and is_linear
 
     @property
     def pairs(self) -> list[Pair]:
         names = self._in_terms if len(self._in_terms) <= MAX_PAIRED else []
-        names = [name for name in names if name != self._trend]
+        names = [name for name in names if not self._is_trend(name)]
         return [Pair(f"{spelled(a)}:{spelled(b)}", a, b) for a, b in combinations(names, 2)]
 
     def has_reference(self, name: str) -> bool:
@@ -157,11 +176,13 @@ class ModelChoices:
         return factor if self.has_reference(name) else self._changing(factor)
 
     def _changing(self, number: str) -> str:
-        return f"diff({number})" if self.choices["changes"] else number
+        if not self.takes_changes:
+            return number
+        return f"diff({number}, -1)" if self.time == NEWEST_FIRST else f"diff({number})"
 
     def _terms(self) -> Iterator[str]:
         for name in self._in_terms:
-            if name != self._trend:
+            if not self._is_trend(name):
                 yield self._factor(name)
             if self.shape(name) == "square":
                 yield self._changing(f"{spelled(name)}^2")
@@ -213,11 +234,21 @@ class ModelChoices:
 
     @property
     def call(self) -> "Call":
+        if self.lacks_order:
+            raise SumsqError.of("app.error.order")
         choices = self.choices
         function = choices["objective"] if choices["objective"] in OBJECTIVES else "ols"
-        options: dict[str, Any] = {name: choices[name] for name in ("vcov", "weights", "time", "panel")}
+        options: dict[str, Any] = {name: choices[name] for name in ("vcov", "weights", "panel")}
         options |= {"subset": self.subset, "cluster": tuple(choices.all("cluster"))}
-        options["time"] = options["time"] or self._trend or ""
+        if self.time in IN_ROW_ORDER:
+            options["panel"] = options["panel"] or "none"
+        else:
+            options["time"] = self.time
+        if options["panel"] == "none" and not (self.takes_changes or self.is_typed or function == "ols"):
+            del options["panel"]  # which says nothing to a method that has no lags to take
+        if function == "ols" and choices["sigma"]:
+            is_transformed = choices["log"] or self.is_typed
+            options |= {"sigma": choices["sigma"], "sigma_scale": "original" if is_transformed else ""}
         if function == "segmented" and (along := choices["along"]) in self.breakable:
             options["along"] = spelled(along) if self.is_typed else self._factor(along)
         if function == "deming":
@@ -226,6 +257,12 @@ class ModelChoices:
                 options["ratio"] = float(choices["ratio"])
         given = tuple((name, value) for name, value in options.items() if value not in ("", ()))
         return Call(function, self.formula, given)
+
+
+def _is_of_calendar(column: ColumnSurvey) -> bool:
+    """Whether a column has dates, years, or codes that start with a year, such as 202401."""
+    is_coded = any(1500 <= column.low / scale <= column.high / scale < 2200 for scale in (1, 10, 100, 10_000))
+    return column.kind == "date" or is_coded
 
 
 class Call(NamedTuple):

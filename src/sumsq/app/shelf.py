@@ -90,13 +90,16 @@ class Shelf:
             raise SumsqError.of("app.error.several")
         return model
 
-    def predictions(self, choices: Choices) -> Remarked:
+    def predictions(self, choices: Choices, as_text: bool = True) -> Remarked:
         """The rows of the second file, which is read as the model's own was, with their predictions."""
         reading = choices.of_the_second_file.reading
-        return self._predictions(self.model(choices), choices["newfile"], reading, language())
+        return self._predictions(self.model(choices), choices["newfile"], reading, as_text, language())
 
-    def _predicted(self, model: Model, key: str, reading: Options, _language: str) -> Remarked:
-        return remarked(Facets(model).predictions, sumsq.read(self.file(key).path, **dict(reading)))
+    def _predicted(self, model: Model, key: str, reading: Options, as_text: bool, _language: str) -> Remarked:
+        return remarked(
+            partial(Facets(model).predictions, as_text=as_text),
+            sumsq.read(self.file(key).path, **dict(reading)),
+        )
 
     def validation(self, choices: Choices) -> Remarked:
         return self._validations(self.model(choices), choices["groups"] or None, language())

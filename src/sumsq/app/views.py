@@ -72,7 +72,7 @@ class View:
             with self.blaming("data"):
                 held, picked = self.shelf.table(self.choices["data"], self.choices.reading), self.picked
         if picked and picked.formula:
-            with self.blaming(self.choices["blamed"] or "formula"):
+            with self.blaming("time" if picked.lacks_order else self.choices["blamed"] or "formula"):
                 model = self.shelf.model(self.choices)
         facts: dict[str, Any] = {
             "held": held,
@@ -103,6 +103,10 @@ class View:
     @staticmethod
     def worded(topic: str, values: Iterable[str]) -> list[tuple[str, str]]:
         return [(value, catalogue("app")(f"{topic}.{value}")) for value in values]
+
+    @staticmethod
+    def row_orders() -> list[tuple[str, str]]:
+        return [(value, catalogue("app")(key)) for value, key in offered.IN_ROW_ORDER.items()]
 
     def levels(self, held: HeldTable, name: str) -> Sequence[str]:
         """A column's levels for a list to choose from. Too many give none."""
@@ -195,7 +199,9 @@ class View:
         writers: Mapping[str, Callable[[Path], object]] = {
             "table": lambda path: sumsq.compare(self.shelf.model(self.choices), style="apa").save(path),
             "comparison": lambda path: sumsq.compare(self._kept(), style=self._style()).save(path),
-            "predictions": lambda path: self.shelf.predictions(self.choices).table.save(path),
+            "predictions": lambda path: self.shelf.predictions(
+                self.choices, path.suffix != ".csv"
+            ).table.save(path),
             "model": lambda path: self.shelf.model(self.choices).save(path),
             "workbook": lambda path: self.shelf.model(self.choices).report(path),
             "report": lambda path: self._drawn(lambda model: model.report(path)),

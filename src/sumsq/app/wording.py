@@ -10,7 +10,7 @@ from sumsq.sources.options import CHOICES
 # Each option's label, and the start of the keys of its values' words.
 CONTROLS = {name: (f"reading.{name}", f"reading.{name}_") for name in READING}
 CONTROLS |= {name: (name, "") for name in ("subset", "weights", "time", "cluster", "along")}
-CONTROLS |= {name: (name, "") for name in ("panel", "groups", "ratio", "sigma_x", "sigma_y")}
+CONTROLS |= {name: (name, "") for name in ("panel", "groups", "ratio", "sigma", "sigma_x", "sigma_y")}
 CONTROLS |= {"cross_validate": ("fold.validation", "")}
 CONTROLS |= {"vcov": ("vcov", "covariances."), "quantile": ("objective", "")}
 VALUES = "|".join([*COVARIANCES, *CHOICES["totals"], "merge", "none", r"-?\d+(?:\.\d+)?"])
@@ -47,4 +47,5 @@ def for_the_page(sentence: str) -> str:
 def _control(name: str, value: str) -> str:
     words, (label, start) = catalogue("app").templates, CONTROLS[name]
     key = "objectives.quantile" if name == "quantile" else start and start + value
+    key = "one_series" if (name, value) == ("panel", "none") else key
     return f"“{words[label]}: {words.get(key, value)}”" if value else f"“{words[label]}”"

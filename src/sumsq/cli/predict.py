@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> None:
     if targets.is_document(args.output):
         path, kind = targets.expanded(args.output), "inverse" if args.inverse else "prediction"
         frames = while_they_fit(path, job.frames(streams.tell, as_text=True))
-        gathered_table(kind, frames, source, level).save(path)
+        gathered_table(kind, frames, level).save(path)
     else:
         with output.table_writer(args.output, args.bom) as write:
             for frame in job.frames(streams.tell):

@@ -18,6 +18,7 @@ MARGINS = ("slopes", "means", "pairs")
 RESAMPLED = ("bootstrap", "mediation")
 PLOTTED = (*RESAMPLED, "estimate", *MARGINS)
 WITH_INTERVALS = (*PLOTTED, "anderson_rubin", "break_table", "segments")
+CAUTIONED = (*WITH_INTERVALS, "att", "anova")
 QUESTIONS: tuple[str, ...] = ("test", *WITH_INTERVALS, "att", "anova", "diagnostics", "press", "limits")
 QUESTIONS += ("cross_validate", "lack_of_fit", "steps")
 BELONGS = {"at": MARGINS, "adjust": ("pairs",), "total": ("anova",), "order": ("diagnostics",)}
@@ -171,7 +172,13 @@ def answer(model: Any, name: str, args: argparse.Namespace) -> None:
             cast(Any, table).plot(path=args.plot, **words)
         return table
 
-    _show(lambda: stacked(model, ask), name, model.formula, partial(notes_beside, model), args)
+    _show(
+        lambda: stacked(model, ask),
+        name,
+        model.formula,
+        partial(notes_beside, model, has_cautions=name in CAUTIONED),
+        args,
+    )
 
 
 def _show(

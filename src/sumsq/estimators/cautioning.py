@@ -1,8 +1,9 @@
 """The cautions under a table of tests: those of the fit that concern it, and those on what it compares."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 from typing import Any, TypeAlias
 
@@ -15,9 +16,11 @@ from sumsq.inference.diagnostics.findings import Doubt, Trouble
 from sumsq.inference.distributions import Test
 from sumsq.inference.doubts.thin import JointTest, Thinness
 from sumsq.inference.multiplicity import Multiplicity
+from sumsq.inference.vcov.notes import on_weak_f
 from sumsq.messages import Message, SumsqError, Unavailable, joined, listed
 
 MAX_UNASKED_ROWS = 100_000  # of which a table of tests waits for a second opinion
+SMALL_PART = 0.25  # of a table's terms. If only those rest on little, the table goes by its own rows.
 
 Judge: TypeAlias = Callable[[Thinness], Doubt | None]
 
@@ -36,7 +39,11 @@ def of_anova(fit: LeastSquares, table: Mapping[str, Any]) -> tuple[Message, ...]
     estimable, tests = fit.scores.solution.estimable, dict(zip(table["term"], _tests(table), strict=True))
     columns = {term.name: [estimable[i] for i in places] for term, places in fit.anova.terms}
     joints = [JointTest(name, own, *tests[name]) for name, own in columns.items()]
-    return tuple(TableCautions(fit, fit).of_joint_tests(joints))
+    notes = list(TableCautions(fit, fit).of_joint_tests(joints))
+    degrees = dict(zip(table["term"], table.get("df_residual", ()), strict=False))
+    for name, own, test, _ in joints if degrees else ():
+        notes += on_weak_f(fit.coefficients.p[own], partial(test._replace, df_residual=degrees[name]))
+    return tuple(notes)
 
 
 def of_nested(small: LeastSquares, large: LeastSquares, table: Mapping[str, Any]) -> tuple[Message, ...]:
@@ -65,10 +72,10 @@ class TableCautions:
         if is_bare.any() and self._is_robust:
             yield Message("notes.zero_variance", terms=listed(compress(table.labels(), is_bare)))
         if contrasts.on_one_cluster.any():
-            (note,), terms = fit.wald.covariance.on_one_cluster(fit.problem, involved), set(fit.names)
+            causes, terms = fit.wald.covariance.on_one_cluster(fit.problem, involved), set(fit.names)
             rows = [row for row in compress(table.labels(), contrasts.on_one_cluster) if row not in terms]
             made_of = Message("doubts.made_of", rows=listed(rows))
-            yield joined(note, made_of) if rows else note
+            yield from (joined(cause, made_of) if rows else cause for cause in causes)
         is_judged = self._has_rows and bool(fit.problem.levels)
         p = np.where(contrasts.on_one_cluster, math.nan, table.numbers["p_value"])
         yield from self._notes(
@@ -97,16 +104,28 @@ class TableCautions:
 
     def _notes(self, involved: Collection[int], is_judged: bool, judge: Judge) -> Iterator[Message]:
         """The fit's doubts about some columns; and if the table `is_judged`, that about its own rows."""
-        names = {self.fit.names[j] for j in involved}
-        doubts = [doubt for doubt in ready_doubts(self.asked) if _concerns(doubt, names, is_judged)]
-        may_advise = not any(doubt.trouble.is_of_whole_fit for doubt in doubts)
+        of_fit = ready_doubts(self.asked)
+        may_advise = not any(doubt.trouble.is_of_whole_fit for doubt in of_fit)
         thin = self._thin(judge, may_advise) if is_judged and self._is_robust else None
-        for doubt in doubts:
-            more = []
+        for doubt in (doubt for doubt in of_fit if self._concerns(doubt, involved, is_judged)):
+            note = doubt.for_tables
             if thin and doubt.trouble is Trouble.FEW:  # one trouble, and so one note
                 more, thin = [row for row in thin.terms if row not in doubt.terms], None
-            yield joined(doubt.for_tables, *[Message("doubts.few_too", rows=listed(more))] * bool(more))
-        yield from [thin.note] if thin else []
+                note = joined(note, Message("doubts.few_too", rows=listed(more))) if more else note
+            yield note
+        if thin:
+            yield thin.note
+
+    def _concerns(self, doubt: Doubt, involved: Collection[int], is_judged: bool) -> bool:
+        """Whether a fit's doubt bears on a table of some columns. One that `is_judged` has its own tests."""
+        columns = self.fit.problem.columns
+        named = [j for j, column in enumerate(columns) if column.name in doubt.terms]
+        if doubt.trouble is Trouble.TESTS:  # where one level is thin, others of its term may be
+            terms = {columns[j].term.name for j in named}
+            is_akin = any(columns[j].term.name in terms for j in involved) if named else len(involved) > 1
+            return is_akin and not is_judged
+        least = SMALL_PART * len(involved) if doubt.trouble is Trouble.FEW and is_judged else 0
+        return doubt.trouble.is_of_whole_fit or sum(j in involved for j in named) > least
 
     def _thin(self, judge: Judge, may_advise: bool) -> Doubt | None:
         assert self.fit.scores
@@ -114,11 +133,3 @@ class TableCautions:
             return judge(Thinness(self.fit.scores, self.fit.sample, self.fit.coefficients, may_advise))
         except SumsqError:  # the rows are lost, and the table itself needs none
             return None
-
-
-def _concerns(doubt: Doubt, names: Set[str], is_judged: bool) -> bool:
-    """Whether a fit's doubt bears on a table of some terms. One that `is_judged` has tests of its own."""
-    is_named = not names.isdisjoint(doubt.terms)
-    if doubt.trouble is Trouble.TESTS:
-        return not is_judged and (is_named or len(names) > 1)
-    return is_named or doubt.trouble.is_of_whole_fit

@@ -86,7 +86,7 @@ class Deming(Result):
     def weights_shown(self) -> str | None:
         if self.ratio is not None:
             return super().weights_shown
-        of_x, of_y = (written(error, spelled) for error in _errors_in(self.design))
+        of_x, of_y = (written(error, str) for error in _errors_in(self.design))
         return f"1/({of_y}² + b₁²·{of_x}²)"
 
     def under(self, choice: Choice, sample: EstimationSample) -> Self:

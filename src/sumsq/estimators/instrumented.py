@@ -20,7 +20,7 @@ from sumsq.inference import instruments, vcov
 from sumsq.inference.anderson_rubin import AndersonRubin
 from sumsq.inference.delta import Tabulated
 from sumsq.inference.diagnostics.cautions import collinear
-from sumsq.inference.diagnostics.findings import ALPHA, Checks, Doubt
+from sumsq.inference.diagnostics.findings import ALPHA, Checks, Doubt, Trouble
 from sumsq.inference.distributions import UNDEFINED, Test, check_level
 from sumsq.inference.instruments import Auxiliary, InstrumentedScores
 from sumsq.inference.vcov.covariance import Choice
@@ -153,6 +153,8 @@ class TwoStage(LeastSquares):
             self.rows()
         if (test := self._anderson_rubin) is None:
             raise SumsqError.of("instruments.no_set")
+        from sumsq.estimators.cautioning import ready_doubts
+
         pieces, (j,) = test.intervals(level), self.stages.endogenous
         low, high = np.array(pieces or [(math.nan, math.nan)]).T
         figures = {
@@ -177,6 +179,9 @@ class TwoStage(LeastSquares):
             notes,
             self.design.response_name,
             level,
+            doubts=tuple(
+                doubt.for_tables for doubt in ready_doubts(self) if doubt.trouble is not Trouble.BIAS
+            ),
         )
 
     def _with_doubts(self, checks: Checks) -> Checks:
@@ -199,7 +204,11 @@ class TwoStage(LeastSquares):
                 "f": f"{self.first_stage_f:.3g}",
                 "p": probability(test.at_zero.p_value),
             }
-            doubt = Doubt(Message("instruments.shaky", remedy=self._safe_set(), **facts), tuple(self.names))
+            doubt = Doubt(
+                Message("instruments.shaky", remedy=self._safe_set(), **facts),
+                tuple(self.names),
+                Trouble.BIAS,
+            )
             return replace(checks, doubts=(*checks.doubts, doubt))
         return checks
 
@@ -277,8 +286,9 @@ class TwoStage(LeastSquares):
             yield "bⱼ", "{γ}/{π}", ratio.working, ratio
         yield Message("explain.two_stage_residuals")
 
-    def unsafe(self) -> set[str]:
-        return set(self.names) if self._weakness else super().unsafe()
+    def _found_doubts(self) -> tuple[Doubt, ...]:
+        weakness = (Doubt(note, tuple(self.names), Trouble.BIAS) for note in self._weakness)
+        return *super()._found_doubts(), *weakness
 
     def unmended_by_resampling(self, has_clusters: bool) -> list[Message]:
         return super().unmended_by_resampling(has_clusters) + self._weakness

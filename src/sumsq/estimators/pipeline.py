@@ -97,5 +97,8 @@ def check_model(
     if not (design.shifts or KINDS[choice.kind].follows_time):
         if options.time is not None and not (is_single or Feature.WINDOWS in features):
             raise SumsqError.of("time.idle", option="time")
-        if options.panel is not None and not (is_single and objective.has_diagnostics):
+        is_idle_in_windows = design.roles.is_one_series and Feature.WINDOWS in features
+        if options.panel is not None and (
+            is_idle_in_windows or not (is_single and objective.has_diagnostics)
+        ):
             raise SumsqError.of("time.idle", option="panel")

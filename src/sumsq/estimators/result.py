@@ -309,11 +309,6 @@ class Result(ABC):
         return self.choice.kind == "known"
 
     @property
-    def statistic_name(self) -> str:
-        """That of a coefficient over its error."""
-        return "z" if self.has_known_errors else "t"
-
-    @property
     def weights_shown(self) -> str | None:
         """Its weights, for a reader."""
         return weights_shown(self.design)

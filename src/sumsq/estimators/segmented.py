@@ -27,7 +27,7 @@ from sumsq.formula.term_names import terms_named
 from sumsq.inference import vcov
 from sumsq.inference.anova import axes, spanned
 from sumsq.inference.delta import Tabulated
-from sumsq.inference.diagnostics.findings import ALPHA, Checks, Doubt
+from sumsq.inference.diagnostics.findings import ALPHA, Checks, Doubt, Trouble
 from sumsq.inference.distributions import check_level, t_critical, t_tail
 from sumsq.inference.given import GivenScores
 from sumsq.inference.hypotheses import squared
@@ -251,7 +251,9 @@ class Segmented(Result):
     def _found_doubts(self) -> tuple[Doubt, ...]:
         breaks = zip(self._hinges, self.breaks, self._evidence, strict=True)
         unshown = (
-            Doubt(self._not_shown(at.place, p), (self.names[j],)) for j, at, p in breaks if not p < ALPHA
+            Doubt(self._not_shown(at.place, p), (self.names[j],), Trouble.BIAS)
+            for j, at, p in breaks
+            if not p < ALPHA
         )
         return *super()._found_doubts(), *unshown
 
@@ -323,6 +325,8 @@ class Hinged(Objective):
             for term in design.tested_terms
             if len(term.pieces) == 1 and term in design.terms and not term.factors
         ]
+        if not numbers:
+            raise SumsqError.of("choosing.nothing_along")
         if self.along is None and len(numbers) != 1:
             raise SumsqError.of("choosing.along", terms=listed(term.name for term in numbers))
         (term,) = numbers if self.along is None else terms_named(design.tested_terms, [self.along])

@@ -18,7 +18,7 @@ from sumsq.formula import Design, Term
 from sumsq.formula.rewriting import formula_with
 from sumsq.formula.term_names import terms_named
 from sumsq.inference import vcov
-from sumsq.inference.diagnostics.findings import Doubt
+from sumsq.inference.diagnostics.findings import Doubt, Trouble
 from sumsq.inference.distributions import ENDLESS, f_tail
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Choice
@@ -131,7 +131,7 @@ class Selected(LeastSquares):
         return [*(note for note in super().remarks() if note != FLATTERY), self._how]
 
     def _found_doubts(self) -> tuple[Doubt, ...]:
-        flattery = Doubt(FLATTERY, self._names_chosen)
+        flattery = Doubt(FLATTERY, self._names_chosen, Trouble.ERRORS)
         return *super()._found_doubts(), flattery
 
     @property

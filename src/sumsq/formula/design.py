@@ -189,6 +189,12 @@ class Design:
     def outcomes(self) -> list[Polynomial]:
         return [response.polynomial for response in self.responses] or [self.outcome]
 
+    @property
+    def is_of_changes(self) -> bool:
+        """Whether the response sets a column against its own past or future, as `diff` does."""
+        names = {name.text for name in self.response.names()}
+        return len(names) > 1 and not names.isdisjoint(self.shifts)
+
     def choosing(self, choice: int) -> "Design":
         """Give the design of one of several responses."""
         node, name, polynomial = self.responses[choice]

@@ -109,6 +109,8 @@ class Anova:
         if total:
             df = sum(row.test.df or 0 for row in rows)
             rows.append(AnovaRow("Total", self.problem.baseline, UNDEFINED._replace(df=df)))
+        degrees = [row.test.df_residual or math.nan for row in rows]
+        own_degrees = {"df_residual": degrees} if self.wald.covariance.satterthwaite else {}
         return {
             "term": [row.term for row in rows],
             "df": [row.test.df for row in rows],
@@ -122,6 +124,7 @@ class Anova:
                 else math.nan
                 for place, row in enumerate(rows)
             ],
+            **own_degrees,
         }
 
     def sequential(self) -> Iterator[AnovaRow]:

@@ -195,11 +195,11 @@ class DeltaMethod:
         if lonely := covariance.lonely_columns(self.problem.names):
             places = list(map(covariance.bread.estimable.index, lonely))
             part = kept[:, places] @ covariance.bread.r_inverse[places]
-            shifts = covariance.shifts(self.problem.names, gradients)
+            effects = covariance.shock_effects(self.problem.names, gradients)
             is_moved = (
-                map(any, shifts)
+                map(any, effects)
                 if pairs is None
-                else (shifts[i] != shifts[j] for i, j in zip(*pairs, strict=True))
+                else (effects[i] != effects[j] for i, j in zip(*pairs, strict=True))
             )
             on_one_cluster = _exceeds(products(part, part), plain * LONELY_SHARE) & np.fromiter(
                 is_moved, bool

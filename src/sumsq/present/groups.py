@@ -59,7 +59,8 @@ def text(groups: FitTable) -> str:
     say = catalogue("summary")
     wording = say.table("measures")
     sigma, r2 = wording["sigma"][0], wording["r2" if groups.design.centred else "uncentred"][0]
-    table = [[*groups.keys, say("term"), say("estimate"), say("std_error"), "t", "p", "n", sigma, r2]]
+    of_a_term = say("term"), say("estimate"), say("std_error"), groups.choice.statistic_name, "p"
+    table = [[*groups.keys, *of_a_term, "n", sigma, r2]]
     shown = {"Intercept": say("intercept")} if groups.design.intercept else {}
     remarks, count = {}, groups.table.n_unique(groups.by)
     for rows in each_group(groups):

@@ -132,7 +132,7 @@ def cells(result: Result, options: SummaryOptions, digits: int = 15) -> dict[str
         if result.has_known_errors:
             pairs = zip(table.pop(say("estimate")), table.pop(say("std_error")), strict=True)
             table[say("measured")] = [b if error == UNDEFINED else f"{b} ± {error}" for b, error in pairs]
-        table[result.statistic_name] = list(map(statistic, columns["statistic"]))
+        table[result.choice.statistic_name] = list(map(statistic, columns["statistic"]))
         if "df" in columns:
             table[say("df")] = [figure(df, 3) for df in columns["df"]]
         table["p"] = list(map(probability, columns["p_value"]))

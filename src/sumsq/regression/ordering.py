@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
-from sumsq.columns import Ints, Mask, Numbers, Rows, as_labels
+from sumsq.columns import Floats, Ints, Numbers, Rows, as_labels
 from sumsq.formula import Design, ModelFrame, spelled
 from sumsq.formula.absorbed import effect_name
 from sumsq.formula.steps import TimeStep
@@ -14,10 +15,13 @@ from sumsq.messages import Message, SumsqError, available, listed
 from sumsq.passes import Data, Partitioned
 from sumsq.passes.calendars import exact_values
 from sumsq.passes.stacking import stacked_rows
-from sumsq.passes.timeline import OffStep, TimeColumn, Timeline, TooMany, check_room, place_among
+from sumsq.passes.timeline import OffStep, Repeated, TimeColumn, Timeline, TooMany, check_room, place_among
 from sumsq.regression.sample import EstimationSample
 from sumsq.sources.text.notation.dates import moments_of
 from sumsq.sums import Keys
+
+LONGEST_STEP = 1.5  # times the usual one, as a long month is beside a short one
+MAX_SURPRISES = 0.2  # of the steps. Three units that take turns at random make a third.
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +39,16 @@ class Gathered:
             timed = TimeColumn(time, design.kind_of(time), self.rows.variables[spelled(time)])
             return Timeline.by_time(timed, within, self.place, design.roles.step)
         return Timeline.by_row(self.rows.n, within)
+
+    def placed(self) -> tuple[Timeline, tuple[str, ...]]:
+        """Place the rows in time, and give the units that they are within. `gathered_in_time` has those."""
+        design = self.design
+        if design.roles.time and not design.roles.panel and (effects := possible_units(design)):
+            with suppress(Repeated, OffStep):
+                series = self.timeline(())
+                if are_of_one_series(self.rows, effects, spelled(design.roles.time), series.order):
+                    return series, ()
+        return self.timeline(units := units_of(design)), units
 
 
 def gathered(
@@ -62,6 +76,11 @@ def gathered(
         strict=True,
     )
     return Gathered(design, stacked_rows(parts), place_among([part.n for part in parts], places))
+
+
+def gathered_in_time(sample: EstimationSample, job: Callable[[Rows], Rows], width: int) -> Gathered:
+    """As `gathered`, with every column that may hold the units."""
+    return gathered(sample, list(dict.fromkeys(chain(*possible_units(sample.problem.design)))), job, width)
 
 
 def checked_step(sample: EstimationSample) -> TimeStep | None:
@@ -94,17 +113,24 @@ def units_of(design: Design) -> tuple[str, ...]:
     return candidates[0] if candidates else ()
 
 
-def are_of_one_series(rows: Rows, effects: Sequence[tuple[str, ...]], order: Ints, is_next: Mask) -> bool:
-    """Whether some effects are those of one series, and so no units.
+def follows_time(levels: Ints, times: Floats) -> bool:
+    """Whether some levels are the seasons or the stretches of one series, and so no units. Both are in order.
 
-    Each is a season like the month, whose level no row shares with the next, or cuts the series into
-    stretches like the year. `is_next` says which steps of the `order` leave no gap.
+    From one step to the next, such a level stays, or gives way to the one that usually comes after it.
     """
-    levels = [Keys.of(rows, effect) for effect in effects]
-    changes = [np.diff(codes[order]) != 0 for codes, _ in levels]
-    cycles = [bool(changed[is_next].all()) for changed in changes]
-    stretches = [changed.sum() < len(keys) for changed, (_, keys) in zip(changes, levels, strict=True)]
-    return bool(np.logical_or(cycles, stretches).all())
+    steps = np.diff(times)
+    is_next = (steps > 0) & (steps < LONGEST_STEP * np.median(steps))
+    earlier, later = levels[:-1][is_next], levels[1:][is_next]
+    changes, counts = np.unique(np.stack([earlier, later])[:, earlier != later], axis=1, return_counts=True)
+    usual = np.zeros(levels.max() + 1, int)
+    np.maximum.at(usual, changes[0], counts * (counts > 1))
+    return bool(counts.sum() - usual.sum() < MAX_SURPRISES * len(earlier))
+
+
+def are_of_one_series(rows: Rows, effects: Sequence[tuple[str, ...]], time: str, order: Ints) -> bool:
+    """Whether each of some effects follows the time, among rows that have this order in it."""
+    times = rows.variables[time].rounded()[order]
+    return all(follows_time(Keys.of(rows, effect)[0][order], times) for effect in effects)
 
 
 def dates_in(rows: Rows, name: str) -> Numbers:

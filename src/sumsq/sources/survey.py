@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,24 @@ from sumsq.sources.source import Source
 
 MAX_LEVELS = 10_000  # that are counted
 ROWS_PER_BATCH = 1 << 16
-STEPS_SEEN, STEP_SLACK = 1000, 0.02  # the slack is for a rounded step, such as a twelfth of a year
+STEPS_SEEN = 1000
+STEP_SLACK = 0.12  # as between February and March
+
+
+class Progression(NamedTuple):
+    """How some numbers go from row to row."""
+
+    direction: int  # 1 if they always rise, −1 if they always fall, and else 0
+    is_even: bool  # whether most steps are alike, as those of years or months are
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of(cls, values: Floats) -> "Progression":
+        steps = np.diff(values)
+        if not len(steps) or (signs := np.sign(steps)).min() != signs.max():
+            return cls(0, False)
+        is_usual = np.isclose(steps, np.median(steps), rtol=STEP_SLACK, atol=0)
+        return cls(int(signs[0]), bool(is_usual.mean() > 2 / 3))
 
 
 @dataclass(slots=True)
@@ -30,7 +48,7 @@ class ColumnSurvey:
     low: float = math.inf
     high: float = -math.inf
     is_single: bool = False  # it is stored as float32, and so has fewer digits to show
-    is_stepped: bool | None = None  # its first numbers go up or down by one step, as years do
+    progression: Progression | None = None  # of its first numbers, once there are any
     levels: dict[str, None] = field(default_factory=dict)
 
     def add(self, cells: Numbers | Labels) -> None:
@@ -43,7 +61,7 @@ class ColumnSurvey:
         else:
             values = cells.rounded()
             absent = np.isnan(values)
-            self.is_stepped = _is_stepped(values[~absent]) if self.is_stepped is None else self.is_stepped
+            self.progression = self.progression or Progression.of(values[~absent][:STEPS_SEEN])
             self.is_single = cells.stored == "float32"
             self.low = float(np.fmin.reduce(values, initial=self.low))
             self.high = float(np.fmax.reduce(values, initial=self.high))
@@ -72,14 +90,6 @@ class ColumnSurvey:
         value = float(str(np.float32(value))) if self.is_single else value
         # A float64 of nanoseconds since 1970 is only good to a microsecond.
         return f"{value:.15g}" if self.kind == "number" else time_label(round(value / 1e6) * 10**6, self.kind)
-
-
-@np.errstate(all="ignore")
-def _is_stepped(values: Floats) -> bool:
-    """Whether most steps are alike. The others may be gaps, or lead to the next unit of a panel."""
-    steps = np.diff(values[:STEPS_SEEN])
-    usual = np.median(steps) if len(steps) else 0
-    return bool(usual and np.isclose(steps, usual, rtol=STEP_SLACK, atol=0).mean() > 2 / 3)
 
 
 @dataclass(frozen=True, slots=True)

@@ -167,9 +167,11 @@ def cautions(result: Result, functions: Functions, units: Units, is_wild: bool =
     if scores is None or isinstance(covariance, Unavailable):
         yield Message("bootstrap.pulled")
         return
-    is_moved = list(map(any, covariance.shifts(result.names, functions.forms)))
+    is_moved = list(map(any, covariance.shock_effects(result.names, functions.forms)))
     lonely = covariance.on_one_cluster(result.problem, involved_in(functions.forms[is_moved]))
     involved = involved_in(functions.forms)
+    if not units.ways and (covariance.clusters or covariance.lags is not None):
+        yield Message("bootstrap.independent")
     for cause in (*lonely, *result.unmended_by_resampling(bool(units.ways))):
         yield Message("bootstrap.warning.unmended", cause=cause)
     columns = [j for j in involved if j in covariance.variances and result.problem.columns[j].term.pieces]
@@ -183,5 +185,7 @@ def cautions(result: Result, functions: Functions, units: Units, is_wild: bool =
             # A percentile interval is as wide as a normal one from an uncorrected robust error.
             if (is_poor := t_tail(1.96 * np.sqrt(held.kept), held.degrees) >= POOR_COVERAGE).any():
                 least = f"{held.effective.min():.2g}"
-                yield Message("bootstrap.warning.few", terms=listed(terms.names(is_poor)), effective=least)
+                few = Message("bootstrap.warning.few", terms=listed(terms.names(is_poor)), effective=least)
+                has_wild = scores.has_leverage and functions.are_linear and len(units.ways) < 2
+                yield Message("bootstrap.warning.try_wild", cause=few) if has_wild else few
                 return

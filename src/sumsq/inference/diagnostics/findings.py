@@ -15,15 +15,15 @@ SAFER_P = "doubts.changes"  # the sentence that gives the p-values under a remed
 class Trouble(StrEnum):
     """What a doubt is about, and so how far it reaches."""
 
-    FIT = "fit"  # all that is tested in it, as when its errors are of the wrong kind
+    ERRORS = "errors"  # all that is tested in a fit, whose errors leave something out
     DEPENDENCE = "dependence"  # the same, from rows that depend on one another, which no resampling mends
     FEW = "few"  # some terms, which a few rows or clusters decide
-    BIAS = "bias"  # some terms, whose estimates may be off
+    BIAS = "bias"  # some terms, whose estimates or tests are off under any errors
     TESTS = "tests"  # only the summary's own findings: its F test, or those on thin levels
 
     @property
     def is_of_whole_fit(self) -> bool:
-        return self in (Trouble.FIT, Trouble.DEPENDENCE)
+        return self in (Trouble.ERRORS, Trouble.DEPENDENCE)
 
 
 class Doubt(NamedTuple):
@@ -31,7 +31,7 @@ class Doubt(NamedTuple):
 
     note: Message
     terms: tuple[str, ...]  # those whose errors it concerns. With none, it concerns only the F test.
-    trouble: Trouble = Trouble.FIT
+    trouble: Trouble
 
     @property
     def for_tables(self) -> Message:

@@ -17,8 +17,8 @@ from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import outer
 from sumsq.messages import SumsqError
 from sumsq.passes.calendars import exact_values, ranked
-from sumsq.passes.timeline import OffStep, Repeated, Timeline
-from sumsq.regression.ordering import gathered, units_of
+from sumsq.passes.timeline import Timeline
+from sumsq.regression.ordering import gathered_in_time, possible_units
 from sumsq.regression.sample import EstimationSample
 
 
@@ -30,14 +30,9 @@ def tests_in_time(scores: Scores, sample: EstimationSample, lags: int) -> dict[s
     problem = scores.problem
     if scores.is_perfect or scores.df < 2 or problem.design.frequency:
         return NO_TESTS
-    try:
-        units = units_of(problem.design)
-    except SumsqError:
-        return NO_TESTS
-    held = gathered(
-        sample, units, lambda rows: rows, len(problem.statistics.spans) + len(problem.names) + lags
-    )
-    if not units and not problem.effects:
+    width = len(problem.statistics.spans) + len(problem.names) + lags
+    held = gathered_in_time(sample, lambda rows: rows, width)
+    if not possible_units(problem.design) and not problem.effects:
         # The times of one series may be uneven, since only their order counts.
         ranks, distinct = ranked(exact_values(held.rows.variables[spelled(problem.design.roles.time or "")]))
         if len(distinct) < len(ranks):
@@ -46,9 +41,9 @@ def tests_in_time(scores: Scores, sample: EstimationSample, lags: int) -> dict[s
         r = scores.residuals.scaled(rows) * scores.residuals.roots(rows)
         return tests_of(scores, Lagging(scores, lags).of(rows), _ratio(np.diff(r), r), lags)
     try:
-        line = held.timeline(units)
+        line, _ = held.placed()
         line.check_window(problem.design.roles.time or "", 1)
-    except (Repeated, OffStep):
+    except SumsqError:
         return NO_TESTS
     q, r = scores.rows(held.rows)
     steps = np.diff(r[line.order])[line.gaps[1:] == 1]

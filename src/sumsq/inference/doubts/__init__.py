@@ -73,23 +73,30 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks, judged: Sequence[in
     findings = tuple(finding for finding in checks.findings if finding.key not in explained)
     is_unsound = doubt is not None and doubt.trouble.is_of_whole_fit
     noted = {*covariance.lonely, *(doubt.terms if doubt and not is_unsound else ())}
-    # Lags join the rows of a level. And after a doubt about the whole fit, no term has been judged alone.
-    left = _left(scores.problem, tested, terms, with_levels=kind.follows_time or is_unsound)
+    # Lags join the rows of a dummy. And after a doubt about the whole fit, no term has been judged alone.
+    left = _left(scores.problem, tested, terms, with_dummies=kind.follows_time or is_unsound)
     thinness = Thinness(scores, fit.sample, fit.coefficients, may_advise=not is_unsound)
     thin = thinness.of_terms([j for j in left if columns[j].name not in noted])
     doubts = doubt, thin, staggered(fit.sample, tested)
     return replace(checks, findings=findings, doubts=tuple(filter(None, doubts)))
 
 
-def _left(problem: Problem, tested: Sequence[int], judged: Partialled, with_levels: bool) -> list[int]:
-    """The terms that were passed over, and if asked, every level of a category.
+def _left(problem: Problem, tested: Sequence[int], judged: Partialled, with_dummies: bool) -> list[int]:
+    """The terms that were passed over, and if asked, every dummy.
 
     The intercept goes with them, since it is the mean of their reference.
     """
     intercept = [j for j in tested if not problem.columns[j].term.pieces]
     others = (j for j in tested if j not in intercept)
-    left = [j for j in others if j not in judged.columns or (with_levels and problem.columns[j].levels)]
+    left = [j for j in others if j not in judged.columns or (with_dummies and _is_dummy(problem, j))]
     return intercept + left if left else []
+
+
+def _is_dummy(problem: Problem, j: int) -> bool:
+    """Whether a column is of a category's level, or is made of variables that go from 0 to 1."""
+    column, spans = problem.columns[j], problem.statistics.spans
+    variables = (name for monomial in column.term.polynomial for name in monomial)
+    return bool(column.levels) or all(spans[name] == (0, 1) for name in variables)
 
 
 def _is_like_effect(problem: Problem, j: int) -> bool:

@@ -10,9 +10,10 @@ from sumsq.inference.diagnostics.checks import UNEVEN
 from sumsq.inference.diagnostics.findings import ALPHA, Doubt, Trouble
 from sumsq.inference.distributions import ENDLESS, Test, f_tail, t_critical, t_tail
 from sumsq.inference.doubts import excerpt, shares
-from sumsq.inference.doubts.opinion import LIKELY_P, MATERIAL, SURE_P, Remedy, SecondOpinion, advised
+from sumsq.inference.doubts.opinion import LIKELY_P, MATERIAL, SURE_P, Remedy, SecondOpinion, advised, use
 from sumsq.inference.doubts.partialled import RowValues
 from sumsq.inference.doubts.rivals import Rival, spreading
+from sumsq.inference.vcov.covariance import INFLATING
 from sumsq.messages import Message, joined, listed
 
 BAD_SIZE, POOR_SIZE = 0.14, 0.09  # rates of false findings that make a clear and a likely trouble
@@ -32,14 +33,11 @@ def uneven(opinion: SecondOpinion) -> Doubt | None:
     """Classical errors of rows whose variance differs."""
     checks = opinion.checks
     found = next((finding for finding in checks.findings if finding.key in UNEVEN), None)
-    if found:
-        return opinion.weighed(found, opinion.under(Remedy("HC3")), is_clear=True, may_be_large=True)
-    likely = checks.likely_uneven
-    doubt = (
-        opinion.weighed(likely, opinion.under(Remedy("HC3")), is_clear=False, may_be_large=True)
-        if likely
-        else None
-    )
+    cause, doubt = found or checks.likely_uneven, None
+    if cause:
+        safer = opinion.under(Remedy("HC3"))
+        note = cause if safer or not opinion.scores.has_leverage else joined(cause, Message("doubts.no_hc3"))
+        doubt = opinion.weighed(note, safer, is_clear=bool(found), may_be_large=True)
     if doubt or not opinion.covariance.is_classical:
         return doubt
     if not checks.tests:
@@ -77,8 +75,8 @@ def _uneven_by_term(opinion: SecondOpinion, may_be_clear: bool) -> Doubt | None:
 
 def _called_uneven(opinion: SecondOpinion, terms: Mask, is_clear: bool) -> Doubt | None:
     remedy = Remedy("HC3" if opinion.scores.has_leverage else "HC1")
-    note = advised(Message("doubts.uneven", terms=listed(opinion.terms.names(terms))), remedy)
-    return opinion.weighed(note, opinion.under(remedy), is_clear)
+    cause, safer = Message("doubts.uneven", terms=listed(opinion.terms.names(terms))), opinion.under(remedy)
+    return opinion.weighed(advised(cause, remedy if safer else None), safer, is_clear)
 
 
 def leverage(opinion: SecondOpinion) -> Doubt | None:
@@ -133,21 +131,24 @@ def _judged(
     has_too_few = (held.effective < TOO_FEW) & (covariance.kind == "cluster")
     has_own_note = np.isin(columns, covariance.lonely_columns(problem.names))
     unsafe = (rejects_too_often | may_be_false | has_too_few) & ~has_own_note
+    is_hopeless = held.effective[unsafe].min(initial=ENOUGH) < HOPELESS
+    remedy = None if is_hopeless and covariance.kind in INFLATING else remedy
     if unsafe.any():
         names, least = opinion.terms.names(unsafe), f"{held.effective[unsafe].min():.2g}"
         cause = Message(f"doubts.few_{units}", terms=listed(names), effective=least, count=held.count)
         names = (*problem.names[: problem.design.intercept], *names)
-        is_hopeless = held.effective[unsafe].min() < HOPELESS and not remedy
-        note = joined(cause, Message("doubts.no_p")) if is_hopeless else advised(cause, remedy)
     elif (test := opinion.f_test) and not covariance.satterthwaite and is_shaky_f(test, held.degrees.mean()):
         cause, names = Message(f"doubts.joint_{units}", terms=test.df or 0, count=held.count), ()
-        if covariance.kind.startswith("HC"):
-            note = joined(advised(cause, remedy) if remedy else cause, Message("doubts.if_even"))
-        else:
-            note = advised(cause, remedy)
     else:
         return None
-    doubt = opinion.weighed(note, opinion.under(remedy), is_clear=True)
+    safer = opinion.under(remedy)
+    if remedy and (safer or remedy.vcov != "HC3"):  # which a row with a leverage of 1 rules out
+        advice = [use(remedy)]
+    else:
+        advice = [Message("doubts.no_p" if is_hopeless else "doubts.no_remedy")]
+    if not names and covariance.kind.startswith("HC"):
+        advice = [*(advice if safer else ()), Message("doubts.if_even")]
+    doubt = opinion.weighed(joined(cause, *advice), safer, is_clear=True)
     return doubt and doubt._replace(terms=names, trouble=Trouble.FEW if names else Trouble.TESTS)
 
 

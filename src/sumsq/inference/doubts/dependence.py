@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sumsq.inference.diagnostics.findings import Doubt
+from sumsq.inference.diagnostics.findings import Doubt, Trouble
 from sumsq.inference.distributions import ENDLESS, t_tail
 from sumsq.inference.doubts.opinion import (
     DOUBTFUL_T,
@@ -59,7 +59,7 @@ class Dependence:
         note = Message("doubts.wandering", rho=f"{rho:.2f}")
         if self.opinion.covariance.lags is None:
             note = joined(note, Message("doubts.if_it_returns", option=str(Remedy("HAC"))))
-        return self._hedged(Doubt(note, self.opinion.all_terms))
+        return self._hedged(Doubt(note, self.opinion.all_terms, Trouble.ERRORS))
 
     def long_memory(self) -> Doubt | None:
         """A finding in one series, whose residuals stay alike for longer than any errors allow for."""
@@ -76,10 +76,8 @@ class Dependence:
         if not is_unsafe.any():
             return None
         note = Message("doubts.long_memory", terms=listed(opinion.terms.names(is_unsafe)))
-        design = opinion.problem.design
-        is_of_changes = any(name.text in design.shifts for name in design.response.names())
-        advice = "doubts.not_near_alpha" if is_of_changes else "doubts.or_changes"
-        return self._hedged(Doubt(joined(note, Message(advice)), opinion.all_terms))
+        advice = "doubts.not_near_alpha" if opinion.problem.design.is_of_changes else "doubts.or_changes"
+        return self._hedged(Doubt(joined(note, Message(advice)), opinion.all_terms, Trouble.ERRORS))
 
     def serial(self) -> Doubt | None:
         """Residuals that follow one another. Short of proof, one series is judged by its findings' rivals.
@@ -129,7 +127,7 @@ class Dependence:
             note = joined(Message("doubts.few_periods", count=periods, lags=lags), advice)
             if doubt := opinion.weighed(note, safer, windows < FEW_WINDOWS):
                 return doubt
-        growth = (safer.coefficients.errors[columns] / opinion.fit.coefficients.errors[columns]) ** 2
+        growth = opinion.growth_under(safer)
         rho = float(persistence.observed(opinion.terms.directions)[growth >= MATERIAL].max(initial=0))
         if (p := math.erfc(rho * math.sqrt(periods / 2)) / 2 * len(columns)) >= LIKELY_P:
             return None

@@ -26,7 +26,6 @@ from sumsq.sums.keys import compacted
 
 MAX_ROWS = 50_000  # which give an autocorrelation to about 0.005
 RUNS = 8  # of time, in a series that is longer
-LONGEST_STEP = 1.5  # times the usual one, as a long month is beside a short one
 MAX_TIED_SHARE = 0.1  # of neighbours that have one time, as by a slip or a clock that was put back
 
 Evidence = TypeVar("Evidence")
@@ -42,7 +41,7 @@ def in_order(
     """What `judge` makes of an excerpt, from its values in order and which rows follow one of their unit.
 
     Returns None if the rows have no one order: many share their unit and time, or a query has moved them.
-    So too if some effects that are taken for `seasons` are none.
+    So too if some effects that are taken for its `seasons` do not follow the time.
     """
     time = sample.problem.design.roles.time
     plan = ExcerptPlan(sample.problem.n, time and spelled(time), units, judge, seasons)
@@ -106,10 +105,7 @@ class Excerpt(Generic[Evidence]):
         is_paired = np.diff(unit[order]) == 0
         has_one_order = (is_paired & (np.diff(times[order]) == 0)).sum() <= MAX_TIED_SHARE * is_paired.sum()
         if plan.seasons and plan.time and has_one_order:
-            steps = np.diff(places.variables[plan.time].rounded()[order])
-            has_one_order = are_of_one_series(
-                places, plan.seasons, order, steps < LONGEST_STEP * np.median(steps)
-            )
+            has_one_order = are_of_one_series(places, plan.seasons, plan.time, order)
         evidence = plan.judge(self.values.take(order), is_paired) if has_one_order else None
         return replace(self.take(np.zeros(places.n, bool)), evidence=evidence)
 

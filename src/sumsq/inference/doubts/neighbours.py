@@ -5,6 +5,7 @@ its variance by (1 + ρ·ρₓ) / (1 − ρ·ρₓ). A note shows two digits, so
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sumsq.columns import Floats, Mask
-from sumsq.formula.absorbed import effect_name
+from sumsq.formula import spelled
+from sumsq.formula.absorbed import Effect
 from sumsq.formula.reader import ModelFrame
 from sumsq.inference.doubts import excerpt
 from sumsq.inference.doubts.partialled import Along, RowValues
@@ -21,7 +23,6 @@ from sumsq.regression.sample import EstimationSample
 
 SORTED_SHARE = 0.9  # of the response's steps that go one way, if the rows are sorted by it, perhaps in groups
 
-SEASONS = (4, 7, 12, 24, 52, 53)  # levels in one series, such as months or hours, which are no units
 MIN_PAIRS = 7  # below which nothing can be told
 
 
@@ -96,17 +97,24 @@ def _in_turn(terms: Along, frame: ModelFrame) -> Pairs:
 def neighbours(terms: Along, sample: EstimationSample) -> Neighbours | None:
     """Compare each row with the one before it. Returns None if the rows have no order."""
     design = sample.problem.design
-    units, counts = possible_units(design), sample.problem.effects.counts
-    has_seasons = any(counts.get(effect_name(effect)) in SEASONS for effect in units)
-    may_be_series = design.roles.time and not design.roles.panel and has_seasons
-    if may_be_series and (
-        series := excerpt.in_order(terms, sample, (), partial(_of_excerpt, (), True), units)
-    ):
+    units = possible_units(design)
+    if units and not design.roles.panel and (series := as_one_series(terms, sample, units)):
         return series
     if design.roles.time or design.roles.panel:
         return neighbours_within(terms, sample, next(iter(units), ()))
     pairs, is_in_order = sample.total_in_turn(partial(_in_turn, terms))
     return _correlations(pairs, (), has_time=False) if is_in_order else None
+
+
+def as_one_series(terms: Along, sample: EstimationSample, seasons: Sequence[Effect]) -> Neighbours | None:
+    """The same in the order of time, if that hardly repeats and some effects or categories follow it."""
+    problem = sample.problem
+    if (time := problem.design.roles.time) is None:
+        return None
+    first, last = map(float, problem.statistics.spans[spelled(time)])
+    if first.is_integer() and last.is_integer() and last - first < problem.n / 2:  # as in most panels
+        return None
+    return excerpt.in_order(terms, sample, (), partial(_of_excerpt, (), True), seasons)
 
 
 def neighbours_within(terms: Along, sample: EstimationSample, units: tuple[str, ...]) -> Neighbours | None:

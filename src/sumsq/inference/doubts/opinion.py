@@ -13,7 +13,7 @@ from sumsq.columns import Floats, Mask
 from sumsq.exact import rounded
 from sumsq.formula.absorbed import Effect, effect_name
 from sumsq.inference.coefficients import Coefficients
-from sumsq.inference.diagnostics.findings import ALPHA, SAFER_P, Checks, Doubt
+from sumsq.inference.diagnostics.findings import ALPHA, SAFER_P, Checks, Doubt, Trouble
 from sumsq.inference.distributions import Test
 from sumsq.inference.doubts.partialled import Partialled
 from sumsq.inference.doubts.rivals import Rival
@@ -113,6 +113,11 @@ class SecondOpinion:
         in_use, classical = self.covariance.variances, usual(self.scores).variances
         return np.array([rounded(Fraction(*in_use[j]), Fraction(*classical.get(j, (1, 1)))) for j in columns])
 
+    def growth_under(self, safer: Judged) -> Floats:
+        """Each judged term's variance in another fit, over that in use."""
+        errors = safer.coefficients.errors / self.fit.coefficients.errors
+        return np.asarray(errors[self.terms.columns] ** 2)
+
     def lost_to(self, rival: Rival, clumping: float = 1.0, handicap: float = 0.0) -> Mask:
         """The findings that a rival explains better, and would take away.
 
@@ -146,7 +151,7 @@ class SecondOpinion:
         """
         if safer is None:
             is_shaky = self.found & (self.t < DOUBTFUL_T * MATERIAL**0.5)
-            return Doubt(note, self.all_terms) if is_clear or is_shaky.any() else None
+            return Doubt(note, self.all_terms, Trouble.ERRORS) if is_clear or is_shaky.any() else None
         fits, names = (self.fit, safer), self.problem.names
         pairs = {quoted(names[j]): [fit.coefficients.p[j] for fit in fits] for j in self.terms.columns}
         if not (is_clear or any(p < ALPHA <= safer_p for p, safer_p in pairs.values())):
@@ -161,7 +166,8 @@ class SecondOpinion:
             for term, (p, safer_p) in pairs.items()
             if p < ALPHA <= safer_p or (may_be_large and safer_p < ALPHA <= p)
         )
-        return Doubt(joined(note, Message(SAFER_P, changes=changes)) if changes else note, self.all_terms)
+        note = joined(note, Message(SAFER_P, changes=changes)) if changes else note
+        return Doubt(note, self.all_terms, Trouble.ERRORS)
 
 
 def _beside_alpha(p: float) -> str:

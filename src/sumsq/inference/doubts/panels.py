@@ -12,7 +12,7 @@ from sumsq.formula.absorbed import Effect, effect_name
 from sumsq.inference.diagnostics.findings import Doubt
 from sumsq.inference.distributions import ENDLESS, f_tail
 from sumsq.inference.doubts import shares
-from sumsq.inference.doubts.neighbours import SEASONS, neighbours_within
+from sumsq.inference.doubts.neighbours import as_one_series, neighbours_within
 from sumsq.inference.doubts.opinion import (
     LIKELY_P,
     MATERIAL,
@@ -49,9 +49,9 @@ class PanelDependence:
         is_grid = len(sizes) > 1 and problem.n <= math.prod(sorted(sizes.values())[-2:])
         large = [name for name in problem.levels if sizes[name] >= (MIN_CLUSTERS if is_grid else MIN_LEVELS)]
         near = self.series.neighbours if design.roles.time else None
-        if near and not near.units:  # one series: few times repeat
-            ways = [way for way in ways if counts.get(effect_name(way)) not in SEASONS]
-            large = [name for name in large if sizes[name] not in SEASONS]
+        if near and not near.units:  # one series, whose effects are no units. Nor may its categories be.
+            terms, sample = self.opinion.terms, self.opinion.fit.sample
+            ways, large = [], [name for name in large if not as_one_series(terms, sample, [(name,)])]
         has_units = bool(near.units if near else ways)
         if not (ways or design.roles.time or large[1:] or self.series.p_value < LIKELY_P):
             return []  # one category, with no other sign of a panel
@@ -147,8 +147,11 @@ class PanelDependence:
         problem, name = self.opinion.problem, effect_name(near.units)
         count = problem.effects.counts.get(name, problem.n - near.pairs)
         remedy = self._clustering(near.units, count) if count >= MIN_CLUSTERS else Remedy("DK")
+        opinion, safer = self.opinion, self.opinion.under(remedy)
+        if safer and not (opinion.growth_under(safer) >= MATERIAL).any():
+            return None
         cause = Message("doubts.unheeded", column=quoted(name))
-        return self.opinion.weighed(advised(cause, remedy), self.opinion.under(remedy), is_clear=True)
+        return opinion.weighed(advised(cause, remedy), safer, is_clear=True)
 
     def _clustering(self, way: Effect, count: int) -> Remedy:
         return Remedy("CR2" if count < MANY_CLUSTERS and self.opinion.scores.has_leverage else None, (way,))

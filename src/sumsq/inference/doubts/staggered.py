@@ -27,6 +27,7 @@ from sumsq.sources.text.notation.dates import moments_of
 from sumsq.sums import Keys
 
 LASTING = 0.9  # of the units that are seen both ways, among which a treatment stays on once it is
+SEASONS = (4, 12, 52, 53)  # in a year
 MAX_SWITCHES = 10  # terms that are looked at
 
 
@@ -73,23 +74,11 @@ class Starts:
         is_staggered = self.last_off[lasts].max() >= self.first_on[lasts].min()
         return len(np.unique(self.first_on[lasts])) * bool(is_staggered)
 
-
-@dataclass(frozen=True)
-class Spells:
-    """Whether a term is on, in each of the first three spells of rows that are alike in that."""
-
-    first_few: tuple[bool, ...]
-
-    @classmethod
-    def of(cls, switch: Switch, frame: ModelFrame) -> "Spells":
-        return cls._among(_is_on(switch, frame.rows))
-
-    @classmethod
-    def _among(cls, is_on: Mask) -> "Spells":
-        return cls(tuple(is_on[np.diff(is_on, prepend=~is_on[:1])][:3].tolist()))
-
-    def __add__(self, later: "Spells") -> "Spells":
-        return self._among(np.array(self.first_few + later.first_few, bool))
+    @property
+    def fall_in_one_year(self) -> bool:
+        """Whether the units may be seasons, of which some start in one year and all the rest in the next."""
+        is_two_steps = len(np.unique(self.first_on)) == 2 and self.last_off.max() == self.first_on.min()
+        return bool(is_two_steps and np.isfinite(self.first_on).all() and len(self.units) in SEASONS)
 
 
 def staggered(sample: EstimationSample, columns: Sequence[int]) -> Doubt | None:
@@ -112,7 +101,11 @@ def staggered(sample: EstimationSample, columns: Sequence[int]) -> Doubt | None:
         return None
     found = sample.total(partial(_starts, cases)).totals
     for (switch, unit, time), starts in zip(cases, found, strict=True):
-        if starts.count and len(starts.units) > starts.count and not _starts_at_once(sample, switch, unit):
+        if (
+            starts.count
+            and len(starts.units) > starts.count
+            and not _starts_at_once(sample, switch, unit, starts)
+        ):
             term = switch.term
             facts = {
                 "term": quoted(term.name),
@@ -131,8 +124,8 @@ def _switches(problem: Problem, term: Term) -> list[Switch]:
     return [Switch(term, dict(zip(names, levels, strict=True))) for levels in product(*choices)]
 
 
-def _starts_at_once(sample: EstimationSample, switch: Switch, unit: Effect) -> bool:
-    """Whether a term has one start in the fit's `time`, or else in its rows, as a law among months and years.
+def _starts_at_once(sample: EstimationSample, switch: Switch, unit: Effect, found: Starts) -> bool:
+    """Whether a term has one start in the fit's `time`, as a law has among months and years.
 
     A panel's own units are not asked, since its time may count from each one's start.
     """
@@ -140,8 +133,7 @@ def _starts_at_once(sample: EstimationSample, switch: Switch, unit: Effect) -> b
     if unit == (roles.panel,):
         return False
     if roles.time is None:
-        spells, is_in_order = sample.total_in_turn(partial(Spells.of, switch))
-        return is_in_order and len(spells.first_few) <= 2
+        return found.fall_in_one_year
     (starts,) = sample.total(partial(_starts, [Treatment(switch, (), roles.time)])).totals
     return bool(starts.last_off[0] < starts.first_on[0])
 

@@ -78,7 +78,8 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
     design, kind = scores.problem.design, KINDS[choice.kind]
     if isinstance(sample.data, Unavailable):
         return without_rows(choice, scores)
-    if design.roles.panel and design.roles.time and not design.shifts and not kind.in_order:
+    is_placed = design.roles.time and (design.roles.panel or design.roles.is_one_series)
+    if is_placed and not design.shifts and not kind.in_order:
         from sumsq.regression.ordering import checked_step
 
         # Lags and Newey–West errors find a repeated time themselves.

@@ -45,6 +45,11 @@ class Choice(NamedTuple):
     def needs_rows(self) -> bool:
         return self.kind not in ("classical", "known")
 
+    @property
+    def statistic_name(self) -> str:
+        """That of a coefficient over its error."""
+        return "z" if self.kind == "known" else "t"
+
 
 class Satterthwaite(Protocol):
     """Degrees of freedom that depend on what is tested."""
@@ -188,17 +193,18 @@ class Covariance:
         """Those that rest on one cluster, and have a variance all the same."""
         return [j for j in self.variances if names[j] in self.lonely] if self.lonely else []
 
-    def shifts(self, names: Sequence[str], gradients: Exact) -> list[tuple[int, ...]]:
+    def shock_effects(self, names: Sequence[str], gradients: Exact) -> list[tuple[int, ...]]:
         """For each row of some gradients, a multiple of how far each shock moves it. Some cancel."""
-        column = dict(zip(names, gradients.numerators.T, strict=True))
-        moves = (sum(sign * column[name] for name, sign in shock if name in column) for shock in self.shocks)
-        return list(zip(*np.broadcast_arrays(np.zeros(gradients.shape[0], object), *moves), strict=True))
+        place = {name: j for j, name in enumerate(names)}
+        shocks = [[(place[name], sign) for name, sign in shock if name in place] for shock in self.shocks]
+        return [
+            tuple(sum(sign * row[j] for j, sign in shock) for shock in shocks) for row in gradients.numerators
+        ]
 
     def on_one_cluster(self, problem: Problem, among: Container[int] | None = None) -> tuple[Message, ...]:
         """The caution on the columns that rest on one cluster, if any do."""
-        lonely = [
-            problem.columns[j] for j in self.lonely_columns(problem.names) if among is None or j in among
-        ]
+        shown = (j for j in self.lonely_columns(problem.names) if j in problem.reported)
+        lonely = [problem.columns[j] for j in shown if among is None or j in among]
         if not lonely:
             return ()
         note = Message("notes.one_cluster", terms=listed(column.name for column in lonely))

@@ -4,8 +4,6 @@ With a count of lags they are R's NeweyWest(prewhite = FALSE, adjust = FALSE), a
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import chain
 
 import numpy as np
 
@@ -15,13 +13,10 @@ from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Choice, Covariance, as_variables
 from sumsq.inference.vcov.long_run import Series, long_run, reach
 from sumsq.messages import SumsqError, quoted
-from sumsq.passes.timeline import OffStep, Repeated, Timeline
+from sumsq.passes.timeline import Timeline
 from sumsq.regression.ordering import (
-    Gathered,
-    are_of_one_series,
     dates_read,
-    gathered,
-    possible_units,
+    gathered_in_time,
     units_of,
 )
 from sumsq.regression.sample import EstimationSample
@@ -84,25 +79,12 @@ def _in_time(scores: Scores, sample: EstimationSample) -> tuple[list[Floats], Ti
     def job(rows: Rows) -> Rows:
         return as_variables(Rows(rows.n, dates_read(design, rows), {}), scores.of_rows(rows))[0]
 
-    held = gathered(sample, list(dict.fromkeys(chain(*possible_units(design)))), job, size)
-    series, columns = _as_one_series(held), held.rows.variables
-    units = () if series else units_of(design)
-    line = series or held.timeline(units)
+    held = gathered_in_time(sample, job, size)
+    (line, units), columns = held.placed(), held.rows.variables
     if design.roles.time is None:
         for name in (name for name in design.dates if name in columns):
             line.check_dates(name, columns[name], held.place, falling=True)
     return [columns[f" {j}"].parts[0] for j in range(size)], line, units
-
-
-def _as_one_series(held: Gathered) -> Timeline | None:
-    """The rows as one series, if their effects are its seasons or its stretches."""
-    design = held.design
-    if design.roles.time and not design.roles.panel and (effects := possible_units(design)):
-        with suppress(Repeated, OffStep):
-            series = held.timeline(())
-            if are_of_one_series(held.rows, effects, series.order, series.gaps[1:] == 1):
-                return series
-    return None
 
 
 def _laid_out(values: Sequence[Floats], line: Timeline, lags: int) -> Iterator[Floats]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from sumsq.columns import Floats
 from sumsq.exact import Exact
-from sumsq.inference.diagnostics.findings import ALPHA, Doubt
+from sumsq.inference.diagnostics.findings import ALPHA, Doubt, Trouble
 from sumsq.inference.distributions import Test
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Covariance
@@ -48,4 +48,10 @@ def by_count_of_clusters(covariance: Covariance, scores: Scores) -> tuple[Doubt,
     if covariance.kind != "cluster" or count >= FEW_CLUSTERS:
         return ()
     key = "notes.few_clusters" if scores.has_leverage else "notes.few_clusters_alone"
-    return (Doubt(Message(key, count=count, least=FEW_CLUSTERS), tuple(problem.names[problem.n_dummies :])),)
+    return (
+        Doubt(
+            Message(key, count=count, least=FEW_CLUSTERS),
+            tuple(problem.names[problem.n_dummies :]),
+            Trouble.FEW,
+        ),
+    )

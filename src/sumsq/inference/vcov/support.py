@@ -36,10 +36,13 @@ class Support(Additive):
         ]
         signs: dict[Label, dict[str, int]] = {label: {} for label, _ in [(ONE, True), *alone]}
         families = dict.fromkeys(Family(tuple(dict(label.cell)), label.monomial) for label in signs)
-        shown = [j for j in kept if j in problem.reported and not _is_mean_of_cells(problem, j)]
+        # An intercept that is not reported still takes up a shock, which then cancels in the other levels.
+        shown = [j for j in kept if j in problem.reported or not problem.columns[j].term.pieces]
+        shown = [j for j in shown if not _is_mean_of_cells(problem, j)]
         for j, family in product(shown if alone else (), families):
             for label, sign in _compared(problem, j, family):
-                signs.get(label, {})[problem.names[j]] = sign
+                if label in signs:
+                    signs[label][problem.names[j]] = sign
         # The rows in which a switch is off are those of the intercept, less its own.
         shocks = (
             signs[label] if is_on else signs[ONE] | {name: -sign for name, sign in signs[label].items()}

@@ -127,7 +127,7 @@ def _one(
 ) -> Iterator[Block]:
     """The steps for one coefficient. In a line, the intercept's standard error has a formula of its own."""
     b, test, df = worked[j].symbol, tested[j], available(result.covariance).degrees_of_term(j)
-    name, t = quoted(equation.term_names(result)[j]), "z" if math.isinf(df) else "t"
+    name, t = quoted(equation.term_names(result)[j]), result.choice.statistic_name
     if b == "bⱼ":
         yield prose(say, "for_term", name=name)
     for i in [j] if b == "bⱼ" else sorted(worked, reverse=True):
@@ -149,7 +149,7 @@ def _table(
     say: Catalogue, result: Result, worked: Sequence[Coefficient], tested: Mapping[int, CoefficientTest]
 ) -> FigureTable:
     covariance, names = available(result.covariance), equation.term_names(result)
-    t = "z" if math.isinf(covariance.df) else "t"
+    t = covariance.choice.statistic_name
     titles = ("SE", t, f"{t}*", f"b − {t}*·SE", f"b + {t}*·SE")
     columns = {"b": tuple(coefficient.estimate for coefficient in worked)}
     columns |= dict(zip(titles, zip(*tested.values(), strict=True), strict=True))

@@ -81,7 +81,7 @@ class Compared:
 
     @property
     def statistic_name(self) -> str:
-        return "/".join(sorted({fit.statistic_name for fit in self.fits}))
+        return "/".join(sorted({fit.choice.statistic_name for fit in self.fits}))
 
     def stars_of(self, p: float) -> str:
         return next((mark for mark in reversed([*self.stars]) if p < self.stars[mark]), "")
@@ -244,7 +244,8 @@ class Compared:
         if odd := next(((i, j) for i, j in pairs if not fits[i].problem.has_rows_of(fits[j].problem)), None):
             first, second = odd
             counts = {"first_n": fits[first].n, "second_n": fits[second].n}
-            yield Message("compare.other_rows", first=titles[first], second=titles[second], **counts)
+            key, facts = ("other_rows", counts) if fits[first].n != fits[second].n else ("as_many_rows", {})
+            yield Message(f"compare.{key}", first=titles[first], second=titles[second], **facts)
         elif any(fit.design.target != fits[0].design.target for fit in fits):
             yield Message("compare.other_responses")
         if {*CHANGES} & {*self.measures}:

@@ -1,7 +1,6 @@
 """The layout of a frame: each column under a reader's heading, and rounded to suit what it holds."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime, time, timedelta
 from typing import TYPE_CHECKING, Any
@@ -23,8 +22,9 @@ ROUNDING = 1e-12  # a spread below this share of the values tells nothing
 ESTIMATES = ("estimate", "std_error", "conf_low", "conf_high")  # which have the precision of the error
 RANGES = ("fit", "x", "low", "high")  # which have that of their interval
 ON_ONE_SCALE = ("fitted", "residual", "effect", "standardized", "studentized", "leverage", "cooks_distance")
-PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d\d?)?", re.ASCII)
-CODE = r"^-?(0[0-9]|[0-9]{13})"  # which is no quantity, since it has a leading zero or is long
+# Unlike a code with a leading zero, a long one, or one such as 1E5.
+PLAIN_NUMBER = r"^-?(0|[1-9][0-9]{0,11})(\.[0-9]+)?(e[-+][0-9][0-9]?)?$"
+MISSING_MARK = r"^([^\p{L}\p{N}]*|NA|N/A)$"
 COUNTS = ("n", "df", "df_residual", "steps", "failed")
 
 
@@ -55,10 +55,15 @@ def _cells(frame: "pl.DataFrame", name: str, about: About, is_document: bool) ->
     values = column.to_list()
     if isinstance(next(filter(None, values), None), datetime):
         return map(Cell, _moments(values, is_exact=not is_measured))
-    if name in about.keys and column.dtype.to_python() is str and _has_quantities(column.cast(str)):
-        return (
-            Cell(text or "", float(text) if PLAIN_NUMBER.fullmatch(text or "") else None) for text in values
+    if name in about.keys and column.dtype.to_python() is str:
+        is_number, is_mark = (
+            column.cast(str).str.contains(pattern) for pattern in (PLAIN_NUMBER, MISSING_MARK)
         )
+        if (is_number | is_mark).all():
+            return (
+                Cell(text or "", float(text) if is_read else None)
+                for text, is_read in zip(values, is_number, strict=True)
+            )
     if not column.dtype.is_numeric():
         return (Cell(_words(value, name, about)) for value in values)
     if column.dtype.is_integer():
@@ -78,14 +83,6 @@ def _cells(frame: "pl.DataFrame", name: str, about: About, is_document: bool) ->
         if math.isfinite(value)
         else Cell("∞" if value > 0 else "-∞")
         for text, value in zip(texts, values, strict=True)
-    )
-
-
-def _has_quantities(texts: "pl.Series") -> bool:
-    """Whether every cell with a digit is a plain number. Any other is a mark for missing, such as "-"."""
-    figures = texts.filter(texts.str.contains("[0-9]"))
-    return (
-        figures.str.contains(f"^(?-u:{PLAIN_NUMBER.pattern})$").all() and not figures.str.contains(CODE).any()
     )
 
 

@@ -14,7 +14,7 @@ STAR = 0.8  # the width of a raised star, in digits
 INDENT = 2  # digits
 # On paper, words wrap beyond so many digits' widths: in a column of words, and in one of figures.
 ROOMY, TIGHT = (36, 16), (22, 10)
-SYMBOL = re.compile(r"((?<![^\s(Δ])(?:SE|[BFNRptz])(?=²|\(| [=<]|$))")  # that APA sets in italics
+SYMBOL = re.compile(r"((?<![^\s(Δ])(?:SE|t/z|[BFNRptz])(?=²|\(| [=<]|$))")  # that APA sets in italics
 
 
 class Cell(NamedTuple):

@@ -147,7 +147,7 @@ def _coefficients(result: Result, level: float, extras: Extras) -> tuple[Cells, 
     heads = [None, say("estimate")]
     columns = [names, [aliased if j in result.aliases else b for j, b in enumerate(usual["estimate"])]]
     if "std_error" in usual:
-        heads += say("std_error"), say("statistic", statistic=result.statistic_name), say("p_value")
+        heads += say("std_error"), say("statistic", statistic=result.choice.statistic_name), say("p_value")
         columns += [usual["std_error"], usual["statistic"], usual["p_value"]]
         for share, limits in ("95", usual), (repr(round(100.0 * level, 10)), result.term_columns(level)):
             heads += say("low", share=share), say("high", share=share)
