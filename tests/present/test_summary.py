@@ -1,5 +1,6 @@
 import re
 import unicodedata
+import warnings
 from html.parser import HTMLParser
 
 import numpy as np
@@ -89,6 +90,7 @@ def test_a_comparison(pitfall_a):
 def test_a_comparison_warns_when_the_rows_differ(pitfall_a, recwarn):
     def says(*fits):
         recwarn.clear()
+        warnings.simplefilter("always")
         assert "different rows" not in sumsq.compare(*fits).latex()
         return any("different rows" in str(warning.message) for warning in recwarn)
 
