@@ -81,6 +81,13 @@ def visits(rng, units, n, rho=0.0, effect=0.0):
     return sumsq.ols("y ~ x | unit", d, time="t", vcov="HAC")
 
 
+def turns(rng, slopes=0.0, effect=0.0, **options):
+    """30 subjects with 20 trials each, one after another. `slopes` is the spread of their own."""
+    t, (x, y) = np.arange(600), rng.normal(size=(2, 600))
+    y += (slopes * rng.normal(size=30)[t // 20] + effect / np.sqrt(600)) * x
+    return sumsq.ols("y ~ x | unit", {"unit": t // 20, "t": t, "x": x, "y": y}, time="t", **options)
+
+
 def clusters(rng, sizes, terms=1, shared=1.0, x=None, effect=0.0, **options):
     """`shared` is the spread of a cluster's own shock, in y and in the terms.
 
@@ -169,6 +176,8 @@ TROUBLED = {
     "Units with levels of their own, Driscoll–Kraay": partial(
         panel, units=30, periods=20, **POOLED, vcov="DK"
     ),
+    "Subjects in turn, with slopes of their own": partial(turns, slopes=1),
+    "Subjects in turn, with slopes of their own, HAC": partial(turns, slopes=1, vcov="HAC"),
     "3 of 40 clusters treated": partial(panel, units=40, periods=10, rho=0.8, treated=3, cluster="unit"),
     "6 of 100 clusters treated": partial(panel, units=100, periods=6, rho=0.8, treated=6, cluster="unit"),
     "30 clusters, one with half the rows": partial(clusters, sizes=LOPSIDED),
@@ -253,6 +262,8 @@ SOUND = {
     "A panel clustered by unit, with `time`": partial(
         panel, units=30, periods=10, rho=0.5, model="| unit", time="t", cluster="unit"
     ),
+    "Subjects in turn": turns,
+    "Subjects in turn, HAC": partial(turns, vcov="HAC"),
     "10 clusters, half treated": partial(clusters, sizes=[10] * 10, x=half),
     "30 clusters": partial(clusters, sizes=[10] * 30),
     "50 clusters, 3 terms": partial(clusters, sizes=[10] * 50, terms=3),

@@ -303,8 +303,11 @@ TIMES = {
 @pytest.mark.parametrize("step", [1, -1])
 def test_changes_follow_a_time_that_is_not_in_the_model(server, run, tmp_path, times, step):
     x, y = np.random.default_rng(0).normal(1, size=(2, 70)).cumsum(axis=1)
-    frame = pl.DataFrame({"when": times, "dose": np.arange(70) % 10, "x": x, "y": y})[::step]
-    (tmp_path / "a.csv").write_text(text := frame.with_row_index("id", 1001).write_csv())
+    steady = 1600 * 1.002 ** np.arange(70)
+    frame = pl.DataFrame({"steady": steady, "when": times, "dose": np.arange(70) % 10, "x": x, "y": y})[
+        ::step
+    ]
+    (tmp_path / "a.csv").write_text(text := frame.with_row_index("id", 20001).write_csv())
     assert_the_code_agrees(
         server, run, tmp_path, data=upload(server, text), y="y", x=["dose", "x"], changes="yes"
     )
@@ -327,3 +330,25 @@ def test_a_typed_formula_keeps_the_time_of_the_changes(server):
     frame = pl.DataFrame({"year": range(2020, 2010, -1), "y": [30, 28, 25, 24, 21, 20, 18, 15, 14, 12]})
     choices = {"data": upload(server, frame.write_csv()), "y": "y", "x": "year", "changes": "yes"}
     assert "diff(y) = 2" in part(view(server, **choices, formula="diff(y) ~ 1"), "summary")
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [
+        ({"formula": "diff(y) ~ x", "time": " newest"}, "diff(x, -1)"),
+        ({"x": "x", "changes": "yes", "time": " oldest", "sigma": "dose"}, "not of its changes"),
+        (
+            {"x": ["x", "section"], "shape:section": "effect", "changes": "yes", "time": " oldest"},
+            "Units of a panel",
+        ),
+    ],
+)
+def test_an_order_that_would_mislead_is_refused(server, more, words):
+    assert words in part(view(server, data=upload(server, messy(90)), y="y", **more), "result-part")
+
+
+def test_uneven_dates_that_come_newest_first_may_be_ticked(server):
+    y = np.random.default_rng(0).normal(2, size=70).cumsum()
+    key = upload(server, pl.DataFrame({"when": TIMES["uneven dates"], "y": y}).reverse().write_csv())
+    saved = json.loads(view(server, "model.json", data=key, y="y", x="when", changes="yes"))
+    assert [term["estimate"] for term in saved["results"]["terms"]] == pytest.approx([np.diff(y).mean()])

@@ -1,5 +1,7 @@
 """Cautions where features meet: under tables, beside one another, and among a series' seasons and years."""
 
+import calendar as calendar_names
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -229,3 +231,30 @@ def test_a_doubt_about_a_break_spares_the_other_terms():
 def test_a_lone_reference_cancels_beside_absorbed_effects(lone_reference):
     data = lone_reference.with_columns(m=np.arange(len(lone_reference)) % 4)
     assert "k = b" not in said(sumsq.ols("y ~ k | m", data, cluster="g").means("k"))
+
+
+def test_subjects_that_are_seen_in_turn_are_clusters():
+    rng, t = np.random.default_rng(0), np.arange(600)
+    x, y = rng.normal(size=(2, 600))
+    data = {"unit": t // 20, "t": t, "x": x, "y": y + rng.normal(size=30)[t // 20] * x}
+    assert all(
+        "cluster='unit'" in said(sumsq.ols(f"y ~ x {m}", data, time="t")) for m in ("| unit", "+ C(unit)")
+    )
+
+
+def test_no_bootstrap_mends_a_bias_or_a_walk():
+    states = public("causaldata", "castle").eval("on = post > 0")
+    fit = sumsq.ols("l_homicide ~ on | sid + year", states, cluster="sid")
+    assert "different times" in said(fit.bootstrap(reps=99))
+    x, y = np.random.default_rng(4).normal(size=(2, 100)).cumsum(axis=1)
+    fit = sumsq.ols("y ~ x", {"x": x, "y": y}, vcov="HAC", lags=4)
+    assert "random walk" in said(fit.bootstrap(kind="rows", reps=99))
+
+
+@pytest.mark.parametrize("name", [str, "{}월".format, lambda month: calendar_names.month_abbr[month]])
+def test_one_start_is_told_from_two_by_the_order_of_the_months(name):
+    t, y = np.arange(66), np.random.default_rng(0).normal(size=66)
+    data = {"year": t // 12, "month": [name(int(month)) for month in t % 12 + 1], "y": y}
+    law, cohorts = t >= 44, t // 12 >= 2 + t % 2
+    notes = [said(sumsq.ols("y ~ on | month + year", data | {"on": on})) for on in (law, cohorts)]
+    assert ["different times" in note for note in notes] == [False, True]

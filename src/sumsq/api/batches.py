@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from sumsq.api.frames import Table
 
 ROWS = 1 << 16
-FIGURES = r"^[-+0-9.,'’\s]+$"  # a cell with no unit
+FIGURES = r"^[-+0-9eE.,'’\s]+$"  # a cell with no unit
 
 
 class BatchJob(NamedTuple):
@@ -67,7 +67,8 @@ class BatchJob(NamedTuple):
         for name, kind in self.request.numbers.items():
             if kind == "number" and cells.schema.get(name) == pl.String:
                 text, read = cells[name], pl.Series(name, batch.numbers[name].rounded(), nan_to_null=True)
-                differs = text.str.contains(FIGURES) & read.ne_missing(text.cast(float, strict=False))
+                is_plain = read.eq_missing(text.cast(float, strict=False)) & ~text.str.contains("[eE+]")
+                differs = text.str.contains(FIGURES) & ~is_plain
                 plain = read.cast(str).str.strip_suffix(".0").fill_null(text)
                 cells = cells.with_columns(plain.zip_with(differs.fill_null(False), text))
         return cells

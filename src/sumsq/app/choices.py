@@ -32,6 +32,7 @@ NUMBER = re.compile(r" *[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)? *", re.ASCII)
 # In place of a column of time. No column's name starts with a space.
 OLDEST_FIRST, NEWEST_FIRST = " oldest", " newest"
 IN_ROW_ORDER = {OLDEST_FIRST: "oldest_first", NEWEST_FIRST: "newest_first"}
+LOOKS_BACK = re.compile(r"\blag\(|\bdiff\((?!.*, ?-)")  # to the row above
 MAX_PAIRED = 8  # predictors, beyond which their products are not listed
 
 Options = tuple[tuple[str, Any], ...]  # which can key a cache
@@ -132,13 +133,21 @@ class ModelChoices:
         """The one that was chosen. Changes need one, and so take any column that is plainly the time."""
         if self.choices["time"] or not self.choices["changes"]:
             return self.choices["time"]
-        for column in sorted(self.columns.values(), key=lambda column: column.kind != "date"):
-            direction, is_even = column.progression or (0, False)
-            if direction and is_even and (_is_of_calendar(column) or column.name in self.predictors):
-                return column.name
-            if direction and column.kind == "date":  # too uneven for lags
-                return OLDEST_FIRST if direction > 0 else NEWEST_FIRST
-        return ""
+        ranked = [(rank, one) for one in self.columns.values() if (rank := self._rank_as_time(one))]
+        best = [one for rank, one in ranked if rank == max(rank for rank, _ in ranked)]
+        if len({one.progression.direction for one in best}) != 1:
+            return ""
+        direction, is_even = best[0].progression
+        return best[0].name if is_even else OLDEST_FIRST if direction > 0 else NEWEST_FIRST
+
+    def _rank_as_time(self, column: ColumnSurvey) -> int:
+        """Dates rank highest, then years or codes such as 202401, then a predictor that counts rows."""
+        (direction, is_even), low, high = column.progression, column.low, column.high
+        if column.kind == "date":
+            return 3 * bool(direction)
+        if is_even and any(1500 <= low / scale <= high / scale < 2200 for scale in (1, 100, 10_000)):
+            return 2
+        return int(is_even and column.name in self.predictors and low in (0, 1))
 
     @property
     def takes_changes(self) -> bool:
@@ -152,7 +161,11 @@ class ModelChoices:
     def _is_trend(self, name: str) -> bool:
         """Whether a predictor's change is the step of time itself, for which the intercept stands."""
         is_linear = self.shape(name) != "log" and not self.has_reference(name)
-        return self.takes_changes and name == self.time and is_linear
+        column = self.columns[name]
+        orders_rows = (
+            self.time in IN_ROW_ORDER and column.kind == "date" and column.progression.direction != 0
+        )
+        return self.takes_changes and is_linear and (name == self.time or orders_rows)
 
     @property
     def pairs(self) -> list[Pair]:
@@ -232,21 +245,28 @@ class ModelChoices:
         )
         return f"{condition} & ({typed})" if typed else condition
 
-    @property
-    def call(self) -> "Call":
+    def _check_order(self) -> None:
         if self.lacks_order:
             raise SumsqError.of("app.error.order")
+        if self.time == NEWEST_FIRST and LOOKS_BACK.search(self.formula):
+            raise SumsqError.of("app.error.looks_back")
+
+    @property
+    def call(self) -> "Call":
+        self._check_order()
         choices = self.choices
         function = choices["objective"] if choices["objective"] in OBJECTIVES else "ols"
         options: dict[str, Any] = {name: choices[name] for name in ("vcov", "weights", "panel")}
         options |= {"subset": self.subset, "cluster": tuple(choices.all("cluster"))}
-        if self.time in IN_ROW_ORDER:
-            options["panel"] = options["panel"] or "none"
-        else:
+        if self.time not in IN_ROW_ORDER:
             options["time"] = self.time
+        elif "|" not in self.formula:  # beside an effect, sumsq asks whether that has the units
+            options["panel"] = options["panel"] or "none"
         if options["panel"] == "none" and not (self.takes_changes or self.is_typed or function == "ols"):
             del options["panel"]  # which says nothing to a method that has no lags to take
         if function == "ols" and choices["sigma"]:
+            if self.takes_changes:
+                raise SumsqError.of("app.error.sigma_of_changes")
             is_transformed = choices["log"] or self.is_typed
             options |= {"sigma": choices["sigma"], "sigma_scale": "original" if is_transformed else ""}
         if function == "segmented" and (along := choices["along"]) in self.breakable:
@@ -257,12 +277,6 @@ class ModelChoices:
                 options["ratio"] = float(choices["ratio"])
         given = tuple((name, value) for name, value in options.items() if value not in ("", ()))
         return Call(function, self.formula, given)
-
-
-def _is_of_calendar(column: ColumnSurvey) -> bool:
-    """Whether a column has dates, years, or codes that start with a year, such as 202401."""
-    is_coded = any(1500 <= column.low / scale <= column.high / scale < 2200 for scale in (1, 10, 100, 10_000))
-    return column.kind == "date" or is_coded
 
 
 class Call(NamedTuple):

@@ -290,9 +290,6 @@ class TwoStage(LeastSquares):
         weakness = (Doubt(note, tuple(self.names), Trouble.BIAS) for note in self._weakness)
         return *super()._found_doubts(), *weakness
 
-    def unmended_by_resampling(self, has_clusters: bool) -> list[Message]:
-        return super().unmended_by_resampling(has_clusters) + self._weakness
-
     def state(self) -> dict[str, Any]:
         tests = {}
         if not self.covariance.is_classical:

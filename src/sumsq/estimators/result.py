@@ -516,10 +516,11 @@ class Result(ABC):
         lonely = () if isinstance(self.covariance, Unavailable) else self.covariance.lonely
         return {*lonely, *(term for doubt in self.doubts for term in doubt.terms)}
 
-    def unmended_by_resampling(self, has_clusters: bool) -> list[Message]:
-        """The cautions that hold for a bootstrap of the rows, or of the clusters, too."""
-        doubts = () if has_clusters else self.doubts
-        return [doubt.for_tables for doubt in doubts if doubt.trouble is Trouble.DEPENDENCE]
+    def unmended_by_resampling(self) -> list[Message]:
+        """The cautions that hold for a bootstrap too."""
+        return [
+            doubt.for_tables for doubt in self.doubts if doubt.trouble in (Trouble.DEPENDENCE, Trouble.BIAS)
+        ]
 
     def to_read_with_caution(self) -> set[int]:
         """The coefficients that a note advises reading with caution, for that or any other reason."""

@@ -106,8 +106,8 @@ class Selected(LeastSquares):
     def method(self) -> Message:
         return Message("choosing.selected")
 
-    def unmended_by_resampling(self, has_clusters: bool) -> list[Message]:
-        return [*super().unmended_by_resampling(has_clusters), FLATTERY]
+    def unmended_by_resampling(self) -> list[Message]:
+        return [*super().unmended_by_resampling(), FLATTERY]
 
     def to_dict(self, level: float, extras: Extras) -> dict[str, Any]:
         return super().to_dict(level, extras) | {"steps": records(self.step_columns())}

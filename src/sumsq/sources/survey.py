@@ -16,7 +16,7 @@ from sumsq.sources.source import Source
 MAX_LEVELS = 10_000  # that are counted
 ROWS_PER_BATCH = 1 << 16
 STEPS_SEEN = 1000
-STEP_SLACK = 0.12  # as between February and March
+STEP_SLACKS = {"date": 0.12, "number": 1e-9}  # that of dates is as between February and March
 
 
 class Progression(NamedTuple):
@@ -27,12 +27,15 @@ class Progression(NamedTuple):
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, values: Floats) -> "Progression":
+    def of(cls, values: Floats, kind: Kind) -> "Progression":
         steps = np.diff(values)
         if not len(steps) or (signs := np.sign(steps)).min() != signs.max():
             return cls(0, False)
-        is_usual = np.isclose(steps, np.median(steps), rtol=STEP_SLACK, atol=0)
+        is_usual = np.isclose(steps, np.median(steps), rtol=STEP_SLACKS.get(kind, 0), atol=0)
         return cls(int(signs[0]), bool(is_usual.mean() > 2 / 3))
+
+
+UNORDERED = Progression(0, False)
 
 
 @dataclass(slots=True)
@@ -48,7 +51,7 @@ class ColumnSurvey:
     low: float = math.inf
     high: float = -math.inf
     is_single: bool = False  # it is stored as float32, and so has fewer digits to show
-    progression: Progression | None = None  # of its first numbers, once there are any
+    progression: Progression = UNORDERED  # of its first numbers
     levels: dict[str, None] = field(default_factory=dict)
 
     def add(self, cells: Numbers | Labels) -> None:
@@ -61,7 +64,8 @@ class ColumnSurvey:
         else:
             values = cells.rounded()
             absent = np.isnan(values)
-            self.progression = self.progression or Progression.of(values[~absent][:STEPS_SEEN])
+            if self.low > self.high:  # it has had none yet
+                self.progression = Progression.of(values[~absent][:STEPS_SEEN], self.kind)
             self.is_single = cells.stored == "float32"
             self.low = float(np.fmin.reduce(values, initial=self.low))
             self.high = float(np.fmax.reduce(values, initial=self.high))

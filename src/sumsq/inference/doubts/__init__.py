@@ -59,15 +59,18 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks, judged: Sequence[in
     kind = KINDS["classical" if covariance.is_usual else covariance.kind]
     if kind.is_clustered:
         doubt = panels.unclustered() or panels.serial_across_clusters()
-        doubt = doubt or concentration.few_clusters(opinion)
-    elif kind.follows_time:
-        doubt = dependence.wandering() or panels.unclustered() or dependence.long_memory()
-        doubt = doubt or dependence.few_lags() or concentration.leverage(opinion)
     else:
         doubt = dependence.wandering() or panels.unclustered() or dependence.long_memory()
-        doubt = doubt or dependence.serial()
-        doubt = doubt and doubt._replace(trouble=Trouble.DEPENDENCE)
-        doubt = doubt or concentration.uneven(opinion) or concentration.leverage(opinion)
+        doubt = doubt or (dependence.few_lags() if kind.follows_time else dependence.serial())
+        doubt = doubt or panels.in_turns()
+    if doubt:
+        doubt = doubt._replace(trouble=Trouble.DEPENDENCE)
+    elif kind.is_clustered:
+        doubt = concentration.few_clusters(opinion)
+    else:
+        doubt = (None if kind.follows_time else concentration.uneven(opinion)) or concentration.leverage(
+            opinion
+        )
     # Every remedy allows for uneven variance too.
     explained = {*(UNEVEN if doubt else ()), *(["notes.curved"] * series.is_false_curve)}
     findings = tuple(finding for finding in checks.findings if finding.key not in explained)

@@ -1,7 +1,7 @@
 """Errors that move together within units or periods, under a covariance that leaves that out."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 
@@ -34,6 +34,7 @@ MANY_CLUSTERS = 50  # from which plain clustered errors are advised, and not CR2
 class PanelDependence:
     opinion: SecondOpinion
     series: SerialEvidence
+    spares_seasons: bool = True  # whether what follows the time of one series is taken for no unit
 
     @cached_property
     def candidates(self) -> list[Effect]:
@@ -49,7 +50,7 @@ class PanelDependence:
         is_grid = len(sizes) > 1 and problem.n <= math.prod(sorted(sizes.values())[-2:])
         large = [name for name in problem.levels if sizes[name] >= (MIN_CLUSTERS if is_grid else MIN_LEVELS)]
         near = self.series.neighbours if design.roles.time else None
-        if near and not near.units:  # one series, whose effects are no units. Nor may its categories be.
+        if near and not near.units and self.spares_seasons:
             terms, sample = self.opinion.terms, self.opinion.fit.sample
             ways, large = [], [name for name in large if not as_one_series(terms, sample, [(name,)])]
         has_units = bool(near.units if near else ways)
@@ -80,7 +81,8 @@ class PanelDependence:
             ]
         if covariance.kind == "DK":
             return [way for way in self.candidates if way != time]
-        return self.candidates if covariance.lags is None or covariance.within else []
+        is_one_series = covariance.lags is not None and not covariance.within
+        return [] if is_one_series and self.spares_seasons else self.candidates
 
     def _over_errors_in_use(self, held: shares.Shares, terms: Partialled) -> Floats:
         """Each term's variance from some clusters' totals, over that in use."""
@@ -126,6 +128,11 @@ class PanelDependence:
             "doubts.panel" if is_independent else "doubts.unheeded", column=quoted(effect_name(way))
         )
         return opinion.weighed(advised(cause, remedy), opinion.under(remedy), p < SURE_P)
+
+    def in_turns(self) -> Doubt | None:
+        """The same within levels that pass for the stretches of one series, as do subjects seen in turn."""
+        near = self.series.neighbours if self.opinion.problem.design.roles.time else None
+        return replace(self, spares_seasons=False).unclustered() if near and not near.units else None
 
     def _serial_p(self, way: Effect) -> float:
         """The p-value of serial correlation among the rows of each level."""

@@ -5,6 +5,7 @@ time, that can give any size and even the wrong sign (Goodman-Bacon).
 """
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -23,11 +24,10 @@ from sumsq.inference.diagnostics.findings import Doubt, Trouble
 from sumsq.messages import Message, printable, quoted
 from sumsq.regression.problem import Problem
 from sumsq.regression.sample import EstimationSample
-from sumsq.sources.text.notation.dates import moments_of
+from sumsq.sources.text.notation.dates import MONTHS, moments_of
 from sumsq.sums import Keys
 
 LASTING = 0.9  # of the units that are seen both ways, among which a treatment stays on once it is
-SEASONS = (4, 12, 52, 53)  # in a year
 MAX_SWITCHES = 10  # terms that are looked at
 
 
@@ -75,10 +75,19 @@ class Starts:
         return len(np.unique(self.first_on[lasts])) * bool(is_staggered)
 
     @property
-    def fall_in_one_year(self) -> bool:
-        """Whether the units may be seasons, of which some start in one year and all the rest in the next."""
-        is_two_steps = len(np.unique(self.first_on)) == 2 and self.last_off.max() == self.first_on.min()
-        return bool(is_two_steps and np.isfinite(self.first_on).all() and len(self.units) in SEASONS)
+    def are_one_moment(self) -> bool:
+        """Whether there is one start, if the units are the parts of each time, as months are of a year."""
+        labels, *others = self.units.columns
+        parts = np.array([_numbered(level) for level in labels.levels])[labels.codes]
+        if others or np.isnan(parts).any():
+            return False
+        return bool(max(zip(self.last_off, parts, strict=True)) < min(zip(self.first_on, parts, strict=True)))
+
+
+def _numbered(level: str) -> float:
+    """The place in its year of a level such as 3, Q3, 3월 or Mar."""
+    digits = re.fullmatch(r"\D?(\d{1,3})\D*", level)
+    return float(digits[1]) if digits else MONTHS.get(level.lower(), math.nan)
 
 
 def staggered(sample: EstimationSample, columns: Sequence[int]) -> Doubt | None:
@@ -133,7 +142,7 @@ def _starts_at_once(sample: EstimationSample, switch: Switch, unit: Effect, foun
     if unit == (roles.panel,):
         return False
     if roles.time is None:
-        return found.fall_in_one_year
+        return found.are_one_moment
     (starts,) = sample.total(partial(_starts, [Treatment(switch, (), roles.time)])).totals
     return bool(starts.last_off[0] < starts.first_on[0])
 

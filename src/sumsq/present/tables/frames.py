@@ -12,6 +12,7 @@ from sumsq.present import numbers
 from sumsq.present.tables.captions import About, heading, worded
 from sumsq.present.tables.layout import Cell, Row, TableLayout
 from sumsq.present.tables.saving import Medium
+from sumsq.sources.text.notation.spelling import is_mark
 
 if TYPE_CHECKING:
     import polars as pl
@@ -23,8 +24,7 @@ ESTIMATES = ("estimate", "std_error", "conf_low", "conf_high")  # which have the
 RANGES = ("fit", "x", "low", "high")  # which have that of their interval
 ON_ONE_SCALE = ("fitted", "residual", "effect", "standardized", "studentized", "leverage", "cooks_distance")
 # Unlike a code with a leading zero, a long one, or one such as 1E5.
-PLAIN_NUMBER = r"^-?(0|[1-9][0-9]{0,11})(\.[0-9]+)?(e[-+][0-9][0-9]?)?$"
-MISSING_MARK = r"^([^\p{L}\p{N}]*|NA|N/A)$"
+PLAIN_NUMBER = r"^-?(0|[1-9][0-9]{0,11})(\.[0-9]+)?([eE][-+][0-9][0-9]?)?$"
 COUNTS = ("n", "df", "df_residual", "steps", "failed")
 
 
@@ -56,10 +56,8 @@ def _cells(frame: "pl.DataFrame", name: str, about: About, is_document: bool) ->
     if isinstance(next(filter(None, values), None), datetime):
         return map(Cell, _moments(values, is_exact=not is_measured))
     if name in about.keys and column.dtype.to_python() is str:
-        is_number, is_mark = (
-            column.cast(str).str.contains(pattern) for pattern in (PLAIN_NUMBER, MISSING_MARK)
-        )
-        if (is_number | is_mark).all():
+        is_number = column.cast(str).str.contains(PLAIN_NUMBER)
+        if all(map(is_mark, column.filter(~is_number).unique())):
             return (
                 Cell(text or "", float(text) if is_read else None)
                 for text, is_read in zip(values, is_number, strict=True)
