@@ -121,9 +121,11 @@ def follows_time(levels: Ints, times: Floats) -> bool:
     steps = np.diff(times)
     is_next = (steps > 0) & (steps < LONGEST_STEP * np.median(steps))
     earlier, later = levels[:-1][is_next], levels[1:][is_next]
-    changes, counts = np.unique(np.stack([earlier, later])[:, earlier != later], axis=1, return_counts=True)
-    usual = np.zeros(levels.max() + 1, int)
-    np.maximum.at(usual, changes[0], counts * (counts > 1))
+    usual = np.zeros(size := int(levels.max()) + 1, int)
+    changes, counts = np.unique(
+        (earlier.astype(np.int64) * size + later)[earlier != later], return_counts=True
+    )
+    np.maximum.at(usual, changes // size, counts * (counts > 1))
     return bool(counts.sum() - usual.sum() < MAX_SURPRISES * len(earlier))
 
 

@@ -131,7 +131,8 @@ class PanelDependence:
 
     def in_turns(self) -> Doubt | None:
         """The same within levels that pass for the stretches of one series, as do subjects seen in turn."""
-        near = self.series.neighbours if self.opinion.problem.design.roles.time else None
+        is_suspect = self.opinion.problem.design.roles.time and self.opinion.found.any()
+        near = self.series.neighbours if is_suspect else None
         return replace(self, spares_seasons=False).unclustered() if near and not near.units else None
 
     def _serial_p(self, way: Effect) -> float:
