@@ -40,7 +40,6 @@ class BatchJob(NamedTuple):
 
     def frames(self, tell: Callable[[Message], object], as_text: bool = False) -> Iterator["pl.DataFrame"]:
         """The rows with the new columns after their own, which `as_text` keeps from being rounded."""
-
         told, rows, unanswered = set[Message](), 0, 0
         for batch, cells in self.source.with_cells(self.request, ROWS):
             answers = self.columns(batch)

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from sumsq.api.estimates import Estimates
 from sumsq.api.inference import ModelWithErrors
+from sumsq.api.members import frozen
 from sumsq.api.tables import f_notes, one_row, shown, table, texts_in
 from sumsq.columns import Floats
 from sumsq.estimators import ols as least_squares
 from sumsq.estimators.ols import LeastSquares
-from sumsq.estimators.result import Extras, frozen
+from sumsq.estimators.result import Extras
 from sumsq.formula import ModelFrame
 from sumsq.inference import absorbed
 from sumsq.inference.distributions import Test

@@ -17,7 +17,8 @@ from sumsq.api.immutable import Immutable
 from sumsq.api.tables import Tabulable, errors_note, one_row, shown, table, texts_in
 from sumsq.columns import Floats, Rows
 from sumsq.estimators.compatibility import Feature, check_together, features_of
-from sumsq.estimators.result import Extras, Headline, Result, frozen
+from sumsq.estimators.headline import Headline
+from sumsq.estimators.result import Extras, Result
 from sumsq.exact import rounded, rounded_root
 from sumsq.inference.vcov.covariance import Choice
 from sumsq.messages import (
@@ -333,3 +334,10 @@ def titles_for(names: Any, count: int) -> list[str] | None:
 
 def _one_or_more(given: Any) -> Iterable[Any]:
     return given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def frozen(parts: Iterable[Floats]) -> Floats:
+    """Join some arrays into one that cannot be written to."""
+    values = np.concatenate([np.empty(0), *parts])
+    values.flags.writeable = False
+    return values

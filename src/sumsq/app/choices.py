@@ -133,8 +133,8 @@ class ModelChoices:
         """The one that was chosen. Changes need one, and so take any column that is plainly the time."""
         if self.choices["time"] or not self.choices["changes"]:
             return self.choices["time"]
-        ranked = [(rank, one) for one in self.columns.values() if (rank := self._rank_as_time(one))]
-        best = [one for rank, one in ranked if rank == max(rank for rank, _ in ranked)]
+        top = max(map(self._rank_as_time, self.columns.values()), default=0)
+        best = [one for one in self.columns.values() if top and self._rank_as_time(one) == top]
         if len({one.progression.direction for one in best}) != 1:
             return ""
         direction, is_even = best[0].progression

@@ -11,7 +11,8 @@ import numpy as np
 
 from sumsq.estimators.compatibility import Feature, check_together, features_of
 from sumsq.estimators.ols import beside
-from sumsq.estimators.result import Extras, Objective, Result, Saved, records
+from sumsq.estimators.records import records
+from sumsq.estimators.result import Extras, Objective, Result, Saved
 from sumsq.exact import Exact
 from sumsq.exact.codec import exact_from, exact_to, texts, typed
 from sumsq.formula import Column, Relation, relations

@@ -5,24 +5,25 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import compress
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 
 from sumsq.additive import Span
 from sumsq.columns import Floats
 from sumsq.estimators.compatibility import Feature
+from sumsq.estimators.records import plain, records
 from sumsq.estimators.working import Sheet
 from sumsq.exact import Exact, rounded, rounded_root
 from sumsq.exact.codec import Json
 from sumsq.formula import Column, Design
 from sumsq.inference import vcov
-from sumsq.inference.coefficients import Coefficients, Tested
+from sumsq.inference.coefficients import Coefficients
 from sumsq.inference.diagnostics.cautions import parabolas
 from sumsq.inference.diagnostics.findings import Checks, Doubt, Trouble
 from sumsq.inference.distributions import Test, check_level, chi2_test
@@ -30,14 +31,7 @@ from sumsq.inference.scores import Scores
 from sumsq.inference.standardized import inflation, standardized
 from sumsq.inference.vcov import notes as vcov_notes
 from sumsq.inference.vcov.covariance import Choice, Covariance, usual
-from sumsq.messages import (
-    Message,
-    SumsqError,
-    Unavailable,
-    available,
-    listed,
-    quoted,
-)
+from sumsq.messages import Message, SumsqError, Unavailable, available, listed, quoted
 from sumsq.passes import Data, SufficientStatistics, first_pass
 from sumsq.passes.statistics import KeptRows
 from sumsq.regression.known_errors import weights_shown
@@ -56,30 +50,6 @@ if TYPE_CHECKING:
 
 
 CHECKED_TERMS = 400  # beyond these, the summary does not wait for the checks of the residuals
-
-
-class Headline(Protocol):
-    """The figures that are read most. A `Result` has them, and a short fit has them before it has one."""
-
-    @property
-    def names(self) -> Sequence[str]: ...
-
-    @property
-    def n_dummies(self) -> int: ...
-    @property
-    def n(self) -> int: ...
-
-    @property
-    def estimates(self) -> Floats: ...
-
-    @property
-    def coefficients(self) -> Tested: ...
-
-    @property
-    def sse(self) -> Fraction: ...
-
-    @property
-    def r2(self) -> float: ...
 
 
 class Extras(NamedTuple):
@@ -587,22 +557,3 @@ class Result(ABC):
         terms, notes = records(self.tidy_columns(level, extras)), list(map(str, self.notes))
         measures = {name: plain(value) for name, value in self.measures().items()}
         return {"formula": self.design.formula, **measures, "terms": terms, "notes": notes}
-
-
-def records(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Turn a table's columns into a JSON record for each row."""
-    return [dict(zip(columns, map(plain, row), strict=True)) for row in zip(*columns.values(), strict=True)]
-
-
-def plain(value: Any) -> Any:
-    """A value as JSON, in which an undefined number is None."""
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else None
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def frozen(parts: Iterable[Floats]) -> Floats:
-    """Join some arrays into one that cannot be written to."""
-    values = np.concatenate([np.empty(0), *parts])
-    values.flags.writeable = False
-    return values

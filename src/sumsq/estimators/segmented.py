@@ -17,7 +17,8 @@ import numpy as np
 from sumsq.columns import UNIT, Floats
 from sumsq.estimators.compatibility import Feature
 from sumsq.estimators.ols import LeastSquares, SquaredErrors, criteria, log_likelihood
-from sumsq.estimators.result import Extras, Objective, Result, Saved, records
+from sumsq.estimators.records import records
+from sumsq.estimators.result import Extras, Objective, Result, Saved
 from sumsq.estimators.working import Sheet, Step
 from sumsq.exact import Exact, rounded_root
 from sumsq.exact.codec import float_to, texts, typed

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from sumsq.estimators.compatibility import Feature
 from sumsq.estimators.ols import LeastSquares, SquaredErrors, criteria, log_likelihood
-from sumsq.estimators.result import Extras, Objective, Saved, records
+from sumsq.estimators.records import records
+from sumsq.estimators.result import Extras, Objective, Saved
 from sumsq.exact import Exact, rounded
 from sumsq.exact.codec import float_to, texts, typed
 from sumsq.formula import Design, Term

@@ -6,7 +6,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from sumsq.estimators.result import plain
+from sumsq.estimators.records import plain
 from sumsq.estimators.subsets.statuses import OK
 from sumsq.estimators.subsets.tables import FitTable
 from sumsq.inference.vcov.covariance import Choice

@@ -12,7 +12,8 @@ import numpy as np
 
 from sumsq.estimators.compatibility import Feature
 from sumsq.estimators.penalised.shrinkage import Shrinkage
-from sumsq.estimators.result import Extras, Objective, PenaltyPath, Result, Saved, records
+from sumsq.estimators.records import records
+from sumsq.estimators.result import Extras, Objective, PenaltyPath, Result, Saved
 from sumsq.estimators.settings import numbers
 from sumsq.exact import rounded_root
 from sumsq.exact.codec import exact_from, exact_to, float_to, texts, typed

@@ -67,10 +67,10 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks, judged: Sequence[in
         doubt = doubt._replace(trouble=Trouble.DEPENDENCE)
     elif kind.is_clustered:
         doubt = concentration.few_clusters(opinion)
+    elif kind.follows_time:
+        doubt = concentration.leverage(opinion)
     else:
-        doubt = (None if kind.follows_time else concentration.uneven(opinion)) or concentration.leverage(
-            opinion
-        )
+        doubt = concentration.uneven(opinion) or concentration.leverage(opinion)
     # Every remedy allows for uneven variance too.
     explained = {*(UNEVEN if doubt else ()), *(["notes.curved"] * series.is_false_curve)}
     findings = tuple(finding for finding in checks.findings if finding.key not in explained)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sumsq.inference.diagnostics.findings import Doubt, Trouble
+from sumsq.inference.diagnostics.findings import Doubt
 from sumsq.inference.distributions import ENDLESS, t_tail
 from sumsq.inference.doubts.opinion import (
     DOUBTFUL_T,
@@ -59,7 +59,7 @@ class Dependence:
         note = Message("doubts.wandering", rho=f"{rho:.2f}")
         if self.opinion.covariance.lags is None:
             note = joined(note, Message("doubts.if_it_returns", option=str(Remedy("HAC"))))
-        return self._hedged(Doubt(note, self.opinion.all_terms, Trouble.ERRORS))
+        return self._hedged(self.opinion.doubt(note))
 
     def long_memory(self) -> Doubt | None:
         """A finding in one series, whose residuals stay alike for longer than any errors allow for."""
@@ -77,7 +77,7 @@ class Dependence:
             return None
         note = Message("doubts.long_memory", terms=listed(opinion.terms.names(is_unsafe)))
         advice = "doubts.not_near_alpha" if opinion.problem.design.is_of_changes else "doubts.or_changes"
-        return self._hedged(Doubt(joined(note, Message(advice)), opinion.all_terms, Trouble.ERRORS))
+        return self._hedged(opinion.doubt(joined(note, Message(advice))))
 
     def serial(self) -> Doubt | None:
         """Residuals that follow one another. Short of proof, one series is judged by its findings' rivals.

@@ -140,6 +140,10 @@ class SecondOpinion:
             return self.fit.under(Choice(remedy.vcov or "cluster"), sample)
         return None
 
+    def doubt(self, note: Message) -> Doubt:
+        """One about the errors of every term."""
+        return Doubt(note, self.all_terms, Trouble.ERRORS)
+
     def weighed(
         self, note: Message, safer: Judged | None, is_clear: bool, may_be_large: bool = False
     ) -> Doubt | None:
@@ -151,7 +155,7 @@ class SecondOpinion:
         """
         if safer is None:
             is_shaky = self.found & (self.t < DOUBTFUL_T * MATERIAL**0.5)
-            return Doubt(note, self.all_terms, Trouble.ERRORS) if is_clear or is_shaky.any() else None
+            return self.doubt(note) if is_clear or is_shaky.any() else None
         fits, names = (self.fit, safer), self.problem.names
         pairs = {quoted(names[j]): [fit.coefficients.p[j] for fit in fits] for j in self.terms.columns}
         if not (is_clear or any(p < ALPHA <= safer_p for p, safer_p in pairs.values())):
@@ -166,8 +170,7 @@ class SecondOpinion:
             for term, (p, safer_p) in pairs.items()
             if p < ALPHA <= safer_p or (may_be_large and safer_p < ALPHA <= p)
         )
-        note = joined(note, Message(SAFER_P, changes=changes)) if changes else note
-        return Doubt(note, self.all_terms, Trouble.ERRORS)
+        return self.doubt(joined(note, Message(SAFER_P, changes=changes)) if changes else note)
 
 
 def _beside_alpha(p: float) -> str:

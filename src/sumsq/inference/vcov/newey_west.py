@@ -14,11 +14,7 @@ from sumsq.inference.vcov.covariance import Choice, Covariance, as_variables
 from sumsq.inference.vcov.long_run import Series, long_run, reach
 from sumsq.messages import SumsqError, quoted
 from sumsq.passes.timeline import Timeline
-from sumsq.regression.ordering import (
-    dates_read,
-    gathered_in_time,
-    units_of,
-)
+from sumsq.regression.ordering import dates_read, gathered_in_time, units_of
 from sumsq.regression.sample import EstimationSample
 
 PERIODS_AT_A_TIME = 1 << 16  # periods that are worked on at a time

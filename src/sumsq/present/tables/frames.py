@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, time, timedelta
 from typing import TYPE_CHECKING, Any
 
-from sumsq.estimators.result import plain
+from sumsq.estimators.records import plain
 from sumsq.inference.delta import label
 from sumsq.messages import UNDEFINED, catalogue, figure, language, probability
 from sumsq.present import numbers
