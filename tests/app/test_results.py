@@ -336,6 +336,7 @@ def test_a_typed_formula_keeps_the_time_of_the_changes(server):
     ("more", "words"),
     [
         ({"formula": "diff(y) ~ x", "time": " newest"}, "diff(x, -1)"),
+        ({"formula": "diff(y) ~ diff(x, -1)", "time": " newest"}, "the row above is a later one"),
         ({"x": "x", "changes": "yes", "time": " oldest", "sigma": "dose"}, "not of its changes"),
         (
             {"x": ["x", "section"], "shape:section": "effect", "changes": "yes", "time": " oldest"},
@@ -352,3 +353,22 @@ def test_uneven_dates_that_come_newest_first_may_be_ticked(server):
     key = upload(server, pl.DataFrame({"when": TIMES["uneven dates"], "y": y}).reverse().write_csv())
     saved = json.loads(view(server, "model.json", data=key, y="y", x="when", changes="yes"))
     assert [term["estimate"] for term in saved["results"]["terms"]] == pytest.approx([np.diff(y).mean()])
+
+
+@pytest.mark.parametrize("rows", [1500, 70_000])
+def test_dates_that_start_again_far_down_give_no_order(server, rows):
+    when = (
+        np.datetime64("2000-01-01T00:00", "ms")
+        + 60_000 * np.random.default_rng(0).integers(1, 9, rows).cumsum()
+    )
+    frame = pl.DataFrame(
+        {"when": np.append(when, when[:9]), "x": np.sin(range(rows + 9)), "y": range(rows + 9)}
+    )
+    page = view(server, data=upload(server, frame.write_csv()), y="y", x="x", changes="yes")
+    assert "Choose a column of time" in buttons(page)
+
+
+def test_a_deming_line_offers_no_errors_that_it_refuses(server):
+    line = {"data": "galton", "y": "height", "x": "father", "objective": "deming"}
+    assert not any(f'name="{name}"' in view(server, **line) for name in ("vcov", "weights", "cluster"))
+    assert 'name="vcov"' in view(server, **line, vcov="HC3")

@@ -258,3 +258,49 @@ def test_one_start_is_told_from_two_by_the_order_of_the_months(name):
     law, cohorts = t >= 44, t // 12 >= 2 + t % 2
     notes = [said(sumsq.ols("y ~ on | month + year", data | {"on": on})) for on in (law, cohorts)]
     assert ["different times" in note for note in notes] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("formula", "terms"),
+    [
+        ("on * post", ["Intercept", "on", "post", "on:post"]),
+        ("0 + m + on", ["m[u]", "m[v]", "on"]),
+        ("0 + m + k", ["m[u]", "m[v]", "k[b]", "k[c]"]),
+        ("I(1 - on)", ["I(1 - on)"]),
+    ],
+)
+def test_the_terms_on_one_cluster_are_those_that_its_noise_moves(lone_reference, formula, terms):
+    rng, i = np.random.default_rng(1), np.arange(len(lone_reference))
+    data = lone_reference.with_columns(post=i % 2, m=np.where(i % 8 < 4, "u", "v"), x=rng.normal(size=len(i)))
+    shaken = data.with_columns(
+        y=pl.col("y") + (pl.col("g") == 0) * (1 + pl.col("post") * ("post" in formula))
+    )
+    fit, other = (sumsq.ols(f"y ~ {formula} + x", rows, cluster="g") for rows in (data, shaken))
+    assert {name for name in fit.coef if abs(fit.coef[name] - other.coef[name]) > 1e-9} == {*terms}
+    (note,) = (note for note in fit.notes if "one cluster sets" in note)
+    assert {name for name in fit.coef if f"'{name}'" in note} == {*terms}
+
+
+@pytest.mark.parametrize("time", [np.arange(600), pd.date_range("2024-01-01", periods=600, freq="min")])
+def test_sensors_in_rotation_are_units(time):
+    x, y = np.random.default_rng(0).normal(size=(2, 600))
+    data = pd.DataFrame({"t": time, "unit": np.arange(600) % 10, "x": x, "y": y})
+    found, named = (
+        sumsq.ols("y ~ x | unit", data, time="t", vcov="HAC", **o) for o in ({}, {"panel": "unit"})
+    )
+    assert found.se["x"] == named.se["x"]
+
+
+def test_the_hours_of_a_working_day_are_a_season():
+    data = calendar("2024-01-01", 2400, "h").query("9 <= hour <= 17")
+    fits = [sumsq.ols(f"y ~ x {m}", data, time="t", vcov="HAC", lags=3) for m in ("| hour", "+ C(hour)")]
+    assert fits[0].se["x"] == pytest.approx(fits[1].se["x"], rel=1e-9)
+
+
+def test_thin_levels_are_not_sent_to_hc3_where_it_is_refused():
+    rng, k, advised = np.random.default_rng(0), np.repeat(np.arange(12), 5), []
+    for y in rng.normal(size=(30, 61)):
+        data = {"k": np.append(k, 0), "y": y, "last": np.arange(61) == 60}
+        tables = (sumsq.ols(f"y ~ C(k){more}", data, vcov="HC1").pairs("k") for more in ("", " + last"))
+        advised.append(["vcov='HC3'" in said(table) for table in tables])
+    assert np.any(advised, axis=0).tolist() == [True, False]

@@ -152,3 +152,16 @@ def test_an_earlier_model_keeps_its_warning_of_an_endogenous_product():
     assert "'값:w' is taken as exogenous" in " ".join(
         sumsq.load(SAVED / "v2" / "instrumented_product.json").notes
     )
+
+
+def test_quarters_that_were_no_dates_keep_their_levels(tmp_path):
+    (path := tmp_path / "a.csv").write_text(
+        "q,y\n" + "".join(f"Q{i % 4 + 1} 2023,{i * i}\n" for i in range(12))
+    )
+    means = [np.mean([i * i for i in range(first, 12, 4)]) for first in range(4)]
+    earlier, fresh = sumsq.load(SAVED / "v2/ols_quarters.json"), sumsq.ols("y ~ C(q)", path)
+    assert (list(earlier.coef)[1], list(fresh.coef)[1]) == ("q[Q2 2023]", "q[2023Q2]")
+    for model in earlier, fresh:
+        assert model.predict(path)[:4] == pytest.approx(means)
+        assert model.predict({"q": ["Q2 2023"]})[0] == pytest.approx(means[1])
+    assert [day.isoformat() for day in sumsq.read(path).to_polars()["q"][:2]] == ["2023-01-01", "2023-04-01"]

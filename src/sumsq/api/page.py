@@ -105,6 +105,11 @@ class Facets:
             return Message("app.changes_in_time", time=quoted(roles.time), step=roles.step.name)
         return Message("app.changes_by_row")
 
+    @property
+    def looks_back(self) -> bool:
+        """Whether it takes a value from an earlier row."""
+        return any(shift.steps > 0 for shift in self.model._result.design.shifts.values())
+
     def summary(self) -> str:
         return summary.html(self.model._result, summary.SummaryOptions(fold=False, has_notes=False))
 

@@ -32,7 +32,6 @@ NUMBER = re.compile(r" *[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)? *", re.ASCII)
 # In place of a column of time. No column's name starts with a space.
 OLDEST_FIRST, NEWEST_FIRST = " oldest", " newest"
 IN_ROW_ORDER = {OLDEST_FIRST: "oldest_first", NEWEST_FIRST: "newest_first"}
-LOOKS_BACK = re.compile(r"\blag\(|\bdiff\((?!.*, ?-)")  # to the row above
 MAX_PAIRED = 8  # predictors, beyond which their products are not listed
 
 Options = tuple[tuple[str, Any], ...]  # which can key a cache
@@ -137,12 +136,12 @@ class ModelChoices:
         best = [one for one in self.columns.values() if top and self._rank_as_time(one) == top]
         if len({one.progression.direction for one in best}) != 1:
             return ""
-        direction, is_even = best[0].progression
+        direction, is_even, _ = best[0].progression
         return best[0].name if is_even else OLDEST_FIRST if direction > 0 else NEWEST_FIRST
 
     def _rank_as_time(self, column: ColumnSurvey) -> int:
         """Dates rank highest, then years or codes such as 202401, then a predictor that counts rows."""
-        (direction, is_even), low, high = column.progression, column.low, column.high
+        (direction, is_even, _), low, high = column.progression, column.low, column.high
         if column.kind == "date":
             return 3 * bool(direction)
         if is_even and any(1500 <= low / scale <= high / scale < 2200 for scale in (1, 100, 10_000)):
@@ -245,15 +244,10 @@ class ModelChoices:
         )
         return f"{condition} & ({typed})" if typed else condition
 
-    def _check_order(self) -> None:
-        if self.lacks_order:
-            raise SumsqError.of("app.error.order")
-        if self.time == NEWEST_FIRST and LOOKS_BACK.search(self.formula):
-            raise SumsqError.of("app.error.looks_back")
-
     @property
     def call(self) -> "Call":
-        self._check_order()
+        if self.lacks_order:
+            raise SumsqError.of("app.error.order")
         choices = self.choices
         function = choices["objective"] if choices["objective"] in OBJECTIVES else "ols"
         options: dict[str, Any] = {name: choices[name] for name in ("vcov", "weights", "panel")}

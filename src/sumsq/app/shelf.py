@@ -15,7 +15,7 @@ import sumsq
 from sumsq import examples
 from sumsq.api.members import Model
 from sumsq.api.page import Facets, HeldTable
-from sumsq.app.choices import Call, Choices, ModelChoices, Options
+from sumsq.app.choices import NEWEST_FIRST, Call, Choices, ModelChoices, Options
 from sumsq.app.remarks import Remarked, remarked
 from sumsq.messages import SumsqError, language
 
@@ -80,7 +80,11 @@ class Shelf:
         return ModelChoices(choices, {column.name: column for column in columns})
 
     def model(self, choices: Choices) -> Model:
-        return self._models(choices["data"], choices.reading, self.choices_for(choices).call)
+        picked = self.choices_for(choices)
+        model = self._models(choices["data"], choices.reading, picked.call)
+        if picked.time == NEWEST_FIRST and Facets(model).looks_back:
+            raise SumsqError.of("app.error.looks_back")
+        return model
 
     def _fitted(self, key: str, reading: Options, call: Call) -> Model:
         model = getattr(sumsq, call.function)(

@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from sumsq.columns import Floats, Ints, Numbers, Rows, as_labels
+from sumsq.columns import DAY, Floats, Ints, Numbers, Rows, as_labels
 from sumsq.formula import Design, ModelFrame, spelled
 from sumsq.formula.absorbed import effect_name
 from sumsq.formula.steps import TimeStep
@@ -22,6 +22,8 @@ from sumsq.sums import Keys
 
 LONGEST_STEP = 1.5  # times the usual one, as a long month is beside a short one
 MAX_SURPRISES = 0.2  # of the steps. Three units that take turns at random make a third.
+CYCLES = (4, 5, 7, 12, 24, 48, 52, 53, 365, 366)  # the counts of seasons that a calendar has
+LAPS = (DAY / 24, DAY, 7 * DAY, 30.4 * DAY, 365.25 * DAY)  # and the times in which they come round
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +119,7 @@ def follows_time(levels: Ints, times: Floats) -> bool:
     """Whether some levels are the seasons or the stretches of one series, and so no units. Both are in order.
 
     From one step to the next, such a level stays, or gives way to the one that usually comes after it.
+    Units that are polled in rotation do that too, so a level that seldom stays must keep to a calendar.
     """
     steps = np.diff(times)
     is_next = (steps > 0) & (steps < LONGEST_STEP * np.median(steps))
@@ -126,7 +129,12 @@ def follows_time(levels: Ints, times: Floats) -> bool:
         (earlier.astype(np.int64) * size + later)[earlier != later], return_counts=True
     )
     np.maximum.at(usual, changes // size, counts * (counts > 1))
-    return bool(counts.sum() - usual.sum() < MAX_SURPRISES * len(earlier))
+    if not counts.sum() - usual.sum() < MAX_SURPRISES * len(earlier):
+        return False
+    if counts.sum() < (1 - MAX_SURPRISES) * len(earlier) or size in CYCLES:
+        return True
+    laps = np.diff(times[levels == np.bincount(levels).argmax()])
+    return bool(np.isclose(np.median(laps), LAPS, rtol=0.05).any())
 
 
 def are_of_one_series(rows: Rows, effects: Sequence[tuple[str, ...]], time: str, order: Ints) -> bool:

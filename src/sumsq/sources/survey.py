@@ -15,7 +15,6 @@ from sumsq.sources.source import Source
 
 MAX_LEVELS = 10_000  # that are counted
 ROWS_PER_BATCH = 1 << 16
-STEPS_SEEN = 1000
 STEP_SLACKS = {"date": 0.12, "number": 1e-9}  # that of dates is as between February and March
 
 
@@ -24,15 +23,22 @@ class Progression(NamedTuple):
 
     direction: int  # 1 if they always rise, −1 if they always fall, and else 0
     is_even: bool  # whether most steps are alike, as those of years or months are
+    last: float = math.nan
 
-    @classmethod
     @np.errstate(all="ignore")
-    def of(cls, values: Floats, kind: Kind) -> "Progression":
-        steps = np.diff(values)
-        if not len(steps) or (signs := np.sign(steps)).min() != signs.max():
-            return cls(0, False)
+    def followed_by(self, values: Floats, kind: Kind) -> "Progression":
+        """With some more numbers. The first of them say how even it is, and any may end its direction."""
+        is_first = math.isnan(self.last)
+        if not len(values) or not (is_first or self.direction):
+            return self
+        steps = np.diff(values if is_first else np.append(self.last, values))
+        direction = int(np.sign(np.nan_to_num(steps[:1]).sum())) if is_first else self.direction
+        if not (direction and (steps * direction > 0).all()):
+            return Progression(0, False, values[-1])
+        if not is_first:
+            return self._replace(last=values[-1])
         is_usual = np.isclose(steps, np.median(steps), rtol=STEP_SLACKS.get(kind, 0), atol=0)
-        return cls(int(signs[0]), bool(is_usual.mean() > 2 / 3))
+        return Progression(direction, bool(is_usual.mean() > 2 / 3), values[-1])
 
 
 UNORDERED = Progression(0, False)
@@ -51,7 +57,7 @@ class ColumnSurvey:
     low: float = math.inf
     high: float = -math.inf
     is_single: bool = False  # it is stored as float32, and so has fewer digits to show
-    progression: Progression = UNORDERED  # of its first numbers
+    progression: Progression = UNORDERED
     levels: dict[str, None] = field(default_factory=dict)
 
     def add(self, cells: Numbers | Labels) -> None:
@@ -64,8 +70,7 @@ class ColumnSurvey:
         else:
             values = cells.rounded()
             absent = np.isnan(values)
-            if self.low > self.high:  # it has had none yet
-                self.progression = Progression.of(values[~absent][:STEPS_SEEN], self.kind)
+            self.progression = self.progression.followed_by(values[~absent], self.kind)
             self.is_single = cells.stored == "float32"
             self.low = float(np.fmin.reduce(values, initial=self.low))
             self.high = float(np.fmax.reduce(values, initial=self.high))

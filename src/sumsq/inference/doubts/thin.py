@@ -13,6 +13,7 @@ import numpy as np
 
 from sumsq.columns import Floats, Ints, Mask
 from sumsq.exact import Exact, rounded
+from sumsq.inference import vcov
 from sumsq.inference.coefficients import Coefficients
 from sumsq.inference.delta import Contrasts
 from sumsq.inference.diagnostics.findings import ALPHA, Doubt, Trouble
@@ -24,8 +25,8 @@ from sumsq.inference.doubts.opinion import Remedy, use
 from sumsq.inference.doubts.partialled import Along, Partialled
 from sumsq.inference.multiplicity import ALONE, Multiplicity
 from sumsq.inference.scores import Scores
-from sumsq.inference.vcov.covariance import INFLATING, Covariance, usual
-from sumsq.messages import Message, joined, listed
+from sumsq.inference.vcov.covariance import INFLATING, Choice, Covariance, usual
+from sumsq.messages import Message, SumsqError, joined, listed
 from sumsq.regression.sample import EstimationSample
 
 # How many findings are judged at once: fewer among many rows or clusters, for each of which each takes room.
@@ -142,8 +143,10 @@ class Thinness:
         return np.array([rounded(variances[j]) for j in columns])
 
     def _doubt(self, names: Sequence[str], fewest: float) -> Doubt | None:
+        if not names:
+            return None
         cause = Message("doubts.thin", terms=listed(names), totals=self._totals)
-        return self._advised(cause, self._advice if fewest >= TOO_FEW else None, names) if names else None
+        return self._advised(cause, self._advice if fewest >= TOO_FEW and self.may_advise else None, names)
 
     def _advised(self, cause: Message, advice: Message | None, names: Sequence[str]) -> Doubt:
         note = joined(cause, advice) if advice and self.may_advise else cause
@@ -153,8 +156,14 @@ class Thinness:
     def _advice(self) -> Message | None:
         """To use the errors that put back what leverage takes from the residuals."""
         safer = {"HC0": "HC3", "HC1": "HC3", "cluster": "CR2"}.get(self.covariance.kind)
-        can_mend = self.scores.has_leverage and not self.covariance.clusters[1:]
-        return use(Remedy(safer)) if safer and can_mend else None
+        if not (safer and self.scores.has_leverage) or self.covariance.clusters[1:]:
+            return None
+        if safer == "HC3":
+            try:
+                vcov.estimate(Choice(safer), self.scores, self.sample)
+            except SumsqError:  # a row has a leverage of 1
+                return None
+        return use(Remedy(safer))
 
     @property
     def _totals(self) -> Message:

@@ -3,7 +3,7 @@
 The fit absorbs that cluster's own shock, so no residual shows it, and the clustered error is far too small.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import ClassVar, TypeAlias
@@ -18,7 +18,8 @@ from sumsq.regression.problem import Problem
 from sumsq.sums import Keys, cells
 from sumsq.sums.keys import Key
 
-Side: TypeAlias = tuple[Effect, Label, bool]  # a way of clustering, a column, and whether that is on or off
+# A way of clustering, a column, and the variable of it that is off. With none, the column is on.
+Side: TypeAlias = tuple[Effect, Label, str | None]
 
 
 @dataclass(frozen=True)
@@ -31,24 +32,40 @@ class Support(Additive):
 
     def shocks(self, problem: Problem, kept: Sequence[int]) -> tuple[Shock, ...]:
         """What each cluster that has a column to itself, on or off, does to the kept columns."""
-        alone = [
-            (label, is_on) for (_, label, is_on), cluster in self.clusters.items() if cluster is not None
-        ]
-        signs: dict[Label, dict[str, int]] = {label: {} for label, _ in [(ONE, True), *alone]}
+        alone = [(label, off) for (_, label, off), cluster in self.clusters.items() if cluster is not None]
+        signs: dict[Label, dict[str, int]] = {
+            each: {} for label, off in alone for each in (label, _without(label, off))
+        }
         families = dict.fromkeys(Family(tuple(dict(label.cell)), label.monomial) for label in signs)
         # An intercept that is not reported still takes up a shock, which then cancels in the other levels.
         shown = [j for j in kept if j in problem.reported or not problem.columns[j].term.pieces]
         shown = [j for j in shown if not _is_mean_of_cells(problem, j)]
-        for j, family in product(shown if alone else (), families):
+        for j, family in product(shown, families):
             for label, sign in _compared(problem, j, family):
                 if label in signs:
                     signs[label][problem.names[j]] = sign
-        # The rows in which a switch is off are those of the intercept, less its own.
         shocks = (
-            signs[label] if is_on else signs[ONE] | {name: -sign for name, sign in signs[label].items()}
-            for label, is_on in alone
+            signs[label] if off is None else _when_off(problem, signs, label, off) for label, off in alone
         )
         return tuple(sorted({tuple(shock.items()) for shock in shocks if shock}))
+
+
+def _without(label: Label, variable: str | None) -> Label:
+    return Label(label.cell, tuple(name for name in label.monomial if name != variable))
+
+
+def _when_off(
+    problem: Problem, signs: Mapping[Label, Mapping[str, int]], label: Label, off: str
+) -> dict[str, int]:
+    """The rows in which a column's switch is off are those of the column without it, less its own."""
+    rest = _without(label, off)
+    for name in signs[label]:
+        form = problem.columns[problem.names.index(name)].form
+        if form.keys() == {label, rest} and not form[label] + form[rest]:  # as 1 − on marks just those rows
+            return {name: 1}
+    if not (signs[rest] or (rest == ONE and problem.design.centred)):  # they are not fitted apart
+        return {}
+    return {**signs[rest], **{name: -sign for name, sign in signs[label].items()}}
 
 
 def _compared(problem: Problem, j: int, family: Family) -> Iterator[tuple[Label, int]]:
@@ -59,7 +76,8 @@ def _compared(problem: Problem, j: int, family: Family) -> Iterator[tuple[Label,
     column = problem.columns[j]
     degree = max(len(label.monomial) for label in column.form)  # the lower powers of x − 1 only shift it
     for cell, monomial in column.form:
-        own = dict(cell)
+        # The levels of another category that has no reference stand for an intercept.
+        own = {name: level for name, level in cell if name in family.factors or name not in column.term.full}
         if monomial == family.monomial and len(monomial) == degree and own.keys() <= {*family.factors}:
             choices = [{own[name]} if name in own else set() for name in family.factors]
             for name, levels in zip(family.factors, choices, strict=True):
@@ -79,17 +97,22 @@ def support(problem: Problem, rows: Rows) -> Support:
         factors, monomial = family
         if not factors and switches.isdisjoint(monomial):
             continue
-        on: Mask = np.ones(rows.n, bool)
-        for name in switches.intersection(monomial):
-            on &= rows.variables[name].parts[0] != 0
-        sides = {True: on}
-        if not factors and len(monomial) == 1 and spans[monomial[0]] == (0, 1) and design.centred:
-            sides[False] = rows.variables[monomial[0]].parts[0] != 1
+        sides: dict[str | None, Mask] = {None: _are_on(rows, switches.intersection(monomial))}
+        for name in (name for name in monomial if not factors and spans[name] == (0, 1)):
+            others = _are_on(rows, switches.intersection(monomial) - {name})
+            sides[name] = others & (rows.variables[name].parts[0] != 1)
         for way, (side, chosen) in product(design.roles.clusters, sides.items()):
             clusters |= {
                 (way, label, side): cluster for label, cluster in _clusters(rows, family, way, chosen)
             }
     return Support(clusters)
+
+
+def _are_on(rows: Rows, switches: Iterable[str]) -> Mask:
+    on = np.ones(rows.n, bool)
+    for name in switches:
+        on &= rows.variables[name].parts[0] != 0
+    return on
 
 
 def _clusters(rows: Rows, family: Family, way: Effect, chosen: Mask) -> Iterator[tuple[Label, Key | None]]:

@@ -23,7 +23,7 @@ from sumsq.sources.cells.values import (
 )
 from sumsq.sources.options import option
 from sumsq.sources.text.grids.grid import Typed
-from sumsq.sources.text.notation.dates import Moment, duration, moment
+from sumsq.sources.text.notation.dates import QUARTER_FIRST, Moment, duration, moment
 from sumsq.sources.text.notation.numerals import CURRENCY, FLAG, multiple, numeral, value
 from sumsq.sources.text.notation.spelling import ANSWERS, FLAGS, SIGNS, TRUTHS, USUAL, WORDS, Spelling
 
@@ -203,6 +203,8 @@ class CellReader:
                 self.guess("level", text)
             return TRUTHS.get(text.casefold(), text) if spelling.truths else text
         if spelling.compact or IDENTIFIER.fullmatch(text):
+            return text
+        if spelling.format < 3 and QUARTER_FIRST.fullmatch(" ".join(text.split())):  # which was no date then
             return text
         parsed = numeral(text) if spelling.kind == "number" else None
         if parsed and (not parsed.plain or (parsed.unit and spelling.format >= 3)):

@@ -32,6 +32,7 @@ CLOCK = re.compile(
 DURATION = re.compile(r"(-?)(?:(\d{1,6}) days?,? )?(\d{1,6}):([0-5]\d)(?::([0-5]\d)(?:[.,](\d{1,9}))?)?")
 COMPACT = re.compile(r"(?P<y>(?:19|20)\d\d)(?:\.(?=\d\d$))?(?P<m>\d\d)(?P<d>\d\d)?")
 QUARTER = re.compile(r"(\d{4})(?:[- .]?q([1-4])|[. ] ?([1-4])/4|년 ?([1-4])(?:/4)? ?분기)")
+QUARTER_FIRST = re.compile(r"q([1-4]) (\d{4})", re.IGNORECASE)
 MONTH, YEAR, NTH = r"(?P<m>[a-z]{3,9})\.?", r"(?P<y>\d{4}|\d\d)", r"(?P<d>\d\d?)(?:st|nd|rd|th)?"
 SPELLINGS = [
     re.compile(pattern)
@@ -80,8 +81,8 @@ def moment(cell: str, compact: bool = False) -> Moment | None:
             return _moment(
                 {"": (match["y"], match["m"], day or "1")}, time, ahead, "day" if day or clock else "month"
             )
-    if match := QUARTER.fullmatch(text):
-        year, quarter = filter(None, match.groups())
+    if match := QUARTER.fullmatch(text) or QUARTER_FIRST.fullmatch(text):
+        quarter, year = sorted(filter(None, match.groups()), key=len)
         return _moment(
             {"": (year, str(3 * int(quarter) - 2), "1")}, time, ahead, "day" if clock else "quarter"
         )
