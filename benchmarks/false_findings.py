@@ -81,12 +81,6 @@ def visits(rng, units, n, rho=0.0, effect=0.0):
     return sumsq.ols("y ~ x | unit", d, time="t", vcov="HAC")
 
 
-def rotation(rng, units, n, rho):
-    """Sensors that are polled one after another, round and round."""
-    t, (x, y) = np.arange(units * n), (ar(rng, (units, n), rho).T.ravel() for _ in "xy")
-    return sumsq.ols("y ~ x | unit", {"unit": t % units, "t": t, "x": x, "y": y}, time="t", vcov="HAC")
-
-
 def turns(rng, slopes=0.0, effect=0.0, **options):
     """30 subjects with 20 trials each, one after another. `slopes` is the spread of their own."""
     t, (x, y) = np.arange(600), rng.normal(size=(2, 600))
@@ -231,7 +225,6 @@ CHOSEN = {
     "HAC: two AR(0.9) series, 100 rows": partial(line, n=100, x=0.9, rho=0.9, vcov="HAC"),
     "HAC: a placebo law": partial(panel, units=40, periods=20, rho=0.8, treated=20, time="t", vcov="HAC"),
     "HAC: 7 units at random times, AR(0.8)": partial(visits, units=7, n=170, rho=0.8),
-    "HAC: 10 sensors in rotation, AR(0.8)": partial(rotation, units=10, n=60, rho=0.8),
     "F of 4 AR(0.7) series, 100 rows, HAC": partial(line, n=100, x=0.7, rho=0.7, terms=4, vcov="HAC"),
     "Driscoll–Kraay: 8 periods": partial(
         panel, units=20, periods=8, common=0, model="| unit", time="t", vcov="DK"

@@ -320,7 +320,7 @@ def test_changes_ask_for_an_order_that_is_not_plain(server):
     t, y = np.arange(60), np.random.default_rng(0).normal(5, size=60).cumsum()
     frame = pl.DataFrame({"year": 2000 + t // 12, "month": t % 12 + 1, "x": np.sin(t), "y": y}).reverse()
     choices = {"data": upload(server, frame.write_csv()), "y": "y", "x": "x", "changes": "yes"}
-    made = buttons(view(server, **choices))["The rows are in order, newest first"]
+    made = buttons(view(server, **choices))["One series, newest first"]
     saved = json.loads(view(server, "model.json", **choices | made))
     expected = np.polyfit(np.diff(np.sin(t)), np.diff(y), 1)[::-1]
     assert [term["estimate"] for term in saved["results"]["terms"]] == pytest.approx(expected)
@@ -372,3 +372,17 @@ def test_a_deming_line_offers_no_errors_that_it_refuses(server):
     line = {"data": "galton", "y": "height", "x": "father", "objective": "deming"}
     assert not any(f'name="{name}"' in view(server, **line) for name in ("vcov", "weights", "cluster"))
     assert 'name="vcov"' in view(server, **line, vcov="HC3")
+
+
+def test_dates_that_gainsay_the_chosen_order_are_refused(server):
+    key = upload(server, pl.DataFrame({"when": TIMES["uneven dates"], "y": range(70)}).reverse().write_csv())
+    page = view(server, data=key, y="y", x="when", changes="yes", time=" oldest")
+    assert "out of order" in part(page, "result-part")
+
+
+def test_changes_by_row_ask_about_a_category(server):
+    frame = pl.DataFrame({"firm": np.repeat(["A", "B"], 20), "x": np.sin(range(40)), "y": np.cos(range(40))})
+    page = view(
+        server, data=upload(server, frame.write_csv()), y="y", x=["x", "firm"], changes="yes", time=" oldest"
+    )
+    assert "Units of a panel" in part(page, "result-part")

@@ -282,13 +282,11 @@ def test_the_terms_on_one_cluster_are_those_that_its_noise_moves(lone_reference,
 
 
 @pytest.mark.parametrize("time", [np.arange(600), pd.date_range("2024-01-01", periods=600, freq="min")])
-def test_sensors_in_rotation_are_units(time):
-    x, y = np.random.default_rng(0).normal(size=(2, 600))
-    data = pd.DataFrame({"t": time, "unit": np.arange(600) % 10, "x": x, "y": y})
-    found, named = (
-        sumsq.ols("y ~ x | unit", data, time="t", vcov="HAC", **o) for o in ({}, {"panel": "unit"})
-    )
-    assert found.se["x"] == named.se["x"]
+def test_a_cycle_that_fits_no_calendar_is_asked_about(time):
+    data = calendar("2024-01-01", 600, "min").assign(t=time, unit=np.arange(600) % 10)
+    assert "HAC" in said(sumsq.ols("y ~ x | unit", data, time="t"))
+    with pytest.raises(SumsqError, match="panel='none'"):
+        sumsq.ols("y ~ x | unit", data, time="t", vcov="HAC")
 
 
 def test_the_hours_of_a_working_day_are_a_season():
@@ -304,3 +302,17 @@ def test_thin_levels_are_not_sent_to_hc3_where_it_is_refused():
         tables = (sumsq.ols(f"y ~ C(k){more}", data, vcov="HC1").pairs("k") for more in ("", " + last"))
         advised.append(["vcov='HC3'" in said(table) for table in tables])
     assert np.any(advised, axis=0).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("names", [["I", "II", "III", "IV"], ["Qtr1", "Qtr2", "Qtr3", "Qtr4"], [4, 1, 2, 3]])
+def test_one_law_is_not_staggered_whatever_the_seasons_are_called(names):
+    t, y = np.arange(80), np.random.default_rng(0).normal(size=80)
+    data = {"year": t // 4, "q": np.array(names)[t % 4], "on": t >= 42, "y": y}
+    assert "different times" not in said(sumsq.ols("y ~ on | q + year", data))
+
+
+@pytest.mark.parametrize(("units", "options"), [(20, {}), (12, {"cluster": "id"})])
+def test_units_with_small_numbers_are_no_months(units, options):
+    unit, year = np.divmod(np.arange(units * 8), 8)
+    data = {"id": unit, "year": year, "on": year >= 4 + (unit < units // 2), "y": np.sin(unit * year)}
+    assert "different times" in said(sumsq.ols("y ~ on | id + year", data, **options))

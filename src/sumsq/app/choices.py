@@ -161,9 +161,8 @@ class ModelChoices:
         """Whether a predictor's change is the step of time itself, for which the intercept stands."""
         is_linear = self.shape(name) != "log" and not self.has_reference(name)
         column = self.columns[name]
-        orders_rows = (
-            self.time in IN_ROW_ORDER and column.kind == "date" and column.progression.direction != 0
-        )
+        direction = {OLDEST_FIRST: 1, NEWEST_FIRST: -1}.get(self.time)
+        orders_rows = column.kind == "date" and column.progression.direction == direction
         return self.takes_changes and is_linear and (name == self.time or orders_rows)
 
     @property
@@ -254,7 +253,7 @@ class ModelChoices:
         options |= {"subset": self.subset, "cluster": tuple(choices.all("cluster"))}
         if self.time not in IN_ROW_ORDER:
             options["time"] = self.time
-        elif "|" not in self.formula:  # beside an effect, sumsq asks whether that has the units
+        elif not (self.takes_changes or self.is_typed):  # under lags, sumsq asks about any possible units
             options["panel"] = options["panel"] or "none"
         if options["panel"] == "none" and not (self.takes_changes or self.is_typed or function == "ols"):
             del options["panel"]  # which says nothing to a method that has no lags to take

@@ -1,6 +1,6 @@
 """The fitted rows in the order of time, held in memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
@@ -47,8 +47,10 @@ class Gathered:
         design = self.design
         if design.roles.time and not design.roles.panel and (effects := possible_units(design)):
             with suppress(Repeated, OffStep):
-                series = self.timeline(())
-                if are_of_one_series(self.rows, effects, spelled(design.roles.time), series.order):
+                series, time = self.timeline(()), spelled(design.roles.time)
+                if are_of_one_series(self.rows, effects, time, series.order):
+                    if any(_may_rotate(*each) for each in _in_order(self.rows, effects, time, series.order)):
+                        raise SumsqError.of("time.which_panel", effects=listed(map(effect_name, effects)))
                     return series, ()
         return self.timeline(units := units_of(design)), units
 
@@ -119,7 +121,6 @@ def follows_time(levels: Ints, times: Floats) -> bool:
     """Whether some levels are the seasons or the stretches of one series, and so no units. Both are in order.
 
     From one step to the next, such a level stays, or gives way to the one that usually comes after it.
-    Units that are polled in rotation do that too, so a level that seldom stays must keep to a calendar.
     """
     steps = np.diff(times)
     is_next = (steps > 0) & (steps < LONGEST_STEP * np.median(steps))
@@ -129,18 +130,30 @@ def follows_time(levels: Ints, times: Floats) -> bool:
         (earlier.astype(np.int64) * size + later)[earlier != later], return_counts=True
     )
     np.maximum.at(usual, changes // size, counts * (counts > 1))
-    if not counts.sum() - usual.sum() < MAX_SURPRISES * len(earlier):
+    return bool(counts.sum() - usual.sum() < MAX_SURPRISES * len(earlier))
+
+
+def _may_rotate(levels: Ints, times: Floats) -> bool:
+    """Whether levels that follow the time may be units polled in rotation: they seldom stay, and keep to no
+    calendar.
+    """
+    if (np.diff(levels) == 0).mean() > MAX_SURPRISES or levels.max() + 1 in CYCLES:
         return False
-    if counts.sum() < (1 - MAX_SURPRISES) * len(earlier) or size in CYCLES:
-        return True
     laps = np.diff(times[levels == np.bincount(levels).argmax()])
-    return bool(np.isclose(np.median(laps), LAPS, rtol=0.05).any())
+    return not np.isclose(np.median(laps), LAPS, rtol=0.05).any()
 
 
 def are_of_one_series(rows: Rows, effects: Sequence[tuple[str, ...]], time: str, order: Ints) -> bool:
     """Whether each of some effects follows the time, among rows that have this order in it."""
+    return all(follows_time(*each) for each in _in_order(rows, effects, time, order))
+
+
+def _in_order(
+    rows: Rows, effects: Sequence[tuple[str, ...]], time: str, order: Ints
+) -> Iterator[tuple[Ints, Floats]]:
+    """The levels of each effect, with their times."""
     times = rows.variables[time].rounded()[order]
-    return all(follows_time(Keys.of(rows, effect)[0][order], times) for effect in effects)
+    return ((Keys.of(rows, effect)[0][order], times) for effect in effects)
 
 
 def dates_in(rows: Rows, name: str) -> Numbers:

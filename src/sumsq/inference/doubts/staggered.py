@@ -28,6 +28,7 @@ from sumsq.sources.text.notation.dates import MONTHS, moments_of
 from sumsq.sums import Keys
 
 LASTING = 0.9  # of the units that are seen both ways, among which a treatment stays on once it is
+SEASONS = (4, 12, 52, 53, 365, 366)  # in a year
 MAX_SWITCHES = 10  # terms that are looked at
 
 
@@ -75,18 +76,19 @@ class Starts:
         return len(np.unique(self.first_on[lasts])) * bool(is_staggered)
 
     @property
-    def are_one_moment(self) -> bool:
-        """Whether there is one start, if the units are the parts of each time, as months are of a year."""
+    def may_be_one_moment(self) -> bool:
+        """Whether the units may be seasons, of which a run starts in one year and the rest in the next."""
         labels, *others = self.units.columns
-        parts = np.array([_numbered(level) for level in labels.levels])[labels.codes]
-        if others or np.isnan(parts).any():
+        if others or len(self.units) not in SEASONS or self.last_off.max() > self.first_on.min():
             return False
-        return bool(max(zip(self.last_off, parts, strict=True)) < min(zip(self.first_on, parts, strict=True)))
+        places = np.array([_numbered(level) for level in labels.levels])[labels.codes]
+        is_early = (self.first_on == self.first_on.min())[np.argsort(places)]
+        return bool(np.isnan(places).any() or (is_early != np.roll(is_early, 1)).sum() <= 2)
 
 
 def _numbered(level: str) -> float:
     """The place in its year of a level such as 3, Q3, 3월 or Mar."""
-    digits = re.fullmatch(r"\D?(\d{1,3})\D*", level)
+    digits = re.fullmatch(r"\D*(\d{1,3})\D*", level)
     return float(digits[1]) if digits else MONTHS.get(level.lower(), math.nan)
 
 
@@ -142,7 +144,7 @@ def _starts_at_once(sample: EstimationSample, switch: Switch, unit: Effect, foun
     if unit == (roles.panel,):
         return False
     if roles.time is None:
-        return found.are_one_moment
+        return unit not in roles.clusters and found.may_be_one_moment
     (starts,) = sample.total(partial(_starts, [Treatment(switch, (), roles.time)])).totals
     return bool(starts.last_off[0] < starts.first_on[0])
 
