@@ -179,6 +179,7 @@ TROUBLED = {
     "Subjects in turn, with slopes of their own": partial(turns, slopes=1),
     "Subjects in turn, with slopes of their own, HAC": partial(turns, slopes=1, vcov="HAC"),
     "3 of 40 clusters treated": partial(panel, units=40, periods=10, rho=0.8, treated=3, cluster="unit"),
+    "39 of 40 clusters treated": partial(panel, units=40, periods=10, rho=0.8, treated=39, cluster="unit"),
     "6 of 100 clusters treated": partial(panel, units=100, periods=6, rho=0.8, treated=6, cluster="unit"),
     "30 clusters, one with half the rows": partial(clusters, sizes=LOPSIDED),
     "60 clusters of very uneven sizes": partial(
@@ -215,6 +216,8 @@ TROUBLED = {
     "Pairs of 12 levels of 5 rows, HC1": partial(levels, rows=5, vcov="HC1"),
     "Pairs of 12 levels of 2 clusters, CR2": partial(levels, rows=20, cluster="pair", vcov="CR2"),
     "Anova of 12 levels of 5 rows, HC1": partial(levels, rows=5, vcov="HC1"),
+    "Known errors that are 1.5 times too small, 20 rows": partial(line, n=20, sigma=1 / 1.5),
+    "Known errors that are 2 times too small, 8 rows": partial(line, n=8, sigma=1 / 2),
     "An instrument, and a spread that grows with it": partial(instrumented, strength=200, spread=same),
     "A weak instrument": partial(instrumented, strength=0.3),
     "10 instruments with an F near 10": partial(instrumented, strength=9, instruments=10),
@@ -270,6 +273,7 @@ SOUND = {
     "CR2, 12 clusters": partial(clusters, sizes=[10] * 12, vcov="CR2"),
     "12 levels of 40 rows, HC3": partial(levels, rows=40, vcov="HC3"),
     "Pairs of 12 levels of 40 rows, HC3": partial(levels, rows=40, vcov="HC3"),
+    "Known errors, 12 rows": partial(line, n=12, sigma=1),
     "A strong instrument": partial(instrumented, strength=60),
 }
 CAUTIONS = "too small", "may mislead", "random walk", "too often", "weak", "alone settles"

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy import signal
+from scipy import signal, stats
 
 import sumsq
 from sumsq import SumsqError
@@ -316,3 +316,57 @@ def test_units_with_small_numbers_are_no_months(units, options):
     unit, year = np.divmod(np.arange(units * 8), 8)
     data = {"id": unit, "year": year, "on": year >= 4 + (unit < units // 2), "y": np.sin(unit * year)}
     assert "different times" in said(sumsq.ols("y ~ on | id + year", data, **options))
+
+
+@pytest.mark.parametrize(
+    "formula",
+    ["ctl:post | s + q", "law | s + q", "law + C(q) | s", "switch | s + q", "i(q, ctl, ref=2) | s + q"],
+)
+def test_no_errors_are_advised_where_one_state_is_the_only_contrast(formula):
+    s, q = np.divmod(np.arange(162), 6)
+    data = {"s": s, "q": q, "ctl": (s > 0) * 1, "post": (q > 2) * 1, "law": (s > 0) * (q > 2) * 1}
+    data |= {"switch": ((s > 13) | (s == 0) & (q > 2)) * 1, "y": np.random.default_rng(0).normal(size=162)}
+    notes = said(sumsq.ols(f"y ~ {formula}", data, cluster="s"))
+    assert "do not rely on such a p-value, however small" in notes and "CR2" not in notes
+
+
+def explained(fit):
+    return " ".join(str(fit.explain()).split())
+
+
+def readings(slope, scatter):
+    """Ten rows with just this slope, whose χ² under errors of 1 is `scatter` times its degrees."""
+    x = np.arange(10.0)
+    noise = np.random.default_rng(0).normal(size=10)
+    noise -= np.polyval(np.polyfit(x, noise, 1), x)
+    return {"x": x, "y": slope * x + noise * np.sqrt(8 * scatter / (noise @ noise))}
+
+
+@pytest.mark.parametrize(
+    ("slope", "scatter", "is_cautioned"), [(5, 9, True), (5, 2.5, False), (0.3, 2.5, True), (0.3, 1.5, False)]
+)
+def test_known_errors_are_doubted_if_they_are_clearly_small_or_make_a_finding(slope, scatter, is_cautioned):
+    fit = sumsq.ols("y ~ x", readings(slope, scatter), sigma=1)
+    for notes in said(fit), said(fit.estimate("2*x")), said(fit.anova()):
+        assert ("scatter more than" in notes) == is_cautioned
+    assert ("sign is clear" in explained(fit)) != is_cautioned
+
+
+def test_the_remedy_for_known_errors_gives_the_p_value_that_it_promises(run, tmp_path):
+    pl.DataFrame(data := readings(0.3, 2.5)).write_csv(path := tmp_path / "a.csv")
+    plain = stats.linregress(data["x"], data["y"])
+    sumsq.ols("y ~ x", data, sigma=1).save(tmp_path / "m.json")
+    assert f"(--vcov classical). Then p is {plain.pvalue:.2f} for 'x'" in said(
+        sumsq.load(tmp_path / "m.json")
+    )
+    assert f"{plain.stderr:.3f}" in run("fit", "y ~ x", path, "--sigma", "1", "--vcov", "classical").out
+    for fit in sumsq.ols, sumsq.select:
+        scaled = fit("y ~ x", readings(5, 2.5), sigma=1, vcov="classical")
+        assert scaled.se["x"] == pytest.approx(plain.stderr) and "scatter" not in said(scaled)
+
+
+def test_yorks_line_gives_no_verdict_from_errors_in_doubt():
+    fits = [sumsq.deming("y ~ x", readings(2, scatter), sigma_x=0.01, sigma_y=1) for scatter in (1, 9)]
+    assert ["sign is clear" in explained(fit) for fit in fits] == [True, False]
+    assert ["same thing" in explained(fit) for fit in fits] == [True, False]
+    assert "scatter more than" in said(fits[1]) and "vcov" not in said(fits[1])

@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -77,7 +78,11 @@ def test_models_of_every_format_version_open_whole(path):
     found = model.to_dict()
     for ours, theirs in zip(found.get("fits", [found]), results.get("fits", [results]), strict=True):
         assert ours | {"notes": []} == close(theirs) | {"notes": []}
-        assert set(theirs["notes"]) <= set(ours["notes"])
+        # The note on χ² is worked out from the sums, and so has today's advice after its figures.
+        then, now = (
+            {re.sub(r"(?<=χ² is )(.*?\)).*", r"\1", note) for note in fit["notes"]} for fit in (theirs, ours)
+        )
+        assert then <= now
 
 
 def test_each_format_version_has_a_saved_model():

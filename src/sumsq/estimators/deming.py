@@ -117,24 +117,17 @@ class Deming(Result):
         as_measured = {*map(spelled, plain)} | plain >= {self.design.response_name, *self.names[1:]}
         if not (as_measured and len(low) == len(identity) and (low < high).all() and low[1] > 0):
             return []  # they are transformed, or may well measure different things
+        if self.doubts:  # about the intervals, on which the verdict rests
+            return []
         is_within = (low <= identity) & (identity <= high)
         words = (Message("choosing.has" if within else "choosing.leaves_out") for within in is_within)
         verdict = Message("choosing.no_bias" if is_within.all() else "choosing.bias")
         facts = dict(zip(("intercept", "slope"), words, strict=True))
         return [Message("choosing.agreement", verdict=verdict, **facts)]
 
-    def covariance_notes(self) -> Iterator[Message]:
-        """The usual note on a misfit advises another covariance, which York's line does not have."""
-        for note in super().covariance_notes():
-            yield (
-                Message("choosing.york_misfit", **dict(note.facts))
-                if note.key == "inference.misfit"
-                else note
-            )
-
     def unsafe(self) -> set[str]:
         is_weak = any(note.key == "choosing.warning.weak_line" for note in self.remarks())
-        return set(self.names) if is_weak else set()
+        return set(self.names) if is_weak else super().unsafe()
 
     def worked(self, sheet: Sheet) -> Iterator[Step]:
         line = Line.of(self.problem)

@@ -64,7 +64,7 @@ def checked_call(objective: Objective, options: Options, features: Collection[Fe
         from sumsq.estimators.instrumented import MomentConditions
 
         objective = MomentConditions.checked(design)
-    choice = Choice("known") if options.sigma is not None else choice
+    choice = Choice("known") if options.sigma is not None and options.vcov is None else choice
     return CheckedCall(objective, design, source, choice)
 
 

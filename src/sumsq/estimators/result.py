@@ -16,7 +16,7 @@ import numpy as np
 
 from sumsq.additive import Span
 from sumsq.columns import Floats
-from sumsq.estimators.compatibility import Feature
+from sumsq.estimators.compatibility import Feature, refusal
 from sumsq.estimators.records import plain, records
 from sumsq.estimators.working import Sheet
 from sumsq.exact import Exact, rounded, rounded_root
@@ -460,9 +460,7 @@ class Result(ABC):
             return
         if isinstance(covariance.meat, Unavailable):
             yield covariance.meat.why
-        elif covariance.is_unscaled:
-            yield from vcov_notes.on_misfit(self.chi2_test)
-        elif not (covariance.is_usual or self.perfect):
+        elif not (covariance.is_usual or covariance.is_unscaled or self.perfect):
             yield from vcov_notes.on_variances(covariance, self.problem)
             if covariance.satterthwaite:
                 slopes = self.coefficients.p[self.n_dummies + self.design.intercept :]
@@ -475,6 +473,11 @@ class Result(ABC):
 
     def _found_doubts(self) -> tuple[Doubt, ...]:
         """Clusters that were never judged go by their count."""
+        if self.has_known_errors:
+            from sumsq.inference.doubts.misfit import misfit
+
+            may_scale = not refusal({Feature.CLASSICAL, *self.objective.features})
+            return misfit(self.problem, self.coefficients, self.chi2_test, may_scale)
         if isinstance(self.checks, Checks) and self.checks.doubts is not None:
             return self.checks.doubts
         if isinstance(self.covariance, Unavailable) or self.scores is None or self.perfect:

@@ -163,15 +163,12 @@ class Selection(Objective):
     keep: tuple[str, ...]
     enter: float = ENTER
     remove: float = REMOVE
-    has_known_errors: bool = False
 
     features = (Feature.SELECTION,)
     has_diagnostics = True
 
     @classmethod
-    def of(
-        cls, method: str, by: str, keep: Sequence[str], enter: Any, remove: Any, has_known_errors: bool
-    ) -> Self:
+    def of(cls, method: str, by: str, keep: Sequence[str], enter: Any, remove: Any) -> Self:
         check_choice("method", method, METHODS)
         check_choice("by", by, CRITERIA)
         if (method, by) == ("best", "p"):
@@ -184,7 +181,7 @@ class Selection(Objective):
         levels = float(enter or ENTER), float(remove or max(REMOVE, enter or 0))
         if method == "stepwise" and levels[0] > levels[1]:
             raise SumsqError.of("choosing.levels_cross")
-        return cls(method, by, tuple(keep), *levels, has_known_errors)
+        return cls(method, by, tuple(keep), *levels)
 
     def _split(self, design: Design) -> tuple[list[Term], list[Term]]:
         """The terms that must stay, with their margins, and the candidates."""
@@ -208,7 +205,7 @@ class Selection(Objective):
     def solve(self, problem: Problem, sample: EstimationSample, choice: Choice) -> list[Selected]:
         if self.by == "p" and choice.needs_rows:
             raise SumsqError.of("choosing.p_is_classical")
-        search = TermSearch(self, problem, *self._split(problem.design))
+        search = TermSearch(self, problem, *self._split(problem.design), choice.kind == "known")
         considered = search.considered()
         # The caution goes with the sums, so that an update keeps it.
         whole = problem.whole.with_notes((*problem.whole.notes, FLATTERY))
@@ -245,6 +242,7 @@ class TermSearch:
     problem: Problem
     forced: Sequence[Term]
     terms: Sequence[Term]  # the candidates
+    has_known_errors: bool
 
     def columns_of(self, terms: Sequence[Term]) -> list[int]:
         wanted = set(map(id, terms))
@@ -301,9 +299,7 @@ class TermSearch:
         """AIC or BIC, but for a constant. A model that leaves no degree of freedom is never chosen."""
         n, price = self.problem.n, 2 if self.settings.by == "aic" else math.log(self.problem.n)
         misfit = (
-            outcome.share * rounded(self._base.sse)
-            if self.settings.has_known_errors
-            else n * math.log(outcome.share)
+            outcome.share * rounded(self._base.sse) if self.has_known_errors else n * math.log(outcome.share)
         )
         return misfit + price * outcome.rank if self._df(outcome) > 0 else math.inf
 
@@ -311,7 +307,7 @@ class TermSearch:
         small, large = sorted((one, other), key=lambda outcome: outcome.rank)
         if not (count := large.rank - small.rank) or (df := self._df(large)) <= 0:
             return math.nan
-        if self.settings.has_known_errors:
+        if self.has_known_errors:
             return f_tail((small.share - large.share) * rounded(self._base.sse) / count, count, ENDLESS)
         return f_tail(max(small.share / large.share - 1, 0) * df / count, count, df)
 
@@ -346,7 +342,7 @@ class TermSearch:
         (subsets, chosen), problem, rows = self._subsets(), self.problem, []
         if not (chosen or self.forced or problem.design.absorbed):
             raise SumsqError.of("choosing.nothing_chosen")
-        is_known, outcome = self.settings.has_known_errors, self._candidates.outcome
+        is_known, outcome = self.has_known_errors, self._candidates.outcome
         for earlier, subset in zip([None, *subsets], subsets, strict=False):
             wanted = {*map(id, self.forced), *(id(self.terms[term]) for term in subset)}
             terms = [term for term in problem.design.tested_terms if id(term) in wanted]

@@ -19,6 +19,7 @@ likely gets one if the safer covariance takes a finding away. A pass is made onl
 | `concentration` | Uneven variance, and rows or clusters that are few in effect |
 | `thin` | Levels of categories, and contrasts of them, whose robust errors rest on little |
 | `staggered` | A treatment that starts at different times |
+| `misfit` | Known errors that are too small |
 """
 
 import math

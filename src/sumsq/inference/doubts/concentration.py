@@ -24,6 +24,7 @@ SPREAD_HANDICAP = 0.5  # in log likelihood, since a spread has many shapes to ch
 
 TOO_FEW = 4.5  # clusters in effect, with which plain clustered errors are always doubted
 HOPELESS = 3  # rows or clusters in effect, below which even a tiny p-value means little
+ALONE = 1.5  # clusters in effect, as where one state is the only control. The fit takes up its noise.
 CLUSTER_SLACK = 3  # times, by which a cluster's rows hold less of a term on average than the farthest does
 DEGREES_PER_RESTRICTION = 10  # that a robust F test needs, beyond its first
 DOMINANT = 0.2  # of the rows. Beside such a cluster among many, only CR3 holds its size.
@@ -131,10 +132,11 @@ def _judged(
     has_too_few = (held.effective < TOO_FEW) & (covariance.kind == "cluster")
     has_own_note = np.isin(columns, covariance.lonely_columns(problem.names))
     unsafe = (rejects_too_often | may_be_false | has_too_few) & ~has_own_note
-    is_hopeless = held.effective[unsafe].min(initial=ENOUGH) < HOPELESS
-    remedy = None if is_hopeless and covariance.kind in INFLATING else remedy
+    fewest = held.effective[unsafe].min(initial=ENOUGH)
+    is_hopeless, is_alone = fewest < HOPELESS, units == "clusters" and fewest < ALONE
+    remedy = None if is_alone or (is_hopeless and covariance.kind in INFLATING) else remedy
     if unsafe.any():
-        names, least = opinion.terms.names(unsafe), f"{held.effective[unsafe].min():.2g}"
+        names, least = opinion.terms.names(unsafe), f"{fewest:.2g}"
         cause = Message(f"doubts.few_{units}", terms=listed(names), effective=least, count=held.count)
         names = (*problem.names[: problem.design.intercept], *names)
     elif (test := opinion.f_test) and not covariance.satterthwaite and is_shaky_f(test, held.degrees.mean()):

@@ -1,11 +1,11 @@
 """The fit under a safer covariance, and the note that weighs its p-values against those in use."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
@@ -30,6 +30,8 @@ DOUBTFUL_T = 3  # below which a t that has been shrunk for a trouble is no safe 
 CHANCE_CLUMPING = 1.5  # which a short series of even variance often has
 LEAST_F_DEGREES = 2  # below which an F test finds next to nothing, and so is no second opinion
 MAX_CELLS = 5_000_000  # rows × columns, up to which a note waits for CR2 or CR3
+
+PairsOfP: TypeAlias = Mapping[str, Sequence[float]]  # for each test, its p-value in use and the safer one
 
 
 class Judged(Protocol):
@@ -158,19 +160,28 @@ class SecondOpinion:
             return self.doubt(note) if is_clear or is_shaky.any() else None
         fits, names = (self.fit, safer), self.problem.names
         pairs = {quoted(names[j]): [fit.coefficients.p[j] for fit in fits] for j in self.terms.columns}
-        if not (is_clear or any(p < ALPHA <= safer_p for p, safer_p in pairs.values())):
+        if not (is_clear or loses_a_finding(pairs)):
             return None
         with suppress(SumsqError):  # a joint test under CR2 has a limit
             test = self.f_test
             safer_test = safer.f_test if test and (test.df or 0) > 1 else None
             if test and safer_test and (safer_test.df_residual or 0) >= LEAST_F_DEGREES:
                 pairs["F"] = [test.p_value, safer_test.p_value]
-        changes = tuple(
-            Message("doubts.change", term=term, safer=_beside_alpha(safer_p), p=_beside_alpha(p))
-            for term, (p, safer_p) in pairs.items()
-            if p < ALPHA <= safer_p or (may_be_large and safer_p < ALPHA <= p)
-        )
-        return self.doubt(joined(note, Message(SAFER_P, changes=changes)) if changes else note)
+        return self.doubt(with_safer_p(note, pairs, may_be_large))
+
+
+def loses_a_finding(pairs: PairsOfP) -> bool:
+    return any(p < ALPHA <= safer_p for p, safer_p in pairs.values())
+
+
+def with_safer_p(note: Message, pairs: PairsOfP, with_gains: bool = False) -> Message:
+    """A note, and then the safer p-value of each finding that is lost; and if asked, of each gained."""
+    changes = tuple(
+        Message("doubts.change", term=term, safer=_beside_alpha(safer_p), p=_beside_alpha(p))
+        for term, (p, safer_p) in pairs.items()
+        if p < ALPHA <= safer_p or (with_gains and safer_p < ALPHA <= p)
+    )
+    return joined(note, Message(SAFER_P, changes=changes)) if changes else note
 
 
 def _beside_alpha(p: float) -> str:

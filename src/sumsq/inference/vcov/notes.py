@@ -8,18 +8,10 @@ from sumsq.inference.diagnostics.findings import ALPHA, Doubt, Trouble
 from sumsq.inference.distributions import Test
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Covariance
-from sumsq.messages import Message, equals_probability, listed, roughly
+from sumsq.messages import Message, listed
 from sumsq.regression.problem import Problem
 
-MISFIT_P = 1e-4  # the p-value of χ² below which a note doubts the known errors
 FEW_CLUSTERS = 20  # below which clustered errors that have not been judged get a note
-
-
-def on_misfit(chi2: Test) -> Iterator[Message]:
-    """Rows that scatter more than their known errors allow."""
-    if chi2.df and chi2.p_value < MISFIT_P:
-        ratio = roughly(chi2.statistic / chi2.df)
-        yield Message("inference.misfit", ratio=ratio, p=equals_probability(chi2.p_value))
 
 
 def on_variances(covariance: Covariance, problem: Problem) -> Iterator[Message]:
