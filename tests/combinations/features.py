@@ -216,7 +216,6 @@ REFUSED = {
     "sigma": [
         "weights",
         "robust",
-        "classical by name",
         "instruments",
         "penalty",
         "quantile",

@@ -103,7 +103,8 @@ def predictions(
         forecast = Forecast(result, scale, unseen)
         return forecast.intervals(interval, level, weights) if interval else forecast.columns
 
-    job, reader = side_by_side(fitted, job_for), Reader.of(design, source, True, weights, meanings)
+    job = side_by_side(fitted, job_for)
+    reader = Reader.of(design, source, True, weights, meanings, problem.statistics.spellings)
     suffixes = [f"_{label}" for label in model._result.labels] if isinstance(model._result, Results) else [""]
     clocks = {
         name + suffix: fit.problem.response_clock

@@ -122,7 +122,8 @@ def _rows(result: Result, source: Source) -> Data:
     roles = Roles(
         weights=weights, freq=freq, computed_weights=bool(weights) and design.roles.computed_weights
     )
-    rows = Data.of(replace(design, roles=roles), source, once=True, meanings=meanings, fitting=False)
+    design, spellings = replace(design, roles=roles), result.problem.statistics.spellings
+    rows = Data.of(design, source, once=True, meanings=meanings, spellings=spellings, fitting=False)
     if absent:
         warn(Message("inference.warning.score_unweighted", columns=listed(absent)))
     return rows

@@ -22,6 +22,8 @@ from sumsq.regression.new_data import more_rows
 from sumsq.regression.options import Options
 from sumsq.regression.problem import Problem
 from sumsq.regression.sample import EstimationSample
+from sumsq.sources.cells.meaning import UNTOLD
+from sumsq.sources.cells.twins import twin_pairs
 from sumsq.sources.cells.zones import keeps_own_clock
 
 WORKED_OUT_ANEW = {"notes.warning.forgotten", ABSENT}
@@ -58,6 +60,16 @@ def _refuse_repeats(later: Mapping[str, str | None], earlier: Collection[str]) -
         raise SumsqError.of("fit.repeated")
 
 
+def _refuse_twins(total: SufficientStatistics) -> None:
+    """Refuse levels that some of the rows have merged, and others have kept apart or spell otherwise."""
+    for name, levels in total.levels_in_sums.items():
+        if total.meanings.get(name, UNTOLD).levels == "merge":
+            for first, level in twin_pairs(sorted(levels), lambda *_: False):
+                raise SumsqError.of(
+                    "fit.merged_apart", column=quoted(name), first=quoted(first), level=quoted(level)
+                )
+
+
 def _added(parts: Sequence[SufficientStatistics], repeat: bool) -> SufficientStatistics:
     """The statistics of all the rows, which remember each part's fingerprint."""
     seen = set[str]()
@@ -66,6 +78,7 @@ def _added(parts: Sequence[SufficientStatistics], repeat: bool) -> SufficientSta
             _refuse_repeats(of_part, seen)
         seen |= of_part.keys()
     total = reduce(operator.add, (replace(part, parts={}) for part in parts))
+    _refuse_twins(total)
     notes = [note for note in total.notes if note.key not in WORKED_OUT_ANEW]
     if total.singletons:
         notes.append(Message("notes.warning.forgotten", count=total.singletons))

@@ -1,8 +1,8 @@
 """From a batch of a source to the rows of a design: computed variables added, unusable rows left out."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from typing import NamedTuple, cast
 
@@ -15,6 +15,8 @@ from sumsq.formula.evaluation import Evaluator, undefined
 from sumsq.formula.syntax import Node, spelled
 from sumsq.messages import Message, SumsqError, Text, quoted
 from sumsq.sources import Batch, Kind, Meaning, Request, Source
+from sumsq.sources.cells.meaning import UNTOLD
+from sumsq.sources.cells.twins import respelled
 
 
 class ModelFrame(NamedTuple):
@@ -78,6 +80,7 @@ class Reader:
     fitting: bool = False  # the rows go into a model, and are not just predicted or scored
     reads_more: bool = False  # than the design sums, so the sums would not show every missing value
     beside: tuple[Design, ...] = ()  # whose variables are worked out too
+    spellings: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the levels that a model knows
 
     @classmethod
     def of(
@@ -87,6 +90,7 @@ class Reader:
         predicting: bool = False,
         weight: str | None = None,
         meanings: Mapping[str, Meaning] | None = None,
+        spellings: Mapping[str, Sequence[str]] | None = None,
     ) -> "Reader":
         """Make the reader of a design for a source.
 
@@ -97,7 +101,11 @@ class Reader:
             numbers = {c: (renamed.get(c, c), kind) for c, (_, kind) in reader.numbers.items()}
             labels, texts = ({c: renamed.get(c, c) for c in names} for names in (reader.labels, reader.texts))
             reader = replace(reader, numbers=numbers, labels=labels, texts=texts)
-        return replace(reader, meanings=meanings) if meanings else reader
+        return (
+            replace(reader, meanings=meanings or {}, spellings=spellings or {})
+            if meanings or spellings
+            else reader
+        )
 
     def before_learning(self, arguments: Mapping[str, Node]) -> "Reader":
         """A reader of the same rows, which works out these variables in place of those of the terms."""
@@ -153,6 +161,15 @@ class Reader:
         return {
             column: batch.meanings[name] for column, name in self._names.items() if name in batch.meanings
         }
+
+    def _respelled(self, batch: Batch) -> Batch:
+        """Merging puts levels in lower case, and the model may know them otherwise."""
+        labels = {
+            name: respelled(batch.labels[name], self.spellings[column])
+            for column, name in (*self.labels.items(), *self.texts.items())
+            if column in self.spellings and batch.meanings.get(name, UNTOLD).levels == "merge"
+        }
+        return replace(batch, labels={**batch.labels, **labels}) if labels else batch
 
     @cached_property
     def _columns(self) -> Mapping[str, str]:
@@ -211,11 +228,13 @@ class Reader:
             or any(labels.codes.min(initial=0) < 0 for labels in batch.labels.values())
         ):
             return self.clean(batch)
+        batch = self._respelled(batch)
         return ModelFrame(self._rows(batch, None), batch, meanings=self._meanings(batch))
 
     @np.errstate(all="ignore")
     def clean(self, batch: Batch) -> ModelFrame:
         """The rows in the subset with no missing value and no weight of zero. Infinity is an error."""
+        batch = self._respelled(batch)
         # A finite total, the usual case, is quicker to see than finite values.
         suspects = {n: c.parts[0] for n, c in batch.numbers.items() if not np.isfinite(c.parts[0].sum())}
         absent = {name: np.isnan(values) for name, values in suspects.items()}

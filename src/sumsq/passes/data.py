@@ -56,10 +56,11 @@ class Data:
         *,
         once: bool = False,
         meanings: Mapping[str, Meaning] | None = None,
+        spellings: Mapping[str, Sequence[str]] | None = None,
         fitting: bool = True,
     ) -> "Data":
         """Rows to fit, or to score. `once` promises that there will be just one pass."""
-        reader = Reader.of(design, source, meanings=meanings)
+        reader = Reader.of(design, source, meanings=meanings, spellings=spellings)
         reader = replace(reader, fitting=True) if fitting and design.binned else reader
         return cls(source.keep(reader.request, once=once), reader, source)
 

@@ -2,7 +2,7 @@
 
 import operator
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import partial
@@ -83,6 +83,17 @@ class SufficientStatistics:
     def left_out(self) -> int:
         """The rows that were read, but never summed."""
         return self.incomplete + self.weightless + self.excluded
+
+    @property
+    def levels_in_sums(self) -> dict[str, Sequence[str]]:
+        """Those of the categories and of the fixed effects."""
+        keys = zip(self.design.effect_columns, self.level_totals.cells.keys.columns, strict=False)
+        return {**self.levels, **{name: column.levels for name, column in keys}}
+
+    @property
+    def spellings(self) -> dict[str, Sequence[str]]:
+        """The levels that later rows must match: those in the sums, or else those that conditions name."""
+        return {**self.design.named_levels, **self.levels_in_sums}
 
     def with_notes(self, notes: tuple[Message, ...]) -> "SufficientStatistics":
         return replace(self, notes=notes)

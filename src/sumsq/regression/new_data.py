@@ -41,9 +41,7 @@ def new_rows(
         new = _by_position(offered, new)
     source = with_shifts(design, read(new), statistics.meanings).holding(needed)
     source = with_arrays(source, arrays)
-    return Data(
-        source, Reader.of(design, source, predicting=True, weight=weight, meanings=statistics.meanings)
-    )
+    return Data(source, Reader.of(design, source, True, weight, statistics.meanings, statistics.spellings))
 
 
 def with_shifts(design: Design, new: Source, meanings: Mapping[str, Meaning]) -> Source:
@@ -82,7 +80,7 @@ def more_rows(statistics: SufficientStatistics, options: Options) -> Data:
     if any(name and source.find(name) is None for name in (roles.time, roles.panel)):
         design = replace(design, roles=design.roles._replace(time=None, panel=None))
     once = not (design.absorbed or design.learned)  # or else singletons and ranges may take another look
-    return Data.of(design, source, once=once, meanings=statistics.meanings)
+    return Data.of(design, source, once=once, meanings=statistics.meanings, spellings=statistics.spellings)
 
 
 def _role_arrays(design: Design, options: Options) -> dict[str, Any]:

@@ -329,13 +329,10 @@ class Problem:
         if self.n - self.df_total > self.effects.rank:
             notes.append(Message("effects.counted", df=self.effects.df, rank=self.effects.rank))
         notes += twin_parts(statistics)
-        # A level's twin may be all that makes it a singleton.
-        keys = zip(design.effect_columns, self.whole.level_totals.cells.keys.columns, strict=False)
-        in_sums = {**self.whole.levels, **{name: column.levels for name, column in keys}}
         notes += statistics.screening.absent_levels(design, statistics.notes)
-        notes += statistics.screening.warnings(
-            in_sums, statistics.meanings, len(self.whole.parts) + len(self.whole.fingerprints) < 2
-        )
+        whole = self.whole  # since a level's twin may be all that makes it a singleton
+        is_one_table = len(whole.parts) + len(whole.fingerprints) < 2
+        notes += statistics.screening.warnings(whole.levels_in_sums, statistics.meanings, is_one_table)
         for name, levels in self.levels.items():
             if len(levels) == 1:
                 notes.append(Message("notes.warning.one_level", column=quoted(name), level=quoted(levels[0])))

@@ -162,3 +162,21 @@ def test_a_clean_csv_gives_the_fit_of_its_frame(saved, name):
     path = saved(frame.to_csv(index=False))
     formula = f"`{frame.select_dtypes('number').columns[-1]}` ~ ."
     assert dict(sumsq.ols(formula, path).coef) == dict(sumsq.ols(formula, frame).coef)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + g", "y ~ x | g", "y ~ x + I(g == 'North')"])
+def test_merged_rows_take_the_spelling_of_the_model(tmp_path, run, formula):
+    earlier = {"g": ["North", "South"] * 3, "x": [1, 2, 3, 5, 8, 9], "y": [11, 2, 13, 5, 18, 9]}
+    (path := tmp_path / "new.csv").write_text("g,x,y\nNorth,4,14\nnorth,6,16\nSOUTH,7,7\n")
+    sumsq.ols(formula, earlier).save(saved := tmp_path / "m.json")
+    fit, new = sumsq.load(saved), sumsq.read(path, levels="merge")
+    assert fit.predict(new).tolist() == [14, 16, 7] and fit.score(new)["rmse"][0] == 0
+    assert "north,6,16,16" in run("predict", saved, path, "--levels", "merge").out
+    later = fit.update(new)
+    assert dict(later.coef) == dict(fit.coef) and later.predict(earlier).tolist() == earlier["y"]
+
+
+def test_fits_that_spell_a_merged_level_in_two_ways_are_not_added(tmp_path):
+    (path := tmp_path / "a.csv").write_text("g,y\nNorth,1\nNorth,2\nSouth,7\n")
+    with pytest.raises(sumsq.SumsqError, match="'North' and 'north' of 'g' would be two levels"):
+        sumsq.ols("y ~ g", path).merge(sumsq.ols("y ~ g", sumsq.read(path, levels="merge")))

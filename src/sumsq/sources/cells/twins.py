@@ -39,6 +39,12 @@ def merged(labels: Labels) -> Labels:
     return labelled(labels.codes, map(folded, labels.levels), labels.declared)
 
 
+def respelled(labels: Labels, spellings: Iterable[str]) -> Labels:
+    """Merged labels as a model spells them. Of twins that it has kept apart, the last in order stands."""
+    known = {folded(level): level for level in sorted(spellings)}
+    return labelled(labels.codes, (known.get(level, level) for level in labels.levels), labels.declared)
+
+
 def twin_pairs(levels: Iterable[str], share_table: Callable[[str, str], bool]) -> Iterator[tuple[str, str]]:
     """Each level that is the twin of an earlier one, after that one.
 
