@@ -1,5 +1,6 @@
 """The page gives what Python and the command give for the same file."""
 
+import calendar
 import csv
 import io
 import json
@@ -31,6 +32,8 @@ CHOSEN = {
     "one series with no changes": {"x": "x", "panel": "none"},
     "one series under a median": {"x": "x", "panel": "none", "objective": "quantile"},
     "known errors of y": {"x": "x", "sigma": "dose"},
+    "known errors, scaled": {"x": "x", "sigma": "dose", "vcov": "classical"},
+    "a scaling that has lapsed": {"x": "x", "sigma": "dose", "vcov": "classical", "objective": "quantile"},
     "a ratio": {"x": "x", "objective": "deming", "ratio": "2.5"},
     "known errors": {"x": "x", "objective": "deming", "sigma_x": "dose", "sigma_y": "dose"},
 }
@@ -208,9 +211,9 @@ def test_one_answer_for_all_columns_says_so(server):
     assert "All of these are real values" in text and "is a real value" not in text
 
 
-def buttons(page):
-    """The choices that each button of the result makes, by its words."""
-    found = html.fromstring(page).xpath('//*[@id="result-part"]//button[@data-set]')
+def buttons(page, within="result-part"):
+    """The choices that each button of a part makes, by its words."""
+    found = html.fromstring(page).xpath(f'//*[@id="{within}"]//button[@data-set]')
     return {button.text: json.loads(button.get("data-set")) for button in found}
 
 
@@ -377,7 +380,7 @@ def test_a_deming_line_offers_no_errors_that_it_refuses(server):
 def test_dates_that_gainsay_the_chosen_order_are_refused(server):
     key = upload(server, pl.DataFrame({"when": TIMES["uneven dates"], "y": range(70)}).reverse().write_csv())
     page = view(server, data=key, y="y", x="when", changes="yes", time=" oldest")
-    assert "out of order" in part(page, "result-part")
+    assert "not one series in that order, since 'when' goes from" in part(page, "result-part")
 
 
 def test_changes_by_row_ask_about_a_category(server):
@@ -386,3 +389,92 @@ def test_changes_by_row_ask_about_a_category(server):
         server, data=upload(server, frame.write_csv()), y="y", x=["x", "firm"], changes="yes", time=" oldest"
     )
     assert "Units of a panel" in part(page, "result-part")
+
+
+def changes_of(server, frame, **more):
+    return {"data": upload(server, frame.write_csv()), "y": "y", "x": "x", "changes": "yes"} | more
+
+
+def slope_of(server, choices):
+    return json.loads(view(server, "model.json", **choices))["results"]["terms"][1]["estimate"]
+
+
+def orders_offered(server, choices):
+    return [words for words in buttons(view(server, **choices)) if words.startswith(("One series", "Each "))]
+
+
+@pytest.mark.parametrize("name", [int, "{}월".format, calendar.month_abbr.__getitem__])
+@pytest.mark.parametrize(
+    ("descending", "order"),
+    [([False, False], "oldest"), ([True, True], "newest"), ([True, False], None), ([False, True], None)],
+)
+def test_years_and_months_allow_only_their_own_order(server, name, descending, order):
+    t, (x, y) = np.arange(48), np.random.default_rng(0).normal(size=(2, 48)).cumsum(axis=1)
+    frame = pl.DataFrame({"year": 2020 + t // 12, "m": t % 12, "x": x, "y": y})
+    frame = frame.with_columns(month=pl.Series([name(int(m) + 1) for m in t % 12]))
+    choices = changes_of(
+        server, frame.sort("year", "m", descending=descending).drop("m").with_row_index("no")
+    )
+    assert orders_offered(server, choices)[1:] == [f"One series, {order} first"] * bool(order)
+    for other in {"oldest", "newest"} - {order}:
+        assert "not one series in that order" in part(
+            view(server, **choices, time=f" {other}"), "result-part"
+        )
+    if order:
+        expected = np.polyfit(np.diff(x), np.diff(y), 1)[0]
+        assert slope_of(server, choices | {"time": f" {order}"}) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("names", [["A", "B", "C"], [1001, 1002, 1007]])
+@pytest.mark.parametrize("years", [2, 10])
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_stacked_firms_are_offered_as_series_of_their_own(server, names, years, is_shuffled):
+    x, y = np.random.default_rng(0).normal(size=(2, 3, years)).cumsum(axis=2) + 50 * np.arange(3)[:, None]
+    columns = {"firm": np.repeat(names, years), "year": np.tile(2000 + np.arange(years), 3)}
+    frame = pl.DataFrame(columns | {"x": x.ravel(), "y": y.ravel()})
+    choices = changes_of(server, frame.sample(fraction=1, shuffle=is_shuffled, seed=1))
+    (words,) = orders_offered(server, choices)
+    assert words == "Each firm is a series of its own, by year"
+    expected = np.polyfit(np.diff(x).ravel(), np.diff(y).ravel(), 1)[0]
+    assert slope_of(server, choices | buttons(view(server, **choices))[words]) == pytest.approx(expected)
+    by_row = choices | {"time": " oldest"}
+    assert "'year' goes from" in part(view(server, **by_row), "result-part")
+    assert is_shuffled or slope_of(server, by_row | {"panel": "firm"}) == pytest.approx(expected)
+
+
+def test_numbers_that_only_look_like_years_gainsay_no_order(server):
+    rng = np.random.default_rng(0)
+    index, fare = 2000 + rng.integers(-3, 4, 300).cumsum(), np.repeat([2000, 1800, 1600], 100)
+    frame = pl.DataFrame(
+        {"born": rng.integers(1950, 2000, 300), "fare": fare, "x": index, "y": np.sin(index)}
+    )
+    assert orders_offered(server, changes_of(server, frame)) == [
+        f"One series, {end} first" for end in ("oldest", "newest")
+    ]
+
+
+def test_known_errors_have_their_remedy_and_a_box_for_a_new_row(server):
+    x, y = np.arange(12), np.random.default_rng(0).normal(size=12) * 5
+    key = upload(server, pl.DataFrame({"x": x, "y": y, "sd": 1 + x % 2}).write_csv())
+    choices = {"data": key, "y": "y", "x": "x", "sigma": "sd", "open": "predict"}
+    page = view(server, **choices, **{"new:x": "3", "new:sd": "7"})
+    assert "Use “Standard errors: Scaled by the scatter”." in part(page, "result-part")
+    design = np.column_stack([np.ones(12), x]) / (1 + x % 2)[:, None]
+    beta, covariance = np.linalg.lstsq(design, y / (1 + x % 2))[0], np.linalg.inv(design.T @ design)
+    high = beta @ [1, 3] + 1.959964 * np.sqrt(49 + [1, 3] @ covariance @ [1, 3])
+    assert f"{high:.2f}"[:-1] in part(page, "prediction")
+    scaled = view(server, **choices | buttons(page)["Use these standard errors"])
+    assert "scatter more" not in scaled and "Intercept" in part(scaled, "summary")
+
+
+def test_a_second_files_twins_are_merged_into_the_models_levels(server):
+    key = upload(server, "g,y\nA,1\nA,3\nB,70\nB,72\n")
+    choices = {
+        "data": key,
+        "y": "y",
+        "x": "g",
+        "open": "predict",
+        "newfile": upload(server, "n,g\n1,B\n2,b\n"),
+    }
+    made = buttons(view(server, **choices), "predict-part")["They are one level"]
+    assert part(view(server, **choices | made), "predictions").count("71") == 2

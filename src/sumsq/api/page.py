@@ -25,13 +25,14 @@ from sumsq.regression.levels import ordered
 from sumsq.regression.logarithms import logarithm
 from sumsq.sources import Request, Source, read
 from sumsq.sources.batch import CellError
+from sumsq.sources.chronology import Chronology
 from sumsq.sources.export import to_polars
 from sumsq.sources.held import Held
 from sumsq.sources.names import match
 from sumsq.sources.notes import is_among
 from sumsq.sources.survey import ColumnSurvey, Survey, survey
 
-__all__ = ["ColumnSurvey", "Facets", "HeldTable", "Note", "is_among", "spelled", "text_literal"]
+__all__ = ["Chronology", "ColumnSurvey", "Facets", "HeldTable", "Note", "is_among", "spelled", "text_literal"]
 
 LEVEL, PREVIEW_ROWS = 0.95, 6
 WITH_POINT = re.compile(r"\s*[-+]?\d*\.\d+\s*")
@@ -53,6 +54,7 @@ class HeldTable(NamedTuple):
 
     source: Source
     survey: Survey
+    chronology: Chronology
     head: Table  # the first rows as they were read; but a column with a fault as it was written
 
     @classmethod
@@ -63,7 +65,8 @@ class HeldTable(NamedTuple):
         if faulty := [column.name for column in found.columns if column.fault]:
             _, cells = next(held.with_cells(Request({}), PREVIEW_ROWS))
             head = cells.select(faulty).hstack(head).select(held.names)
-        return cls(held, found, titled("", head, keys=tuple(head.columns)))
+        chronology = Chronology(held, {column.name: column for column in found.columns})
+        return cls(held, found, chronology, titled("", head, keys=tuple(head.columns)))
 
     def levels(self, name: str) -> Sequence[str]:
         """Those of a column when it is taken as a category. One that cannot be has none."""
@@ -149,10 +152,12 @@ class Facets:
 
     @property
     def inputs(self) -> Sequence[str]:
-        """The columns that a prediction needs, and that of the weights, on which its interval depends."""
+        """The columns that a prediction needs, and those of the weights, on which its interval depends."""
         design = self.model._result.forecaster.design
-        weights = design.roles.weights if self._has_intervals and not design.weighting else None
-        return list(dict.fromkeys([*design.needed, *filter(None, [weights])]))
+        weighing = [*design.numbers_in(design.weighting)] if design.weighting else [design.roles.weights]
+        if not self._has_intervals or not {*weighing}.isdisjoint(design.numbers_in(design.response)):
+            weighing = []  # a new row has no response to be weighed by
+        return list(dict.fromkeys([*design.needed, *filter(None, weighing)]))
 
     def takes_levels(self, name: str) -> bool:
         design = self.model._result.design

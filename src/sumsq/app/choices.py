@@ -10,8 +10,8 @@ from itertools import combinations
 from typing import Any, NamedTuple, Self
 from urllib.parse import parse_qs, urlencode
 
-from sumsq.api.page import ColumnSurvey, spelled, text_literal
-from sumsq.messages import SumsqError, quoted
+from sumsq.api.page import Chronology, ColumnSurvey, spelled, text_literal
+from sumsq.messages import Message, SumsqError, quoted
 from sumsq.sources.options import ReadOptions
 
 READING = tuple(field.name for field in fields(ReadOptions))
@@ -25,6 +25,7 @@ OBJECTIVES: dict[str, tuple[str, ...]] = {
 }
 OBJECTIVES |= {name: (f"--{name}",) for name in ("huber", "ridge", "lasso", "segmented", "deming")}
 COVARIANCES = ("HC3", "HC1", "CR2", "HAC", "DK")
+SCALED = "classical"  # the other choice under known errors
 COMPARISONS = {"==": "=", "!=": "≠", ">": ">", ">=": "≥", "<": "<", "<=": "≤"}
 NOT_OF_THE_MODEL = ("kept", "open", "lang", "blamed", "new", "groups")  # the starts of those choices' names
 SECOND = "newfile:"  # starts the names of the second file's reading options
@@ -32,6 +33,7 @@ NUMBER = re.compile(r" *[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)? *", re.ASCII)
 # In place of a column of time. No column's name starts with a space.
 OLDEST_FIRST, NEWEST_FIRST = " oldest", " newest"
 IN_ROW_ORDER = {OLDEST_FIRST: "oldest_first", NEWEST_FIRST: "newest_first"}
+DIRECTIONS = {OLDEST_FIRST: 1, NEWEST_FIRST: -1}
 MAX_PAIRED = 8  # predictors, beyond which their products are not listed
 
 Options = tuple[tuple[str, Any], ...]  # which can key a cache
@@ -88,7 +90,11 @@ class ModelChoices:
     """The choices that make a model, as far as they suit a table's columns."""
 
     choices: Choices
-    columns: Mapping[str, ColumnSurvey]
+    chronology: Chronology
+
+    @property
+    def columns(self) -> Mapping[str, ColumnSurvey]:
+        return self.chronology.columns
 
     @property
     def response(self) -> str:
@@ -132,38 +138,38 @@ class ModelChoices:
         """The one that was chosen. Changes need one, and so take any column that is plainly the time."""
         if self.choices["time"] or not self.choices["changes"]:
             return self.choices["time"]
-        top = max(map(self._rank_as_time, self.columns.values()), default=0)
-        best = [one for one in self.columns.values() if top and self._rank_as_time(one) == top]
-        if len({one.progression.direction for one in best}) != 1:
+        if (clock := self.chronology.plain_time(self.predictors)) is None:
             return ""
-        direction, is_even, _ = best[0].progression
-        return best[0].name if is_even else OLDEST_FIRST if direction > 0 else NEWEST_FIRST
-
-    def _rank_as_time(self, column: ColumnSurvey) -> int:
-        """Dates rank highest, then years or codes such as 202401, then a predictor that counts rows."""
-        (direction, is_even, _), low, high = column.progression, column.low, column.high
-        if column.kind == "date":
-            return 3 * bool(direction)
-        if is_even and any(1500 <= low / scale <= high / scale < 2200 for scale in (1, 100, 10_000)):
-            return 2
-        return int(is_even and column.name in self.predictors and low in (0, 1))
+        return clock.column.name if clock.is_even else OLDEST_FIRST if clock.direction > 0 else NEWEST_FIRST
 
     @property
     def takes_changes(self) -> bool:
         return bool(self.choices["changes"]) and not self.is_typed
 
     @property
-    def lacks_order(self) -> bool:
-        """Whether the user has yet to say which row follows which. A guess could reverse a trend."""
-        return self.takes_changes and not self.time
+    def question_of_order(self) -> Message | None:
+        """Why it is not yet known which row follows which. A guess could reverse a trend."""
+        if self.time in DIRECTIONS and (breach := self.chronology.breach(DIRECTIONS[self.time], self._unit)):
+            return Message(
+                "app.error.other_order", column=quoted(breach.column), above=breach.above, below=breach.below
+            )
+        return Message("app.error.order") if self.takes_changes and not self.time else None
+
+    @property
+    def possible_orders(self) -> list[str]:
+        """Those of the rows that no column gainsays."""
+        return [order for order, way in DIRECTIONS.items() if not self.chronology.breach(way, self._unit)]
+
+    @property
+    def _unit(self) -> str | None:
+        return self.choices["panel"] if self.choices["panel"] in self.columns else None
 
     def _is_trend(self, name: str) -> bool:
         """Whether a predictor's change is the step of time itself, for which the intercept stands."""
-        is_linear = self.shape(name) != "log" and not self.has_reference(name)
-        column = self.columns[name]
-        direction = {OLDEST_FIRST: 1, NEWEST_FIRST: -1}.get(self.time)
-        orders_rows = column.kind == "date" and column.progression.direction == direction
-        return self.takes_changes and is_linear and (name == self.time or orders_rows)
+        if not self.takes_changes or self.shape(name) == "log" or self.has_reference(name):
+            return False
+        clock = self.chronology.plain_time(()) if self.time in DIRECTIONS else None
+        return name == (clock.column.name if clock else self.time)
 
     @property
     def pairs(self) -> list[Pair]:
@@ -220,6 +226,21 @@ class ModelChoices:
         return [*numbers, *(f"1/{spelled(name)}{power}" for name in growing for power in ("", "^2"))]
 
     @property
+    def has_known_errors(self) -> bool:
+        return bool(self.choices["sigma"]) and self.choices["objective"] in ("", "ols")
+
+    @property
+    def covariances(self) -> Sequence[str]:
+        """Those on offer, with any other that is still chosen."""
+        offered = [SCALED] if self.has_known_errors else COVARIANCES
+        return [name for name in (SCALED, *COVARIANCES) if name in offered or name == self._covariance]
+
+    @property
+    def _covariance(self) -> str:
+        """A choice to scale known errors lapses with them."""
+        return "" if self.choices["vcov"] == SCALED and not self.has_known_errors else self.choices["vcov"]
+
+    @property
     def comparisons(self) -> Sequence[str]:
         """Those that suit the filter's column."""
         return list(COMPARISONS)[: 2 if self._filtered_kind == "category" else None]
@@ -245,11 +266,15 @@ class ModelChoices:
 
     @property
     def call(self) -> "Call":
-        if self.lacks_order:
-            raise SumsqError.of("app.error.order")
+        if question := self.question_of_order:
+            raise SumsqError(question)
         choices = self.choices
         function = choices["objective"] if choices["objective"] in OBJECTIVES else "ols"
-        options: dict[str, Any] = {name: choices[name] for name in ("vcov", "weights", "panel")}
+        options: dict[str, Any] = {
+            "vcov": self._covariance,
+            "weights": choices["weights"],
+            "panel": choices["panel"],
+        }
         options |= {"subset": self.subset, "cluster": tuple(choices.all("cluster"))}
         if self.time not in IN_ROW_ORDER:
             options["time"] = self.time
@@ -257,7 +282,7 @@ class ModelChoices:
             options["panel"] = options["panel"] or "none"
         if options["panel"] == "none" and not (self.takes_changes or self.is_typed or function == "ols"):
             del options["panel"]  # which says nothing to a method that has no lags to take
-        if function == "ols" and choices["sigma"]:
+        if self.has_known_errors:
             if self.takes_changes:
                 raise SumsqError.of("app.error.sigma_of_changes")
             is_transformed = choices["log"] or self.is_typed

@@ -76,8 +76,7 @@ class Shelf:
         return sumsq.read(self.file(key).path).sheets
 
     def choices_for(self, choices: Choices) -> ModelChoices:
-        columns = self.table(choices["data"], choices.reading).survey.columns
-        return ModelChoices(choices, {column.name: column for column in columns})
+        return ModelChoices(choices, self.table(choices["data"], choices.reading).chronology)
 
     def model(self, choices: Choices) -> Model:
         picked = self.choices_for(choices)

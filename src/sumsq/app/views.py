@@ -72,7 +72,7 @@ class View:
             with self.blaming("data"):
                 held, picked = self.shelf.table(self.choices["data"], self.choices.reading), self.picked
         if picked and picked.formula:
-            with self.blaming("time" if picked.lacks_order else self.choices["blamed"] or "formula"):
+            with self.blaming("time" if picked.question_of_order else self.choices["blamed"] or "formula"):
                 model = self.shelf.model(self.choices)
         facts: dict[str, Any] = {
             "held": held,

@@ -2,7 +2,7 @@
 
 import re
 
-from sumsq.app.choices import COVARIANCES, READING, flag
+from sumsq.app.choices import COVARIANCES, READING, SCALED, flag
 from sumsq.messages import catalogue
 from sumsq.messages.korean import PARTICLES, particle
 from sumsq.sources.options import CHOICES
@@ -13,7 +13,7 @@ CONTROLS |= {name: (name, "") for name in ("subset", "weights", "time", "cluster
 CONTROLS |= {name: (name, "") for name in ("panel", "groups", "ratio", "sigma", "sigma_x", "sigma_y")}
 CONTROLS |= {"cross_validate": ("fold.validation", "")}
 CONTROLS |= {"vcov": ("vcov", "covariances."), "quantile": ("objective", "")}
-VALUES = "|".join([*COVARIANCES, *CHOICES["totals"], "merge", "none", r"-?\d+(?:\.\d+)?"])
+VALUES = "|".join([*COVARIANCES, SCALED, *CHOICES["totals"], "merge", "none", r"-?\d+(?:\.\d+)?"])
 
 IN_PYTHON = re.compile(
     r" ?\((?:in Python,|파이썬에서는) sumsq\.(?:[^()]|\([^()]*\))*\)|sumsq\.quantile, |subset=(?: or|,) "

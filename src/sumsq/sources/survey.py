@@ -3,11 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
-from sumsq.columns import DAY, Floats, Labels, Numbers
+from sumsq.columns import DAY, Labels, Numbers
 from sumsq.messages import Message, listed
 from sumsq.sources.batch import CellError, Kind, Request
 from sumsq.sources.cells.values import time_label
@@ -15,33 +14,6 @@ from sumsq.sources.source import Source
 
 MAX_LEVELS = 10_000  # that are counted
 ROWS_PER_BATCH = 1 << 16
-STEP_SLACKS = {"date": 0.12, "number": 1e-9}  # that of dates is as between February and March
-
-
-class Progression(NamedTuple):
-    """How some numbers go from row to row."""
-
-    direction: int  # 1 if they always rise, −1 if they always fall, and else 0
-    is_even: bool  # whether most steps are alike, as those of years or months are
-    last: float = math.nan
-
-    @np.errstate(all="ignore")
-    def followed_by(self, values: Floats, kind: Kind) -> "Progression":
-        """With some more numbers. The first of them say how even it is, and any may end its direction."""
-        is_first = math.isnan(self.last)
-        if not len(values) or not (is_first or self.direction):
-            return self
-        steps = np.diff(values if is_first else np.append(self.last, values))
-        direction = int(np.sign(np.nan_to_num(steps[:1]).sum())) if is_first else self.direction
-        if not (direction and (steps * direction > 0).all()):
-            return Progression(0, False, values[-1])
-        if not is_first:
-            return self._replace(last=values[-1])
-        is_usual = np.isclose(steps, np.median(steps), rtol=STEP_SLACKS.get(kind, 0), atol=0)
-        return Progression(direction, bool(is_usual.mean() > 2 / 3), values[-1])
-
-
-UNORDERED = Progression(0, False)
 
 
 @dataclass(slots=True)
@@ -57,7 +29,6 @@ class ColumnSurvey:
     low: float = math.inf
     high: float = -math.inf
     is_single: bool = False  # it is stored as float32, and so has fewer digits to show
-    progression: Progression = UNORDERED
     levels: dict[str, None] = field(default_factory=dict)
 
     def add(self, cells: Numbers | Labels) -> None:
@@ -70,7 +41,6 @@ class ColumnSurvey:
         else:
             values = cells.rounded()
             absent = np.isnan(values)
-            self.progression = self.progression.followed_by(values[~absent], self.kind)
             self.is_single = cells.stored == "float32"
             self.low = float(np.fmin.reduce(values, initial=self.low))
             self.high = float(np.fmax.reduce(values, initial=self.high))
@@ -93,9 +63,9 @@ class ColumnSurvey:
             )
         if self.low > self.high:
             return ""
-        return str(Message("text.survey_range", low=self._shown(self.low), high=self._shown(self.high)))
+        return str(Message("text.survey_range", low=self.shown(self.low), high=self.shown(self.high)))
 
-    def _shown(self, value: float) -> str:
+    def shown(self, value: float) -> str:
         value = float(str(np.float32(value))) if self.is_single else value
         # A float64 of nanoseconds since 1970 is only good to a microsecond.
         return f"{value:.15g}" if self.kind == "number" else time_label(round(value / 1e6) * 10**6, self.kind)

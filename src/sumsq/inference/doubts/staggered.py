@@ -5,7 +5,6 @@ time, that can give any size and even the wrong sign (Goodman-Bacon).
 """
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -24,7 +23,7 @@ from sumsq.inference.diagnostics.findings import Doubt, Trouble
 from sumsq.messages import Message, printable, quoted
 from sumsq.regression.problem import Problem
 from sumsq.regression.sample import EstimationSample
-from sumsq.sources.text.notation.dates import MONTHS, moments_of
+from sumsq.sources.text.notation.dates import moments_of, place_in_year
 from sumsq.sums import Keys
 
 LASTING = 0.9  # of the units that are seen both ways, among which a treatment stays on once it is
@@ -81,15 +80,9 @@ class Starts:
         labels, *others = self.units.columns
         if others or len(self.units) not in SEASONS or self.last_off.max() > self.first_on.min():
             return False
-        places = np.array([_numbered(level) for level in labels.levels])[labels.codes]
+        places = np.array([place_in_year(level) for level in labels.levels])[labels.codes]
         is_early = (self.first_on == self.first_on.min())[np.argsort(places)]
         return bool(np.isnan(places).any() or (is_early != np.roll(is_early, 1)).sum() <= 2)
-
-
-def _numbered(level: str) -> float:
-    """The place in its year of a level such as 3, Q3, 3월 or Mar."""
-    digits = re.fullmatch(r"\D*(\d{1,3})\D*", level)
-    return float(digits[1]) if digits else MONTHS.get(level.lower(), math.nan)
 
 
 def staggered(sample: EstimationSample, columns: Sequence[int]) -> Doubt | None:
