@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sumsq.columns import Floats, Ints, Mask
+from sumsq.columns import Floats, Ints, Mask, factorized
 from sumsq.sources.batch import Request
 from sumsq.sources.source import Source
 from sumsq.sources.survey import ROWS_PER_BATCH, ColumnSurvey
@@ -139,7 +139,10 @@ class Chronology:
             is_whole = column.kind == "number" and not (self._values(name)[:ROWS_PER_BATCH] % 1 > 0).any()
             if name != time and (is_whole or column.levels) and len(column.levels) <= most_units:
                 units = self._codes(name)[rows]
-                if units.max() < most_units and len(np.unique(units * n_periods + periods[rows])) == n:
+                if (
+                    units.max() < most_units
+                    and np.bincount((units + 1) * n_periods + periods[rows]).max() == 1
+                ):
                     yield name
 
     @cached_property
@@ -165,7 +168,9 @@ class Chronology:
         """Number a column's values, with −1 for missing. Levels have the order of the survey's."""
         if self.columns[name].kind != "category":
             values = self._values(name)
-            return np.where(np.isnan(values), -1, np.unique(values, return_inverse=True)[1])
+            numbered, is_present = np.full(len(values), -1), ~np.isnan(values)
+            numbered[is_present] = factorized(values[is_present].view(np.int64))[0]
+            return numbered
         codes, parts = {level: code for code, level in enumerate(self.columns[name].levels)}, []
         for batch in self.source.batches(Request({}, (name,)), ROWS_PER_BATCH):
             labels = batch.labels[name]
