@@ -23,7 +23,7 @@ from sumsq.regression.options import Options
 from sumsq.regression.problem import Problem
 from sumsq.regression.sample import EstimationSample
 from sumsq.sources.cells.meaning import UNTOLD
-from sumsq.sources.cells.twins import twin_pairs
+from sumsq.sources.cells.twins import folded
 from sumsq.sources.cells.zones import keeps_own_clock
 
 WORKED_OUT_ANEW = {"notes.warning.forgotten", ABSENT}
@@ -60,14 +60,13 @@ def _refuse_repeats(later: Mapping[str, str | None], earlier: Collection[str]) -
         raise SumsqError.of("fit.repeated")
 
 
-def _refuse_twins(total: SufficientStatistics) -> None:
-    """Refuse levels that some of the rows have merged, and others have kept apart or spell otherwise."""
+def _refuse_unmerged(total: SufficientStatistics) -> None:
+    """Refuse a level as it was written, in a column that some of the fits have merged."""
     for name, levels in total.levels_in_sums.items():
-        if total.meanings.get(name, UNTOLD).levels == "merge":
-            for first, level in twin_pairs(sorted(levels), lambda *_: False):
-                raise SumsqError.of(
-                    "fit.merged_apart", column=quoted(name), first=quoted(first), level=quoted(level)
-                )
+        is_merged = total.meanings.get(name, UNTOLD).levels == "merge"
+        if is_merged and (level := next((level for level in levels if folded(level) != level), None)):
+            facts = {"column": quoted(name), "first": quoted(level), "level": quoted(folded(level))}
+            raise SumsqError.of("fit.merged_apart", **facts)
 
 
 def _added(parts: Sequence[SufficientStatistics], repeat: bool) -> SufficientStatistics:
@@ -78,7 +77,6 @@ def _added(parts: Sequence[SufficientStatistics], repeat: bool) -> SufficientSta
             _refuse_repeats(of_part, seen)
         seen |= of_part.keys()
     total = reduce(operator.add, (replace(part, parts={}) for part in parts))
-    _refuse_twins(total)
     notes = [note for note in total.notes if note.key not in WORKED_OUT_ANEW]
     if total.singletons:
         notes.append(Message("notes.warning.forgotten", count=total.singletons))
@@ -98,6 +96,7 @@ def merged(
             _check_alike(fit, other)
     parts = [group[0] for group in (fits, *others)]  # one fit from each set of rows
     total = _added([replace(part.problem.whole, design=fits[0].design) for part in parts], repeat)
+    _refuse_unmerged(total)
     if any(part.problem.statistics is not part.problem.whole for part in parts):  # there are singletons
         total = replace(total, kept=reduce(operator.add, (part.kept for part in parts)))
     return _solved(fits, total, _choice(parts, vcov))

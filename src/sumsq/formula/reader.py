@@ -163,13 +163,19 @@ class Reader:
         }
 
     def _respelled(self, batch: Batch) -> Batch:
-        """Merging puts levels in lower case, and the model may know them otherwise."""
-        labels = {
-            name: respelled(batch.labels[name], self.spellings[column])
-            for column, name in (*self.labels.items(), *self.texts.items())
-            if column in self.spellings and batch.meanings.get(name, UNTOLD).levels == "merge"
-        }
-        return replace(batch, labels={**batch.labels, **labels}) if labels else batch
+        """Merging puts levels in lower case. A model of rows that were not merged gets its own back."""
+        if not self.spellings:
+            return batch
+        for column, name in {**self.labels, **self.texts}.items():
+            known, meaning = self.meanings.get(column, UNTOLD), batch.meanings.get(name, UNTOLD)
+            if meaning.levels == "merge" != known.levels:
+                labels = {
+                    **batch.labels,
+                    name: respelled(batch.labels[name], self.spellings.get(column, ()), column),
+                }
+                meanings = {**batch.meanings, name: meaning._replace(levels=known.levels)}
+                batch = replace(batch, labels=labels, meanings=meanings)
+        return batch
 
     @cached_property
     def _columns(self) -> Mapping[str, str]:

@@ -1,6 +1,6 @@
 """Predictions for new rows, their intervals, and the rows that a fit cannot speak for."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,6 +20,7 @@ from sumsq.passes.threads import Result
 from sumsq.regression.problem import Problem
 from sumsq.regression.row_product import RowProduct
 from sumsq.solve import DOUBLE, Alias
+from sumsq.sources.cells.twins import folded
 from sumsq.sums import dot, outside
 
 CANCELLING_SHARE = 2.0**-16  # a variance below this share of its terms has lost too many of float64's digits
@@ -57,7 +58,7 @@ class Predictor:
             if unseen.any():
                 row, labels = int(unseen.argmax()), frame.rows.factors[name]
                 level = labels.levels[labels.codes[row]]
-                offer = suggestion(level, self.problem.levels[name])
+                offer = _offer(level, self.problem.levels[name])
                 raise SumsqError.of(
                     "fit.unseen", place=frame.place(row), level=quoted(level), name=quoted(name), offer=offer
                 )
@@ -171,6 +172,12 @@ def as_floats(name: str, values: Any) -> Floats:
         return np.asarray(values, np.float64).ravel()
     except (TypeError, ValueError):
         raise SumsqError.of("options.numbers", name=name, value=quoted(str(values))) from None
+
+
+def _offer(level: str, known: Sequence[str]) -> Message:
+    """What to say of a level that a fit has not seen."""
+    twin = next((other for other in known if folded(other) == folded(level)), None)
+    return suggestion(level, known) if twin is None else Message("fit.twin", level=quoted(twin))
 
 
 def new_weights(design: Design, weights: Any) -> Floats:

@@ -180,3 +180,15 @@ def test_fits_that_spell_a_merged_level_in_two_ways_are_not_added(tmp_path):
     (path := tmp_path / "a.csv").write_text("g,y\nNorth,1\nNorth,2\nSouth,7\n")
     with pytest.raises(sumsq.SumsqError, match="'North' and 'north' of 'g' would be two levels"):
         sumsq.ols("y ~ g", path).merge(sumsq.ols("y ~ g", sumsq.read(path, levels="merge")))
+
+
+def test_merging_cannot_undo_what_a_model_keeps_apart(tmp_path):
+    (path := tmp_path / "a.csv").write_text("g,y\nAA,1\nAa,2\naa,7\nAA,3\n")
+    with pytest.raises(sumsq.SumsqError, match="as two levels, which merging would make one"):
+        sumsq.ols("y ~ g", path).predict(sumsq.read(path, levels="merge"))
+
+
+def test_a_merged_model_predicts_its_own_rows_as_it_fitted_them(tmp_path):
+    (path := tmp_path / "a.csv").write_text("g,y\nNorth,1\nEast,2\nWest,7\nnorth,3\n")
+    fit = sumsq.ols("y ~ I(g == 'North' | g == 'east')", sumsq.read(path, levels="merge"))
+    assert fit.predict(path).tolist() == pytest.approx([11 / 3, 2, 11 / 3, 11 / 3])

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from sumsq.columns import Labels
-from sumsq.messages import Message
+from sumsq.messages import Message, SumsqError, quoted
 from sumsq.sources.cells.levels import first_day
 from sumsq.sources.cells.values import labelled
 
@@ -39,9 +39,13 @@ def merged(labels: Labels) -> Labels:
     return labelled(labels.codes, map(folded, labels.levels), labels.declared)
 
 
-def respelled(labels: Labels, spellings: Iterable[str]) -> Labels:
-    """Merged labels as a model spells them. Of twins that it has kept apart, the last in order stands."""
-    known = {folded(level): level for level in sorted(spellings)}
+def respelled(labels: Labels, spellings: Iterable[str], column: str) -> Labels:
+    """Merged labels as a model spells them. One that stands for two of its levels is an error."""
+    wanted, known = set(labels.levels), dict[str, str]()
+    for level in spellings:
+        if (plain := folded(level)) in wanted and known.setdefault(plain, level) != level:
+            facts = {"column": quoted(column), "first": quoted(known[plain]), "level": quoted(level)}
+            raise SumsqError.of("text.kept_apart", **facts)
     return labelled(labels.codes, (known.get(level, level) for level in labels.levels), labels.declared)
 
 
