@@ -178,6 +178,13 @@ TROUBLED = {
     ),
     "Subjects in turn, with slopes of their own": partial(turns, slopes=1),
     "Subjects in turn, with slopes of their own, HAC": partial(turns, slopes=1, vcov="HAC"),
+    "A placebo law, clustered by period": partial(
+        panel, units=40, periods=12, rho=0.8, treated=20, cluster="t"
+    ),
+    "A law of one unit in 27, HC1": partial(panel, units=27, periods=6, rho=0.5, treated=1, vcov="HC1"),
+    "A law of one unit in 40, Driscoll–Kraay": partial(
+        panel, units=40, periods=12, rho=0.8, treated=1, time="t", vcov="DK"
+    ),
     "3 of 40 clusters treated": partial(panel, units=40, periods=10, rho=0.8, treated=3, cluster="unit"),
     "39 of 40 clusters treated": partial(panel, units=40, periods=10, rho=0.8, treated=39, cluster="unit"),
     "6 of 100 clusters treated": partial(panel, units=100, periods=6, rho=0.8, treated=6, cluster="unit"),
@@ -218,6 +225,7 @@ TROUBLED = {
     "Anova of 12 levels of 5 rows, HC1": partial(levels, rows=5, vcov="HC1"),
     "Known errors that are 1.5 times too small, 20 rows": partial(line, n=20, sigma=1 / 1.5),
     "Known errors that are 2 times too small, 8 rows": partial(line, n=8, sigma=1 / 2),
+    "Known errors that drift, AR(0.8), 100 rows": partial(line, n=100, x="trend", rho=0.8, sigma=1 / 0.6),
     "An instrument, and a spread that grows with it": partial(instrumented, strength=200, spread=same),
     "A weak instrument": partial(instrumented, strength=0.3),
     "10 instruments with an F near 10": partial(instrumented, strength=9, instruments=10),
@@ -264,6 +272,9 @@ SOUND = {
     ),
     "A panel clustered by unit, with `time`": partial(
         panel, units=30, periods=10, rho=0.5, model="| unit", time="t", cluster="unit"
+    ),
+    "A panel with common shocks, clustered by period": partial(
+        panel, units=40, periods=30, common=0, model="| unit", cluster="t"
     ),
     "Subjects in turn": turns,
     "Subjects in turn, HAC": partial(turns, vcov="HAC"),

@@ -320,12 +320,11 @@ def test_changes_follow_a_time_that_is_not_in_the_model(server, run, tmp_path, t
 
 
 def test_changes_ask_for_an_order_that_is_not_plain(server):
-    t, y = np.arange(60), np.random.default_rng(0).normal(5, size=60).cumsum()
-    frame = pl.DataFrame({"year": 2000 + t // 12, "month": t % 12 + 1, "x": np.sin(t), "y": y}).reverse()
-    choices = {"data": upload(server, frame.write_csv()), "y": "y", "x": "x", "changes": "yes"}
+    x, y = np.sin(range(60)), np.random.default_rng(0).normal(5, size=60).cumsum()
+    choices = changes_of(server, pl.DataFrame({"x": x, "y": y}).reverse())
     made = buttons(view(server, **choices))["One series, newest first"]
     saved = json.loads(view(server, "model.json", **choices | made))
-    expected = np.polyfit(np.diff(np.sin(t)), np.diff(y), 1)[::-1]
+    expected = np.polyfit(np.diff(x), np.diff(y), 1)[::-1]
     assert [term["estimate"] for term in saved["results"]["terms"]] == pytest.approx(expected)
 
 
@@ -380,7 +379,7 @@ def test_a_deming_line_offers_no_errors_that_it_refuses(server):
 def test_dates_that_gainsay_the_chosen_order_are_refused(server):
     key = upload(server, pl.DataFrame({"when": TIMES["uneven dates"], "y": range(70)}).reverse().write_csv())
     page = view(server, data=key, y="y", x="when", changes="yes", time=" oldest")
-    assert "not one series in that order, since 'when' goes from" in part(page, "result-part")
+    assert "not in that order, since the time in 'when' goes from" in part(page, "result-part")
 
 
 def test_changes_by_row_ask_about_a_category(server):
@@ -403,50 +402,124 @@ def orders_offered(server, choices):
     return [words for words in buttons(view(server, **choices)) if words.startswith(("One series", "Each "))]
 
 
+def months(name=int, **more):
+    """Four years, in which July of the second is missing, with the slope of their changes."""
+    t, (x, y) = np.arange(48), np.random.default_rng(0).normal(size=(2, 48)).cumsum(axis=1)
+    frame = pl.DataFrame(
+        {"year": 2020 + t // 12, "month": [name(int(m)) for m in t % 12 + 1], "x": x, "y": y} | more
+    )
+    steps = np.delete(np.diff([x, y]), [17, 18], axis=1)
+    return frame.filter(t != 18), np.polyfit(*steps, 1)
+
+
 @pytest.mark.parametrize("name", [int, "{}월".format, calendar.month_abbr.__getitem__])
 @pytest.mark.parametrize(
-    ("descending", "order"),
-    [([False, False], "oldest"), ([True, True], "newest"), ([True, False], None), ([False, True], None)],
+    "order", [slice(None), slice(None, None, -1), np.random.default_rng(0).permutation(47)]
 )
-def test_years_and_months_allow_only_their_own_order(server, name, descending, order):
-    t, (x, y) = np.arange(48), np.random.default_rng(0).normal(size=(2, 48)).cumsum(axis=1)
-    frame = pl.DataFrame({"year": 2020 + t // 12, "m": t % 12, "x": x, "y": y})
-    frame = frame.with_columns(month=pl.Series([name(int(m) + 1) for m in t % 12]))
-    choices = changes_of(
-        server, frame.sort("year", "m", descending=descending).drop("m").with_row_index("no")
+def test_a_year_and_a_month_are_the_time_in_any_order(server, run, tmp_path, name, order):
+    frame, (slope, trend) = months(name)
+    (frame := frame[order].with_row_index("no", 1)).write_csv(tmp_path / "a.csv")
+    assert_the_code_agrees(server, run, tmp_path, **changes_of(server, frame, x=["x", "year"]))
+    assert list(sumsq.load(tmp_path / "page.json").coef.values()) == pytest.approx([trend, slope])
+    assert "1 month" in part(view(server, **changes_of(server, frame, x="no")), "changes")
+
+
+def test_a_count_to_twelve_may_be_months_or_units(server):
+    frame, (slope, _) = months()
+    choices = changes_of(server, frame.rename({"month": "m"}))
+    offered = orders_offered(server, choices)
+    assert offered == ["One series, by year, m", "Each m is a series of its own, by year"]
+    assert slope_of(server, choices | buttons(view(server, **choices))[offered[0]]) == pytest.approx(slope)
+
+
+def test_cities_are_offered_through_years_and_months(server):
+    frame, (slope, _) = months(city="A")
+    choices = changes_of(server, pl.concat([frame, frame.with_columns(city=pl.lit("B"), y=pl.col("y") + 90)]))
+    (words,) = orders_offered(server, choices)
+    choices |= buttons(view(server, **choices))[words]
+    assert slope_of(server, choices) == pytest.approx(slope) and "within one 'city'" in part(
+        view(server, **choices), "changes"
     )
-    assert orders_offered(server, choices)[1:] == [f"One series, {order} first"] * bool(order)
-    for other in {"oldest", "newest"} - {order}:
-        assert "not one series in that order" in part(
-            view(server, **choices, time=f" {other}"), "result-part"
-        )
-    if order:
-        expected = np.polyfit(np.diff(x), np.diff(y), 1)[0]
-        assert slope_of(server, choices | {"time": f" {order}"}) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("names", [["A", "B", "C"], [1001, 1002, 1007]])
-@pytest.mark.parametrize("years", [2, 10])
-@pytest.mark.parametrize("is_shuffled", [False, True])
-def test_stacked_firms_are_offered_as_series_of_their_own(server, names, years, is_shuffled):
-    x, y = np.random.default_rng(0).normal(size=(2, 3, years)).cumsum(axis=2) + 50 * np.arange(3)[:, None]
-    columns = {"firm": np.repeat(names, years), "year": np.tile(2000 + np.arange(years), 3)}
-    frame = pl.DataFrame(columns | {"x": x.ravel(), "y": y.ravel()})
-    choices = changes_of(server, frame.sample(fraction=1, shuffle=is_shuffled, seed=1))
+@pytest.mark.parametrize(
+    ("time", "times"), [("year", [2000, 2001]), ("wave", range(1, 11)), ("year", range(63, 70))]
+)
+@pytest.mark.parametrize("order", ["firm", "time", "y"])
+def test_stacked_firms_are_offered_as_series_of_their_own(server, names, time, times, order):
+    x, y = np.random.default_rng(0).normal(size=(2, 3, len(times))).cumsum(axis=2) + 5 * np.arange(3)[:, None]
+    columns = {"firm": np.repeat(names, len(times)), time: np.tile(times, 3), "x": x.ravel(), "y": y.ravel()}
+    choices = changes_of(
+        server, pl.DataFrame(columns).sort(time if order == "time" else order, maintain_order=True)
+    )
     (words,) = orders_offered(server, choices)
-    assert words == "Each firm is a series of its own, by year"
+    assert words == f"Each firm is a series of its own, by {time}"
     expected = np.polyfit(np.diff(x).ravel(), np.diff(y).ravel(), 1)[0]
     assert slope_of(server, choices | buttons(view(server, **choices))[words]) == pytest.approx(expected)
     by_row = choices | {"time": " oldest"}
-    assert "'year' goes from" in part(view(server, **by_row), "result-part")
-    assert is_shuffled or slope_of(server, by_row | {"panel": "firm"}) == pytest.approx(expected)
+    assert "several series, since each 'firm'" in part(view(server, **by_row), "result-part")
+    assert order == "y" or slope_of(server, by_row | {"panel": "firm"}) == pytest.approx(expected)
+
+
+def test_an_order_can_be_insisted_on(server):
+    x, y = np.random.default_rng(0).normal(size=(2, 30))
+    choices = changes_of(
+        server, pl.DataFrame({"year": np.arange(2030, 2000, -1), "x": x, "y": y}), time=" oldest"
+    )
+    page = view(server, **choices)
+    assert "goes from 2030 to 2029" in part(page, "result-part")
+    choices |= buttons(page)["Take the rows in this order all the same"]
+    assert slope_of(server, choices) == pytest.approx(np.polyfit(np.diff(x), np.diff(y), 1)[0])
+
+
+def test_a_second_file_must_come_in_the_order_of_the_first(server):
+    frame = pl.DataFrame({"when": TIMES["uneven dates"], "x": np.sin(range(70)), "y": np.cos(range(70))})
+    choices = changes_of(server, frame.reverse(), open="predict")
+    pages = [
+        view(server, **choices, newfile=upload(server, new.write_csv())) for new in (frame, frame.reverse())
+    ]
+    assert ["so must this file" in part(page, "predict-part") for page in pages] == [True, False]
+
+
+def test_an_order_of_the_rows_leaves_an_effect_its_units(server):
+    key = upload(
+        server, pl.DataFrame({"g": np.arange(60) % 6, "x": np.sin(range(60)), "y": range(60)}).write_csv()
+    )
+    for model in {"y": "y", "x": ["x", "g"], "shape:g": "effect"}, {"formula": "y ~ x | g"}:
+        assert "panel" not in part(view(server, data=key, time=" oldest", open="code", **model), "python")
+    assert "panel='none'" in part(
+        view(server, data=key, time=" oldest", open="code", formula="y ~ C(g)"), "python"
+    )
+
+
+@pytest.mark.parametrize(("more", "new"), [({"log": "yes"}, "x,sd\n3,1\n"), ({}, "x,z\n3,1\n")])
+def test_no_interval_is_given_for_a_row_whose_weight_is_unknown(server, more, new):
+    key = upload(server, "x,y,sd\n" + "".join(f"{x},{900 - 80 * x},30\n" for x in range(9)))
+    page = view(
+        server, data=key, y="y", x="x", sigma="sd", open="predict", newfile=upload(server, new), **more
+    )
+    assert "Prediction" in part(page, "predictions") and "95%" not in part(page, "predictions")
+    assert "weight 1" not in page
+
+
+def test_a_level_that_gets_no_prediction_is_named_with_its_remedy(server):
+    key, new = upload(server, "g,y\nBoston,1\nBoston,3\nRome,70\nRome,72\n"), upload(server, "n,g\n1,ROME\n")
+    told = part(view(server, data=key, y="y", x="g", open="predict", newfile=new), "predict-part")
+    assert "no level 'ROME' of 'g'. Did you mean 'Rome'? If they are one level, give “" in told
 
 
 def test_numbers_that_only_look_like_years_gainsay_no_order(server):
     rng = np.random.default_rng(0)
     index, fare = 2000 + rng.integers(-3, 4, 300).cumsum(), np.repeat([2000, 1800, 1600], 100)
     frame = pl.DataFrame(
-        {"born": rng.integers(1950, 2000, 300), "fare": fare, "x": index, "y": np.sin(index)}
+        {
+            "born": rng.integers(1950, 2000, 300),
+            "fare": fare,
+            "weight": 2100 - np.arange(300) // 2,
+            "x": index,
+            "y": np.sin(index),
+        }
     )
     assert orders_offered(server, changes_of(server, frame)) == [
         f"One series, {end} first" for end in ("oldest", "newest")

@@ -82,7 +82,7 @@ CONSTRAINTS = [
 RESPONSES = [
     feature("plain response", odds=6),
     feature("log response", response="log(y)"),
-    feature("cbind", odds=1.5, response="cbind(y, y2)"),
+    feature("cbind", odds=2, response="cbind(y, y2)"),
 ]
 
 # Every formula also has `x`, which the constraints name.
@@ -215,7 +215,6 @@ REFUSED = {
     "leverage": ["several ways"],
     "sigma": [
         "weights",
-        "robust",
         "instruments",
         "penalty",
         "quantile",

@@ -83,7 +83,6 @@ def test_errors_that_are_too_small_get_a_note():
     [
         {"sigma": -S},
         {"sigma": "s", "weights": "x"},
-        {"sigma": "s", "vcov": "HC1"},
     ],
 )
 def test_bad_known_errors_are_refused(options):

@@ -1,6 +1,8 @@
 """Cautions where features meet: under tables, beside one another, and among a series' seasons and years."""
 
 import calendar as calendar_names
+import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -369,4 +371,77 @@ def test_yorks_line_gives_no_verdict_from_errors_in_doubt():
     fits = [sumsq.deming("y ~ x", readings(2, scatter), sigma_x=0.01, sigma_y=1) for scatter in (1, 9)]
     assert ["sign is clear" in explained(fit) for fit in fits] == [True, False]
     assert ["same thing" in explained(fit) for fit in fits] == [True, False]
-    assert "scatter more than" in said(fits[1]) and "vcov" not in said(fits[1])
+    assert "scatter more than" in said(fits[1]) and said(fits[1]).endswith("multiply both by 3.")
+
+
+def test_intervals_and_limits_warn_of_known_errors_in_doubt(run, tmp_path):
+    fit = sumsq.ols("y ~ x", data := readings(5, 9), sigma=1)
+    for ask in partial(fit.predict_interval, data), partial(fit.inverse_predict, [20]), fit.detection_limits:
+        with pytest.warns(sumsq.SumsqWarning, match="scatter more than"):
+            ask()
+    fit.save(model := tmp_path / "m.json")
+    pl.DataFrame(data).write_csv(path := tmp_path / "a.csv")
+    for option in ["--inverse"], ["--interval", "prediction"]:
+        assert run("predict", model, path, *option).err.count("scatter more than") == 1
+
+
+@pytest.mark.parametrize("errors", [{"vcov": "HC3"}, {"vcov": "HAC"}, {"cluster": "g"}])
+def test_beside_other_errors_sigma_gives_the_weights(errors):
+    data = readings(5, 9) | {"s": 1.0 + np.arange(10) % 3, "g": np.arange(10) // 2}
+    weighted = sumsq.ols("y ~ x", data, weights=1 / data["s"] ** 2, **errors)
+    assert dict(sumsq.ols("y ~ x", data, sigma="s", **errors).se) == pytest.approx(dict(weighted.se))
+
+
+def test_known_errors_may_still_drift():
+    noise = signal.lfilter([0.6], [1, -0.8], np.random.default_rng(0).normal(size=200))
+    notes = said(sumsq.ols("y ~ t", {"t": np.arange(200), "y": noise}, sigma=1))
+    assert "vcov='HAC'" in notes and "scatter more" not in notes and "Then p" not in notes
+
+
+def test_clusters_that_are_years_need_no_time_to_be_doubted():
+    states = public("plm", "Produc").eval("law = state < 'M' and year > 1978")
+    assert "cluster='state'" in said(sumsq.ols("unemp ~ law | state + year", states, cluster="year"))
+    assert "cluster=" not in said(sumsq.ols("log(gsp) ~ log(emp) | state + year", states, cluster="state"))
+
+
+@pytest.mark.parametrize(
+    "errors", [{"vcov": "HC1"}, {"cluster": "Quarter"}, {"vcov": "DK", "time": "Quarter_Num"}]
+)
+def test_a_law_of_one_state_is_doubted_under_any_robust_errors(errors):
+    states = public("causaldata", "organ_donations").eval("law = State == 'California' and Quarter_Num > 3")
+    fit = sumsq.ols("Rate ~ law | State + Quarter", states, **errors)
+    assert "just one 'State'" in said(fit) and "sign is clear" not in explained(fit)
+
+
+def test_other_terms_keep_their_remedy_beside_one_that_a_cluster_decides():
+    s, q = np.divmod(np.arange(240), 6)
+    data = {"s": s, "q": q, "law": (s > 0) * (q > 2) * 1, "few": (s > 36) * (q > 1) * 1}
+    data["y"] = np.random.default_rng(0).normal(size=240)
+    assert "CR2" in said(sumsq.ols("y ~ law + few | s + q", data, cluster="s"))
+
+
+@pytest.mark.parametrize(
+    ("name", "levels", "is_staggered"),
+    [
+        ("hour", range(24), False),
+        ("dow", range(7), False),
+        ("m", range(1, 13), False),
+        ("월", range(3, 12), False),
+        ("region", list("abcdefghijkl"), True),
+        ("store", [f"Store {k}" for k in range(1, 13)], True),
+        ("id", range(1001, 1013), True),
+    ],
+)
+def test_seasons_are_told_from_units_by_their_names(name, levels, is_staggered):
+    lap, place = np.divmod(t := np.arange(10 * len(levels)), len(levels))
+    data = {name: np.array(levels)[place], "lap": lap, "on": t > 4.5 * len(levels), "y": np.sin(t * t)}
+    assert ("different times" in said(sumsq.ols(f"y ~ on | {name} + lap", data))) == is_staggered
+
+
+def test_a_line_with_a_break_quotes_no_p_value_but_its_own():
+    noises, quoted = signal.lfilter([1], [1, -0.8], np.random.default_rng(3).normal(size=(30, 60))), 0
+    for fit in (sumsq.segmented("y ~ t", {"t": np.arange(60), "y": noise}) for noise in noises):
+        for term, p in re.findall(r"for '([^']*)', not (0\.\d+)", said(fit)):
+            assert float(p) == pytest.approx(fit.p[term], rel=0.05)
+            quoted += 1
+    assert quoted

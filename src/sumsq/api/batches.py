@@ -9,6 +9,7 @@ import numpy as np
 from sumsq.api.immutable import Immutable
 from sumsq.api.tables import titled
 from sumsq.api.typed_columns import frame_of
+from sumsq.estimators.cautioning import warn_of_misfit
 from sumsq.estimators.forecast import Forecast, Job, side_by_side
 from sumsq.estimators.result import Result
 from sumsq.estimators.several import Results, fits_in
@@ -129,6 +130,7 @@ def inversions(
         raise SumsqError.of("inference.inverse_model")
     design, covariance = result.design, available(result.covariance).require()
     curve = CalibrationCurve(result.problem, result.ols_scores.solution, covariance)
+    warn_of_misfit(result)
     floors = usual_limits(curve, result.sample)
     responses, is_plain = list(design.numbers_in(design.response)), design.response.kind == "name"
     if len(responses) != 1 or not (is_plain or logarithm(design) or scale == "model"):

@@ -204,6 +204,7 @@ class Fit(ModelWithErrors):
 
         For a line, `below_lod` and `below_loq` flag an x under the limits that `detection_limits()` gives.
         """
+        from sumsq.estimators.cautioning import warn_of_misfit
         from sumsq.inference.calibration import CalibrationCurve, inverse_table, usual_limits
 
         result = self._result
@@ -211,6 +212,7 @@ class Fit(ModelWithErrors):
         columns = inverse_table(
             curve, y, level, replicates, weights, scale, usual_limits(curve, result.sample)
         )
+        warn_of_misfit(result)
         return table("inverse", columns, curve.clocks, level=level)
 
     def detection_limits(self, sigma: str | float | None = None) -> "Table":
@@ -219,8 +221,10 @@ class Fit(ModelWithErrors):
         σ is the "residual" one, the error of the "intercept", or a given number. Under weights, the first is
         that of one reading at the lowest standard.
         """
+        from sumsq.estimators.cautioning import warn_of_misfit
         from sumsq.inference.calibration import limits
 
         result = self._result
         row = limits(result.problem, result.scores.solution, result.covariance, sigma, result.sample)
+        warn_of_misfit(result)
         return one_row("limits", row)

@@ -66,8 +66,8 @@ def ols(
     With several responses, as in "cbind(y1, y2) ~ x", the result holds a fit for each: `fits["y1"]`.
 
     `sigma` holds known measurement errors, as standard deviations: a column, an expression, an array or a
-    number. They set the weights, and the covariance is then not scaled by the residuals, unless `vcov` is
-    "classical". Under a response such as log(y), `sigma_scale` says whether they are the errors of y
+    number. They set the weights, and the covariance is then not scaled by the residuals, unless `vcov` or
+    `cluster` is given. Under a response such as log(y), `sigma_scale` says whether they are the errors of y
     ("original") or of log(y) ("model").
 
     `subject_to` holds linear relations in term names, like ["a >= 0", "a + b = 1"]; ". >= 0" is non-negative

@@ -3,9 +3,10 @@
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, cast
 
 from sumsq.api.batches import gathered_table, predictions
@@ -16,6 +17,7 @@ from sumsq.estimators.forecast import Forecast
 from sumsq.formula import spelled
 from sumsq.formula.syntax import text_literal
 from sumsq.messages import Message, SumsqError, announce, catalogue, quoted, warn
+from sumsq.messages import joined as joined_sentences
 from sumsq.present import summary
 from sumsq.present.explain.document import joined
 from sumsq.present.explain.meanings import in_words
@@ -104,9 +106,17 @@ class Facets:
     def step(self) -> Message:
         """What a change is taken over, in a fit of the changes."""
         roles = self.model._result.design.roles
+        step = Message("app.changes_by_row")
         if roles.time and roles.step:
-            return Message("app.changes_in_time", time=quoted(roles.time), step=roles.step.name)
-        return Message("app.changes_by_row")
+            step = Message("app.changes_in_time", time=quoted(roles.time), step=roles.step.name)
+        return (
+            joined_sentences(step, Message("app.within", unit=quoted(roles.panel))) if roles.panel else step
+        )
+
+    @property
+    def follows_rows(self) -> bool:
+        """Whether it takes a value from another row."""
+        return bool(self.model._result.design.shifts)
 
     @property
     def looks_back(self) -> bool:
@@ -154,10 +164,17 @@ class Facets:
     def inputs(self) -> Sequence[str]:
         """The columns that a prediction needs, and those of the weights, on which its interval depends."""
         design = self.model._result.forecaster.design
-        weighing = [*design.numbers_in(design.weighting)] if design.weighting else [design.roles.weights]
-        if not self._has_intervals or not {*weighing}.isdisjoint(design.numbers_in(design.response)):
-            weighing = []  # a new row has no response to be weighed by
-        return list(dict.fromkeys([*design.needed, *filter(None, weighing)]))
+        return list(dict.fromkeys([*design.needed, *(self._weighing if self._has_intervals else ())]))
+
+    @property
+    def _weighing(self) -> Sequence[str]:
+        """The columns that give a row its weight."""
+        design = self.model._result.design
+        return (
+            [*design.numbers_in(design.weighting)]
+            if design.weighting
+            else [*filter(None, [design.roles.weights])]
+        )
 
     def takes_levels(self, name: str) -> bool:
         design = self.model._result.design
@@ -171,12 +188,16 @@ class Facets:
         hints = {
             "change": result.design.is_of_changes,
             "interval": self._has_intervals,
+            "no_weight": self._weighing,
             "smeared": is_smeared,
         }
         return [key for key, applies in hints.items() if applies]
 
     @cached_property
     def _has_intervals(self) -> bool:
+        design = self.model._result.design
+        if not design.numbers_in(design.response).keys().isdisjoint(self._weighing):
+            return False  # a new row has no response to be weighed by
         try:
             Forecast(self.model._result.forecaster).intervals("prediction", LEVEL, 1)
         except SumsqError:
@@ -190,17 +211,39 @@ class Facets:
 
         The cells are `as_text` for a reader, or else as they were written, for CSV.
         """
-        design, interval = self.model._result.design, "prediction" if self._has_intervals else None
-        weights = design.roles.weights
-        weights = weights if interval and weights and new.find(weights) else None
-        job = predictions(
-            self.model, new, interval, LEVEL, weights, "original" if logarithm(design) else "model", "nan"
+        design = self.model._result.design
+        interval = "prediction" if self._has_intervals and all(map(new.find, self._weighing)) else None
+        weights = design.roles.weights if interval and not design.weighting else None
+        job_for = partial(
+            predictions,
+            self.model,
+            new,
+            interval,
+            LEVEL,
+            weights,
+            "original" if logarithm(design) else "model",
         )
-        return gathered_table("prediction" if interval else "predictions", job.frames(tell, as_text), LEVEL)
+
+        def tell_why(note: Message) -> None:
+            tell(note)
+            if note.key == job.gaps:
+                try:
+                    deque(job_for("error").frames(lambda _: None), 0)
+                except SumsqError as error:  # which names the first level that the fit has not seen
+                    tell(error.message)
+
+        job = job_for("nan")
+        return gathered_table(
+            "prediction" if interval else "predictions", job.frames(tell_why, as_text), LEVEL
+        )
 
     def glimpse(self, predictions: Table) -> Table:
         """The first rows of some: the first cell of each, those that the model reads, and the answers."""
-        answers = ("fit", "low", "high", "outside") if self._has_intervals else ("fit", "outside")
+        answers = (
+            ("fit", "low", "high", "outside")
+            if predictions._about.kind == "prediction"
+            else ("fit", "outside")
+        )
         cells = predictions.columns[: -len(answers)]
         unread = set(cells[1:]) - {match(name, cells) for name in self.inputs}
         wanted = [name for name in predictions.columns if name not in unread]

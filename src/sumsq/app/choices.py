@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 from urllib.parse import parse_qs, urlencode
 
 from sumsq.api.page import Chronology, ColumnSurvey, spelled, text_literal
-from sumsq.messages import Message, SumsqError, quoted
+from sumsq.messages import Message, SumsqError, joined, listed, quoted
 from sumsq.sources.options import ReadOptions
 
 READING = tuple(field.name for field in fields(ReadOptions))
@@ -25,15 +25,19 @@ OBJECTIVES: dict[str, tuple[str, ...]] = {
 }
 OBJECTIVES |= {name: (f"--{name}",) for name in ("huber", "ridge", "lasso", "segmented", "deming")}
 COVARIANCES = ("HC3", "HC1", "CR2", "HAC", "DK")
-SCALED = "classical"  # the other choice under known errors
+SCALED = "classical"  # a further choice under known errors
 COMPARISONS = {"==": "=", "!=": "≠", ">": ">", ">=": "≥", "<": "<", "<=": "≤"}
 NOT_OF_THE_MODEL = ("kept", "open", "lang", "blamed", "new", "groups")  # the starts of those choices' names
 SECOND = "newfile:"  # starts the names of the second file's reading options
 NUMBER = re.compile(r" *[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)? *", re.ASCII)
 # In place of a column of time. No column's name starts with a space.
 OLDEST_FIRST, NEWEST_FIRST = " oldest", " newest"
-IN_ROW_ORDER = {OLDEST_FIRST: "oldest_first", NEWEST_FIRST: "newest_first"}
 DIRECTIONS = {OLDEST_FIRST: 1, NEWEST_FIRST: -1}
+BETWEEN_PARTS = "\t"  # of a time that is in several columns
+ASKS_FOR_UNITS = re.compile(
+    r"\||\b(diff|lag|lead)\("
+)  # a formula with effects or lags, whose units sumsq asks about
+MAX_OFFERS = 3  # of times and units
 MAX_PAIRED = 8  # predictors, beyond which their products are not listed
 
 Options = tuple[tuple[str, Any], ...]  # which can key a cache
@@ -140,7 +144,13 @@ class ModelChoices:
             return self.choices["time"]
         if (clock := self.chronology.plain_time(self.predictors)) is None:
             return ""
-        return clock.column.name if clock.is_even else OLDEST_FIRST if clock.direction > 0 else NEWEST_FIRST
+        return (
+            BETWEEN_PARTS.join(clock.time)
+            if clock.is_even
+            else OLDEST_FIRST
+            if clock.direction > 0
+            else NEWEST_FIRST
+        )
 
     @property
     def takes_changes(self) -> bool:
@@ -149,27 +159,55 @@ class ModelChoices:
     @property
     def question_of_order(self) -> Message | None:
         """Why it is not yet known which row follows which. A guess could reverse a trend."""
-        if self.time in DIRECTIONS and (breach := self.chronology.breach(DIRECTIONS[self.time], self._unit)):
-            return Message(
-                "app.error.other_order", column=quoted(breach.column), above=breach.above, below=breach.below
-            )
+        if self.time in DIRECTIONS:
+            objection = self.objection(self.time, self.chronology)
+            return objection and joined(objection, Message("app.error.choose_time"))
         return Message("app.error.order") if self.takes_changes and not self.time else None
 
-    @property
-    def possible_orders(self) -> list[str]:
-        """Those of the rows that no column gainsays."""
-        return [order for order, way in DIRECTIONS.items() if not self.chronology.breach(way, self._unit)]
+    def objection(self, order: str, rows: Chronology) -> Message | None:
+        """What some rows show against their being in an order, unless the user has insisted on that."""
+        if self.choices["insist"] == order:
+            return None
+        unit = self.choices["panel"] if self.choices["panel"] in rows.columns else None
+        if not unit and not rows.plain_time() and rows.panels:
+            time, unit = rows.panels[0]
+            return Message("app.error.several_series", unit=quoted(unit), time=listed(time))
+        if breach := rows.breach(DIRECTIONS[order], unit):
+            return Message(
+                "app.error.other_order", time=listed(breach.time), above=breach.above, below=breach.below
+            )
+        return None
 
-    @property
-    def _unit(self) -> str | None:
-        return self.choices["panel"] if self.choices["panel"] in self.columns else None
+    def answers_on_order(self) -> Iterator[tuple[Message, dict[str, str]]]:
+        """The ways to say which row follows which: a label, and the choices that it makes."""
+        rows = self.chronology
+        offers = [
+            (Message("app.by_parts", time=", ".join(clock.time)), {"time": BETWEEN_PARTS.join(clock.time)})
+            for clock in rows.in_parts
+            if clock.is_distinct
+        ]
+        offers += [
+            (
+                Message("app.by_unit", unit=unit, time=", ".join(time)),
+                {"time": BETWEEN_PARTS.join(time), "panel": unit},
+            )
+            for time, unit in rows.panels
+        ]
+        yield from offers[:MAX_OFFERS]
+        orders = [order for order in DIRECTIONS if not self.objection(order, rows)]
+        for order in orders if orders or offers or self.time else DIRECTIONS:
+            yield order_in_words(order), {"time": order}
+        if self.time:
+            yield Message("app.insist"), {"insist": self.time}
 
     def _is_trend(self, name: str) -> bool:
         """Whether a predictor's change is the step of time itself, for which the intercept stands."""
         if not self.takes_changes or self.shape(name) == "log" or self.has_reference(name):
             return False
-        clock = self.chronology.plain_time(()) if self.time in DIRECTIONS else None
-        return name == (clock.column.name if clock else self.time)
+        if self.time not in DIRECTIONS:
+            return name == self.time.split(BETWEEN_PARTS)[0]
+        clock = self.chronology.plain_time()
+        return bool(clock and name == clock.time[0])
 
     @property
     def pairs(self) -> list[Pair]:
@@ -231,9 +269,7 @@ class ModelChoices:
 
     @property
     def covariances(self) -> Sequence[str]:
-        """Those on offer, with any other that is still chosen."""
-        offered = [SCALED] if self.has_known_errors else COVARIANCES
-        return [name for name in (SCALED, *COVARIANCES) if name in offered or name == self._covariance]
+        return (SCALED, *COVARIANCES) if self.has_known_errors else COVARIANCES
 
     @property
     def _covariance(self) -> str:
@@ -276,9 +312,10 @@ class ModelChoices:
             "panel": choices["panel"],
         }
         options |= {"subset": self.subset, "cluster": tuple(choices.all("cluster"))}
-        if self.time not in IN_ROW_ORDER:
-            options["time"] = self.time
-        elif not (self.takes_changes or self.is_typed):  # under lags, sumsq asks about any possible units
+        if self.time not in DIRECTIONS:
+            parts = tuple(self.time.split(BETWEEN_PARTS))
+            options["time"] = parts if parts[1:] else self.time
+        elif not ASKS_FOR_UNITS.search(self.formula):
             options["panel"] = options["panel"] or "none"
         if options["panel"] == "none" and not (self.takes_changes or self.is_typed or function == "ols"):
             del options["panel"]  # which says nothing to a method that has no lags to take
@@ -319,6 +356,10 @@ class Call(NamedTuple):
                 words += [f"{flag(name)}={one}"] if one.startswith("-") else [flag(name), one]
         line = " ".join(word if word.replace(".", "").isalnum() else shlex.quote(word) for word in words)
         return f"sumsq example {file} -o {path}\n{line}" if is_example else line
+
+
+def order_in_words(order: str) -> Message:
+    return Message(f"app.{order.strip()}_first")
 
 
 def flag(option: str) -> str:

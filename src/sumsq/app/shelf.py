@@ -15,7 +15,7 @@ import sumsq
 from sumsq import examples
 from sumsq.api.members import Model
 from sumsq.api.page import Facets, HeldTable
-from sumsq.app.choices import NEWEST_FIRST, Call, Choices, ModelChoices, Options
+from sumsq.app.choices import DIRECTIONS, NEWEST_FIRST, Call, Choices, ModelChoices, Options, order_in_words
 from sumsq.app.remarks import Remarked, remarked
 from sumsq.messages import SumsqError, language
 
@@ -96,7 +96,14 @@ class Shelf:
     def predictions(self, choices: Choices, as_text: bool = True) -> Remarked:
         """The rows of the second file, which is read as the model's own was, with their predictions."""
         reading = choices.of_the_second_file.reading
-        return self._predictions(self.model(choices), choices["newfile"], reading, as_text, language())
+        model, picked = self.model(choices), self.choices_for(choices)
+        if picked.time in DIRECTIONS and Facets(model).follows_rows:
+            rows = self.table(choices["newfile"], reading).chronology
+            if objection := picked.objection(picked.time, rows):
+                raise SumsqError.of(
+                    "app.error.second_order", order=order_in_words(picked.time), why=objection
+                )
+        return self._predictions(model, choices["newfile"], reading, as_text, language())
 
     def _predicted(self, model: Model, key: str, reading: Options, as_text: bool, _language: str) -> Remarked:
         return remarked(

@@ -104,9 +104,11 @@ class View:
     def worded(topic: str, values: Iterable[str]) -> list[tuple[str, str]]:
         return [(value, catalogue("app")(f"{topic}.{value}")) for value in values]
 
-    @staticmethod
-    def row_orders() -> list[tuple[str, str]]:
-        return [(value, catalogue("app")(key)) for value, key in offered.IN_ROW_ORDER.items()]
+    def more_times(self) -> list[tuple[str, str]]:
+        """The times on offer beside single columns: those in parts, and the orders of the rows."""
+        parts = (clock.time for clock in self.picked.chronology.in_parts)
+        times = [(offered.BETWEEN_PARTS.join(time), ", ".join(time)) for time in parts]
+        return [*times, *((order, str(offered.order_in_words(order))) for order in offered.DIRECTIONS)]
 
     def levels(self, held: HeldTable, name: str) -> Sequence[str]:
         """A column's levels for a list to choose from. Too many give none."""

@@ -25,7 +25,7 @@ def add_data(parser: argparse.ArgumentParser) -> None:
 def add_sample(parser: argparse.ArgumentParser) -> None:
     """The options that say which rows a formula is fitted to."""
     parser.add_argument("--subset", metavar="CONDITION")
-    parser.add_argument("--time", metavar="COL")
+    parser.add_argument("--time", action="append", metavar="COL")
     parser.add_argument("--panel", metavar="COL")
 
 
@@ -109,6 +109,7 @@ def model_options(args: argparse.Namespace, source: Source) -> ModelOptions:
     }
     given.pop("scheduler", None)  # which has gone into the source
     given["cluster"] = args.cluster and columns_in(args.cluster, source)
+    given["time"] = args.time and columns_in(args.time, source)
     if args.sigma is not None and source.find(args.sigma) is None:
         given["sigma"] = number_or_text(args.sigma)
     return cast(ModelOptions, given)

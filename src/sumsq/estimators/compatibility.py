@@ -79,7 +79,7 @@ REFUSED = (
     Refusal((F.QUANTILE,), (F.CLASSICAL,), "combining.quantile_classical"),
     Refusal((F.LEVERAGE,), (F.INSTRUMENTS, *OTHER_LOSSES), "combining.leverage"),
     Refusal((F.LEVERAGE,), (F.SEVERAL_WAYS,), "combining.one_way"),
-    Refusal((F.SIGMA,), (F.WEIGHTS, F.ROBUST), "combining.sigma_errors"),
+    Refusal((F.SIGMA,), (F.WEIGHTS,), "combining.sigma_errors"),
     Refusal((F.SIGMA,), (F.INSTRUMENTS, F.PENALTY, *OTHER_LOSSES, F.DESCENT), "combining.sigma_estimator"),
     Refusal((F.HAC,), (F.FREQ,), "combining.hac_freq"),
     Refusal((F.CHOSEN_PENALTY,), (F.EFFECTS,), "combining.validation_effects"),

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from sumsq.columns import Floats, Mask
+from sumsq.estimators.cautioning import warn_of_misfit
 from sumsq.estimators.compatibility import Feature, check_together
 from sumsq.estimators.result import Result
 from sumsq.estimators.several import Results
@@ -94,6 +95,7 @@ class Forecast:
         if of_mean and weights is not None:
             raise SumsqError.of("fit.confidence_weights")
         check_level(level)
+        warn_of_misfit(result)
         same = None if of_mean or isinstance(weights, str) else new_weights(result.design, weights)
 
         @np.errstate(all="ignore")  # far beyond the data, an interval is infinite

@@ -180,7 +180,9 @@ class TwoStage(LeastSquares):
             self.design.response_name,
             level,
             doubts=tuple(
-                doubt.for_tables for doubt in ready_doubts(self) if doubt.trouble is not Trouble.BIAS
+                doubt.for_tables
+                for doubt in ready_doubts(self)
+                if doubt.trouble is not Trouble.BIAS and self.names[j] in doubt.terms
             ),
         )
 

@@ -64,7 +64,8 @@ def checked_call(objective: Objective, options: Options, features: Collection[Fe
         from sumsq.estimators.instrumented import MomentConditions
 
         objective = MomentConditions.checked(design)
-    choice = Choice("known") if options.sigma is not None and options.vcov is None else choice
+    if options.sigma is not None and options.vcov is None and not design.roles.clusters:
+        choice = Choice("known")
     return CheckedCall(objective, design, source, choice)
 
 

@@ -25,7 +25,7 @@ from sumsq.formula import Column, Design
 from sumsq.inference import vcov
 from sumsq.inference.coefficients import Coefficients
 from sumsq.inference.diagnostics.cautions import parabolas
-from sumsq.inference.diagnostics.findings import Checks, Doubt, Trouble
+from sumsq.inference.diagnostics.findings import Checks, Doubt
 from sumsq.inference.distributions import Test, check_level, chi2_test
 from sumsq.inference.scores import Scores
 from sumsq.inference.standardized import inflation, standardized
@@ -469,15 +469,20 @@ class Result(ABC):
     @cached_property
     def doubts(self) -> tuple[Doubt, ...]:
         """The reasons not to believe its p-values."""
-        return self._found_doubts()
+        return *self.misfit, *self._found_doubts()
+
+    @cached_property
+    def misfit(self) -> tuple[Doubt, ...]:
+        """The doubt about any known errors, which takes no pass."""
+        if not self.has_known_errors:
+            return ()
+        from sumsq.inference.doubts.misfit import misfit
+
+        may_scale = not refusal({Feature.CLASSICAL, *self.objective.features})
+        return misfit(self.problem, self.coefficients, self.chi2_test, may_scale)
 
     def _found_doubts(self) -> tuple[Doubt, ...]:
         """Clusters that were never judged go by their count."""
-        if self.has_known_errors:
-            from sumsq.inference.doubts.misfit import misfit
-
-            may_scale = not refusal({Feature.CLASSICAL, *self.objective.features})
-            return misfit(self.problem, self.coefficients, self.chi2_test, may_scale)
         if isinstance(self.checks, Checks) and self.checks.doubts is not None:
             return self.checks.doubts
         if isinstance(self.covariance, Unavailable) or self.scores is None or self.perfect:
@@ -491,9 +496,7 @@ class Result(ABC):
 
     def unmended_by_resampling(self) -> list[Message]:
         """The cautions that hold for a bootstrap too."""
-        return [
-            doubt.for_tables for doubt in self.doubts if doubt.trouble in (Trouble.DEPENDENCE, Trouble.BIAS)
-        ]
+        return [doubt.for_tables for doubt in self.doubts if doubt.trouble.outlasts_resampling]
 
     def to_read_with_caution(self) -> set[int]:
         """The coefficients that a note advises reading with caution, for that or any other reason."""

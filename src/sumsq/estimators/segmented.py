@@ -247,7 +247,13 @@ class Segmented(Result):
         wide = self.linearised
         own = [j for j in wide.problem.reported if wide.names[j] in self.names]
         theirs = wide.judged(wide._check(), own)
-        return replace(checks, doubts=theirs.doubts, findings=theirs.findings)
+        doubts, ours = theirs.doubts, [self.names.index(wide.names[j]) for j in own]
+        # At a break that lies on a row the step is not 0, and the p-values are then not this fit's.
+        if doubts and not np.allclose(
+            wide.coefficients.p[own], self.coefficients.p[ours], rtol=1e-3, equal_nan=True
+        ):
+            doubts = tuple(doubt._replace(note=doubt.for_tables) for doubt in doubts)
+        return replace(checks, doubts=doubts, findings=theirs.findings)
 
     def _found_doubts(self) -> tuple[Doubt, ...]:
         breaks = zip(self._hinges, self.breaks, self._evidence, strict=True)

@@ -42,6 +42,7 @@ class Roles(NamedTuple):
     subset: str | None = None
     computed_weights: bool = False  # `weights` is an expression, which names a variable as a column would
     time: str | None = None
+    time_parts: tuple[str, ...] = ()  # the columns from which `time` is put together, if it is
     panel: str | None = None
     is_one_series: bool = False  # the user has ruled out a panel
     step: TimeStep | None = None  # of `time`, where lags have learned it from the rows

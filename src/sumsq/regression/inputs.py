@@ -15,9 +15,17 @@ from sumsq.messages import SumsqError, quoted
 from sumsq.regression.known_errors import KnownErrors
 from sumsq.regression.options import Options
 from sumsq.regression.problem import Problem
-from sumsq.regression.roles import is_no_panel, role_column, role_columns, subset_mask
+from sumsq.regression.roles import (
+    is_no_panel,
+    role_column,
+    role_columns,
+    subset_mask,
+    time_columns,
+    with_time_parts,
+)
 from sumsq.regression.sample import usable
 from sumsq.sources import Request, Source, read_arrays
+from sumsq.sources.coded_time import with_time
 from sumsq.sources.extra_columns import with_arrays
 
 
@@ -75,12 +83,14 @@ def _roles(options: Options, arrays: dict[str, Any]) -> Roles:
     def column(role: str, value: Any) -> str | None:
         return None if value is None else role_column(role, value, arrays)
 
+    time, time_parts = time_columns("time", options.time, arrays)
     return Roles(
         weights=column("weights", options.weights),
         freq=column("freq", options.freq),
         clusters=tuple((text,) for text in role_columns("cluster", options.cluster, arrays)),
         groups=role_columns("by", options.by, arrays),
-        time=column("time", options.time),
+        time=time,
+        time_parts=time_parts,
         panel=None if is_no_panel(options.panel) else column("panel", options.panel),
         is_one_series=is_no_panel(options.panel),
         subset=_condition(options.subset, arrays),
@@ -94,7 +104,7 @@ def _table(options: Options, roles: Roles, arrays: Mapping[str, Any]) -> tuple[s
     """
     formula, data, x, y = options[:4]
     clusters = (name for text in roles.cluster_columns for name in text.split("^"))
-    named = [roles.freq, *clusters, *roles.groups, roles.time, roles.panel]
+    named = [roles.freq, *clusters, *roles.groups, *(roles.time_parts or [roles.time]), roles.panel]
     if x is None and y is None and isinstance(formula, str) and data is not None:
         named = [*_names_in_weights(roles.weights), *named]
         named += names_in(roles.subset, is_formula=False) if roles.subset else ()
@@ -104,7 +114,7 @@ def _table(options: Options, roles: Roles, arrays: Mapping[str, Any]) -> tuple[s
             raise SumsqError.of("inputs.role_clash", name=quoted(clash), option=clash.strip("()"))
         if not options.intercept:
             raise SumsqError.of("inputs.intercept")
-        return formula, with_arrays(source, arrays)
+        return formula, with_arrays(with_time_parts(source, roles.time_parts), arrays)
     if x is None or y is None or formula is not None or data is not None:
         raise SumsqError.of("inputs.formula_or_arrays")
     x, response = _under_own_names(x, y, arrays)
@@ -112,7 +122,7 @@ def _table(options: Options, roles: Roles, arrays: Mapping[str, Any]) -> tuple[s
     taken = {response, *arrays, *source.row_names, roles.weights, *named}
     return formula_of(
         response, [name for name in source.names if name not in taken], options.intercept
-    ), source
+    ), with_time(source, roles.time_parts)
 
 
 def _without_singletons(design: Design, source: Source) -> Callable[[ModelFrame], ModelFrame] | None:

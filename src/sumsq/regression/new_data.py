@@ -13,8 +13,9 @@ from sumsq.messages import SumsqError, listed, quoted
 from sumsq.passes import Data, SufficientStatistics
 from sumsq.regression.inputs import local_arrays, series_name
 from sumsq.regression.options import Options
-from sumsq.regression.roles import is_column, subset_mask
+from sumsq.regression.roles import is_column, subset_mask, with_time_parts
 from sumsq.sources import Meaning, Source, read
+from sumsq.sources.coded_time import with_time
 from sumsq.sources.extra_columns import with_arrays
 from sumsq.sources.in_memory.frames import by_position, stacked
 from sumsq.sources.in_memory.matrix import numbered
@@ -50,7 +51,8 @@ def with_shifts(design: Design, new: Source, meanings: Mapping[str, Meaning]) ->
         return new
     from sumsq.passes.shifted import shifted
 
-    return shifted(design, new, meanings)
+    is_timed = not design.shifts.keys() <= {*new.names}  # rows that bring their own lags need no time
+    return shifted(design, with_time(new, design.roles.time_parts) if is_timed else new, meanings)
 
 
 def kept_weights(design: Design, new: Source) -> str | None:
@@ -77,8 +79,10 @@ def more_rows(statistics: SufficientStatistics, options: Options) -> Data:
         raise SumsqError.of("inputs.table_or_arrays")
     if any(source.find(name) is None for name in roles.cluster_columns):
         design = replace(design, roles=design.roles._replace(clusters=()))
+    if all(map(source.find, roles.time_parts)):
+        source = with_time_parts(source, roles.time_parts)
     if any(name and source.find(name) is None for name in (roles.time, roles.panel)):
-        design = replace(design, roles=design.roles._replace(time=None, panel=None))
+        design = replace(design, roles=design.roles._replace(time=None, time_parts=(), panel=None))
     once = not (design.absorbed or design.learned)  # or else singletons and ranges may take another look
     return Data.of(design, source, once=once, meanings=statistics.meanings, spellings=statistics.spellings)
 

@@ -18,12 +18,12 @@ from sumsq.passes.stacking import stacked_rows
 from sumsq.passes.timeline import OffStep, Repeated, TimeColumn, Timeline, TooMany, check_room, place_among
 from sumsq.regression.sample import EstimationSample
 from sumsq.sources.text.notation.dates import moments_of
+from sumsq.sources.text.notation.seasons import CYCLES, is_season
 from sumsq.sums import Keys
 
 LONGEST_STEP = 1.5  # times the usual one, as a long month is beside a short one
 MAX_SURPRISES = 0.2  # of the steps. Three units that take turns at random make a third.
-CYCLES = (4, 5, 7, 12, 24, 48, 52, 53, 365, 366)  # the counts of seasons that a calendar has
-LAPS = (DAY / 24, DAY, 7 * DAY, 30.4 * DAY, 365.25 * DAY)  # and the times in which they come round
+LAPS = (DAY / 24, DAY, 7 * DAY, 30.4 * DAY, 365.25 * DAY)  # the times in which a calendar comes round
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +48,11 @@ class Gathered:
         if design.roles.time and not design.roles.panel and (effects := possible_units(design)):
             with suppress(Repeated, OffStep):
                 series, time = self.timeline(()), spelled(design.roles.time)
-                if are_of_one_series(self.rows, effects, time, series.order):
-                    if any(_may_rotate(*each) for each in _in_order(self.rows, effects, time, series.order)):
-                        raise SumsqError.of("time.which_panel", effects=listed(map(effect_name, effects)))
+                ordered = list(_in_order(self.rows, effects, time, series.order))
+                if all(follows_time(*each) for each in ordered):
+                    pairs = zip(map(effect_name, effects), ordered, strict=True)
+                    if unsure := [name for name, each in pairs if not is_season(name) and _may_rotate(*each)]:
+                        raise SumsqError.of("time.season_or_unit", effects=listed(unsure))
                     return series, ()
         return self.timeline(units := units_of(design)), units
 
@@ -105,7 +107,8 @@ def possible_units(design: Design) -> list[tuple[str, ...]]:
         return [(design.roles.panel,)]
     if design.roles.is_one_series:
         return []
-    return [effect for effect in design.all_effects if {design.roles.time, *design.dates}.isdisjoint(effect)]
+    of_time = {design.roles.time, *design.roles.time_parts, *design.dates}
+    return [effect for effect in design.all_effects if of_time.isdisjoint(effect)]
 
 
 def units_of(design: Design) -> tuple[str, ...]:

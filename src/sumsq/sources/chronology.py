@@ -1,53 +1,66 @@
 """What the columns of a table tell of the order of its rows in time, where no one has named a time."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from itertools import product
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from sumsq.columns import Floats, Ints, Mask, factorized
-from sumsq.sources.batch import Request
+from sumsq.columns import Floats, Ints, factorized
+from sumsq.messages import SumsqError
+from sumsq.sources.batch import Kind, Request
+from sumsq.sources.coded_time import name_of, with_time
 from sumsq.sources.source import Source
 from sumsq.sources.survey import ROWS_PER_BATCH, ColumnSurvey
-from sumsq.sources.text.notation.dates import place_in_year
+from sumsq.sources.text.notation import seasons
 
 MOST = 2 / 3  # of some steps. Quarters go on in three of four, and then start again.
 STEP_SLACKS = {"date": 0.12, "number": 1e-9}  # that of dates is as between February and March
 YEARS, CODE_SCALES = (1500, 2200), (1, 100, 10_000)  # as in 2024, 202401 and 20240131
-LONGEST_STEP = 10  # years. Round prices lie farther apart.
-MAX_SEASONS = 366
+YEARS_APART = 10  # at most, in a column whose name does not say that it has years. Round prices lie farther.
 LEAST_REPEATS, LEAST_FILLED = 1.5, 0.5  # in a panel: the rows for each time and each unit, and for each pair
+
+Time: TypeAlias = tuple[str, ...]  # a column, or the parts of a time
 
 
 class Clock(NamedTuple):
-    """A column that may be the time."""
+    """What may be the time, and how it goes from row to row."""
 
-    column: ColumnSurvey
-    direction: int  # 1 if it always rises from row to row, −1 if it always falls, and else 0
-    is_even: bool  # whether most of its values are one step apart, in any order of the rows
-    is_distinct: bool  # whether each row has a value of its own
-    is_steady: bool  # whether it mostly goes one way, even if it stays or starts again
+    time: Time
+    is_named: bool  # as a time, by its kind, its name or its levels
+    direction: int = 0  # 1 if it always rises, −1 if it always falls, and else 0
+    is_even: bool = False  # whether most of its values are one step apart, in any order of the rows
+    is_distinct: bool = False  # whether each row has a value of its own
+    is_steady: bool = False  # whether it mostly goes one way, even if it stays or starts again
 
     @classmethod
-    def of(cls, column: ColumnSurvey, values: Floats) -> "Clock":
+    def of(cls, time: Time, is_named: bool, kind: Kind, values: Floats) -> "Clock":
         values = values[np.isfinite(values)]
         moves, gaps = np.sign(np.diff(values)), np.diff(np.unique(values))
         if not len(gaps):
-            return cls(column, 0, False, False, False)
+            return cls(time, is_named)
         step = np.median(gaps)
-        is_even = np.isclose(gaps, step, rtol=STEP_SLACKS.get(column.kind, 0), atol=0).mean() > MOST
-        is_even &= column.kind == "date" or step <= LONGEST_STEP
+        is_even = np.isclose(gaps, step, rtol=STEP_SLACKS.get(kind, 0), atol=0).mean() > MOST
+        is_even = bool(time[1:] or (is_even and (is_named or step <= YEARS_APART)))
         direction = int(moves[0]) if (moves == moves[0]).all() else 0
         is_steady = max(np.sum(moves > 0), np.sum(moves < 0)) > MOST * np.count_nonzero(moves)
-        return cls(column, direction, bool(is_even), len(gaps) == len(moves), bool(is_steady))
+        return cls(time, is_named, direction, is_even, len(gaps) == len(moves), bool(is_steady))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it puts every row in order, beyond doubt. Two bare columns may be years and units."""
+        if self.is_named:
+            return bool(self.direction or (self.is_distinct and self.is_even))
+        return bool(self.direction and self.is_even and not self.time[1:])
 
 
 class Breach(NamedTuple):
-    """Two neighbouring values of a column that gainsay an order of the rows."""
+    """The times of two neighbouring rows that gainsay an order."""
 
-    column: str
+    time: Time
     above: str
     below: str
 
@@ -56,68 +69,67 @@ class Breach(NamedTuple):
 class Chronology:
     source: Source  # which holds its columns
     columns: Mapping[str, ColumnSurvey]
-    _clocks: dict[str, Clock] = field(default_factory=dict)
+    _clocks: dict[Time, Clock] = field(default_factory=dict)
     _breaches: dict[tuple[int, str | None], Breach | None] = field(default_factory=dict)
 
-    def plain_time(self, counters: Sequence[str]) -> Clock | None:
-        """The column that puts all the rows in order: dates, or else years, or else one of some `counters`.
+    def plain_time(self, counters: Sequence[str] = ()) -> Clock | None:
+        """What puts all the rows in order: dates, or else years and codes, or else one of `counters`.
 
         Returns None if there is none, or if two disagree.
         """
-        counting = (name for name in counters if self.columns[name].low in (0, 1))
-        for clocks in (
-            [clock for clock in self._calendars if clock.column.kind == "date"],
-            self._calendars,
-            (clock for clock in map(self._clock, counting) if clock.direction and clock.is_even),
-        ):
-            plain = [clock for clock in clocks if clock.direction or (clock.is_distinct and clock.is_even)]
-            if plain:
+        for clocks in self._by_rank(counters):
+            if plain := [clock for clock in clocks if clock.is_plain]:
                 return plain[0] if len({clock.direction for clock in plain}) == 1 else None
         return None
 
+    def _by_rank(self, counters: Sequence[str]) -> Iterator[list[Clock]]:
+        yield [clock for clock in self._calendars if self.columns[clock.time[0]].kind == "date"]
+        yield [clock for clock in self._calendars if clock.is_named]
+        yield self._calendars
+        if not any(clock.is_distinct for clock in self.in_parts):
+            counting = (self._clock((name,)) for name in counters if self.columns[name].low in (0, 1))
+            yield [clock for clock in counting if clock.direction and clock.is_even]
+
     @cached_property
-    def panels(self) -> list[tuple[str, str]]:
+    def in_parts(self) -> list[Clock]:
+        """The times that several columns may make: a year and a part of it, and then any day."""
+        years = [name for name, column in self._readable.items() if _may_be_year(column)]
+        parts = [name for name, column in self._readable.items() if _may_be_part(column)]
+        days = [name for name in self._readable if seasons.is_named(name, seasons.DAY)]
+        clocks = []
+        for time in (*product(years, parts), *product(years, parts, days)):
+            with suppress(SumsqError):  # which shows that they make none
+                clocks.append(self._clock(time))
+        return sorted(clocks, key=lambda clock: not clock.is_named)
+
+    @cached_property
+    def panels(self) -> list[tuple[Time, str]]:
         """Each time and column of units that tell the rows apart, and only do so together."""
-        times = (clock.column.name for clock in self._calendars if not clock.is_distinct)
-        return [(time, unit) for time in times for unit in self._units_for(time)]
+        named = (
+            name for name, one in self._readable.items() if one.kind == "number" and seasons.is_time(name)
+        )
+        clocks = dict.fromkeys((*self._calendars, *(self._clock((name,)) for name in named)))
+        repeated = sorted((clock for clock in clocks if not clock.is_distinct), key=lambda c: not c.is_named)
+        return [(clock.time, unit) for clock in repeated for unit in self._units_for(clock.time)]
 
     def breach(self, direction: int, unit: str | None = None) -> Breach | None:
         """What shows that the rows of each unit do not go forward in time (1), or back (−1)."""
         if (direction, unit) not in self._breaches:
-            self._breaches[direction, unit] = next(self._breaches_of(direction, unit), None)
+            self._breaches[direction, unit] = self._first_breach(direction, unit)
         return self._breaches[direction, unit]
 
-    def _breaches_of(self, direction: int, unit: str | None) -> Iterator[Breach]:
-        plain = self.plain_time(())
-        in_panels = {time for time, _ in self.panels}
-        clocks = (
-            [plain] if plain else [c for c in self._calendars if c.is_steady or c.column.name in in_panels]
-        )
-        for column in (clock.column for clock in clocks):
-            times = self._values(column.name)
+    def _first_breach(self, direction: int, unit: str | None) -> Breach | None:
+        plain = self.plain_time()
+        for clock in [plain] if plain else self._calendars:
+            if not (plain or (clock.is_named and clock.is_steady)):
+                continue
+            times = self._values(clock.time)
             above, below = self._neighbours(times, unit)
-            steps = times[below] - times[above]
-            for at in np.flatnonzero(steps * direction < 0)[:1]:
-                yield Breach(column.name, column.shown(times[above[at]]), column.shown(times[below[at]]))
-            if (steps == 0).any() and steps.any():
-                yield from self._seasons_against(direction, above, below, steps == 0)
-
-    def _seasons_against(self, direction: int, above: Ints, below: Ints, stays: Mask) -> Iterator[Breach]:
-        """The columns such as months, which count the other way while the time stays and then start again."""
-        for name, places in self._seasons():
-            is_against = places[below] - places[above] == -direction
-            if is_against[stays].mean() > MOST > is_against[~stays].mean():
-                at = (is_against & stays).argmax()
-                yield Breach(name, f"{places[above[at]]:g}", f"{places[below[at]]:g}")
-
-    def _seasons(self) -> Iterator[tuple[str, Floats]]:
-        for name, column in self._readable.items():
-            if column.kind == "number" and 0 <= column.low < column.high <= MAX_SEASONS:
-                yield name, self._values(name)
-            elif 1 < len(column.levels) <= MAX_SEASONS:
-                places = np.array([*map(place_in_year, column.levels), np.nan])
-                if not np.isnan(places[:-1]).any():
-                    yield name, places[self._codes(name)]
+            if (is_against := (times[below] - times[above]) * direction < 0).any():
+                shown, at = self.columns[clock.time[0]].shown, is_against.argmax()
+                pair = times[above[at]], times[below[at]]
+                return Breach(clock.time, *(f"{one:.0f}" if clock.time[1:] else shown(one) for one in pair))
+        return None
 
     def _neighbours(self, times: Floats, unit: str | None) -> tuple[Ints, Ints]:
         """Each row that has a time, and the next such row of its unit."""
@@ -129,49 +141,57 @@ class Chronology:
         is_within = units[rows[:-1]] == units[rows[1:]]
         return rows[:-1][is_within], rows[1:][is_within]
 
-    def _units_for(self, time: str) -> Iterator[str]:
-        periods = self._codes(time)
+    def _units_for(self, time: Time) -> Iterator[str]:
+        periods = _numbered(self._values(time))
         rows = np.flatnonzero(periods >= 0)
         n, n_periods = len(rows), int(periods.max()) + 1
+        if n_periods < 2 or n < LEAST_REPEATS * n_periods:
+            return
         most_units = min(n / LEAST_REPEATS, n / (LEAST_FILLED * n_periods))
-        for name, column in self._readable.items() if n >= LEAST_REPEATS * n_periods else ():
-            # The first rows rule out most columns of measurements, which would take long to sort.
-            is_whole = column.kind == "number" and not (self._values(name)[:ROWS_PER_BATCH] % 1 > 0).any()
-            if name != time and (is_whole or column.levels) and len(column.levels) <= most_units:
-                units = self._codes(name)[rows]
-                if (
-                    units.max() < most_units
-                    and np.bincount((units + 1) * n_periods + periods[rows]).max() == 1
-                ):
+        for name in self._possible_units:
+            if name not in time and len(self.columns[name].levels) <= most_units:
+                units = self._codes(name)[rows] + 1
+                if units.max() <= most_units and np.bincount(units * n_periods + periods[rows]).max() == 1:
                     yield name
 
     @cached_property
-    def _calendars(self) -> list[Clock]:
-        """The columns of dates, and those of numbers that are evenly spaced years or codes."""
-        clocks = (self._clock(name) for name, column in self._readable.items() if _is_calendar(column))
-        return [clock for clock in clocks if clock.is_even or clock.column.kind == "date"]
+    def _possible_units(self) -> list[str]:
+        """The columns of levels or of whole numbers, but for those of the calendar."""
+        return [
+            name
+            for name, column in self._readable.items()
+            if not (seasons.is_time(name) or seasons.is_season(name, column.levels))
+            and (column.levels or (column.kind == "number" and not (self._values((name,)) % 1 > 0).any()))
+        ]
 
-    def _clock(self, name: str) -> Clock:
-        if name not in self._clocks:
-            self._clocks[name] = Clock.of(self.columns[name], self._values(name))
-        return self._clocks[name]
+    @cached_property
+    def _calendars(self) -> list[Clock]:
+        """Dates, numbers that are evenly spaced years or codes, and times in parts."""
+        clocks = (self._clock((name,)) for name, column in self._readable.items() if _is_calendar(column))
+        return [*(clock for clock in clocks if clock.is_even or clock.is_named), *self.in_parts]
+
+    def _clock(self, time: Time) -> Clock:
+        if time not in self._clocks:
+            first, *later = map(self.columns.__getitem__, time)
+            is_named = first.kind == "date" or seasons.is_time(first.name)
+            is_named = seasons.is_part_of_year(later[0].name, later[0].levels) if later else is_named
+            self._clocks[time] = Clock.of(time, is_named, first.kind, self._values(time))
+        return self._clocks[time]
 
     @cached_property
     def _readable(self) -> dict[str, ColumnSurvey]:
         return {name: column for name, column in self.columns.items() if not column.fault}
 
-    def _values(self, name: str) -> Floats:
-        batches = self.source.batches(Request({name: self.columns[name].kind}), ROWS_PER_BATCH)
+    def _values(self, time: Time) -> Floats:
+        source, name = (with_time(self.source, time), name_of(time)) if time[1:] else (self.source, time[0])
+        batches = source.batches(Request({name: source.kind(name)}), ROWS_PER_BATCH)
         return np.concatenate([batch.numbers[name].rounded() for batch in batches])
 
     def _codes(self, name: str) -> Ints:
-        """Number a column's values, with −1 for missing. Levels have the order of the survey's."""
+        """Number a column's values, with −1 for missing."""
         if self.columns[name].kind != "category":
-            values = self._values(name)
-            numbered, is_present = np.full(len(values), -1), ~np.isnan(values)
-            numbered[is_present] = factorized(values[is_present].view(np.int64))[0]
-            return numbered
-        codes, parts = {level: code for code, level in enumerate(self.columns[name].levels)}, []
+            return _numbered(self._values((name,)))
+        codes, parts = dict[str, int](), []
         for batch in self.source.batches(Request({}, (name,)), ROWS_PER_BATCH):
             labels = batch.labels[name]
             parts.append(
@@ -182,7 +202,25 @@ class Chronology:
         return np.concatenate(parts)
 
 
-def _is_calendar(column: ColumnSurvey) -> bool:
+def _numbered(values: Floats) -> Ints:
+    codes, is_present = np.full(len(values), -1), ~np.isnan(values)
+    codes[is_present] = factorized(values[is_present].view(np.int64))[0]
+    return codes
+
+
+def _is_calendar(column: ColumnSurvey, scales: Sequence[int] = CODE_SCALES) -> bool:
     first, last = YEARS
-    is_year = any(first <= column.low / scale <= column.high / scale < last for scale in CODE_SCALES)
+    is_year = any(first <= column.low / scale <= column.high / scale < last for scale in scales)
     return column.kind == "date" or (column.kind == "number" and is_year)
+
+
+def _may_be_year(column: ColumnSurvey) -> bool:
+    return column.kind != "date" and (
+        (_is_calendar(column, [1]) and seasons.is_time(column.name))
+        or seasons.is_named(column.name, seasons.YEAR)
+    )
+
+
+def _may_be_part(column: ColumnSurvey) -> bool:
+    """Whether it is named as a part of the year, or counts as quarters or months do."""
+    return seasons.is_part_of_year(column.name, column.levels) or (column.low == 1 and column.high in (4, 12))

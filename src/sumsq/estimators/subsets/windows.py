@@ -126,6 +126,8 @@ def _check(design: Design, reach: int | Span | None, min_rows: Any) -> None:
         raise SumsqError.of("subsets.count", name="min_rows", value=quoted(str(min_rows)))
     if isinstance(reach, int) and min_rows and min_rows > reach and roles.freq is None:
         raise SumsqError.of("subsets.min_rows_long", min_rows=int(min_rows), window=reach)
+    if roles.time_parts and isinstance(reach, Span):
+        raise SumsqError.of("time.span_of_parts")
     if roles.time is not None and roles.time in roles.groups:
         raise SumsqError.of("subsets.time_is_group", column=quoted(roles.time))
 

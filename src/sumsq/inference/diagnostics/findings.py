@@ -25,6 +25,10 @@ class Trouble(StrEnum):
     def is_of_whole_fit(self) -> bool:
         return self in (Trouble.ERRORS, Trouble.DEPENDENCE)
 
+    @property
+    def outlasts_resampling(self) -> bool:
+        return self in (Trouble.DEPENDENCE, Trouble.BIAS)
+
 
 class Doubt(NamedTuple):
     """A reason not to believe some p-values, with its remedy."""

@@ -38,6 +38,7 @@ from sumsq.inference.doubts.staggered import staggered
 from sumsq.inference.doubts.thin import Thinness
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov import KINDS
+from sumsq.inference.vcov.covariance import Choice
 from sumsq.regression.problem import Problem
 
 MAX_TERMS = 100  # that are judged. Numbers come before categories.
@@ -50,8 +51,10 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks, judged: Sequence[in
     slopes = sorted((j for j in tested if columns[j].term.pieces), key=lambda j: len(columns[j].levels))
     # Beside other terms, the many levels of a category are a fixed effect, and seldom of interest.
     slopes = [j for j in slopes if not _is_like_effect(scores.problem, j)] or slopes
-    if not tested or covariance.is_unscaled:
+    if not tested:
         return replace(checks, doubts=())
+    if covariance.is_unscaled:
+        return _under_known_errors(fit, scores, checks, judged)
     terms = Partialled(scores, sorted(slopes[:MAX_TERMS]) or tested)
     opinion = SecondOpinion(fit, terms, checks, has_joint_test=len(judged) == len(scores.problem.reported))
     series = SerialEvidence(opinion)
@@ -81,8 +84,17 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks, judged: Sequence[in
     left = _left(scores.problem, tested, terms, with_dummies=kind.follows_time or is_unsound)
     thinness = Thinness(scores, fit.sample, fit.coefficients, may_advise=not is_unsound)
     thin = thinness.of_terms([j for j in left if columns[j].name not in noted])
-    doubts = doubt, thin, staggered(fit.sample, tested)
+    lone = concentration.one_unit(opinion, {*noted, *(thin.terms if thin else ())})
+    doubts = doubt, thin, lone, staggered(fit.sample, tested)
     return replace(checks, findings=findings, doubts=tuple(filter(None, doubts)))
+
+
+def _under_known_errors(fit: Judged, scores: Scores, checks: Checks, judged: Sequence[int]) -> Checks:
+    """They say how large each error is, and not that it is independent. That is judged on the scaled fit."""
+    scaled = with_doubts(fit.under(Choice(), fit.sample), scores, checks, judged)
+    doubts = (doubt for doubt in scaled.doubts or () if doubt.trouble.outlasts_resampling)
+    kept = tuple(doubt._replace(note=doubt.for_tables) for doubt in doubts)
+    return replace(scaled if kept else checks, doubts=kept)
 
 
 def _left(problem: Problem, tested: Sequence[int], judged: Partialled, with_dummies: bool) -> list[int]:

@@ -1,20 +1,24 @@
 """Variance that is uneven, and robust variances that rest on few rows or clusters."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from sumsq.columns import Floats, Mask
+from sumsq.formula.absorbed import effect_name
 from sumsq.inference.diagnostics.checks import UNEVEN
 from sumsq.inference.diagnostics.findings import ALPHA, Doubt, Trouble
 from sumsq.inference.distributions import ENDLESS, Test, f_tail, t_critical, t_tail
 from sumsq.inference.doubts import excerpt, shares
 from sumsq.inference.doubts.opinion import LIKELY_P, MATERIAL, SURE_P, Remedy, SecondOpinion, advised, use
+from sumsq.inference.doubts.panels import MIN_CLUSTERS
 from sumsq.inference.doubts.partialled import RowValues
 from sumsq.inference.doubts.rivals import Rival, spreading
 from sumsq.inference.vcov.covariance import INFLATING
-from sumsq.messages import Message, joined, listed
+from sumsq.messages import Message, joined, listed, quoted
+from sumsq.regression.ordering import possible_units
 
 BAD_SIZE, POOR_SIZE = 0.14, 0.09  # rates of false findings that make a clear and a likely trouble
 LOPSIDED = 6  # normal values count in effect for a third of their number, and skewed ones for under a sixth
@@ -25,6 +29,7 @@ SPREAD_HANDICAP = 0.5  # in log likelihood, since a spread has many shapes to ch
 TOO_FEW = 4.5  # clusters in effect, with which plain clustered errors are always doubted
 HOPELESS = 3  # rows or clusters in effect, below which even a tiny p-value means little
 ALONE = 1.5  # clusters in effect, as where one state is the only control. The fit takes up its noise.
+FEW_ROWS = 25  # in effect, in a unit that decides a term
 CLUSTER_SLACK = 3  # times, by which a cluster's rows hold less of a term on average than the farthest does
 DEGREES_PER_RESTRICTION = 10  # that a robust F test needs, beyond its first
 DOMINANT = 0.2  # of the rows. Beside such a cluster among many, only CR3 holds its size.
@@ -112,6 +117,28 @@ def few_clusters(opinion: SecondOpinion) -> Doubt | None:
     return _judged(opinion, "clusters", held, bias, Remedy(safest) if can_mend else None)
 
 
+def one_unit(opinion: SecondOpinion, noted: Collection[str]) -> Doubt | None:
+    """Findings that the few rows of one unit decide, as under a law of one state. Some are `noted` already.
+
+    Robust errors take the unit's noise from its own residuals, from which the fit has taken most of it.
+    """
+    design, terms, sample = opinion.problem.design, opinion.terms, opinion.fit.sample
+    ways = [way for way in possible_units(design) if way not in design.roles.clusters]
+    is_suspect = opinion.found & ~np.isin([opinion.problem.names[j] for j in terms.columns], list(noted))
+    if not (ways and opinion.covariance.choice.needs_rows and is_suspect.any()):
+        return None
+    if shares.largest_share(opinion.scores) < 1 / FEW_ROWS:
+        return None
+    is_suspect &= shares.of_rows(terms, sample).effective < FEW_ROWS
+    if not is_suspect.any():
+        return None
+    for way, held in zip(ways, shares.of_clusters(terms, sample, ways), strict=True):
+        if held.count >= MIN_CLUSTERS and (names := terms.names(is_suspect & (held.effective < ALONE))):
+            note = Message("doubts.one_unit", terms=listed(names), column=quoted(effect_name(way)))
+            return Doubt(note, tuple(names), Trouble.FEW)
+    return None
+
+
 def _judged(
     opinion: SecondOpinion, units: str, held: shares.Shares, bias: Floats, remedy: Remedy | None
 ) -> Doubt | None:
@@ -133,7 +160,8 @@ def _judged(
     has_own_note = np.isin(columns, covariance.lonely_columns(problem.names))
     unsafe = (rejects_too_often | may_be_false | has_too_few) & ~has_own_note
     fewest = held.effective[unsafe].min(initial=ENOUGH)
-    is_hopeless, is_alone = fewest < HOPELESS, units == "clusters" and fewest < ALONE
+    is_hopeless = fewest < HOPELESS
+    is_alone = units == "clusters" and is_hopeless and held.effective[unsafe].max() < ALONE
     remedy = None if is_alone or (is_hopeless and covariance.kind in INFLATING) else remedy
     if unsafe.any():
         names, least = opinion.terms.names(unsafe), f"{fewest:.2g}"

@@ -26,5 +26,8 @@ def misfit(problem: Problem, coefficients: Coefficients, chi2: Test, may_scale: 
     if not (chi2.p_value < CLEAR_P or loses_a_finding(pairs)):
         return ()
     cause = Message("doubts.misfit", ratio=roughly(ratio), p=equals_probability(chi2.p_value))
-    note = joined(cause, use(Remedy("classical"))) if may_scale else cause
-    return (Doubt(with_safer_p(note, pairs), names[problem.n_dummies :], Trouble.ERRORS),)
+    if may_scale:
+        note = with_safer_p(joined(cause, Message("doubts.scale"), use(Remedy("classical"))), pairs)
+    else:
+        note = joined(cause, Message("doubts.multiply", factor=roughly(math.sqrt(ratio))))
+    return (Doubt(note, names[problem.n_dummies :], Trouble.ERRORS),)

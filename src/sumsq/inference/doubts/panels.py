@@ -12,7 +12,7 @@ from sumsq.formula.absorbed import Effect, effect_name
 from sumsq.inference.diagnostics.findings import Doubt
 from sumsq.inference.distributions import ENDLESS, f_tail
 from sumsq.inference.doubts import shares
-from sumsq.inference.doubts.neighbours import as_one_series, neighbours_within
+from sumsq.inference.doubts.neighbours import Neighbours, as_one_series, neighbours_within
 from sumsq.inference.doubts.opinion import (
     LIKELY_P,
     MATERIAL,
@@ -24,6 +24,7 @@ from sumsq.inference.doubts.opinion import (
 from sumsq.inference.doubts.partialled import Partialled
 from sumsq.inference.doubts.series import SerialEvidence
 from sumsq.messages import Message, quoted
+from sumsq.sources.text.notation.seasons import is_time
 
 MIN_CLUSTERS, MIN_LEVELS = 5, 10  # of an effect and of a category, from which they may be a panel's units
 DECLARED_P = 0.15  # in place of LIKELY_P, where the user has said that the rows are a panel
@@ -148,9 +149,8 @@ class PanelDependence:
 
     def serial_across_clusters(self) -> Doubt | None:
         """A panel that is clustered by its periods alone, though each unit's residuals follow one another."""
-        roles = self.opinion.problem.design.roles
-        near = self.series.neighbours if list(roles.clusters) == [(roles.time,)] else None
-        if near is None or not near.units or self.series.p_value >= SURE_P:
+        near = self._across_periods()
+        if near is None or not near.units or near.is_sorted or near.p_value(near.residuals) >= SURE_P:
             return None
         problem, name = self.opinion.problem, effect_name(near.units)
         count = problem.effects.counts.get(name, problem.n - near.pairs)
@@ -160,6 +160,23 @@ class PanelDependence:
             return None
         cause = Message("doubts.unheeded", column=quoted(name))
         return opinion.weighed(advised(cause, remedy), safer, is_clear=True)
+
+    def _across_periods(self) -> Neighbours | None:
+        """Each unit's neighbours, if the clusters are periods: the `time`, or else what seems one."""
+        opinion, design = self.opinion, self.opinion.problem.design
+        (way, *more), time = design.roles.clusters, design.roles.time
+        if more or time:
+            return self.series.neighbours if not more and way == (time,) else None
+        units = [unit for unit in self.candidates if {*unit}.isdisjoint(way)] if opinion.found.any() else []
+        if not units or design.frequency:
+            return None
+        name, (count,) = effect_name(way), opinion.covariance.clusters
+        seems_time = (
+            name in design.dates
+            or is_time(name)
+            or count < opinion.problem.effects.counts.get(effect_name(units[0]), 0)
+        )
+        return neighbours_within(opinion.terms, opinion.fit.sample, units[0]) if seems_time else None
 
     def _clustering(self, way: Effect, count: int) -> Remedy:
         return Remedy("CR2" if count < MANY_CLUSTERS and self.opinion.scores.has_leverage else None, (way,))

@@ -23,11 +23,11 @@ from sumsq.inference.diagnostics.findings import Doubt, Trouble
 from sumsq.messages import Message, printable, quoted
 from sumsq.regression.problem import Problem
 from sumsq.regression.sample import EstimationSample
-from sumsq.sources.text.notation.dates import moments_of, place_in_year
+from sumsq.sources.text.notation.dates import moments_of
+from sumsq.sources.text.notation.seasons import CYCLES, is_season, number_in
 from sumsq.sums import Keys
 
 LASTING = 0.9  # of the units that are seen both ways, among which a treatment stays on once it is
-SEASONS = (4, 12, 52, 53, 365, 366)  # in a year
 MAX_SWITCHES = 10  # terms that are looked at
 
 
@@ -74,13 +74,19 @@ class Starts:
         is_staggered = self.last_off[lasts].max() >= self.first_on[lasts].min()
         return len(np.unique(self.first_on[lasts])) * bool(is_staggered)
 
-    @property
-    def may_be_one_moment(self) -> bool:
-        """Whether the units may be seasons, of which a run starts in one year and the rest in the next."""
+    def is_one_moment(self, name: str, is_clustered: bool) -> bool:
+        """Whether the units are seasons, of which a run starts in one year and the rest in the next.
+
+        Those that only count like a calendar's pass too, unless the user has taken them for clusters.
+        """
         labels, *others = self.units.columns
-        if others or len(self.units) not in SEASONS or self.last_off.max() > self.first_on.min():
+        if others or self.last_off.max() > self.first_on.min():
             return False
-        places = np.array([place_in_year(level) for level in labels.levels])[labels.codes]
+        levels = [labels.levels[code] for code in labels.codes.tolist()]
+        places = np.array([*map(number_in, levels)])
+        is_counted = len(levels) in CYCLES and all(map(str.isdigit, levels)) and places.max() <= len(levels)
+        if not (is_season(name, levels) or (is_counted and not is_clustered)):
+            return False
         is_early = (self.first_on == self.first_on.min())[np.argsort(places)]
         return bool(np.isnan(places).any() or (is_early != np.roll(is_early, 1)).sum() <= 2)
 
@@ -137,7 +143,7 @@ def _starts_at_once(sample: EstimationSample, switch: Switch, unit: Effect, foun
     if unit == (roles.panel,):
         return False
     if roles.time is None:
-        return unit not in roles.clusters and found.may_be_one_moment
+        return found.is_one_moment(effect_name(unit), unit in roles.clusters)
     (starts,) = sample.total(partial(_starts, [Treatment(switch, (), roles.time)])).totals
     return bool(starts.last_off[0] < starts.first_on[0])
 

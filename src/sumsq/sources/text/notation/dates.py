@@ -156,9 +156,3 @@ def duration(cell: str) -> int | None:
             return rest - days * DAY if days else -rest  # in "-1 day, 23:00" the sign is the day's alone
         return days * DAY + rest
     return _time(clock) if (clock := CLOCK.fullmatch(text)) else None
-
-
-def place_in_year(level: str) -> float:
-    """The number of a season such as 3, Q3, 3월 or Mar. Any other level gives NaN."""
-    digits = re.fullmatch(r"\D*(\d{1,3})\D*", level)
-    return float(digits[1]) if digits else MONTHS.get(level.lower(), np.nan)

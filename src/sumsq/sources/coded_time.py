@@ -1,0 +1,108 @@
+"""A source whose time is in several columns, with one more that has them as a code: 202403 or 20240331."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sumsq.columns import Floats, Numbers
+from sumsq.messages import SumsqError, listed, quoted
+from sumsq.sources.batch import Batch, Kind, Request
+from sumsq.sources.cached import Relay
+from sumsq.sources.source import Source
+from sumsq.sources.text.notation.seasons import number_in
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# By the count of parts, the range of each: a year and any part of it, or a year, a month and a day.
+RANGES = {2: ((0, 9999), (1, 53)), 3: ((0, 9999), (1, 12), (1, 31))}
+
+
+def name_of(parts: Sequence[str]) -> str:
+    return f"({', '.join(parts)})"
+
+
+def with_time(source: Source, parts: Sequence[str]) -> Source:
+    """A source with the column that is `name_of` some parts of a time. With none, it is as it was."""
+    if not parts or source.find(name_of(parts)):
+        return source
+    if len(parts) not in RANGES:
+        raise SumsqError.of("time.parts", columns=listed(parts))
+    return CodedTime(source.holding(parts), parts)
+
+
+class CodedTime(Relay):
+    def __init__(self, inner: Source, parts: Sequence[str]) -> None:
+        self._inner, self._time = inner, name_of(parts)
+        self._kinds = {(column := inner.column(part)): inner.kind(column) for part in parts}
+        if len(self._kinds) < len(parts) or not {*self._kinds.values()} <= {"number", "category"}:
+            raise SumsqError.of("time.parts", columns=listed(parts))
+
+    @property
+    def inner(self) -> Source:
+        return self._inner
+
+    def _around(self, inner: Source) -> Source:
+        if inner is self._inner:
+            return self
+        other = copy(self)
+        other._inner = inner
+        return other
+
+    def find(self, name: str) -> str | None:
+        return name if name == self._time else self._inner.find(name)
+
+    def holding(self, names: Sequence[str]) -> Source:
+        return self._around(self._inner.holding([*(n for n in names if n != self._time), *self._kinds]))
+
+    def in_one_order(self) -> Source:
+        return self._around(self._inner.in_one_order())
+
+    def keep(self, request: Request, *, once: bool = False) -> Source:
+        return self._around(self._inner.keep(self._in_parts(request), once=once))
+
+    def kind(self, name: str) -> Kind:
+        return "number" if name == self._time else self._inner.kind(name)
+
+    def is_empty(self, name: str) -> bool:
+        return name != self._time and self._inner.is_empty(name)
+
+    def batches(self, request: Request, rows: int) -> Iterator[Batch]:
+        return (self._coded(batch, request) for batch in self._inner.batches(self._in_parts(request), rows))
+
+    def with_cells(self, request: Request, rows: int) -> Iterator[tuple[Batch, "pl.DataFrame"]]:
+        for batch, cells in self._inner.with_cells(self._in_parts(request), rows):
+            yield self._coded(batch, request), cells
+
+    def _in_parts(self, request: Request) -> Request:
+        if self._time not in request.numbers:
+            return request
+        numbers = {name: kind for name, kind in request.numbers.items() if name != self._time}
+        numbers |= {name: kind for name, kind in self._kinds.items() if kind == "number"}
+        labels = (*request.labels, *(name for name, kind in self._kinds.items() if kind == "category"))
+        return request._replace(numbers=numbers, labels=tuple(dict.fromkeys(labels)))
+
+    def _coded(self, batch: Batch, request: Request) -> Batch:
+        if self._time not in request.numbers:
+            return batch
+        codes = np.zeros(batch.n)
+        for name, ends in zip(self._kinds, RANGES[len(self._kinds)], strict=True):
+            codes = 100 * codes + self._part(batch, name, *ends)
+        return replace(batch, numbers={**batch.numbers, self._time: Numbers((codes,), "integer")}).only(
+            request
+        )
+
+    def _part(self, batch: Batch, name: str, low: int, high: int) -> Floats:
+        """One part of each row's time, with NaN where it is missing."""
+        if self._kinds[name] == "number":
+            values = batch.numbers[name].rounded()
+        else:
+            labels = batch.labels[name]
+            values = np.append(np.nan_to_num([*map(number_in, labels.levels)], nan=-1), np.nan)[labels.codes]
+        if (is_bad := (values < low) | (values > high) | (np.floor(values) < values)).any():
+            place = batch.place(int(is_bad.argmax()))
+            raise SumsqError.of("time.bad_part", place=place, column=quoted(name), low=low, high=high)
+        return values

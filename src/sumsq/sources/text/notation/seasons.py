@@ -1,0 +1,47 @@
+"""Tells seasons and times from other columns, which numbers alone cannot: 1 to 12 may be months or shops."""
+
+import math
+import re
+from collections.abc import Collection
+
+from sumsq.sources.text.notation.dates import MONTHS
+
+CYCLES = (4, 5, 7, 12, 24, 48, 52, 53, 365, 366)  # the counts of seasons that a calendar has
+
+
+def _naming(english: str, korean: str) -> re.Pattern[str]:
+    """Matches a name that has one of some English words, or ends in a Korean one."""
+    return re.compile(rf"(?<![a-z])({english})(?![a-z])|({korean})별?\W*$")
+
+
+YEAR = _naming("year|yr|fy|fyear", "연도|년도|년|^연")
+PART_OF_YEAR = _naming("month|mon|mth|quarter|qtr|^q$|week|wk|half|semester", "월|분기|반기|학기|주차|^주")
+DAY = _naming("day", "^일")
+OTHER_SEASON = _naming("hour|hr|dow|weekday|wday|season", "요일|계절|시간대|^시")
+OTHER_TIME = _naming("time|date|period|wave|round|visit|^t$|ym|yyyymm", "시점|기간|시간|날짜|일자|차수|회차")
+SEASON_LEVEL = re.compile(rf"(?i:q(tr)? ?[1-4]|\d\d?(월|분기)|{'|'.join(MONTHS)})")
+
+
+def is_named(name: str, *patterns: re.Pattern[str]) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return any(pattern.search(words) for pattern in patterns)
+
+
+def is_part_of_year(name: str, levels: Collection[str] = ()) -> bool:
+    """Whether a column's name or its levels say that it has months, quarters or the like."""
+    return is_named(name, PART_OF_YEAR) or (bool(levels) and all(map(SEASON_LEVEL.fullmatch, levels)))
+
+
+def is_season(name: str, levels: Collection[str] = ()) -> bool:
+    """The same for any part of the calendar that comes round."""
+    return is_part_of_year(name, levels) or is_named(name, DAY, OTHER_SEASON)
+
+
+def is_time(name: str) -> bool:
+    return is_named(name, YEAR, PART_OF_YEAR, DAY, OTHER_TIME)
+
+
+def number_in(level: str) -> float:
+    """That of a level such as 3, Q3, 3월, Mar or FY2024. Any other gives NaN."""
+    digits = re.fullmatch(r"\D*(\d{1,4})\D*", level)
+    return float(digits[1]) if digits else MONTHS.get(level.lower(), math.nan)

@@ -1,0 +1,96 @@
+"""A time that is in several columns serves as the column of dates that they make."""
+
+import calendar
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import sumsq
+from sumsq import SumsqError
+
+pytestmark = pytest.mark.filterwarnings("ignore::sumsq.SumsqWarning")
+MONTHS = ["year", "month"]
+
+
+def rows(freq="MS"):
+    """Two firms in no order, with some rows missing."""
+    rng, date = np.random.default_rng(0), pd.date_range("2019-01-01", periods=60, freq=freq).repeat(2)
+    parts = {name: getattr(date, name) for name in ("year", "quarter", "month", "day")}
+    frame = pd.DataFrame(parts | {"date": date, "firm": ["a", "b"] * 60, "x": rng.normal(size=120)})
+    frame["y"], frame["name"] = frame.x + rng.normal(size=120), [calendar.month_abbr[m] for m in date.month]
+    return frame.sample(110, random_state=0)
+
+
+@pytest.mark.parametrize(
+    ("freq", "parts"),
+    [
+        ("MS", MONTHS),
+        ("MS", ["year", "name"]),
+        ("QS", ["year", "quarter"]),
+        ("D", [*MONTHS, "day"]),
+        ("MS", ["date"]),
+    ],
+)
+@pytest.mark.parametrize("errors", [{}, {"vcov": "HAC", "lags": 2}, {"vcov": "DK", "lags": 1}])
+def test_the_fit_is_that_by_the_dates(freq, parts, errors):
+    ours, dated = (
+        sumsq.ols("diff(y) ~ lag(x) + C(month)", rows(freq), time=time, panel="firm", **errors)
+        for time in (parts, "date")
+    )
+    assert ours.tidy().equals(dated.tidy())
+
+
+def test_a_saved_model_takes_its_time_from_a_new_file(tmp_path, run):
+    rows().to_csv(path := tmp_path / "a.csv", index=False)
+    run(
+        "fit",
+        "y ~ lag(x)",
+        path,
+        "--time",
+        "year,month",
+        "--panel",
+        "firm",
+        "--save",
+        saved := tmp_path / "m.json",
+    )
+    fit, dated = sumsq.load(saved), sumsq.ols("y ~ lag(x)", path, time="date", panel="firm")
+    np.testing.assert_array_equal(fit.predict(path), dated.predict(path))
+    assert fit.score(path).equals(dated.score(path)) and fit.predict({"lag(x)": 0}) == dated.coef["Intercept"]
+    dated.save(other := tmp_path / "dated.json")
+    assert run("predict", saved, path).out == run("predict", other, path).out
+
+
+def test_it_serves_wherever_a_time_does():
+    data = rows()
+
+    def results(time):
+        fit = sumsq.ols("y ~ x", data[data.firm == "a"], time=time)
+        yield fit.diagnostics()["statistic"].to_list(), fit.cross_validate(3)["rmse"][0]
+        yield dict(fit.update(data[data.firm == "b"]).coef), dict(fit.with_vcov("HAC", lags=1).se)
+        yield dict(sumsq.ols("y ~ x | firm", data).with_vcov("HAC", lags=2, time=time).se)
+        yield sumsq.by_group("y ~ lag(x)", data, by="firm", time=time)["estimate"].to_list()
+        yield sumsq.rolling("y ~ x", data, "20 rows", time=time, by="firm")["estimate"].to_list()
+
+    assert list(results(MONTHS)) == list(results("date"))
+    assert list(sumsq.ols("y ~ .", data[["y", "x", *MONTHS]], time=MONTHS).coef) == ["Intercept", "x"]
+
+
+@pytest.mark.parametrize(
+    ("parts", "words"),
+    [
+        (["month", "year"], "row 0: as a part of the time, 'year' must be a whole number from 1 to 53"),
+        (["year", "firm"], "'firm' must be a whole number"),
+        (["year", "date"], "are not such"),
+        (["year", "year"], "are not such"),
+        (["year", "mnth"], "Did you mean 'month'"),
+    ],
+)
+def test_parts_that_make_no_time_are_refused(parts, words):
+    with pytest.raises(SumsqError, match=words):
+        sumsq.ols("y ~ lag(x)", rows().reset_index(), time=parts, panel="firm")
+
+
+def test_a_span_of_codes_is_refused():
+    with pytest.raises(SumsqError, match="12 rows"):
+        sumsq.rolling("y ~ x", rows(), 12, time=MONTHS)
