@@ -551,3 +551,11 @@ def test_a_second_files_twins_are_merged_into_the_models_levels(server):
     }
     made = buttons(view(server, **choices), "predict-part")["They are one level"]
     assert part(view(server, **choices | made), "predictions").count("71") == 2
+
+
+@pytest.mark.parametrize(("name", "is_refused"), [("time", True), ("day", False)])
+def test_a_time_that_starts_again_gainsays_one_series_unless_it_is_a_season(server, name, is_refused):
+    times, x, y = np.random.default_rng(0).uniform(size=(3, 4, 10))
+    frame = pl.DataFrame({name: times.cumsum(axis=1).ravel(), "x": x.ravel(), "y": y.ravel()})
+    page = view(server, **changes_of(server, frame, time=" oldest"))
+    assert ("not in that order" in part(page, "result-part")) == is_refused

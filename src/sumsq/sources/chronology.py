@@ -105,11 +105,9 @@ class Chronology:
     @cached_property
     def panels(self) -> list[tuple[Time, str]]:
         """Each time and column of units that tell the rows apart, and only do so together."""
-        named = (
-            name for name, one in self._readable.items() if one.kind == "number" and seasons.is_time(name)
+        repeated = sorted(
+            (clock for clock in self._all if not clock.is_distinct), key=lambda c: not c.is_named
         )
-        clocks = dict.fromkeys((*self._calendars, *(self._clock((name,)) for name in named)))
-        repeated = sorted((clock for clock in clocks if not clock.is_distinct), key=lambda c: not c.is_named)
         return [(clock.time, unit) for clock in repeated for unit in self._units_for(clock.time)]
 
     def breach(self, direction: int, unit: str | None = None) -> Breach | None:
@@ -120,9 +118,7 @@ class Chronology:
 
     def _first_breach(self, direction: int, unit: str | None) -> Breach | None:
         plain = self.plain_time()
-        for clock in [plain] if plain else self._calendars:
-            if not (plain or (clock.is_named and clock.is_steady)):
-                continue
+        for clock in [plain] if plain else filter(self._goes_on, self._all):
             times = self._values(clock.time)
             above, below = self._neighbours(times, unit)
             if (is_against := (times[below] - times[above]) * direction < 0).any():
@@ -130,6 +126,11 @@ class Chronology:
                 pair = times[above[at]], times[below[at]]
                 return Breach(clock.time, *(f"{one:.0f}" if clock.time[1:] else shown(one) for one in pair))
         return None
+
+    def _goes_on(self, clock: Clock) -> bool:
+        """Whether it is a time that would not start again within one series, as a month does."""
+        comes_round = clock not in self._calendars and seasons.is_season(clock.time[0])
+        return clock.is_named and clock.is_steady and not comes_round
 
     def _neighbours(self, times: Floats, unit: str | None) -> tuple[Ints, Ints]:
         """Each row that has a time, and the next such row of its unit."""
@@ -169,6 +170,14 @@ class Chronology:
         """Dates, numbers that are evenly spaced years or codes, and times in parts."""
         clocks = (self._clock((name,)) for name, column in self._readable.items() if _is_calendar(column))
         return [*(clock for clock in clocks if clock.is_even or clock.is_named), *self.in_parts]
+
+    @cached_property
+    def _all(self) -> list[Clock]:
+        """Those, and any other numbers that are named as times."""
+        named = (
+            name for name, one in self._readable.items() if one.kind == "number" and seasons.is_time(name)
+        )
+        return list(dict.fromkeys((*self._calendars, *(self._clock((name,)) for name in named))))
 
     def _clock(self, time: Time) -> Clock:
         if time not in self._clocks:
