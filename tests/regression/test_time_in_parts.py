@@ -94,3 +94,15 @@ def test_parts_that_make_no_time_are_refused(parts, words):
 def test_a_span_of_codes_is_refused():
     with pytest.raises(SumsqError, match="12 rows"):
         sumsq.rolling("y ~ x", rows(), 12, time=MONTHS)
+
+
+def test_advice_to_cluster_by_it_can_be_followed(tmp_path, run):
+    rng, (t, firm) = np.random.default_rng(0), np.divmod(np.arange(1200), 20)
+    x, y = rng.normal(size=(2, 1200)) + rng.normal(size=(2, 60))[:, t]
+    data = pd.DataFrame({"year": 2000 + t // 12, "month": t % 12 + 1, "t": t, "firm": firm, "x": x, "y": y})
+    data.to_csv(path := tmp_path / "a.csv", index=False)
+    fit, expected = sumsq.ols("y ~ x | firm", path, time=MONTHS), sumsq.ols("y ~ x | firm", path, cluster="t")
+    assert "(--cluster year^month)" in " ".join(fit.notes)
+    assert fit.with_vcov(cluster="year^month").se["x"] == expected.se["x"]
+    printed = run("fit", "y ~ x | firm", path, "--time", "year,month", "--cluster", "year^month", "--csv").out
+    assert repr(expected.se["x"]) in printed

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sumsq.columns import Floats, Numbers
+from sumsq.columns import Floats, Numbers, as_labels
 from sumsq.messages import SumsqError, listed, quoted
 from sumsq.sources.batch import Batch, Kind, Request
 from sumsq.sources.cached import Relay
@@ -22,7 +22,8 @@ RANGES = {2: ((0, 9999), (1, 53)), 3: ((0, 9999), (1, 12), (1, 31))}
 
 
 def name_of(parts: Sequence[str]) -> str:
-    return f"({', '.join(parts)})"
+    """As a formula writes a combination, so that it names the same periods as a way of clustering."""
+    return "^".join(parts)
 
 
 def with_time(source: Source, parts: Sequence[str]) -> Source:
@@ -78,22 +79,25 @@ class CodedTime(Relay):
             yield self._coded(batch, request), cells
 
     def _in_parts(self, request: Request) -> Request:
-        if self._time not in request.numbers:
+        if self._time not in (*request.numbers, *request.labels):
             return request
         numbers = {name: kind for name, kind in request.numbers.items() if name != self._time}
         numbers |= {name: kind for name, kind in self._kinds.items() if kind == "number"}
-        labels = (*request.labels, *(name for name, kind in self._kinds.items() if kind == "category"))
+        labels = [name for name in request.labels if name != self._time]
+        labels += (name for name, kind in self._kinds.items() if kind == "category")
         return request._replace(numbers=numbers, labels=tuple(dict.fromkeys(labels)))
 
     def _coded(self, batch: Batch, request: Request) -> Batch:
-        if self._time not in request.numbers:
+        if self._time not in (*request.numbers, *request.labels):
             return batch
         codes = np.zeros(batch.n)
         for name, ends in zip(self._kinds, RANGES[len(self._kinds)], strict=True):
             codes = 100 * codes + self._part(batch, name, *ends)
-        return replace(batch, numbers={**batch.numbers, self._time: Numbers((codes,), "integer")}).only(
-            request
-        )
+        numbers, labels = {**batch.numbers, self._time: Numbers((codes,), "integer")}, dict(batch.labels)
+        if self._time in request.labels:
+            periods = as_labels(np.nan_to_num(codes).astype(np.int64))
+            labels[self._time] = replace(periods, codes=np.where(np.isnan(codes), -1, periods.codes))
+        return replace(batch, numbers=numbers, labels=labels).only(request)
 
     def _part(self, batch: Batch, name: str, low: int, high: int) -> Floats:
         """One part of each row's time, with NaN where it is missing."""
