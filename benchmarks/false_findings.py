@@ -73,6 +73,20 @@ def panel(rng, units, periods, rho=0.0, treated=None, common=None, effect=0.0, m
     return sumsq.ols(f"y ~ x {model}", {name: column[order] for name, column in d.items()}, **options)
 
 
+def nested(rng, effect=0.0):
+    """80 units in 20 states, which are the clusters. Half of the states get a law."""
+    unit, t = np.divmod(np.arange(960), 12)
+    x = (unit < 40) * (t >= 6) * 1.0
+    d = {
+        "unit": unit,
+        "t": t,
+        "state": unit // 4,
+        "x": x,
+        "y": ar(rng, (80, 12), 0.8).ravel() + effect * x / 3,
+    }
+    return sumsq.ols("y ~ x | unit + t", d, cluster="state")
+
+
 def visits(rng, units, n, rho=0.0, effect=0.0):
     """Units that are seen at random times, one at a time. Each visit follows the unit's last one."""
     unit, t = np.repeat(np.arange(units), n), np.sort(rng.permutation(units * n).reshape(units, n)).ravel()
@@ -276,6 +290,7 @@ SOUND = {
     "A panel with common shocks, clustered by period": partial(
         panel, units=40, periods=30, common=0, model="| unit", cluster="t"
     ),
+    "Units within states, clustered by state": nested,
     "Subjects in turn": turns,
     "Subjects in turn, HAC": partial(turns, vcov="HAC"),
     "10 clusters, half treated": partial(clusters, sizes=[10] * 10, x=half),

@@ -445,3 +445,22 @@ def test_a_line_with_a_break_quotes_no_p_value_but_its_own():
             assert float(p) == pytest.approx(fit.p[term], rel=0.05)
             quoted += 1
     assert quoted
+
+
+@pytest.mark.parametrize("name", ["state", "birth_year"])
+def test_clusters_that_hold_whole_units_are_no_periods(name):
+    unit, year = np.divmod(np.arange(480), 12)
+    data = {"unit": unit, "year": year, name: unit // 4, "law": (unit < 20) * (year > 5) * 1}
+    for noise in signal.lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=(10, 40, 12))):
+        fit = sumsq.ols("y ~ law | unit + year", data | {"y": noise.ravel() + 3 * data["law"]}, cluster=name)
+        assert "cluster='unit'" not in said(fit)
+
+
+def test_a_curved_trend_does_not_hide_a_panel():
+    assert "cluster='state'" in said(sumsq.ols("violent ~ state + year + law", public("AER", "Guns")))
+
+
+def test_a_new_reading_of_unknown_error_is_told_what_to_give():
+    fit = sumsq.ols("y ~ x", readings(5, 1) | {"s": np.ones(10)}, sigma="s")
+    with pytest.warns(sumsq.SumsqWarning, match="give 1/s² as its weights"):
+        fit.inverse_predict([20])

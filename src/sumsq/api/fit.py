@@ -226,5 +226,6 @@ class Fit(ModelWithErrors):
 
         result = self._result
         row = limits(result.problem, result.scores.solution, result.covariance, sigma, result.sample)
-        warn_of_misfit(result)
+        if sigma is None or isinstance(sigma, str):  # and not a number of the user's own
+            warn_of_misfit(result)
         return one_row("limits", row)

@@ -19,9 +19,9 @@ from sumsq.inference.doubts.partialled import Partialled
 from sumsq.inference.doubts.rivals import Rival
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import Choice, Covariance, usual
-from sumsq.messages import Message, SumsqError, figure, joined, printable, quoted
+from sumsq.messages import Message, SumsqError, available, figure, joined, printable, quoted
 from sumsq.regression.problem import Problem
-from sumsq.regression.roles import reclustered
+from sumsq.regression.roles import reclustered, retimed
 from sumsq.regression.sample import EstimationSample
 
 SURE_P, LIKELY_P = 0.005, 0.05  # of the evidence for a trouble that is clear, and for one that is likely
@@ -51,14 +51,21 @@ class Remedy(NamedTuple):
 
     vcov: str | None
     ways: tuple[Effect, ...] = ()  # of clustering
+    time: str | None = None
 
     def __str__(self) -> str:
         names = list(map(effect_name, self.ways))
         cluster = f"[{', '.join(map(quoted, names))}]" if names[1:] else "".join(map(quoted, names))
         in_python = [f"cluster={cluster}"] * bool(names) + [f"vcov={self.vcov!r}"] * bool(self.vcov)
-        words = [f'--cluster "{name}"' if " " in name else f"--cluster {name}" for name in names]
+        words = [_flag("cluster", name) for name in names]
         words += [f"--vcov {self.vcov}"] * bool(self.vcov)
+        if self.time:
+            in_python, words = [*in_python, f"time={quoted(self.time)}"], [*words, _flag("time", self.time)]
         return f"{', '.join(in_python)} ({printable(' '.join(words))})"
+
+
+def _flag(option: str, column: str) -> str:
+    return f'--{option} "{column}"' if " " in column else f"--{option} {column}"
 
 
 def advised(cause: Message, remedy: Remedy | None) -> Message:
@@ -68,7 +75,9 @@ def advised(cause: Message, remedy: Remedy | None) -> Message:
 def use(remedy: Remedy) -> Message:
     """The sentence that names a remedy. It has the options as facts too, for a program."""
     ways = tuple(map(effect_name, remedy.ways))
-    return Message("doubts.use", option=str(remedy), vcov=remedy.vcov or "", cluster=ways)
+    return Message(
+        "doubts.use", option=str(remedy), vcov=remedy.vcov or "", cluster=ways, time=remedy.time or ""
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +147,9 @@ class SecondOpinion:
         with suppress(SumsqError):
             if remedy.ways:
                 design, data = reclustered(problem.design, sample.data, list(map(effect_name, remedy.ways)))
+                sample = EstimationSample(Problem(replace(problem.whole, design=design)), data)
+            elif remedy.time:
+                design, data = retimed(problem.design, available(sample.data), remedy.time, None)
                 sample = EstimationSample(Problem(replace(problem.whole, design=design)), data)
             return self.fit.under(Choice(remedy.vcov or "cluster"), sample)
         return None

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 
 import numpy as np
@@ -23,6 +23,7 @@ from sumsq.inference.doubts.opinion import (
 )
 from sumsq.inference.doubts.partialled import Partialled
 from sumsq.inference.doubts.series import SerialEvidence
+from sumsq.inference.vcov.clustered import Nesting
 from sumsq.messages import Message, quoted
 from sumsq.sources.text.notation.seasons import is_time
 
@@ -55,7 +56,7 @@ class PanelDependence:
             terms, sample = self.opinion.terms, self.opinion.fit.sample
             ways, large = [], [name for name in large if not as_one_series(terms, sample, [(name,)])]
         has_units = bool(near.units if near else ways)
-        if not (ways or design.roles.time or large[1:] or self.series.p_value < LIKELY_P):
+        if not (ways or design.roles.time or large[1:] or self.series.are_alike):
             return []  # one category, with no other sign of a panel
         ways += [(name,) for name in large if name not in design.binned and self._beside((name,)).any()]
         if design.roles.time and (has_units or self.series.neighbours is None):  # rows share each time
@@ -170,13 +171,15 @@ class PanelDependence:
         units = [unit for unit in self.candidates if {*unit}.isdisjoint(way)] if opinion.found.any() else []
         if not units or design.frequency:
             return None
-        name, (count,) = effect_name(way), opinion.covariance.clusters
-        seems_time = (
-            name in design.dates
-            or is_time(name)
-            or count < opinion.problem.effects.counts.get(effect_name(units[0]), 0)
+        name, unit, (count,) = effect_name(way), units[0], opinion.covariance.clusters
+        is_shorter = way in self.candidates and count < opinion.problem.effects.counts.get(
+            effect_name(unit), 0
         )
-        return neighbours_within(opinion.terms, opinion.fit.sample, units[0]) if seems_time else None
+        if not (name in design.dates or is_time(name) or is_shorter):
+            return None
+        if opinion.fit.sample.total(partial(Nesting.of, [unit], [way])).nested():  # as schools are in states
+            return None
+        return neighbours_within(opinion.terms, opinion.fit.sample, unit)
 
     def _clustering(self, way: Effect, count: int) -> Remedy:
         return Remedy("CR2" if count < MANY_CLUSTERS and self.opinion.scores.has_leverage else None, (way,))

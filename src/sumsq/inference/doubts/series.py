@@ -134,6 +134,15 @@ class SerialEvidence:
         near = self.neighbours
         return near.p_value(self.rho) if near and self.spoiled.any() else 1.0
 
+    @property
+    def are_alike(self) -> bool:
+        """Whether neighbours are, where it would matter; or so much that a curve may hide another cause."""
+        near = self.neighbours
+        is_masked = (
+            near and self.has_true_curve and not near.is_sorted and near.p_value(near.residuals) < SURE_P
+        )
+        return bool(is_masked) or self.p_value < LIKELY_P
+
     @cached_property
     def memory(self) -> Memory | None:
         """What the whole series says, if the rows are one and there is a finding to lose."""
