@@ -61,7 +61,7 @@ def _refuse_repeats(later: Mapping[str, str | None], earlier: Collection[str]) -
 
 
 def _refuse_unmerged(total: SufficientStatistics) -> None:
-    """Refuse a level as it was written, in a column that some of the fits have merged."""
+    """Refuse a level as it was written, in a column that some of the rows have merged."""
     for name, levels in total.levels_in_sums.items():
         is_merged = total.meanings.get(name, UNTOLD).levels == "merge"
         if is_merged and (level := next((level for level in levels if folded(level) != level), None)):
@@ -77,6 +77,7 @@ def _added(parts: Sequence[SufficientStatistics], repeat: bool) -> SufficientSta
             _refuse_repeats(of_part, seen)
         seen |= of_part.keys()
     total = reduce(operator.add, (replace(part, parts={}) for part in parts))
+    _refuse_unmerged(total)
     notes = [note for note in total.notes if note.key not in WORKED_OUT_ANEW]
     if total.singletons:
         notes.append(Message("notes.warning.forgotten", count=total.singletons))
@@ -96,7 +97,6 @@ def merged(
             _check_alike(fit, other)
     parts = [group[0] for group in (fits, *others)]  # one fit from each set of rows
     total = _added([replace(part.problem.whole, design=fits[0].design) for part in parts], repeat)
-    _refuse_unmerged(total)
     if any(part.problem.statistics is not part.problem.whole for part in parts):  # there are singletons
         total = replace(total, kept=reduce(operator.add, (part.kept for part in parts)))
     return _solved(fits, total, _choice(parts, vcov))

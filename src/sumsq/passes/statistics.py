@@ -92,8 +92,9 @@ class SufficientStatistics:
 
     @property
     def spellings(self) -> dict[str, Sequence[str]]:
-        """The levels that later rows must match: those in the sums, or else those that conditions name."""
-        return {**self.design.named_levels, **self.levels_in_sums}
+        """The levels that later rows must match: those in the sums, or seen beside them, or else named."""
+        seen = {name: sorted(levels) for name, levels in self.screening.levels.items() if levels}
+        return {**self.design.named_levels, **seen, **self.levels_in_sums}
 
     def with_notes(self, notes: tuple[Message, ...]) -> "SufficientStatistics":
         return replace(self, notes=notes)

@@ -192,3 +192,13 @@ def test_a_merged_model_predicts_its_own_rows_as_it_fitted_them(tmp_path):
     (path := tmp_path / "a.csv").write_text("g,y\nNorth,1\nEast,2\nWest,7\nnorth,3\n")
     fit = sumsq.ols("y ~ I(g == 'North' | g == 'east')", sumsq.read(path, levels="merge"))
     assert fit.predict(path).tolist() == pytest.approx([11 / 3, 2, 11 / 3, 11 / 3])
+
+
+def test_an_update_neither_splits_merged_levels_nor_finds_twins_of_its_own_making(tmp_path):
+    first, later = tmp_path / "a.csv", tmp_path / "b.csv"
+    first.write_text("g,x,y\nBoston,1,1\nRome,2,2\nRome,3,7\nRome,5,3\n")
+    later.write_text("g,x,y\nBoston,1,4\nRome,7,2\n")
+    fit = sumsq.ols("y ~ x", first, subset="g == 'Rome'").update(sumsq.read(later, levels="merge"))
+    assert fit.n == 4 and "kept apart" not in " ".join(fit.notes)
+    with pytest.raises(SumsqError, match="would be two levels"):
+        sumsq.ols("y ~ g", sumsq.read(first, levels="merge")).update(sumsq.read(later, levels="keep"))
