@@ -116,3 +116,8 @@ def test_a_value_that_is_far_only_within_its_own_file_is_no_code(files, schedule
     paths = files([62, 85, 91, 97, 104, 120], [1, 2, 99, 3, 99, 5])
     fit = sumsq.ols("y ~ x", paths, scheduler=scheduler)
     assert_reads(fit, [62, 85, 91, 97, 104, 120, 1, 2, 99, 3, 99, 5])
+
+
+def test_workers_refuse_a_time_in_parts(cluster, files):
+    with pytest.raises(sumsq.SumsqError, match="must be one column"):
+        sumsq.ols("y ~ x", files([1, 2], [3, 4]), time=["x", "y"], scheduler=cluster.client)

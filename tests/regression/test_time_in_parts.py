@@ -82,6 +82,7 @@ def test_it_serves_wherever_a_time_does():
         (["month", "year"], "row 0: as a part of the time, 'year' must be a whole number from 1 to 53"),
         (["year", "firm"], "'firm' must be a whole number"),
         (["year", "date"], "are not such"),
+        ([*MONTHS, "day", "quarter"], "are not such"),
         (["year", "year"], "are not such"),
         (["year", "mnth"], "Did you mean 'month'"),
     ],
@@ -106,3 +107,35 @@ def test_advice_to_cluster_by_it_can_be_followed(tmp_path, run):
     assert fit.with_vcov(cluster="year^month").se["x"] == expected.se["x"]
     printed = run("fit", "y ~ x | firm", path, "--time", "year,month", "--cluster", "year^month", "--csv").out
     assert repr(expected.se["x"]) in printed
+
+
+def test_four_months_of_each_year_are_no_quarters():
+    data = rows().query("month <= 4")
+    ours, dated = (sumsq.ols("y ~ lag(x)", data, time=time, panel="firm") for time in (MONTHS, "date"))
+    assert ours.tidy().equals(dated.tidy())
+
+
+def test_a_change_is_predicted_with_no_time():
+    fit = sumsq.ols("diff(y) ~ diff(x)", rows(), time=MONTHS, panel="firm")
+    assert fit.predict({"x": 1, "lag(x)": 1}) == fit.coef["Intercept"]
+
+
+def test_arrays_bring_their_parts_to_an_update():
+    one, other = (rows().query(f"firm == '{firm}'") for firm in "ab")
+    fit = sumsq.ols(x=one[["x", *MONTHS]], y=one.y, time=MONTHS).update(x=other[["x", *MONTHS]], y=other.y)
+    assert dict(fit.coef) == dict(sumsq.ols("y ~ x", rows()).coef)
+
+
+def test_one_name_may_start_with_a_digit(tmp_path, run):
+    rows().rename(columns={"date": "1st_day"}).to_csv(path := tmp_path / "a.csv", index=False)
+    assert "1 month" in run("fit", "y ~ lag(x)", path, "--time", "1st_day", "--panel", "firm").out
+
+
+def test_a_dask_frame_serves_where_its_rows_can_be_had_in_turn():
+    frame = pytest.importorskip("dask.dataframe").from_pandas(rows().reset_index(drop=True), npartitions=3)
+    options = {"time": MONTHS, "panel": "firm"}
+    assert (
+        sumsq.ols("y ~ lag(x)", frame, **options)
+        .tidy()
+        .equals(sumsq.ols("y ~ lag(x)", rows(), **options).tidy())
+    )

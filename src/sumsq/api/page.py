@@ -16,7 +16,7 @@ from sumsq.api.tables import titled
 from sumsq.estimators.forecast import Forecast
 from sumsq.formula import spelled
 from sumsq.formula.syntax import text_literal
-from sumsq.messages import Message, SumsqError, announce, catalogue, quoted, warn
+from sumsq.messages import Message, SumsqError, Unavailable, announce, catalogue, listed, quoted, warn
 from sumsq.messages import joined as joined_sentences
 from sumsq.present import summary
 from sumsq.present.explain.document import joined
@@ -108,7 +108,9 @@ class Facets:
         roles = self.model._result.design.roles
         step = Message("app.changes_by_row")
         if roles.time and roles.step:
-            step = Message("app.changes_in_time", time=quoted(roles.time), step=roles.step.name)
+            step = Message(
+                "app.changes_in_time", time=listed(roles.time_parts or [roles.time]), step=roles.step.name
+            )
         return (
             joined_sentences(step, Message("app.within", unit=quoted(roles.panel))) if roles.panel else step
         )
@@ -133,15 +135,18 @@ class Facets:
         """`may_take_changes` says whether the page writes the formula, and so can put `diff` into it."""
         result = self.model._result
         doubts = [doubt.note for doubt in result.doubts]
+        if not isinstance(result.covariance, Unavailable):
+            doubts += result.covariance.on_one_cluster(result.problem)
         for note in result.notes:
             remedy: dict[str, Any] = {}
             for part in note.parts():
                 if part.key in REMEDIES:
                     remedy = {"vcov": REMEDIES[part.key], "cluster": result.design.roles.cluster_names}
                 elif part.key in IN_CHANGES and may_take_changes and not result.design.shifts:
-                    remedy = {"changes": "yes"}
+                    remedy = {"changes": "yes", "sigma": ""}  # known errors are not those of a change
                 elif part.key == "doubts.use":
                     remedy = {name: part.facts[name] for name in ("vcov", "cluster")}
+                    remedy |= {"time": time} if (time := part.facts.get("time")) else {}
             if note.key in ("notes.outlier", "notes.outliers") and result.quantile is None:
                 # A median fit has no leverages, and its own errors allow for what HC3 and CR2 do.
                 remedy = {"objective": "quantile"}
@@ -188,7 +193,7 @@ class Facets:
         hints = {
             "change": result.design.is_of_changes,
             "interval": self._has_intervals,
-            "no_weight": self._weighing,
+            "no_weight": self._weighing and result.ols_scores,
             "smeared": is_smeared,
         }
         return [key for key, applies in hints.items() if applies]
@@ -245,7 +250,9 @@ class Facets:
             else ("fit", "outside")
         )
         cells = predictions.columns[: -len(answers)]
-        unread = set(cells[1:]) - {match(name, cells) for name in self.inputs}
+        roles = self.model._result.design.roles
+        places = filter(None, (roles.time, *roles.time_parts, roles.panel))
+        unread = set(cells[1:]) - {match(name, cells) for name in (*self.inputs, *places)}
         wanted = [name for name in predictions.columns if name not in unread]
         return cast(Table, predictions.head(PREVIEW_ROWS).select(wanted))
 

@@ -34,6 +34,10 @@ class Partitioned(Source):
         Returns None if they can be had here, one after another.
         """
 
+    @property
+    def is_spread(self) -> bool:
+        return self.address is not None
+
     def check_in_turn(self) -> None:
         """Refuse a job that needs the rows one after another, if a cluster keeps them."""
         if self.address is not None:

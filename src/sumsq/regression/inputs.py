@@ -15,14 +15,7 @@ from sumsq.messages import SumsqError, quoted
 from sumsq.regression.known_errors import KnownErrors
 from sumsq.regression.options import Options
 from sumsq.regression.problem import Problem
-from sumsq.regression.roles import (
-    is_no_panel,
-    role_column,
-    role_columns,
-    subset_mask,
-    time_columns,
-    with_time_parts,
-)
+from sumsq.regression.roles import is_no_panel, role_column, role_columns, subset_mask, time_columns
 from sumsq.regression.sample import usable
 from sumsq.sources import Request, Source, read_arrays
 from sumsq.sources.coded_time import with_time
@@ -114,7 +107,7 @@ def _table(options: Options, roles: Roles, arrays: Mapping[str, Any]) -> tuple[s
             raise SumsqError.of("inputs.role_clash", name=quoted(clash), option=clash.strip("()"))
         if not options.intercept:
             raise SumsqError.of("inputs.intercept")
-        return formula, with_arrays(with_time_parts(source, roles.time_parts), arrays)
+        return formula, with_arrays(with_time(source, roles.time_parts), arrays)
     if x is None or y is None or formula is not None or data is not None:
         raise SumsqError.of("inputs.formula_or_arrays")
     x, response = _under_own_names(x, y, arrays)

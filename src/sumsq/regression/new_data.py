@@ -13,7 +13,7 @@ from sumsq.messages import SumsqError, listed, quoted
 from sumsq.passes import Data, SufficientStatistics
 from sumsq.regression.inputs import local_arrays, series_name
 from sumsq.regression.options import Options
-from sumsq.regression.roles import is_column, subset_mask, with_time_parts
+from sumsq.regression.roles import is_column, subset_mask
 from sumsq.sources import Meaning, Source, read
 from sumsq.sources.coded_time import with_time
 from sumsq.sources.extra_columns import with_arrays
@@ -51,8 +51,13 @@ def with_shifts(design: Design, new: Source, meanings: Mapping[str, Meaning]) ->
         return new
     from sumsq.passes.shifted import shifted
 
-    is_timed = not design.shifts.keys() <= {*new.names}  # rows that bring their own lags need no time
-    return shifted(design, with_time(new, design.roles.time_parts) if is_timed else new, meanings)
+    return shifted(design, _with_any_time(design, new), meanings)
+
+
+def _with_any_time(design: Design, new: Source) -> Source:
+    """New rows may do without the time, as when they bring their own lags."""
+    parts = design.roles.time_parts
+    return with_time(new, parts) if all(map(new.find, parts)) else new
 
 
 def kept_weights(design: Design, new: Source) -> str | None:
@@ -72,15 +77,19 @@ def more_rows(statistics: SufficientStatistics, options: Options) -> Data:
         source = with_arrays(opened(options.data, options.scheduler).holding(columns), arrays)
     elif options.data is None and options.x is not None and options.y is not None:
         source = read_arrays_for(design, options.x, options.y, arrays, options.scheduler)
-        known = {*arrays, *source.row_names, *(variable.column for variable in design.variables)}
+        known = {
+            *arrays,
+            *source.row_names,
+            *roles.time_parts,
+            *(variable.column for variable in design.variables),
+        }
         if extra := {*source.names} - known:
             raise SumsqError.of("inputs.extra", columns=listed(sorted(extra)))
     else:
         raise SumsqError.of("inputs.table_or_arrays")
     if any(source.find(name) is None for name in roles.cluster_columns):
         design = replace(design, roles=design.roles._replace(clusters=()))
-    if all(map(source.find, roles.time_parts)):
-        source = with_time_parts(source, roles.time_parts)
+    source = _with_any_time(design, source)
     if any(name and source.find(name) is None for name in (roles.time, roles.panel)):
         design = replace(design, roles=design.roles._replace(time=None, time_parts=(), panel=None))
     once = not (design.absorbed or design.learned)  # or else singletons and ranges may take another look

@@ -48,10 +48,10 @@ class Gathered:
         if design.roles.time and not design.roles.panel and (effects := possible_units(design)):
             with suppress(Repeated, OffStep):
                 series, time = self.timeline(()), spelled(design.roles.time)
-                ordered = list(_in_order(self.rows, effects, time, series.order))
-                if all(follows_time(*each) for each in ordered):
-                    pairs = zip(map(effect_name, effects), ordered, strict=True)
-                    if unsure := [name for name, each in pairs if not is_season(name) and _may_rotate(*each)]:
+                if are_of_one_series(self.rows, effects, time, series.order):
+                    unnamed = [effect for effect in effects if not is_season(effect_name(effect))]
+                    pairs = zip(unnamed, _in_order(self.rows, unnamed, time, series.order), strict=True)
+                    if unsure := [effect_name(effect) for effect, each in pairs if _may_rotate(*each)]:
                         raise SumsqError.of("time.season_or_unit", effects=listed(unsure))
                     return series, ()
         return self.timeline(units := units_of(design)), units

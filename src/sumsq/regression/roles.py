@@ -9,15 +9,13 @@ import numpy as np
 from sumsq.formula import Design, Variable, spelled
 from sumsq.formula.binding import way_in
 from sumsq.messages import SumsqError, Unavailable
-from sumsq.passes import Data, Partitioned
-from sumsq.sources import Source
+from sumsq.passes import Data
 from sumsq.sources.coded_time import name_of, with_time
 from sumsq.sources.extra_columns import with_arrays
 from sumsq.sources.in_memory.table import from_vectors
 from sumsq.sources.in_memory.vectors import vector
 
 MAX_NAMES = 10  # a longer list of texts is a column of labels
-MAX_PARTS = 3  # of a time. Any other list of texts is a column of dates.
 NO_PANEL = "none"  # as `panel`: the rows are one series, whatever categories the model has
 
 
@@ -49,17 +47,16 @@ def role_columns(role: str, value: Any, arrays: dict[str, Any]) -> tuple[str, ..
 
 def time_columns(role: str, value: Any, arrays: dict[str, Any]) -> tuple[str | None, tuple[str, ...]]:
     """The name of the time's column, and any columns that a list gives as its parts."""
-    is_short = isinstance(value, list | tuple) and 0 < len(value) <= MAX_PARTS
-    if is_short and all(isinstance(name, str) and not name[:1].isdigit() for name in value):
+    are_texts = (
+        isinstance(value, list | tuple)
+        and 0 < len(value) <= MAX_NAMES
+        and all(isinstance(v, str) for v in value)
+    )
+    if are_texts and not (
+        value[1:] and all(any(map(str.isdigit, text)) for text in value)
+    ):  # which are dates
         return (name_of(value), tuple(value)) if value[1:] else (value[0], ())
     return None if value is None else role_column(role, value, arrays), ()
-
-
-def with_time_parts(source: Source, parts: Sequence[str]) -> Source:
-    """Rows to fit, with any time that has to be put together."""
-    if parts and isinstance(source, Partitioned):
-        raise SumsqError.of("time.parts_on_workers")
-    return with_time(source, parts)
 
 
 def subset_mask(subset: Any) -> Any:
@@ -95,7 +92,7 @@ def retimed(design: Design, data: Data, time: Any, panel: Any) -> tuple[Design, 
     time, parts = time_columns("other time", time, arrays)
     panel = None if is_one_series or panel is None else role_column("other panel", panel, arrays)
     names = {role: name for role, name in {"time": time, "panel": panel}.items() if name is not None}
-    source = with_time_parts(data.source_with([n for n in names.values() if n not in arrays]), parts)
+    source = with_time(data.source_with([n for n in names.values() if n not in arrays]), parts)
     source, parts = with_arrays(source, arrays), parts if time else design.roles.time_parts
     columns = {role: source.column(name) for role, name in names.items()}
     time, panel = columns.get("time", design.roles.time), columns.get("panel", design.roles.panel)

@@ -12,7 +12,7 @@ import numpy as np
 from sumsq.columns import Floats, Ints, factorized
 from sumsq.messages import SumsqError
 from sumsq.sources.batch import Kind, Request
-from sumsq.sources.coded_time import name_of, with_time
+from sumsq.sources.coded_time import name_of, numbers_in, with_time
 from sumsq.sources.source import Source
 from sumsq.sources.survey import ROWS_PER_BATCH, ColumnSurvey
 from sumsq.sources.text.notation import seasons
@@ -38,9 +38,9 @@ class Clock(NamedTuple):
 
     @classmethod
     def of(cls, time: Time, is_named: bool, kind: Kind, values: Floats) -> "Clock":
-        values = values[np.isfinite(values)]
+        count, values = len(values), values[np.isfinite(values)]
         moves, gaps = np.sign(np.diff(values)), np.diff(np.unique(values))
-        if not len(gaps):
+        if not len(gaps) or len(values) < MOST * count:  # as where a year stands only on its first row
             return cls(time, is_named)
         step = np.median(gaps)
         is_even = np.isclose(gaps, step, rtol=STEP_SLACKS.get(kind, 0), atol=0).mean() > MOST
@@ -51,10 +51,12 @@ class Clock(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
-        """Whether it puts every row in order, beyond doubt. Two bare columns may be years and units."""
+        """Whether it puts every row in order, beyond doubt. Several columns must do so as the rows stand."""
+        if self.time[1:]:
+            return bool(self.direction) and self.is_named
         if self.is_named:
             return bool(self.direction or (self.is_distinct and self.is_even))
-        return bool(self.direction and self.is_even and not self.time[1:])
+        return bool(self.direction) and self.is_even
 
 
 class Breach(NamedTuple):
@@ -78,17 +80,25 @@ class Chronology:
         Returns None if there is none, or if two disagree.
         """
         for clocks in self._by_rank(counters):
-            if plain := [clock for clock in clocks if clock.is_plain]:
+            if plain := [clock for clock in clocks if clock.is_plain and not self._may_hide_units(clock)]:
                 return plain[0] if len({clock.direction for clock in plain}) == 1 else None
         return None
+
+    def _may_hide_units(self, clock: Clock) -> bool:
+        """Whether a time in parts may be a panel's, as where each firm ends its year in its own month."""
+        return bool(clock.time[1:]) and any(time == clock.time[:1] for time, _ in self.panels)
+
+    def counts_rows(self, name: str) -> bool:
+        """Whether a column goes evenly up from 0 or 1, or down to it."""
+        clock = self._clock((name,)) if self.columns[name].low in (0, 1) else None
+        return bool(clock and clock.direction and clock.is_even)
 
     def _by_rank(self, counters: Sequence[str]) -> Iterator[list[Clock]]:
         yield [clock for clock in self._calendars if self.columns[clock.time[0]].kind == "date"]
         yield [clock for clock in self._calendars if clock.is_named]
         yield self._calendars
         if not any(clock.is_distinct for clock in self.in_parts):
-            counting = (self._clock((name,)) for name in counters if self.columns[name].low in (0, 1))
-            yield [clock for clock in counting if clock.direction and clock.is_even]
+            yield [self._clock((name,)) for name in counters if self.counts_rows(name)]
 
     @cached_property
     def in_parts(self) -> list[Clock]:
@@ -99,8 +109,17 @@ class Chronology:
         clocks = []
         for time in (*product(years, parts), *product(years, parts, days)):
             with suppress(SumsqError):  # which shows that they make none
-                clocks.append(self._clock(time))
+                if (clock := self._clock(time)).is_even and self._turns_with_year(*time[:2]):
+                    clocks.append(clock)
         return sorted(clocks, key=lambda clock: not clock.is_named)
+
+    def _turns_with_year(self, year: str, part: str) -> bool:
+        """Whether a part starts again with the year, and does not run on as a fiscal year's months do."""
+        years, parts = (np.diff(self._numbers_in(name)) for name in (year, part))
+        within = parts[(years == 0) & (parts != 0)]
+        usual = np.median(within) if len(within) else np.nan
+        is_regular = np.sum(within == usual) > len(within) / 2
+        return not (is_regular and ((parts == usual) & (years == np.sign(usual))).any())
 
     @cached_property
     def panels(self) -> list[tuple[Time, str]]:
@@ -130,7 +149,8 @@ class Chronology:
     def _goes_on(self, clock: Clock) -> bool:
         """Whether it is a time that would not start again within one series, as a month does."""
         comes_round = clock not in self._calendars and seasons.is_season(clock.time[0])
-        return clock.is_named and clock.is_steady and not comes_round
+        has_order = clock.is_steady or (clock.is_distinct and clock.is_even)
+        return clock.is_named and has_order and not comes_round
 
     def _neighbours(self, times: Floats, unit: str | None) -> tuple[Ints, Ints]:
         """Each row that has a time, and the next such row of its unit."""
@@ -145,7 +165,7 @@ class Chronology:
     def _units_for(self, time: Time) -> Iterator[str]:
         periods = _numbered(self._values(time))
         rows = np.flatnonzero(periods >= 0)
-        n, n_periods = len(rows), int(periods.max()) + 1
+        n, n_periods = len(rows), int(periods.max(initial=-1)) + 1
         if n_periods < 2 or n < LEAST_REPEATS * n_periods:
             return
         most_units = min(n / LEAST_REPEATS, n / (LEAST_FILLED * n_periods))
@@ -194,7 +214,13 @@ class Chronology:
     def _values(self, time: Time) -> Floats:
         source, name = (with_time(self.source, time), name_of(time)) if time[1:] else (self.source, time[0])
         batches = source.batches(Request({name: source.kind(name)}), ROWS_PER_BATCH)
-        return np.concatenate([batch.numbers[name].rounded() for batch in batches])
+        return np.concatenate([np.empty(0), *(batch.numbers[name].rounded() for batch in batches)])
+
+    def _numbers_in(self, name: str) -> Floats:
+        """Those of a part of a time, whether it has numbers or levels."""
+        request = Request({}, (name,)) if self.columns[name].levels else Request({name: "number"})
+        batches = self.source.batches(request, ROWS_PER_BATCH)
+        return np.concatenate([np.empty(0), *(numbers_in(batch, name) for batch in batches)])
 
     def _codes(self, name: str) -> Ints:
         """Number a column's values, with −1 for missing."""

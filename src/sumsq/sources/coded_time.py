@@ -12,13 +12,14 @@ from sumsq.messages import SumsqError, listed, quoted
 from sumsq.sources.batch import Batch, Kind, Request
 from sumsq.sources.cached import Relay
 from sumsq.sources.source import Source
-from sumsq.sources.text.notation.seasons import number_in
+from sumsq.sources.text.notation.seasons import MONTH, is_named, number_in
 
 if TYPE_CHECKING:
     import polars as pl
 
 # By the count of parts, the range of each: a year and any part of it, or a year, a month and a day.
 RANGES = {2: ((0, 9999), (1, 53)), 3: ((0, 9999), (1, 12), (1, 31))}
+FIRST_CODE = 180_000  # of a month whose year has its century
 
 
 def name_of(parts: Sequence[str]) -> str:
@@ -32,12 +33,24 @@ def with_time(source: Source, parts: Sequence[str]) -> Source:
         return source
     if len(parts) not in RANGES:
         raise SumsqError.of("time.parts", columns=listed(parts))
+    if source.is_spread:
+        raise SumsqError.of("time.parts_on_workers")
     return CodedTime(source.holding(parts), parts)
+
+
+def numbers_in(batch: Batch, name: str) -> Floats:
+    """A column's own numbers, or those that its levels spell. One that spells none is −1."""
+    if name in batch.numbers:
+        return batch.numbers[name].rounded()
+    labels = batch.labels[name]
+    return np.append(np.nan_to_num([*map(number_in, labels.levels)], nan=-1), np.nan)[labels.codes]
 
 
 class CodedTime(Relay):
     def __init__(self, inner: Source, parts: Sequence[str]) -> None:
         self._inner, self._time = inner, name_of(parts)
+        # A day tells 202404 from the code of a quarter, where no later month occurs.
+        self._needs_day = len(parts) == 2 and is_named(parts[1], MONTH)
         self._kinds = {(column := inner.column(part)): inner.kind(column) for part in parts}
         if len(self._kinds) < len(parts) or not {*self._kinds.values()} <= {"number", "category"}:
             raise SumsqError.of("time.parts", columns=listed(parts))
@@ -91,8 +104,10 @@ class CodedTime(Relay):
         if self._time not in (*request.numbers, *request.labels):
             return batch
         codes = np.zeros(batch.n)
-        for name, ends in zip(self._kinds, RANGES[len(self._kinds)], strict=True):
+        for name, ends in zip(self._kinds, RANGES[len(self._kinds) + self._needs_day], strict=False):
             codes = 100 * codes + self._part(batch, name, *ends)
+        if self._needs_day:
+            codes = np.where(codes > FIRST_CODE, 100 * codes + 1, codes)
         numbers, labels = {**batch.numbers, self._time: Numbers((codes,), "integer")}, dict(batch.labels)
         if self._time in request.labels:
             periods = as_labels(np.nan_to_num(codes).astype(np.int64))
@@ -101,11 +116,7 @@ class CodedTime(Relay):
 
     def _part(self, batch: Batch, name: str, low: int, high: int) -> Floats:
         """One part of each row's time, with NaN where it is missing."""
-        if self._kinds[name] == "number":
-            values = batch.numbers[name].rounded()
-        else:
-            labels = batch.labels[name]
-            values = np.append(np.nan_to_num([*map(number_in, labels.levels)], nan=-1), np.nan)[labels.codes]
+        values = numbers_in(batch, name)
         if (is_bad := (values < low) | (values > high) | (np.floor(values) < values)).any():
             place = batch.place(int(is_bad.argmax()))
             raise SumsqError.of("time.bad_part", place=place, column=quoted(name), low=low, high=high)

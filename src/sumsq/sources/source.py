@@ -84,6 +84,11 @@ class Source(ABC):
     def with_cells(self, request: Request, rows: int) -> Iterator[tuple[Batch, "pl.DataFrame"]]:
         """As `batches`, each beside all columns of its rows as text. An empty cell is null."""
 
+    @property
+    def is_spread(self) -> bool:
+        """Whether the workers of a cluster keep its rows."""
+        return False
+
     def in_one_order(self) -> "Source":
         """The same table, with rows that never move, as those of a query may."""
         return self

@@ -15,8 +15,10 @@ def _naming(english: str, korean: str) -> re.Pattern[str]:
 
 
 YEAR = _naming("year|yr|fy|fyear", "연도|년도|년|^연")
-PART_OF_YEAR = _naming("month|mon|mth|quarter|qtr|^q$|week|wk|half|semester", "월|분기|반기|학기|주차|^주")
-DAY = _naming("day", "^일")
+MONTH = _naming("month|mon|mth", "월")
+OTHER_PART = _naming("quarter|qtr|^q$|week|wk|half|semester", "분기|반기|학기|주차|^주")
+DAY = _naming("day|dom|doy|mday|yday", "^일")
+RATE = _naming("per", "당")  # as in hours per week
 OTHER_SEASON = _naming("hour|hr|dow|weekday|wday|season", "요일|계절|시간대|^시")
 OTHER_TIME = _naming("time|date|period|wave|round|visit|^t$|ym|yyyymm", "시점|기간|시간|날짜|일자|차수|회차")
 SEASON_LEVEL = re.compile(rf"(?i:q(tr)? ?[1-4]|\d\d?(월|분기)|{'|'.join(MONTHS)})")
@@ -29,7 +31,8 @@ def is_named(name: str, *patterns: re.Pattern[str]) -> bool:
 
 def is_part_of_year(name: str, levels: Collection[str] = ()) -> bool:
     """Whether a column's name or its levels say that it has months, quarters or the like."""
-    return is_named(name, PART_OF_YEAR) or (bool(levels) and all(map(SEASON_LEVEL.fullmatch, levels)))
+    has_name = is_named(name, MONTH, OTHER_PART) and not is_named(name, DAY, RATE)
+    return has_name or (bool(levels) and all(map(SEASON_LEVEL.fullmatch, levels)))
 
 
 def is_season(name: str, levels: Collection[str] = ()) -> bool:
@@ -38,7 +41,7 @@ def is_season(name: str, levels: Collection[str] = ()) -> bool:
 
 
 def is_time(name: str) -> bool:
-    return is_named(name, YEAR, PART_OF_YEAR, DAY, OTHER_TIME)
+    return is_named(name, YEAR, MONTH, OTHER_PART, DAY, OTHER_TIME) and not is_named(name, RATE)
 
 
 def number_in(level: str) -> float:
