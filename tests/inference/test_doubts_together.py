@@ -401,6 +401,7 @@ def test_known_errors_may_still_drift():
 def test_clusters_that_are_years_need_no_time_to_be_doubted():
     states = public("plm", "Produc").eval("law = state < 'M' and year > 1978")
     assert "cluster='state'" in said(sumsq.ols("unemp ~ law | state + year", states, cluster="year"))
+    assert "cluster='state'" in said(sumsq.ols("unemp ~ law | state + year", states, cluster=states.year))
     assert "cluster=" not in said(sumsq.ols("log(gsp) ~ log(emp) | state + year", states, cluster="state"))
 
 

@@ -12,6 +12,7 @@ from sumsq.inference.doubts.opinion import (
     LIKELY_P,
     MATERIAL,
     SURE_P,
+    Judged,
     Remedy,
     SecondOpinion,
     advised,
@@ -21,7 +22,7 @@ from sumsq.inference.doubts.series import SerialEvidence
 from sumsq.inference.vcov.long_run import Persistence
 from sumsq.messages import Message, equals_probability, joined, listed
 from sumsq.regression.ordering import possible_units
-from sumsq.sources.text.notation.seasons import is_season, is_time
+from sumsq.sources.text.notation.seasons import is_time
 
 GUESSED_INFLATION = 3  # from which a trouble is clear, though the rows' order is only guessed to be in time
 # For a random walk of any length, Durbin–Watson's statistic times the rows is seldom above this: one part for
@@ -86,7 +87,7 @@ class Dependence:
 
         HAC errors do not decide it, since a cluster cannot have them.
         """
-        opinion, series, remedy = self.opinion, self.series, Remedy("HAC", time=self._time_among_effects)
+        opinion, series = self.opinion, self.series
         near, memory = series.neighbours, series.memory
         if near is None or near.residuals <= 0:
             return None
@@ -101,15 +102,17 @@ class Dependence:
         names = opinion.terms.names(series.spoiled | is_lost)
         cause = Message("doubts.serial", rho=f"{near.residuals:.2f}", terms=listed(names))
         cause = joined(cause, Message("doubts.or_the_curve")) if series.is_curve_or_swing else cause
-        return self._hedged(opinion.weighed(advised(cause, remedy), opinion.under(remedy), is_clear=True))
+        remedy, safer = self._newey_west()
+        return self._hedged(opinion.weighed(advised(cause, remedy), safer, is_clear=True))
 
-    @property
-    def _time_among_effects(self) -> str | None:
-        """Of two effects, that which is named as the time. Newey–West errors would ask which is the unit."""
-        design = self.opinion.problem.design
+    def _newey_west(self) -> tuple[Remedy, Judged | None]:
+        """That remedy and its fit. Among several effects it needs a time, which one of them may be."""
+        opinion, design = self.opinion, self.opinion.problem.design
         effects = possible_units(design) if design.roles.time is None else []
-        times = [name for name, *more in effects if not more and is_time(name) and not is_season(name)]
-        return times[0] if len(effects) == 2 and len(times) == 1 else None
+        for name, *more in effects if len(effects) > 1 else ():
+            if not more and is_time(name) and (safer := opinion.under(remedy := Remedy("HAC", time=name))):
+                return remedy, safer
+        return Remedy("HAC"), opinion.under(Remedy("HAC"))
 
     def _hedged(self, doubt: Doubt | None) -> Doubt | None:
         """Add what else may make neighbours alike, unless the user has said that they are so in time."""

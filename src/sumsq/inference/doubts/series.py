@@ -136,7 +136,7 @@ class SerialEvidence:
 
     @property
     def are_alike(self) -> bool:
-        """Whether neighbours are, where it would matter; or so much that a curve may hide another cause."""
+        """Whether neighbouring residuals are alike where it matters, or beside a curve that hides it."""
         near = self.neighbours
         is_masked = (
             near and self.has_true_curve and not near.is_sorted and near.p_value(near.residuals) < SURE_P
