@@ -572,7 +572,7 @@ IN_ORDER = {
     "a fiscal year": {"fiscal year": 2000 + T // 12, "month": (T + 6) % 12 + 1},
     "fiscal quarters": {"학년도": 2000 + T // 4, "월": [6, 9, 12, 3] * 15},
     "a week 53 in January": {"year": FRIDAYS.dt.year(), "week": FRIDAYS.dt.week()},
-    "days of the week": {"year": 2000 + T // 30, "day_of_week": T % 7 + 1},
+    "days of the week": {"year": 2000 + T // 30, "month": T % 30 // 15 + 1, "day_of_week": T % 7 + 1},
     "days of the year": {"year": 2000 + T // 30, "doy": T % 30 * 12 + 1},
     "quarters that run on": {"year": 2000 + T // 4, "quarter": np.minimum(T + 1, 53)},
     "a year on its first row": {
@@ -598,13 +598,27 @@ def test_firms_that_end_their_years_in_turn_are_not_taken_for_one_series(server)
     assert "Each firm is a series of its own, by year" in orders_offered(server, choices)
 
 
-def test_a_count_of_the_rows_is_the_trend_beside_any_time(server):
+def test_only_the_year_of_a_time_is_its_trend(server):
+    month = T % 12 + 1
+    frame = pl.DataFrame({"year": 2000 + T // 12, "month": month, "y": 39 * month - 3 * month**2})
+    choices = changes_of(server, frame, x=["year", "month"]) | {"shape:month": "square"}
+    terms = json.loads(view(server, "model.json", **choices))["results"]["terms"]
+    assert [term["estimate"] for term in terms] == [0, 39, -3]
+
+
+def test_spare_rows_below_the_years_do_not_hide_them(server):
     frame = pl.DataFrame(
-        {"year": 2000 + T // 12, "month": T % 12 + 1, "t": T + 1, "x": np.sin(T), "y": T * T}
+        {"no": T + 1, "year": [*range(2020, 1990, -1), *[None] * 30], "y": [*range(30), *[None] * 30]}
     )
-    assert "'diff(y) ~ diff(x)'" in part(
-        view(server, **changes_of(server, frame, x=["t", "x"]), open="code"), "python"
+    assert "time='year'" in part(view(server, **changes_of(server, frame, x="no"), open="code"), "python")
+
+
+def test_a_missing_year_of_quarters_is_no_fiscal_year(server):
+    frame = pl.DataFrame(
+        {"firm": np.repeat([*"AB"], 30), "year": 2000 + T % 30 // 4, "quarter": T % 30 % 4 + 1}
     )
+    choices = changes_of(server, frame.with_columns(x=np.sin(T), y=np.cos(T)).filter((T < 6) | (T > 9)))
+    assert orders_offered(server, choices) == ["Each firm is a series of its own, by year, quarter"]
 
 
 def test_a_file_with_no_rows_is_no_crash(server):

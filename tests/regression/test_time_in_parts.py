@@ -139,3 +139,20 @@ def test_a_dask_frame_serves_where_its_rows_can_be_had_in_turn():
         .tidy()
         .equals(sumsq.ols("y ~ lag(x)", rows(), **options).tidy())
     )
+
+
+def test_names_with_digits_are_told_from_times_as_text():
+    data = rows().rename(columns={"year": "col1", "month": "col2"})
+    assert (
+        sumsq.ols("y ~ lag(x)", data, time=["col1", "col2"], panel="firm").n
+        == sumsq.ols("y ~ lag(x)", data, time="date", panel="firm").n
+    )
+    few = {"x": [1, 2, 4, 8], "y": [2, 9, 1, 4]}
+    assert dict(
+        sumsq.ols("y ~ lag(x)", few, time=[f"2024-0{month}-01" for month in (1, 4, 2, 3)]).coef
+    ) == dict(sumsq.ols("y ~ lag(x)", few, time=[1, 4, 2, 3]).coef)
+
+
+def test_new_rows_are_told_which_part_they_lack():
+    with pytest.raises(SumsqError, match="no column 'month'"):
+        sumsq.ols("y ~ lag(x)", rows(), time=MONTHS, panel="firm").predict(rows().drop(columns="month"))

@@ -204,11 +204,10 @@ class ModelChoices:
         """Whether a predictor's change is the step of time itself, for which the intercept stands."""
         if not self.takes_changes or self.shape(name) == "log" or self.has_reference(name):
             return False
-        rows, parts = self.chronology, self.time.split(BETWEEN_PARTS)
-        plain = rows.plain_time()
-        if self.time in DIRECTIONS:
-            return bool(plain and name in plain.time)
-        return name in parts or bool(plain and plain.direction and rows.counts_rows(name))
+        if self.time not in DIRECTIONS:
+            return name == self.time.split(BETWEEN_PARTS)[0]
+        clock = self.chronology.plain_time()
+        return bool(clock and name == clock.time[0])
 
     @property
     def pairs(self) -> list[Pair]:

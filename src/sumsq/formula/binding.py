@@ -63,7 +63,7 @@ def design_for(formula: str, source: Source, roles: Roles) -> Design:
         taken = {columns.get(name.text) for side in sides for name in column_names(side)}
         taken |= {roles.weights, roles.freq, *roles.cluster_columns, *roles.groups, *source.row_names}
         taken |= {roles.time, *map(source.column, roles.time_parts), roles.panel}
-        if computed and weights and weights.startswith("precision("):  # the columns of known errors
+        if computed and weights and roles.has_sigma:
             taken |= {*columns_named(weights, source).values()}
         dot = tuple(name for name in source.names if name not in taken and not ROW_NAMES.fullmatch(name))
         columns |= {name: name for name in dot}

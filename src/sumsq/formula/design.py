@@ -49,6 +49,11 @@ class Roles(NamedTuple):
     effects_as_terms: bool = False  # the estimator cannot absorb fixed effects
 
     @property
+    def has_sigma(self) -> bool:
+        """Whether the weights are those of a column or an expression of known errors."""
+        return (self.weights or "").startswith("precision(")
+
+    @property
     def cluster_names(self) -> tuple[str, ...]:
         return tuple(map(effect_name, self.clusters))
 

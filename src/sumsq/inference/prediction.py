@@ -183,7 +183,7 @@ def _offer(level: str, known: Sequence[str]) -> Message:
 def new_weights(design: Design, weights: Any) -> Floats:
     """Check the weights of new rows. With none they are 1, and a weighted fit warns of that."""
     if design.roles.weights is not None and weights is None:
-        warn(Message("fit.unit_error" if "precision(" in design.roles.weights else "fit.unit_weight"))
+        warn(Message("fit.unit_error" if design.roles.has_sigma else "fit.unit_weight"))
     values = np.ones(1) if weights is None else as_floats("weights", weights)
     if not (len(values) and (values > 0).all() and np.isfinite(values).all()):
         raise SumsqError.of("options.new_weights")

@@ -4,7 +4,7 @@ Days, weeks and months are those of the column's own clock. Anything shorter is 
 is an hour on the night when the clocks change.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -15,6 +15,7 @@ from sumsq.columns import DAY, SECOND, Ints, Numbers, factorized
 from sumsq.formula.steps import WEEKMASK, WEEKMASKS
 from sumsq.messages import SumsqError
 from sumsq.sources import Kind
+from sumsq.sources.text.notation.seasons import MONTH, is_named
 
 Values: TypeAlias = NDArray[Any]  # int64 if all are whole, and else float64
 
@@ -52,19 +53,22 @@ class Times:
     values: Values
     kind: Kind
     ahead: Ints | None = None  # of UTC, in nanoseconds, if they have a zone
+    are_months: bool = False  # by their name, so that 202401 to 202404 are no quarters
 
     @classmethod
-    def of(cls, column: Numbers, kind: Kind) -> tuple[Ints, "Times"]:
+    def of(cls, column: Numbers, kind: Kind, name: str = "") -> tuple[Ints, "Times"]:
         """Find the distinct times of a column. Returns each row's place among them, and those times."""
         ranks, values = ranked(exact_values(column))
         if column.ahead is None:
-            return ranks, cls(values, kind)
+            return ranks, cls(values, kind, are_months=is_named(name, MONTH))
         ahead = np.full(len(values), -DAY)
         np.maximum.at(ahead, ranks, np.nan_to_num(column.ahead).astype(np.int64))
         return ranks, cls(values, kind, ahead)
 
     def take(self, places: Ints) -> "Times":
-        return Times(self.values[places], self.kind, None if self.ahead is None else self.ahead[places])
+        return replace(
+            self, values=self.values[places], ahead=None if self.ahead is None else self.ahead[places]
+        )
 
     def units(self) -> list[str]:
         """The units in which these times may count, with the likelier ones first."""
@@ -75,6 +79,7 @@ class Times:
         units = [
             unit for unit in ("month", "half", "third", "quarter", "week of year") if self._is_code_of(unit)
         ]
+        units = ["month"] if self.are_months and "month" in units else units
         if self._coded_moments is None:
             return [*units, "number"]
         if self.values[0] >= 10**6:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import partial
+from functools import cached_property, partial
 from typing import ClassVar
 
 import numpy as np
@@ -22,6 +22,7 @@ from sumsq.passes.level_totals import Grouping, LevelTotals
 from sumsq.passes.precision import shared_traits
 from sumsq.passes.screening import Screening, occurring
 from sumsq.sources import Meaning
+from sumsq.sources.cells.twins import folded
 from sumsq.sums import Checksum, Sums, survey, total_of
 from sumsq.sums.checksum import of_any_order, short_hashes
 
@@ -90,11 +91,14 @@ class SufficientStatistics:
         keys = zip(self.design.effect_columns, self.level_totals.cells.keys.columns, strict=False)
         return {**self.levels, **{name: column.levels for name, column in keys}}
 
-    @property
+    @cached_property
     def spellings(self) -> dict[str, Sequence[str]]:
-        """The levels that later rows must match: those in the sums, or seen beside them, or else named."""
-        seen = {name: sorted(levels) for name, levels in self.screening.levels.items() if levels}
-        return {**self.design.named_levels, **seen, **self.levels_in_sums}
+        """The levels that later rows must match: those in the sums, or else those of conditions."""
+        compared = {}
+        for name, named in self.design.named_levels.items():
+            others = {folded(level): level for level in sorted(self.screening.levels.get(name) or ())}
+            compared[name] = [*named, *(others[plain] for plain in others.keys() - {*map(folded, named)})]
+        return {**compared, **self.levels_in_sums}
 
     def with_notes(self, notes: tuple[Message, ...]) -> "SufficientStatistics":
         return replace(self, notes=notes)

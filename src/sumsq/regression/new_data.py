@@ -51,13 +51,7 @@ def with_shifts(design: Design, new: Source, meanings: Mapping[str, Meaning]) ->
         return new
     from sumsq.passes.shifted import shifted
 
-    return shifted(design, _with_any_time(design, new), meanings)
-
-
-def _with_any_time(design: Design, new: Source) -> Source:
-    """New rows may do without the time, as when they bring their own lags."""
-    parts = design.roles.time_parts
-    return with_time(new, parts) if all(map(new.find, parts)) else new
+    return shifted(design, with_time(new, design.roles.time_parts), meanings)
 
 
 def kept_weights(design: Design, new: Source) -> str | None:
@@ -89,7 +83,8 @@ def more_rows(statistics: SufficientStatistics, options: Options) -> Data:
         raise SumsqError.of("inputs.table_or_arrays")
     if any(source.find(name) is None for name in roles.cluster_columns):
         design = replace(design, roles=design.roles._replace(clusters=()))
-    source = _with_any_time(design, source)
+    if all(map(source.find, roles.time_parts)):
+        source = with_time(source, roles.time_parts)
     if any(name and source.find(name) is None for name in (roles.time, roles.panel)):
         design = replace(design, roles=design.roles._replace(time=None, time_parts=(), panel=None))
     once = not (design.absorbed or design.learned)  # or else singletons and ranges may take another look

@@ -47,16 +47,18 @@ def role_columns(role: str, value: Any, arrays: dict[str, Any]) -> tuple[str, ..
 
 def time_columns(role: str, value: Any, arrays: dict[str, Any]) -> tuple[str | None, tuple[str, ...]]:
     """The name of the time's column, and any columns that a list gives as its parts."""
-    are_texts = (
-        isinstance(value, list | tuple)
-        and 0 < len(value) <= MAX_NAMES
-        and all(isinstance(v, str) for v in value)
-    )
-    if are_texts and not (
-        value[1:] and all(any(map(str.isdigit, text)) for text in value)
-    ):  # which are dates
+    if isinstance(value, list | tuple) and _are_names(value):
         return (name_of(value), tuple(value)) if value[1:] else (value[0], ())
     return None if value is None else role_column(role, value, arrays), ()
+
+
+def _are_names(items: Sequence[Any]) -> bool:
+    """Whether a list names columns, and does not hold a few rows' times as text."""
+    from sumsq.sources.text.notation.dates import moments_of
+
+    if not (0 < len(items) <= MAX_NAMES and all(isinstance(item, str) for item in items)):
+        return False
+    return len(items) == 1 or not (all(map(str.isdigit, items)) or np.isfinite(moments_of(items)).any())
 
 
 def subset_mask(subset: Any) -> Any:

@@ -38,9 +38,10 @@ class Clock(NamedTuple):
 
     @classmethod
     def of(cls, time: Time, is_named: bool, kind: Kind, values: Floats) -> "Clock":
-        count, values = len(values), values[np.isfinite(values)]
+        rows = np.flatnonzero(np.isfinite(values))
+        values = values[rows]
         moves, gaps = np.sign(np.diff(values)), np.diff(np.unique(values))
-        if not len(gaps) or len(values) < MOST * count:  # as where a year stands only on its first row
+        if not len(gaps) or len(rows) < MOST * np.ptp(rows):  # as where a year stands only on its first row
             return cls(time, is_named)
         step = np.median(gaps)
         is_even = np.isclose(gaps, step, rtol=STEP_SLACKS.get(kind, 0), atol=0).mean() > MOST
@@ -88,7 +89,7 @@ class Chronology:
         """Whether a time in parts may be a panel's, as where each firm ends its year in its own month."""
         return bool(clock.time[1:]) and any(time == clock.time[:1] for time, _ in self.panels)
 
-    def counts_rows(self, name: str) -> bool:
+    def _counts_rows(self, name: str) -> bool:
         """Whether a column goes evenly up from 0 or 1, or down to it."""
         clock = self._clock((name,)) if self.columns[name].low in (0, 1) else None
         return bool(clock and clock.direction and clock.is_even)
@@ -98,14 +99,14 @@ class Chronology:
         yield [clock for clock in self._calendars if clock.is_named]
         yield self._calendars
         if not any(clock.is_distinct for clock in self.in_parts):
-            yield [self._clock((name,)) for name in counters if self.counts_rows(name)]
+            yield [self._clock((name,)) for name in counters if self._counts_rows(name)]
 
     @cached_property
     def in_parts(self) -> list[Clock]:
         """The times that several columns may make: a year and a part of it, and then any day."""
         years = [name for name, column in self._readable.items() if _may_be_year(column)]
         parts = [name for name, column in self._readable.items() if _may_be_part(column)]
-        days = [name for name in self._readable if seasons.is_named(name, seasons.DAY)]
+        days = [name for name in self._readable if seasons.is_day_of_month(name)]
         clocks = []
         for time in (*product(years, parts), *product(years, parts, days)):
             with suppress(SumsqError):  # which shows that they make none
@@ -119,7 +120,8 @@ class Chronology:
         within = parts[(years == 0) & (parts != 0)]
         usual = np.median(within) if len(within) else np.nan
         is_regular = np.sum(within == usual) > len(within) / 2
-        return not (is_regular and ((parts == usual) & (years == np.sign(usual))).any())
+        at_new_year = parts[years == np.sign(usual)]
+        return not (is_regular and np.sum(at_new_year == usual) > len(at_new_year) / 2)
 
     @cached_property
     def panels(self) -> list[tuple[Time, str]]:

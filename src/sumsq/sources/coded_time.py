@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,14 +13,13 @@ from sumsq.messages import SumsqError, listed, quoted
 from sumsq.sources.batch import Batch, Kind, Request
 from sumsq.sources.cached import Relay
 from sumsq.sources.source import Source
-from sumsq.sources.text.notation.seasons import MONTH, is_named, number_in
+from sumsq.sources.text.notation.seasons import number_in
 
 if TYPE_CHECKING:
     import polars as pl
 
 # By the count of parts, the range of each: a year and any part of it, or a year, a month and a day.
 RANGES = {2: ((0, 9999), (1, 53)), 3: ((0, 9999), (1, 12), (1, 31))}
-FIRST_CODE = 180_000  # of a month whose year has its century
 
 
 def name_of(parts: Sequence[str]) -> str:
@@ -48,12 +48,15 @@ def numbers_in(batch: Batch, name: str) -> Floats:
 
 class CodedTime(Relay):
     def __init__(self, inner: Source, parts: Sequence[str]) -> None:
-        self._inner, self._time = inner, name_of(parts)
-        # A day tells 202404 from the code of a quarter, where no later month occurs.
-        self._needs_day = len(parts) == 2 and is_named(parts[1], MONTH)
-        self._kinds = {(column := inner.column(part)): inner.kind(column) for part in parts}
-        if len(self._kinds) < len(parts) or not {*self._kinds.values()} <= {"number", "category"}:
-            raise SumsqError.of("time.parts", columns=listed(parts))
+        self._inner, self._parts, self._time = inner, parts, name_of(parts)
+
+    @cached_property
+    def _kinds(self) -> dict[str, Kind]:
+        """Those of the parts, which are not looked for before the time is: new rows may not need it."""
+        kinds = {column: self._inner.kind(column) for column in map(self._inner.column, self._parts)}
+        if len(kinds) < len(self._parts) or not {*kinds.values()} <= {"number", "category"}:
+            raise SumsqError.of("time.parts", columns=listed(self._parts))
+        return kinds
 
     @property
     def inner(self) -> Source:
@@ -70,7 +73,7 @@ class CodedTime(Relay):
         return name if name == self._time else self._inner.find(name)
 
     def holding(self, names: Sequence[str]) -> Source:
-        return self._around(self._inner.holding([*(n for n in names if n != self._time), *self._kinds]))
+        return self._around(self._inner.holding([*(n for n in names if n != self._time), *self._parts]))
 
     def in_one_order(self) -> Source:
         return self._around(self._inner.in_one_order())
@@ -104,10 +107,8 @@ class CodedTime(Relay):
         if self._time not in (*request.numbers, *request.labels):
             return batch
         codes = np.zeros(batch.n)
-        for name, ends in zip(self._kinds, RANGES[len(self._kinds) + self._needs_day], strict=False):
+        for name, ends in zip(self._kinds, RANGES[len(self._kinds)], strict=True):
             codes = 100 * codes + self._part(batch, name, *ends)
-        if self._needs_day:
-            codes = np.where(codes > FIRST_CODE, 100 * codes + 1, codes)
         numbers, labels = {**batch.numbers, self._time: Numbers((codes,), "integer")}, dict(batch.labels)
         if self._time in request.labels:
             periods = as_labels(np.nan_to_num(codes).astype(np.int64))

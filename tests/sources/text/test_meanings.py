@@ -202,3 +202,9 @@ def test_an_update_neither_splits_merged_levels_nor_finds_twins_of_its_own_makin
     assert fit.n == 4 and "kept apart" not in " ".join(fit.notes)
     with pytest.raises(SumsqError, match="would be two levels"):
         sumsq.ols("y ~ g", sumsq.read(first, levels="merge")).update(sumsq.read(later, levels="keep"))
+
+
+def test_twins_that_a_condition_does_not_name_may_be_merged(tmp_path):
+    fit = sumsq.ols("y ~ I(g == 'Rome')", {"g": ["Boston", "boston", "Rome"], "y": [1, 3, 7]})
+    (path := tmp_path / "a.csv").write_text("g,n\nBOSTON,1\nrome,2\n")
+    assert fit.predict(sumsq.read(path, levels="merge")).tolist() == [2, 7]

@@ -35,6 +35,10 @@ def is_part_of_year(name: str, levels: Collection[str] = ()) -> bool:
     return has_name or (bool(levels) and all(map(SEASON_LEVEL.fullmatch, levels)))
 
 
+def is_day_of_month(name: str) -> bool:
+    return is_named(name, DAY) and not is_named(name, OTHER_PART)
+
+
 def is_season(name: str, levels: Collection[str] = ()) -> bool:
     """The same for any part of the calendar that comes round."""
     return is_part_of_year(name, levels) or is_named(name, DAY, OTHER_SEASON)
