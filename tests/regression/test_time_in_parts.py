@@ -156,3 +156,13 @@ def test_names_with_digits_are_told_from_times_as_text():
 def test_new_rows_are_told_which_part_they_lack():
     with pytest.raises(SumsqError, match="no column 'month'"):
         sumsq.ols("y ~ lag(x)", rows(), time=MONTHS, panel="firm").predict(rows().drop(columns="month"))
+
+
+@pytest.mark.parametrize("shift", [-270, -1911, -2018, 543])
+@pytest.mark.parametrize(("freq", "part"), [("MS", "month"), ("QS", "quarter")])
+def test_years_may_be_of_any_era(shift, freq, part):
+    data = rows(freq).assign(year=lambda frame: frame.year + shift)
+    ours, dated = (
+        sumsq.ols("y ~ lag(x)", data, time=time, panel="firm") for time in (["year", part], "date")
+    )
+    assert ours.tidy().equals(dated.tidy())

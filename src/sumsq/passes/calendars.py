@@ -15,6 +15,7 @@ from sumsq.columns import DAY, SECOND, Ints, Numbers, factorized
 from sumsq.formula.steps import WEEKMASK, WEEKMASKS
 from sumsq.messages import SumsqError
 from sumsq.sources import Kind
+from sumsq.sources.coded_time import is_in_parts
 from sumsq.sources.text.notation.seasons import MONTH, is_named
 
 Values: TypeAlias = NDArray[Any]  # int64 if all are whole, and else float64
@@ -53,14 +54,14 @@ class Times:
     values: Values
     kind: Kind
     ahead: Ints | None = None  # of UTC, in nanoseconds, if they have a zone
-    are_months: bool = False  # by their name, so that 202401 to 202404 are no quarters
+    name: str = ""  # of the column, which may say what its codes are
 
     @classmethod
     def of(cls, column: Numbers, kind: Kind, name: str = "") -> tuple[Ints, "Times"]:
         """Find the distinct times of a column. Returns each row's place among them, and those times."""
         ranks, values = ranked(exact_values(column))
         if column.ahead is None:
-            return ranks, cls(values, kind, are_months=is_named(name, MONTH))
+            return ranks, cls(values, kind, name=name)
         ahead = np.full(len(values), -DAY)
         np.maximum.at(ahead, ranks, np.nan_to_num(column.ahead).astype(np.int64))
         return ranks, cls(values, kind, ahead)
@@ -79,7 +80,8 @@ class Times:
         units = [
             unit for unit in ("month", "half", "third", "quarter", "week of year") if self._is_code_of(unit)
         ]
-        units = ["month"] if self.are_months and "month" in units else units
+        if "month" in units and is_named(self.name, MONTH):  # then 202401 to 202404 are no quarters
+            units = ["month"]
         if self._coded_moments is None:
             return [*units, "number"]
         if self.values[0] >= 10**6:
@@ -93,7 +95,7 @@ class Times:
         if (coded := self._coded_periods(unit)) is None:
             return False
         years, _ = coded
-        if years[0] >= FIRST_YEAR:
+        if years[0] >= FIRST_YEAR or is_in_parts(self.name):
             return True
         # Round numbers and calendar years spell such codes too, but seldom those of neighbouring periods.
         gaps = np.diff(self.positions(unit))
@@ -179,6 +181,9 @@ class Times:
         if not (codes[0] > 0 and 100 < codes[-1] < 10**6) or np.abs(codes - np.rint(codes)).max() > 1e-6:
             return None
         codes, last = np.rint(codes).astype(np.int64), PERIODS_IN_YEAR[unit] + (unit == "week of year")
+        if is_in_parts(self.name):  # whose years may be of any era
+            years, periods = np.divmod(codes, 100)
+            return (years, periods) if _within(periods, 1, last) else None
         if last < 10 and not (codes % 10).any() and codes[0] > 1000:  # 2024.1, or the semester 202410
             codes //= 10
         for base in (10, 100) if last < 10 else (100,):

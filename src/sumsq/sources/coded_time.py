@@ -27,6 +27,10 @@ def name_of(parts: Sequence[str]) -> str:
     return "^".join(parts)
 
 
+def is_in_parts(name: str) -> bool:
+    return "^" in name
+
+
 def with_time(source: Source, parts: Sequence[str]) -> Source:
     """A source with the column that is `name_of` some parts of a time. With none, it is as it was."""
     if not parts or source.find(name_of(parts)):
