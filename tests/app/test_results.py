@@ -645,3 +645,8 @@ def test_advice_leads_to_a_fit_under_known_errors_and_two_effects(server):
         "//*[@class='caution'][contains(., 'one cl')]"
     )
     assert "Do not rely" in caution.text_content()
+
+
+def test_a_few_years_beside_the_table_are_not_its_time(server):
+    frame = pl.DataFrame({"t": T, "x": np.sin(T), "y": np.cos(T), "year": [*range(2000, 2005), *[None] * 55]})
+    assert "time='t'" in part(view(server, **changes_of(server, frame, x=["t", "x"]), open="code"), "python")

@@ -160,9 +160,23 @@ def test_new_rows_are_told_which_part_they_lack():
 
 @pytest.mark.parametrize("shift", [-270, -1911, -2018, 543])
 @pytest.mark.parametrize(("freq", "part"), [("MS", "month"), ("QS", "quarter")])
-def test_years_may_be_of_any_era(shift, freq, part):
+@pytest.mark.parametrize("formula", ["y ~ lag(x)", "y ~ x | firm"])
+def test_years_may_be_of_any_era(shift, freq, part, formula):
     data = rows(freq).assign(year=lambda frame: frame.year + shift)
     ours, dated = (
-        sumsq.ols("y ~ lag(x)", data, time=time, panel="firm") for time in (["year", part], "date")
+        sumsq.ols(formula, data, time=time, panel="firm", vcov="DK", lags=2)
+        for time in (["year", part], "date")
     )
     assert ours.tidy().equals(dated.tidy())
+
+
+@pytest.mark.parametrize(
+    ("years", "parts", "words"),
+    [
+        ("(year - 21) % 100", MONTHS, "Write the years in full"),
+        ("year + 543", [*MONTHS, "day"], "from 1800 to 2199"),
+    ],
+)
+def test_years_that_would_give_wrong_lags_are_refused(years, parts, words):
+    with pytest.raises(SumsqError, match=words):
+        sumsq.ols("y ~ lag(x)", rows().eval(f"year = {years}"), time=parts, panel="firm")

@@ -15,7 +15,7 @@ from sumsq.columns import DAY, SECOND, Ints, Numbers, factorized
 from sumsq.formula.steps import WEEKMASK, WEEKMASKS
 from sumsq.messages import SumsqError
 from sumsq.sources import Kind
-from sumsq.sources.coded_time import is_in_parts
+from sumsq.sources.coded_time import is_in_parts, last_part
 from sumsq.sources.text.notation.seasons import MONTH, is_named
 
 Values: TypeAlias = NDArray[Any]  # int64 if all are whole, and else float64
@@ -51,20 +51,20 @@ def ranked(values: Values) -> tuple[Ints, Values]:
 class Times:
     """The distinct values of a column of times, in rising order."""
 
+    name: str  # of the column, which may say what its codes are
     values: Values
     kind: Kind
     ahead: Ints | None = None  # of UTC, in nanoseconds, if they have a zone
-    name: str = ""  # of the column, which may say what its codes are
 
     @classmethod
-    def of(cls, column: Numbers, kind: Kind, name: str = "") -> tuple[Ints, "Times"]:
+    def of(cls, name: str, kind: Kind, column: Numbers) -> tuple[Ints, "Times"]:
         """Find the distinct times of a column. Returns each row's place among them, and those times."""
         ranks, values = ranked(exact_values(column))
         if column.ahead is None:
-            return ranks, cls(values, kind, name=name)
+            return ranks, cls(name, values, kind)
         ahead = np.full(len(values), -DAY)
         np.maximum.at(ahead, ranks, np.nan_to_num(column.ahead).astype(np.int64))
-        return ranks, cls(values, kind, ahead)
+        return ranks, cls(name, values, kind, ahead)
 
     def take(self, places: Ints) -> "Times":
         return replace(
@@ -80,7 +80,7 @@ class Times:
         units = [
             unit for unit in ("month", "half", "third", "quarter", "week of year") if self._is_code_of(unit)
         ]
-        if "month" in units and is_named(self.name, MONTH):  # then 202401 to 202404 are no quarters
+        if "month" in units and is_named(last_part(self.name), MONTH):  # then 202404 is no quarter
             units = ["month"]
         if self._coded_moments is None:
             return [*units, "number"]
@@ -95,11 +95,14 @@ class Times:
         if (coded := self._coded_periods(unit)) is None:
             return False
         years, _ = coded
-        if years[0] >= FIRST_YEAR or is_in_parts(self.name):
+        if years[0] >= FIRST_YEAR:
             return True
         # Round numbers and calendar years spell such codes too, but seldom those of neighbouring periods.
         gaps = np.diff(self.positions(unit))
-        if years[0] == years[-1] or unit == "third" or np.median(gaps) > (6 if unit == "month" else 1):
+        is_unlikely = (
+            years[0] == years[-1] or unit == "third" or np.median(gaps) > (6 if unit == "month" else 1)
+        )
+        if is_unlikely and not is_in_parts(self.name):
             return False
         self._refuse_two_centuries(years)
         return True

@@ -22,7 +22,7 @@ from sumsq.passes.level_totals import Grouping, LevelTotals
 from sumsq.passes.precision import shared_traits
 from sumsq.passes.screening import Screening, occurring
 from sumsq.sources import Meaning
-from sumsq.sources.cells.twins import folded
+from sumsq.sources.cells.twins import told_apart
 from sumsq.sums import Checksum, Sums, survey, total_of
 from sumsq.sums.checksum import of_any_order, short_hashes
 
@@ -94,10 +94,8 @@ class SufficientStatistics:
     @cached_property
     def spellings(self) -> dict[str, Sequence[str]]:
         """The levels that later rows must match: those in the sums, or else those of conditions."""
-        compared = {}
-        for name, named in self.design.named_levels.items():
-            others = {folded(level): level for level in sorted(self.screening.levels.get(name) or ())}
-            compared[name] = [*named, *(others[plain] for plain in others.keys() - {*map(folded, named)})]
+        named, seen = self.design.named_levels, self.screening.levels
+        compared = {name: told_apart(named.get(name, ()), seen.get(name) or ()) for name in (*named, *seen)}
         return {**compared, **self.levels_in_sums}
 
     def with_notes(self, notes: tuple[Message, ...]) -> "SufficientStatistics":

@@ -68,7 +68,7 @@ class Timeline:
 
         The step is that which the times show, unless one is given. Each group of units has its own.
         """
-        ranks, times = Times.of(time.values, time.kind, time.name)
+        ranks, times = Times.of(*time)
         codes = _codes(len(ranks), units)
         places, distinct = factorized(codes * len(times.values) + ranks)
         if len(distinct) < len(places):

@@ -58,7 +58,8 @@ def _are_names(items: Sequence[Any]) -> bool:
 
     if not (0 < len(items) <= MAX_NAMES and all(isinstance(item, str) for item in items)):
         return False
-    return len(items) == 1 or not (all(map(str.isdigit, items)) or np.isfinite(moments_of(items)).any())
+    have_figures = all(item.lstrip("+-")[:1].isdigit() for item in items)
+    return len(items) == 1 or not (have_figures or np.isfinite(moments_of(items)).any())
 
 
 def subset_mask(subset: Any) -> Any:

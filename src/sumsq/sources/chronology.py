@@ -37,11 +37,11 @@ class Clock(NamedTuple):
     is_steady: bool = False  # whether it mostly goes one way, even if it stays or starts again
 
     @classmethod
-    def of(cls, time: Time, is_named: bool, kind: Kind, values: Floats) -> "Clock":
-        rows = np.flatnonzero(np.isfinite(values))
-        values = values[rows]
+    def of(cls, time: Time, is_named: bool, kind: Kind, values: Floats, usual_count: float) -> "Clock":
+        """`usual_count` is that of a typical column's values. A year on its first row alone has far fewer."""
+        values = values[np.isfinite(values)]
         moves, gaps = np.sign(np.diff(values)), np.diff(np.unique(values))
-        if not len(gaps) or len(rows) < MOST * np.ptp(rows):  # as where a year stands only on its first row
+        if not len(gaps) or len(values) < MOST * usual_count:
             return cls(time, is_named)
         step = np.median(gaps)
         is_even = np.isclose(gaps, step, rtol=STEP_SLACKS.get(kind, 0), atol=0).mean() > MOST
@@ -206,7 +206,11 @@ class Chronology:
             first, *later = map(self.columns.__getitem__, time)
             is_named = first.kind == "date" or seasons.is_time(first.name)
             is_named = seasons.is_part_of_year(later[0].name, later[0].levels) if later else is_named
-            self._clocks[time] = Clock.of(time, is_named, first.kind, self._values(time))
+            values, missing = (
+                self._values(time),
+                np.median([one.missing or 0 for one in self._readable.values()]),
+            )
+            self._clocks[time] = Clock.of(time, is_named, first.kind, values, len(values) - float(missing))
         return self._clocks[time]
 
     @cached_property

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 # By the count of parts, the range of each: a year and any part of it, or a year, a month and a day.
-RANGES = {2: ((0, 9999), (1, 53)), 3: ((0, 9999), (1, 12), (1, 31))}
+RANGES = {2: ((0, 9999), (1, 53)), 3: ((1800, 2199), (1, 12), (1, 31))}
 
 
 def name_of(parts: Sequence[str]) -> str:
@@ -28,7 +28,11 @@ def name_of(parts: Sequence[str]) -> str:
 
 
 def is_in_parts(name: str) -> bool:
-    return "^" in name
+    return last_part(name) != name
+
+
+def last_part(name: str) -> str:
+    return name.rpartition("^")[2]
 
 
 def with_time(source: Source, parts: Sequence[str]) -> Source:

@@ -208,3 +208,7 @@ def test_twins_that_a_condition_does_not_name_may_be_merged(tmp_path):
     fit = sumsq.ols("y ~ I(g == 'Rome')", {"g": ["Boston", "boston", "Rome"], "y": [1, 3, 7]})
     (path := tmp_path / "a.csv").write_text("g,n\nBOSTON,1\nrome,2\n")
     assert fit.predict(sumsq.read(path, levels="merge")).tolist() == [2, 7]
+    with pytest.raises(SumsqError, match="as two levels"):
+        sumsq.ols("y ~ I(g == 'Rome')", {"g": ["Oslo", "rome", "Rome"], "y": [1, 3, 7]}).predict(
+            sumsq.read(path, levels="merge")
+        )

@@ -109,9 +109,13 @@ class Dependence:
         """That remedy and its fit. Among several effects it needs a time, which one of them may be."""
         opinion, design = self.opinion, self.opinion.problem.design
         effects = possible_units(design) if design.roles.time is None else []
-        for name, *more in effects if len(effects) > 1 else ():
-            if not more and is_time(name) and (safer := opinion.under(remedy := Remedy("HAC", time=name))):
-                return remedy, safer
+        if len(effects) > 1:
+            times = [name for name, *more in effects if not more and is_time(name)]
+            for name in sorted(
+                times, key=lambda name: -opinion.problem.effects.counts.get(name, 0)
+            ):  # finest first
+                if safer := opinion.under(remedy := Remedy("HAC", time=name)):
+                    return remedy, safer
         return Remedy("HAC"), opinion.under(Remedy("HAC"))
 
     def _hedged(self, doubt: Doubt | None) -> Doubt | None:

@@ -29,7 +29,7 @@ from sumsq.sources.text.notation.seasons import is_time
 
 MIN_CLUSTERS, MIN_LEVELS = 5, 10  # of an effect and of a category, from which they may be a panel's units
 DECLARED_P = 0.15  # in place of LIKELY_P, where the user has said that the rows are a panel
-LEAST_FILLED = 2 / 3  # of the pairs of a unit and a cluster, if the clusters are to pass for periods
+GRID_SHARE = 2 / 3  # of the pairs of a unit and a cluster, if the clusters are to pass for periods
 MANY_CLUSTERS = 50  # from which plain clustered errors are advised, and not CR2
 
 
@@ -174,8 +174,8 @@ class PanelDependence:
             return None
         name, unit, (count,) = effect_name(way), units[0], opinion.covariance.clusters
         n, n_units = opinion.problem.n, opinion.problem.effects.counts.get(effect_name(unit), 0)
-        is_short_side = count < n_units and n <= count * n_units <= n / LEAST_FILLED
-        if not (name in design.dates or is_time(name) or is_short_side):
+        is_grid = way in self.candidates or n <= count * n_units <= n / GRID_SHARE
+        if not (name in design.dates or is_time(name) or (is_grid and count < n_units)):
             return None
         if opinion.fit.sample.total(partial(Nesting.of, [unit], [way])).nested():  # as schools are in states
             return None

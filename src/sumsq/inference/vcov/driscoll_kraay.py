@@ -59,7 +59,7 @@ def estimate(choice: Choice, scores: Scores, sample: EstimationSample) -> Covari
     )
     whole, fractions, ahead = map(as_numbers, totals.keys.columns)
     times = Times(
-        whole + fractions.view(np.float64) if fractions.any() else whole, design.kind_of(name), ahead
+        name, whole + fractions.view(np.float64) if fractions.any() else whole, design.kind_of(name), ahead
     )
     step = design.roles.step or choice.step or shared_step(times)
     if times.values.dtype.kind == "f":  # whole numbers and dates always lie on some grid

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -37,6 +37,15 @@ def folded(level: str) -> str:
 def merged(labels: Labels) -> Labels:
     """Labels in which twins are one level."""
     return labelled(labels.codes, map(folded, labels.levels), labels.declared)
+
+
+def told_apart(named: Sequence[str], seen: Iterable[str]) -> list[str]:
+    """The spellings that conditions name, any twins of those, and one of each other level."""
+    of_named = set(map(folded, named))
+    spellings = {
+        level if folded(level) in of_named else folded(level): level for level in (*sorted(seen), *named)
+    }
+    return list(spellings.values())
 
 
 def respelled(labels: Labels, spellings: Iterable[str], column: str) -> Labels:
