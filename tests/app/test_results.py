@@ -15,7 +15,7 @@ from app.asking import upload, view
 from lxml import html
 
 import sumsq
-from sumsq.app.choices import OBJECTIVES
+from sumsq.app.calls import OBJECTIVES
 
 pytestmark = pytest.mark.filterwarnings("ignore::sumsq.SumsqWarning")
 LONG = 25_000

@@ -1,7 +1,6 @@
-"""From a tab's choices to a call of sumsq, and to the Python and the command that make the same call."""
+"""From a tab's choices to a call of sumsq."""
 
 import re
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
@@ -11,19 +10,13 @@ from typing import Any, NamedTuple, Self
 from urllib.parse import parse_qs, urlencode
 
 from sumsq.api.page import Chronology, ColumnSurvey, spelled, text_literal
+from sumsq.app.calls import OBJECTIVES, Call, Options
 from sumsq.messages import Message, SumsqError, joined, listed, quoted
 from sumsq.sources.options import ReadOptions
 
 READING = tuple(field.name for field in fields(ReadOptions))
 COUNTS = ("skip", "header", "footer")
 SHAPES = {"plain": "{0}", "log": "log({0})", "square": "{0}", "centre": "center({0})", "levels": "C({0})"}
-# Each function, with the words that choose it on the command line.
-OBJECTIVES: dict[str, tuple[str, ...]] = {
-    "ols": (),
-    "quantile": ("--quantile", "0.5"),
-    "select": ("--select", "best"),
-}
-OBJECTIVES |= {name: (f"--{name}",) for name in ("huber", "ridge", "lasso", "segmented", "deming")}
 COVARIANCES = ("HC3", "HC1", "CR2", "HAC", "DK")
 SCALED = "classical"  # a further choice under known errors
 COMPARISONS = {"==": "=", "!=": "≠", ">": ">", ">=": "≥", "<": "<", "<=": "≤"}
@@ -34,13 +27,9 @@ NUMBER = re.compile(r" *[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)? *", re.ASCII)
 OLDEST_FIRST, NEWEST_FIRST = " oldest", " newest"
 DIRECTIONS = {OLDEST_FIRST: 1, NEWEST_FIRST: -1}
 BETWEEN_PARTS = "\t"  # of a time that is in several columns
-ASKS_FOR_UNITS = re.compile(
-    r"\||\b(diff|lag|lead)\("
-)  # a formula with effects or lags, whose units sumsq asks about
+ASKS_FOR_UNITS = re.compile(r"\||\b(diff|lag|lead)\(")  # as sumsq does of a formula with effects or lags
 MAX_OFFERS = 3  # of times and units
 MAX_PAIRED = 8  # predictors, beyond which their products are not listed
-
-Options = tuple[tuple[str, Any], ...]  # which can key a cache
 
 
 @dataclass(frozen=True)
@@ -301,7 +290,7 @@ class ModelChoices:
         return f"{condition} & ({typed})" if typed else condition
 
     @property
-    def call(self) -> "Call":
+    def call(self) -> Call:
         if question := self.question_of_order:
             raise SumsqError(question)
         choices = self.choices
@@ -334,40 +323,5 @@ class ModelChoices:
         return Call(function, self.formula, given)
 
 
-class Call(NamedTuple):
-    """A call of one of the functions that fit."""
-
-    function: str
-    formula: str
-    options: Options
-
-    def python(self, file: str, is_example: bool, reading: Options) -> str:
-        opening = (
-            f"example({file!r})" if is_example else f"read({', '.join([repr(file), *_keywords(reading)])})"
-        )
-        arguments = ", ".join([repr(self.formula), "data", *_keywords(self.options)])
-        return f"import sumsq\n\ndata = sumsq.{opening}\nfit = sumsq.{self.function}({arguments})\nprint(fit)"
-
-    def command(self, file: str, is_example: bool, reading: Options) -> str:
-        path = f"{file}.csv" if is_example else f"./{file}" if file.startswith("-") else file
-        words = ["sumsq", "fit", self.formula, path, *OBJECTIVES[self.function]]
-        for name, value in (*self.options, *reading):
-            for one in map(str, value if isinstance(value, tuple) else [value]):
-                words += [f"{flag(name)}={one}"] if one.startswith("-") else [flag(name), one]
-        line = " ".join(word if word.replace(".", "").isalnum() else shlex.quote(word) for word in words)
-        return f"sumsq example {file} -o {path}\n{line}" if is_example else line
-
-
 def order_in_words(order: str) -> Message:
     return Message(f"app.{order.strip()}_first")
-
-
-def flag(option: str) -> str:
-    return f"--{option.replace('_', '-')}"
-
-
-def _keywords(options: Options) -> Iterator[str]:
-    for name, value in options:
-        if isinstance(value, tuple):
-            value = value[0] if len(value) == 1 else list(value)
-        yield f"{name}={value!r}"

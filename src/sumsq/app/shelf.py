@@ -15,7 +15,8 @@ import sumsq
 from sumsq import examples
 from sumsq.api.members import Model
 from sumsq.api.page import Facets, HeldTable
-from sumsq.app.choices import DIRECTIONS, NEWEST_FIRST, Call, Choices, ModelChoices, Options, order_in_words
+from sumsq.app.calls import Call, Options
+from sumsq.app.choices import DIRECTIONS, NEWEST_FIRST, Choices, ModelChoices, order_in_words
 from sumsq.app.remarks import Remarked, remarked
 from sumsq.messages import SumsqError, language
 

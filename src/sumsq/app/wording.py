@@ -2,7 +2,8 @@
 
 import re
 
-from sumsq.app.choices import COVARIANCES, READING, SCALED, flag
+from sumsq.app.calls import flag
+from sumsq.app.choices import COVARIANCES, READING, SCALED
 from sumsq.messages import catalogue
 from sumsq.messages.korean import PARTICLES, particle
 from sumsq.sources.options import CHOICES
