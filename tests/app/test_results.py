@@ -647,6 +647,8 @@ def test_advice_leads_to_a_fit_under_known_errors_and_two_effects(server):
     assert "Do not rely" in caution.text_content()
 
 
-def test_a_few_years_beside_the_table_are_not_its_time(server):
+@pytest.mark.parametrize("more", [0, 4])
+def test_a_few_years_beside_the_table_are_not_its_time(server, more):
     frame = pl.DataFrame({"t": T, "x": np.sin(T), "y": np.cos(T), "year": [*range(2000, 2005), *[None] * 55]})
+    frame = frame.with_columns((pl.col("year") / (k + 7)).alias(f"side {k}") for k in range(more))
     assert "time='t'" in part(view(server, **changes_of(server, frame, x=["t", "x"]), open="code"), "python")

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from sumsq.api.page import REMEDIES
-from sumsq.app.choices import flag
+from sumsq.app.calls import flag
 from sumsq.app.wording import CONTROLS, for_the_page
 from sumsq.messages import Message, catalogue, speaking
 

@@ -141,10 +141,11 @@ def test_a_dask_frame_serves_where_its_rows_can_be_had_in_turn():
     )
 
 
-def test_names_with_digits_are_told_from_times_as_text():
-    data = rows().rename(columns={"year": "col1", "month": "col2"})
+@pytest.mark.parametrize("names", [["col1", "col2"], ["1. Year", "2. Month"]])
+def test_names_with_digits_are_told_from_times_as_text(names):
+    data = rows().rename(columns=dict(zip(MONTHS, names, strict=True)))
     assert (
-        sumsq.ols("y ~ lag(x)", data, time=["col1", "col2"], panel="firm").n
+        sumsq.ols("y ~ lag(x)", data, time=names, panel="firm").n
         == sumsq.ols("y ~ lag(x)", data, time="date", panel="firm").n
     )
     few = {"x": [1, 2, 4, 8], "y": [2, 9, 1, 4]}

@@ -131,7 +131,7 @@ class ModelChoices:
         """The one that was chosen. Changes need one, and so take any column that is plainly the time."""
         if self.choices["time"] or not self.choices["changes"]:
             return self.choices["time"]
-        if (clock := self.chronology.plain_time(self.predictors)) is None:
+        if (clock := self.chronology.plain_time(self.predictors, self.response)) is None:
             return ""
         return (
             BETWEEN_PARTS.join(clock.time)
@@ -173,7 +173,7 @@ class ModelChoices:
         offers = [
             (Message("app.by_parts", time=", ".join(clock.time)), {"time": BETWEEN_PARTS.join(clock.time)})
             for clock in rows.in_parts
-            if clock.is_distinct
+            if clock.is_distinct and clock.covers(self.columns.get(self.response))
         ]
         offers += [
             (

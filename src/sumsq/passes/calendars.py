@@ -15,14 +15,13 @@ from sumsq.columns import DAY, SECOND, Ints, Numbers, factorized
 from sumsq.formula.steps import WEEKMASK, WEEKMASKS
 from sumsq.messages import SumsqError
 from sumsq.sources import Kind
-from sumsq.sources.coded_time import is_in_parts, last_part
+from sumsq.sources.coded_time import FIRST_YEAR, LAST_YEAR, is_in_parts, last_part
 from sumsq.sources.text.notation.seasons import MONTH, is_named
 
 Values: TypeAlias = NDArray[Any]  # int64 if all are whole, and else float64
 
 HOUR = 3600 * SECOND
 PERIODS_IN_YEAR = {"half": 2, "third": 3, "quarter": 4, "month": 12, "week of year": 52}
-FIRST_YEAR, LAST_YEAR = 1800, 2199  # of the numbers that may be codes of the calendar
 DAY_OFF_SHARE = 1 / 4  # a day of the week is off if it occurs no more than this share of the commonest one
 
 

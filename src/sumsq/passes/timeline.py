@@ -68,7 +68,7 @@ class Timeline:
 
         The step is that which the times show, unless one is given. Each group of units has its own.
         """
-        ranks, times = Times.of(*time)
+        ranks, times = Times.of(time.name, time.kind, time.values)
         codes = _codes(len(ranks), units)
         places, distinct = factorized(codes * len(times.values) + ranks)
         if len(distinct) < len(places):

@@ -58,8 +58,8 @@ def _are_names(items: Sequence[Any]) -> bool:
 
     if not (0 < len(items) <= MAX_NAMES and all(isinstance(item, str) for item in items)):
         return False
-    have_figures = all(item.lstrip("+-")[:1].isdigit() for item in items)
-    return len(items) == 1 or not (have_figures or np.isfinite(moments_of(items)).any())
+    are_figures = not any(map(str.isalpha, "".join(items)))
+    return len(items) == 1 or not (are_figures or np.isfinite(moments_of(items)).any())
 
 
 def subset_mask(subset: Any) -> Any:

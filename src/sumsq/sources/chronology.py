@@ -31,24 +31,31 @@ class Clock(NamedTuple):
 
     time: Time
     is_named: bool  # as a time, by its kind, its name or its levels
+    rows: int
+    filled: int  # of those rows
     direction: int = 0  # 1 if it always rises, −1 if it always falls, and else 0
     is_even: bool = False  # whether most of its values are one step apart, in any order of the rows
     is_distinct: bool = False  # whether each row has a value of its own
     is_steady: bool = False  # whether it mostly goes one way, even if it stays or starts again
 
     @classmethod
-    def of(cls, time: Time, is_named: bool, kind: Kind, values: Floats, usual_count: float) -> "Clock":
-        """`usual_count` is that of a typical column's values. A year on its first row alone has far fewer."""
-        values = values[np.isfinite(values)]
+    def of(cls, time: Time, is_named: bool, kind: Kind, values: Floats) -> "Clock":
+        rows, values = len(values), values[np.isfinite(values)]
         moves, gaps = np.sign(np.diff(values)), np.diff(np.unique(values))
-        if not len(gaps) or len(values) < MOST * usual_count:
-            return cls(time, is_named)
+        if not len(gaps):
+            return cls(time, is_named, rows, len(values))
         step = np.median(gaps)
         is_even = np.isclose(gaps, step, rtol=STEP_SLACKS.get(kind, 0), atol=0).mean() > MOST
         is_even = bool(time[1:] or (is_even and (is_named or step <= YEARS_APART)))
         direction = int(moves[0]) if (moves == moves[0]).all() else 0
         is_steady = max(np.sum(moves > 0), np.sum(moves < 0)) > MOST * np.count_nonzero(moves)
-        return cls(time, is_named, direction, is_even, len(gaps) == len(moves), bool(is_steady))
+        return cls(
+            time, is_named, rows, len(values), direction, is_even, len(gaps) == len(moves), bool(is_steady)
+        )
+
+    def covers(self, column: ColumnSurvey | None) -> bool:
+        """Whether it has about as many values as a column, which a year on its first row alone has not."""
+        return column is None or self.filled >= MOST * (self.rows - (column.missing or 0))
 
     @property
     def is_plain(self) -> bool:
@@ -75,13 +82,14 @@ class Chronology:
     _clocks: dict[Time, Clock] = field(default_factory=dict)
     _breaches: dict[tuple[int, str | None], Breach | None] = field(default_factory=dict)
 
-    def plain_time(self, counters: Sequence[str] = ()) -> Clock | None:
+    def plain_time(self, counters: Sequence[str] = (), response: str = "") -> Clock | None:
         """What puts all the rows in order: dates, or else years and codes, or else one of `counters`.
 
-        Returns None if there is none, or if two disagree.
+        It must cover any `response`. Returns None if there is none, or if two disagree.
         """
         for clocks in self._by_rank(counters):
-            if plain := [clock for clock in clocks if clock.is_plain and not self._may_hide_units(clock)]:
+            covering = (clock for clock in clocks if clock.covers(self.columns.get(response)))
+            if plain := [clock for clock in covering if clock.is_plain and not self._may_hide_units(clock)]:
                 return plain[0] if len({clock.direction for clock in plain}) == 1 else None
         return None
 
@@ -206,11 +214,7 @@ class Chronology:
             first, *later = map(self.columns.__getitem__, time)
             is_named = first.kind == "date" or seasons.is_time(first.name)
             is_named = seasons.is_part_of_year(later[0].name, later[0].levels) if later else is_named
-            values, missing = (
-                self._values(time),
-                np.median([one.missing or 0 for one in self._readable.values()]),
-            )
-            self._clocks[time] = Clock.of(time, is_named, first.kind, values, len(values) - float(missing))
+            self._clocks[time] = Clock.of(time, is_named, first.kind, self._values(time))
         return self._clocks[time]
 
     @cached_property

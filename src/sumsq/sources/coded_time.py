@@ -18,8 +18,9 @@ from sumsq.sources.text.notation.seasons import number_in
 if TYPE_CHECKING:
     import polars as pl
 
+FIRST_YEAR, LAST_YEAR = 1800, 2199  # of the numbers that may be codes of the calendar
 # By the count of parts, the range of each: a year and any part of it, or a year, a month and a day.
-RANGES = {2: ((0, 9999), (1, 53)), 3: ((1800, 2199), (1, 12), (1, 31))}
+RANGES = {2: ((0, 9999), (1, 53)), 3: ((FIRST_YEAR, LAST_YEAR), (1, 12), (1, 31))}
 
 
 def name_of(parts: Sequence[str]) -> str:

@@ -111,9 +111,8 @@ class Dependence:
         effects = possible_units(design) if design.roles.time is None else []
         if len(effects) > 1:
             times = [name for name, *more in effects if not more and is_time(name)]
-            for name in sorted(
-                times, key=lambda name: -opinion.problem.effects.counts.get(name, 0)
-            ):  # finest first
+            times.sort(key=lambda name: -opinion.problem.effects.counts.get(name, 0))  # most levels first
+            for name in times:
                 if safer := opinion.under(remedy := Remedy("HAC", time=name)):
                     return remedy, safer
         return Remedy("HAC"), opinion.under(Remedy("HAC"))

@@ -174,8 +174,8 @@ class PanelDependence:
             return None
         name, unit, (count,) = effect_name(way), units[0], opinion.covariance.clusters
         n, n_units = opinion.problem.n, opinion.problem.effects.counts.get(effect_name(unit), 0)
-        is_grid = way in self.candidates or n <= count * n_units <= n / GRID_SHARE
-        if not (name in design.dates or is_time(name) or (is_grid and count < n_units)):
+        may_cross = way in self.candidates or n <= count * n_units <= n / GRID_SHARE
+        if not (name in design.dates or is_time(name) or (may_cross and count < n_units)):
             return None
         if opinion.fit.sample.total(partial(Nesting.of, [unit], [way])).nested():  # as schools are in states
             return None
