@@ -9,8 +9,7 @@ import numpy as np
 from sumsq.api.immutable import Immutable
 from sumsq.api.tables import titled
 from sumsq.api.typed_columns import frame_of
-from sumsq.estimators.cautioning import warn_of_misfit
-from sumsq.estimators.forecast import Forecast, Job, side_by_side
+from sumsq.estimators.forecast import Forecast, Job, side_by_side, warn_of_misfit
 from sumsq.estimators.result import Result
 from sumsq.estimators.several import Results, fits_in
 from sumsq.formula import Reader

@@ -204,7 +204,7 @@ class Fit(ModelWithErrors):
 
         For a line, `below_lod` and `below_loq` flag an x under the limits that `detection_limits()` gives.
         """
-        from sumsq.estimators.cautioning import warn_of_misfit
+        from sumsq.estimators.forecast import warn_of_misfit
         from sumsq.inference.calibration import CalibrationCurve, inverse_table, usual_limits
 
         result = self._result
@@ -221,7 +221,7 @@ class Fit(ModelWithErrors):
         σ is the "residual" one, the error of the "intercept", or a given number. Under weights, the first is
         that of one reading at the lowest standard.
         """
-        from sumsq.estimators.cautioning import warn_of_misfit
+        from sumsq.estimators.forecast import warn_of_misfit
         from sumsq.inference.calibration import limits
 
         result = self._result

@@ -18,6 +18,7 @@ from sumsq.formula import spelled
 from sumsq.formula.syntax import text_literal
 from sumsq.messages import Message, SumsqError, Unavailable, announce, catalogue, listed, quoted, warn
 from sumsq.messages import joined as joined_sentences
+from sumsq.passes.chronology import Chronology
 from sumsq.present import summary
 from sumsq.present.explain.document import joined
 from sumsq.present.explain.meanings import in_words
@@ -27,7 +28,6 @@ from sumsq.regression.levels import ordered
 from sumsq.regression.logarithms import logarithm
 from sumsq.sources import Request, Source, read
 from sumsq.sources.batch import CellError
-from sumsq.sources.chronology import Chronology
 from sumsq.sources.export import to_polars
 from sumsq.sources.held import Held
 from sumsq.sources.names import match

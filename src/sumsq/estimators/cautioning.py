@@ -17,7 +17,7 @@ from sumsq.inference.distributions import Test
 from sumsq.inference.doubts.thin import JointTest, Thinness
 from sumsq.inference.multiplicity import Multiplicity
 from sumsq.inference.vcov.notes import on_weak_f
-from sumsq.messages import Message, SumsqError, Unavailable, joined, listed, warn
+from sumsq.messages import Message, SumsqError, Unavailable, joined, listed
 
 MAX_UNASKED_ROWS = 100_000  # of which a table of tests waits for a second opinion
 SMALL_PART = 0.25  # of a table's terms. If only those rest on little, the table goes by its own rows.
@@ -28,12 +28,6 @@ Judge: TypeAlias = Callable[[Thinness], Doubt | None]
 def ready_doubts(result: Result) -> tuple[Doubt, ...]:
     """The doubts of a fit, unless those would take a long pass of their own."""
     return result.doubts if _may_wait(result) else result.misfit
-
-
-def warn_of_misfit(result: Result) -> None:
-    """For an interval or a limit that rests on known errors, and has no notes of its own."""
-    for doubt in result.misfit:
-        warn(doubt.for_tables)
 
 
 def _may_wait(result: Result) -> bool:

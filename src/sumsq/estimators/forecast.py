@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from sumsq.columns import Floats, Mask
-from sumsq.estimators.cautioning import warn_of_misfit
 from sumsq.estimators.compatibility import Feature, check_together
 from sumsq.estimators.result import Result
 from sumsq.estimators.several import Results
@@ -16,7 +15,7 @@ from sumsq.formula import ModelFrame, spelled
 from sumsq.formula.absorbed import effect_name
 from sumsq.inference.distributions import check_level
 from sumsq.inference.prediction import critical_values, new_weights, standard_errors
-from sumsq.messages import SumsqError, available, check_choice, quoted
+from sumsq.messages import SumsqError, available, check_choice, quoted, warn
 from sumsq.regression.logarithms import original_scale
 
 INTERVALS = ("prediction", "confidence")
@@ -112,6 +111,12 @@ class Forecast:
             }
 
         return job
+
+
+def warn_of_misfit(result: Result) -> None:
+    """For an interval or a limit that rests on known errors, and has no notes of its own."""
+    for doubt in result.misfit:
+        warn(doubt.for_tables)
 
 
 def side_by_side(result: Result | Results, job_for: Callable[[Result], Job]) -> Job:

@@ -252,7 +252,7 @@ class Segmented(Result):
         if doubts and not np.allclose(
             wide.coefficients.p[own], self.coefficients.p[ours], rtol=1e-3, equal_nan=True
         ):
-            doubts = tuple(doubt._replace(note=doubt.for_tables) for doubt in doubts)
+            doubts = tuple(doubt.without_safer_p() for doubt in doubts)
         return replace(checks, doubts=doubts, findings=theirs.findings)
 
     def _found_doubts(self) -> tuple[Doubt, ...]:

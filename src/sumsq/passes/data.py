@@ -40,8 +40,8 @@ class Partitioned(Source):
 
     def check_in_turn(self) -> None:
         """Refuse a job that needs the rows one after another, if a cluster keeps them."""
-        if self.address is not None:
-            raise SumsqError.of("dask.in_turn", address=self.address)
+        if self.is_spread:
+            raise SumsqError.of("dask.in_turn", address=str(self.address))
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,11 @@ class Relay(Rereadable):
         return self.inner.hint(name)
 
     def holding(self, names: Sequence[str]) -> Source:
-        if (inner := self.inner.holding(names)) is self.inner:
+        return self._around(self.inner.holding(names))
+
+    def _around(self, inner: Source) -> Source:
+        """The same relay, of another source."""
+        if inner is self.inner:
             return self
         relay = duplicate(self)
         relay._inner = inner

@@ -1,7 +1,6 @@
 """A source whose time is in several columns, with one more that has them as a code: 202403 or 20240331."""
 
 from collections.abc import Iterator, Sequence
-from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -70,13 +69,6 @@ class CodedTime(Relay):
     @property
     def inner(self) -> Source:
         return self._inner
-
-    def _around(self, inner: Source) -> Source:
-        if inner is self._inner:
-            return self
-        other = copy(self)
-        other._inner = inner
-        return other
 
     def find(self, name: str) -> str | None:
         return name if name == self._time else self._inner.find(name)

@@ -42,6 +42,10 @@ class Doubt(NamedTuple):
         """Its note without the safer p-values, which are those of the summary."""
         return joined(*(sentence for sentence in self.note.sentences() if sentence.key != SAFER_P))
 
+    def without_safer_p(self) -> "Doubt":
+        """For another fit than that in which it was found."""
+        return self._replace(note=self.for_tables)
+
 
 @dataclass(frozen=True)
 class Checks:

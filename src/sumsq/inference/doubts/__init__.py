@@ -93,7 +93,7 @@ def _under_known_errors(fit: Judged, scores: Scores, checks: Checks, judged: Seq
     """They say how large each error is, and not that it is independent. That is judged on the scaled fit."""
     scaled = with_doubts(fit.under(Choice(), fit.sample), scores, checks, judged)
     doubts = (doubt for doubt in scaled.doubts or () if doubt.trouble.outlasts_resampling)
-    kept = tuple(doubt._replace(note=doubt.for_tables) for doubt in doubts)
+    kept = tuple(doubt.without_safer_p() for doubt in doubts)
     return replace(scaled if kept else checks, doubts=kept)
 
 

@@ -5,11 +5,11 @@ import math
 from sumsq.inference.coefficients import Coefficients
 from sumsq.inference.diagnostics.findings import Doubt, Trouble
 from sumsq.inference.distributions import Test, t_tail
-from sumsq.inference.doubts.opinion import Remedy, loses_a_finding, use, with_safer_p
+from sumsq.inference.doubts.opinion import LIKELY_P, Remedy, loses_a_finding, use, with_safer_p
 from sumsq.messages import Message, equals_probability, joined, quoted, roughly
 from sumsq.regression.problem import Problem
 
-CLEAR_P, LIKELY_P = 1e-4, 0.05  # of χ². The errors are the user's own word, and so it takes much to be clear.
+MISFIT_P = 1e-4  # of χ². The errors are the user's own word, and so it takes much to be clear.
 
 
 def misfit(problem: Problem, coefficients: Coefficients, chi2: Test, may_scale: bool) -> tuple[Doubt, ...]:
@@ -23,7 +23,7 @@ def misfit(problem: Problem, coefficients: Coefficients, chi2: Test, may_scale: 
     scaled = t_tail(coefficients.t / math.sqrt(ratio), chi2.df)
     slopes = [j for j in problem.reported if problem.columns[j].term.pieces] or problem.reported
     pairs = {quoted(names[j]): (coefficients.p[j], scaled[j]) for j in slopes}
-    if not (chi2.p_value < CLEAR_P or loses_a_finding(pairs)):
+    if not (chi2.p_value < MISFIT_P or loses_a_finding(pairs)):
         return ()
     cause = Message("doubts.misfit", ratio=roughly(ratio), p=equals_probability(chi2.p_value))
     if may_scale:

@@ -11,6 +11,7 @@ import numpy as np
 
 from sumsq.columns import Floats, Ints, factorized
 from sumsq.messages import SumsqError
+from sumsq.passes.stacking import stacked_labels
 from sumsq.sources.batch import Kind, Request
 from sumsq.sources.coded_time import name_of, numbers_in, with_time
 from sumsq.sources.source import Source
@@ -236,15 +237,8 @@ class Chronology:
         """Number a column's values, with −1 for missing."""
         if self.columns[name].kind != "category":
             return _numbered(self._values((name,)))
-        codes, parts = dict[str, int](), []
-        for batch in self.source.batches(Request({}, (name,)), ROWS_PER_BATCH):
-            labels = batch.labels[name]
-            parts.append(
-                np.array([*(codes.setdefault(level, len(codes)) for level in labels.levels), -1])[
-                    labels.codes
-                ]
-            )
-        return np.concatenate(parts)
+        batches = self.source.batches(Request({}, (name,)), ROWS_PER_BATCH)
+        return stacked_labels([batch.labels[name] for batch in batches]).codes.astype(np.int64)
 
 
 def _numbered(values: Floats) -> Ints:
