@@ -181,3 +181,16 @@ def test_years_may_be_of_any_era(shift, freq, part, formula):
 def test_years_that_would_give_wrong_lags_are_refused(years, parts, words):
     with pytest.raises(SumsqError, match=words):
         sumsq.ols("y ~ lag(x)", rows().eval(f"year = {years}"), time=parts, panel="firm")
+
+
+@pytest.mark.parametrize("freq", ["MS", "QS"])
+@pytest.mark.parametrize(("by", "ascending"), [(["firm", "date"], True), (["date", "firm"], False)])
+@pytest.mark.parametrize(
+    ("formula", "errors"), [("y ~ lag(x)", {"panel": "firm"}), ("y ~ x", {"vcov": "DK"})]
+)
+def test_a_fiscal_year_beside_the_calendars_months_is_refused(freq, by, ascending, formula, errors):
+    data = rows(freq).sort_values(by, ascending=ascending).eval("fiscal = year + (month > 6)")
+    with pytest.raises(SumsqError, match="'month' runs on as 'fiscal' turns"):
+        sumsq.ols(formula, data, time=["fiscal", "month"], **errors)
+    ours = sumsq.ols(formula, data.eval("period = (month + 5) % 12 + 1"), time=["fiscal", "period"], **errors)
+    assert dict(ours.coef) == dict(sumsq.ols(formula, data, time="date", **errors).coef)

@@ -13,7 +13,7 @@ from sumsq.columns import Floats, Ints, factorized
 from sumsq.messages import SumsqError
 from sumsq.passes.stacking import stacked_labels
 from sumsq.sources.batch import Kind, Request
-from sumsq.sources.coded_time import name_of, numbers_in, with_time
+from sumsq.sources.coded_time import name_of, with_time
 from sumsq.sources.source import Source
 from sumsq.sources.survey import ROWS_PER_BATCH, ColumnSurvey
 from sumsq.sources.text.notation import seasons
@@ -119,18 +119,9 @@ class Chronology:
         clocks = []
         for time in (*product(years, parts), *product(years, parts, days)):
             with suppress(SumsqError):  # which shows that they make none
-                if (clock := self._clock(time)).is_even and self._turns_with_year(*time[:2]):
+                if (clock := self._clock(time)).is_even:
                     clocks.append(clock)
         return sorted(clocks, key=lambda clock: not clock.is_named)
-
-    def _turns_with_year(self, year: str, part: str) -> bool:
-        """Whether a part starts again with the year, and does not run on as a fiscal year's months do."""
-        years, parts = (np.diff(self._numbers_in(name)) for name in (year, part))
-        within = parts[(years == 0) & (parts != 0)]
-        usual = np.median(within) if len(within) else np.nan
-        is_regular = np.sum(within == usual) > len(within) / 2
-        at_new_year = parts[years == np.sign(usual)]
-        return not (is_regular and np.sum(at_new_year == usual) > len(at_new_year) / 2)
 
     @cached_property
     def panels(self) -> list[tuple[Time, str]]:
@@ -226,12 +217,6 @@ class Chronology:
         source, name = (with_time(self.source, time), name_of(time)) if time[1:] else (self.source, time[0])
         batches = source.batches(Request({name: source.kind(name)}), ROWS_PER_BATCH)
         return np.concatenate([np.empty(0), *(batch.numbers[name].rounded() for batch in batches)])
-
-    def _numbers_in(self, name: str) -> Floats:
-        """Those of a part of a time, whether it has numbers or levels."""
-        request = Request({}, (name,)) if self.columns[name].levels else Request({name: "number"})
-        batches = self.source.batches(request, ROWS_PER_BATCH)
-        return np.concatenate([np.empty(0), *(numbers_in(batch, name) for batch in batches)])
 
     def _codes(self, name: str) -> Ints:
         """Number a column's values, with −1 for missing."""
