@@ -73,3 +73,22 @@ def test_the_command_gives_the_limits_and_takes_the_spread_of_blanks(run, tmp_pa
         assert done.code == 0, done.err
         (row,) = csv.DictReader(io.StringIO(done.out))
         assert float(row["lod"]) == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("role", ["weights", "sigma"])
+def test_a_saved_line_keeps_its_limits_and_flags(run, tmp_path, role):
+    data = {"c": C, "a": A, "weights": 1 / C**2, "sigma": C / 50}
+    fit = sumsq.ols("a ~ c", data, **{role: role})
+    fit.save(tmp_path / "m.json")
+    loaded = sumsq.load(tmp_path / "m.json")
+    slope = least_squares([C], A, 1 / C**2).coef[1]
+    expected = limit(C, A, 1 / C**2) if role == "weights" else 3.3 * C.min() / 50 / slope
+    assert loaded.detection_limits()["lod"][0] == pytest.approx(expected)
+    readings = fit.predict({"c": [expected / 2, expected * 2]})
+    pl.DataFrame({"a": readings, role: [1.0, 1.0]}).write_csv(tmp_path / "new.csv")
+    done = run("predict", tmp_path / "m.json", tmp_path / "new.csv", "--inverse")
+    assert [row["below_lod"] for row in csv.DictReader(io.StringIO(done.out))] == ["true", "false"]
+    with pytest.warns(sumsq.SumsqWarning, match="No reading is flagged"):
+        assert (
+            "below_lod" not in loaded.update(data, repeat=True).inverse_predict(readings, weights=1).columns
+        )

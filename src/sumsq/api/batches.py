@@ -14,7 +14,7 @@ from sumsq.estimators.result import Result
 from sumsq.estimators.several import Results, fits_in
 from sumsq.formula import Reader
 from sumsq.formula.binding import reweighted
-from sumsq.messages import Message, SumsqError, available, quoted
+from sumsq.messages import Message, SumsqError, quoted
 from sumsq.regression.logarithms import logarithm
 from sumsq.regression.new_data import kept_weights, with_shifts
 from sumsq.sources import Batch, Request, Source
@@ -122,15 +122,15 @@ def inversions(
 
     The readings are in the response's own column, so under a logarithm they are on the original scale.
     """
-    from sumsq.inference.calibration import CalibrationCurve, ReadingWeights, inverse_table, usual_limits
+    from sumsq.inference.calibration import ReadingWeights, inverse_table, usual_limits
 
     result = model._result
     if isinstance(result, Results) or result.ols_scores is None:
         raise SumsqError.of("inference.inverse_model")
-    design, covariance = result.design, available(result.covariance).require()
-    curve = CalibrationCurve(result.problem, result.ols_scores.solution, covariance)
+    design, curve = result.design, result.curve
+    curve.covariance.require()
     warn_of_misfit(result)
-    floors = usual_limits(curve, result.sample)
+    floors = usual_limits(curve)
     responses, is_plain = list(design.numbers_in(design.response)), design.response.kind == "name"
     if len(responses) != 1 or not (is_plain or logarithm(design) or scale == "model"):
         raise SumsqError.of("inference.inverse_column", response=quoted(design.response_name))

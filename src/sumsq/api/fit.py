@@ -205,13 +205,12 @@ class Fit(ModelWithErrors):
         For a line, `below_lod` and `below_loq` flag an x under the limits that `detection_limits()` gives.
         """
         from sumsq.estimators.forecast import warn_of_misfit
-        from sumsq.inference.calibration import CalibrationCurve, inverse_table, usual_limits
+        from sumsq.inference.calibration import inverse_table, usual_limits
 
         result = self._result
-        curve = CalibrationCurve(result.problem, result.scores.solution, result.covariance.require())
-        columns = inverse_table(
-            curve, y, level, replicates, weights, scale, usual_limits(curve, result.sample)
-        )
+        result.covariance.require()
+        curve = result.curve
+        columns = inverse_table(curve, y, level, replicates, weights, scale, usual_limits(curve))
         warn_of_misfit(result)
         return table("inverse", columns, curve.clocks, level=level)
 
@@ -225,7 +224,7 @@ class Fit(ModelWithErrors):
         from sumsq.inference.calibration import limits
 
         result = self._result
-        row = limits(result.problem, result.scores.solution, result.covariance, sigma, result.sample)
+        row = limits(result.curve, sigma)
         if sigma is None or isinstance(sigma, str):  # and not a number of the user's own
             warn_of_misfit(result)
         return one_row("limits", row)

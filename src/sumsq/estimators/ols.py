@@ -161,10 +161,13 @@ class LeastSquares(Result):
 
     @cached_property
     def saved_checks(self) -> Checks | Unavailable:
-        if isinstance(self.checks, Checks) and self.checks.tests and self._saves_serial:
+        if isinstance(checks := self.checks, Checks):
             with suppress(SumsqError):  # the rows may have gone since they were checked
-                return replace(self.checks, tests=self.diagnostics())
-        return self.checks
+                if checks.tests and self._saves_serial:
+                    checks = replace(checks, tests=self.diagnostics())
+                if self.design.roles.weights and self.ols_scores and self.curve.is_line:
+                    checks = replace(checks, lowest_spread=self.curve.lowest_spread)
+        return checks
 
     def cautions(self) -> list[Message]:
         notes, names = [], self.problem.names

@@ -42,6 +42,7 @@ from sumsq.solve import Alias
 
 if TYPE_CHECKING:
     from sumsq.estimators.working import Step
+    from sumsq.inference.calibration import CalibrationCurve
     from sumsq.inference.delta import DeltaMethod
     from sumsq.inference.hypotheses import Wald
     from sumsq.inference.prediction import Predictor
@@ -354,6 +355,15 @@ class Result(ABC):
         from sumsq.inference.delta import DeltaMethod
 
         return DeltaMethod(self.problem, self.wald, self.aliases)
+
+    @property
+    def curve(self) -> "CalibrationCurve":
+        """A fit by least squares, as a calibration curve."""
+        from sumsq.inference.calibration import CalibrationCurve
+
+        assert self.scores
+        solution, covariance = self.scores.solution, available(self.covariance)
+        return CalibrationCurve(self.problem, solution, covariance, self.sample, self.stored)
 
     @cached_property
     def residuals(self) -> Residuals:

@@ -18,6 +18,7 @@ from sumsq.columns import DAY, Floats, Ints, Label, Mask, Numbers
 from sumsq.exact import Exact, nearest, root_scale, rounded, rounded_root
 from sumsq.formula import Design, ModelFrame, spelled
 from sumsq.formula.evaluation import evaluate
+from sumsq.inference.diagnostics.findings import Checks
 from sumsq.inference.distributions import t_critical
 from sumsq.inference.polynomials import around, less, multiplied_out, real_roots
 from sumsq.inference.prediction import as_floats, new_weights
@@ -39,6 +40,7 @@ INVERSES: Mapping[str, Callable[[Floats], Floats]] = {
 }
 READINGS_AT_A_TIME = 1024  # readings that are solved for at a time
 DETECTION, QUANTIFICATION = Fraction("3.3"), 10  # times σ over the slope, as in ICH Q2
+CONSTANT = Label((), ())
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,8 @@ class CalibrationCurve:
     problem: Problem
     solution: Solution
     covariance: Covariance
+    sample: EstimationSample
+    stored: Checks | Unavailable | None  # what a model file has kept of the rows
 
     @cached_property
     def variable(self) -> str:
@@ -60,6 +64,15 @@ class CalibrationCurve:
         if node and not (node.text in INVERSES and node.children[0].kind == "name"):
             raise SumsqError.of("inference.one_input_column", name=name)
         return name
+
+    @property
+    def is_line(self) -> bool:
+        """Whether it is a straight line in one plain number, as the limits of detection need."""
+        problem, design = self.problem, self.problem.design
+        labels = {label for column in problem.forms for label in column} - {CONSTANT}
+        plain = {Label((), (spelled(name),)) for name, kind in design.inputs.items() if kind == "number"}
+        is_plain = len(labels) == 1 and labels == plain and design.response.kind == "name"
+        return is_plain and not (design.offset or problem.effects or self.solution.aliases)
 
     @cached_property
     def column(self) -> str:
@@ -76,6 +89,27 @@ class CalibrationCurve:
         """σ², of a reading of weight 1."""
         df = self.problem.df_total - len(self.solution.estimable)
         return Fraction(1) if self.covariance.is_unscaled else self.solution.sse / df
+
+    @cached_property
+    def lowest_spread(self) -> Fraction:
+        """1/w for a reading at the lowest standard: by the weights' own expression, or else from the rows."""
+        problem, design = self.problem, self.problem.design
+        lowest = problem.statistics.spans[self.variable][0]
+        terms = [
+            sum(c * Fraction(lowest) ** len(label.monomial) for label, c in column.items())
+            for column in problem.forms
+        ]
+        (response,) = design.numbers_in(design.response)
+        known = {self.column: np.array([lowest]), response: (Exact.of([terms]) @ self.solution.beta).floats()}
+        weighing = ReadingWeights(design)
+        if set(weighing.needs) <= known.keys() and 0 < (weight := float(weighing.at(known)[0])) < math.inf:
+            return 1 / Fraction(weight)
+        if isinstance(self.stored, Checks) and self.stored.lowest_spread:
+            return self.stored.lowest_spread
+        if isinstance(self.sample.data, Unavailable):
+            raise SumsqError.of("inference.limits_weight")
+        totals = self.sample.total(partial(_inverse_weights, design, self.variable, lowest))
+        return totals.at(0, 1) / totals.at(0, 0)
 
     def in_units(self, values: Floats) -> Floats:
         """Convert values of the model's variable to the user's column, with dates in days."""
@@ -187,11 +221,14 @@ def runs(chosen: Mask) -> list[Ints]:
     return [places[start : start + READINGS_AT_A_TIME] for start in range(0, len(places), READINGS_AT_A_TIME)]
 
 
-def usual_limits(curve: CalibrationCurve, sample: EstimationSample) -> dict[str, float]:
-    """The limits of detection and quantification by default. A curve that has none gives none."""
+def usual_limits(curve: CalibrationCurve) -> dict[str, float]:
+    """The limits of detection and quantification by default. Only a line has them."""
+    if not curve.is_line:
+        return {}
     try:
-        row = limits(curve.problem, curve.solution, curve.covariance, None, sample)
+        row = limits(curve, None)
     except SumsqError:
+        warn(Message("inference.warning.no_flags"))
         return {}
     return {name: row[name] for name in ("lod", "loq") if not math.isnan(row[name])}
 
@@ -249,17 +286,13 @@ def inverse_table(
     }
 
 
-def limits(
-    problem: Problem, solution: Solution, covariance: Covariance, sigma: Any, sample: EstimationSample
-) -> dict[str, Any]:
+def limits(curve: CalibrationCurve, sigma: Any) -> dict[str, Any]:
     """Work out the limits of detection and quantification of a line: the row of `fit.detection_limits`."""
-    design, zero = problem.design, Label((), ())
-    labels = {label for column in problem.forms for label in column} - {zero}
-    plain = {Label((), (spelled(name),)) for name, kind in design.inputs.items() if kind == "number"}
-    is_line = len(labels) == 1 and labels == plain and design.response.kind == "name"
-    if not is_line or design.offset or problem.effects or solution.aliases:
+    if not curve.is_line:
         raise SumsqError.of("inference.limits_line")
-    blank, slope = (Exact.of([column.get(label, 0) for column in problem.forms]) for label in (zero, *labels))
+    problem, solution, covariance = curve.problem, curve.solution, curve.covariance
+    design, labels = problem.design, (CONSTANT, Label((), (curve.variable,)))
+    blank, slope = (Exact.of([column.get(label, 0) for column in problem.forms]) for label in labels)
     basis = "residual" if sigma is None else sigma
     df, variance = problem.df_total - len(problem.forms), None
     if isinstance(basis, Real) and not isinstance(basis, bool) and 0 < float(basis) < math.inf:
@@ -267,8 +300,8 @@ def limits(
     elif not isinstance(basis, str) or basis not in ("residual", "intercept"):
         raise SumsqError.of("inference.limits_sigma", value=quoted(str(sigma)))
     elif basis == "residual" and design.roles.weights is not None:
-        curve, basis = CalibrationCurve(problem, solution, covariance), "lowest standard"
-        variance = curve.variance * _lowest_spread(curve, sample) if df or covariance.is_unscaled else None
+        basis = "lowest standard"
+        variance = curve.variance * curve.lowest_spread if df or covariance.is_unscaled else None
     elif basis == "residual":
         variance = solution.sse / df if df else None
     elif not design.intercept:
@@ -282,25 +315,6 @@ def limits(
 
     limit = {"lod": spread(DETECTION, b), "loq": spread(QUANTIFICATION, b)}
     return {**limit, "sigma": spread(1, 1), "slope": rounded(b), "basis": basis}
-
-
-def _lowest_spread(curve: CalibrationCurve, sample: EstimationSample) -> Fraction:
-    """1/w for a reading at the lowest standard: by the weights' own expression, or else from the rows."""
-    problem, design = curve.problem, curve.problem.design
-    lowest = problem.statistics.spans[curve.variable][0]
-    terms = [
-        sum(c * Fraction(lowest) ** len(label.monomial) for label, c in column.items())
-        for column in problem.forms
-    ]
-    (response,) = design.numbers_in(design.response)
-    known = {curve.column: np.array([lowest]), response: (Exact.of([terms]) @ curve.solution.beta).floats()}
-    weighing = ReadingWeights(design)
-    if set(weighing.needs) <= known.keys() and 0 < (weight := float(weighing.at(known)[0])) < math.inf:
-        return 1 / Fraction(weight)
-    if isinstance(sample.data, Unavailable):
-        raise SumsqError.of("inference.limits_weight")
-    totals = sample.total(partial(_inverse_weights, design, curve.variable, lowest))
-    return totals.at(0, 1) / totals.at(0, 0)
 
 
 def _inverse_weights(design: Design, variable: str, value: float, frame: ModelFrame) -> Exact:

@@ -280,6 +280,7 @@ def checks_to(checks: Checks | Unavailable) -> Json:
         "doubts": None
         if checks.doubts is None
         else [[message_to(note), list(terms), trouble.value] for note, terms, trouble in checks.doubts],
+        **({"lowest_spread": exact_to(Exact.of([spread]))} if (spread := checks.lowest_spread) else {}),
     }
 
 
@@ -296,6 +297,7 @@ def checks_from(saved: Json) -> Checks | Unavailable:
         tests,
         notes_from(saved["findings"]),
         scaled_mae=typed(bool, saved["scaled_mae"]),
+        lowest_spread=exact_from(saved["lowest_spread"]).at(0) if "lowest_spread" in saved else None,
         doubts=None
         if saved.get("doubts") is None
         else tuple(

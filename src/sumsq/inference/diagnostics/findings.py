@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from fractions import Fraction
 from typing import NamedTuple
 
 from sumsq.inference.distributions import Test
@@ -55,6 +56,7 @@ class Checks:
     findings: tuple[Message, ...] = ()
     scaled_mae: bool = False  # `mae` is Σ √w·|e| / n, as a weighted model of format 1 holds it
     doubts: tuple[Doubt, ...] | None = None  # None: the errors in use have not been checked
+    lowest_spread: Fraction | None = None  # in a saved calibration line: 1/w at its lowest standard
     # Suspicions, which the doubts settle. They are not saved.
     autocorrelation: float = field(default=0.0, compare=False)  # of each residual with that of the row before
     likely_uneven: Message | None = field(default=None, compare=False)  # the note that it would be
