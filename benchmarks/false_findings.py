@@ -43,6 +43,18 @@ def lingering(rng, n, noise=0.0, season=1, rho=0.97, effect=0.0, **options):
     return sumsq.ols("y ~ x", {"x": x, "y": y + noise * rng.normal(size=n) + effect * x}, **options)
 
 
+def growing(rng, n, drifts):
+    """x and y are random walks with these drifts, and y hardly ever falls. Their steps have no link."""
+    x, y = (rng.normal(size=(2, n)) + np.array(drifts)[:, None]).cumsum(axis=1)
+    return sumsq.ols("y ~ x", {"x": x, "y": y})
+
+
+def standards(rng, rho=0.0, effect=0.0):
+    """Six standards in turn, eight times over. The finding is the blank's signal, which is the intercept."""
+    x, t = np.tile([0, 2, 5, 10, 20, 50], 8), np.arange(48)
+    return sumsq.ols("y ~ x", {"x": x, "t": t, "y": x + ar(rng, 48, rho) + effect / 5.3}, time="t")
+
+
 def late_law(rng, rho=0.0):
     """A law in the last two of 16 years, and the changes over a year. Those of the law are 12 ones."""
     t, y = np.arange(192), ar(rng, 204, rho)
@@ -157,6 +169,9 @@ TROUBLED = {
     "The mean of an AR(0.5) series, 60 rows": partial(mean, n=60, rho=0.5),
     "One random walk on another, 100 rows": partial(line, n=100, x=1, rho=1),
     "One random walk on another, 20 rows": partial(line, n=20, x=1, rho=1),
+    "One growing series on another, 30 rows": partial(growing, n=30, drifts=(3, 3)),
+    "A growing series on a random walk, 30 rows": partial(growing, n=30, drifts=(0, 3)),
+    "The intercept under a drift, AR(0.8), 48 rows": partial(standards, rho=0.8),
     "A random walk on a trend, 500 rows, HAC and 8 lags": partial(
         line, n=500, x="trend", rho=1, vcov="HAC", lags=8
     ),
@@ -269,6 +284,7 @@ SOUND = {
     "20 rows, 3 terms": partial(line, n=20, terms=3),
     "A trend, 40 rows": partial(line, n=40, x="trend"),
     "The mean of a series, 60 rows": partial(mean, n=60),
+    "The intercept of standards in turn, 48 rows": standards,
     "A skewed x, 40 rows": partial(line, n=40, x="lognormal"),
     "200 rows, 5 terms": partial(line, n=200, terms=5),
     "Independent errors on a random walk, 100 rows": partial(line, n=100, x=1),
@@ -312,7 +328,8 @@ def verdict(name, fit):
         table = fit.pairs("x") if is_pairs else fit.anova(type=2)
         p = table["p_value"].to_numpy()
         return np.nanmin(p) if is_pairs else p[0], " ".join(str(table).split())
-    p = fit.f_test.p_value if name.startswith("F ") else fit.p.get("x", fit.p.get("x[1]"))
+    term = "Intercept" if name.startswith("The intercept ") else "x"
+    p = fit.f_test.p_value if name.startswith("F ") else fit.p.get(term, fit.p.get("x[1]"))
     return p, " ".join(fit.notes)
 
 

@@ -356,8 +356,11 @@ def test_a_mild_serial_correlation_is_judged_as_on_one_machine(cluster):
         x, y = signal.lfilter([1], [1, -0.5], np.random.default_rng(seed).normal(size=(2, 200)))
         frame = pd.DataFrame({"x": x, "y": y + x / 5})
         found = sumsq.ols("y ~ x", dd.from_pandas(frame, npartitions=2), scheduler=cluster.address)
-        assert len(found.notes) == len(sumsq.ols("y ~ x", frame).notes)
-        cautioned += len(found.notes)
+        causes = [
+            [note.partition(". ")[0] for note in fit.notes] for fit in (found, sumsq.ols("y ~ x", frame))
+        ]
+        assert causes[0] == causes[1]
+        cautioned += "for 'x'" in str(causes)
     assert 0 < cautioned < 6
 
 

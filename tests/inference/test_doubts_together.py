@@ -465,3 +465,69 @@ def test_a_new_reading_of_unknown_error_is_told_what_to_give():
     fit = sumsq.ols("y ~ x", readings(5, 1) | {"s": np.ones(10)}, sigma="s")
     with pytest.warns(sumsq.SumsqWarning, match="give 1/s² as its weights"):
         fit.inverse_predict([20])
+
+
+def test_a_growing_series_is_not_taken_for_a_sorted_table():
+    walks = (np.random.default_rng(0).normal(size=(40, 2, 30)) + 4).cumsum(axis=2)
+    notes = [said(sumsq.ols(x=x, y=y)) for x, y in np.exp(walks / 80)]
+    assert sum("too small" in note or "random walk" in note for note in notes) >= 33
+
+
+@pytest.mark.parametrize("replicates", [5, 10, 15])
+def test_replicates_that_are_sorted_by_the_response_are_no_series(replicates):
+    x = np.repeat(np.arange(8.0), replicates)
+    y = np.sort(x + np.random.default_rng(0).normal(size=len(x)) / 10)
+    assert not sumsq.ols(x=x, y=y).notes
+
+
+def test_a_curve_does_not_hide_a_series_that_has_no_time():
+    fit = sumsq.ols("consumption ~ dpi", public("AER", "USMacroG").head(196))
+    (note,) = fit.notes
+    assert "a curve" in note and "too small" in note and "time=" in note
+    assert "sign is clear" not in str(fit.explain())
+
+
+@pytest.mark.filterwarnings("error::sumsq.SumsqWarning")
+@pytest.mark.parametrize("options", [{}, {"time": "run"}, {"time": "run", "sigma": 1}, {"vcov": "HC1"}])
+def test_a_drift_beside_standards_that_cycle_spoils_the_intercept_alone(options):
+    run, dose = np.arange(48), np.tile([0, 2, 5, 10, 20, 50], 8)
+    data = {
+        "run": run,
+        "dose": dose,
+        "y": dose + (run - 21) / 5 + np.random.default_rng(0).normal(size=48) / 2,
+    }
+    fit = sumsq.ols("y ~ dose", data | {"y": data["y"] + 0.6}, **options)
+    assert "too small for 'Intercept'," in said(fit)
+    assert "too small for" not in said(fit.estimate("dose")) + said(fit.bootstrap("dose", reps=99))
+    assert "too small for" in said(fit.estimate("Intercept"))
+
+
+def one_state(is_treated):
+    state, year = np.divmod(np.arange(300), 12)
+    is_chosen = (state == 0) == is_treated
+    data = {"state": state, "year": year, "law": 1 * is_chosen * (year > 5)}
+    data |= {
+        "cohort": np.where(is_chosen, 6, np.nan),
+        "since": np.where(is_chosen, (year - 6).clip(-3, 3), -1),
+    }
+    return data | {"y": np.random.default_rng(0).normal(size=300) + 3 * data["law"]}
+
+
+@pytest.mark.parametrize("is_treated", [True, False])
+@pytest.mark.parametrize("options", [{"cluster": "state"}, {"vcov": "HC1"}])
+def test_no_bootstrap_mends_a_law_that_one_state_decides(is_treated, options):
+    fit = sumsq.ols("y ~ law | state + year", one_state(is_treated), **options)
+    assert "The bootstrap does not mend this" in said(fit.bootstrap(reps=99))
+
+
+@pytest.mark.parametrize("is_treated", [True, False])
+def test_an_average_effect_that_one_state_decides_is_doubted_in_the_summary(is_treated):
+    fit = sumsq.ols("y ~ sunab(cohort, year) | state + year", one_state(is_treated), cluster="state")
+    assert "holds for this p-value too" in said(fit)
+
+
+def test_no_errors_are_advised_for_the_f_test_of_one_state():
+    data = one_state(True)
+    data["y"] -= 3 * data["law"]
+    notes = said(sumsq.ols("y ~ i(since, ref=-1) | state + year", data, cluster="state"))
+    assert "F test" in notes and "CR2" not in notes

@@ -109,7 +109,7 @@ class TableCautions:
         thin = self._thin(judge, may_advise) if is_judged and self._is_robust else None
         for doubt in (doubt for doubt in of_fit if self._concerns(doubt, involved, is_judged)):
             note = doubt.for_tables
-            if thin and doubt.trouble is Trouble.FEW:  # one trouble, and so one note
+            if thin and doubt.trouble.is_of_few:  # one trouble, and so one note
                 more, thin = [row for row in thin.terms if row not in doubt.terms], None
                 note = joined(note, Message("doubts.few_too", rows=listed(more))) if more else note
             yield note
@@ -124,7 +124,7 @@ class TableCautions:
             terms = {columns[j].term.name for j in named}
             is_akin = any(columns[j].term.name in terms for j in involved) if named else len(involved) > 1
             return is_akin and not is_judged
-        least = SMALL_PART * len(involved) if doubt.trouble is Trouble.FEW and is_judged else 0
+        least = SMALL_PART * len(involved) if doubt.trouble.is_of_few and is_judged else 0
         return doubt.trouble.is_of_whole_fit or sum(j in involved for j in named) > least
 
     def _thin(self, judge: Judge, may_advise: bool) -> Doubt | None:

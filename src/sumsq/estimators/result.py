@@ -449,7 +449,7 @@ class Result(ABC):
         return Message("notes.warning.stopped_short")
 
     def cautions(self) -> list[Message]:
-        """The notes that take some work on the sums."""
+        """The notes that take some work."""
         notes, estimable = [], [j for j in range(len(self.estimates)) if j not in self.aliases]
         if self.noiseless and self.problem.df_total > len(estimable):
             notes.append(Message("notes.perfect_rounded" if self.sse else "notes.perfect"))
@@ -461,7 +461,7 @@ class Result(ABC):
         if self.design.cohorts and not isinstance(self.covariance, Unavailable) and self.covariance.is_known:
             from sumsq.inference.treated import Treated
 
-            notes.append(Treated.of(self.problem).note(self.delta))
+            notes.append(Treated.of(self.problem).note(self.delta, self.unsafe()))
         return notes
 
     def covariance_notes(self) -> Iterator[Message]:
@@ -504,9 +504,13 @@ class Result(ABC):
         lonely = () if isinstance(self.covariance, Unavailable) else self.covariance.lonely
         return {*lonely, *(term for doubt in self.doubts for term in doubt.terms)}
 
-    def unmended_by_resampling(self) -> list[Message]:
-        """The cautions that hold for a bootstrap too."""
-        return [doubt.for_tables for doubt in self.doubts if doubt.trouble.outlasts_resampling]
+    def unmended_by_resampling(self, columns: Collection[int]) -> list[Message]:
+        """The cautions that hold for a bootstrap of some coefficients too."""
+        names = {self.names[j] for j in columns}
+        lasting = (doubt for doubt in self.doubts if doubt.trouble.outlasts_resampling)
+        return [
+            doubt.for_tables for doubt in lasting if doubt.trouble.is_of_whole_fit or names & {*doubt.terms}
+        ]
 
     def to_read_with_caution(self) -> set[int]:
         """The coefficients that a note advises reading with caution, for that or any other reason."""

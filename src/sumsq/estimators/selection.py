@@ -1,7 +1,7 @@
 """The choice of terms: the best subset, or forward, backward or stepwise, all from one pass's sums."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -107,8 +107,8 @@ class Selected(LeastSquares):
     def method(self) -> Message:
         return Message("choosing.selected")
 
-    def unmended_by_resampling(self) -> list[Message]:
-        return [*super().unmended_by_resampling(), FLATTERY]
+    def unmended_by_resampling(self, columns: Collection[int]) -> list[Message]:
+        return [*super().unmended_by_resampling(columns), FLATTERY]
 
     def to_dict(self, level: float, extras: Extras) -> dict[str, Any]:
         return super().to_dict(level, extras) | {"steps": records(self.step_columns())}

@@ -1,7 +1,7 @@
 """The average effect on the treated, of a model with `sunab`."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from fractions import Fraction
 from typing import NamedTuple, Self
 
@@ -9,9 +9,11 @@ import numpy as np
 
 from sumsq.exact import Exact
 from sumsq.inference.delta import DeltaMethod, Tabulated
-from sumsq.messages import Message, NotOffered
+from sumsq.messages import Message, NotOffered, joined
 from sumsq.regression.cohorts import treated_shares
 from sumsq.regression.problem import Problem
+
+SMALL_SHARE = 0.25  # of the treated rows. Terms that stand for no more do not decide the average.
 
 
 class Treated(NamedTuple):
@@ -31,11 +33,14 @@ class Treated(NamedTuple):
             row[0, j] = share
         return delta.table("att", {"term": ["ATT"]}, delta.linear(Exact.of(row)), level)
 
-    def note(self, delta: DeltaMethod) -> Message:
+    def note(self, delta: DeltaMethod, unsafe: Collection[str]) -> Message:
+        """That of the summary, whose other notes doubt the p-values of the `unsafe` terms."""
         att = {name: column[0] for name, column in self.att(delta).numbers.items()}
         if not math.isfinite(att["estimate"]):
             return Message("time.sunab.no_estimate")
         facts = {name: f"{att[name]:.4g}" for name in ("estimate", "std_error", "p_value")}
-        return Message(
-            "time.sunab.att" if math.isfinite(att["std_error"]) else "time.sunab.att_alone", **facts
-        )
+        if not math.isfinite(att["std_error"]):
+            return Message("time.sunab.att_alone", **facts)
+        note = Message("time.sunab.att", **facts)
+        doubted = sum(share for j, share in self.shares.items() if delta.problem.names[j] in unsafe)
+        return joined(note, Message("time.sunab.att_doubted")) if doubted > SMALL_SHARE else note

@@ -172,7 +172,7 @@ def cautions(result: Result, functions: Functions, units: Units, is_wild: bool =
     involved = involved_in(functions.forms)
     if not units.ways and (covariance.clusters or covariance.lags is not None):
         yield Message("bootstrap.independent")
-    for cause in (*lonely, *result.unmended_by_resampling()):
+    for cause in (*lonely, *result.unmended_by_resampling(involved)):
         yield Message("bootstrap.warning.unmended", cause=cause)
     columns = [j for j in involved if j in covariance.variances and result.problem.columns[j].term.pieces]
     if columns and not is_wild:

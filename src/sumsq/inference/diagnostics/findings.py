@@ -18,7 +18,9 @@ class Trouble(StrEnum):
 
     ERRORS = "errors"  # all that is tested in a fit, whose errors leave something out
     DEPENDENCE = "dependence"  # the same, from rows that depend on one another, which no resampling mends
+    LEVEL = "level"  # the intercept, from such rows
     FEW = "few"  # some terms, which a few rows or clusters decide
+    ALONE = "alone"  # some terms, which one cluster or unit decides, so that no errors hold
     BIAS = "bias"  # some terms, whose estimates or tests are off under any errors
     TESTS = "tests"  # only the summary's own findings: its F test, or those on thin levels
 
@@ -27,8 +29,12 @@ class Trouble(StrEnum):
         return self in (Trouble.ERRORS, Trouble.DEPENDENCE)
 
     @property
+    def is_of_few(self) -> bool:
+        return self in (Trouble.FEW, Trouble.ALONE)
+
+    @property
     def outlasts_resampling(self) -> bool:
-        return self in (Trouble.DEPENDENCE, Trouble.BIAS)
+        return self in (Trouble.DEPENDENCE, Trouble.LEVEL, Trouble.ALONE, Trouble.BIAS)
 
 
 class Doubt(NamedTuple):

@@ -66,7 +66,8 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks, judged: Sequence[in
     else:
         doubt = dependence.wandering() or panels.unclustered() or dependence.long_memory()
         doubt = doubt or (dependence.few_lags() if kind.follows_time else dependence.serial())
-        doubt = doubt or panels.in_turns()
+        doubt = doubt or panels.in_turns() or dependence.swing()
+    level = None if doubt or kind.is_clustered or kind.follows_time else dependence.level(tested)
     if doubt:
         doubt = doubt._replace(trouble=Trouble.DEPENDENCE)
     elif kind.is_clustered:
@@ -76,7 +77,8 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks, judged: Sequence[in
     else:
         doubt = concentration.uneven(opinion) or concentration.leverage(opinion)
     # Every remedy allows for uneven variance too.
-    explained = {*(UNEVEN if doubt else ()), *(["notes.curved"] * series.is_false_curve)}
+    is_curve_told = series.is_false_curve or (doubt is not None and doubt.note.key == "doubts.curve_or_swing")
+    explained = {*(UNEVEN if doubt else ()), *(["notes.curved"] * is_curve_told)}
     findings = tuple(finding for finding in checks.findings if finding.key not in explained)
     is_unsound = doubt is not None and doubt.trouble.is_of_whole_fit
     noted = {*covariance.lonely, *(doubt.terms if doubt and not is_unsound else ())}
@@ -85,7 +87,7 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks, judged: Sequence[in
     thinness = Thinness(scores, fit.sample, fit.coefficients, may_advise=not is_unsound)
     thin = thinness.of_terms([j for j in left if columns[j].name not in noted])
     lone = concentration.one_unit(opinion, {*noted, *(thin.terms if thin else ())})
-    doubts = doubt, thin, lone, staggered(fit.sample, tested)
+    doubts = doubt, level, thin, lone, staggered(fit.sample, tested)
     return replace(checks, findings=findings, doubts=tuple(filter(None, doubts)))
 
 

@@ -135,7 +135,7 @@ def one_unit(opinion: SecondOpinion, noted: Collection[str]) -> Doubt | None:
     for way, held in zip(ways, shares.of_clusters(terms, sample, ways), strict=True):
         if held.count >= MIN_CLUSTERS and (names := terms.names(is_suspect & (held.effective < ALONE))):
             note = Message("doubts.one_unit", terms=listed(names), column=quoted(effect_name(way)))
-            return Doubt(note, tuple(names), Trouble.FEW)
+            return Doubt(note, tuple(names), Trouble.ALONE)
     return None
 
 
@@ -169,6 +169,8 @@ def _judged(
         names = (*problem.names[: problem.design.intercept], *names)
     elif (test := opinion.f_test) and not covariance.satterthwaite and is_shaky_f(test, held.degrees.mean()):
         cause, names = Message(f"doubts.joint_{units}", terms=test.df or 0, count=held.count), ()
+        if has_own_note.any():  # no errors mend a test of those terms
+            is_hopeless, remedy = True, None
     else:
         return None
     safer = opinion.under(remedy)
@@ -179,7 +181,8 @@ def _judged(
     if not names and covariance.kind.startswith("HC"):
         advice = [*(advice if safer else ()), Message("doubts.if_even")]
     doubt = opinion.weighed(joined(cause, *advice), safer, is_clear=True)
-    return doubt and doubt._replace(terms=names, trouble=Trouble.FEW if names else Trouble.TESTS)
+    trouble = Trouble.ALONE if is_alone else Trouble.FEW if names else Trouble.TESTS
+    return doubt and doubt._replace(terms=names, trouble=trouble)
 
 
 def is_shaky_f(test: Test, degrees: float) -> bool:

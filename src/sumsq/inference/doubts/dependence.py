@@ -1,11 +1,12 @@
 """Residuals that follow one another, under errors that ignore that, or follow them too short a way."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sumsq.inference.diagnostics.findings import Doubt
+from sumsq.inference.diagnostics.findings import Doubt, Trouble
 from sumsq.inference.distributions import ENDLESS, t_tail
 from sumsq.inference.doubts.opinion import (
     DOUBTFUL_T,
@@ -18,6 +19,7 @@ from sumsq.inference.doubts.opinion import (
     advised,
 )
 from sumsq.inference.doubts.panels import PanelDependence
+from sumsq.inference.doubts.partialled import Partialled
 from sumsq.inference.doubts.series import SerialEvidence
 from sumsq.inference.vcov.long_run import Persistence
 from sumsq.messages import Message, equals_probability, joined, listed
@@ -101,9 +103,34 @@ class Dependence:
             return None
         names = opinion.terms.names(series.spoiled | is_lost)
         cause = Message("doubts.serial", rho=f"{near.residuals:.2f}", terms=listed(names))
-        cause = joined(cause, Message("doubts.or_the_curve")) if series.is_curve_or_swing else cause
+        if series.is_declared and series.is_curve_or_swing:
+            cause = joined(cause, Message("doubts.or_the_curve"))
         remedy, safer = self._newey_west()
         return self._hedged(opinion.weighed(advised(cause, remedy), safer, is_clear=True))
+
+    def level(self, tested: Sequence[int]) -> Doubt | None:
+        """The same beside terms that do not follow one another, so that only the intercept's error is off."""
+        opinion, near = self.opinion, self.series.neighbours
+        intercept = [j for j in tested if not opinion.problem.columns[j].term.pieces]
+        if not (near and intercept) or intercept[0] in opinion.terms.columns or self.series.has_true_curve:
+            return None
+        if near.is_sorted or near.p_value(near.residuals) >= SURE_P:
+            return None
+        terms, with_no_curve = (
+            Partialled(opinion.scores, intercept),
+            replace(opinion.checks, tests={}, findings=()),
+        )
+        alone = SecondOpinion(opinion.fit, terms, with_no_curve, has_joint_test=False)
+        doubt = replace(self, opinion=alone, series=SerialEvidence(alone)).serial()
+        return doubt and Doubt(doubt.note, terms.names([True]), Trouble.LEVEL)
+
+    def swing(self) -> Doubt | None:
+        """A curve that may be no more than a swing, in rows that may be in the order of time."""
+        return self.opinion.doubt(self._curve_or_swing()) if self.series.may_be_swing else None
+
+    def _curve_or_swing(self) -> Message:
+        p = self.opinion.checks.tests["RESET"].p_value
+        return Message("doubts.curve_or_swing", p=equals_probability(p))
 
     def _newey_west(self) -> tuple[Remedy, Judged | None]:
         """That remedy and its fit. Among several effects it needs a time, which one of them may be."""
@@ -121,8 +148,8 @@ class Dependence:
         """Add what else may make neighbours alike, unless the user has said that they are so in time."""
         if doubt is None or self.opinion.problem.design.roles.time:
             return doubt
-        if (p := self.series.bend_p) is not None:
-            return doubt._replace(note=Message("doubts.curve_or_swing", p=equals_probability(p)))
+        if self.series.may_be_curve:
+            return doubt._replace(note=self._curve_or_swing())
         return doubt._replace(note=joined(doubt.note, Message("doubts.if_in_time")))
 
     def few_lags(self) -> Doubt | None:

@@ -22,6 +22,11 @@ from sumsq.regression.ordering import possible_units
 from sumsq.regression.sample import EstimationSample
 
 SORTED_SHARE = 0.9  # of the response's steps that go one way, if the rows are sorted by it, perhaps in groups
+# Of those steps, which the fitted values take too in a series that grows. They take about half in a sort.
+GROWING_SHARE = 0.75
+# Sorting by the response makes ρ about 1 − ρₓ, and so ρ·ρₓ at most a quarter but for chance. Groups add more.
+BY_SORTING, BY_GROUPS = 0.42, 0.67
+JUMPING = 4  # a mean square of steps over their squared mean. It is 2 to 3 in a sorted sample with no groups.
 
 MIN_PAIRS = 7  # below which nothing can be told
 
@@ -35,6 +40,7 @@ class Neighbours(NamedTuple):
     terms: Floats
     clumping: float  # how far large residuals that lie together raise an autocorrelation's variance
     is_sorted: bool  # by the response, which makes neighbours alike with no help from time
+    by_sorting: float  # the most of ρ·ρₓ that this accounts for
     units: tuple[str, ...]  # within which rows were paired
 
     def _smooth(self) -> float:
@@ -58,7 +64,7 @@ class Neighbours(NamedTuple):
 
 @dataclass(frozen=True)
 class Pairs:
-    """Totals over the pairs of neighbours in a run of rows. v is each of `RowValues` but y."""
+    """Totals over the pairs of neighbours in a run of rows. v is each of `RowValues` but ŷ and y."""
 
     count: int
     products: Floats  # Σ v_t·v_{t−1}
@@ -66,6 +72,8 @@ class Pairs:
     fourth: float  # Σ (r_t·r_{t−1})²
     rises: int  # of y
     falls: int
+    followed: int  # of those steps, by ŷ
+    travel: Floats  # Σ |Δy| and Σ Δy²
     ends: RowValues  # the first row and the last
 
     @classmethod
@@ -74,18 +82,28 @@ class Pairs:
         table = values.table
         is_paired = is_paired & (table[:, 1:] != table[:, :-1]).any(axis=0)
         earlier, later = table[:, :-1][:, is_paired], table[:, 1:][:, is_paired]
-        products, moves = earlier[:-1] * later[:-1], later[-1] - earlier[-1]
-        squares = sum(np.einsum("ij,ij->i", side[:-1], side[:-1]) for side in (earlier, later)) / 2
-        rises, falls = int((moves > 0).sum()), int((moves < 0).sum())
-        fourth = float((products[-1] ** 2).sum())
-        return cls(
-            len(moves), products.sum(axis=1), np.asarray(squares), fourth, rises, falls, values.take([0, -1])
-        )
+        products, (of_fitted, steps) = earlier[:-2] * later[:-2], later[-2:] - earlier[-2:]
+        squares = sum(np.einsum("ij,ij->i", side[:-2], side[:-2]) for side in (earlier, later)) / 2
+        rises, falls, followed = (int((moves > 0).sum()) for moves in (steps, -steps, steps * of_fitted))
+        totals = products.sum(axis=1), np.asarray(squares), float((products[-1] ** 2).sum())
+        travel = np.array([np.abs(steps).sum(), (steps**2).sum()])
+        return cls(len(steps), *totals, rises, falls, followed, travel, values.take([0, -1]))
+
+    @property
+    def is_sorted(self) -> bool:
+        """Whether the response goes one way, and not since the terms do."""
+        steps = self.rises + self.falls
+        return max(self.rises, self.falls) >= SORTED_SHARE * steps and self.followed <= GROWING_SHARE * steps
+
+    @property
+    def by_sorting(self) -> float:
+        has_jumps = self.count * self.travel[1] > JUMPING * self.travel[0] ** 2
+        return BY_GROUPS if has_jumps else BY_SORTING
 
     def __add__(self, later: "Pairs") -> "Pairs":
         ends = self.ends.followed_by(later.ends)
         parts = self, Pairs.of(ends.take([1, 2])), later
-        names = "count", "products", "squares", "fourth", "rises", "falls"
+        names = "count", "products", "squares", "fourth", "rises", "falls", "followed", "travel"
         totals: dict[str, Any] = {name: sum(getattr(part, name) for part in parts) for name in names}
         return Pairs(**totals, ends=ends.take([0, -1]))
 
@@ -137,13 +155,14 @@ def _correlations(pairs: Pairs, units: tuple[str, ...], has_time: bool) -> Neigh
     )
     # Neighbours that are normal with even variance have a mean (r_t·r_{t−1})² of (1 + 2ρ²)·σ⁴.
     clumping = pairs.fourth * pairs.count / pairs.squares[-1] ** 2 / (1 + 2 * rho**2)
-    is_sorted = max(pairs.rises, pairs.falls) >= SORTED_SHARE * (pairs.rises + pairs.falls)
+    is_sorted = pairs.is_sorted and not has_time
     return Neighbours(
         pairs.count,
         float(rho),
         float(plain_rho),
         np.array(by_term),
         max(float(clumping), 1),
-        is_sorted and not has_time,
+        is_sorted,
+        pairs.by_sorting if is_sorted else -math.inf,
         units,
     )

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from sumsq.columns import Floats, Ints, Mask, Rows
-from sumsq.exact.rational import Exact
+from sumsq.exact import Exact, rounded
 from sumsq.inference.scores import Scores
 from sumsq.inference.vcov.covariance import unit_columns
 from sumsq.regression.row_product import RowProduct
@@ -16,24 +16,23 @@ from sumsq.regression.row_product import RowProduct
 
 @dataclass(frozen=True, eq=False)
 class RowValues:
-    """What some rows have of a fit, with a column for each row: x̃ for each term, then e, r and y.
+    """What some rows have of a fit, with a column for each row: x̃ for each term, then e, r, ŷ and y.
 
-    e is the residual, and r what that counts for under the estimator.
+    e is the residual, and r what that counts for under the estimator. ŷ and y are in units of a typical e.
     """
 
     table: Floats
 
     @property
     def terms(self) -> Floats:
-        return self.table[:-3]
+        return self.table[:-4]
 
     @property
     def residuals(self) -> Floats:
-        return np.asarray(self.table[-2])
+        return np.asarray(self.table[-3])
 
     @property
     def response(self) -> Floats:
-        """Half of y, so that no difference overflows. Only its order counts."""
         return np.asarray(self.table[-1])
 
     def take(self, rows: Mask | Ints | list[int]) -> "RowValues":
@@ -61,12 +60,14 @@ class Along:
 
     def values(self, rows: Rows) -> RowValues:
         response, residuals = np.zeros(rows.n), self.scores.residuals
+        (x, r), roots = self.of(rows), residuals.roots(rows)
+        plain = r if self.scores.is_linear else residuals.scaled(rows) * roots
         with np.errstate(all="ignore"):
             for monomial, factor in self.scores.problem.design.outcome.items():
                 response += float(factor) * math.prod(rows.variables[name].rounded() for name in monomial)
-        x, r = self.of(rows)
-        plain = r if self.scores.is_linear else residuals.scaled(rows) * residuals.roots(rows)
-        return RowValues(np.vstack([x, plain, r, np.nan_to_num(response) / 2]))
+            response /= rounded(residuals.error)
+            levels = np.nan_to_num([response - plain / roots, response], posinf=0, neginf=0)
+        return RowValues(np.vstack([x, plain, r, levels]))
 
 
 class Partialled(Along):

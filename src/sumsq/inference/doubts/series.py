@@ -19,7 +19,6 @@ from sumsq.inference.doubts.opinion import LIKELY_P, MATERIAL, SURE_P, SecondOpi
 LEAST_AUTOCORRELATION = 0.1  # of the residuals, below which no term's variance is materially off
 SMOOTH_STEPS = 4  # standard errors above 1, from which `rho_of_steps` shows a smooth remainder
 BEND_P = 0.01  # of RESET, below which a curve may be all that makes neighbours alike
-SORTED_INFLATION = 5  # sorting by the response gives up to 1.67, and its ties or groups some more
 SMOOTH_SHARE = 0.01  # of the residuals' squares. No curve leaves so little of a random walk.
 
 
@@ -54,9 +53,20 @@ class SerialEvidence:
 
     @property
     def is_curve_or_swing(self) -> bool:
-        """Whether a series in time has a curve, but too few rows to tell that from a swing of its errors."""
+        """Whether there is a curve, but too few rows to tell that from a swing of the errors."""
         near = self.neighbours
-        return self.has_true_curve and self.is_declared and near is not None and near.pairs < MIN_ROWS
+        return self.has_true_curve and near is not None and near.pairs < MIN_ROWS
+
+    @property
+    def may_be_swing(self) -> bool:
+        """Whether a curve in rows of no declared order would be taken for serial correlation with a time."""
+        near = self.neighbours
+        if self.is_declared or not (near and self.has_true_curve) or near.is_sorted or near.units:
+            return False
+        if not self.is_curve_or_swing:
+            return self.p_value < SURE_P
+        left = self._remainder
+        return near.p_value(near.residuals) < SURE_P and left is not None and left.share > SMOOTH_SHARE
 
     @cached_property
     def is_false_curve(self) -> bool:
@@ -78,12 +88,12 @@ class SerialEvidence:
         return self._remainder is None or self._remainder.share > SMOOTH_SHARE
 
     @property
-    def bend_p(self) -> float | None:
-        """RESET's p-value, if rows of no declared order have a likely curve that leaves no correlation."""
+    def may_be_curve(self) -> bool:
+        """Whether rows of no declared order have a likely curve that leaves no correlation."""
         near, reset = self.neighbours, self.opinion.checks.tests.get("RESET")
         if self.is_declared or not (near and reset and reset.p_value < BEND_P):
-            return None
-        return reset.p_value if near.p_value(self._beyond_reset(near)) >= ALPHA else None
+            return False
+        return near.p_value(self._beyond_reset(near)) >= ALPHA
 
     @cached_property
     def _remainder(self) -> Remainder | None:
@@ -112,7 +122,7 @@ class SerialEvidence:
             or left.rho_of_steps > 1 + SMOOTH_STEPS / near.pairs**0.5
         ):
             return 0.0  # the curve is all that there is
-        if self.is_curve_or_swing:
+        if self.is_declared and self.is_curve_or_swing:
             return near.residuals
         # What the steps show has twice the variance.
         is_serial = near.p_value(left.rho) < SURE_P and near.p_value(left.rho_of_steps / 2**0.5) < LIKELY_P
@@ -126,7 +136,7 @@ class SerialEvidence:
             return np.zeros(len(self.opinion.terms.columns), bool)
         if self.opinion.problem.design.cohorts:  # whose effects are added up over the periods
             return np.full(len(self.opinion.terms.columns), self.rho > LEAST_AUTOCORRELATION)
-        return near.inflation(self.rho) >= (SORTED_INFLATION if near.is_sorted else MATERIAL)
+        return (near.inflation(self.rho) >= MATERIAL) & (self.rho * near.terms >= near.by_sorting)
 
     @cached_property
     def p_value(self) -> float:
