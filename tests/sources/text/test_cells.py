@@ -4,9 +4,11 @@ import csv
 import io
 from datetime import datetime, timedelta
 
+import polars as pl
 import pytest
 from sources.reading import content, levels
 
+import sumsq
 from sumsq.messages import SumsqError
 from sumsq.sources import Request, read
 
@@ -217,3 +219,20 @@ def test_only_the_columns_that_are_used_can_fail(saved):
     assert content(saved('x,y,z\n1,1,"1,234"\n2,2,"2,345"\n3,oops,"3,456"\n'), "x").columns == {
         "x": [1, 2, 3]
     }
+
+
+@pytest.mark.parametrize(
+    ("cells", "first"),
+    [
+        (["Nov-14", "Dec-14", "Jan-15", "Feb-15", "Mar-15"], datetime(2014, 11, 1)),
+        (["Dec-98", "Dec-99"], datetime(1998, 12, 1)),
+        (["Apr-29", "Apr-30", "May-01", "May-02", "May-03"], None),
+        (["Apr-15 10:30", "May-15 10:30", "Jun-15 10:30", "Jul-15 10:30"], None),
+    ],
+)
+def test_a_month_and_a_number_are_a_date_if_that_is_no_day(cells, first):
+    if first is None:
+        with pytest.raises(SumsqError):
+            column(cells)
+    else:
+        assert sumsq.read(table(cells)).to_polars()["v"].cast(pl.Datetime)[0] == first

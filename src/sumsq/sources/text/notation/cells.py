@@ -23,7 +23,7 @@ from sumsq.sources.cells.values import (
 )
 from sumsq.sources.options import option
 from sumsq.sources.text.grids.grid import Typed
-from sumsq.sources.text.notation.dates import QUARTER_FIRST, Moment, duration, moment
+from sumsq.sources.text.notation.dates import MONTH_AND_NUMBER, QUARTER_FIRST, Moment, duration, moment
 from sumsq.sources.text.notation.numerals import CURRENCY, FLAG, multiple, numeral, value
 from sumsq.sources.text.notation.spelling import ANSWERS, FLAGS, SIGNS, TRUTHS, USUAL, WORDS, Spelling
 
@@ -169,7 +169,7 @@ class CellReader:
         if date.short_year:
             self.guess("century")
         if self.spelling.compact:
-            self.guess("compact_dates")
+            self.guess("short_months" if MONTH_AND_NUMBER.match(cell.strip()) else "compact_dates")
         if "" in date.readings:
             return date.readings[""]
         if order not in date.readings:

@@ -47,6 +47,7 @@ SPELLINGS = [
         rf"(?P<y>\d{{4}})[-/ ]{MONTH}(?:[-/ ]{NTH})?",
     )
 ]
+MONTH_AND_NUMBER = re.compile(rf"{MONTH}-(?P<y>\d\d)", re.IGNORECASE)  # Excel's Apr-15: a year, or a day
 THREE_NUMBERS = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d?)\.?")
 
 
@@ -61,7 +62,7 @@ class Moment(NamedTuple):
 
 @lru_cache(maxsize=1 << 15)  # the days of a century, as a long file repeats them
 def moment(cell: str, compact: bool = False) -> Moment | None:
-    """A date, in UTC if it names a zone. `compact` admits 20240131, 202401 and 2024.01."""
+    """A date, in UTC if it names a zone. `compact` admits 20240131, 202401, 2024.01 and Jan-24."""
     if len(cell) > 80:
         return None
     if ISO.fullmatch(cell):
@@ -74,8 +75,8 @@ def moment(cell: str, compact: bool = False) -> Moment | None:
     if clock := CLOCK.search(text):
         if (since_midnight := _time(clock)) is None:
             return None
-        text, time, compact, ahead = text[: clock.start()], since_midnight, True, _ahead(clock)
-    for spelling in [*SPELLINGS, COMPACT] if compact else SPELLINGS:
+        text, time, ahead = text[: clock.start()], since_midnight, _ahead(clock)
+    for spelling in SPELLINGS + ([COMPACT] if clock else [COMPACT, MONTH_AND_NUMBER] if compact else []):
         if match := spelling.fullmatch(text):
             day = match.groupdict().get("d")
             return _moment(

@@ -21,7 +21,8 @@ DAY = _naming("day|dom|doy|mday|yday", "^일")
 RATE = _naming("per", "당")  # as in hours per week
 OTHER_SEASON = _naming("hour|hr|dow|weekday|wday|season", "요일|계절|시간대|^시")
 OTHER_TIME = _naming("time|date|period|wave|round|visit|^t$|ym|yyyymm", "시점|기간|시간|날짜|일자|차수|회차")
-SEASON_LEVEL = re.compile(rf"(?i:q(tr)? ?[1-4]|\d\d?(월|분기)|{'|'.join(MONTHS)})")
+SEASON_LEVEL = re.compile(rf"(?i:q(tr)? ?[1-4]|[1-4]/4( ?분기)?|\d\d?(월|분기)|{'|'.join(MONTHS)})")
+TWO_YEARS = re.compile(r"\d\d(\d\d)[-/](\d\d)")
 
 
 def is_named(name: str, *patterns: re.Pattern[str]) -> bool:
@@ -48,7 +49,13 @@ def is_time(name: str) -> bool:
     return is_named(name, YEAR, MONTH, OTHER_PART, DAY, OTHER_TIME) and not is_named(name, RATE)
 
 
+def is_two_years(cell: str) -> bool:
+    """2011-12 is two years, not December, if the whole column runs that way."""
+    match = TWO_YEARS.fullmatch(cell.strip())
+    return match is not None and (int(match[1]) + 1) % 100 == int(match[2])
+
+
 def number_in(level: str) -> float:
-    """That of a level such as 3, Q3, 3월, Mar or FY2024. Any other gives NaN."""
-    digits = re.fullmatch(r"\D*(\d{1,4})\D*", level)
+    """That of a level such as 3, Q3, 3/4, 3월, Mar, FY2024 or 2024/25. Any other gives NaN."""
+    digits = re.fullmatch(r"\D*(\d{1,4})(/4)?\D*", level[:4] if is_two_years(level) else level)
     return float(digits[1]) if digits else MONTHS.get(level.lower(), math.nan)

@@ -4,15 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 from sumsq.sources.batch import Kind
 from sumsq.sources.cells.meaning import Meaning
 from sumsq.sources.options import ReadOptions
 from sumsq.sources.text.grids.grid import Typed
-from sumsq.sources.text.notation.dates import MONTHS, duration, moment
+from sumsq.sources.text.notation.dates import MONTH_AND_NUMBER, MONTHS, duration, moment
 from sumsq.sources.text.notation.numerals import CURRENCY, FLAG, ORDINAL, Numeral, multiple, numeral
 from sumsq.sources.text.notation.regions import REGIONS
+from sumsq.sources.text.notation.seasons import is_two_years
 
 USUAL = frozenset({"", "NA", "NaN", "nan"})  # marks for missing that are no guess
 ERRORS = {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
@@ -37,7 +39,7 @@ BAND = re.compile(
 )
 WORDY_DATE = re.compile(r"\d\d?\W\D{3,18}\W(19|20)\d\d")  # 3. März 2024
 DIGITS = re.compile(rf"[<>≤≥~≈(]? ?[-+$€£₩]?\.?\d|(?i:{'|'.join(MONTHS)})\W+\d|[QH][1-4]\W+\d\d")
-SEASON = re.compile(r"\d\d(\d\d)[-/](\d\d)")
+QUARTERS_OF_FOUR = {"1/4", "2/4", "3/4", "4/4"}
 QUARTERS = [{"01", "02"}, {"01", "02", "03", "04"}]  # year after year, these are halves or quarters
 MONTH_NAME = re.compile(r"month|월", re.IGNORECASE)
 DATE_NAME = re.compile(r"date|day|month|period|ymd?$|일자|날짜|일시|시점|기간|[일월]$", re.IGNORECASE)
@@ -72,7 +74,7 @@ class Spelling:
     bare: Literal["integer", "float"] | None = None  # the cells seen so far are as a program prints them
     empty: bool = False
     truths: bool = False
-    compact: bool = False  # dates that look like numbers: 20240131, 2024.01
+    compact: bool = False  # dates that only their column shows to be so: 20240131, 2024.01, Jan-24
     flagged: bool = False
     assumed: bool = False  # 1.234 is a decimal only for want of evidence
     searched: bool = False  # the whole column has been asked about `decimal`, or `order` and `repeated`
@@ -131,7 +133,9 @@ def spelling_of(
         for cell, parsed in numerals.items()
         if unit == parsed.unit or (multiples and multiple(parsed.unit)[0])
     }
-    compact = options.dates != "none" and _compact_dates(name, counts, options.dates or known.dates)
+    compact = options.dates != "none" and (
+        _compact_dates(name, counts, options.dates or known.dates) or _are_months(counts, known.dates)
+    )
     kind = "date" if compact else _commonest(kinds, counts, options)
     if kind == "category" and _are_digits(counts, kinds):
         kind = "number"  # which asks the user at the first cell, where a level for each would pass unseen
@@ -213,7 +217,9 @@ def _are_digits(counts: Counter[str], kinds: dict[str, Kind]) -> bool:
     if len(set(units)) == len(counts):
         return False  # each number has a word of its own, as in 1 Yes and 2 No
     if "date" in kinds.values() and "category" not in kinds.values():
-        return False  # seasons, or dates that the user wants as text
+        return False  # dates that the user wants as text
+    if all(map(is_two_years, counts)) or {cell.strip() for cell in counts} == QUARTERS_OF_FOUR:
+        return False
     return (
         sum(n for cell, n in counts.items() if len(cell) < 40 and is_measured(cell.strip()))
         > 0.8 * counts.total()
@@ -241,15 +247,9 @@ def _commonest(kinds: dict[str, Kind], counts: Counter[str], options: ReadOption
     share = sum(count for cell, count in counts.items() if kinds.get(cell, "number") == kind)
     if 2 * share < counts.total() and 2 * distinct[kind] < len(counts):
         return "category"
-    if kind == "date" and (options.dates == "none" or all(map(_is_season, counts))):
+    if kind == "date" and (options.dates == "none" or all(map(is_two_years, counts))):
         return "category"
     return kind
-
-
-def _is_season(cell: str) -> bool:
-    """2011-12 is two years, not December, if the whole column runs that way."""
-    match = SEASON.fullmatch(cell.strip())
-    return match is not None and (int(match[1]) + 1) % 100 == int(match[2])
 
 
 def _compact_dates(name: str, cells: Collection[str], order: str | None) -> bool:
@@ -272,6 +272,16 @@ def _compact_dates(name: str, cells: Collection[str], order: str | None) -> bool
     # Round sums all end alike, and six digits may be the serial numbers of a year.
     days = all(len(ending) == 4 for ending in endings)
     return len(cells) >= 8 and len(endings) > 1 and (days or len(years) > 1)
+
+
+def _are_months(cells: Collection[str], order: str | None) -> bool:
+    """Whether cells such as Apr-15 have years: some numbers cannot be days, or months pass within one."""
+    matches = [MONTH_AND_NUMBER.fullmatch(cell.strip()) for cell in cells]
+    numbers = [int(match["y"]) for match in matches if match and match["m"].lower() in MONTHS]
+    if not numbers or len(numbers) < len(cells):
+        return False
+    stays = sum(earlier == later for earlier, later in pairwise(numbers))
+    return order == "ymd" or not 1 <= min(numbers) <= max(numbers) <= 31 or stays > max(2, len(cells) / 2)
 
 
 def _marks_among_text(cells: Iterable[str], known: Meaning) -> frozenset[str]:
