@@ -99,12 +99,26 @@ def predictions(
     if weights is None and interval == "prediction":
         weights = kept_weights(design, source)
 
-    def job_for(result: Result) -> Job:
-        forecast = Forecast(result, scale, unseen)
-        return forecast.intervals(interval, level, weights) if interval else forecast.columns
+    def reader_with(weight: str | None) -> Reader:
+        return Reader.of(design, source, True, weight, meanings, problem.statistics.spellings)
 
-    job = side_by_side(fitted, job_for)
-    reader = Reader.of(design, source, True, weights, meanings, problem.statistics.spellings)
+    def job_with(kind: str | None) -> Job:
+        def job_for(result: Result) -> Job:
+            forecast = Forecast(result, scale, unseen)
+            return forecast.intervals(kind, level, weights) if kind else forecast.columns
+
+        return side_by_side(fitted, job_for)
+
+    job, reader = job_with(interval), reader_with(weights)
+
+    def columns(batch: Batch) -> dict[str, Any]:
+        """A row with no weight has no interval, and keeps its prediction."""
+        answers = job(frame := reader.clean(batch))
+        if weights is not None and frame.positions is not None:
+            plain = reader_with(None)
+            answers |= job_with(None)(plain.clean(batch.only(plain.request)))
+        return answers
+
     suffixes = [f"_{label}" for label in model._result.labels] if isinstance(model._result, Results) else [""]
     clocks = {
         name + suffix: fit.problem.response_clock
@@ -112,7 +126,7 @@ def predictions(
         for name in ("fit", "low", "high")
     }
     gaps = "cli.warning.unseen" if unseen == "nan" else "cli.warning.unpredicted"
-    return BatchJob(source, reader.request, lambda batch: job(reader.clean(batch)), clocks, gaps)
+    return BatchJob(source, reader.request, columns, clocks, gaps)
 
 
 def inversions(

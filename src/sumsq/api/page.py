@@ -157,6 +157,21 @@ class Facets:
                 note, bool(remedy or to_choose) or note in doubts or note.is_warning, remedy, to_choose
             )
 
+    def by_cohorts(self, note: Message, rows: Chronology) -> dict[str, dict[str, Any]]:
+        """For the caution on a staggered treatment: each column of cohorts, with the choices that use it."""
+        design, (term, unit, time) = self.model._result.design, cast(Sequence[str], note.facts["roles"])
+        treatment = re.compile(rf"(?<=[~+]) *{re.escape(term)} *(?=[+|]|$)")
+        if len(treatment.findall(design.formula)) != 1:
+            return {}
+        before, after = treatment.split(design.formula)
+        return {
+            name: {
+                "formula": f"{before} sunab({spelled(name)}, {spelled(time)}) {after}".strip(),
+                "cluster": design.roles.cluster_names or (unit,),
+            }
+            for name in rows.cohorts(unit, time)
+        }
+
     @property
     def plots(self) -> list[str]:
         """The kinds of plot that it has beside its usual one."""
@@ -273,4 +288,16 @@ class Facets:
         except CellError as error:
             cell, name = typed[error.column], error.column
             raise SumsqError.of("app.error.typed", text=quoted(cell), name=quoted(name)) from None
+        except SumsqError as error:
+            raise _with_no_place(error) from None
         return cast(Table, table[:, len(typed) :])
+
+
+def _with_no_place(error: SumsqError) -> SumsqError:
+    """The error of a typed row, which is on no line of a file."""
+    problem = error.message.facts.get("problem") if error.message.key == "formula.in_row" else None
+    if not isinstance(problem, Message):
+        return error
+    if problem.key == "formula.bad_sigma":
+        return SumsqError.of("app.error.typed_sigma", column=problem.facts["column"])
+    return SumsqError.of("app.error.typed_row", problem=problem)

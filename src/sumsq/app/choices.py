@@ -133,13 +133,9 @@ class ModelChoices:
             return self.choices["time"]
         if (clock := self.chronology.plain_time(self.predictors, self.response)) is None:
             return ""
-        return (
-            BETWEEN_PARTS.join(clock.time)
-            if clock.is_even
-            else OLDEST_FIRST
-            if clock.direction > 0
-            else NEWEST_FIRST
-        )
+        if clock.is_even and not self.chronology.is_text(clock.time):
+            return BETWEEN_PARTS.join(clock.time)
+        return {1: OLDEST_FIRST, -1: NEWEST_FIRST}.get(clock.direction, "")
 
     @property
     def takes_changes(self) -> bool:
@@ -175,13 +171,11 @@ class ModelChoices:
             for clock in rows.in_parts
             if clock.is_distinct and clock.covers(self.columns.get(self.response))
         ]
-        offers += [
-            (
-                Message("app.by_unit", unit=unit, time=", ".join(time)),
-                {"time": BETWEEN_PARTS.join(time), "panel": unit},
-            )
-            for time, unit in rows.panels
-        ]
+        for time, unit in rows.panels:
+            label, times = Message("app.by_unit", unit=unit, time=", ".join(time)), [BETWEEN_PARTS.join(time)]
+            if rows.is_text(time):  # which can only vouch for the order of the rows
+                times = [order for order, way in DIRECTIONS.items() if not rows.breach(way, unit)]
+            offers += [(label, {"time": one, "panel": unit}) for one in times[:1]]
         yield from offers[:MAX_OFFERS]
         orders = [order for order in DIRECTIONS if not self.objection(order, rows)]
         for order in orders if orders or offers or self.time else DIRECTIONS:

@@ -1,5 +1,6 @@
 """What the columns of a table tell of the order of its rows in time, where no one has named a time."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from sumsq.columns import Floats, Ints, factorized
+from sumsq.columns import Floats, Ints, Labels, factorized
 from sumsq.messages import SumsqError
 from sumsq.passes.stacking import stacked_labels
 from sumsq.sources.batch import Kind, Request
@@ -94,6 +95,25 @@ class Chronology:
                 return plain[0] if len({clock.direction for clock in plain}) == 1 else None
         return None
 
+    def is_text(self, time: Time) -> bool:
+        """Whether a time is one column of words such as FY2024, which a model cannot count steps of."""
+        return not time[1:] and self.columns[time[0]].kind == "category"
+
+    def cohorts(self, unit: str, time: str) -> list[str]:
+        """The columns that may be each unit's first treated period: one value a unit, and several times."""
+        if not (unit in self._readable and time in self._readable and self.columns[time].kind == "number"):
+            return []
+        periods, units, found = self._values((time,)), self._codes(unit), []
+        for name, column in self._readable.items():
+            if column.kind == "number" and name not in (unit, time):
+                values = np.nan_to_num(self._values((name,)), nan=np.inf)
+                by_unit = np.empty(units.max() + 2)
+                by_unit[units] = values
+                is_constant = (by_unit[units] == values)[units >= 0].all()
+                if is_constant and np.isin(np.unique(values[values > 0]), periods).sum() > 1:
+                    found.append(name)
+        return found
+
     def _may_hide_units(self, clock: Clock) -> bool:
         """Whether a time in parts may be a panel's, as where each firm ends its year in its own month."""
         return bool(clock.time[1:]) and any(time == clock.time[:1] for time, _ in self.panels)
@@ -144,8 +164,11 @@ class Chronology:
             above, below = self._neighbours(times, unit)
             if (is_against := (times[below] - times[above]) * direction < 0).any():
                 shown, at = self.columns[clock.time[0]].shown, is_against.argmax()
-                pair = times[above[at]], times[below[at]]
-                return Breach(clock.time, *(f"{one:.0f}" if clock.time[1:] else shown(one) for one in pair))
+                pair, is_code = (
+                    (times[above[at]], times[below[at]]),
+                    clock.time[1:] or self.is_text(clock.time),
+                )
+                return Breach(clock.time, *(f"{one:.0f}" if is_code else shown(one) for one in pair))
         return None
 
     def _goes_on(self, clock: Clock) -> bool:
@@ -197,16 +220,20 @@ class Chronology:
     def _all(self) -> list[Clock]:
         """Those, and any other numbers that are named as times."""
         named = (
-            name for name, one in self._readable.items() if one.kind == "number" and seasons.is_time(name)
+            name
+            for name, one in self._readable.items()
+            if seasons.is_time(name)
+            and (one.kind == "number" or (_numbers_spelled(one) and not _may_be_part(one)))
         )
         return list(dict.fromkeys((*self._calendars, *(self._clock((name,)) for name in named))))
 
     def _clock(self, time: Time) -> Clock:
         if time not in self._clocks:
             first, *later = map(self.columns.__getitem__, time)
-            is_named = first.kind == "date" or seasons.is_time(first.name)
+            is_named = first.kind == "date" or seasons.is_time(first.name) or _has_two_years(first)
             is_named = seasons.is_part_of_year(later[0].name, later[0].levels) if later else is_named
-            self._clocks[time] = Clock.of(time, is_named, first.kind, self._values(time))
+            kind = "number" if first.kind == "category" else first.kind
+            self._clocks[time] = Clock.of(time, is_named, kind, self._values(time))
         return self._clocks[time]
 
     @cached_property
@@ -214,6 +241,9 @@ class Chronology:
         return {name: column for name, column in self.columns.items() if not column.fault}
 
     def _values(self, time: Time) -> Floats:
+        if self.is_text(time):
+            labels = self._labels(time[0])
+            return np.append([*map(seasons.number_in, labels.levels)], np.nan)[labels.codes]
         source, name = (with_time(self.source, time), name_of(time)) if time[1:] else (self.source, time[0])
         batches = source.batches(Request({name: source.kind(name)}), ROWS_PER_BATCH)
         return np.concatenate([np.empty(0), *(batch.numbers[name].rounded() for batch in batches)])
@@ -222,8 +252,11 @@ class Chronology:
         """Number a column's values, with −1 for missing."""
         if self.columns[name].kind != "category":
             return _numbered(self._values((name,)))
+        return self._labels(name).codes.astype(np.int64)
+
+    def _labels(self, name: str) -> Labels:
         batches = self.source.batches(Request({}, (name,)), ROWS_PER_BATCH)
-        return stacked_labels([batch.labels[name] for batch in batches]).codes.astype(np.int64)
+        return stacked_labels([batch.labels[name] for batch in batches])
 
 
 def _numbered(values: Floats) -> Ints:
@@ -232,8 +265,26 @@ def _numbered(values: Floats) -> Ints:
     return codes
 
 
+def _numbers_spelled(column: ColumnSurvey) -> list[float]:
+    """The numbers in a category's levels, as in FY2024 or Wave 3, if each has its own in the same words."""
+    numbers = [*map(seasons.number_in, column.levels)]
+    wordings = {re.sub(r"\d+", "", level) for level in column.levels}
+    return (
+        numbers
+        if len(wordings) == 1 and len({*numbers}) == np.isfinite(numbers).sum() == len(numbers)
+        else []
+    )
+
+
+def _has_two_years(column: ColumnSurvey) -> bool:
+    return bool(column.levels) and all(map(seasons.is_two_years, column.levels))
+
+
 def _is_calendar(column: ColumnSurvey, scales: Sequence[int] = CODE_SCALES) -> bool:
     first, last = YEARS
+    if column.kind == "category":
+        years = _numbers_spelled(column) if seasons.is_time(column.name) or _has_two_years(column) else []
+        return bool(years) and first <= min(years) <= max(years) < last
     is_year = any(first <= column.low / scale <= column.high / scale < last for scale in scales)
     return column.kind == "date" or (column.kind == "number" and is_year)
 

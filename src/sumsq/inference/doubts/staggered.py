@@ -123,7 +123,10 @@ def staggered(sample: EstimationSample, columns: Sequence[int]) -> Doubt | None:
                 "time": printable(spelled(time)),
             }
             names = tuple(column.name for column in problem.columns if column.term is term)
-            return Doubt(Message("doubts.staggered", count=starts.count, **facts), names, Trouble.BIAS)
+            roles = term.name, effect_name(unit), time  # for a program
+            return Doubt(
+                Message("doubts.staggered", count=starts.count, roles=roles, **facts), names, Trouble.BIAS
+            )
     return None
 
 
