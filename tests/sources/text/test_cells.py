@@ -226,6 +226,10 @@ def test_only_the_columns_that_are_used_can_fail(saved):
     [
         (["Nov-14", "Dec-14", "Jan-15", "Feb-15", "Mar-15"], datetime(2014, 11, 1)),
         (["Dec-98", "Dec-99"], datetime(1998, 12, 1)),
+        (["15-Feb", "15-Jan", "14-Dec", "14-Nov"], datetime(2015, 2, 1)),
+        (["Nov-01", "Dec-01", "Jan-01", "Feb-01", "Mar-01"], None),
+        (["Oct-01", "Nov-01", "Dec-01", "Jan-15", "Feb-15", "Mar-15"], None),
+        (["Nov-68", "Dec-68", "Jan-69", "Feb-69"], None),
         (["Apr-29", "Apr-30", "May-01", "May-02", "May-03"], None),
         (["Apr-15 10:30", "May-15 10:30", "Jun-15 10:30", "Jul-15 10:30"], None),
     ],
@@ -236,3 +240,8 @@ def test_a_month_and_a_number_are_a_date_if_that_is_no_day(cells, first):
             column(cells)
     else:
         assert sumsq.read(table(cells)).to_polars()["v"].cast(pl.Datetime)[0] == first
+
+
+def test_the_first_days_of_some_months_stay_text():
+    cells = ["01-Jan", "01-Feb", "01-Mar", "01-Apr"]
+    assert sumsq.read(table(cells)).to_polars()["v"].to_list() == cells

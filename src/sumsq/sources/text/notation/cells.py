@@ -23,7 +23,7 @@ from sumsq.sources.cells.values import (
 )
 from sumsq.sources.options import option
 from sumsq.sources.text.grids.grid import Typed
-from sumsq.sources.text.notation.dates import MONTH_AND_NUMBER, QUARTER_FIRST, Moment, duration, moment
+from sumsq.sources.text.notation.dates import QUARTER_FIRST, Moment, duration, moment, short_month
 from sumsq.sources.text.notation.numerals import CURRENCY, FLAG, multiple, numeral, value
 from sumsq.sources.text.notation.spelling import ANSWERS, FLAGS, SIGNS, TRUTHS, USUAL, WORDS, Spelling
 
@@ -169,7 +169,7 @@ class CellReader:
         if date.short_year:
             self.guess("century")
         if self.spelling.compact:
-            self.guess("short_months" if MONTH_AND_NUMBER.match(cell.strip()) else "compact_dates")
+            self.guess("short_months" if short_month(cell) else "compact_dates")
         if "" in date.readings:
             return date.readings[""]
         if order not in date.readings:
@@ -247,4 +247,8 @@ def _first_rows(cells: Sequence[str]) -> dict[str, int]:
 
 
 def _stray(row: int, cell: str, kind: Kind) -> Stray:
+    if kind == "number" and short_month(cell):
+        return Stray(
+            row, cell, Message("text.not_number"), Message("text.if_months", option=option("dates", "ymd"))
+        )
     return Stray(row, cell, Message(f"text.not_{kind}"), Message("text.stray_remedy"))

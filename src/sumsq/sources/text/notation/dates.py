@@ -16,6 +16,7 @@ from sumsq.sources.text.notation.numerals import PLAIN
 NAMES = "january february march april may june july august september october november december"
 MONTHS = {name[:cut]: at + 1 for at, name in enumerate(NAMES.split()) for cut in (3, None)} | {"sept": 9}
 ZONES = dict(z=0, utc=0, gmt=0, kst=9, jst=9, cet=1, cest=2, est=-5, edt=-4, pst=-8, pdt=-7)  # noqa: C408
+PIVOT = 69  # by POSIX's rule, the first year of two digits that is in the 1900s
 
 ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?Z?)?", re.ASCII)
 BASIC = re.compile(r"^(\d{8})t(\d\d)(\d\d)(\d\d)?")  # ISO 8601 without its dashes and colons
@@ -47,7 +48,8 @@ SPELLINGS = [
         rf"(?P<y>\d{{4}})[-/ ]{MONTH}(?:[-/ ]{NTH})?",
     )
 ]
-MONTH_AND_NUMBER = re.compile(rf"{MONTH}-(?P<y>\d\d)", re.IGNORECASE)  # Excel's Apr-15: a year, or a day
+# Excel's Apr-15 and 15-Apr, whose number may be a year or a day.
+SHORT_MONTHS = [re.compile(rf"{MONTH}-(?P<y>\d\d)"), re.compile(rf"(?P<y>\d\d)-{MONTH}")]
 THREE_NUMBERS = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d?)\.?")
 
 
@@ -76,7 +78,7 @@ def moment(cell: str, compact: bool = False) -> Moment | None:
         if (since_midnight := _time(clock)) is None:
             return None
         text, time, ahead = text[: clock.start()], since_midnight, _ahead(clock)
-    for spelling in SPELLINGS + ([COMPACT] if clock else [COMPACT, MONTH_AND_NUMBER] if compact else []):
+    for spelling in SPELLINGS + ([COMPACT] if clock else [COMPACT, *SHORT_MONTHS] if compact else []):
         if match := spelling.fullmatch(text):
             day = match.groupdict().get("d")
             return _moment(
@@ -90,6 +92,14 @@ def moment(cell: str, compact: bool = False) -> Moment | None:
     if match := THREE_NUMBERS.fullmatch(text):
         a, _, b, c = match.groups()
         return _moment({"dmy": (c, b, a), "mdy": (c, a, b), "ymd": (a, b, c)}, time, ahead, "day")
+    return None
+
+
+def short_month(cell: str) -> tuple[int, int] | None:
+    """The number and the month of a cell such as Apr-15."""
+    for spelling in SHORT_MONTHS:
+        if (match := spelling.fullmatch(cell.strip().lower())) and match["m"] in MONTHS:
+            return int(match["y"]), MONTHS[match["m"]]
     return None
 
 
@@ -121,7 +131,7 @@ def _moment(
         if len(year) == 1:
             continue
         with suppress(ValueError):
-            century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # POSIX's rule
+            century = 0 if len(year) == 4 else 1900 if int(year) >= PIVOT else 2000
             date = dt.date(century + int(year), MONTHS.get(month) or int(month), int(day))
             readings[order], short = (date - dt.date(1970, 1, 1)).days * DAY + time, bool(century)
     return Moment(readings, short, ahead, period) if readings else None

@@ -11,7 +11,7 @@ from sumsq.sources.batch import Kind
 from sumsq.sources.cells.meaning import Meaning
 from sumsq.sources.options import ReadOptions
 from sumsq.sources.text.grids.grid import Typed
-from sumsq.sources.text.notation.dates import MONTH_AND_NUMBER, MONTHS, duration, moment
+from sumsq.sources.text.notation.dates import MONTHS, PIVOT, duration, moment, short_month
 from sumsq.sources.text.notation.numerals import CURRENCY, FLAG, ORDINAL, Numeral, multiple, numeral
 from sumsq.sources.text.notation.regions import REGIONS
 from sumsq.sources.text.notation.seasons import is_two_years
@@ -133,9 +133,8 @@ def spelling_of(
         for cell, parsed in numerals.items()
         if unit == parsed.unit or (multiples and multiple(parsed.unit)[0])
     }
-    compact = options.dates != "none" and (
-        _compact_dates(name, counts, options.dates or known.dates) or _are_months(counts, known.dates)
-    )
+    order = options.dates or known.dates
+    compact = options.dates != "none" and (_compact_dates(name, counts, order) or _are_months(counts, order))
     kind = "date" if compact else _commonest(kinds, counts, options)
     if kind == "category" and _are_digits(counts, kinds):
         kind = "number"  # which asks the user at the first cell, where a level for each would pass unseen
@@ -275,13 +274,22 @@ def _compact_dates(name: str, cells: Collection[str], order: str | None) -> bool
 
 
 def _are_months(cells: Collection[str], order: str | None) -> bool:
-    """Whether cells such as Apr-15 have years: some numbers cannot be days, or months pass within one."""
-    matches = [MONTH_AND_NUMBER.fullmatch(cell.strip()) for cell in cells]
-    numbers = [int(match["y"]) for match in matches if match and match["m"].lower() in MONTHS]
-    if not numbers or len(numbers) < len(cells):
+    """Whether cells such as Apr-15 have years: some numbers cannot be days, or the months go on evenly.
+
+    Years on both sides of the century's pivot would be torn apart.
+    """
+    if not (cells and all(map(short_month, cells))):
         return False
-    stays = sum(earlier == later for earlier, later in pairwise(numbers))
-    return order == "ymd" or not 1 <= min(numbers) <= max(numbers) <= 31 or stays > max(2, len(cells) / 2)
+    dates = [*filter(None, map(short_month, cells))]
+    years = [year for year, _ in dates]
+    if any(abs(a - b) < 25 and (a < PIVOT) != (b < PIVOT) for a, b in pairwise(years)):
+        return False
+    if order == "ymd" or not 1 <= min(years) <= max(years) <= 31:
+        return True
+    steps = [later - earlier for earlier, later in pairwise(12 * y + m for y, m in dates)]
+    goes_on = all(0 < step < 12 for step in steps) or all(-12 < step < 0 for step in steps)
+    is_one_day = len({*years}) == 1 and next(iter(cells)).strip()[0].isdigit()  # as in 01-Jan, 01-Feb
+    return goes_on and len(steps) > 2 and not is_one_day
 
 
 def _marks_among_text(cells: Iterable[str], known: Meaning) -> frozenset[str]:
