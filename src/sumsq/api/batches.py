@@ -9,7 +9,7 @@ import numpy as np
 from sumsq.api.immutable import Immutable
 from sumsq.api.tables import titled
 from sumsq.api.typed_columns import frame_of
-from sumsq.estimators.forecast import Forecast, Job, side_by_side, warn_of_misfit
+from sumsq.estimators.forecast import Forecast, Job, even_with_no_weight, side_by_side, warn_of_misfit
 from sumsq.estimators.result import Result
 from sumsq.estimators.several import Results, fits_in
 from sumsq.formula import Reader
@@ -110,15 +110,8 @@ def predictions(
         return side_by_side(fitted, job_for)
 
     job, reader = job_with(interval), reader_with(weights)
-
-    def columns(batch: Batch) -> dict[str, Any]:
-        """A row with no weight has no interval, and keeps its prediction."""
-        answers = job(frame := reader.clean(batch))
-        if weights is not None and frame.positions is not None:
-            plain = reader_with(None)
-            answers |= job_with(None)(plain.clean(batch.only(plain.request)))
-        return answers
-
+    if weights is not None:
+        job = even_with_no_weight(job, job_with(None), reader_with(None))
     suffixes = [f"_{label}" for label in model._result.labels] if isinstance(model._result, Results) else [""]
     clocks = {
         name + suffix: fit.problem.response_clock
@@ -126,7 +119,7 @@ def predictions(
         for name in ("fit", "low", "high")
     }
     gaps = "cli.warning.unseen" if unseen == "nan" else "cli.warning.unpredicted"
-    return BatchJob(source, reader.request, columns, clocks, gaps)
+    return BatchJob(source, reader.request, lambda batch: job(reader.clean(batch)), clocks, gaps)
 
 
 def inversions(
@@ -142,7 +135,6 @@ def inversions(
     if isinstance(result, Results) or result.ols_scores is None:
         raise SumsqError.of("inference.inverse_model")
     design, curve = result.design, result.curve
-    curve.covariance.require()
     warn_of_misfit(result)
     floors = usual_limits(curve)
     responses, is_plain = list(design.numbers_in(design.response)), design.response.kind == "name"

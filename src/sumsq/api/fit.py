@@ -208,7 +208,6 @@ class Fit(ModelWithErrors):
         from sumsq.inference.calibration import inverse_table, usual_limits
 
         result = self._result
-        result.covariance.require()
         curve = result.curve
         columns = inverse_table(curve, y, level, replicates, weights, scale, usual_limits(curve))
         warn_of_misfit(result)

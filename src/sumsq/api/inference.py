@@ -200,7 +200,7 @@ class ModelWithErrors(Model):
         that has `weights`: one number, one for each row, or a column of `new` or an expression. A fit whose
         weights were an expression works that out for the new rows.
         """
-        from sumsq.estimators.forecast import Forecast
+        from sumsq.estimators.forecast import Forecast, even_with_no_weight
         from sumsq.inference.prediction import for_each_batch
 
         arrays = {"(weights)": weights} if np.ndim(weights) else {}
@@ -211,7 +211,12 @@ class ModelWithErrors(Model):
         may_inherit = weights is None and kind == "prediction"
         if may_inherit and (weights := kept_weights(statistics.design, rows.source)):
             rows = new_rows(statistics, rows.source, offered, weights)
-        job = Forecast(result, scale, unseen).intervals(str(kind), level, weights)
+        forecast = Forecast(result, scale, unseen)
+        job = forecast.intervals(str(kind), level, weights)
+        if isinstance(weights, str):
+            job = even_with_no_weight(
+                job, forecast.columns, new_rows(statistics, rows.source, offered).reader
+            )
         parts = for_each_batch(rows, job, result.predictor.unchecked)
         empty = {"fit": np.empty(0), "low": np.empty(0), "high": np.empty(0), "outside": np.empty(0, bool)}
         columns = {name: np.concatenate([none, *(p[name] for p in parts)]) for name, none in empty.items()}

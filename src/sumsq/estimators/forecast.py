@@ -11,11 +11,11 @@ from sumsq.estimators.compatibility import Feature, check_together
 from sumsq.estimators.result import Result
 from sumsq.estimators.several import Results
 from sumsq.estimators.unabsorbed import with_dummies, within_clusters
-from sumsq.formula import ModelFrame, spelled
+from sumsq.formula import ModelFrame, Reader, spelled
 from sumsq.formula.absorbed import effect_name
 from sumsq.inference.distributions import check_level
 from sumsq.inference.prediction import critical_values, new_weights, standard_errors
-from sumsq.messages import SumsqError, available, check_choice, quoted, warn
+from sumsq.messages import Message, SumsqError, available, check_choice, joined, quoted, warn
 from sumsq.regression.logarithms import original_scale
 
 INTERVALS = ("prediction", "confidence")
@@ -113,10 +113,22 @@ class Forecast:
         return job
 
 
+def even_with_no_weight(intervals: Job, predictions: Job, unweighted: Reader) -> Job:
+    """A job of intervals in which a row that has no weight, and so no interval, keeps its prediction."""
+
+    def job(frame: ModelFrame) -> dict[str, Any]:
+        if frame.positions is None:
+            return intervals(frame)
+        return intervals(frame) | predictions(unweighted.clean(frame.batch.only(unweighted.request)))
+
+    return job
+
+
 def warn_of_misfit(result: Result) -> None:
     """For an interval or a limit that rests on known errors, and has no notes of its own."""
     for doubt in result.misfit:
-        warn(doubt.for_tables)
+        is_saved = result.stored is not None
+        warn(joined(doubt.for_tables, Message("doubts.when_fitting")) if is_saved else doubt.for_tables)
 
 
 def side_by_side(result: Result | Results, job_for: Callable[[Result], Job]) -> Job:

@@ -227,7 +227,9 @@ def usual_limits(curve: CalibrationCurve) -> dict[str, float]:
         return {}
     try:
         row = limits(curve, None)
-    except SumsqError:
+    except SumsqError as error:
+        if error.message.key != "inference.limits_weight":
+            raise
         warn(Message("inference.warning.no_flags"))
         return {}
     return {name: row[name] for name in ("lod", "loq") if not math.isnan(row[name])}
@@ -248,7 +250,7 @@ def inverse_table(
     if not isinstance(replicates, Integral) or replicates < 1:
         raise SumsqError.of("inference.replicates", value=quoted(str(replicates)))
     readings = as_floats("y", y)
-    t = float(t_critical(level, curve.covariance.least_df))
+    t = float(t_critical(level, curve.covariance.require().least_df))
     weights = ReadingWeights(design) if weights is None else weights
     reading_weights = np.ones(1) if isinstance(weights, ReadingWeights) else new_weights(design, weights)
     if (len(reading_weights) not in (1, len(readings))) or np.isinf(readings).any():
