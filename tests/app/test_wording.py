@@ -26,7 +26,7 @@ def test_a_remedy(lang, expected):
 
 def test_a_particle_suits_the_label():
     with speaking("ko"):
-        assert "“군집”을 주세요" in for_the_page(str(Message("options.no_cluster")))
+        assert "“군집”을 지정하세요" in for_the_page(str(Message("options.no_cluster")))
 
 
 def test_a_users_name_is_left_alone():

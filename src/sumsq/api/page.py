@@ -46,7 +46,7 @@ TO_CHOOSE = {
     "choosing.flatters": "validation",
 }
 IN_CHANGES = ("doubts.wandering", "doubts.or_changes")  # the sentences that advise a fit of the changes
-BY_LEVERAGE = ("HC3", "CR2")
+BY_LEVERAGE, OF_CLUSTERS = ("HC3", "CR2"), ("CR2", "CR3")
 # The notes whose own words name a covariance.
 REMEDIES = {"notes.uneven": "HC3", "notes.uneven_growing": "HC3", "notes.few_clusters": "CR2"}
 
@@ -86,6 +86,11 @@ class Note(NamedTuple):
     is_caution: bool
     remedy: Mapping[str, Any]  # the choices that it advises, if any
     to_choose: str | None
+
+    @property
+    def staggered(self) -> Sequence[str]:
+        """The columns of the treatment, the units and the time, if it is about a staggered treatment."""
+        return cast(Sequence[str], self.text.facts.get("treatment", ()))
 
     @property
     def control(self) -> str:
@@ -146,6 +151,8 @@ class Facets:
                     remedy = {"changes": "yes", "sigma": ""}  # known errors are not those of a change
                 elif part.key == "doubts.use":
                     remedy = {name: part.facts[name] for name in ("vcov", "cluster")}
+                    if remedy["vcov"] in OF_CLUSTERS:
+                        remedy["cluster"] = remedy["cluster"] or result.design.roles.cluster_names
                     remedy |= {"time": time} if (time := part.facts.get("time")) else {}
             if note.key in ("notes.outlier", "notes.outliers") and result.quantile is None:
                 # A median fit has no leverages, and its own errors allow for what HC3 and CR2 do.
@@ -156,21 +163,6 @@ class Facets:
             yield Note(
                 note, bool(remedy or to_choose) or note in doubts or note.is_warning, remedy, to_choose
             )
-
-    def by_cohorts(self, note: Message, rows: Chronology) -> dict[str, dict[str, Any]]:
-        """For the caution on a staggered treatment: each column of cohorts, with the choices that use it."""
-        design, (term, unit, time) = self.model._result.design, cast(Sequence[str], note.facts["roles"])
-        treatment = re.compile(rf"(?<=[~+]) *{re.escape(term)} *(?=[+|]|$)")
-        if len(treatment.findall(design.formula)) != 1:
-            return {}
-        before, after = treatment.split(design.formula)
-        return {
-            name: {
-                "formula": f"{before} sunab({spelled(name)}, {spelled(time)}) {after}".strip(),
-                "cluster": design.roles.cluster_names or (unit,),
-            }
-            for name in rows.cohorts(unit, time)
-        }
 
     @property
     def plots(self) -> list[str]:

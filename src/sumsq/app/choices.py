@@ -1,7 +1,7 @@
 """From a tab's choices to a call of sumsq."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -158,9 +158,8 @@ class ModelChoices:
             time, unit = rows.panels[0]
             return Message("app.error.several_series", unit=quoted(unit), time=listed(time))
         if breach := rows.breach(DIRECTIONS[order], unit):
-            return Message(
-                "app.error.other_order", time=listed(breach.time), above=breach.above, below=breach.below
-            )
+            key = "app.error.gap" if breach.is_gap else "app.error.other_order"
+            return Message(key, time=listed(breach.time), above=breach.above, below=breach.below)
         return None
 
     def answers_on_order(self) -> Iterator[tuple[Message, dict[str, str]]]:
@@ -174,8 +173,10 @@ class ModelChoices:
         for time, unit in rows.panels:
             label, times = Message("app.by_unit", unit=unit, time=", ".join(time)), [BETWEEN_PARTS.join(time)]
             if rows.is_text(time):  # which can only vouch for the order of the rows
-                times = [order for order, way in DIRECTIONS.items() if not rows.breach(way, unit)]
-            offers += [(label, {"time": one, "panel": unit}) for one in times[:1]]
+                breaches = {order: rows.breach(way, unit) for order, way in DIRECTIONS.items()}
+                times = [order for order, breach in breaches.items() if breach is None or breach.is_gap]
+            is_chosen = unit == self.choices["panel"] and self.time in times
+            offers += [(label, {"time": one, "panel": unit}) for one in times[:1] if not is_chosen]
         yield from offers[:MAX_OFFERS]
         orders = [order for order in DIRECTIONS if not self.objection(order, rows)]
         for order in orders if orders or offers or self.time else DIRECTIONS:
@@ -233,10 +234,32 @@ class ModelChoices:
         """The one that was typed, or else that of the lists. It is empty until they have both sides."""
         if self.is_typed or not (self.response and self.predictors):
             return self.choices["formula"].strip()
+        return self._written(self._terms())
+
+    def _written(self, terms: Iterable[str]) -> str:
         left = f"log({spelled(self.response)})" if self.choices["log"] else spelled(self.response)
         effects = " + ".join(spelled(name) for name in self.predictors if self.shape(name) == "effect")
-        right = " | ".join(filter(None, [" + ".join(self._terms()) or "1", effects]))
+        right = " | ".join(filter(None, [" + ".join(terms) or "1", effects]))
         return f"{self._changing(left)} ~ {right}"
+
+    def by_cohorts(self, treatment: str, unit: str, time: str) -> dict[str, dict[str, Any]] | None:
+        """Each column of cohorts, with the choices that fit `sunab` by it. None if there can be none."""
+        if self.is_typed or (cohorts := self.chronology.cohorts(treatment, unit, time)) is None:
+            return None
+        values = {**self.choices.values, f"shape:{unit}": ["effect"], f"shape:{time}": ["effect"]}
+        values["x"] = [name for name in self.predictors if name != treatment]
+        others = ModelChoices(Choices(values), self.chronology)
+        errors = {
+            "cluster": self.choices.all("cluster") or [unit],
+            "vcov": "CR2" * (self._covariance == "CR2"),
+        }
+        return {
+            name: {
+                "formula": others._written([f"sunab({spelled(name)}, {spelled(time)})", *others._terms()]),
+                **errors,
+            }
+            for name in cohorts
+        }
 
     @property
     def weightings(self) -> list[str]:

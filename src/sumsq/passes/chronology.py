@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from sumsq.columns import Floats, Ints, Labels, factorized
+from sumsq.columns import Floats, Ints, Labels, Mask, factorized
 from sumsq.messages import SumsqError
 from sumsq.passes.stacking import stacked_labels
 from sumsq.sources.batch import Kind, Request
@@ -70,11 +70,12 @@ class Clock(NamedTuple):
 
 
 class Breach(NamedTuple):
-    """The times of two neighbouring rows that gainsay an order."""
+    """The times of two neighbouring rows that gainsay an order, or that have a gap which it would hide."""
 
     time: Time
     above: str
     below: str
+    is_gap: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +86,8 @@ class Chronology:
     _breaches: dict[tuple[int, str | None], Breach | None] = field(default_factory=dict)
 
     def plain_time(self, counters: Sequence[str] = (), response: str = "") -> Clock | None:
-        """What puts all the rows in order: dates, or else years and codes, or else one of `counters`.
+        """What puts all the rows in order: dates, or else years and codes, or else one of `counters`,
+        or else years in words.
 
         It must cover any `response`. Returns None if there is none, or if two disagree.
         """
@@ -99,20 +101,20 @@ class Chronology:
         """Whether a time is one column of words such as FY2024, which a model cannot count steps of."""
         return not time[1:] and self.columns[time[0]].kind == "category"
 
-    def cohorts(self, unit: str, time: str) -> list[str]:
-        """The columns that may be each unit's first treated period: one value a unit, and several times."""
-        if not (unit in self._readable and time in self._readable and self.columns[time].kind == "number"):
-            return []
-        periods, units, found = self._values((time,)), self._codes(unit), []
-        for name, column in self._readable.items():
-            if column.kind == "number" and name not in (unit, time):
-                values = np.nan_to_num(self._values((name,)), nan=np.inf)
-                by_unit = np.empty(units.max() + 2)
-                by_unit[units] = values
-                is_constant = (by_unit[units] == values)[units >= 0].all()
-                if is_constant and np.isin(np.unique(values[values > 0]), periods).sum() > 1:
-                    found.append(name)
-        return found
+    def cohorts(self, treatment: str, unit: str, time: str) -> list[str] | None:
+        """The columns that have the period from which a treatment is on. None if there can be none."""
+        if not ({treatment, unit, time} <= self._readable.keys() and self.columns[time].kind == "number"):
+            return None
+        periods, states, units = self._values((time,)), self._codes(treatment), self._codes(unit)
+        is_known = (states >= 0) & (units >= 0) & ~np.isnan(periods)
+
+        def tells(name: str) -> bool:
+            starts = self._values((name,))
+            is_on = ((periods >= starts) & ((starts > 0) | (self.columns[time].low <= 0)))[is_known]
+            is_treatment = _settles(is_on, states[is_known]) and _settles(states[is_known], is_on)
+            return is_treatment and _settles(units[is_known], self._codes(name)[is_known])
+
+        return [name for name, column in self._readable.items() if column.kind == "number" and tells(name)]
 
     def _may_hide_units(self, clock: Clock) -> bool:
         """Whether a time in parts may be a panel's, as where each firm ends its year in its own month."""
@@ -124,11 +126,13 @@ class Chronology:
         return bool(clock and clock.direction and clock.is_even)
 
     def _by_rank(self, counters: Sequence[str]) -> Iterator[list[Clock]]:
-        yield [clock for clock in self._calendars if self.columns[clock.time[0]].kind == "date"]
-        yield [clock for clock in self._calendars if clock.is_named]
-        yield self._calendars
+        counted = [clock for clock in self._calendars if not self.is_text(clock.time)]
+        yield [clock for clock in counted if self.columns[clock.time[0]].kind == "date"]
+        yield [clock for clock in counted if clock.is_named]
+        yield counted
         if not any(clock.is_distinct for clock in self.in_parts):
             yield [self._clock((name,)) for name in counters if self._counts_rows(name)]
+        yield [clock for clock in self._calendars if self.is_text(clock.time)]
 
     @cached_property
     def in_parts(self) -> list[Clock]:
@@ -147,7 +151,8 @@ class Chronology:
     def panels(self) -> list[tuple[Time, str]]:
         """Each time and column of units that tell the rows apart, and only do so together."""
         repeated = sorted(
-            (clock for clock in self._all if not clock.is_distinct), key=lambda c: not c.is_named
+            (clock for clock in self._all if not clock.is_distinct),
+            key=lambda clock: (self.is_text(clock.time), not clock.is_named),
         )
         return [(clock.time, unit) for clock in repeated for unit in self._units_for(clock.time)]
 
@@ -162,14 +167,18 @@ class Chronology:
         for clock in [plain] if plain else filter(self._goes_on, self._all):
             times = self._values(clock.time)
             above, below = self._neighbours(times, unit)
-            if (is_against := (times[below] - times[above]) * direction < 0).any():
-                shown, at = self.columns[clock.time[0]].shown, is_against.argmax()
-                pair, is_code = (
-                    (times[above[at]], times[below[at]]),
-                    clock.time[1:] or self.is_text(clock.time),
+            moves = (times[below] - times[above]) * direction
+            is_gap = self.is_text(clock.time) and not (moves < 0).any()
+            is_against = moves > moves[moves > 0].min(initial=np.inf) if is_gap else moves < 0
+            if is_against.any():
+                pair = times[above[is_against.argmax()]], times[below[is_against.argmax()]]
+                return Breach(
+                    clock.time, self._shown(clock.time, pair[0]), self._shown(clock.time, pair[1]), is_gap
                 )
-                return Breach(clock.time, *(f"{one:.0f}" if is_code else shown(one) for one in pair))
         return None
+
+    def _shown(self, time: Time, value: float) -> str:
+        return f"{value:.0f}" if time[1:] or self.is_text(time) else self.columns[time[0]].shown(value)
 
     def _goes_on(self, clock: Clock) -> bool:
         """Whether it is a time that would not start again within one series, as a month does."""
@@ -259,6 +268,14 @@ class Chronology:
         return stacked_labels([batch.labels[name] for batch in batches])
 
 
+def _settles(codes: Ints | Mask, values: Ints | Mask) -> bool:
+    """Whether all the rows of each code have one value."""
+    places = codes.astype(np.int64)
+    by_code = np.empty(places.max(initial=0) + 1, values.dtype)
+    by_code[places] = values
+    return bool((by_code[places] == values).all())
+
+
 def _numbered(values: Floats) -> Ints:
     codes, is_present = np.full(len(values), -1), ~np.isnan(values)
     codes[is_present] = factorized(values[is_present].view(np.int64))[0]
@@ -269,11 +286,8 @@ def _numbers_spelled(column: ColumnSurvey) -> list[float]:
     """The numbers in a category's levels, as in FY2024 or Wave 3, if each has its own in the same words."""
     numbers = [*map(seasons.number_in, column.levels)]
     wordings = {re.sub(r"\d+", "", level) for level in column.levels}
-    return (
-        numbers
-        if len(wordings) == 1 and len({*numbers}) == np.isfinite(numbers).sum() == len(numbers)
-        else []
-    )
+    are_distinct = np.isfinite(numbers).all() and len({*numbers}) == len(numbers)
+    return numbers if are_distinct and len(wordings) == 1 else []
 
 
 def _has_two_years(column: ColumnSurvey) -> bool:

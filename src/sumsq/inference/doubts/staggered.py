@@ -123,10 +123,10 @@ def staggered(sample: EstimationSample, columns: Sequence[int]) -> Doubt | None:
                 "time": printable(spelled(time)),
             }
             names = tuple(column.name for column in problem.columns if column.term is term)
-            roles = term.name, effect_name(unit), time  # for a program
-            return Doubt(
-                Message("doubts.staggered", count=starts.count, roles=roles, **facts), names, Trouble.BIAS
-            )
+            own = {*term.factors, *design.columns_of([term.polynomial])}
+            treatment = (*own, *unit, time) if len(own) == len(unit) == 1 else ()  # for a program
+            note = Message("doubts.staggered", count=starts.count, treatment=treatment, **facts)
+            return Doubt(note, names, Trouble.BIAS)
     return None
 
 
