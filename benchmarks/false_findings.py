@@ -43,10 +43,16 @@ def lingering(rng, n, noise=0.0, season=1, rho=0.97, effect=0.0, **options):
     return sumsq.ols("y ~ x", {"x": x, "y": y + noise * rng.normal(size=n) + effect * x}, **options)
 
 
-def growing(rng, n, drifts):
+def growing(rng, n, drifts, **options):
     """x and y are random walks with these drifts, and y hardly ever falls. Their steps have no link."""
     x, y = (rng.normal(size=(2, n)) + np.array(drifts)[:, None]).cumsum(axis=1)
-    return sumsq.ols("y ~ x", {"x": x, "y": y})
+    return sumsq.ols("y ~ x", {"x": x, "y": y}, **options)
+
+
+def bent(rng, n, effect=0.0):
+    """A line through a parabola's even steps. It needs the note on a curve, and no other."""
+    x = np.linspace(-3, 3, n)
+    return sumsq.ols("y ~ x", {"x": x, "y": x**2 + effect * x / 4 + rng.normal(size=n) / 2})
 
 
 def standards(rng, rho=0.0, effect=0.0):
@@ -170,6 +176,7 @@ TROUBLED = {
     "One random walk on another, 100 rows": partial(line, n=100, x=1, rho=1),
     "One random walk on another, 20 rows": partial(line, n=20, x=1, rho=1),
     "One growing series on another, 30 rows": partial(growing, n=30, drifts=(3, 3)),
+    "The same, 35 rows, HAC": partial(growing, n=35, drifts=(1, 1), vcov="HAC"),
     "A growing series on a random walk, 30 rows": partial(growing, n=30, drifts=(0, 3)),
     "The intercept under a drift, AR(0.8), 48 rows": partial(standards, rho=0.8),
     "A random walk on a trend, 500 rows, HAC and 8 lags": partial(
@@ -285,6 +292,7 @@ SOUND = {
     "A trend, 40 rows": partial(line, n=40, x="trend"),
     "The mean of a series, 60 rows": partial(mean, n=60),
     "The intercept of standards in turn, 48 rows": standards,
+    "A curve in sorted rows, 30 rows": partial(bent, n=30),
     "A skewed x, 40 rows": partial(line, n=40, x="lognormal"),
     "200 rows, 5 terms": partial(line, n=200, terms=5),
     "Independent errors on a random walk, 100 rows": partial(line, n=100, x=1),

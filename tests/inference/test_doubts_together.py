@@ -473,7 +473,7 @@ def test_a_growing_series_is_not_taken_for_a_sorted_table():
     assert sum("too small" in note or "random walk" in note for note in notes) >= 33
 
 
-@pytest.mark.parametrize("replicates", [5, 10, 15])
+@pytest.mark.parametrize("replicates", [5, 20, 60])
 def test_replicates_that_are_sorted_by_the_response_are_no_series(replicates):
     x = np.repeat(np.arange(8.0), replicates)
     y = np.sort(x + np.random.default_rng(0).normal(size=len(x)) / 10)
@@ -531,3 +531,57 @@ def test_no_errors_are_advised_for_the_f_test_of_one_state():
     data["y"] -= 3 * data["law"]
     notes = said(sumsq.ols("y ~ i(since, ref=-1) | state + year", data, cluster="state"))
     assert "F test" in notes and "CR2" not in notes
+
+
+def test_groups_that_are_sorted_by_the_response_are_no_series():
+    assert not sumsq.ols("Bwt ~ Sex", public("MASS", "cats")).notes
+
+
+@pytest.mark.parametrize("n", [20, 30, 45])
+def test_a_short_curve_in_even_steps_is_seldom_taken_for_a_swing(n):
+    x, noises = np.linspace(1, 10, n), np.random.default_rng(0).normal(size=(30, n))
+    assert sum("too small" in said(sumsq.ols(x=x, y=x**2 + noise)) for noise in noises) <= 3
+
+
+@pytest.mark.parametrize("options", [{}, {"time": "t"}, {"time": "t", "vcov": "HAC"}])
+def test_shares_that_wander_are_more_than_a_curve(options):
+    data = {"dax": public("datasets", "EuStockMarkets").DAX.to_numpy()[::20][-85:], "t": np.arange(85)}
+    fit = sumsq.ols("dax ~ gdp", data | {"gdp": public("AER", "USMacroG").gdp.to_numpy()[-85:]}, **options)
+    assert "sign is clear" not in str(fit.explain())
+
+
+def test_the_wild_bootstrap_of_a_classical_fit_is_judged_by_its_own_errors():
+    fit = sumsq.ols("y ~ law | state + year", one_state(True))
+    assert not fit.notes
+    assert "just one 'state'" in said(fit.bootstrap(kind="wild", reps=99))
+
+
+def test_a_law_of_one_state_is_unsafe_at_any_p_and_beside_any_advice():
+    donors = public("causaldata", "organ_donations")
+    donors["law"] = 1 * (donors.State == "California") * (donors.Quarter_Num > 3)
+    notes = said(
+        sumsq.ols("Rate ~ law | State + Quarter", donors, vcov="HAC", time="Quarter_Num", panel="State")
+    )
+    assert "however small" in notes and "near 0.05" not in notes
+    data = one_state(True)
+    data["y"] = signal.lfilter([1], [1, -0.8], data["y"].reshape(25, 12)).ravel()
+    assert "just one 'state'" in said(sumsq.ols("y ~ law | state + year", data, time="year"))
+
+
+def test_a_table_of_sunab_says_what_its_terms_are_and_gives_their_average():
+    fit = sumsq.ols("y ~ sunab(cohort, year) | state + year", one_state(True))
+    y = one_state(True)["y"].reshape(25, 12)
+    gaps = y[0] - y[1:].mean(axis=0)
+    for style in "econ", "apa":
+        assert f"treated is {gaps[6:].mean() - gaps[5]:.4g}" in " ".join(
+            str(sumsq.compare(fit, style=style)).split()
+        )
+
+
+@pytest.mark.parametrize("role", [{"weights": "w"}, {"weights": "1/w"}, {"sigma": "w"}])
+def test_a_new_row_with_no_weight_keeps_its_prediction(role):
+    x = np.arange(9.0)
+    fit = sumsq.ols("y ~ x", {"x": x, "y": x + np.sin(x), "w": np.ones(9)}, **role)
+    table = fit.predict_interval({"x": [2, 20, None], "w": [1, None, 1]}, weights=role.get("weights"))
+    assert table["fit"][:2].to_list() == pytest.approx(np.polyval(np.polyfit(x, x + np.sin(x), 1), [2, 20]))
+    assert np.isnan(table["low"].to_numpy()).tolist() == [False, True, True] and table["outside"][1]

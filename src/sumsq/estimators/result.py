@@ -458,11 +458,19 @@ class Result(ABC):
                 notes.append(
                     Message("notes.turn_outside", term=quoted(linear.name), turn=f"{rounded(turn):.6g}")
                 )
-        if self.design.cohorts and not isinstance(self.covariance, Unavailable) and self.covariance.is_known:
-            from sumsq.inference.treated import Treated
+        return notes + self.on_average_effect()
 
-            notes.append(Treated.of(self.problem).note(self.delta, self.unsafe()))
-        return notes
+    def on_average_effect(self) -> list[Message]:
+        """Under `sunab`, the note on what its terms are and on their average."""
+        if (
+            not self.design.cohorts
+            or isinstance(self.covariance, Unavailable)
+            or not self.covariance.is_known
+        ):
+            return []
+        from sumsq.inference.treated import Treated
+
+        return [Treated.of(self.problem).note(self.delta, self.unsafe())]
 
     def covariance_notes(self) -> Iterator[Message]:
         """What is to be said of a covariance that was chosen."""

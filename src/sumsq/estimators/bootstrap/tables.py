@@ -155,14 +155,19 @@ def _wild(
     )
     numbers = {"estimate": functions.estimates, "std_error": usual.errors, "statistic": usual.t, "p_value": p}
     numbers |= {"conf_low": low, "conf_high": high, "failed": np.zeros(len(p), np.int64)}
-    notes = method, *cautions(result, functions, units, is_wild=True)
+    notes = method, *cautions(result, functions, units, robust)
     return Tabulated(
         "bootstrap", {"term": list(functions.names)}, numbers, notes, result.design.response_name, level
     )
 
 
-def cautions(result: Result, functions: Functions, units: Units, is_wild: bool = False) -> Iterator[Message]:
-    """What resampling does not mend, for some functions of the coefficients."""
+def cautions(
+    result: Result, functions: Functions, units: Units, calibrated: Result | None = None
+) -> Iterator[Message]:
+    """What resampling does not mend, for some functions of the coefficients.
+
+    `calibrated` is the fit under the errors that a wild bootstrap goes by.
+    """
     scores, covariance = result.scores, result.covariance
     if scores is None or isinstance(covariance, Unavailable):
         yield Message("bootstrap.pulled")
@@ -172,10 +177,13 @@ def cautions(result: Result, functions: Functions, units: Units, is_wild: bool =
     involved = involved_in(functions.forms)
     if not units.ways and (covariance.clusters or covariance.lags is not None):
         yield Message("bootstrap.independent")
-    for cause in (*lonely, *result.unmended_by_resampling(involved)):
+    unmended = result.unmended_by_resampling(involved)
+    if calibrated and not (lonely or unmended):
+        unmended = calibrated.unmended_by_resampling(involved)
+    for cause in (*lonely, *unmended):
         yield Message("bootstrap.warning.unmended", cause=cause)
     columns = [j for j in involved if j in covariance.variances and result.problem.columns[j].term.pieces]
-    if columns and not is_wild:
+    if columns and calibrated is None:
         terms = Partialled(scores, columns[:MAX_TERMS])
         for held in (
             shares.of_clusters(terms, result.sample, units.ways)

@@ -86,7 +86,14 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks, judged: Sequence[in
     left = _left(scores.problem, tested, terms, with_dummies=kind.follows_time or is_unsound)
     thinness = Thinness(scores, fit.sample, fit.coefficients, may_advise=not is_unsound)
     thin = thinness.of_terms([j for j in left if columns[j].name not in noted])
-    lone = concentration.one_unit(opinion, {*noted, *(thin.terms if thin else ())})
+    lone = concentration.one_unit(opinion, {*covariance.lonely, *(thin.terms if thin else ())}, doubt)
+    if (
+        lone
+        and doubt
+        and doubt.trouble is Trouble.FEW
+        and {*lone.terms} >= noted & {columns[j].name for j in slopes}
+    ):
+        doubt = None  # whose advice would not help
     doubts = doubt, level, thin, lone, staggered(fit.sample, tested)
     return replace(checks, findings=findings, doubts=tuple(filter(None, doubts)))
 

@@ -117,15 +117,19 @@ def few_clusters(opinion: SecondOpinion) -> Doubt | None:
     return _judged(opinion, "clusters", held, bias, Remedy(safest) if can_mend else None)
 
 
-def one_unit(opinion: SecondOpinion, noted: Collection[str]) -> Doubt | None:
+def one_unit(opinion: SecondOpinion, noted: Collection[str], other: Doubt | None) -> Doubt | None:
     """Findings that the few rows of one unit decide, as under a law of one state. Some are `noted` already.
 
     Robust errors take the unit's noise from its own residuals, from which the fit has taken most of it.
+    So this is said of those, and beside any `other` doubt that advises them.
     """
     design, terms, sample = opinion.problem.design, opinion.terms, opinion.fit.sample
     ways = [way for way in possible_units(design) if way not in design.roles.clusters]
+    trouble = other and other.trouble
+    noted = {*noted, *(other.terms if other and trouble is Trouble.ALONE else ())}
+    is_robust = opinion.covariance.choice.needs_rows or trouble is Trouble.DEPENDENCE
     is_suspect = opinion.found & ~np.isin([opinion.problem.names[j] for j in terms.columns], list(noted))
-    if not (ways and opinion.covariance.choice.needs_rows and is_suspect.any()):
+    if not (ways and is_robust and is_suspect.any()):
         return None
     if shares.largest_share(opinion.scores) < 1 / FEW_ROWS:
         return None

@@ -20,6 +20,7 @@ class Remainder(NamedTuple):
     # The same as its steps show it, which a curve that is no polynomial hardly moves. Under an AR(1), one
     # step's correlation with the next is (ρ − 1) / 2. So this is above 1 only if the remainder is smooth.
     rho_of_steps: float
+    is_designed: bool  # whether the term takes steps of a few sizes only, as do settings that were chosen
 
     @classmethod
     def of(cls, term: int, values: RowValues, is_paired: Mask) -> "Remainder":
@@ -27,9 +28,12 @@ class Remainder(NamedTuple):
         degree = min(max(len(x) // ROWS_PER_DEGREE, 3), MAX_DEGREE)
         powers = chebvander(2 * (x - x.min()) / (np.ptp(x) or 1) - 1, degree)
         left = residuals - powers @ np.linalg.lstsq(powers, residuals, rcond=None)[0]
+        is_paired = is_paired & values.moves_on
         steps = np.diff(left) * is_paired
         rho = _ratio(left[1:] * is_paired @ left[:-1], left) + (degree - 1) / len(x)
-        return cls(_ratio(left @ left, residuals), rho, 1 + 2 * _ratio(steps[1:] @ steps[:-1], steps))
+        is_designed = len(np.unique(np.round(np.diff(x) / (np.ptp(x) or 1), 4))) <= len(x) / 2
+        rho_of_steps = 1 + 2 * _ratio(steps[1:] @ steps[:-1], steps)
+        return cls(_ratio(left @ left, residuals), rho, rho_of_steps, is_designed)
 
 
 def _ratio(product: float, values: Floats) -> float:

@@ -44,22 +44,22 @@ class Dependence:
     panels: PanelDependence
 
     def wandering(self) -> Doubt | None:
-        """Residuals that cannot be told from a random walk, beside a term that drifts too."""
-        near = self.series.neighbours
-        if (
-            near is None
-            or self.series.p_value >= SURE_P
-            or near.units
-            or self.panels.candidates
-            or self.series.has_true_curve
-        ):
+        """Residuals that cannot be told from a random walk, beside a term that drifts too.
+
+        It takes less where a finding has outlived HAC errors, since no other caution is then left.
+        """
+        series, near, is_found = self.series, self.series.neighbours, self.opinion.found.any()
+        if near is None or series.p_value >= SURE_P or near.units or self.panels.candidates:
+            return None
+        is_last = is_found and self.opinion.covariance.lags is not None
+        if series.has_true_curve and not (is_last and series.outlasts_curve):
             return None
         smooth, rho = int((near.terms > SMOOTH).sum()), near.plain_residuals
         is_walk = 2 * near.pairs * (1 - rho) < WANDERING + WANDERING_PER_TERM * smooth
+        if not (smooth and is_walk and (rho > SMOOTH or is_last)):
+            return None
         # Errors that are corrected for persistence hold for a series that only looks like a walk.
-        if not (smooth and is_walk and rho > SMOOTH) or (
-            self.opinion.covariance.is_corrected and not self.opinion.found.any()
-        ):
+        if self.opinion.covariance.is_corrected and not is_found:
             return None
         note = Message("doubts.wandering", rho=f"{rho:.2f}")
         if self.opinion.covariance.lags is None:
@@ -103,7 +103,7 @@ class Dependence:
             return None
         names = opinion.terms.names(series.spoiled | is_lost)
         cause = Message("doubts.serial", rho=f"{near.residuals:.2f}", terms=listed(names))
-        if series.is_declared and series.is_curve_or_swing:
+        if series.is_curve_or_swing:
             cause = joined(cause, Message("doubts.or_the_curve"))
         remedy, safer = self._newey_west()
         return self._hedged(opinion.weighed(advised(cause, remedy), safer, is_clear=True))
@@ -116,17 +116,19 @@ class Dependence:
             return None
         if near.is_sorted or near.p_value(near.residuals) >= SURE_P:
             return None
-        terms, with_no_curve = (
-            Partialled(opinion.scores, intercept),
-            replace(opinion.checks, tests={}, findings=()),
-        )
+        terms = Partialled(opinion.scores, intercept)
+        with_no_curve = replace(opinion.checks, tests={}, findings=())
         alone = SecondOpinion(opinion.fit, terms, with_no_curve, has_joint_test=False)
         doubt = replace(self, opinion=alone, series=SerialEvidence(alone)).serial()
         return doubt and Doubt(doubt.note, terms.names([True]), Trouble.LEVEL)
 
     def swing(self) -> Doubt | None:
         """A curve that may be no more than a swing, in rows that may be in the order of time."""
-        return self.opinion.doubt(self._curve_or_swing()) if self.series.may_be_swing else None
+        near = self.series.neighbours
+        if self.series.is_declared or near is None or near.units or not self.series.outlasts_curve:
+            return None
+        is_grave = near.inflation(near.residuals).max() >= GUESSED_INFLATION
+        return self.opinion.doubt(self._curve_or_swing()) if is_grave else None
 
     def _curve_or_swing(self) -> Message:
         p = self.opinion.checks.tests["RESET"].p_value

@@ -24,8 +24,9 @@ from sumsq.regression.sample import EstimationSample
 SORTED_SHARE = 0.9  # of the response's steps that go one way, if the rows are sorted by it, perhaps in groups
 # Of those steps, which the fitted values take too in a series that grows. They take about half in a sort.
 GROWING_SHARE = 0.75
-# Sorting by the response makes ρ about 1 − ρₓ, and so ρ·ρₓ at most a quarter but for chance. Groups add more.
-BY_SORTING, BY_GROUPS = 0.42, 0.67
+# Sorting by the response makes ρ about 1 − ρₓ, and so ρ·ρₓ at most a quarter but for chance. Within groups,
+# which show as jumps, it can give any.
+BY_SORTING = 0.42
 JUMPING = 4  # a mean square of steps over their squared mean. It is 2 to 3 in a sorted sample with no groups.
 
 MIN_PAIRS = 7  # below which nothing can be told
@@ -73,20 +74,20 @@ class Pairs:
     rises: int  # of y
     falls: int
     followed: int  # of those steps, by ŷ
-    travel: Floats  # Σ |Δy| and Σ Δy²
+    travel: Floats  # the count of Δy, with those between copies; Σ |Δy|; and Σ Δy²
     ends: RowValues  # the first row and the last
 
     @classmethod
     def of(cls, values: RowValues, is_paired: Mask | bool = True) -> "Pairs":
-        # The copies of a row, as in a table of counts that was written out, are alike for no reason of time.
         table = values.table
-        is_paired = is_paired & (table[:, 1:] != table[:, :-1]).any(axis=0)
+        with_copies = np.broadcast_to(is_paired, max(table.shape[1] - 1, 0)).sum()
+        is_paired = is_paired & values.moves_on
         earlier, later = table[:, :-1][:, is_paired], table[:, 1:][:, is_paired]
         products, (of_fitted, steps) = earlier[:-2] * later[:-2], later[-2:] - earlier[-2:]
         squares = sum(np.einsum("ij,ij->i", side[:-2], side[:-2]) for side in (earlier, later)) / 2
         rises, falls, followed = (int((moves > 0).sum()) for moves in (steps, -steps, steps * of_fitted))
         totals = products.sum(axis=1), np.asarray(squares), float((products[-1] ** 2).sum())
-        travel = np.array([np.abs(steps).sum(), (steps**2).sum()])
+        travel = np.array([with_copies, np.abs(steps).sum(), (steps**2).sum()])
         return cls(len(steps), *totals, rises, falls, followed, travel, values.take([0, -1]))
 
     @property
@@ -97,8 +98,9 @@ class Pairs:
 
     @property
     def by_sorting(self) -> float:
-        has_jumps = self.count * self.travel[1] > JUMPING * self.travel[0] ** 2
-        return BY_GROUPS if has_jumps else BY_SORTING
+        count, sizes, squares = self.travel
+        has_jumps = count * squares > JUMPING * sizes**2
+        return math.inf if has_jumps else BY_SORTING
 
     def __add__(self, later: "Pairs") -> "Pairs":
         ends = self.ends.followed_by(later.ends)

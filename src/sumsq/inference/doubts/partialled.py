@@ -35,6 +35,11 @@ class RowValues:
     def response(self) -> Floats:
         return np.asarray(self.table[-1])
 
+    @property
+    def moves_on(self) -> Mask:
+        """Which rows are no copy of the one before, as they are in a table of counts written out."""
+        return np.asarray((self.table[:, 1:] != self.table[:, :-1]).any(axis=0))
+
     def take(self, rows: Mask | Ints | list[int]) -> "RowValues":
         return RowValues(self.table[:, rows])
 

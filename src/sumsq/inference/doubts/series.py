@@ -53,20 +53,21 @@ class SerialEvidence:
 
     @property
     def is_curve_or_swing(self) -> bool:
-        """Whether there is a curve, but too few rows to tell that from a swing of the errors."""
+        """Whether a series in time has a curve, but too few rows to tell that from a swing of its errors."""
         near = self.neighbours
-        return self.has_true_curve and near is not None and near.pairs < MIN_ROWS
+        return self.has_true_curve and self.is_declared and near is not None and near.pairs < MIN_ROWS
 
     @property
-    def may_be_swing(self) -> bool:
-        """Whether a curve in rows of no declared order would be taken for serial correlation with a time."""
+    def outlasts_curve(self) -> bool:
+        """Whether there is a curve, and even a free one leaves a good part of the residuals alike.
+
+        In few rows it takes up a swing too. So those go by their own residuals, unless they were designed.
+        """
         near = self.neighbours
-        if self.is_declared or not (near and self.has_true_curve) or near.is_sorted or near.units:
+        if not (near and self.has_true_curve and (left := self._remainder)) or near.is_sorted:
             return False
-        if not self.is_curve_or_swing:
-            return self.p_value < SURE_P
-        left = self._remainder
-        return near.p_value(near.residuals) < SURE_P and left is not None and left.share > SMOOTH_SHARE
+        rho = near.residuals if near.pairs < MIN_ROWS and not left.is_designed else left.rho
+        return left.share > SMOOTH_SHARE and near.p_value(rho) < SURE_P
 
     @cached_property
     def is_false_curve(self) -> bool:
@@ -115,6 +116,8 @@ class SerialEvidence:
         near = self.neighbours
         if near is None or not self.has_true_curve:
             return near.residuals if near else 0.0
+        if self.is_declared and self.outlasts_curve:
+            return near.residuals
         left = self._remainder
         if (
             left is None
@@ -122,7 +125,7 @@ class SerialEvidence:
             or left.rho_of_steps > 1 + SMOOTH_STEPS / near.pairs**0.5
         ):
             return 0.0  # the curve is all that there is
-        if self.is_declared and self.is_curve_or_swing:
+        if self.is_curve_or_swing:
             return near.residuals
         # What the steps show has twice the variance.
         is_serial = near.p_value(left.rho) < SURE_P and near.p_value(left.rho_of_steps / 2**0.5) < LIKELY_P

@@ -214,7 +214,7 @@ class Compared:
                 yield Entry(f"{kind}_{name}", label, cells)
 
     def legend(self, has_stars: bool, write_p: Callable[[float], str] = "{:g}".format) -> str:
-        """The sentences on what is in brackets, and on the stars."""
+        """The sentences on what is in brackets, on the stars, and on any average effect of `sunab`."""
         say, sentences = catalogue("compare"), []
         for name, brackets in self.brackets.items():
             if any(self.cell(term, place, name).text for term in self.terms for place in term.places):
@@ -223,6 +223,10 @@ class Compared:
         if has_stars and self.stars:
             sentences.append(
                 ", ".join(f"{mark} p < {write_p(level)}" for mark, level in self.stars.items()) + "."
+            )
+        for fit, title in zip(self.fits, self.titles, strict=True):
+            sentences += (
+                f"{title}: {note}" if self.fits[1:] else str(note) for note in fit.on_average_effect()
             )
         return " ".join(sentences)
 
