@@ -230,6 +230,12 @@ def test_only_the_columns_that_are_used_can_fail(saved):
         (["Nov-01", "Dec-01", "Jan-01", "Feb-01", "Mar-01"], None),
         (["Oct-01", "Nov-01", "Dec-01", "Jan-15", "Feb-15", "Mar-15"], None),
         (["Nov-68", "Dec-68", "Jan-69", "Feb-69"], None),
+        (["Jan-60", "Feb-60", "Mar-60", "Apr-60"], None),
+        ([f"{day}-Apr" for day in range(10, 25)], None),
+        (
+            [f"{month}-{year}" for year in (16, 17, 15) for month in ("Mar", "Jun", "Sep", "Dec")],
+            datetime(2016, 3, 1),
+        ),
         (["Apr-29", "Apr-30", "May-01", "May-02", "May-03"], None),
         (["Apr-15 10:30", "May-15 10:30", "Jun-15 10:30", "Jul-15 10:30"], None),
     ],
@@ -242,6 +248,14 @@ def test_a_month_and_a_number_are_a_date_if_that_is_no_day(cells, first):
         assert sumsq.read(table(cells)).to_polars()["v"].cast(pl.Datetime)[0] == first
 
 
-def test_the_first_days_of_some_months_stay_text():
-    cells = ["01-Jan", "01-Feb", "01-Mar", "01-Apr"]
-    assert sumsq.read(table(cells)).to_polars()["v"].to_list() == cells
+@pytest.mark.parametrize(
+    ("cells", "dates"),
+    [
+        (["01-Jan", "01-Feb", "01-Mar", "01-Apr"], None),
+        (["30-Sep", "30-Nov", "31-Jan", "31-Mar"], None),
+        (["14-Nov", "14-Dec", "15-Jan", "15-Feb"], "dmy"),
+        (["14-Nov", "14-Dec", "15-Jan", "15-Feb"], "none"),
+    ],
+)
+def test_days_of_some_months_stay_text(cells, dates):
+    assert sumsq.read(table(cells), dates=dates).to_polars()["v"].to_list() == cells

@@ -247,8 +247,8 @@ def _first_rows(cells: Sequence[str]) -> dict[str, int]:
 
 
 def _stray(row: int, cell: str, kind: Kind) -> Stray:
-    if kind == "number" and short_month(cell):
-        return Stray(
-            row, cell, Message("text.not_number"), Message("text.if_months", option=option("dates", "ymd"))
-        )
+    if kind != "duration" and short_month(cell):
+        if_months = Message("text.if_months", option=option("dates", "ymd"))
+        remedy = if_months if kind == "number" else Message("text.whole_years")
+        return Stray(row, cell, Message(f"text.not_{kind}"), remedy)
     return Stray(row, cell, Message(f"text.not_{kind}"), Message("text.stray_remedy"))

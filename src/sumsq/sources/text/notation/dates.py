@@ -16,8 +16,6 @@ from sumsq.sources.text.notation.numerals import PLAIN
 NAMES = "january february march april may june july august september october november december"
 MONTHS = {name[:cut]: at + 1 for at, name in enumerate(NAMES.split()) for cut in (3, None)} | {"sept": 9}
 ZONES = dict(z=0, utc=0, gmt=0, kst=9, jst=9, cet=1, cest=2, est=-5, edt=-4, pst=-8, pdt=-7)  # noqa: C408
-PIVOT = 69  # by POSIX's rule, the first year of two digits that is in the 1900s
-
 ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?Z?)?", re.ASCII)
 BASIC = re.compile(r"^(\d{8})t(\d\d)(\d\d)(\d\d)?")  # ISO 8601 without its dashes and colons
 WEEKDAY = re.compile(
@@ -50,6 +48,7 @@ SPELLINGS = [
 ]
 # Excel's Apr-15 and 15-Apr, whose number may be a year or a day.
 SHORT_MONTHS = [re.compile(rf"{MONTH}-(?P<y>\d\d)"), re.compile(rf"(?P<y>\d\d)-{MONTH}")]
+EITHER_CENTURY = range(40, 69)  # of their years, which Excel puts in the 1900s and POSIX in the 2000s
 THREE_NUMBERS = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d?)\.?")
 
 
@@ -80,6 +79,8 @@ def moment(cell: str, compact: bool = False) -> Moment | None:
         text, time, ahead = text[: clock.start()], since_midnight, _ahead(clock)
     for spelling in SPELLINGS + ([COMPACT] if clock else [COMPACT, *SHORT_MONTHS] if compact else []):
         if match := spelling.fullmatch(text):
+            if spelling in SHORT_MONTHS and int(match["y"]) in EITHER_CENTURY:
+                return None
             day = match.groupdict().get("d")
             return _moment(
                 {"": (match["y"], match["m"], day or "1")}, time, ahead, "day" if day or clock else "month"
@@ -131,7 +132,7 @@ def _moment(
         if len(year) == 1:
             continue
         with suppress(ValueError):
-            century = 0 if len(year) == 4 else 1900 if int(year) >= PIVOT else 2000
+            century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # POSIX's rule
             date = dt.date(century + int(year), MONTHS.get(month) or int(month), int(day))
             readings[order], short = (date - dt.date(1970, 1, 1)).days * DAY + time, bool(century)
     return Moment(readings, short, ahead, period) if readings else None

@@ -4,14 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import takewhile
 from typing import Literal
+
+import numpy as np
 
 from sumsq.sources.batch import Kind
 from sumsq.sources.cells.meaning import Meaning
 from sumsq.sources.options import ReadOptions
 from sumsq.sources.text.grids.grid import Typed
-from sumsq.sources.text.notation.dates import MONTHS, PIVOT, duration, moment, short_month
+from sumsq.sources.text.notation.dates import MONTHS, duration, moment, short_month
 from sumsq.sources.text.notation.numerals import CURRENCY, FLAG, ORDINAL, Numeral, multiple, numeral
 from sumsq.sources.text.notation.regions import REGIONS
 from sumsq.sources.text.notation.seasons import is_two_years
@@ -126,7 +128,11 @@ def spelling_of(
     cells = [flags.sub("", cell) if flags.search(cell) else cell for cell in cells]
     counts = present(cells, options)
     kinds = {cell: kind_of(cell) for cell in counts if not BARE.fullmatch(cell)}
-    numerals = {cell: parsed for cell, kind in kinds.items() if kind != "date" and (parsed := numeral(cell))}
+    numerals = {
+        cell: parsed
+        for cell, kind in kinds.items()
+        if kind != "date" and not short_month(cell) and (parsed := numeral(cell))
+    }
     unit, multiples = _attached(list(numerals.values()), len(counts), len(kinds) - len(numerals), known)
     kinds |= {
         cell: "number"
@@ -274,22 +280,20 @@ def _compact_dates(name: str, cells: Collection[str], order: str | None) -> bool
 
 
 def _are_months(cells: Collection[str], order: str | None) -> bool:
-    """Whether cells such as Apr-15 have years: some numbers cannot be days, or the months go on evenly.
-
-    Years on both sides of the century's pivot would be torn apart.
-    """
-    if not (cells and all(map(short_month, cells))):
+    """Whether cells such as Apr-15 have years: some numbers cannot be days, or the months go on in order."""
+    dates = [*takewhile(lambda date: date is not None, map(short_month, cells))]
+    if not cells or len(dates) < len(cells) or order in ("dmy", "mdy"):
         return False
-    dates = [*filter(None, map(short_month, cells))]
-    years = [year for year, _ in dates]
-    if any(abs(a - b) < 25 and (a < PIVOT) != (b < PIVOT) for a, b in pairwise(years)):
-        return False
-    if order == "ymd" or not 1 <= min(years) <= max(years) <= 31:
+    years, months = np.array(dates).T
+    if order == "ymd" or not 1 <= years.min() <= years.max() <= 31:
         return True
-    steps = [later - earlier for earlier, later in pairwise(12 * y + m for y, m in dates)]
-    goes_on = all(0 < step < 12 for step in steps) or all(-12 < step < 0 for step in steps)
-    is_one_day = len({*years}) == 1 and next(iter(cells)).strip()[0].isdigit()  # as in 01-Jan, 01-Feb
-    return goes_on and len(steps) > 2 and not is_one_day
+    is_day_first = next(iter(cells)).strip()[0].isdigit()
+    if len(cells) < 4 or (is_day_first and (np.ptp(years) == 0 or years.min() >= 28)):  # 01-Jan, or 31-Jan
+        return False
+    steps = np.diff(12 * years + months)
+    goes_on = (steps * np.sign(np.median(steps)) > 0) & (np.abs(steps) < 12)
+    passes_new_year = (goes_on & (np.diff(years) != 0)).any()
+    return bool(goes_on.all() or (passes_new_year and goes_on.mean() > 0.8))
 
 
 def _marks_among_text(cells: Iterable[str], known: Meaning) -> frozenset[str]:
