@@ -28,6 +28,7 @@ OLDEST_FIRST, NEWEST_FIRST = " oldest", " newest"
 DIRECTIONS = {OLDEST_FIRST: 1, NEWEST_FIRST: -1}
 BETWEEN_PARTS = "\t"  # of a time that is in several columns
 ASKS_FOR_UNITS = re.compile(r"\||\b(diff|lag|lead)\(")  # as sumsq does of a formula with effects or lags
+SEARCHING = ("select", "segmented")  # the methods that need a term to search along, and take no `sunab`
 MAX_OFFERS = 3  # of times and units
 MAX_PAIRED = 8  # predictors, beyond which their products are not listed
 
@@ -242,9 +243,21 @@ class ModelChoices:
         right = " | ".join(filter(None, [" + ".join(terms) or "1", effects]))
         return f"{self._changing(left)} ~ {right}"
 
+    def suited(self, remedy: Mapping[str, Any]) -> dict[str, Any]:
+        """A remedy's choices, with those that it takes for the others to keep their sense."""
+        made = dict(remedy)
+        if "changes" in made and self.choices["objective"] in SEARCHING:
+            changed = ModelChoices(Choices({**self.choices.values, "changes": ["yes"]}), self.chronology)
+            made |= {} if any(changed._terms()) else {"objective": ""}
+        if made.get("objective") and self.has_known_errors and not (self.choices["log"] or self.is_typed):
+            made["weights"] = f"1/{spelled(self.choices['sigma'])}^2"
+        return made
+
     def by_cohorts(self, treatment: str, unit: str, time: str) -> dict[str, dict[str, Any]] | None:
         """Each column of cohorts, with the choices that fit `sunab` by it. None if there can be none."""
         if self.is_typed or (cohorts := self.chronology.cohorts(treatment, unit, time)) is None:
+            return None
+        if self.subset and not cohorts:  # rows beyond the filter may have hidden them
             return None
         values = {**self.choices.values, f"shape:{unit}": ["effect"], f"shape:{time}": ["effect"]}
         values["x"] = [name for name in self.predictors if name != treatment]
@@ -253,6 +266,7 @@ class ModelChoices:
             "cluster": self.choices.all("cluster") or [unit],
             "vcov": "CR2" * (self._covariance == "CR2"),
         }
+        errors |= {"objective": ""} if self.choices["objective"] in SEARCHING else {}
         return {
             name: {
                 "formula": others._written([f"sunab({spelled(name)}, {spelled(time)})", *others._terms()]),

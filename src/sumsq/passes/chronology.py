@@ -86,8 +86,8 @@ class Chronology:
     _breaches: dict[tuple[int, str | None], Breach | None] = field(default_factory=dict)
 
     def plain_time(self, counters: Sequence[str] = (), response: str = "") -> Clock | None:
-        """What puts all the rows in order: dates, or else years and codes, or else one of `counters`,
-        or else years in words.
+        """What puts all the rows in order: dates, or else years and codes, or else years in words,
+        or else one of `counters`.
 
         It must cover any `response`. Returns None if there is none, or if two disagree.
         """
@@ -130,9 +130,9 @@ class Chronology:
         yield [clock for clock in counted if self.columns[clock.time[0]].kind == "date"]
         yield [clock for clock in counted if clock.is_named]
         yield counted
+        yield [clock for clock in self._calendars if self.is_text(clock.time)]
         if not any(clock.is_distinct for clock in self.in_parts):
             yield [self._clock((name,)) for name in counters if self._counts_rows(name)]
-        yield [clock for clock in self._calendars if self.is_text(clock.time)]
 
     @cached_property
     def in_parts(self) -> list[Clock]:

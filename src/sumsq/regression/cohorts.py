@@ -64,7 +64,9 @@ def _cells(piece: Piece, levels: Sequence[str]) -> tuple[dict[float, list[str]],
         raise SumsqError.of("time.sunab.none_treated", term=quoted(piece.name))
     if NEVER not in levels and len(treated) == len(cohorts):
         subset = f"{spelled(piece.node.variable.text)} < {max(cohorts):.15g}"
-        raise SumsqError.of("time.sunab.all_treated", term=quoted(piece.name), subset=quoted(subset))
+        raise SumsqError.of(
+            "time.sunab.all_treated", term=quoted(piece.name), subset=quoted(subset), condition=subset
+        )
     by_time, baseless = defaultdict[float, list[str]](list), list[str]()
     for cells in treated.values():
         earlier = [since for since in cells if since < 0]
