@@ -458,19 +458,17 @@ class Result(ABC):
                 notes.append(
                     Message("notes.turn_outside", term=quoted(linear.name), turn=f"{rounded(turn):.6g}")
                 )
-        return notes + self.on_average_effect()
+        if self.has_average_effect:
+            from sumsq.inference.treated import Treated
 
-    def on_average_effect(self) -> list[Message]:
-        """Under `sunab`, the note on what its terms are and on their average."""
-        if (
-            not self.design.cohorts
-            or isinstance(self.covariance, Unavailable)
-            or not self.covariance.is_known
-        ):
-            return []
-        from sumsq.inference.treated import Treated
+            notes.append(Treated.of(self.problem).note(self.delta, self.unsafe()))
+        return notes
 
-        return [Treated.of(self.problem).note(self.delta, self.unsafe())]
+    @property
+    def has_average_effect(self) -> bool:
+        """Whether it has `sunab`, and errors to test that by."""
+        covariance = self.covariance
+        return bool(self.design.cohorts) and not isinstance(covariance, Unavailable) and covariance.is_known
 
     def covariance_notes(self) -> Iterator[Message]:
         """What is to be said of a covariance that was chosen."""
@@ -510,7 +508,10 @@ class Result(ABC):
     def unsafe(self) -> set[str]:
         """The terms whose p-values a note advises against believing."""
         lonely = () if isinstance(self.covariance, Unavailable) else self.covariance.lonely
-        return {*lonely, *(term for doubt in self.doubts for term in doubt.terms)}
+        return {
+            *lonely,
+            *(term for doubt in self.doubts for term in (*doubt.terms, *doubt.changed(self.names))),
+        }
 
     def unmended_by_resampling(self, columns: Collection[int]) -> list[Message]:
         """The cautions that hold for a bootstrap of some coefficients too."""

@@ -1,16 +1,17 @@
 """What a second pass has found. A result holds this without loading the checks that make it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from fractions import Fraction
 from typing import NamedTuple
 
 from sumsq.inference.distributions import Test
-from sumsq.messages import Message, joined
+from sumsq.messages import Message, joined, quoted
 
 ALPHA = 0.05  # the level at which a verdict is given
 SAFER_P = "doubts.changes"  # the sentence that gives the p-values under a remedy
+CHANGE = "doubts.change"  # and one of those
 
 
 class Trouble(StrEnum):
@@ -48,6 +49,11 @@ class Doubt(NamedTuple):
     def for_tables(self) -> Message:
         """Its note without the safer p-values, which are those of the summary."""
         return joined(*(sentence for sentence in self.note.sentences() if sentence.key != SAFER_P))
+
+    def changed(self, names: Sequence[str]) -> list[str]:
+        """Those of some terms to which its note gives a safer p-value."""
+        shown = {part.facts["term"] for part in self.note.parts() if part.key == CHANGE}
+        return [name for name in names if quoted(name) in shown] if shown else []
 
     def without_safer_p(self) -> "Doubt":
         """For another fit than that in which it was found."""

@@ -13,7 +13,7 @@ from sumsq.columns import Floats, Mask
 from sumsq.exact import rounded
 from sumsq.formula.absorbed import Effect, effect_name
 from sumsq.inference.coefficients import Coefficients
-from sumsq.inference.diagnostics.findings import ALPHA, SAFER_P, Checks, Doubt, Trouble
+from sumsq.inference.diagnostics.findings import ALPHA, CHANGE, SAFER_P, Checks, Doubt, Trouble
 from sumsq.inference.distributions import Test
 from sumsq.inference.doubts.partialled import Partialled
 from sumsq.inference.doubts.rivals import Rival
@@ -189,7 +189,7 @@ def loses_a_finding(pairs: PairsOfP) -> bool:
 def with_safer_p(note: Message, pairs: PairsOfP, with_gains: bool = False) -> Message:
     """A note, and then the safer p-value of each finding that is lost; and if asked, of each gained."""
     changes = tuple(
-        Message("doubts.change", term=term, safer=_beside_alpha(safer_p), p=_beside_alpha(p))
+        Message(CHANGE, term=term, safer=_beside_alpha(safer_p), p=_beside_alpha(p))
         for term, (p, safer_p) in pairs.items()
         if p < ALPHA <= safer_p or (with_gains and safer_p < ALPHA <= p)
     )
