@@ -49,6 +49,18 @@ def growing(rng, n, drifts, **options):
     return sumsq.ols("y ~ x", {"x": x, "y": y}, **options)
 
 
+def compounding(rng, n):
+    """Two sums of money that grow by some 8% in each row, with no link."""
+    x, y = np.exp((0.08 + 0.04 * rng.normal(size=(2, n))).cumsum(axis=1))
+    return sumsq.ols("y ~ x", {"x": x, "y": y})
+
+
+def tariffs(rng, n):
+    """Two prices that rise now and then, with no link."""
+    x, y = (rng.exponential(size=(2, n)) * (rng.random((2, n)) < 0.25)).cumsum(axis=1)
+    return sumsq.ols("y ~ x", {"x": x, "y": y})
+
+
 def bent(rng, n, effect=0.0):
     """A line through a parabola's even steps. It needs the note on a curve, and no other."""
     x = np.linspace(-3, 3, n)
@@ -178,6 +190,8 @@ TROUBLED = {
     "One growing series on another, 30 rows": partial(growing, n=30, drifts=(3, 3)),
     "The same, 35 rows, HAC": partial(growing, n=35, drifts=(1, 1), vcov="HAC"),
     "A growing series on a random walk, 30 rows": partial(growing, n=30, drifts=(0, 3)),
+    "Two series that grow by 8% a row, 100 rows": partial(compounding, n=100),
+    "Two prices that rise in steps, 120 rows": partial(tariffs, n=120),
     "The intercept under a drift, AR(0.8), 48 rows": partial(standards, rho=0.8),
     "A random walk on a trend, 500 rows, HAC and 8 lags": partial(
         line, n=500, x="trend", rho=1, vcov="HAC", lags=8
@@ -292,7 +306,7 @@ SOUND = {
     "A trend, 40 rows": partial(line, n=40, x="trend"),
     "The mean of a series, 60 rows": partial(mean, n=60),
     "The intercept of standards in turn, 48 rows": standards,
-    "A curve in sorted rows, 30 rows": partial(bent, n=30),
+    "Independent errors about a curve that is left out, 30 rows": partial(bent, n=30),
     "A skewed x, 40 rows": partial(line, n=40, x="lognormal"),
     "200 rows, 5 terms": partial(line, n=200, terms=5),
     "Independent errors on a random walk, 100 rows": partial(line, n=100, x=1),

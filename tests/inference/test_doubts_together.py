@@ -573,9 +573,9 @@ def test_a_table_of_sunab_says_what_its_terms_are_and_gives_their_average():
     y = one_state(True)["y"].reshape(25, 12)
     gaps = y[0] - y[1:].mean(axis=0)
     for style in "econ", "apa":
-        assert f"treated is {gaps[6:].mean() - gaps[5]:.4g}" in " ".join(
-            str(sumsq.compare(fit, style=style)).split()
-        )
+        text = " ".join(str(sumsq.compare(fit, style=style)).split())
+        shown = float(re.search(r"treated is ([\d.]+) ", text)[1])
+        assert shown == pytest.approx(gaps[6:].mean() - gaps[5], abs=0.005) and "VIF" not in text
 
 
 @pytest.mark.parametrize("role", [{"weights": "w"}, {"weights": "1/w"}, {"sigma": "w"}])
@@ -585,3 +585,21 @@ def test_a_new_row_with_no_weight_keeps_its_prediction(role):
     table = fit.predict_interval({"x": [2, 20, None], "w": [1, None, 1]}, weights=role.get("weights"))
     assert table["fit"][:2].to_list() == pytest.approx(np.polyval(np.polyfit(x, x + np.sin(x), 1), [2, 20]))
     assert np.isnan(table["low"].to_numpy()).tolist() == [False, True, True] and table["outside"][1]
+
+
+def test_a_short_walk_over_years_is_more_than_a_curve():
+    walks = np.random.default_rng(0).normal(size=(60, 30)).cumsum(axis=1)
+    notes = [said(sumsq.ols("y ~ year", {"year": np.arange(1990, 2020), "y": y})) for y in walks]
+    assert sum("is curved" in note and "too small" not in note for note in notes) <= 2
+
+
+def test_the_explanation_doubts_each_finding_that_a_caution_takes_away():
+    laws = public("causaldata", "castle")
+    laws["cohort"] = laws.sid.map(laws[laws.post > 0].groupby("sid").year.min())
+    formula = "log(homicide) ~ sunab(cohort, year) + unemployrt | sid + year"
+    fit = sumsq.ols(formula, laws, weights="popwt", cluster="sid")
+    assert "for 'year[0]', not" in said(fit)
+    (item,) = (
+        item for item in str(fit.explain()).split("\n- ") if "of 'year[0]'" in " ".join(item.split())[:60]
+    )
+    assert "caution" in item

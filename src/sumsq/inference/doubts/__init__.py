@@ -10,6 +10,7 @@ likely gets one if the safer covariance takes a finding away. A pass is made onl
 | `excerpt` | The rows by unit and time, in bounded room |
 | `rivals` | Whether errors of another shape explain a finding better than its term does |
 | `neighbours`, `shares` | The evidence: autocorrelations, and each row's or cluster's share of a term |
+| `sorting` | Whether the rows are sorted by the response |
 | `curves` | What a smooth curve leaves of the residuals |
 | `memory` | Autocorrelations far along one series |
 | `series` | All that the order of the rows shows |
@@ -27,7 +28,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sumsq.inference.diagnostics.checks import UNEVEN
-from sumsq.inference.diagnostics.findings import Checks, Trouble
+from sumsq.inference.diagnostics.findings import Checks, Doubt, Trouble
 from sumsq.inference.doubts import concentration
 from sumsq.inference.doubts.dependence import Dependence
 from sumsq.inference.doubts.opinion import Judged, SecondOpinion
@@ -87,15 +88,18 @@ def with_doubts(fit: Judged, scores: Scores, checks: Checks, judged: Sequence[in
     thinness = Thinness(scores, fit.sample, fit.coefficients, may_advise=not is_unsound)
     thin = thinness.of_terms([j for j in left if columns[j].name not in noted])
     lone = concentration.one_unit(opinion, {*covariance.lonely, *(thin.terms if thin else ())}, doubt)
-    if (
-        lone
-        and doubt
-        and doubt.trouble is Trouble.FEW
-        and {*lone.terms} >= noted & {columns[j].name for j in slopes}
-    ):
-        doubt = None  # whose advice would not help
+    if lone and doubt and _is_outdone(doubt, lone, scores.problem):
+        doubt = None
     doubts = doubt, level, thin, lone, staggered(fit.sample, tested)
     return replace(checks, findings=findings, doubts=tuple(filter(None, doubts)))
+
+
+def _is_outdone(doubt: Doubt, lone: Doubt, problem: Problem) -> bool:
+    """Whether a doubt's advice is for few rows or clusters, and only for terms that no errors can mend."""
+    return doubt.trouble is Trouble.FEW and {*doubt.terms} <= {
+        *lone.terms,
+        *problem.names[: problem.design.intercept],
+    }
 
 
 def _under_known_errors(fit: Judged, scores: Scores, checks: Checks, judged: Sequence[int]) -> Checks:

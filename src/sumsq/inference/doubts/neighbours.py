@@ -7,7 +7,8 @@ its variance by (1 + ρ·ρₓ) / (1 − ρ·ρₓ). A note shows two digits, so
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import add, attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,16 +19,9 @@ from sumsq.formula.absorbed import Effect
 from sumsq.formula.reader import ModelFrame
 from sumsq.inference.doubts import excerpt
 from sumsq.inference.doubts.partialled import Along, RowValues
+from sumsq.inference.doubts.sorting import Strides
 from sumsq.regression.ordering import possible_units
 from sumsq.regression.sample import EstimationSample
-
-SORTED_SHARE = 0.9  # of the response's steps that go one way, if the rows are sorted by it, perhaps in groups
-# Of those steps, which the fitted values take too in a series that grows. They take about half in a sort.
-GROWING_SHARE = 0.75
-# Sorting by the response makes ρ about 1 − ρₓ, and so ρ·ρₓ at most a quarter but for chance. Within groups,
-# which show as jumps, it can give any.
-BY_SORTING = 0.42
-JUMPING = 4  # a mean square of steps over their squared mean. It is 2 to 3 in a sorted sample with no groups.
 
 MIN_PAIRS = 7  # below which nothing can be told
 
@@ -40,7 +34,7 @@ class Neighbours(NamedTuple):
     plain_residuals: float  # the same, before an estimator lets large ones count for less
     terms: Floats
     clumping: float  # how far large residuals that lie together raise an autocorrelation's variance
-    is_sorted: bool  # by the response, which makes neighbours alike with no help from time
+    is_sorted: bool  # by the response
     by_sorting: float  # the most of ρ·ρₓ that this accounts for
     units: tuple[str, ...]  # within which rows were paired
 
@@ -71,42 +65,25 @@ class Pairs:
     products: Floats  # Σ v_t·v_{t−1}
     squares: Floats  # Σ (v_t² + v_{t−1}²) / 2
     fourth: float  # Σ (r_t·r_{t−1})²
-    rises: int  # of y
-    falls: int
-    followed: int  # of those steps, by ŷ
-    travel: Floats  # the count of Δy, with those between copies; Σ |Δy|; and Σ Δy²
+    strides: Strides
     ends: RowValues  # the first row and the last
 
     @classmethod
     def of(cls, values: RowValues, is_paired: Mask | bool = True) -> "Pairs":
-        table = values.table
-        with_copies = np.broadcast_to(is_paired, max(table.shape[1] - 1, 0)).sum()
-        is_paired = is_paired & values.moves_on
+        table, moves_on = values.table, values.moves_on
+        strides = Strides.of(*np.diff(table[-2:])[:, np.broadcast_to(is_paired, moves_on.shape)])
+        is_paired = is_paired & moves_on
         earlier, later = table[:, :-1][:, is_paired], table[:, 1:][:, is_paired]
-        products, (of_fitted, steps) = earlier[:-2] * later[:-2], later[-2:] - earlier[-2:]
+        products = earlier[:-2] * later[:-2]
         squares = sum(np.einsum("ij,ij->i", side[:-2], side[:-2]) for side in (earlier, later)) / 2
-        rises, falls, followed = (int((moves > 0).sum()) for moves in (steps, -steps, steps * of_fitted))
         totals = products.sum(axis=1), np.asarray(squares), float((products[-1] ** 2).sum())
-        travel = np.array([with_copies, np.abs(steps).sum(), (steps**2).sum()])
-        return cls(len(steps), *totals, rises, falls, followed, travel, values.take([0, -1]))
-
-    @property
-    def is_sorted(self) -> bool:
-        """Whether the response goes one way, and not since the terms do."""
-        steps = self.rises + self.falls
-        return max(self.rises, self.falls) >= SORTED_SHARE * steps and self.followed <= GROWING_SHARE * steps
-
-    @property
-    def by_sorting(self) -> float:
-        count, sizes, squares = self.travel
-        has_jumps = count * squares > JUMPING * sizes**2
-        return math.inf if has_jumps else BY_SORTING
+        return cls(products.shape[1], *totals, strides, values.take([0, -1]))
 
     def __add__(self, later: "Pairs") -> "Pairs":
         ends = self.ends.followed_by(later.ends)
         parts = self, Pairs.of(ends.take([1, 2])), later
-        names = "count", "products", "squares", "fourth", "rises", "falls", "followed", "travel"
-        totals: dict[str, Any] = {name: sum(getattr(part, name) for part in parts) for name in names}
+        names = "count", "products", "squares", "fourth", "strides"
+        totals: dict[str, Any] = {name: reduce(add, map(attrgetter(name), parts)) for name in names}
         return Pairs(**totals, ends=ends.take([0, -1]))
 
 
@@ -157,7 +134,7 @@ def _correlations(pairs: Pairs, units: tuple[str, ...], has_time: bool) -> Neigh
     )
     # Neighbours that are normal with even variance have a mean (r_t·r_{t−1})² of (1 + 2ρ²)·σ⁴.
     clumping = pairs.fourth * pairs.count / pairs.squares[-1] ** 2 / (1 + 2 * rho**2)
-    is_sorted = pairs.is_sorted and not has_time
+    is_sorted = pairs.strides.is_sorted and not has_time
     return Neighbours(
         pairs.count,
         float(rho),
@@ -165,6 +142,6 @@ def _correlations(pairs: Pairs, units: tuple[str, ...], has_time: bool) -> Neigh
         np.array(by_term),
         max(float(clumping), 1),
         is_sorted,
-        pairs.by_sorting if is_sorted else -math.inf,
+        pairs.strides.by_sorting if is_sorted else -math.inf,
         units,
     )

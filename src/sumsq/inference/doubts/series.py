@@ -15,6 +15,7 @@ from sumsq.inference.doubts.curves import Remainder
 from sumsq.inference.doubts.memory import MIN_ROWS, Memory
 from sumsq.inference.doubts.neighbours import Neighbours, neighbours
 from sumsq.inference.doubts.opinion import LIKELY_P, MATERIAL, SURE_P, SecondOpinion
+from sumsq.sources.text.notation.seasons import is_time
 
 LEAST_AUTOCORRELATION = 0.1  # of the residuals, below which no term's variance is materially off
 SMOOTH_STEPS = 4  # standard errors above 1, from which `rho_of_steps` shows a smooth remainder
@@ -64,10 +65,20 @@ class SerialEvidence:
         In few rows it takes up a swing too. So those go by their own residuals, unless they were designed.
         """
         near = self.neighbours
-        if not (near and self.has_true_curve and (left := self._remainder)) or near.is_sorted:
+        if not (near and self.has_true_curve and (left := self._remainder)):
             return False
-        rho = near.residuals if near.pairs < MIN_ROWS and not left.is_designed else left.rho
-        return left.share > SMOOTH_SHARE and near.p_value(rho) < SURE_P
+        if left.share <= SMOOTH_SHARE or left.rho * near.terms.max() < near.by_sorting:
+            return False
+        if left.rows > MIN_ROWS:
+            return near.p_value(left.rho) < SURE_P
+        if left.is_designed and not self._has_time_among_terms:
+            return near.p_value(left.rho) < LIKELY_P
+        return near.p_value(near.residuals) < SURE_P
+
+    @property
+    def _has_time_among_terms(self) -> bool:
+        design = self.opinion.problem.design
+        return any(is_time(name) or kind == "date" for name, kind in design.inputs.items())
 
     @cached_property
     def is_false_curve(self) -> bool:
