@@ -236,6 +236,7 @@ def test_only_the_columns_that_are_used_can_fail(saved):
             [f"{month}-{year}" for year in (16, 17, 15) for month in ("Mar", "Jun", "Sep", "Dec")],
             datetime(2016, 3, 1),
         ),
+        ([f"{day}-Apr" for day in range(1, 10)], None),
         (["Apr-29", "Apr-30", "May-01", "May-02", "May-03"], None),
         (["Apr-15 10:30", "May-15 10:30", "Jun-15 10:30", "Jul-15 10:30"], None),
     ],
@@ -255,6 +256,7 @@ def test_a_month_and_a_number_are_a_date_if_that_is_no_day(cells, first):
         (["30-Sep", "30-Nov", "31-Jan", "31-Mar"], None),
         (["14-Nov", "14-Dec", "15-Jan", "15-Feb"], "dmy"),
         (["14-Nov", "14-Dec", "15-Jan", "15-Feb"], "none"),
+        ([f"{day}-Apr" for day in range(5, 25)], "none"),
     ],
 )
 def test_days_of_some_months_stay_text(cells, dates):

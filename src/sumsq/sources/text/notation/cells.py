@@ -23,7 +23,14 @@ from sumsq.sources.cells.values import (
 )
 from sumsq.sources.options import option
 from sumsq.sources.text.grids.grid import Typed
-from sumsq.sources.text.notation.dates import QUARTER_FIRST, Moment, duration, moment, short_month
+from sumsq.sources.text.notation.dates import (
+    EITHER_CENTURY,
+    QUARTER_FIRST,
+    Moment,
+    duration,
+    moment,
+    short_month,
+)
 from sumsq.sources.text.notation.numerals import CURRENCY, FLAG, multiple, numeral, value
 from sumsq.sources.text.notation.spelling import ANSWERS, FLAGS, SIGNS, TRUTHS, USUAL, WORDS, Spelling
 
@@ -247,8 +254,9 @@ def _first_rows(cells: Sequence[str]) -> dict[str, int]:
 
 
 def _stray(row: int, cell: str, kind: Kind) -> Stray:
-    if kind != "duration" and short_month(cell):
-        if_months = Message("text.if_months", option=option("dates", "ymd"))
-        remedy = if_months if kind == "number" else Message("text.whole_years")
-        return Stray(row, cell, Message(f"text.not_{kind}"), remedy)
-    return Stray(row, cell, Message(f"text.not_{kind}"), Message("text.stray_remedy"))
+    remedy, date = Message("text.stray_remedy"), short_month(cell)
+    if date and kind == "number":
+        remedy = Message("text.if_months", option=option("dates", "ymd"))
+    elif date and kind == "date" and date[0] in EITHER_CENTURY:
+        remedy = Message("text.whole_years")
+    return Stray(row, cell, Message(f"text.not_{kind}"), remedy)

@@ -104,6 +104,12 @@ def short_month(cell: str) -> tuple[int, int] | None:
     return None
 
 
+def is_day_and_month(cell: str) -> bool:
+    """Whether a cell is like 9-Apr, and so no negative number with a unit."""
+    day, _, month = cell.strip().lower().partition("-")
+    return day.isdigit() and month in MONTHS
+
+
 def moments_of(levels: Sequence[str]) -> Floats:
     """The nanoseconds of some levels that are dates."""
     return np.array(
@@ -132,7 +138,7 @@ def _moment(
         if len(year) == 1:
             continue
         with suppress(ValueError):
-            century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # POSIX's rule
+            century = 0 if len(year) == 4 else 1900 if int(year) >= EITHER_CENTURY.stop else 2000
             date = dt.date(century + int(year), MONTHS.get(month) or int(month), int(day))
             readings[order], short = (date - dt.date(1970, 1, 1)).days * DAY + time, bool(century)
     return Moment(readings, short, ahead, period) if readings else None

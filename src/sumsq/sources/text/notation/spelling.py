@@ -13,7 +13,7 @@ from sumsq.sources.batch import Kind
 from sumsq.sources.cells.meaning import Meaning
 from sumsq.sources.options import ReadOptions
 from sumsq.sources.text.grids.grid import Typed
-from sumsq.sources.text.notation.dates import MONTHS, duration, moment, short_month
+from sumsq.sources.text.notation.dates import MONTHS, duration, is_day_and_month, moment, short_month
 from sumsq.sources.text.notation.numerals import CURRENCY, FLAG, ORDINAL, Numeral, multiple, numeral
 from sumsq.sources.text.notation.regions import REGIONS
 from sumsq.sources.text.notation.seasons import is_two_years
@@ -131,7 +131,7 @@ def spelling_of(
     numerals = {
         cell: parsed
         for cell, kind in kinds.items()
-        if kind != "date" and not short_month(cell) and (parsed := numeral(cell))
+        if kind != "date" and not is_day_and_month(cell) and (parsed := numeral(cell))
     }
     unit, multiples = _attached(list(numerals.values()), len(counts), len(kinds) - len(numerals), known)
     kinds |= {
@@ -142,7 +142,8 @@ def spelling_of(
     order = options.dates or known.dates
     compact = options.dates != "none" and (_compact_dates(name, counts, order) or _are_months(counts, order))
     kind = "date" if compact else _commonest(kinds, counts, options)
-    if kind == "category" and _are_digits(counts, kinds):
+    is_told_text = options.dates == "none" and all(map(is_day_and_month, counts))
+    if kind == "category" and not is_told_text and _are_digits(counts, kinds):
         kind = "number"  # which asks the user at the first cell, where a level for each would pass unseen
     if not counts and (known.level_na or known.level_signs):
         kind = "category"
