@@ -762,6 +762,7 @@ def test_the_buttons_suit_the_other_choices(server):
     frame = pl.DataFrame({"x": np.sin(T), "y": np.cos(T**2) * s + 500 * (T == 9), "s": s})
     choices = {"data": upload(server, frame.write_csv()), "y": "y", "x": "x", "sigma": "s"}
     assert "weights='1/s^2'" in part(view(server, **pressed(choices, "median"), open="code"), "python")
+    assert pressed(choices | {"formula": "y ~ x"}, "median regression, without")["sigma"] == ""
 
 
 def test_years_in_words_outrank_a_counter_of_the_rows(server):

@@ -148,7 +148,7 @@ class Facets:
                 if part.key in REMEDIES:
                     remedy = {"vcov": REMEDIES[part.key], "cluster": result.design.roles.cluster_names}
                 elif part.key in IN_CHANGES and may_take_changes and not result.design.shifts:
-                    remedy = {"changes": "yes", "sigma": ""}  # known errors are not those of a change
+                    remedy = {"changes": "yes"}
                 elif part.key == "doubts.use":
                     remedy = {name: part.facts[name] for name in ("vcov", "cluster")}
                     if remedy["vcov"] in OF_CLUSTERS:

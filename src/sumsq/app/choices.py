@@ -9,7 +9,7 @@ from itertools import combinations
 from typing import Any, NamedTuple, Self
 from urllib.parse import parse_qs, urlencode
 
-from sumsq.api.page import Chronology, ColumnSurvey, spelled, text_literal
+from sumsq.api.page import Chronology, ColumnSurvey, Note, spelled, text_literal
 from sumsq.app.calls import OBJECTIVES, Call, Options
 from sumsq.messages import Message, SumsqError, joined, listed, quoted
 from sumsq.sources.options import ReadOptions
@@ -243,15 +243,23 @@ class ModelChoices:
         right = " | ".join(filter(None, [" + ".join(terms) or "1", effects]))
         return f"{self._changing(left)} ~ {right}"
 
-    def suited(self, remedy: Mapping[str, Any]) -> dict[str, Any]:
-        """A remedy's choices, with those that it takes for the others to keep their sense."""
-        made = dict(remedy)
-        if "changes" in made and self.choices["objective"] in SEARCHING:
+    def button_for(self, note: Note) -> tuple[str, dict[str, Any]]:
+        """The key of a remedy's words, and its choices, with any that must change beside them."""
+        made, control = dict(note.remedy), note.control
+        made["blamed"] = "" if control == "changes" else control
+        if control == "changes" and self.choices["objective"] in SEARCHING:
             changed = ModelChoices(Choices({**self.choices.values, "changes": ["yes"]}), self.chronology)
             made |= {} if any(changed._terms()) else {"objective": ""}
-        if made.get("objective") and self.has_known_errors and not (self.choices["log"] or self.is_typed):
-            made["weights"] = f"1/{spelled(self.choices['sigma'])}^2"
-        return made
+        if control == "vcov" or not self.has_known_errors:
+            return control, made
+        if control == "objective" and not (self.choices["log"] or self.is_typed):
+            return control, made | {"sigma": "", "weights": f"1/{spelled(self.choices['sigma'])}^2"}
+        return f"{control}_alone", made | {"sigma": ""}
+
+    def also_where(self, condition: str) -> str:
+        """A condition, joined with any that was typed."""
+        typed = self.choices["subset"].strip()
+        return f"{condition} & ({typed})" if typed else condition
 
     def by_cohorts(self, treatment: str, unit: str, time: str) -> dict[str, dict[str, Any]] | None:
         """Each column of cohorts, with the choices that fit `sunab` by it. None if there can be none."""
@@ -318,7 +326,7 @@ class ModelChoices:
         condition = (
             f"{spelled(name)} {sign} {value if self._filtered_kind == 'number' else text_literal(value)}"
         )
-        return f"{condition} & ({typed})" if typed else condition
+        return self.also_where(condition)
 
     @property
     def call(self) -> Call:
