@@ -260,7 +260,7 @@ class Result(ABC):
 
     def findings(self) -> list[Message]:
         """What it found beyond its coefficients, with which their interpretation opens."""
-        return []
+        return self._on_average_effect()
 
     @property
     def design(self) -> Design:
@@ -458,11 +458,14 @@ class Result(ABC):
                 notes.append(
                     Message("notes.turn_outside", term=quoted(linear.name), turn=f"{rounded(turn):.6g}")
                 )
-        if self.has_average_effect:
-            from sumsq.inference.treated import Treated
+        return notes + self._on_average_effect()
 
-            notes.append(Treated.of(self.problem).note(self.delta, self.unsafe()))
-        return notes
+    def _on_average_effect(self) -> list[Message]:
+        if not self.has_average_effect:
+            return []
+        from sumsq.inference.treated import Treated
+
+        return [Treated.of(self.problem).note(self.delta, self.unsafe())]
 
     @property
     def has_average_effect(self) -> bool:
@@ -558,6 +561,10 @@ class Result(ABC):
         if extras.vif:
             solution = self.ols_scores.solution if self.ols_scores else self.problem.least_squares()
             columns["vif"] = inflation(self.problem, solution)
+        if self.design.cohorts:  # whose terms have no columns of their own
+            is_mean = [column.term is self.design.cohorts for column in self.problem.columns]
+            for name in columns.keys() & {"std_coef", "vif"}:
+                columns[name] = np.where(is_mean, math.nan, columns[name])
         return columns
 
     def tidy_columns(self, level: float = 0.95, extras: Extras = NO_EXTRAS) -> dict[str, Any]:

@@ -33,14 +33,21 @@ class Treated(NamedTuple):
             row[0, j] = share
         return delta.table("att", {"term": ["ATT"]}, delta.linear(Exact.of(row)), level)
 
+    def figures(self, delta: DeltaMethod) -> dict[str, float]:
+        """The one row of `att`."""
+        return {name: column[0] for name, column in self.att(delta).numbers.items()}
+
+    def caution(self, problem: Problem, unsafe: Collection[str]) -> list[Message]:
+        """The sentence for an average that rests on terms whose p-values are `unsafe`, if it does."""
+        doubted = sum(share for j, share in self.shares.items() if problem.names[j] in unsafe)
+        return [Message("time.sunab.att_doubted")] if doubted > SMALL_SHARE else []
+
     def note(self, delta: DeltaMethod, unsafe: Collection[str]) -> Message:
-        """That of the summary, whose other notes doubt the p-values of the `unsafe` terms."""
-        att = {name: column[0] for name, column in self.att(delta).numbers.items()}
+        att = self.figures(delta)
         if not math.isfinite(att["estimate"]):
             return Message("time.sunab.no_estimate")
         facts = {name: f"{att[name]:.4g}" for name in ("estimate", "std_error", "p_value")}
         if not math.isfinite(att["std_error"]):
             return Message("time.sunab.att_alone", **facts)
-        note = Message("time.sunab.att", **facts)
-        doubted = sum(share for j, share in self.shares.items() if delta.problem.names[j] in unsafe)
-        return joined(note, Message("time.sunab.att_doubted")) if doubted > SMALL_SHARE else note
+        note, caution = Message("time.sunab.att", **facts), self.caution(delta.problem, unsafe)
+        return joined(note, *caution) if caution else note

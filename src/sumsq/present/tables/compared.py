@@ -9,7 +9,7 @@ from itertools import combinations
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
-from sumsq.estimators.result import NO_EXTRAS, Extras, Result
+from sumsq.estimators.result import Extras, Result
 from sumsq.inference.treated import Treated
 from sumsq.messages import (
     Message,
@@ -68,11 +68,7 @@ class Compared:
     @cached_property
     def _columns(self) -> list[dict[str, Any]]:
         extras = Extras("std_coef" in self.figures, "vif" in self.figures)
-        return [  # the terms of `sunab` have no columns of their own
-            fit.term_columns(self.level, NO_EXTRAS if fit.design.cohorts else extras)
-            | {"estimate": fit.shown}
-            for fit in self.fits
-        ]
+        return [fit.term_columns(self.level, extras) | {"estimate": fit.shown} for fit in self.fits]
 
     def value(self, term: SharedTerm, place: int, name: str) -> float:
         """A figure of a term in one fit, or NaN if it has none."""
@@ -229,21 +225,20 @@ class Compared:
             sentences.append(
                 ", ".join(f"{mark} p < {write_p(level)}" for mark, level in self.stars.items()) + "."
             )
-        return " ".join([*sentences, *self._average_effects()])
+        return " ".join([*sentences, *self._average_effects(write_p)])
 
-    def _average_effects(self) -> Iterator[str]:
+    def _average_effects(self, write_p: Callable[[float], str]) -> Iterator[str]:
         for fit, title in zip(self.fits, self.titles, strict=True):
             if not fit.has_average_effect:
                 continue
-            att = {name: column[0] for name, column in Treated.of(fit.problem).att(fit.delta).numbers.items()}
-            if math.isfinite(error := att["std_error"]):
-                write, p = (
-                    self.precision.for_term(att["estimate"], error),
-                    self._figure("p_value", att["p_value"]).text,
-                )
-                figures = {"estimate": write(att["estimate"], error), "error": write(error, error)}
-                said = catalogue("compare")("att", **figures, p=p if p.startswith("<") else f"= {p}")
-                yield f"{title}: {said}" if self.fits[1:] else said
+            att = (treated := Treated.of(fit.problem)).figures(fit.delta)
+            estimate, error, p = att["estimate"], att["std_error"], att["p_value"]
+            if math.isfinite(p):
+                write = self.precision.for_term(estimate, error)
+                figures = {"estimate": write(estimate, error), "error": write(error, error)}
+                figures["p"] = f"< {write_p(0.001)}" if p < 0.001 else f"= {write_p(round(p, 3))}"
+                yield f"{title}: " * (len(self.fits) > 1) + catalogue("compare")("att", **figures)
+                yield from map(str, treated.caution(fit.problem, fit.unsafe()))
 
     @property
     def brackets(self) -> dict[str, str]:
