@@ -569,13 +569,17 @@ def test_a_law_of_one_state_is_unsafe_at_any_p_and_beside_any_advice():
 
 
 def test_a_table_of_sunab_says_what_its_terms_are_and_gives_their_average():
-    fit = sumsq.ols("y ~ sunab(cohort, year) | state + year", one_state(True))
+    fit = sumsq.ols("y ~ sunab(cohort, year) | state + year", one_state(True), cluster="state")
     y = one_state(True)["y"].reshape(25, 12)
     gaps = y[0] - y[1:].mean(axis=0)
     for style in "econ", "apa":
         text = " ".join(str(sumsq.compare(fit, style=style)).split())
         shown = float(re.search(r"treated is ([\d.]+) ", text)[1])
         assert shown == pytest.approx(gaps[6:].mean() - gaps[5], abs=0.005) and "VIF" not in text
+        assert "holds for this p-value too" in text
+    assert fit.tidy(beta=True)["std_coef"].fill_nan(None).is_null().all()
+    explained = " ".join(str(fit.explain()).split())
+    assert explained.index("effect on the treated") < explained.index("The coefficient of")
 
 
 @pytest.mark.parametrize("role", [{"weights": "w"}, {"weights": "1/w"}, {"sigma": "w"}])
@@ -603,3 +607,9 @@ def test_the_explanation_doubts_each_finding_that_a_caution_takes_away():
         item for item in str(fit.explain()).split("\n- ") if "of 'year[0]'" in " ".join(item.split())[:60]
     )
     assert "caution" in item
+
+
+def test_a_long_tail_that_is_sorted_by_the_response_is_no_series():
+    for x, noise in np.random.default_rng(0).normal(size=(10, 2, 200)):
+        order = np.argsort(y := np.exp(x + noise / 2))
+        assert not re.search("row before|follow one|walk", said(sumsq.ols(x=x[order], y=y[order])))

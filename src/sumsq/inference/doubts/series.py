@@ -62,7 +62,8 @@ class SerialEvidence:
     def outlasts_curve(self) -> bool:
         """Whether there is a curve, and even a free one leaves a good part of the residuals alike.
 
-        In few rows it takes up a swing too. So those go by their own residuals, unless they were designed.
+        That must be more than a sort explains. In rows that are few in effect, a free curve takes up a swing
+        too, so those go by their own residuals, unless the term is a chosen setting and no time.
         """
         near = self.neighbours
         if not (near and self.has_true_curve and (left := self._remainder)):
