@@ -46,11 +46,7 @@ class Strides:
 
     @property
     def by_sorting(self) -> float:
-        """The most of ρ·ρₓ that a sort gives. It is any where y jumps, as between groups or in a long tail.
-
-        But a y that mostly stands still, and jumps at other rows than ŷ, is a series that rises in steps.
-        """
+        """The most of ρ·ρₓ that a sort gives. It is any within groups, between which y and ŷ both jump."""
         has_jumps = self.count * self.squares > JUMPING * self.sizes * self.sizes
         are_together = self.joint_sizes > TOGETHER * math.sqrt(self.squares * self.fitted_squares)
-        stands_still = self.rises + self.falls <= self.count / 2
-        return math.inf if has_jumps and (are_together or not stands_still) else BY_SORTING
+        return math.inf if has_jumps and are_together else BY_SORTING
