@@ -237,6 +237,8 @@ def test_only_the_columns_that_are_used_can_fail(saved):
             datetime(2016, 3, 1),
         ),
         ([f"{day}-Apr" for day in range(1, 10)], None),
+        ([f"{day}-Apr." for day in range(10, 20)], None),
+        ([f"{day} Apr" for day in range(1, 20)], None),
         (["Apr-29", "Apr-30", "May-01", "May-02", "May-03"], None),
         (["Apr-15 10:30", "May-15 10:30", "Jun-15 10:30", "Jul-15 10:30"], None),
     ],

@@ -105,9 +105,9 @@ def short_month(cell: str) -> tuple[int, int] | None:
 
 
 def is_day_and_month(cell: str) -> bool:
-    """Whether a cell is like 9-Apr, and so no negative number with a unit."""
-    day, _, month = cell.strip().lower().partition("-")
-    return day.isdigit() and month in MONTHS
+    """Whether a cell is like 9-Apr, and so no number with a unit."""
+    match = re.fullmatch(rf"\d\d?[-/ ]?{MONTH}", cell.strip().lower())
+    return match is not None and match["m"] in MONTHS
 
 
 def moments_of(levels: Sequence[str]) -> Floats:
