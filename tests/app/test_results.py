@@ -764,6 +764,16 @@ def test_the_buttons_suit_the_other_choices(server):
     assert "weights='1/s^2'" in part(view(server, **pressed(choices, "median"), open="code"), "python")
     assert pressed(choices | {"formula": "y ~ x"}, "median regression, without")["sigma"] == ""
 
+    walk = pl.DataFrame({"year": 1950 + T, "y": np.random.default_rng(1).normal(1, size=60).cumsum(), "s": s})
+    choices = {
+        "data": upload(server, walk.write_csv()),
+        "y": "y",
+        "x": "year",
+        "sigma": "s",
+        "objective": "select",
+    }
+    assert "diff(y) =" in part(view(server, **pressed(choices, "Fit the changes")), "summary")
+
 
 def test_years_in_words_outrank_a_counter_of_the_rows(server):
     frame = pl.DataFrame(

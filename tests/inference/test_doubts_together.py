@@ -609,7 +609,24 @@ def test_the_explanation_doubts_each_finding_that_a_caution_takes_away():
     assert "caution" in item
 
 
-def test_a_long_tail_that_is_sorted_by_the_response_is_no_series():
-    for x, noise in np.random.default_rng(0).normal(size=(10, 2, 200)):
-        order = np.argsort(y := np.exp(x + noise / 2))
-        assert not re.search("row before|follow one|walk", said(sumsq.ols(x=x[order], y=y[order])))
+def test_a_running_total_with_a_long_tail_is_a_series():
+    rng = np.random.default_rng(1)
+    for _ in range(10):
+        x, y = (0.3 + rng.normal(size=100)).cumsum(), rng.lognormal(0, 1.5, size=100).cumsum()
+        assert re.search("too small|walk", said(sumsq.ols(x=x, y=y)))
+
+
+def test_a_time_since_treatment_may_have_the_name_of_a_period(tmp_path):
+    fit = sumsq.huber("y ~ sunab(cohort, year) | state + year", one_state(True))
+    assert fit.estimate("year[2]")["estimate"][0] == fit.coef["year[2]"]
+    fit.report(tmp_path / "report.html")
+    assert " ".join(str(fit.explain()).split()).count("Each term of sunab") == 1
+
+
+def test_the_average_effect_of_a_perfect_fit_has_no_error():
+    data = one_state(True)
+    fit = sumsq.ols(
+        "y ~ sunab(cohort, year) | state + year", data | {"y": 2.0 * data["law"] + data["year"] / 10}
+    )
+    assert "treated is 2, and has no" in said(fit)
+    assert "treated is 2, and has no" in " ".join(str(sumsq.compare(fit)).split())

@@ -142,7 +142,8 @@ class Facets:
         doubts = [doubt.note for doubt in result.doubts]
         if not isinstance(result.covariance, Unavailable):
             doubts += result.covariance.on_one_cluster(result.problem)
-        for note in result.notes:
+        told = [finding for finding in result.findings() if finding not in doubts]  # by the meaning
+        for note in (note for note in result.notes if note not in told):
             remedy: dict[str, Any] = {}
             for part in note.parts():
                 if part.key in REMEDIES:

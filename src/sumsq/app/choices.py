@@ -249,7 +249,7 @@ class ModelChoices:
         made["blamed"] = "" if control == "changes" else control
         if control == "changes" and self.choices["objective"] in SEARCHING:
             changed = ModelChoices(Choices({**self.choices.values, "changes": ["yes"]}), self.chronology)
-            made |= {} if any(changed._terms()) else {"objective": ""}
+            made |= {} if any(changed._terms()) else {"objective": "", "sigma": ""}
         if control == "vcov" or not self.has_known_errors:
             return control, made
         if control == "objective" and not (self.choices["log"] or self.is_typed):

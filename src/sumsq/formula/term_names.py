@@ -66,8 +66,8 @@ class TermNames:
 
     @cached_property
     def places(self) -> dict[str, int]:
-        """The place of each name, as the model spells it."""
-        return {name: j for j, name in reversed(list(enumerate(self.names)))}
+        """The place of each name, as the model spells it. A term wins over an effect's dummy before it."""
+        return {name: j for j, name in enumerate(self.names)}
 
     @cached_property
     def _plain_places(self) -> dict[tuple[str, ...], int]:

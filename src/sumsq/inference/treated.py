@@ -47,7 +47,7 @@ class Treated(NamedTuple):
         if not math.isfinite(att["estimate"]):
             return Message("time.sunab.no_estimate")
         facts = {name: f"{att[name]:.4g}" for name in ("estimate", "std_error", "p_value")}
-        if not math.isfinite(att["std_error"]):
+        if not math.isfinite(att["p_value"]):
             return Message("time.sunab.att_alone", **facts)
         note, caution = Message("time.sunab.att", **facts), self.caution(delta.problem, unsafe)
         return joined(note, *caution) if caution else note

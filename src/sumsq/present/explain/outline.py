@@ -34,7 +34,7 @@ class Explanation(str):
     def of(cls, results: Sequence[Result], form: str, options: ExplainOptions) -> Self:
         """That of each of some fits in turn, in the language in use."""
         check_choice("format", form, FORMATS)
-        by_fit = [[*blocks(result, options), *_notes(result, options.blank)] for result in results]
+        by_fit = [_with_notes(blocks(result, options), result, options.blank) for result in results]
         explanation = cls("\n\n".join(joined(steps, form) for steps in by_fit))
         explanation.markdown = "\n\n---\n\n".join(joined(steps, "markdown") for steps in by_fit)
         return explanation
@@ -46,10 +46,11 @@ class Explanation(str):
         return self.markdown
 
 
-def _notes(result: Result, is_worksheet: bool) -> list[Block]:
-    """A worksheet has only the warnings, since other notes may give answers away."""
-    notes = [Prose([str(note)], item=True) for note in result.notes if note.is_warning or not is_worksheet]
-    return [Heading(catalogue("summary")("notes")), *notes] if notes else []
+def _with_notes(steps: list[Block], result: Result, is_worksheet: bool) -> list[Block]:
+    """Add those that no step has said. A worksheet has only warnings, since others may give answers away."""
+    texts = (str(note) for note in result.notes if note.is_warning or not is_worksheet)
+    notes = [Prose([text], item=True) for text in texts if Prose([text]) not in steps]
+    return [*steps, Heading(catalogue("summary")("notes")), *notes] if notes else steps
 
 
 def blocks(result: Result, options: ExplainOptions) -> list[Block]:

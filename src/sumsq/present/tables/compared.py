@@ -233,12 +233,15 @@ class Compared:
                 continue
             att = (treated := Treated.of(fit.problem)).figures(fit.delta)
             estimate, error, p = att["estimate"], att["std_error"], att["p_value"]
+            start = f"{title}: " * (len(self.fits) > 1)
             if math.isfinite(p):
                 write = self.precision.for_term(estimate, error)
                 figures = {"estimate": write(estimate, error), "error": write(error, error)}
                 figures["p"] = f"< {write_p(0.001)}" if p < 0.001 else f"= {write_p(round(p, 3))}"
-                yield f"{title}: " * (len(self.fits) > 1) + catalogue("compare")("att", **figures)
+                yield start + catalogue("compare")("att", **figures)
                 yield from map(str, treated.caution(fit.problem, fit.unsafe()))
+            elif math.isfinite(estimate):
+                yield f"{start}{treated.note(fit.delta, ())}"
 
     @property
     def brackets(self) -> dict[str, str]:
