@@ -263,3 +263,13 @@ def test_a_month_and_a_number_are_a_date_if_that_is_no_day(cells, first):
 )
 def test_days_of_some_months_stay_text(cells, dates):
     assert sumsq.read(table(cells), dates=dates).to_polars()["v"].to_list() == cells
+
+
+@pytest.mark.parametrize("form", ["{}th Apr", "{} - Apr", "{}–Apr", "{}\xa0Apr"])
+def test_a_day_and_its_month_are_never_a_number(form):
+    try:
+        values = column([form.format(day) for day in range(4, 20)])
+    except SumsqError as error:
+        assert "is not a number" in str(error)
+    else:
+        assert all(isinstance(value, str) for value in values)

@@ -106,7 +106,7 @@ def short_month(cell: str) -> tuple[int, int] | None:
 
 def is_day_and_month(cell: str) -> bool:
     """Whether a cell is like 9-Apr, and so no number with a unit."""
-    match = re.fullmatch(rf"\d\d?[-/ ]?{MONTH}", cell.strip().lower())
+    match = re.fullmatch(rf"{NTH}[-–/\s]*{MONTH}", cell.strip().lower())
     return match is not None and match["m"] in MONTHS
 
 
