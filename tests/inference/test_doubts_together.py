@@ -630,3 +630,10 @@ def test_the_average_effect_of_a_perfect_fit_has_no_error():
     )
     assert "treated is 2, and has no" in said(fit)
     assert "treated is 2, and has no" in " ".join(str(sumsq.compare(fit)).split())
+
+
+def test_an_explanation_keeps_the_note_to_which_its_caution_points():
+    x = np.arange(60.0)
+    fit = sumsq.segmented("y ~ x", {"x": x, "y": x + np.random.default_rng(0).normal(size=60)})
+    before, _, notes = str(fit.explain()).rpartition("Notes")
+    assert "the notes below" in " ".join(before.split()) and "break" in notes

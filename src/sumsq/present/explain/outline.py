@@ -48,8 +48,9 @@ class Explanation(str):
 
 def _with_notes(steps: list[Block], result: Result, is_worksheet: bool) -> list[Block]:
     """Add those that no step has said. A worksheet has only warnings, since others may give answers away."""
+    doubts = {str(doubt.note) for doubt in result.doubts}  # to which the steps point
     texts = (str(note) for note in result.notes if note.is_warning or not is_worksheet)
-    notes = [Prose([text], item=True) for text in texts if Prose([text]) not in steps]
+    notes = [Prose([text], item=True) for text in texts if text in doubts or Prose([text]) not in steps]
     return [*steps, Heading(catalogue("summary")("notes")), *notes] if notes else steps
 
 
